@@ -1,9 +1,13 @@
 """What a query strategy is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Set
+from collections.abc import Callable, Set
 
+import torch
 from torch import Generator, Tensor
+
+CHUNK = 512
+"""Rows worked on at once: enough for fast matrix products, few enough to stay in the processor's cache."""
 
 
 class Pool:
@@ -56,3 +60,33 @@ class Strategy(ABC):
 def highest(scores: Tensor, count: int) -> Tensor:
     """Return the positions of the ``count`` highest of ``[N]`` scores; ties go to the earlier position."""
     return scores.argsort(descending=True, stable=True)[:count]
+
+
+def subsample(size: int, limit: int, generator: Generator) -> Tensor:
+    """Return the positions below ``size`` in order, or a random ``limit`` of them where there are more."""
+    if size <= limit:
+        return torch.arange(size)
+    return torch.randperm(size, generator=generator)[:limit].sort().values
+
+
+def in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+    """Return ``function(rows)``, ``[N, ...]`` to ``[N, ...]``, working on a few rows at a time."""
+    first = function(rows[:CHUNK])
+    # Small results kept in a list would pin the freed chunks between them, and memory would grow with N.
+    result = first.new_empty(len(rows), *first.shape[1:])
+    result[:CHUNK] = first
+    for start in range(CHUNK, len(rows), CHUNK):
+        result[start : start + CHUNK] = function(rows[start : start + CHUNK])
+    return result
+
+
+def precise(values: Tensor) -> Tensor:
+    """Return the values in double precision, or in single on Apple's GPUs, which have no more."""
+    return values.float() if values.is_mps else values.double()
+
+
+def require_at_least(minimum: float, **settings: float) -> None:
+    """Refuse the first of the named settings that is below ``minimum``."""
+    for name, value in settings.items():
+        if not value >= minimum:
+            raise ValueError(f"{name} must be {minimum} or more, not {value}")

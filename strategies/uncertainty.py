@@ -3,12 +3,41 @@
 import torch
 from torch import Generator, Tensor
 
-from strategies.base import Pool, Strategy, highest
+from strategies.base import Pool, Strategy, highest, in_chunks, precise
 
 
 def entropy(probabilities: Tensor) -> Tensor:
     """Return the entropy in nats of ``[..., C]`` probabilities, as ``[...]``."""
     return torch.special.entr(probabilities).sum(dim=-1)
+
+
+def runners_up(probabilities: Tensor) -> Tensor:
+    """Return all but the largest of ``[N, C]`` probabilities, as ``[N, C - 1]``, in rising order.
+
+    Scores built on these still tell posts apart when the largest has been rounded to 1.
+    """
+    return probabilities.sort(dim=1).values[:, :-1]
+
+
+def closeness(probabilities: Tensor) -> Tensor:
+    """Return 1 minus the gap between the two largest of ``[N, C]`` probabilities, as ``[N]``."""
+    others = runners_up(probabilities)
+    return others.sum(dim=1) + others[:, -1]
+
+
+def highest_entropy(probabilities: Tensor, count: int) -> Tensor:
+    """Return the positions of the ``count`` rows of ``[N, C]`` probabilities with the highest entropy."""
+    # Entropy is so flat near 0.5 that rounding scrambles the very posts that are wanted.
+    # With two classes the margin gives the same order, and gives it exactly.
+    score = closeness if probabilities.shape[1] == 2 else entropy
+    return highest(score(probabilities), count)
+
+
+def disagreement(samples: Tensor) -> Tensor:
+    """Return the mutual information in nats of class and draw, from ``[N, T, C]`` to ``[N]``."""
+    samples = precise(samples)  # The result is a small difference between two entropies.
+    mean = samples.mean(dim=1, keepdim=True)
+    return (entropy(mean) - entropy(samples)).mean(dim=1)
 
 
 class Entropy(Strategy):
@@ -17,4 +46,34 @@ class Entropy(Strategy):
     needs = frozenset({"probabilities"})
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        return highest(entropy(pool.probabilities), count)
+        return highest_entropy(pool.probabilities, count)
+
+
+class LeastConfidence(Strategy):
+    """Take the posts whose likeliest class is least likely (Lewis and Gale, 1994)."""
+
+    needs = frozenset({"probabilities"})
+
+    def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
+        return highest(runners_up(pool.probabilities).sum(dim=1), count)
+
+
+class Margin(Strategy):
+    """Take the posts whose two likeliest classes are closest (Scheffer et al., 2001)."""
+
+    needs = frozenset({"probabilities"})
+
+    def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
+        return highest(closeness(pool.probabilities), count)
+
+
+class BALD(Strategy):
+    """Take the posts on which draws of the model are each sure, yet disagree (Houlsby et al., 2011)."""
+
+    needs = frozenset({"samples"})
+
+    def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
+        # Draws that merely agree are no error: a saturated model gives them, dropout or not.
+        if (draws := pool.samples.shape[1]) < 2:
+            raise ValueError(f"BALD needs 2 or more draws of the model, not {draws}")
+        return highest(in_chunks(disagreement, pool.samples), count)
