@@ -2,7 +2,28 @@
 
 from strategies.base import Pool, Strategy
 from strategies.chance import Random
-from strategies.transfer import DualAspect
-from strategies.uncertainty import Entropy
+from strategies.clustering import CLUE, KMeans
+from strategies.cold_start import ProbCover, TypiClust
+from strategies.diversity import BADGE, CoreSet
+from strategies.search import MostLikely
+from strategies.transfer import TQS, DualAspect
+from strategies.uncertainty import BALD, Entropy, LeastConfidence, Margin
 
-__all__ = ["DualAspect", "Entropy", "Pool", "Random", "Strategy"]
+__all__ = [
+    "BADGE",
+    "BALD",
+    "CLUE",
+    "TQS",
+    "CoreSet",
+    "DualAspect",
+    "Entropy",
+    "KMeans",
+    "LeastConfidence",
+    "Margin",
+    "MostLikely",
+    "Pool",
+    "ProbCover",
+    "Random",
+    "Strategy",
+    "TypiClust",
+]
