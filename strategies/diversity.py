@@ -7,7 +7,7 @@ from torch.nn.functional import pad
 from strategies.base import CHUNK, Pool, Strategy, in_chunks, precise
 from strategies.geometry import kmeans_plus_plus, nearest_distances, squared_norms
 
-GLANCE = 64
+GLANCE = 32
 """Core-set's smallest step, in centres measured and in posts looked at again."""
 
 

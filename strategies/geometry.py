@@ -14,7 +14,7 @@ PROPOSALS = 128
 
 def squared_norms(points: Tensor) -> Tensor:
     """Return the squared lengths of ``[N, D]`` points, as ``[N]``."""
-    return points.square().sum(dim=1)
+    return torch.einsum("nd,nd->n", points, points)  # Makes no copy, whose fresh pages would be slow.
 
 
 def squared_distances(points: Tensor, centres: Tensor) -> Tensor:
