@@ -1,0 +1,20 @@
+# The closed-form detector, on the same data and label schedule as ddt.yaml.
+seed_everything: 0
+model:
+  class_path: KernelDetector
+  init_args:
+    encoder: sentence-transformers/all-mpnet-base-v2
+    use_source: true
+    use_time: false
+data:
+  class_path: PHEME
+  init_args:
+    target: germanwings-crash
+    split: random
+active:
+  strategy: Entropy
+  initial: 0.1
+  step: 0.05
+  budget: 0.5
+trainer:
+  max_epochs: 1  # a fit is one closed-form step

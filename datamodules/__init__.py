@@ -1,0 +1,1 @@
+"""Corpora, their splits, and the features that models read."""

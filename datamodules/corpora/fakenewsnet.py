@@ -1,0 +1,123 @@
+"""FakeNewsNet: articles labelled by PolitiFact and GossipCop (Shu et al., 2020)."""
+
+import json
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import pandas as pd
+
+from datamodules.base import PostsDataModule
+from datamodules.errors import InputError, require
+from datamodules.features.text import LINK
+from datamodules.posts import Corpus, as_posts
+from datamodules.storage import Download, data_folder
+from datamodules.tables import read_table, read_text
+
+Site = Literal["politifact", "gossipcop"]
+
+CLASSES = ("real", "fake")
+TITLES_URL = (
+    "https://raw.githubusercontent.com/KaiDMML/FakeNewsNet/654361e1c8d5baa751baf1dac5032df621652280/dataset"
+)
+# The address names a commit, which fixes the content of the three files whose sums are not known.
+CHECKSUMS = {"politifact_fake.csv": "sha256:abe7fe7aad801b1e2ab5fc963cbd0881d9670190262ae3df85e91c3380bd004c"}
+
+
+class FakeNewsNet(PostsDataModule):
+    """The titles and bodies of one site's articles. A model that pre-trains takes the other site as its source.
+
+    Args:
+        site: The fact-checking site whose articles are the target.
+        path: A folder with the compact files, the crawler's folders or the titles-only files; or one compact
+            file. By default the data folder is used, and the titles are downloaded if it has nothing.
+        test: The share of the articles held out for scoring.
+        validation: The share held out for early stopping. Its labels are not counted in the budget.
+        split: Only random: the articles' dates give their labels away.
+    """
+
+    title = "FakeNewsNet"
+    classes = CLASSES
+    positive = "fake"
+
+    def __init__(
+        self,
+        site: Site = "politifact",
+        path: str | None = None,
+        test: float = 0.1,
+        validation: float = 0.0,
+        split: Literal["random"] = "random",
+    ) -> None:
+        super().__init__(site, split, test, validation)
+        self.path = path
+
+    def read(self, with_source: bool) -> Corpus:
+        root = data_folder() / "fakenewsnet" if self.path is None else Path(self.path).expanduser()
+        require(self.path is None or root.exists(), f"data.path {root} does not exist")
+        posts, notes = self._read_site(self.target, root)
+        if not with_source or root.is_file():
+            return Corpus(posts, notes)
+        [other] = set(get_args(Site)) - {self.target}
+        source, source_notes = self._read_site(other, root)
+        repeats = _wording(source["text"]).isin(_wording(posts["text"])) | source.index.isin(posts.index)
+        if repeats.any():
+            source_notes += (f"{other}: left out {repeats.sum()} articles that {self.target} has too.",)
+        return Corpus(pd.concat([posts, source[~repeats]]).sort_index(), notes + source_notes)
+
+    def _read_site(self, site: str, root: Path) -> Corpus:
+        rows, origin, form = self._find_rows(site, root)
+        # Only the wording goes on: ids, addresses and dates each tell the label.
+        text = (rows["title"] + "\n" + rows["text"]).map(lambda text: LINK.sub("http", text).strip())
+        rows = rows.assign(text=text, label=rows["label"].str.lower(), domain=site, time="")
+        filled = rows[text.ne("")].sort_values("id", kind="stable")
+        wording = _wording(filled["text"])
+        disputed = pd.concat(
+            [filled.groupby(key)["label"].transform("nunique") > 1 for key in (wording, filled["id"])], axis=1
+        ).any(axis=1)
+        kept = filled[~disputed & ~wording.duplicated()]
+        require(len(kept), f"{origin} has no usable {site} articles")
+        note = (
+            f"{site}: read {len(kept)} articles from {form}. Left out: {len(rows) - len(filled)} empty, "
+            f"{disputed.sum()} under both labels, {len(filled) - disputed.sum() - len(kept)} duplicates."
+        )
+        return Corpus(as_posts(kept, CLASSES, origin), (note,))
+
+    def _find_rows(self, site: str, root: Path) -> tuple[pd.DataFrame, Path, str]:
+        """Return the columns ``id``, ``label``, ``title`` and ``text``, where they were, and in what form."""
+        for path in (root / f"{site}.csv.gz", root / f"{site}.csv", root):
+            if path.is_file():
+                return read_table(path, ["id", "label", "title", "text"]), path, "a compact file, with bodies"
+        for folder in (root / site, root / "fakenewsnet_dataset" / site, root.parent / site):
+            if folder.is_relative_to(root) and any((folder / label).is_dir() for label in CLASSES):
+                return _read_crawl(folder), folder, "the crawler's folders, with bodies"
+
+        tables = []
+        for label in CLASSES:
+            name = f"{site}_{label}.csv"
+            if self.path is None:
+                Download(f"fakenewsnet/{name}", f"{TITLES_URL}/{name}", CHECKSUMS.get(name)).fetch()
+            require(
+                (root / name).exists(), f"{root} has no {site}.csv.gz, no {site}/{label} folder and no {name}"
+            )
+            table = read_table(root / name, ["id", "title"]).assign(label=label, text="")
+            tables.append(table.rename(index=f"{name}, line {{}}".format))
+        return pd.concat(tables), root, "the titles-only files, with no bodies"
+
+
+def _read_crawl(folder: Path) -> pd.DataFrame:
+    rows = {}
+    for label in CLASSES:
+        require((folder / label).is_dir(), f"{folder} has no {label} folder")
+        for article in sorted(path for path in (folder / label).iterdir() if path.is_dir()):
+            path = article / "news content.json"
+            try:
+                # The crawler leaves no file for a page that it could not fetch.
+                content: Any = json.loads(read_text(path)) if path.exists() else {}
+                title, text = ((content.get(key) or "").strip() for key in ("title", "text"))
+            except (ValueError, AttributeError) as error:
+                raise InputError(f"{path} is damaged, or is not a crawled article") from error
+            rows[f"{label}/{article.name}"] = (article.name, label, title, text)
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["id", "label", "title", "text"], dtype="str")
+
+
+def _wording(texts: pd.Series) -> pd.Series:
+    return texts.map(lambda text: " ".join(text.casefold().split()))

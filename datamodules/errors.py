@@ -1,0 +1,11 @@
+"""The error that users can put right themselves."""
+
+
+class InputError(ValueError):
+    """A setting or file is wrong. The message is one line that says what to change."""
+
+
+def require(condition: object, message: str) -> None:
+    """Raise ``InputError`` with ``message`` unless ``condition`` holds."""
+    if not condition:
+        raise InputError(message)

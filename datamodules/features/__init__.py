@@ -1,0 +1,1 @@
+"""Featurizers: hashable callables that turn texts into columns."""

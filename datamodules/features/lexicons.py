@@ -1,0 +1,62 @@
+"""The word lists behind the affect features."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from datamodules.errors import require
+from datamodules.storage import RESOURCES, Download
+from datamodules.tables import read_table, read_text
+
+MORAL_FOUNDATIONS = Download(
+    "lexicons/mfd1.dic",
+    "https://raw.githubusercontent.com/bilalghanem/fake_flow/4b65cac1ca712ab3e88ff0a6d094ff0fd7d49c56"
+    "/features/morality/moral%20foundations%20dictionary.dic",
+    "sha256:4401e37d2ae1806524b65183327f9aa4dba0e630ed84825eb5cc359ef3d977f0",
+)
+MRC = Download(
+    "lexicons/mrc.csv",
+    "https://raw.githubusercontent.com/naist-nlp/tubelex/2a0fc6eaf19498f70f78f9e721858cb31cfb5b80/data/mrc.csv",
+    "sha256:9ac304bea71313eb2491d550e3d5d026df94cd9b8fd037eeeade21f1931332ab",
+)
+MORAL_CATEGORIES = range(1, 11)  # five foundations, each as virtue and vice; the 11th is "general"
+
+
+@dataclass(frozen=True)
+class MoralDictionary:
+    """Category numbers by entry, where an entry that ends in ``*`` matches any word that it begins."""
+
+    entries: dict[str, set[int]]
+
+    def categories(self, word: str) -> set[int]:
+        patterns = [word, *(f"{word[:end]}*" for end in range(1, len(word) + 1))]
+        return {category for pattern in patterns for category in self.entries.get(pattern, ())}
+
+
+def read_moral_foundations() -> MoralDictionary:
+    """Read the Moral Foundations Dictionary, whose entries follow the second ``%``."""
+    path = MORAL_FOUNDATIONS.fetch()
+    entries: dict[str, set[int]] = {}
+    for line in filter(str.strip, read_text(path).rpartition("%")[2].lower().splitlines()):
+        entry, *numbers = line.split()
+        entries.setdefault(entry, set()).update(int(number) for number in numbers if number.isdecimal())
+    found = set().union(*entries.values())
+    require(
+        found >= set(MORAL_CATEGORIES), f"{path} is not the whole dictionary: delete it to download it again"
+    )
+    return MoralDictionary(entries)
+
+
+def read_imageability() -> dict[str, float]:
+    """Read the MRC database's imageability ratings, rescaled from 1-7 to 0-1."""
+    path = MRC.fetch()
+    rated = read_table(path, ["word", "imag"]).query("imag != ''")
+    ratings = pd.to_numeric(rated["imag"].str.replace(",", "."), errors="coerce")
+    require(len(ratings) and ratings.between(1, 7).all(), f"{path} must have IMAG ratings from 1 to 7")
+    return dict(zip(rated["word"].str.lower(), (ratings - 1) / 6, strict=True))
+
+
+def read_hyperbole() -> set[str]:
+    """Read the list of overstating words that comes with the package."""
+    lines = (RESOURCES / "hyperbole.txt").read_text(encoding="utf-8").splitlines()
+    return {line for line in lines if not line.startswith("#")}

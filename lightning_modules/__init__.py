@@ -1,0 +1,8 @@
+"""The models, as LightningModules."""
+
+from lightning_modules.base import PostClassifier, Task
+from lightning_modules.baseline import BertBaseline
+from lightning_modules.ddt import DDT
+from lightning_modules.kernel_detector import KernelDetector
+
+__all__ = ["DDT", "BertBaseline", "KernelDetector", "PostClassifier", "Task"]

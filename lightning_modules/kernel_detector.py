@@ -1,0 +1,171 @@
+"""A closed-form detector on cached features."""
+
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from datamodules.batches import Batch, Batches, Column, Featurizer
+from datamodules.errors import require
+from datamodules.features.encoder import Precision
+from datamodules.features.ngrams import BUCKETS, CharacterNgrams
+from lightning_modules.base import DRAWS, PostClassifier, Task
+from lightning_modules.layers.encoder import TextEncoder
+from lightning_modules.layers.kernel import Points
+from lightning_modules.layers.ridge import KernelRidge, signed_targets
+from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
+from lightning_modules.layers.timeline import Timeline
+
+SOURCE_SUPPORT = 1024
+MAX_SOURCE_POSTS = 20_000
+
+
+class KernelDetector(PostClassifier):
+    """Kernel ridge regression on an encoder's layers and on character n-grams, with calibrated probabilities.
+
+    Args:
+        encoder: A name on the Hugging Face hub, or a folder.
+        revision: A branch, tag or commit of the encoder.
+        max_length: Texts are cut to this many tokens.
+        encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it.
+        depths: The layers whose means are compared, as shares of the encoder's depth.
+        width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
+        use_source: Whether other labelled events serve as a prior.
+        use_time: Whether posts close in time count as alike. It fades out beyond the labelled period.
+        max_support: Past this many labels the fit turns to a low-rank form.
+    """
+
+    supplies = frozenset({"probabilities", "embeddings", "samples"})
+    batch_size = 2**62  # a fit is one step, on every label
+    scoring_batch_size = 2048
+
+    def __init__(
+        self,
+        encoder: str = "sentence-transformers/all-mpnet-base-v2",
+        revision: str | None = None,
+        max_length: int = 128,
+        encoder_precision: Precision = "auto",
+        depths: Sequence[float] = (0.33, 1.0),
+        width: int = 256,
+        use_source: bool = True,
+        use_time: bool = False,
+        max_support: int = 2048,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        self.require_positive("width", "max_support")
+        require(depths, "model.depths must name a layer")
+        self.automatic_optimization = False
+        self.encoder = TextEncoder(
+            encoder, revision, depths, max_length=max_length, precision=encoder_precision
+        )
+        self.versions = {"revision": self.encoder.frozen.version}
+        self.uses_source, self.uses_time = use_source, use_time
+
+    @property
+    def featurizers(self) -> list[Featurizer]:
+        return [CharacterNgrams(), self.encoder.frozen]
+
+    def build(self, task: Task) -> None:
+        super().build(task)
+        classes, views, width = len(task.classes), len(self.encoder.layers), self.encoder.width
+        self.standardise = Standardise(views, width)
+        self.axes = PrincipalAxes(views, width, min(width, self.hparams["width"]))
+        self.tfidf = TfIdf(BUCKETS)
+        self.ridge = KernelRidge(classes, self.hparams["max_support"])
+        self.source = _SourcePrior(views, width, classes) if len(task.domains) > 1 else None
+        self.timeline = Timeline() if self.uses_time else None
+        self.timed_ridge = (
+            KernelRidge(classes, self.hparams["max_support"], timed=True) if self.uses_time else None
+        )
+
+    def observe(self, target: Batches, source: Batches) -> None:
+        self.standardise.fit(batch["pooled"] for batch in target)
+        self.axes.fit(self.standardise(batch["pooled"]) for batch in self.on_device(target))
+        self.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
+        if self.timeline:
+            self.timeline.fit(torch.cat([batch["time"] for batch in self.on_device(target)]))
+        if self.source:
+            rows = source.rows[torch.randperm(len(source.rows))[:MAX_SOURCE_POSTS]]
+            self.source.fit(next(self.on_device(Batches(source.columns, rows, len(rows)))))
+            self.source.centre(self.on_device(target))
+
+    def prepare(self, posts: Batches) -> Mapping[str, Column]:
+        vectors, priors = [], []
+        for batch in self.on_device(posts):
+            vectors.append((self.axes(self.standardise(batch["pooled"])) / self.encoder.width**0.5).cpu())
+            priors.append(
+                self.source(batch).cpu()
+                if self.source
+                else torch.zeros(len(vectors[-1]), len(self.task.classes))
+            )
+        kept = {name: column for name, column in posts.columns.items() if name != "pooled"}
+        return kept | {"vectors": torch.cat(vectors), "prior": torch.cat(priors)}
+
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        points = self._points(batch)
+        self.ridge.fit(points, batch["label"], self.tfidf)
+        if self.timeline and self.timed_ridge:
+            self.timeline.mark_labelled(batch["time"])
+            self.timed_ridge.fit(points, batch["label"], self.tfidf)
+
+    def configure_optimizers(self) -> Any:
+        return None
+
+    def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
+        points = self._points(batch)
+        logits = self.ridge(points, self.tfidf)
+        if self.timeline and self.timed_ridge:
+            logits = logits.lerp(
+                self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None]
+            )
+        signals = {"probabilities": logits.softmax(dim=1), "embeddings": points.vectors.flatten(1)}
+        if "samples" in needs:
+            spread = self.ridge.calibration.slope * self.ridge.variance(points, self.tfidf).sqrt()
+            # One set of draws for all posts, in opposite pairs, so that chance does not rank them.
+            noise = torch.randn(DRAWS // 2, logits.shape[1], generator=torch.Generator().manual_seed(0)).to(
+                logits
+            )
+            signals["samples"] = (
+                logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])
+            ).softmax(dim=2)
+        return signals
+
+    def _points(self, batch: Batch) -> Points:
+        ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
+        return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks)
+
+
+class _SourcePrior(torch.nn.Module):
+    """What other events say of a post, ``[B, C]``, relative to the target's average post."""
+
+    offset: Tensor
+
+    def __init__(self, views: int, width: int, classes: int) -> None:
+        super().__init__()
+        self.standardise = Standardise(views, width)
+        self.tfidf = TfIdf(BUCKETS)
+        self.ridge = KernelRidge(classes, SOURCE_SUPPORT)
+        self.register_buffer("offset", torch.zeros(classes))
+
+    def fit(self, source: Batch) -> None:
+        self.standardise.fit(source["pooled"].split(1024))
+        self.tfidf.fit([source["ngrams"]])
+        # An event's share of rumours says nothing of another's, and would be learnt from its names and places.
+        targets, events = (
+            signed_targets(source["label"], self.ridge.classes),
+            F.one_hot(source["domain"]).float(),
+        )
+        targets = targets - events @ (events.T @ targets / events.sum(dim=0).clamp_min(1)[:, None])
+        self.ridge.fit(self._points(source), source["label"], self.tfidf, targets)
+
+    def centre(self, target: Any) -> None:
+        self.offset += torch.cat([self(batch) for batch in target]).mean(dim=0)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.ridge.scores(self._points(batch), self.tfidf) - self.offset
+
+    def _points(self, batch: Batch) -> Points:
+        return Points.of_text(self.standardise(batch["pooled"]), batch["ngrams"], self.ridge.classes)

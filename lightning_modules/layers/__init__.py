@@ -1,0 +1,1 @@
+"""Plain ``nn.Module`` layers that the models are made of."""

@@ -1,0 +1,100 @@
+"""The pretrained encoder, divided into a cached bottom and a trainable top."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from datamodules.batches import Batch, Ragged
+from datamodules.errors import require
+from datamodules.features.encoder import FrozenEncoder, Pooling, Precision
+from datamodules.features.pretrained import describe, load_layers
+
+TrainableLayers = int | Literal["all"]
+
+
+class Encoded(NamedTuple):
+    """The last layer's token vectors ``[T, D]``, and the pooled vectors ``[B, depths, D]``, where asked for."""
+
+    tokens: Ragged | None
+    pooled: Tensor
+
+
+class TextEncoder(nn.Module):
+    """Reads a batch's cached features, and runs whichever layers train on top of them.
+
+    Args:
+        name: A name on the Hugging Face hub, or a folder.
+        revision: A branch, tag or commit of that name.
+        depths: The layers to pool, each as a share of the encoder's depth.
+        tokens: Whether to give token vectors too.
+        trainable_layers: How many top layers train. With ``all`` the embeddings do too.
+        pooling: The mean of a text's tokens, or its first token.
+        max_length: Texts are cut to this many tokens.
+        precision: The arithmetic of the frozen layers.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        revision: str | None,
+        depths: Sequence[float],
+        tokens: bool = False,
+        trainable_layers: TrainableLayers = 0,
+        pooling: Pooling = "mean",
+        max_length: int = 128,
+        precision: Precision = "auto",
+    ) -> None:
+        super().__init__()
+        require(max_length >= 8, f"model.max_length must be 8 or more, not {max_length}")
+        require(
+            all(0 < depth <= 1 for depth in depths),
+            "model.depths are shares of the encoder, above 0 and up to 1",
+        )
+        version, self.depth, self.width = describe(name, revision)
+        require(
+            trainable_layers == "all" or 0 <= trainable_layers <= self.depth,
+            f"model.trainable_layers must be 'all' or from 0 to {self.depth}, not {trainable_layers}",
+        )
+        self.layers = sorted({max(1, round(depth * self.depth)) for depth in depths})
+        self.start = None if trainable_layers == "all" else self.depth - trainable_layers
+        self.trains = trainable_layers != 0
+        self.top: nn.Module | None = None
+        self.frozen = FrozenEncoder(
+            name,
+            version,
+            token_layer="ids" if self.start is None else self.start if tokens or self.trains else None,
+            pooled_layers=tuple(layer for layer in self.layers if layer <= (self.start or 0)),
+            pooling=pooling,
+            max_length=max_length,
+            precision=precision,
+        )
+
+    def build(self) -> None:
+        """Load the layers that train."""
+        if self.trains:
+            self.top = load_layers(self.frozen.name, self.frozen.version, self.start, self.depth)
+
+    def forward(self, batch: Batch) -> Encoded:
+        tokens = batch.get("tokens")
+        pooled = batch.get("pooled", self._nothing(batch)).float()
+        if self.top is None:
+            return Encoded(tokens and Ragged(tokens.values.float(), tokens.lengths), pooled)
+
+        assert tokens is not None
+        values, mask = tokens.padded()
+        inputs = {"input_ids": values} if self.start is None else {"inputs_embeds": values.float()}
+        states = self.top(**inputs, attention_mask=mask.long(), output_hidden_states=True).hidden_states
+        below = self.start or 0
+        live = [self._pool(states[layer - below], mask) for layer in self.layers if layer > below]
+        return Encoded(Ragged(states[-1][mask], tokens.lengths), torch.cat([pooled, *live], dim=1))
+
+    def _nothing(self, batch: Batch) -> Tensor:
+        return torch.zeros(len(batch["label"]), 0, self.width, device=batch["label"].device)
+
+    def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
+        """Pool padded ``[B, T, D]`` states to ``[B, 1, D]``."""
+        if self.frozen.pooling == "cls":
+            return states[:, :1]
+        return (mask / mask.sum(dim=1, keepdim=True))[:, None] @ states

@@ -1,0 +1,86 @@
+"""Scaling that is fitted on the pool's texts and never on a test post."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from datamodules.batches import Ragged
+
+
+class Standardise(nn.Module):
+    """Gives each value of ``[B, *shape]`` inputs zero mean and unit variance. Until fitted it changes nothing."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(shape))
+        self.register_buffer("scale", torch.ones(shape))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        count, total, squares = 0, torch.zeros(()), torch.zeros(())
+        for batch in batches:
+            values = batch.cpu().double()
+            count, total, squares = (
+                count + len(values),
+                total + values.sum(0),
+                squares + values.square().sum(0),
+            )
+        variance = (squares / count - (total / count).square()).clamp_min(0)
+        self.mean.copy_(total / count)
+        self.scale.copy_(1 / (variance.sqrt() + 1e-4))  # a dimension can be constant
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values - self.mean).mul_(self.scale)
+
+
+class PrincipalAxes(nn.Module):
+    """Projects each view of centred ``[B, views, width]`` inputs on its ``kept`` axes of greatest variance."""
+
+    axes: Tensor
+
+    def __init__(self, views: int, width: int, kept: int) -> None:
+        super().__init__()
+        self.register_buffer("axes", torch.zeros(views, width, kept))
+
+    def fit(self, batches: Iterable[Tensor]) -> None:
+        scatter = sum(
+            (torch.einsum("bvi,bvj->vij", batch, batch).cpu() for batch in batches), torch.zeros(())
+        )
+        self.axes.copy_(torch.linalg.eigh(scatter.double()).eigenvectors[..., -self.axes.shape[2] :])
+
+    def forward(self, values: Tensor) -> Tensor:
+        return torch.einsum("bvi,vik->bvk", values, self.axes)
+
+
+class TfIdf(nn.Module):
+    """Weights a text's distinct n-grams by their rarity, to a vector of length 1."""
+
+    idf: Tensor
+
+    def __init__(self, buckets: int) -> None:
+        super().__init__()
+        self.register_buffer("idf", torch.ones(buckets))
+
+    def fit(self, batches: Iterable[Ragged]) -> None:
+        texts, counts = 0, torch.zeros_like(self.idf)
+        for ngrams in batches:
+            texts += len(ngrams.lengths)
+            counts += ngrams.values.bincount(minlength=len(counts))
+        self.idf.copy_(((1 + texts) / (1 + counts)).log() + 1)
+
+    def norms(self, ngrams: Ragged) -> Tensor:
+        """Return each text's length before it is scaled to 1, ``[B]``."""
+        return bag(ngrams, self.idf.square()[:, None])[:, 0].sqrt().clamp_min(1e-6)
+
+    def forward(self, ngrams: Ragged, weights: Tensor) -> Tensor:
+        """Return the texts' vectors times ``[buckets, C]`` weights, ``[B, C]``."""
+        return bag(ngrams, weights * self.idf[:, None]) / self.norms(ngrams)[:, None]
+
+
+def bag(ngrams: Ragged, table: Tensor) -> Tensor:
+    """Return the sum of each text's rows of a ``[buckets, C]`` table, ``[B, C]``."""
+    return F.embedding_bag(ngrams.values, table, ngrams.starts.to(ngrams.values.dtype), mode="sum")

@@ -1,0 +1,35 @@
+"""Build a misinformation detector for a new event from very few labels."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "datamodules.base": ["PostsDataModule"],
+    "datamodules.corpora": ["Demo", "FakeNewsNet", "PHEME"],
+    "datamodules.errors": ["InputError"],
+    "datamodules.posts": ["Corpus", "as_posts"],
+    "lightning_modules": ["BertBaseline", "DDT", "KernelDetector", "PostClassifier", "Task"],
+    "rumorsift.detector": ["Detector"],
+    "rumorsift.loop.callback": ["ActiveLearning"],
+    "rumorsift.loop.experiment": ["Experiment"],
+    "rumorsift.loop.oracles": ["Oracle", "SimulatedOracle"],
+    "strategies": [
+        *("Pool", "Strategy", "BADGE", "BALD", "CLUE", "CoreSet", "DualAspect", "Entropy", "KMeans"),
+        *("LeastConfidence", "Margin", "MostLikely", "ProbCover", "Random", "TQS", "TypiClust"),
+    ],
+}
+__all__ = sorted(name for names in _HOMES.values() for name in names)
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name on first use: torch takes seconds to load, and ``--help`` needs none of it."""
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'rumorsift' has no attribute {name!r}")
+
+
+def short_class_name(path: str) -> str:
+    """Return a built-in class's bare name, so that saved settings outlive a move of its file."""
+    name = path.rpartition(".")[2]
+    return name if name in __all__ and path == f"{__getattr__(name).__module__}.{name}" else path

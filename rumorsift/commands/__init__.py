@@ -1,0 +1,1 @@
+"""One module for each command. A command is a function of its arguments."""

@@ -1,0 +1,49 @@
+"""``lightning validate`` and ``lightning test``."""
+
+from pathlib import Path
+from pickle import UnpicklingError
+
+import torch
+
+from datamodules.errors import InputError, require
+from rumorsift.console import say
+from rumorsift.loop.run import Run
+from rumorsift.settings import Settings
+from rumorsift.store.identity import Identity
+
+
+def validate(arguments: list[str]) -> None:
+    """Score the validation posts or, where there are none, the pool posts that were never labelled."""
+    run, labelled = _trained(arguments, "validate")
+    ids = run.data.split.validation or [id_ for id_ in run.data.split.pool if id_ not in labelled]
+    require(
+        ids,
+        "Every pool post was labelled, and data.validation held none out: there is nothing to validate on",
+    )
+    kind = "validation posts" if run.data.split.validation else "pool posts that were never labelled"
+    say(f"Scoring the {len(ids)} {kind}.")
+    batches = run.data.batches(ids, run.model.scoring_batch_size, run.hidden_labels | run.data.given_labels)
+    run.trainers.for_scoring(run.folder.path).validate(run.model, batches)
+
+
+def test(arguments: list[str]) -> None:
+    """Score the test posts."""
+    run, _ = _trained(arguments, "test")
+    batches = run.data.batches(run.data.split.test, run.model.scoring_batch_size, run.hidden_labels)
+    run.trainers.for_scoring(run.folder.path).test(run.model, batches)
+
+
+def _trained(arguments: list[str], command: str) -> tuple[Run, dict[str, str]]:
+    """Return the run with its trained weights in place, and its labels."""
+    run = Run(Settings(arguments, command))
+    with run.folder.reading() as ledger:
+        weights = run.folder.latest_weights(ledger)
+        run.identity.require_same(Identity(**ledger["identity"]), run.folder.path)
+        labels = ledger.labels()
+    if checkpoint := run.settings.config.ckpt_path:
+        try:
+            weights = torch.load(Path(checkpoint), map_location="cpu", weights_only=True)["state_dict"]
+        except (UnpicklingError, RuntimeError, KeyError, EOFError) as error:
+            raise InputError(f"{checkpoint} is not a Lightning checkpoint") from error
+    run.restore(weights)
+    return run, labels

@@ -1,0 +1,12 @@
+"""``lightning fit``."""
+
+from rumorsift.console import say
+from rumorsift.loop.run import Run
+from rumorsift.settings import Settings
+
+
+def fit(arguments: list[str]) -> None:
+    """Run or resume one experiment."""
+    run = Run(Settings(arguments))
+    run.fit()
+    say(f"Report: {run.folder.report}")

@@ -1,0 +1,25 @@
+"""``lightning init``."""
+
+import argparse
+from pathlib import Path
+
+from datamodules.storage import replacing
+from rumorsift.console import say
+
+PACKAGE = Path(__file__).parents[1]
+
+
+def init(arguments: list[str]) -> None:
+    """Write the packaged configs to DIR/configs/, for use outside a checkout. Edited files are kept."""
+    parser = argparse.ArgumentParser(prog="lightning init", description=init.__doc__)
+    parser.add_argument("folder", metavar="DIR", nargs="?", default=".", type=Path)
+    destination = parser.parse_args(arguments).folder / "configs"
+    packaged = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+    for source in sorted(packaged.rglob("*.yaml")):
+        copy = destination / source.relative_to(packaged)
+        if not copy.exists():
+            with replacing(copy) as draft:
+                draft.write_bytes(source.read_bytes())
+        elif copy.read_bytes() != source.read_bytes():
+            say(f"Kept your {copy}, which differs from the packaged one.")
+    say(f"The configs are in {destination}. Try: lightning fit --config {destination / 'demo.yaml'}")

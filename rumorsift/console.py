@@ -1,0 +1,70 @@
+"""What a person sees in the terminal."""
+
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Mapping
+
+COLUMNS = {
+    "round": "d",
+    "labels": "d",
+    "accuracy": ".3f",
+    "precision": ".3f",
+    "recall": ".3f",
+    "f1": ".3f",
+    "macro_f1": ".3f",
+    "seconds": ".1f",
+    "kwh": ".2e",
+    "kg_co2": ".2e",
+}
+"""The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
+
+
+def prepare() -> None:
+    """Turn off the libraries' chatter and their telemetry. It must come before they are imported."""
+    for name, value in {
+        "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_HUB_VERBOSITY": "error",
+        "TRANSFORMERS_VERBOSITY": "error",
+        "DISABLE_SAFETENSORS_CONVERSION": "1",
+        "WANDB_ERROR_REPORTING": "false",
+    }.items():
+        os.environ.setdefault(name, value)
+    warnings.filterwarnings(
+        "ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b"
+    )
+    own = logging.getLogger("datamodules")
+    own.setLevel(logging.INFO)
+    own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
+
+
+def quieten_libraries() -> None:
+    """Raise the log levels that these libraries set for themselves on import."""
+    for name in ("pytorch_lightning", "lightning_fabric", "pooch"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+
+
+def say(message: str) -> None:
+    """Print a line without breaking a progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(message)
+    sys.stdout.flush()
+
+
+def one_line(error: BaseException) -> str:
+    """Return an error's message with no line breaks or control characters."""
+    return " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
+
+
+def table_header() -> str:
+    """Return the heading for ``table_row``."""
+    return " ".join(name.rjust(9) for name in COLUMNS)
+
+
+def table_row(row: Mapping[str, float | None]) -> str:
+    """Return a round's figures as one line. An unknown one is a dash."""
+    return " ".join(
+        ("-" if row[name] is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
+    )

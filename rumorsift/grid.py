@@ -1,0 +1,70 @@
+"""A sweep file: a config, and a grid of settings to vary."""
+
+import json
+from collections.abc import Mapping, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from datamodules.errors import InputError, require
+from datamodules.tables import read_text
+
+KEYS = ("config", "settings", "grid", "also")
+MAX_RUNS = 100_000
+
+
+class Cell(NamedTuple):
+    """One run: its place in the grid, in words, and its arguments for ``fit``."""
+
+    name: str
+    arguments: tuple[str, ...]
+
+
+def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
+    """Return a sweep's runs. ``overrides`` go to every run, and replace any axis of the same name."""
+    try:
+        sweep = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    require(isinstance(sweep, dict) and "grid" in sweep, f"{path} has no grid, so it is not a sweep file")
+    unknown = ", ".join(str(key) for key in sweep if key not in KEYS)
+    require(not unknown, f"{path} has {unknown}, but a sweep file takes only {', '.join(KEYS)}")
+    fixed, also = sweep.get("settings") or {}, sweep.get("also") or []
+    require(
+        isinstance(also, list) and all(isinstance(part, dict) for part in (fixed, sweep["grid"], *also)),
+        f"In {path}, settings and grid map names to values, and also is a list of such grids",
+    )
+    fixed = ({"config": sweep["config"]} if "config" in sweep else {}) | fixed
+    overridden = {argument[2:].partition("=")[0] for argument in overrides if argument.startswith("--")}
+
+    cells: dict[tuple[str, ...], Cell] = {}
+    for changes in ({}, *also):
+        grid = {name: values for name, values in (sweep["grid"] | changes).items() if name not in overridden}
+        for name, values in grid.items():
+            require(
+                isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more"
+            )
+        for values in product(*grid.values()):
+            require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
+            varied = dict(zip(grid, values, strict=True))
+            arguments = (*_arguments(fixed | varied, path.parent), *overrides)
+            cells.setdefault(
+                arguments,
+                Cell(" ".join(f"{name}={_text(value)}" for name, value in varied.items()), arguments),
+            )
+    return list(cells.values())
+
+
+def _arguments(settings: Mapping[str, Any], folder: Path) -> list[str]:
+    """Put the config first and a class before its own settings, since each argument overrides those before it."""
+    names = sorted(settings, key=lambda name: (name != "config", str(name).count(".")))
+    return [
+        f"--{name}={folder / _text(settings[name]) if name == 'config' else _text(settings[name])}"
+        for name in names
+    ]
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value, default=str)

@@ -1,0 +1,1 @@
+"""The cycle: fit, score the pool, pick, ask the oracle."""

@@ -1,0 +1,43 @@
+"""How many labels each round has."""
+
+import math
+from dataclasses import dataclass
+
+from datamodules.errors import require
+
+Amount = int | float
+"""A whole number counts posts. A fraction, up to 1.0, is a share of the target event."""
+
+
+def check_amount(name: str, amount: Amount) -> None:
+    """Refuse an amount that is neither a count nor a share."""
+    require(
+        amount >= 1 if isinstance(amount, int) else 0 < amount <= 1,
+        f"{name} must be a number of posts such as 200, or a share from above 0 to 1.0, not {amount}",
+    )
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Label counts that rise from ``initial`` by ``step``. Those two keep their fractions, so no error adds up."""
+
+    initial: float
+    step: float
+    budget: int
+
+    @classmethod
+    def of(cls, initial: Amount, step: Amount, budget: Amount, event: int, pool: int) -> "Schedule":
+        """Make the schedule for an event of ``event`` posts, ``pool`` of which may be labelled."""
+        first, more, limit = (max(1, n if isinstance(n, int) else n * event) for n in (initial, step, budget))
+        require(
+            min(round(first), pool) <= round(limit),
+            f"active.budget ({round(limit)}) includes the first labels ({round(first)}), so it cannot be smaller",
+        )
+        return cls(first, more, min(round(limit), pool))
+
+    def after(self, labels: int) -> int:
+        """Return the next count above ``labels``, whatever the budget."""
+        steps = max(0, math.floor((labels - self.initial) / self.step))
+        while (count := round(self.initial + steps * self.step)) <= labels:
+            steps += 1
+        return count

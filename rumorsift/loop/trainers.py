@@ -1,0 +1,129 @@
+"""A new Trainer for every fit: an old one remembers that it has finished."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ProgressBar
+from pytorch_lightning.strategies import SingleDeviceStrategy
+from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
+from tqdm.auto import tqdm
+
+from datamodules.errors import InputError, require
+from rumorsift.settings import Settings
+
+
+class Trainers:
+    """Makes Trainers from the ``trainer`` settings. They share their loggers, and nothing else."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._logger = settings.build("trainer").logger
+        self.loggers = [logger for logger in _listed(self._logger) if not isinstance(logger, bool)]
+        trainer = self._make(Path())
+        self.device = trainer.strategy.root_device
+        self.stops_on_validation = any(
+            isinstance(callback, EarlyStopping) and callback.monitor.startswith("val")
+            for callback in trainer.early_stopping_callbacks
+        )
+        require(
+            isinstance(trainer.strategy, SingleDeviceStrategy) and trainer.num_nodes == 1,
+            "An experiment runs on one device: set trainer.devices to 1 and trainer.strategy to auto",
+        )
+        require(
+            trainer.precision == "32-true" or "mixed" in trainer.precision,
+            f"trainer.precision must be 32, bf16-mixed or 16-mixed, not {trainer.precision}",
+        )
+        for name in ("max_epochs", "max_steps", "limit_train_batches"):
+            require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
+
+    def pretrain(self, model: LightningModule, batches: Iterable[Any], epochs: int, folder: Path) -> None:
+        """Fit without the limits, callbacks and loggers that are meant for a round."""
+        limits = {
+            "max_epochs": epochs,
+            "min_epochs": None,
+            "max_steps": -1,
+            "min_steps": None,
+            "max_time": None,
+        }
+        trainer = self._make(
+            folder, "Pre-training", callbacks=[], logger=False, enable_checkpointing=False, **limits
+        )
+        with _interruptible(trainer):
+            trainer.fit(model, batches)
+
+    def fit(
+        self,
+        model: LightningModule,
+        batches: Iterable[Any],
+        validation: Iterable[Any] | None,
+        active: Callback,
+        folder: Path,
+    ) -> None:
+        """Fit one round, whose checkpoints and logs go to ``folder``."""
+        trainer = self._make(folder, folder.name.replace("-", " ").capitalize(), active)
+        with _interruptible(trainer):
+            trainer.fit(model, batches, validation)
+
+    def for_scoring(self, folder: Path) -> Trainer:
+        """Return a Trainer for ``validate`` and ``test``."""
+        return self._make(folder)
+
+    def _make(self, folder: Path, title: str | None = None, *extra: Callback, **overrides: Any) -> Trainer:
+        arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **overrides}
+        callbacks = [*_listed(arguments["callbacks"]), *extra]
+        has_own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if title and not has_own_bar and arguments["enable_progress_bar"] is not False:
+            callbacks.insert(0, _VanishingBar(title))
+        if arguments["enable_checkpointing"] is None:  # the run folder keeps the model anyway
+            arguments["enable_checkpointing"] = any(
+                isinstance(callback, Checkpoint) for callback in callbacks
+            )
+        root = arguments["default_root_dir"]
+        arguments |= {"callbacks": callbacks, "enable_progress_bar": has_own_bar}
+        arguments["default_root_dir"] = Path(root) / folder.name if root else folder
+        try:
+            return Trainer(**arguments)
+        except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
+            raise InputError(f"trainer: {error}") from error
+
+
+class _VanishingBar(Callback):
+    """One bar for a whole fit, which leaves the table of rounds unbroken."""
+
+    def __init__(self, title: str) -> None:
+        self.title = title
+
+    def on_train_start(self, trainer: Trainer, *_: Any) -> None:
+        steps = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
+        self.bar = tqdm(
+            desc=self.title, total=steps if steps > 0 else None, unit="step", leave=False, disable=None
+        )
+
+    def on_train_batch_end(self, *_: Any, **__: Any) -> None:
+        self.bar.update()
+
+    def on_train_end(self, *_: Any) -> None:
+        self.bar.close()
+
+
+@contextmanager
+def _interruptible(trainer: Trainer) -> Iterator[None]:
+    """Stop the run when Lightning catches a signal. It would exit as if all were well, or go on to the next fit."""
+    try:
+        yield
+    except SIGTERMException:
+        raise KeyboardInterrupt from None
+    except SystemExit:
+        if not trainer.interrupted:
+            raise
+    except MisconfigurationException as error:
+        raise InputError(f"trainer: {error}") from error
+    if trainer.interrupted or trainer.received_sigterm:
+        raise KeyboardInterrupt
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list) else [value]

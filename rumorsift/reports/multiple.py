@@ -1,0 +1,92 @@
+"""The report that compares runs."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from datamodules.errors import require
+from rumorsift.reports.comparison import Study
+from rumorsift.reports.page import COLOURS, MARKERS, as_svg, new_chart, write_page
+from rumorsift.reports.results import Result, group
+from rumorsift.store.spreadsheet import write_csv
+
+
+def write_comparison(
+    folders: Sequence[Path], page: Path, goal: float | None = None, failures: Sequence[str] = ()
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Write the page, with its table and its curves as CSV files beside it. Return those two."""
+    results = [Result.read(folder) for folder in folders]
+    require(any(result.finished for result in results), "None of these runs has finished")
+    studies = [
+        Study(name, arms) for name, arms in group(result for result in results if result.finished).items()
+    ]
+    sections = [_section(study, goal) for study in studies]
+    unfinished = [f"{result.folder} has not finished." for result in results if not result.finished]
+    write_page(page, "comparison.html", sections=sections, left_out=[*failures, *unfinished])
+
+    summary, curves = (pd.concat([section[name] for section in sections]) for name in ("summary", "curves"))
+    for table, path in (
+        (summary, page.with_suffix(".csv")),
+        (curves, page.with_name(f"{page.stem}-curves.csv")),
+    ):
+        write_csv(path, list(table.columns), table.itertuples(index=False))
+    return summary, curves
+
+
+def learning_curves(study: Study) -> str:
+    """Return an SVG of each arm's mean accuracy and its interval, against the labels spent."""
+    chart, curves = new_chart("Labels", "Accuracy on the test posts"), study.curves()
+    for arm, style in zip(study.arms, _styles(study), strict=True):
+        curve = curves[curves["strategy"] == arm.name]
+        if arm.is_reference:
+            chart.axhline(
+                curve["accuracy"].iloc[0], color=style["color"], linestyle=":", label=style["label"]
+            )
+        else:
+            chart.plot(curve["labels"], curve["accuracy"], markersize=3.5, **style)
+            chart.fill_between(
+                curve["labels"],
+                curve["accuracy_low"],
+                curve["accuracy_high"],
+                color=style["color"],
+                alpha=0.08,
+                linewidth=0,
+            )
+    low, high = chart.get_ylim()
+    chart.set_ylim(max(low, 0), min(high, 1.005))
+    return as_svg(chart)
+
+
+def _section(study: Study, goal: float | None) -> dict[str, Any]:
+    summary, runs = study.summary(goal), [run for arm in study.arms for run in arm.runs]
+    energy = new_chart("Energy of a run's rounds (Wh)", "Accuracy at the last round")
+    for row, style in zip(summary.itertuples(), _styles(study), strict=True):
+        interval = [[row.accuracy - row.accuracy_low], [row.accuracy_high - row.accuracy]]
+        energy.errorbar(
+            1000 * row.kwh, row.accuracy, interval, **style | {"linestyle": "none"}, elinewidth=0.8
+        )
+    return {
+        "name": study.name,
+        "data": runs[0].data,
+        "summary": summary,
+        "curves": study.curves(),
+        "learning": learning_curves(study),
+        "energy": as_svg(energy) if summary["kwh"].notna().any() else None,
+        "notes": dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"])),
+    }
+
+
+def _styles(study: Study) -> list[dict[str, Any]]:
+    colours, markers, styles = cycle(COLOURS), cycle(MARKERS), []
+    plain = [arm for arm in study.arms if arm.strategy == "Random"]
+    for arm in study.arms:
+        # Random is the yardstick, so it is black wherever that cannot be mistaken for another.
+        black = arm in plain and sum(other.is_reference == arm.is_reference for other in plain) == 1
+        style = {"color": "black" if black else next(colours), "marker": next(markers)}
+        styles.append(
+            style | {"linestyle": "--" if arm in plain else "-", "label": arm.name.replace(", ", ",\n  ")}
+        )
+    return styles

@@ -1,0 +1,140 @@
+"""An experiment's settings, from YAML and the command line, through LightningCLI."""
+
+import re
+import sys
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import yaml
+from jsonargparse import Namespace
+from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+import datamodules.corpora  # noqa: F401 - a class must be imported for YAML to know its short name
+from datamodules.base import PostsDataModule
+from datamodules.errors import InputError, require
+from lightning_modules import PostClassifier
+from rumorsift import console, short_class_name
+from rumorsift.loop.callback import ActiveLearning
+from rumorsift.tracking.energy import Energy
+from rumorsift.tracking.weights_and_biases import WeightsAndBiases
+
+TRAINER_DEFAULTS = {
+    "devices": 1,
+    "max_epochs": 10,
+    "logger": False,
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+}
+
+
+class _Parser(LightningArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise InputError(_brief(message)) from ex
+
+
+class _CLI(LightningCLI):
+    """Only parses: each round builds a Trainer of its own."""
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_lightning_class_args(ActiveLearning, "active")
+        parser.add_class_arguments(Energy, "energy")
+        parser.add_class_arguments(WeightsAndBiases, "wandb")
+        parser.add_argument(
+            "--run_dir", type=str | None, help="The run's folder. By default, one under runs/."
+        )
+        if not parser.prog.endswith("fit"):
+            parser.add_argument(
+                "--ckpt_path", type=str | None, help="A checkpoint to score instead of the latest model."
+            )
+
+    def instantiate_classes(self) -> None:
+        pass
+
+
+class Settings:
+    """The parsed settings of one experiment.
+
+    Attributes:
+        name: The first config file's name.
+        seed: The seed that all randomness derives from.
+    """
+
+    def __init__(self, arguments: Sequence[str], command: str = "fit") -> None:
+        console.quieten_libraries()
+        if str(Path.cwd()) not in sys.path:
+            sys.path.append(str(Path.cwd()))  # so that YAML can name a class in the user's own file
+        require(arguments, f"Give a config, as in: lightning {command} --config configs/demo.yaml")
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                cli = _CLI(
+                    PostClassifier,
+                    PostsDataModule,
+                    subclass_mode_model=True,
+                    subclass_mode_data=True,
+                    trainer_defaults=TRAINER_DEFAULTS,
+                    seed_everything_default=0,
+                    parser_class=_Parser,
+                    parser_kwargs={
+                        "prog": f"lightning {command}",
+                        "description": "Settings of an experiment.",
+                    },
+                    args=list(arguments),
+                    run=False,
+                    auto_configure_optimizers=False,
+                    load_from_checkpoint_support=False,
+                )
+            except ValueError as error:
+                raise InputError(str(error)) from error
+        self._parser, self.config = cli.parser, cli.config
+        require(self.config.get("data"), "The settings name no data: add, say, --data PHEME")
+        require(
+            self.config.seed_everything is not False,
+            "seed_everything must be a number, or a run cannot resume",
+        )
+        self.seed: int = self.config.seed_everything
+        self.name = Path(str(self.config.config[0])).stem if self.config.get("config") else "run"
+
+    def build(self, key: str) -> Any:
+        """Return a new object for one of the top-level keys; for ``trainer``, the Trainer's arguments."""
+        try:
+            return self._parser.instantiate(Namespace({key: self.config.clone()[key]}))[key]
+        except InputError:
+            raise
+        except (ValueError, TypeError, MisconfigurationException, ImportError) as error:
+            raise InputError(f"{key}: {_brief(str(error))}") from error
+
+    def pin(self, key: str, values: Mapping[str, Any]) -> None:
+        """Replace settings of ``data`` or ``model`` by the exact values that they turned out to mean."""
+        arguments = self.config[key].get("init_args", {})
+        for name in values.keys() & set(arguments.keys()):
+            arguments[name] = values[name]
+
+    def resolved(self, only_changed: bool = False) -> dict[str, Any]:
+        """Return the settings as plain values with short class names, or only those that are not defaults."""
+        dumped = yaml.safe_load(self._parser.dump(self.config, skip_none=False, skip_default=only_changed))
+        return _shortened(
+            {key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")}
+        )
+
+
+def _shortened(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {
+            key: short_class_name(item) if key == "class_path" else _shortened(item)
+            for key, item in value.items()
+        }
+    return [_shortened(item) for item in value] if isinstance(value, list) else value
+
+
+def _brief(message: str) -> str:
+    """Cut the parser's account of every type that it tried down to one line."""
+    lines = [line.strip(" -") for line in message.splitlines() if line.strip()]
+    kept = [
+        line
+        for line in dict.fromkeys(lines)
+        if not re.match(r"Subtypes|Errors:|Does not validate|Given value type|.*NoneType", line)
+    ]
+    return " ".join(kept or lines)[:400]

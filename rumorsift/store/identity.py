@@ -1,0 +1,88 @@
+"""What makes two runs the same run."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from datamodules.errors import require
+
+# A run may be resumed with other values for these. The data's checksums stand in for its path.
+NO_EFFECT_ON_RESULTS = re.compile(
+    r"(energy|wandb|data\.path|active\.budget|trainer\.(accelerator|devices|logger|profiler|default_root_dir"
+    r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
+)
+
+
+@dataclass(frozen=True)
+class Identity:
+    """The settings that affect results, under their dotted names, and the data's checksums.
+
+    Attributes:
+        settings: All of those settings.
+        changed: The names of those that are not at their defaults. Only these go into the hash, so that a release
+            that adds a setting still finds, and resumes, the folders of earlier ones.
+        digests: Checksums of the target's posts and of the source's.
+    """
+
+    settings: dict[str, Any]
+    changed: list[str]
+    digests: dict[str, str]
+
+    @classmethod
+    def of(cls, resolved: Mapping[str, Any], changed: Mapping[str, Any], digests: Mapping[str, str]) -> Self:
+        """Make one from nested settings: all of them, and those that are not defaults."""
+        return cls(_affecting_results(resolved), sorted(_affecting_results(changed)), dict(digests))
+
+    @property
+    def hash(self) -> str:
+        return _short_hash([{name: self.settings.get(name) for name in self.changed}, self.digests])
+
+    @property
+    def start_key(self) -> str:
+        """A hash that is the same for runs that can share their pre-training."""
+        return _short_hash(
+            [{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests]
+        )
+
+    def require_same(self, stored: "Identity", folder: Path) -> None:
+        """Refuse a folder that was made with other settings or data, naming the difference."""
+        names = {*self.changed, *stored.changed, *(self.settings.keys() & stored.settings.keys())}
+        # As text, because 1 is one post and 1.0 is all of them.
+        there, here = (
+            {name: json.dumps(side.settings.get(name)) for name in sorted(names)} for side in (stored, self)
+        )
+        differences = [
+            f"{name} is {there[name]} there and {here[name]} here"
+            for name in here
+            if here[name] != there[name]
+        ]
+        if not differences and self.digests != stored.digests:
+            differences = ["the corpus's posts or labels have changed"]
+        require(
+            not differences,
+            f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir",
+        )
+
+
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Return nested settings under the dotted names that the command line uses."""
+    flat = {}
+    for key, value in settings.items():
+        name = prefix if key in ("class_path", "init_args") else f"{prefix}.{key}".lstrip(".")
+        flat |= flattened(value, name) if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _affecting_results(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Return, flattened, the settings that decide a run's picks and predictions."""
+    return {
+        name: value for name, value in flattened(settings).items() if not NO_EFFECT_ON_RESULTS.match(name)
+    }
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

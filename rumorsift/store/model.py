@@ -1,0 +1,80 @@
+"""A model on disk: its weights as safetensors, and JSON that says how to build it."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from torch import Tensor
+
+from datamodules.errors import InputError, require
+from datamodules.storage import replacing
+from lightning_modules import PostClassifier, Task
+from rumorsift import short_class_name
+from rumorsift.store.ledger import FORMAT_VERSION
+
+WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+
+
+def save_weights(model: PostClassifier, path: Path) -> None:
+    """Replace ``path`` in one step."""
+    weights = {
+        name: tensor.detach().cpu().contiguous().clone() for name, tensor in model.state_dict().items()
+    }
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.torch.save(weights))
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """Return the tensors in a safetensors file."""
+    try:
+        return safetensors.torch.load(path.read_bytes())
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged") from error
+
+
+def load_weights(model: PostClassifier, weights: Mapping[str, Tensor]) -> None:
+    """Give a built model its weights, all of them."""
+    try:
+        model.load_state_dict(weights)
+    except RuntimeError as error:
+        raise InputError(f"The saved weights are not those of this {type(model).__name__}") from error
+
+
+def describe_model(folder: Path, settings: Mapping[str, Any], task: Mapping[str, Any]) -> None:
+    """Write the model's class, settings and task beside its weights."""
+    with replacing(folder / DESCRIPTION) as draft:
+        draft.write_text(json.dumps({"format": FORMAT_VERSION, **settings, "task": task}, indent=2) + "\n")
+
+
+def load_model(folder: Path) -> PostClassifier:
+    """Rebuild a model from its folder alone. The file can name only a class that is already imported."""
+    require(
+        (folder / DESCRIPTION).exists() and (folder / WEIGHTS).exists(), f"{folder} holds no trained model"
+    )
+    try:
+        saved = json.loads((folder / DESCRIPTION).read_bytes())
+        version, name, settings, task = (
+            saved["format"],
+            saved["class_path"],
+            saved.get("init_args", {}),
+            saved["task"],
+        )
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / DESCRIPTION} is damaged") from error
+    require(version <= FORMAT_VERSION, f"{folder} was written by a later rumorsift: upgrade to open it")
+    known = {short_class_name(f"{kind.__module__}.{kind.__name__}"): kind for kind in _kinds(PostClassifier)}
+    require(name in known, f"{folder} holds a {name}: import that class first")
+    model = known[name](**settings)
+    for setting, exact in model.versions.items():
+        require(
+            settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained"
+        )
+    model.build(Task(**task))
+    load_weights(model, read_weights(folder / WEIGHTS))
+    return model
+
+
+def _kinds(base: type) -> list[type]:
+    return [kind for child in base.__subclasses__() for kind in (child, *_kinds(child))]

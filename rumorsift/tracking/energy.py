@@ -1,0 +1,100 @@
+"""Time, energy and CO2, from CodeCarbon's offline tracker."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from datamodules.errors import require
+
+if TYPE_CHECKING:
+    import torch
+
+WORLD_AVERAGE = 475.0
+CPU_COUNTERS = {"intel_rapl", "intel_power_gadget", "windows_emi"}
+
+
+class Cost(NamedTuple):
+    """What a stretch of work cost. An unknown figure is None, and ``basis`` says how the others were reached."""
+
+    seconds: float
+    kwh: float | None
+    kg_co2: float | None
+    basis: str
+
+
+class Energy:
+    """Measures one stretch of work at a time.
+
+    Args:
+        track: Whether to track energy as well as time.
+        carbon_intensity: Grams of CO2 for each kWh of your electricity. The default is the IEA's world average.
+    """
+
+    def __init__(self, track: bool = True, carbon_intensity: float = WORLD_AVERAGE) -> None:
+        require(
+            0 <= carbon_intensity < math.inf,
+            f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}",
+        )
+        self.track, self.carbon_intensity = track, carbon_intensity
+        self._tracker: Any = None
+        self._gpus: tuple[int, ...] = ()
+        self._started: float | None = None
+
+    @contextmanager
+    def running(self, device: "torch.device") -> Iterator[None]:
+        """Count ``device`` and the host, and leave no measurement going after an error."""
+        self._gpus = (device.index,) if device.type == "cuda" else ()
+        try:
+            yield
+        finally:
+            if self._started is not None:
+                self.stop()
+
+    def start(self) -> None:
+        self._tracker = None
+        if self.track:
+            with suppress(Exception):  # a missing reading is unknown; it never fails a run
+                self._tracker = _offline_tracker(self._gpus)
+                self._tracker.start_task()
+        self._started = time.perf_counter()
+
+    def stop(self) -> Cost:
+        assert self._started is not None
+        seconds, self._started = time.perf_counter() - self._started, None
+        with suppress(Exception):
+            if (kwh := float(self._tracker.stop_task().energy_consumed)) > 0:
+                return Cost(seconds, kwh, kwh * self.carbon_intensity / 1000, self._basis())
+        return Cost(
+            seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked."
+        )
+
+    def _basis(self) -> str:
+        # CodeCarbon tells how it reads the CPU only through this private list.
+        counted = any(getattr(part, "_mode", None) in CPU_COUNTERS for part in self._tracker._hardware)
+        cpu = "measured" if counted else "estimated from its rating"
+        gpu = ", GPU power measured" if self._gpus else ""
+        source = ", the world average" if self.carbon_intensity == WORLD_AVERAGE else ""
+        return f"CPU power was {cpu}{gpu}, and memory power estimated. CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
+
+
+@cache
+def _offline_tracker(gpus: tuple[int, ...]) -> Any:
+    """Return the process's tracker. Every way out is shut by name, so that no CodeCarbon config can open one."""
+    from codecarbon import OfflineEmissionsTracker
+
+    logging.getLogger("codecarbon").disabled = True
+    return OfflineEmissionsTracker(
+        output_methods=[],
+        output_handlers=[],
+        emissions_endpoint=None,
+        live_output_file=None,
+        electricitymaps_api_token="",
+        use_national_grid_eso_api=False,
+        force_carbon_intensity_g_co2e_kwh=WORLD_AVERAGE,
+        allow_multiple_runs=True,
+        gpu_ids=list(gpus),
+    )
