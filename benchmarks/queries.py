@@ -75,9 +75,7 @@ def theirs(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: 
 
 def peak_megabytes() -> float:
     """Return the most memory that this process has held so far."""
-    return (
-        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-    )
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
 
 
 def measure(library: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
@@ -93,20 +91,14 @@ def measure(library: Callable[..., Query], name: str, rows: int, options: argpar
 def fastest(library: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
     """Return the fastest of several measurements, each in a fresh process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
-        return min(
-            processes.submit(measure, library, name, rows, options).result() for _ in range(options.repeats)
-        )
+        return min(processes.submit(measure, library, name, rows, options).result() for _ in range(options.repeats))
 
 
 def main() -> None:
     """Print the table, and fail if the two libraries' core-set picks differ."""
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
     parser.add_argument("--rows", type=int, default=50_000, help="pool size for both libraries")
-    parser.add_argument(
-        "--scaling", type=int, nargs="*", default=[5_000, 500_000], help="sizes for ours alone"
-    )
+    parser.add_argument("--scaling", type=int, nargs="*", default=[5_000, 500_000], help="sizes for ours alone")
     parser.add_argument("--width", type=int, default=768, help="length of a vector")
     parser.add_argument("--topics", type=int, default=50, help="Gaussians in the mixture")
     parser.add_argument("--labelled", type=int, default=500, help="labelled rows, beside the pool")
@@ -123,8 +115,7 @@ def main() -> None:
 
     def show(name: str, library: str, rows: int, result: Result, ratio: str = "") -> None:
         print(
-            f"| {name} | {library} | {rows:,} | {result.seconds:.2f} | {result.megabytes:.0f} | {ratio} |",
-            flush=True,
+            f"| {name} | {library} | {rows:,} | {result.seconds:.2f} | {result.megabytes:.0f} | {ratio} |", flush=True
         )
 
     same = {}

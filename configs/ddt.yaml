@@ -15,7 +15,7 @@ active:
   strategy:
     class_path: DualAspect
     init_args:
-      shortlist: 8
+      shortlist: 6
   initial: 0.1
   step: 0.05
   budget: 0.5

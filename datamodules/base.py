@@ -38,9 +38,7 @@ class PostsDataModule(LightningDataModule, ABC):
     path: str | None = None
     """Where the user says that the corpus is."""
 
-    def __init__(
-        self, target: str, split: SplitName = "random", test: float = 0.2, validation: float = 0.0
-    ) -> None:
+    def __init__(self, target: str, split: SplitName = "random", test: float = 0.2, validation: float = 0.0) -> None:
         super().__init__()
         require(0 < test < 1, f"data.test is a share between 0 and 1, not {test}")
         require(0 <= validation < 1 - test, f"data.validation is a share from 0 to below {1 - test:g}")
@@ -112,9 +110,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def _split(self, target: pd.DataFrame, source: list[str], seed: int) -> Split:
         order = shuffled(target.index, seed)
-        tests, validations = (
-            round(share * len(target)) for share in (self.test_share, self.validation_share)
-        )
+        tests, validations = (round(share * len(target)) for share in (self.test_share, self.validation_share))
         require(
             0 < tests < len(target) - validations and (validations or not self.validation_share),
             f"{self.target} has {len(target)} posts, too few to split",
@@ -135,8 +131,6 @@ def _find_event(name: str, events: Sequence[str]) -> str:
         return "".join(filter(str.isalnum, text.casefold()))
 
     matches = [event for event in events if letters(event) == letters(name)]
-    matches = matches or [
-        event for event in events if letters(name) and letters(event).startswith(letters(name))
-    ]
+    matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]
     require(len(matches) == 1, f"The target {name!r} is not one of the events: {', '.join(events[:20])}")
     return matches[0]

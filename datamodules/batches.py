@@ -52,7 +52,7 @@ class Features(NamedTuple):
 
 
 class Featurizer(Protocol):
-    """Turns texts into features. Equal featurizers hash alike, so that runs can share their work."""
+    """Turns texts into features. Equal featurizers give equal features, so runs can share their work."""
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features: ...
 
@@ -105,4 +105,6 @@ class Batches:
             if self.extras_per_batch:
                 drawn = torch.randint(len(self.extras), (self.extras_per_batch,))
                 rows = torch.cat([rows, self.extras[drawn]])
-            yield {name: column[rows] for name, column in self.columns.items()}
+            with torch.autocast("cpu", enabled=False):  # it refuses to join float16 tensors
+                batch = {name: column[rows] for name, column in self.columns.items()}
+            yield batch

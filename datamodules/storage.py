@@ -39,9 +39,9 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
-def sweep_drafts(folder: Path) -> None:
-    """Delete the drafts that killed processes left. The caller must hold the folder's lock."""
-    for draft in folder.glob(".*.draft"):
+def sweep_drafts(folder: Path, pattern: str = "*") -> None:
+    """Delete the drafts that killed processes left of these files. The caller must hold their lock."""
+    for draft in folder.glob(f".{pattern}.*.draft"):
         draft.unlink()
 
 
@@ -68,9 +68,7 @@ class Download:
         try:
             pooch.retrieve(self.url, self.checksum, path.name, path.parent, progressbar=True)
         except OSError as error:
-            raise InputError(
-                f"{path.name} could not be downloaded ({type(error).__name__}). {remedy}"
-            ) from error
+            raise InputError(f"{path.name} could not be downloaded ({type(error).__name__}). {remedy}") from error
         except ValueError as error:
             raise InputError(f"The download of {path.name} failed its checksum. {remedy}") from error
         return path

@@ -21,9 +21,7 @@ def parse_times(written: pd.Series) -> pd.Series:
         day_first = [False] if written.str.match(r"\d{4}").all() else [False, True]
         # One format for the whole column lets a single 13/01 settle every 07/01 in it.
         formats = [guess_datetime_format(written.iloc[0], dayfirst=first) for first in day_first]
-        readings = [
-            pd.to_datetime(written, format=form, utc=True, errors="coerce") for form in formats if form
-        ]
+        readings = [pd.to_datetime(written, format=form, utc=True, errors="coerce") for form in formats if form]
         if not any(reading.notna().all() for reading in readings):
             readings = [
                 pd.to_datetime(written, format="mixed", dayfirst=first, utc=True, errors="coerce")

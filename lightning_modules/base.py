@@ -143,10 +143,7 @@ class PostClassifier(LightningModule, ABC):
     def require_not_negative(self, *settings: str) -> None:
         """Refuse any of these settings that is below zero."""
         for name in settings:
-            require(
-                0 <= self.hparams[name] < math.inf,
-                f"model.{name} must be 0 or more, not {self.hparams[name]}",
-            )
+            require(0 <= self.hparams[name] < math.inf, f"model.{name} must be 0 or more, not {self.hparams[name]}")
 
     def _log_scores(self, stage: str) -> None:
         probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))

@@ -98,17 +98,11 @@ class DDT(PostClassifier):
     ) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)
-        self.require_positive(
-            "affect_segments", "projection", "filters", "batch_size", "unlabelled_per_batch"
-        )
+        self.require_positive("affect_segments", "projection", "filters", "batch_size", "unlabelled_per_batch")
         self.require_positive("learning_rate", "encoder_learning_rate")
-        self.require_not_negative(
-            "detector_weight", "domain_weight", "sampler_weight", "finetune_sampler_weight"
-        )
+        self.require_not_negative("detector_weight", "domain_weight", "sampler_weight", "finetune_sampler_weight")
         self.require_not_negative("reversal", "pretrain_epochs")
-        require(
-            affect and len(set(affect)) == len(affect), "model.affect must name one family or more, each once"
-        )
+        require(affect and len(set(affect)) == len(affect), "model.affect must name one family or more, each once")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
         require(0 <= kernel_share <= 1, f"model.kernel_share must be from 0 to 1, not {kernel_share}")
         require(depths or not kernel_share, "model.kernel_share must be 0 where model.depths is empty")
@@ -184,9 +178,7 @@ class DDT(PostClassifier):
         rate = self.hparams["learning_rate"]
         rates = {"encoder": self.hparams["encoder_learning_rate"]}
         if self.shortcut:
-            rates["shortcut.ngram_weights"] = rate * (
-                3 if self.pretraining else 10
-            )  # an n-gram is seldom seen
+            rates["shortcut.ngram_weights"] = rate * (3 if self.pretraining else 10)  # an n-gram is seldom seen
         return self.adam(rate, rates)
 
     def on_train_start(self) -> None:

@@ -58,9 +58,7 @@ class KernelDetector(PostClassifier):
         self.require_positive("width", "max_support")
         require(depths, "model.depths must name a layer")
         self.automatic_optimization = False
-        self.encoder = TextEncoder(
-            encoder, revision, depths, max_length=max_length, precision=encoder_precision
-        )
+        self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
         self.versions = {"revision": self.encoder.frozen.version}
         self.uses_source, self.uses_time = use_source, use_time
 
@@ -77,9 +75,7 @@ class KernelDetector(PostClassifier):
         self.ridge = KernelRidge(classes, self.hparams["max_support"])
         self.source = _SourcePrior(views, width, classes) if len(task.domains) > 1 else None
         self.timeline = Timeline() if self.uses_time else None
-        self.timed_ridge = (
-            KernelRidge(classes, self.hparams["max_support"], timed=True) if self.uses_time else None
-        )
+        self.timed_ridge = KernelRidge(classes, self.hparams["max_support"], timed=True) if self.uses_time else None
 
     def observe(self, target: Batches, source: Batches) -> None:
         self.standardise.fit(batch["pooled"] for batch in target)
@@ -97,9 +93,7 @@ class KernelDetector(PostClassifier):
         for batch in self.on_device(posts):
             vectors.append((self.axes(self.standardise(batch["pooled"])) / self.encoder.width**0.5).cpu())
             priors.append(
-                self.source(batch).cpu()
-                if self.source
-                else torch.zeros(len(vectors[-1]), len(self.task.classes))
+                self.source(batch).cpu() if self.source else torch.zeros(len(vectors[-1]), len(self.task.classes))
             )
         kept = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return kept | {"vectors": torch.cat(vectors), "prior": torch.cat(priors)}
@@ -118,19 +112,13 @@ class KernelDetector(PostClassifier):
         points = self._points(batch)
         logits = self.ridge(points, self.tfidf)
         if self.timeline and self.timed_ridge:
-            logits = logits.lerp(
-                self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None]
-            )
+            logits = logits.lerp(self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None])
         signals = {"probabilities": logits.softmax(dim=1), "embeddings": points.vectors.flatten(1)}
         if "samples" in needs:
             spread = self.ridge.calibration.slope * self.ridge.variance(points, self.tfidf).sqrt()
             # One set of draws for all posts, in opposite pairs, so that chance does not rank them.
-            noise = torch.randn(DRAWS // 2, logits.shape[1], generator=torch.Generator().manual_seed(0)).to(
-                logits
-            )
-            signals["samples"] = (
-                logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])
-            ).softmax(dim=2)
+            noise = torch.randn(DRAWS // 2, logits.shape[1], generator=torch.Generator().manual_seed(0)).to(logits)
+            signals["samples"] = (logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])).softmax(dim=2)
         return signals
 
     def _points(self, batch: Batch) -> Points:
@@ -154,10 +142,7 @@ class _SourcePrior(torch.nn.Module):
         self.standardise.fit(source["pooled"].split(1024))
         self.tfidf.fit([source["ngrams"]])
         # An event's share of rumours says nothing of another's, and would be learnt from its names and places.
-        targets, events = (
-            signed_targets(source["label"], self.ridge.classes),
-            F.one_hot(source["domain"]).float(),
-        )
+        targets, events = (signed_targets(source["label"], self.ridge.classes), F.one_hot(source["domain"]).float())
         targets = targets - events @ (events.T @ targets / events.sum(dim=0).clamp_min(1)[:, None])
         self.ridge.fit(self._points(source), source["label"], self.tfidf, targets)
 

@@ -1,5 +1,6 @@
 """Build a misinformation detector for a new event from very few labels."""
 
+import sys
 from importlib import import_module
 from typing import Any
 
@@ -31,5 +32,5 @@ def __getattr__(name: str) -> Any:
 
 def short_class_name(path: str) -> str:
     """Return a built-in class's bare name, so that saved settings outlive a move of its file."""
-    name = path.rpartition(".")[2]
-    return name if name in __all__ and path == f"{__getattr__(name).__module__}.{name}" else path
+    module, _, name = path.rpartition(".")
+    return name if name in __all__ and getattr(sys.modules.get(module), name, None) is __getattr__(name) else path

@@ -31,9 +31,7 @@ def prepare() -> None:
         "WANDB_ERROR_REPORTING": "false",
     }.items():
         os.environ.setdefault(name, value)
-    warnings.filterwarnings(
-        "ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b"
-    )
+    warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b")
     own = logging.getLogger("datamodules")
     own.setLevel(logging.INFO)
     own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
@@ -65,6 +63,4 @@ def table_header() -> str:
 
 def table_row(row: Mapping[str, float | None]) -> str:
     """Return a round's figures as one line. An unknown one is a dash."""
-    return " ".join(
-        ("-" if row[name] is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
-    )
+    return " ".join(("-" if row[name] is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items())

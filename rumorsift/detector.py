@@ -7,7 +7,7 @@ from typing import Self
 import pandas as pd
 import torch
 
-from datamodules.batches import UNLABELLED, Batches
+from datamodules.batches import UNLABELLED, Batches, Column
 from datamodules.errors import require
 from datamodules.times import parse_times
 from lightning_modules import PostClassifier
@@ -34,14 +34,13 @@ class Detector:
         """
         require(not isinstance(texts, str) and len(texts), "predict takes a list of one text or more")
         model, classes = self.model, self.model.task.classes
-        columns = {"label": torch.full((len(texts),), UNLABELLED)}
+        columns: dict[str, Column] = {"label": torch.full((len(texts),), UNLABELLED)}
         if model.uses_time:
             require(times is not None and len(times) == len(texts), "This model needs a time for each text")
             columns["time"] = torch.tensor(parse_times(pd.Series(list(times or ())).astype(str)).to_numpy())
-        features = {}
         for featurizer in model.featurizers:
-            features |= featurize(featurizer, texts, model.keep_links, model.device).columns
-        posts = Batches(columns | features, torch.arange(len(texts)), model.scoring_batch_size)
+            columns |= featurize(featurizer, texts, model.keep_links, model.device).columns
+        posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
         with torch.no_grad():
             posts = Batches(model.prepare(posts), posts.rows, posts.size)
         probabilities = signals(model, posts)["probabilities"].cpu()

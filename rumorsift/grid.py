@@ -40,19 +40,16 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
     overridden = {argument[2:].partition("=")[0] for argument in overrides if argument.startswith("--")}
 
     cells: dict[tuple[str, ...], Cell] = {}
-    for changes in ({}, *also):
-        grid = {name: values for name, values in (sweep["grid"] | changes).items() if name not in overridden}
+    for axes in (sweep["grid"], *(sweep["grid"] | changes for changes in also)):
+        grid = {name: values for name, values in axes.items() if name not in overridden}
         for name, values in grid.items():
-            require(
-                isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more"
-            )
+            require(isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more")
         for values in product(*grid.values()):
             require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
             varied = dict(zip(grid, values, strict=True))
             arguments = (*_arguments(fixed | varied, path.parent), *overrides)
             cells.setdefault(
-                arguments,
-                Cell(" ".join(f"{name}={_text(value)}" for name, value in varied.items()), arguments),
+                arguments, Cell(" ".join(f"{name}={_text(value)}" for name, value in varied.items()), arguments)
             )
     return list(cells.values())
 
@@ -61,8 +58,7 @@ def _arguments(settings: Mapping[str, Any], folder: Path) -> list[str]:
     """Put the config first and a class before its own settings, since each argument overrides those before it."""
     names = sorted(settings, key=lambda name: (name != "config", str(name).count(".")))
     return [
-        f"--{name}={folder / _text(settings[name]) if name == 'config' else _text(settings[name])}"
-        for name in names
+        f"--{name}={folder / _text(settings[name]) if name == 'config' else _text(settings[name])}" for name in names
     ]
 
 

@@ -1,9 +1,10 @@
 """An experiment's settings, from YAML and the command line, through LightningCLI."""
 
+import json
 import re
 import sys
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -18,6 +19,7 @@ from datamodules.errors import InputError, require
 from lightning_modules import PostClassifier
 from rumorsift import console, short_class_name
 from rumorsift.loop.callback import ActiveLearning
+from rumorsift.store.identity import flattened
 from rumorsift.tracking.energy import Energy
 from rumorsift.tracking.weights_and_biases import WeightsAndBiases
 
@@ -42,9 +44,7 @@ class _CLI(LightningCLI):
         parser.add_lightning_class_args(ActiveLearning, "active")
         parser.add_class_arguments(Energy, "energy")
         parser.add_class_arguments(WeightsAndBiases, "wandb")
-        parser.add_argument(
-            "--run_dir", type=str | None, help="The run's folder. By default, one under runs/."
-        )
+        parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default, one under runs/.")
         if not parser.prog.endswith("fit"):
             parser.add_argument(
                 "--ckpt_path", type=str | None, help="A checkpoint to score instead of the latest model."
@@ -77,11 +77,8 @@ class Settings:
                     trainer_defaults=TRAINER_DEFAULTS,
                     seed_everything_default=0,
                     parser_class=_Parser,
-                    parser_kwargs={
-                        "prog": f"lightning {command}",
-                        "description": "Settings of an experiment.",
-                    },
-                    args=list(arguments),
+                    parser_kwargs={"prog": f"lightning {command}", "description": "Settings of an experiment."},
+                    args=list(_forgetting_replaced_strategies(arguments)),
                     run=False,
                     auto_configure_optimizers=False,
                     load_from_checkpoint_support=False,
@@ -90,10 +87,7 @@ class Settings:
                 raise InputError(str(error)) from error
         self._parser, self.config = cli.parser, cli.config
         require(self.config.get("data"), "The settings name no data: add, say, --data PHEME")
-        require(
-            self.config.seed_everything is not False,
-            "seed_everything must be a number, or a run cannot resume",
-        )
+        require(self.config.seed_everything is not False, "seed_everything must be a number, or a run cannot resume")
         self.seed: int = self.config.seed_everything
         self.name = Path(str(self.config.config[0])).stem if self.config.get("config") else "run"
 
@@ -114,18 +108,38 @@ class Settings:
 
     def resolved(self, only_changed: bool = False) -> dict[str, Any]:
         """Return the settings as plain values with short class names, or only those that are not defaults."""
-        dumped = yaml.safe_load(self._parser.dump(self.config, skip_none=False, skip_default=only_changed))
-        return _shortened(
-            {key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")}
-        )
+        text = self._parser.dump(self.config, "json", skip_none=False, skip_default=only_changed, skip_validation=True)
+        dumped = json.loads(text)
+        return _shortened({key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")})
+
+
+def _forgetting_replaced_strategies(arguments: Sequence[str]) -> Iterator[str]:
+    """Pass through Random wherever the strategy changes, or the new one would inherit settings of the same name."""
+    current = None
+    for argument, following in zip(arguments, [*arguments[1:], ""], strict=True):
+        option, equals, value = argument.partition("=")
+        named = _strategy_named(option, value if equals else following)
+        if current and named and named != current:
+            yield "--active.strategy=Random"
+        current = named or current
+        yield argument
+
+
+def _strategy_named(option: str, value: str) -> str | None:
+    try:
+        if option in ("-c", "--config"):
+            given = yaml.safe_load(Path(value).read_bytes())
+        else:
+            given = {option[2:]: yaml.safe_load(value)} if option.startswith("--active") else {}
+        name = flattened(given).get("active.strategy") or flattened(given)["active.strategy.class_path"]
+        return name.rpartition(".")[2]
+    except (OSError, yaml.YAMLError, AttributeError, KeyError):
+        return None  # the parser will say what is wrong, if anything is
 
 
 def _shortened(value: Any) -> Any:
     if isinstance(value, dict):
-        return {
-            key: short_class_name(item) if key == "class_path" else _shortened(item)
-            for key, item in value.items()
-        }
+        return {key: short_class_name(item) if key == "class_path" else _shortened(item) for key, item in value.items()}
     return [_shortened(item) for item in value] if isinstance(value, list) else value
 
 

@@ -8,9 +8,7 @@ from strategies.geometry import kmeans, squared_distances
 from strategies.uncertainty import closeness, entropy
 
 
-def representatives(
-    points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator
-) -> Tensor:
+def representatives(points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator) -> Tensor:
     """Cluster ``[N, D]`` points with ``[N]`` weights, and return the position nearest to each centre.
 
     The largest cluster comes first. Where the nearest point is taken, the next nearest serves.

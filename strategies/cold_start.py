@@ -79,9 +79,7 @@ class TypiClust(Strategy):
         picks = []
         for *_, cluster in visits[:count]:
             members = (clusters[: len(rows)] == cluster).nonzero()[:, 0]
-            pick = int(
-                members[int(spread(points[members], min(self.neighbours, len(members) // 2)).argmin())]
-            )
+            pick = int(members[int(spread(points[members], min(self.neighbours, len(members) // 2)).argmin())])
             picks.append(pick)
             clusters[pick] = -1
         return rows[picks]
@@ -99,9 +97,7 @@ class ProbCover(Strategy):
 
     needs = frozenset({"embeddings", "labelled_embeddings"})
 
-    def __init__(
-        self, radius: float = 0.0, purity: float = 0.95, clusters: int = 2, sample_size: int = 1500
-    ) -> None:
+    def __init__(self, radius: float = 0.0, purity: float = 0.95, clusters: int = 2, sample_size: int = 1500) -> None:
         if not 0 <= radius <= 2:
             raise ValueError(f"radius must be from 0 to 2, not {radius}")
         if not 0 <= purity <= 1:

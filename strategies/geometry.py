@@ -82,9 +82,7 @@ def kmeans_plus_plus(
     return torch.tensor(picks)
 
 
-def kmeans(
-    points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator
-) -> tuple[Tensor, Tensor]:
+def kmeans(points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator) -> tuple[Tensor, Tensor]:
     """Cluster ``[N, D]`` points that have ``[N]`` weights, not all 0, into ``count`` clusters, from 1 to N.
 
     Returns:
@@ -104,9 +102,7 @@ def kmeans(
         # Unlike index_add, embedding_bag adds in a fixed order on a GPU, so the picks repeat.
         order, sizes = clusters.argsort(stable=True), clusters.bincount(minlength=count)
         sums, totals = (
-            embedding_bag(
-                order, values, sizes.cumsum(0) - sizes, mode="sum", per_sample_weights=weights[order]
-            )
+            embedding_bag(order, values, sizes.cumsum(0) - sizes, mode="sum", per_sample_weights=weights[order])
             for values in (points, points.new_ones(len(points), 1))
         )
         centres = torch.where(totals > 0, sums / totals, centres)

@@ -138,9 +138,7 @@ class TQS(Strategy):
         known = pool.source_embeddings if len(pool.source_embeddings) else pool.labelled_embeddings
         if not len(known):
             return pool.probabilities.new_full((pool.size,), self.domain_mean)
-        old, new = (
-            side[subsample(len(side), self.sample_size, generator)] for side in (known, pool.embeddings)
-        )
+        old, new = (side[subsample(len(side), self.sample_size, generator)] for side in (known, pool.embeddings))
         points = torch.cat([old, new]).float()
         targets = one_hot((torch.arange(len(points)) >= len(old)).long()).to(points)
         weights = (targets / targets.sum(dim=0)).sum(dim=1)  # The two sides count equally.

@@ -16,9 +16,7 @@ from datamodules.tables import read_table, read_text
 Site = Literal["politifact", "gossipcop"]
 
 CLASSES = ("real", "fake")
-TITLES_URL = (
-    "https://raw.githubusercontent.com/KaiDMML/FakeNewsNet/654361e1c8d5baa751baf1dac5032df621652280/dataset"
-)
+TITLES_URL = "https://raw.githubusercontent.com/KaiDMML/FakeNewsNet/654361e1c8d5baa751baf1dac5032df621652280/dataset"
 # The address names a commit, which fixes the content of the three files whose sums are not known.
 CHECKSUMS = {"politifact_fake.csv": "sha256:abe7fe7aad801b1e2ab5fc963cbd0881d9670190262ae3df85e91c3380bd004c"}
 
@@ -95,9 +93,7 @@ class FakeNewsNet(PostsDataModule):
             name = f"{site}_{label}.csv"
             if self.path is None:
                 Download(f"fakenewsnet/{name}", f"{TITLES_URL}/{name}", CHECKSUMS.get(name)).fetch()
-            require(
-                (root / name).exists(), f"{root} has no {site}.csv.gz, no {site}/{label} folder and no {name}"
-            )
+            require((root / name).exists(), f"{root} has no {site}.csv.gz, no {site}/{label} folder and no {name}")
             table = read_table(root / name, ["id", "title"]).assign(label=label, text="")
             tables.append(table.rename(index=f"{name}, line {{}}".format))
         return pd.concat(tables), root, "the titles-only files, with no bodies"

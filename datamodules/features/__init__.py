@@ -1,1 +1,1 @@
-"""Featurizers: hashable callables that turn texts into columns."""
+"""Featurizers: callables that turn texts into columns."""

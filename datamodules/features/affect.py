@@ -22,17 +22,7 @@ SENTIMENTS = ("positive", "negative")
 WORD = re.compile(r"(?<![^\W\d_])[^\W\d_]{1,40}(?![^\W\d_])")
 COMPOUND = re.compile(r"\b\w{1,40}(?:-\w{1,40}){1,4}")
 # The stop list is made for search; these entries call up an image like any other content word.
-FUNCTION_WORDS = ENGLISH_STOP_WORDS - {
-    "bill",
-    "bottom",
-    "call",
-    "cry",
-    "empty",
-    "fire",
-    "front",
-    "mill",
-    "top",
-}
+FUNCTION_WORDS = ENGLISH_STOP_WORDS - {"bill", "bottom", "call", "cry", "empty", "fire", "front", "mill", "top"}
 
 
 class Word(NamedTuple):

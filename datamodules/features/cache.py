@@ -3,9 +3,9 @@
 import hashlib
 import json
 import logging
-import uuid
+import time
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -40,6 +40,7 @@ class FeatureCache:
     def __init__(self, settings: Mapping[str, object]) -> None:
         name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
         self.folder = cache_folder() / name
+        self._job = ""
         self._shards: dict[Path, tuple[Tensor, list[int], list[bool]]] = {}
         self._places: dict[bytes, tuple[Path, int]] = {}
         self._map_new_files()
@@ -53,16 +54,17 @@ class FeatureCache:
         return Entry(vectors[offsets[row] : offsets[row + 1]], cut[row])
 
     @contextmanager
-    def writing(self) -> Iterator[None]:
-        """Wait to be the only writer, and take in what the others have written meanwhile."""
-        lock = FileLock(self.folder / "lock")
+    def writing(self, keys: Iterable[bytes]) -> Iterator[None]:
+        """Wait for any run that is writing these same texts, and take in what it wrote. Other runs go on."""
+        self._job = hashlib.sha256(b"".join(sorted(keys))).hexdigest()[:16]
+        lock = FileLock(self.folder / f"{self._job}.lock")
         try:
             held = lock.acquire(timeout=1)
         except Timeout:
-            log.info("Waiting for another run that is encoding with the same settings.")
+            log.info("Waiting for another run that is encoding the same texts.")
             held = lock.acquire()
         with held:
-            sweep_drafts(self.folder)
+            sweep_drafts(self.folder, f"*-{self._job}.arrow")
             self._map_new_files()
             yield
 
@@ -80,7 +82,7 @@ class FeatureCache:
                 "vectors": pa.ListArray.from_arrays([*vectors.starts.tolist(), len(tokens)], tokens),
             }
         )
-        path = self.folder / f"{uuid.uuid4().hex}.arrow"
+        path = self.folder / f"{time.time_ns()}-{self._job}.arrow"
         with replacing(path) as draft, pa.ipc.new_file(str(draft), shard.schema) as writer:
             writer.write_batch(shard)
         self._map(path)
@@ -97,9 +99,8 @@ class FeatureCache:
         except pa.ArrowInvalid as error:
             raise InputError(f"{path} is damaged: delete it, and its texts will be encoded again") from error
         tokens = shard["vectors"].values
-        with warnings.catch_warnings(
-            action="ignore"
-        ):  # torch has no read-only tensors; nothing writes to these
+        with warnings.catch_warnings(action="ignore"):  # torch has no read-only tensors; nothing writes to these
             vectors = torch.from_numpy(tokens.values.to_numpy().reshape(len(tokens), -1))
         self._shards[path] = (vectors, shard["vectors"].offsets.to_pylist(), shard["cut"].to_pylist())
-        self._places |= {key: (path, row) for row, key in enumerate(shard["key"].to_pylist())}
+        for row, key in enumerate(shard["key"].to_pylist()):
+            self._places.setdefault(key, (path, row))  # where two runs wrote a text, the older file always counts

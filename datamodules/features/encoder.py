@@ -73,9 +73,7 @@ class FrozenEncoder:
         distinct = dict(zip(keys, texts, strict=True))
 
         def column(entries: FeatureCache | Mapping[bytes, Entry]) -> Sequences:
-            return Sequences(
-                [entries[key].vectors for key in keys]
-            )  # views: nothing is read before a batch needs it
+            return Sequences([entries[key].vectors for key in keys])  # views: nothing is read before a batch needs it
 
         columns: dict[str, Column] = {}
         entries: FeatureCache | Mapping[bytes, Entry]
@@ -88,13 +86,9 @@ class FrozenEncoder:
             if self.token_layer is not None:
                 columns["tokens"] = column(caches[self.token_layer, None])
             if self.pooled_layers:
-                columns["pooled"] = PooledColumn(
-                    [column(caches[layer, self.pooling]) for layer in self.pooled_layers]
-                )
+                columns["pooled"] = PooledColumn([column(caches[layer, self.pooling]) for layer in self.pooled_layers])
         cut = sum(entries[key].cut for key in keys) / len(keys)
-        return Features(
-            columns, (f"{self.name} reads {self.max_length} tokens: {cut:.1%} of the texts were cut.",)
-        )
+        return Features(columns, (f"{self.name} reads {self.max_length} tokens: {cut:.1%} of the texts were cut.",))
 
     def _encode(self, texts: Mapping[bytes, str], device: torch.device) -> dict[View, FeatureCache]:
         """Return a cache for each view, with every text in it. Models share the views that they have in common."""
@@ -106,16 +100,12 @@ class FrozenEncoder:
         caches = {view: FeatureCache(settings | {"name": self.name, "view": view}) for view in views}
 
         def missing() -> dict[bytes, str]:
-            return {
-                key: text for key, text in texts.items() if any(key not in cache for cache in caches.values())
-            }
+            return {key: text for key, text in texts.items() if any(key not in cache for cache in caches.values())}
 
         if missing():
             with ExitStack() as locks:
-                for cache in sorted(
-                    caches.values(), key=lambda cache: cache.folder
-                ):  # one order: no deadlock
-                    locks.enter_context(cache.writing())
+                for cache in sorted(caches.values(), key=lambda cache: cache.folder):  # one order: no deadlock
+                    locks.enter_context(cache.writing(texts))
                 if remaining := missing():
                     self._fill(caches, self._tokenise(remaining), device, getattr(torch, precision))
         return caches
@@ -130,9 +120,7 @@ class FrozenEncoder:
         keys, entries = list(texts), {}
         for start in range(0, len(keys), 1024):
             chunk = keys[start : start + 1024]
-            tokens = tokenizer(
-                [texts[key][:limit] for key in chunk], truncation=True, max_length=self.max_length
-            )
+            tokens = tokenizer([texts[key][:limit] for key in chunk], truncation=True, max_length=self.max_length)
             for key, encoding in zip(chunk, tokens.encodings, strict=True):
                 cut = bool(encoding.overflowing) or len(texts[key]) > limit
                 entries[key] = Entry(torch.tensor(encoding.ids), cut)
@@ -146,18 +134,15 @@ class FrozenEncoder:
         device: torch.device,
         dtype: torch.dtype,
     ) -> None:
-        model = load_layers(self.name, self.version, None, max(layer for layer, _ in caches)).to(
-            device, dtype
-        )
-        batches = list(
-            _equal_length_batches(tokens, TOKENS_PER_BATCH.get(device.type, TOKENS_PER_BATCH["other"]))
-        )
+        model = load_layers(self.name, self.version, None, max(layer for layer, _ in caches)).to(device, dtype)
+        batches = list(_equal_length_batches(tokens, TOKENS_PER_BATCH.get(device.type, TOKENS_PER_BATCH["other"])))
         with tqdm(total=len(tokens), desc="Encoding", unit="post", leave=False, disable=None) as progress:
             for start in range(0, len(batches), BATCHES_PER_FILE):
                 finished: dict[View, dict[bytes, Entry]] = {view: {} for view in caches}
                 for keys in batches[start : start + BATCHES_PER_FILE]:
                     ids = torch.stack([tokens[key].vectors for key in keys]).to(device)
-                    states = model(input_ids=ids, output_hidden_states=True).hidden_states
+                    output = model(input_ids=ids, output_hidden_states=True)
+                    states = output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
                     for (layer, pooling), entries in finished.items():
                         vectors = _reduce(states[layer].float(), pooling).half().cpu()
                         require(vectors.isfinite().all(), f"The encoder {self.name!r} overflows float16")

@@ -41,9 +41,7 @@ def read_moral_foundations() -> MoralDictionary:
         entry, *numbers = line.split()
         entries.setdefault(entry, set()).update(int(number) for number in numbers if number.isdecimal())
     found = set().union(*entries.values())
-    require(
-        found >= set(MORAL_CATEGORIES), f"{path} is not the whole dictionary: delete it to download it again"
-    )
+    require(found >= set(MORAL_CATEGORIES), f"{path} is not the whole dictionary: delete it to download it again")
     return MoralDictionary(entries)
 
 

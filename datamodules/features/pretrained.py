@@ -38,9 +38,7 @@ def describe(name: str, revision: str | None) -> tuple[str, int, int]:
                     checksum.update(hashlib.file_digest(file, "sha256").digest())
         version = checksum.hexdigest()[:40]
     else:
-        path = _local_first(
-            name, lambda **how: hf_hub_download(name, "config.json", revision=revision, **how)
-        )
+        path = _local_first(name, lambda **how: hf_hub_download(name, "config.json", revision=revision, **how))
         version = Path(path).parent.name
     config = _local_first(name, lambda **how: AutoConfig.from_pretrained(name, revision=version, **how))
     require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")

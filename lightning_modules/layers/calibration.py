@@ -28,10 +28,7 @@ class Calibration(nn.Module):
         precision = 1 / torch.tensor([SLOPE_VARIANCE] + [INTERCEPT_VARIANCE] * classes).double()
 
         def loss(values: Tensor) -> Tensor:
-            return (
-                F.cross_entropy(design @ values, labels, reduction="sum")
-                + precision @ (values - expected) ** 2 / 2
-            )
+            return F.cross_entropy(design @ values, labels, reduction="sum") + precision @ (values - expected) ** 2 / 2
 
         values = expected
         for _ in range(12):
@@ -42,9 +39,7 @@ class Calibration(nn.Module):
             step = torch.linalg.solve(curvature, gradient)
             if step.abs().max() < 1e-4:
                 break
-            values = min(
-                (values - size * step for size in (1, 0.3, 0.03)), key=lambda tried: float(loss(tried))
-            )
+            values = min((values - size * step for size in (1, 0.3, 0.03)), key=lambda tried: float(loss(tried)))
         # A slope below zero would turn every label on its head.
         self.slope.copy_(values[0].clamp_min(MIN_SLOPE))
         self.intercepts.copy_(values[1:])

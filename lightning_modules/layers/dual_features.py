@@ -31,9 +31,7 @@ class TextCNN(nn.Module):
             else nn.Identity()
         )
         self.dropout = nn.Dropout(dropout)
-        self.convolutions = nn.ModuleList(
-            nn.Conv1d(projection or width, filters, size) for size in KERNEL_WIDTHS
-        )
+        self.convolutions = nn.ModuleList(nn.Conv1d(projection or width, filters, size) for size in KERNEL_WIDTHS)
 
     def forward(self, tokens: Ragged) -> Tensor:
         values, mask = Ragged(self.dropout(self.project(tokens.values)), tokens.lengths).padded()

@@ -48,10 +48,7 @@ class TextEncoder(nn.Module):
     ) -> None:
         super().__init__()
         require(max_length >= 8, f"model.max_length must be 8 or more, not {max_length}")
-        require(
-            all(0 < depth <= 1 for depth in depths),
-            "model.depths are shares of the encoder, above 0 and up to 1",
-        )
+        require(all(0 < depth <= 1 for depth in depths), "model.depths are shares of the encoder, above 0 and up to 1")
         version, self.depth, self.width = describe(name, revision)
         require(
             trainable_layers == "all" or 0 <= trainable_layers <= self.depth,

@@ -79,6 +79,4 @@ def kernel_times(a: Points, b: Points, tfidf: TfIdf, weights: Tensor) -> Tensor:
     """Return the untimed ``kernel(a, b) @ weights``, ``[A, C]``, without comparing every pair's wording."""
     by_bucket = torch.from_numpy(wording_matrix(b.ngrams, tfidf).T @ weights.cpu().numpy()).to(weights)
     text = (meaning_kernel(a, b) @ weights + tfidf(a.ngrams, by_bucket)) / (a.vectors.shape[1] + 1)
-    return (
-        text + BIAS * weights.sum(dim=0) + PRIOR_VARIANCE * a.prior @ (b.prior.T @ weights) / a.prior.shape[1]
-    )
+    return text + BIAS * weights.sum(dim=0) + PRIOR_VARIANCE * a.prior @ (b.prior.T @ weights) / a.prior.shape[1]

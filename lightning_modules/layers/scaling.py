@@ -24,11 +24,7 @@ class Standardise(nn.Module):
         count, total, squares = 0, torch.zeros(()), torch.zeros(())
         for batch in batches:
             values = batch.cpu().double()
-            count, total, squares = (
-                count + len(values),
-                total + values.sum(0),
-                squares + values.square().sum(0),
-            )
+            count, total, squares = (count + len(values), total + values.sum(0), squares + values.square().sum(0))
         variance = (squares / count - (total / count).square()).clamp_min(0)
         self.mean.copy_(total / count)
         self.scale.copy_(1 / (variance.sqrt() + 1e-4))  # a dimension can be constant
@@ -47,9 +43,7 @@ class PrincipalAxes(nn.Module):
         self.register_buffer("axes", torch.zeros(views, width, kept))
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        scatter = sum(
-            (torch.einsum("bvi,bvj->vij", batch, batch).cpu() for batch in batches), torch.zeros(())
-        )
+        scatter = sum((torch.einsum("bvi,bvj->vij", batch, batch).cpu() for batch in batches), torch.zeros(()))
         self.axes.copy_(torch.linalg.eigh(scatter.double()).eigenvectors[..., -self.axes.shape[2] :])
 
     def forward(self, values: Tensor) -> Tensor:

@@ -25,7 +25,7 @@ class Timeline(nn.Module):
     def mark_labelled(self, times: Tensor) -> None:
         times = times.unique()
         self.labelled_period.copy_(times[[0, -1]])
-        self.typical_gap.copy_(times.diff().median() if len(times) > 1 else 1.0)
+        self.typical_gap.fill_(times.diff().median() if len(times) > 1 else 1.0)
 
     def trust(self, times: Tensor) -> Tensor:
         """Return ``[B]`` weights that are 1 in the labelled period, and fade within a few typical gaps outside it."""

@@ -16,10 +16,7 @@ def validate(arguments: list[str]) -> None:
     """Score the validation posts or, where there are none, the pool posts that were never labelled."""
     run, labelled = _trained(arguments, "validate")
     ids = run.data.split.validation or [id_ for id_ in run.data.split.pool if id_ not in labelled]
-    require(
-        ids,
-        "Every pool post was labelled, and data.validation held none out: there is nothing to validate on",
-    )
+    require(ids, "Every pool post was labelled, and data.validation held none out: there is nothing to validate on")
     kind = "validation posts" if run.data.split.validation else "pool posts that were never labelled"
     say(f"Scoring the {len(ids)} {kind}.")
     batches = run.data.batches(ids, run.model.scoring_batch_size, run.hidden_labels | run.data.given_labels)

@@ -12,15 +12,9 @@ from rumorsift.store.ledger import LEDGER
 def report(arguments: list[str]) -> None:
     """Compare runs in one self-contained HTML page, with its table and curves as CSV files beside it."""
     parser = argparse.ArgumentParser(prog="lightning report", description=report.__doc__)
-    parser.add_argument(
-        "folders", metavar="DIR", nargs="+", type=Path, help="a run's folder, or a folder of them"
-    )
-    parser.add_argument(
-        "--output", type=Path, default=Path("report.html"), help="the page (default: %(default)s)"
-    )
-    parser.add_argument(
-        "--accuracy", type=float, help="count the labels needed to reach this (default: random's last)"
-    )
+    parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="a run's folder, or a folder of them")
+    parser.add_argument("--output", type=Path, default=Path("report.html"), help="the page (default: %(default)s)")
+    parser.add_argument("--accuracy", type=float, help="count the labels needed to reach this (default: random's last)")
     options = parser.parse_args(arguments)
     require(options.accuracy is None or 0 < options.accuracy <= 1, "--accuracy is a share, such as 0.9")
     require(options.output.suffix == ".html", f"--output must end in .html, not {options.output}")

@@ -21,9 +21,7 @@ def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
     parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
     parser.add_argument("-c", "--config", type=Path, required=True, help="the sweep file")
-    parser.add_argument(
-        "--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)"
-    )
+    parser.add_argument("--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)")
     options, overrides = parser.parse_known_args(arguments)
     root = options.run_dir or Path("runs") / options.config.stem
     cells = read_grid(options.config, overrides)
@@ -78,9 +76,7 @@ def _plan(cells: list[Cell], failures: list[str]) -> list[tuple[Cell, Settings]]
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
             settings = Settings(cell.arguments)
-            require(
-                settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out"
-            )
+            require(settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
             planned.append((cell, settings))
         except InputError as error:
             failures.append(f"{cell.name} failed: {one_line(error)}")

@@ -77,9 +77,7 @@ class ActiveLearning(Callback):
         experiment, data = context.experiment, context.data
         reseed(context.seed, "scoring", experiment.round)
         with trainer.precision_plugin.forward_context():
-            test = signals(model, data.batches(data.split.test, model.scoring_batch_size))[
-                "probabilities"
-            ].cpu()
+            test = signals(model, data.batches(data.split.test, model.scoring_batch_size))["probabilities"].cpu()
         picks, strategy = self._pick(trainer, model)
         cost = context.energy.stop()
 

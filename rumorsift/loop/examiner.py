@@ -29,14 +29,10 @@ class Examiner:
         rows = zip(self._labels, self._labels.values(), predicted, probabilities.tolist(), strict=True)
         return [Prediction(*row) for row in rows]
 
-    def scores(
-        self, probabilities: Tensor, positive: int | None, labelled: Collection[str]
-    ) -> dict[str, float | None]:
+    def scores(self, probabilities: Tensor, positive: int | None, labelled: Collection[str]) -> dict[str, float | None]:
         """Return the metrics, what the best constant answer gets, and how much is owed to repeated posts."""
         if new := sorted(set(labelled) - self._compared):
-            self._repeats |= self._shingles.nearly_repeat(
-                Shingles(self._data.posts.loc[new, "text"].tolist())
-            )
+            self._repeats |= self._shingles.nearly_repeat(Shingles(self._data.posts.loc[new, "text"].tolist()))
             self._compared.update(new)
         labels = self._data.class_indices(list(self._labels.values()))
         fresh = probabilities.argmax(dim=1).eq(labels)[torch.from_numpy(~self._repeats)]

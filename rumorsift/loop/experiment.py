@@ -17,9 +17,7 @@ class Experiment:
         schedule: How many labels each round has.
     """
 
-    def __init__(
-        self, ledger: Ledger, pool: Sequence[str], classes: Sequence[str], schedule: Schedule
-    ) -> None:
+    def __init__(self, ledger: Ledger, pool: Sequence[str], classes: Sequence[str], schedule: Schedule) -> None:
         self.ledger = ledger
         self.pool = pool
         self.classes = classes
@@ -61,10 +59,7 @@ class Experiment:
     def record(self, answers: Mapping[str, str], who: str) -> None:
         """Add answers to the ledger, all or none."""
         for id_, label in answers.items():
-            require(
-                label in self.classes,
-                f"Post {id_} got the label {label!r}, not one of {', '.join(self.classes)}",
-            )
+            require(label in self.classes, f"Post {id_} got the label {label!r}, not one of {', '.join(self.classes)}")
         origin, strategy = ("query", self.ledger.picks()[1]) if self.round else ("first", None)
         self.ledger.add_labels(answers, origin, who, self.round, strategy)
 

@@ -10,9 +10,9 @@ class Memo:
     """Remembers the latest result of each kind. A sweep orders its runs so that one is enough."""
 
     def __init__(self) -> None:
-        self._latest: dict[Hashable, tuple[Hashable, Any]] = {}
+        self._latest: dict[Hashable, tuple[object, Any]] = {}
 
-    def get(self, kind: Hashable, key: Hashable, make: Callable[[], T]) -> T:
+    def get(self, kind: Hashable, key: object, make: Callable[[], T]) -> T:
         if kind not in self._latest or self._latest[kind][0] != key:
             self._latest.pop(kind, None)  # free the old one first
             self._latest[kind] = (key, make())

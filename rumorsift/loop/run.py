@@ -100,9 +100,7 @@ class Run:
             self._open(ledger)
             experiment = Experiment(ledger, self.data.split.pool, self.data.classes, self.schedule)
             examiner = Examiner(self.data, self.hidden_labels)
-            self.active.context = Context(
-                experiment, self.data, examiner, self.folder, self.energy, self.settings.seed
-            )
+            self.active.context = Context(experiment, self.data, examiner, self.folder, self.energy, self.settings.seed)
             pool_labels = {id_: self.hidden_labels[id_] for id_ in self.data.split.pool}
             self.active.oracle.begin(pool_labels, self.data.classes, self.settings.seed)
 
@@ -134,25 +132,16 @@ class Run:
             self.identity.require_same(Identity(**ledger["identity"]), self.folder.path)
         split = self.data.split
         name = f"{self.data.title}, {self.data.target}, {self.data.split_name} split"
-        if self.schedule.budget >= len(
-            ledger.labels()
-        ):  # a smaller one would not repeat the rounds on record
+        if self.schedule.budget >= len(ledger.labels()):  # a smaller one would not repeat the rounds on record
             ledger.update(
                 identity=vars(self.identity),
                 config=self.settings.resolved(),
                 budget=self.schedule.budget,
                 task=vars(self.task),
-                data={
-                    "name": name,
-                    "event": split.target_size,
-                    "pool": len(split.pool),
-                    "test": len(split.test),
-                },
+                data={"name": name, "event": split.target_size, "pool": len(split.pool), "test": len(split.test)},
             )
         self.folder.publish(ledger)
-        self.say(
-            f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."
-        )
+        self.say(f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts.")
 
     def _logging(self, ledger: Ledger) -> AbstractContextManager[Callable[[], None]]:
         return self.wandb.logging(ledger, self.folder.path, self.data.posts["text"], self.trainers.loggers)
@@ -200,16 +189,12 @@ class Run:
 
     def _featurize(self) -> list[str]:
         """Give the data its columns, and return the featurizers' notes."""
-        model, notes = self.model, []
+        model, notes = self.model, list[str]()
         columns: dict[str, Column] = dict(self.times)
         for featurizer in model.featurizers:
             key = (featurizer, model.keep_links, repr(self.data.digests))
             make = partial(
-                featurize,
-                featurizer,
-                self.data.posts["text"].tolist(),
-                model.keep_links,
-                self.trainers.device,
+                featurize, featurizer, self.data.posts["text"].tolist(), model.keep_links, self.trainers.device
             )
             features = self.memo.get(type(featurizer), key, make)
             columns |= features.columns
@@ -231,12 +216,8 @@ class Run:
         reseed(self.settings.seed, "training", number)
         batches = self._training_batches(list(labels), labels, experiment.unlabelled)
         validation = data.batches(data.split.validation, model.scoring_batch_size, data.given_labels)
-        self.trainers.fit(
-            model, batches, validation or None, self.active, self.folder.path / f"round-{number}"
-        )
+        self.trainers.fit(model, batches, validation or None, self.active, self.folder.path / f"round-{number}")
         require(experiment.round > number, "The trainer's settings let no training start")
 
     def _training_batches(self, ids: list[str], labels: Mapping[str, Any], unlabelled: list[str]) -> Batches:
-        return self.data.batches(
-            ids, self.model.batch_size, labels, True, unlabelled, self.model.unlabelled_per_batch
-        )
+        return self.data.batches(ids, self.model.batch_size, labels, True, unlabelled, self.model.unlabelled_per_batch)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from fractions import Fraction
 
 from datamodules.errors import require
 
@@ -17,18 +18,22 @@ def check_amount(name: str, amount: Amount) -> None:
     )
 
 
+def _posts(amount: Amount, event: int) -> Fraction:
+    return max(Fraction(1), Fraction(str(amount)) * (1 if isinstance(amount, int) else event))
+
+
 @dataclass(frozen=True)
 class Schedule:
     """Label counts that rise from ``initial`` by ``step``. Those two keep their fractions, so no error adds up."""
 
-    initial: float
-    step: float
+    initial: Fraction
+    step: Fraction
     budget: int
 
     @classmethod
     def of(cls, initial: Amount, step: Amount, budget: Amount, event: int, pool: int) -> "Schedule":
         """Make the schedule for an event of ``event`` posts, ``pool`` of which may be labelled."""
-        first, more, limit = (max(1, n if isinstance(n, int) else n * event) for n in (initial, step, budget))
+        first, more, limit = (_posts(amount, event) for amount in (initial, step, budget))
         require(
             min(round(first), pool) <= round(limit),
             f"active.budget ({round(limit)}) includes the first labels ({round(first)}), so it cannot be smaller",

@@ -18,9 +18,7 @@ FROM_THE_RUN = {"positive", "labels", "source_labels"}
 FROM_THE_MODEL = {"labelled_embeddings": "embeddings", "source_embeddings": "embeddings"}
 
 
-def featurize(
-    featurizer: Featurizer, texts: Sequence[str], keep_links: bool, device: torch.device
-) -> Features:
+def featurize(featurizer: Featurizer, texts: Sequence[str], keep_links: bool, device: torch.device) -> Features:
     """Run a featurizer on texts prepared as the model reads them."""
     return featurizer(texts if keep_links else [without_links(text) for text in texts], device)
 
@@ -47,11 +45,7 @@ def unmet_needs(needs: Set[str], model: PostClassifier, data: PostsDataModule) -
 
 
 def describe_pool(
-    model: PostClassifier,
-    data: PostsDataModule,
-    ids: Sequence[str],
-    labels: Mapping[str, str],
-    needs: Set[str],
+    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], needs: Set[str]
 ) -> Pool:
     """Compute what a strategy ``needs`` of the unlabelled posts ``ids``, and nothing else."""
     size = model.scoring_batch_size
@@ -61,9 +55,7 @@ def describe_pool(
 
     def embed(others: Sequence[str]) -> Tensor:
         # One stand-in post gives an empty result its width.
-        return signals(model, data.batches(others or ids[:1], size), {"embeddings"})["embeddings"][
-            : len(others)
-        ]
+        return signals(model, data.batches(others or ids[:1], size), {"embeddings"})["embeddings"][: len(others)]
 
     if "labelled_embeddings" in needs:
         found["labelled_embeddings"] = embed(list(labels))
@@ -72,9 +64,7 @@ def describe_pool(
     if needs & {"source_embeddings", "source_labels"}:
         source = shuffled(data.split.source, 0)[:MAX_SOURCE_EMBEDDINGS]
         found["source_embeddings"] = embed(source)
-        found["source_labels"] = data.class_indices([data.given_labels[id_] for id_ in source]).to(
-            model.device
-        )
+        found["source_labels"] = data.class_indices([data.given_labels[id_] for id_ in source]).to(model.device)
     if model.task.positive_index is not None:
         found["positive"] = model.task.positive_index
     return Pool(len(ids), **{name: found[name] for name in needs})

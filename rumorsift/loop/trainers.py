@@ -41,16 +41,8 @@ class Trainers:
 
     def pretrain(self, model: LightningModule, batches: Iterable[Any], epochs: int, folder: Path) -> None:
         """Fit without the limits, callbacks and loggers that are meant for a round."""
-        limits = {
-            "max_epochs": epochs,
-            "min_epochs": None,
-            "max_steps": -1,
-            "min_steps": None,
-            "max_time": None,
-        }
-        trainer = self._make(
-            folder, "Pre-training", callbacks=[], logger=False, enable_checkpointing=False, **limits
-        )
+        limits = {"max_epochs": epochs, "min_epochs": None, "max_steps": -1, "min_steps": None, "max_time": None}
+        trainer = self._make(folder, "Pre-training", callbacks=[], logger=False, enable_checkpointing=False, **limits)
         with _interruptible(trainer):
             trainer.fit(model, batches)
 
@@ -78,9 +70,7 @@ class Trainers:
         if title and not has_own_bar and arguments["enable_progress_bar"] is not False:
             callbacks.insert(0, _VanishingBar(title))
         if arguments["enable_checkpointing"] is None:  # the run folder keeps the model anyway
-            arguments["enable_checkpointing"] = any(
-                isinstance(callback, Checkpoint) for callback in callbacks
-            )
+            arguments["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in callbacks)
         root = arguments["default_root_dir"]
         arguments |= {"callbacks": callbacks, "enable_progress_bar": has_own_bar}
         arguments["default_root_dir"] = Path(root) / folder.name if root else folder
@@ -98,9 +88,7 @@ class _VanishingBar(Callback):
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         steps = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
-        self.bar = tqdm(
-            desc=self.title, total=steps if steps > 0 else None, unit="step", leave=False, disable=None
-        )
+        self.bar = tqdm(desc=self.title, total=steps if steps > 0 else None, unit="step", leave=False, disable=None)
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:
         self.bar.update()

@@ -25,9 +25,7 @@ class Estimate(NamedTuple):
 def estimate(values: pd.Series) -> Estimate:
     """Return the mean with its Student's t interval."""
     values = values.dropna().astype(float)
-    margin = (
-        stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * values.sem() if len(values) > 1 else math.nan
-    )
+    margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * values.sem() if len(values) > 1 else math.nan
     return Estimate(values.mean(), values.mean() - margin, values.mean() + margin)
 
 
@@ -60,11 +58,7 @@ class Study:
         """Return a row for each arm and label count."""
         rows = []
         for arm in self.arms:
-            accuracy, macro_f1, differences = (
-                arm.table("accuracy"),
-                arm.table("macro_f1"),
-                self.differences(arm),
-            )
+            accuracy, macro_f1, differences = (arm.table("accuracy"), arm.table("macro_f1"), self.differences(arm))
             for labels, seeds in accuracy.iterrows():
                 paired = differences.loc[labels] if labels in differences.index else pd.Series()
                 rows.append(
@@ -77,9 +71,7 @@ class Study:
 
     def summary(self, goal: float | None = None) -> pd.DataFrame:
         """Return a row for each arm. ``goal`` is the accuracy to count the labels to."""
-        return pd.DataFrame(
-            [self._summarise(arm, self.default_goal() if goal is None else goal) for arm in self.arms]
-        )
+        return pd.DataFrame([self._summarise(arm, self.default_goal() if goal is None else goal) for arm in self.arms])
 
     def _summarise(self, arm: Arm, goal: float) -> dict[str, Any]:
         accuracy = arm.table("accuracy")
@@ -88,8 +80,7 @@ class Study:
         figures = ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")
         last = {figure: arm.table(figure).iloc[-1].mean() for figure in figures}
         cost = {
-            figure: arm.table(figure).sum(skipna=False).mean(skipna=False)
-            for figure in ("seconds", "kwh", "kg_co2")
+            figure: arm.table(figure).sum(skipna=False).mean(skipna=False) for figure in ("seconds", "kwh", "kg_co2")
         }
         points = 100 * (accuracy.iloc[-1].mean() - last["majority_accuracy"])
         return (
@@ -97,10 +88,7 @@ class Study:
             | _with_interval("accuracy", accuracy.iloc[-1])
             | last
             | _with_interval("difference", gains)
-            | {
-                "pairs": len(gains),
-                "verdict": "" if arm.strategy == "Random" or arm.is_reference else verdict(gains),
-            }
+            | {"pairs": len(gains), "verdict": "" if arm.strategy == "Random" or arm.is_reference else verdict(gains)}
             | {"goal": goal, "labels_to_goal": reached[0] if len(reached) else math.nan}
             | cost
             | {"points_per_wh": points / (1000 * cost["kwh"])}
@@ -113,11 +101,7 @@ def verdict(gains: pd.Series) -> str:
         return "too few seeds to tell" if len(gains) else "no random run to compare with"
     gain = estimate(gains)
     return (
-        "better than random"
-        if gain.low > 1e-6
-        else "worse than random"
-        if gain.high < -1e-6
-        else "no clear difference"
+        "better than random" if gain.low > 1e-6 else "worse than random" if gain.high < -1e-6 else "no clear difference"
     )
 
 

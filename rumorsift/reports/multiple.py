@@ -20,18 +20,13 @@ def write_comparison(
     """Write the page, with its table and its curves as CSV files beside it. Return those two."""
     results = [Result.read(folder) for folder in folders]
     require(any(result.finished for result in results), "None of these runs has finished")
-    studies = [
-        Study(name, arms) for name, arms in group(result for result in results if result.finished).items()
-    ]
+    studies = [Study(name, arms) for name, arms in group(result for result in results if result.finished).items()]
     sections = [_section(study, goal) for study in studies]
     unfinished = [f"{result.folder} has not finished." for result in results if not result.finished]
     write_page(page, "comparison.html", sections=sections, left_out=[*failures, *unfinished])
 
     summary, curves = (pd.concat([section[name] for section in sections]) for name in ("summary", "curves"))
-    for table, path in (
-        (summary, page.with_suffix(".csv")),
-        (curves, page.with_name(f"{page.stem}-curves.csv")),
-    ):
+    for table, path in ((summary, page.with_suffix(".csv")), (curves, page.with_name(f"{page.stem}-curves.csv"))):
         write_csv(path, list(table.columns), table.itertuples(index=False))
     return summary, curves
 
@@ -42,9 +37,7 @@ def learning_curves(study: Study) -> str:
     for arm, style in zip(study.arms, _styles(study), strict=True):
         curve = curves[curves["strategy"] == arm.name]
         if arm.is_reference:
-            chart.axhline(
-                curve["accuracy"].iloc[0], color=style["color"], linestyle=":", label=style["label"]
-            )
+            chart.axhline(curve["accuracy"].iloc[0], color=style["color"], linestyle=":", label=style["label"])
         else:
             chart.plot(curve["labels"], curve["accuracy"], markersize=3.5, **style)
             chart.fill_between(
@@ -65,9 +58,8 @@ def _section(study: Study, goal: float | None) -> dict[str, Any]:
     energy = new_chart("Energy of a run's rounds (Wh)", "Accuracy at the last round")
     for row, style in zip(summary.itertuples(), _styles(study), strict=True):
         interval = [[row.accuracy - row.accuracy_low], [row.accuracy_high - row.accuracy]]
-        energy.errorbar(
-            1000 * row.kwh, row.accuracy, interval, **style | {"linestyle": "none"}, elinewidth=0.8
-        )
+        style["linestyle"] = "none"
+        energy.errorbar(1000 * row.kwh, row.accuracy, interval, **style, elinewidth=0.8)
     return {
         "name": study.name,
         "data": runs[0].data,
@@ -86,7 +78,5 @@ def _styles(study: Study) -> list[dict[str, Any]]:
         # Random is the yardstick, so it is black wherever that cannot be mistaken for another.
         black = arm in plain and sum(other.is_reference == arm.is_reference for other in plain) == 1
         style = {"color": "black" if black else next(colours), "marker": next(markers)}
-        styles.append(
-            style | {"linestyle": "--" if arm in plain else "-", "label": arm.name.replace(", ", ",\n  ")}
-        )
+        styles.append(style | {"linestyle": "--" if arm in plain else "-", "label": arm.name.replace(", ", ",\n  ")})
     return styles

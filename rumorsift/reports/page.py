@@ -43,8 +43,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         loader=jinja2.PackageLoader("rumorsift.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters["number"] = lambda value, form: "unknown" if pd.isna(value) else format(value, form)
-    pages.filters["picture"] = lambda svg: (
-        "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-    )
+    pages.filters["picture"] = lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
     with replacing(path) as draft:
         draft.write_text(pages.get_template(template).render(values), encoding="utf-8")

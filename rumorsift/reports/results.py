@@ -49,11 +49,7 @@ class Result:
     @property
     def method(self) -> dict[str, Any]:
         """Everything else that decides its results, but for the seed."""
-        method = {
-            name: value
-            for name, value in self.settings.items()
-            if name != SEED and not name.startswith("data")
-        }
+        method = {name: value for name, value in self.settings.items() if name != SEED and not name.startswith("data")}
         return method | ({"source": self.digests["source"]} if "source" in self.digests else {})
 
 
@@ -66,9 +62,7 @@ class Arm:
 
     def table(self, figure: str) -> pd.DataFrame:
         """Return a figure by label count (rows) and seed (columns), at the counts that every seed reached."""
-        columns = {
-            run.settings[SEED]: run.rounds.set_index("labels")[figure].astype(float) for run in self.runs
-        }
+        columns = {run.settings[SEED]: run.rounds.set_index("labels")[figure].astype(float) for run in self.runs}
         return pd.concat(columns, axis=1, join="inner").sort_index()
 
     @property
@@ -108,9 +102,8 @@ def group(results: Iterable[Result]) -> dict[str, list[Arm]]:
 
 def _study_name(run: Result, all_runs: Sequence[Result]) -> str:
     def facts(result: Result) -> dict[str, Any]:
-        return {name: value for name, value in result.settings.items() if name.startswith("data")} | {
-            "checksum": result.digests["target"][:8]
-        }
+        settings = {name: value for name, value in result.settings.items() if name.startswith("data")}
+        return settings | {"checksum": result.digests["target"][:8]}
 
     namesakes = [facts(other) for other in all_runs if other.data["name"] == run.data["name"]]
     return ", ".join([run.data["name"], *_distinguishing(facts(run), namesakes)])
@@ -132,11 +125,7 @@ def _arm_name(run: Result, all_runs: Sequence[Result]) -> str:
     ]
     model = [run.settings["model"]] if len({other.settings["model"] for other in all_runs}) > 1 else []
     return ", ".join(
-        [
-            "All labels" if whole_pool(run) else run.settings[STRATEGY],
-            *model,
-            *_distinguishing(facts(run), kin),
-        ]
+        ["All labels" if whole_pool(run) else run.settings[STRATEGY], *model, *_distinguishing(facts(run), kin)]
     )
 
 

@@ -14,9 +14,7 @@ def write_run_report(ledger: Ledger, path: Path) -> None:
     rounds = ledger.rounds()
     table = pd.DataFrame(rounds)
     chart = new_chart("Labels", "Score on the test posts")
-    for column, name, colour in zip(
-        ("accuracy", "macro_f1"), ("Accuracy", "Macro F1"), COLOURS, strict=False
-    ):
+    for column, name, colour in zip(("accuracy", "macro_f1"), ("Accuracy", "Macro F1"), COLOURS, strict=False):
         chart.plot(table["labels"], table[column], "o-", color=colour, markersize=4, label=name)
     chart.axhline(rounds[-1]["majority_accuracy"], color="grey", linestyle=":", label="Best constant answer")
     last = [row for number, row in ledger.predictions() if number == rounds[-1]["round"]]
@@ -30,7 +28,6 @@ def write_run_report(ledger: Ledger, path: Path) -> None:
         rounds=rounds,
         chart=as_svg(chart),
         confusion=Counter((row.label, row.predicted) for row in last),
-        costs=ledger["setup"]
-        | {"All rounds": table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)},
+        costs=ledger["setup"] | {"All rounds": table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)},
         bases=table["basis"].unique(),
     )

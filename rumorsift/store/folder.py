@@ -48,9 +48,7 @@ class RunFolder:
 
     def reading(self) -> closing[Ledger]:
         """Open the ledger of a run that may still be going on."""
-        require(
-            (self.path / LEDGER).exists(), f"There is no run in {self.path}: fit with the same settings first"
-        )
+        require((self.path / LEDGER).exists(), f"There is no run in {self.path}: fit with the same settings first")
         return closing(Ledger(self.path / LEDGER))
 
     def pretrained(self, key: str) -> Path:
@@ -70,17 +68,13 @@ class RunFolder:
     def publish(self, ledger: Ledger) -> None:
         """Make the config, the model and the CSV files agree with the ledger."""
         with replacing(self.path / "config.yaml") as draft:
-            draft.write_text(
-                yaml.safe_dump(ledger["config"], sort_keys=False, allow_unicode=True), encoding="utf-8"
-            )
+            draft.write_text(yaml.safe_dump(ledger["config"], sort_keys=False, allow_unicode=True), encoding="utf-8")
         if not (rounds := ledger.rounds()):
             return
         describe_model(self.model, ledger["config"]["model"], ledger["task"])
         if (staged := self._staged(len(rounds) - 1)).exists():
             staged.replace(self.model / WEIGHTS)
-        write_csv(
-            self.path / "rounds.csv", list(COLUMNS), ([row[name] for name in COLUMNS] for row in rounds)
-        )
+        write_csv(self.path / "rounds.csv", list(COLUMNS), ([row[name] for name in COLUMNS] for row in rounds))
         write_csv(
             self.path / "predictions.csv",
             ["round", "id", "label", "predicted", *(f"p_{name}" for name in ledger["task"]["classes"])],

@@ -52,25 +52,18 @@ class Identity:
         """Refuse a folder that was made with other settings or data, naming the difference."""
         names = {*self.changed, *stored.changed, *(self.settings.keys() & stored.settings.keys())}
         # As text, because 1 is one post and 1.0 is all of them.
-        there, here = (
-            {name: json.dumps(side.settings.get(name)) for name in sorted(names)} for side in (stored, self)
-        )
+        there, here = ({name: json.dumps(side.settings.get(name)) for name in sorted(names)} for side in (stored, self))
         differences = [
-            f"{name} is {there[name]} there and {here[name]} here"
-            for name in here
-            if here[name] != there[name]
+            f"{name} is {there[name]} there and {here[name]} here" for name in here if here[name] != there[name]
         ]
         if not differences and self.digests != stored.digests:
             differences = ["the corpus's posts or labels have changed"]
-        require(
-            not differences,
-            f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir",
-        )
+        require(not differences, f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir")
 
 
 def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     """Return nested settings under the dotted names that the command line uses."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in settings.items():
         name = prefix if key in ("class_path", "init_args") else f"{prefix}.{key}".lstrip(".")
         flat |= flattened(value, name) if isinstance(value, dict) else {name: value}
@@ -79,9 +72,7 @@ def flattened(settings: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def _affecting_results(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Return, flattened, the settings that decide a run's picks and predictions."""
-    return {
-        name: value for name, value in flattened(settings).items() if not NO_EFFECT_ON_RESULTS.match(name)
-    }
+    return {name: value for name, value in flattened(settings).items() if not NO_EFFECT_ON_RESULTS.match(name)}
 
 
 def _short_hash(value: object) -> str:

@@ -62,9 +62,7 @@ class Ledger:
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
         try:
-            self._db = sqlite3.connect(
-                f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}", 60, uri=True
-            )
+            self._db = sqlite3.connect(f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}", 60, uri=True)
             [version] = self._db.execute("PRAGMA user_version").fetchone()
             if create and not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
                 self._db.executescript(SCHEMA)
@@ -84,9 +82,7 @@ class Ledger:
 
     def update(self, **facts: Any) -> None:
         with self._db:
-            self._db.executemany(
-                "REPLACE INTO facts VALUES (?, ?)", [(n, json.dumps(v)) for n, v in facts.items()]
-            )
+            self._db.executemany("REPLACE INTO facts VALUES (?, ?)", [(n, json.dumps(v)) for n, v in facts.items()])
 
     def labels(self) -> dict[str, str]:
         """Return the labels by id, in the order that they were given."""
@@ -94,13 +90,9 @@ class Ledger:
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""
-        return self._db.execute(
-            "SELECT round, id, label FROM labels WHERE origin = 'query' ORDER BY entry"
-        ).fetchall()
+        return self._db.execute("SELECT round, id, label FROM labels WHERE origin = 'query' ORDER BY entry").fetchall()
 
-    def add_labels(
-        self, answers: Mapping[str, str], origin: str, who: str, round_: int, strategy: str | None
-    ) -> None:
+    def add_labels(self, answers: Mapping[str, str], origin: str, who: str, round_: int, strategy: str | None) -> None:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         with self._db:
             self._db.executemany(
@@ -110,33 +102,20 @@ class Ledger:
 
     def rounds(self) -> list[dict[str, Any]]:
         """Return each committed round's number, label count, scores, steps and cost."""
-        return [
-            json.loads(figures) for [figures] in self._db.execute("SELECT figures FROM rounds ORDER BY round")
-        ]
+        return [json.loads(figures) for [figures] in self._db.execute("SELECT figures FROM rounds ORDER BY round")]
 
     def picks(self) -> tuple[list[str], str]:
         """Return the last round's picks, and the strategy that made them."""
-        picks, strategy = self._db.execute(
-            "SELECT picks, strategy FROM rounds ORDER BY round DESC LIMIT 1"
-        ).fetchone()
+        picks, strategy = self._db.execute("SELECT picks, strategy FROM rounds ORDER BY round DESC LIMIT 1").fetchone()
         return json.loads(picks), strategy
 
     def predictions(self) -> list[tuple[int, Prediction]]:
         """Return every round's predictions, each with the round's number."""
         rows = self._db.execute("SELECT * FROM predictions ORDER BY rowid")
-        return [
-            (number, Prediction(id_, label, predicted, json.loads(p)))
-            for number, id_, label, predicted, p in rows
-        ]
+        return [(number, Prediction(id_, label, predicted, json.loads(p))) for number, id_, label, predicted, p in rows]
 
     def add_round(self, number: int, labels: int, result: Round) -> None:
-        figures = {
-            "round": number,
-            "labels": labels,
-            **result.scores,
-            "steps": result.steps,
-            **result.cost._asdict(),
-        }
+        figures = {"round": number, "labels": labels, **result.scores, "steps": result.steps, **result.cost._asdict()}
         with self._db:
             self._db.execute(
                 "INSERT INTO rounds VALUES (?, ?, ?, ?)",

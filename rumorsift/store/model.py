@@ -19,9 +19,7 @@ WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 
 def save_weights(model: PostClassifier, path: Path) -> None:
     """Replace ``path`` in one step."""
-    weights = {
-        name: tensor.detach().cpu().contiguous().clone() for name, tensor in model.state_dict().items()
-    }
+    weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.torch.save(weights))
 
@@ -50,9 +48,7 @@ def describe_model(folder: Path, settings: Mapping[str, Any], task: Mapping[str,
 
 def load_model(folder: Path) -> PostClassifier:
     """Rebuild a model from its folder alone. The file can name only a class that is already imported."""
-    require(
-        (folder / DESCRIPTION).exists() and (folder / WEIGHTS).exists(), f"{folder} holds no trained model"
-    )
+    require((folder / DESCRIPTION).exists() and (folder / WEIGHTS).exists(), f"{folder} holds no trained model")
     try:
         saved = json.loads((folder / DESCRIPTION).read_bytes())
         version, name, settings, task = (
@@ -68,13 +64,11 @@ def load_model(folder: Path) -> PostClassifier:
     require(name in known, f"{folder} holds a {name}: import that class first")
     model = known[name](**settings)
     for setting, exact in model.versions.items():
-        require(
-            settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained"
-        )
+        require(settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained")
     model.build(Task(**task))
     load_weights(model, read_weights(folder / WEIGHTS))
     return model
 
 
-def _kinds(base: type) -> list[type]:
+def _kinds(base: type[PostClassifier]) -> list[type[PostClassifier]]:
     return [kind for child in base.__subclasses__() for kind in (child, *_kinds(child))]

@@ -35,10 +35,7 @@ class Energy:
     """
 
     def __init__(self, track: bool = True, carbon_intensity: float = WORLD_AVERAGE) -> None:
-        require(
-            0 <= carbon_intensity < math.inf,
-            f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}",
-        )
+        require(0 <= carbon_intensity < math.inf, f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}")
         self.track, self.carbon_intensity = track, carbon_intensity
         self._tracker: Any = None
         self._gpus: tuple[int, ...] = ()
@@ -68,9 +65,7 @@ class Energy:
         with suppress(Exception):
             if (kwh := float(self._tracker.stop_task().energy_consumed)) > 0:
                 return Cost(seconds, kwh, kwh * self.carbon_intensity / 1000, self._basis())
-        return Cost(
-            seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked."
-        )
+        return Cost(seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked.")
 
     def _basis(self) -> str:
         # CodeCarbon tells how it reads the CPU only through this private list.
@@ -78,7 +73,8 @@ class Energy:
         cpu = "measured" if counted else "estimated from its rating"
         gpu = ", GPU power measured" if self._gpus else ""
         source = ", the world average" if self.carbon_intensity == WORLD_AVERAGE else ""
-        return f"CPU power was {cpu}{gpu}, and memory power estimated. CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
+        assumed = f"CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
+        return f"CPU power was {cpu}{gpu}, and memory power estimated. {assumed}"
 
 
 @cache

@@ -27,11 +27,7 @@ class WeightsAndBiases:
     """
 
     def __init__(
-        self,
-        project: str | None = None,
-        entity: str | None = None,
-        offline: bool = False,
-        log_posts: bool = False,
+        self, project: str | None = None, entity: str | None = None, offline: bool = False, log_posts: bool = False
     ) -> None:
         require(project or not (entity or offline or log_posts), "The wandb settings need a wandb.project")
         self.project, self.entity, self.offline, self.log_posts = project, entity, offline, log_posts
@@ -74,9 +70,7 @@ class WeightsAndBiases:
                 )
             run.log(logged)
 
-    def _recorder(
-        self, ledger: Ledger, folder: Path, texts: pd.Series, runs: ExitStack
-    ) -> Callable[[], None]:
+    def _recorder(self, ledger: Ledger, folder: Path, texts: pd.Series, runs: ExitStack) -> Callable[[], None]:
         """Return a function that logs the rounds that this project has not had, in the run that had the others."""
         import wandb
 
@@ -96,9 +90,7 @@ class WeightsAndBiases:
                     "job_type": ledger["data"]["name"][:64],
                 }
                 opened.append(
-                    runs.enter_context(
-                        self._start(folder, id=sent["id"], resume="allow", config=settings, **about)
-                    )
+                    runs.enter_context(self._start(folder, id=sent["id"], resume="allow", config=settings, **about))
                 )
                 _plot_against_labels(opened[0])
             for row in rounds:
@@ -114,7 +106,7 @@ class WeightsAndBiases:
     def _start(self, folder: Path, **arguments: Any) -> Any:
         import wandb
 
-        mode = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+        mode: Any = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
         # The terminal's text, the command line, the code and the list of packages were not asked for.
         private = wandb.Settings(
             silent=True,
@@ -160,8 +152,6 @@ def _plot_against_labels(run: Any) -> None:
 
 def _metrics(row: Mapping[str, Any]) -> dict[str, float]:
     figures = {
-        f"round/{name}": value
-        for name, value in row.items()
-        if isinstance(value, int | float) and name != "labels"
+        f"round/{name}": value for name, value in row.items() if isinstance(value, int | float) and name != "labels"
     }
     return figures | {"labels": row["labels"]}

@@ -167,11 +167,7 @@ def test_tqs_adds_committee_margin_and_domainness():
 
 def blobs(*centres):
     """Thirty points around each centre, far from the origin."""
-    return (
-        1000
-        + line(*centres).repeat_interleave(30, 0)
-        + torch.randn(30 * len(centres), 16, generator=seeded())
-    )
+    return 1000 + line(*centres).repeat_interleave(30, 0) + torch.randn(30 * len(centres), 16, generator=seeded())
 
 
 def tqs_pool(source):

@@ -55,9 +55,7 @@ def test_rejection_sampling_has_the_distribution_of_kmeans_plus_plus(proposals, 
     points, weights = torch.tensor([[0.0], [2], [5], [6], [-3]]), torch.tensor([1.0, 3, 1, 1, 2])
     generator, distances = seeded(0), (points - points.T).square()
 
-    draws = Counter(
-        tuple(kmeans_plus_plus(measure_of(points), weights, 0, 3, generator).tolist()) for _ in range(1000)
-    )
+    draws = Counter(tuple(kmeans_plus_plus(measure_of(points), weights, 0, 3, generator).tolist()) for _ in range(1000))
 
     for second, third in permutations(range(1, 5), 2):
         before, after = weights * distances[0], weights * distances[[0, second]].amin(dim=0)

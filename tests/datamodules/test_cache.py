@@ -1,0 +1,112 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+import torch
+from transformers import AutoModel, AutoTokenizer, BertModel
+
+from datamodules.errors import InputError
+from datamodules.features import encoder as encoding
+from datamodules.features.cache import FeatureCache
+from datamodules.features.encoder import FrozenEncoder
+from datamodules.features.pretrained import describe, load_tokenizer
+from tests.support import demo_rows, start_child, table
+
+TEXTS = [row["text"] for row in demo_rows()[:80]]
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def frozen(encoder, monkeypatch, tmp_path):
+    monkeypatch.setenv("RUMORSIFT_CACHE", str(tmp_path / "cache"))
+    return FrozenEncoder(encoder, describe(encoder, None)[0], 3, (1, 3), precision="float32")
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    """The batches that the encoder is given."""
+    seen, forward = [], BertModel.forward
+
+    def counting(self, input_ids=None, **options):
+        seen.append(input_ids.tolist())
+        return forward(self, input_ids=input_ids, **options)
+
+    monkeypatch.setattr(BertModel, "forward", counting)
+    return seen
+
+
+def tokens(frozen, texts):
+    return frozen(texts, CPU).columns["tokens"][torch.arange(len(texts))].values
+
+
+def test_cached_vectors_are_the_encoders_own(frozen):
+    columns = frozen(TEXTS, CPU).columns
+    inputs = AutoTokenizer.from_pretrained(frozen.name)(TEXTS[7], return_tensors="pt")
+    states = AutoModel.from_pretrained(frozen.name)(**inputs, output_hidden_states=True).hidden_states
+    row = torch.tensor([7])
+    assert torch.allclose(columns["tokens"][row].values.float(), states[3][0], atol=5e-3)
+    assert torch.allclose(columns["pooled"][row][0].float(), torch.cat([states[1], states[3]]).mean(dim=1), atol=5e-3)
+
+
+def test_each_distinct_text_is_encoded_once(frozen, passes):
+    frozen(TEXTS[:50] * 2, CPU)
+    frozen(TEXTS[::-1], CPU)
+    replace(frozen, token_layer=None)(TEXTS, CPU)
+    assert sum(map(len, passes)) == len(TEXTS)
+
+
+@pytest.mark.parametrize(
+    "change", [{"version": "another"}, {"max_length": 9}, {"precision": "bfloat16"}, {"pooling": "cls"}]
+)
+def test_other_settings_do_not_share_results(frozen, passes, change):
+    frozen(TEXTS[:3], CPU)
+    replace(frozen, **change)(TEXTS[:3], CPU)
+    assert sum(map(len, passes)) == 6
+
+
+def test_the_share_of_cut_texts_is_reported_from_a_warm_cache_too(frozen):
+    texts = ["fire " * 6, "fire " * 7, "fire", "fire" + " " * 1000 + "alarm"]  # [CLS] and [SEP] count
+    for _ in range(2):
+        assert "50.0% of the texts were cut" in replace(frozen, max_length=8)(texts, CPU).notes[0]
+
+
+def test_after_an_interruption_the_same_batches_are_formed(frozen, passes, monkeypatch):
+    monkeypatch.setattr(encoding, "BATCHES_PER_FILE", 4)
+    monkeypatch.setitem(encoding.TOKENS_PER_BATCH, "cpu", 60)
+    frozen = replace(frozen, precision="bfloat16")
+    unbroken, batches = tokens(frozen, TEXTS), passes[:]
+    shutil.rmtree("cache")
+
+    add, room = FeatureCache.add, iter(range(7))  # two rounds of three views, and a third cut short
+    with monkeypatch.context() as full_disk:
+        full_disk.setattr(FeatureCache, "add", lambda *arguments: (next(room), add(*arguments)))
+        with pytest.raises(StopIteration):
+            frozen(TEXTS, CPU)
+    passes.clear()
+    assert torch.equal(tokens(frozen, TEXTS), unbroken)
+    assert passes == batches[8:]
+
+
+def test_two_runs_share_a_cold_cache(frozen, quick):
+    children = [start_child(["fit", *quick(run_dir=name)]) for name in "ab"]
+    for child in children:
+        child.join(120)
+    assert [child.exitcode for child in children] == [0, 0]
+    assert table("a", "predictions").equals(table("b", "predictions"))
+    stored = [path.read_bytes() for path in Path("cache").glob("*/*.arrow")]
+    assert len(stored) == len(set(stored)) > 0
+
+
+def test_a_damaged_file_is_named(frozen):
+    frozen(TEXTS[:3], CPU)
+    path = next(Path("cache").glob("*/*.arrow"))
+    path.write_bytes(path.read_bytes()[:100])
+    with pytest.raises(InputError, match=f"{path.name} is damaged"):
+        frozen(TEXTS[:3], CPU)
+
+
+def test_an_encoder_without_its_vocabulary_is_refused(encoder):
+    shutil.copytree(encoder, "partial", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
+    with pytest.raises(InputError, match="could not be loaded"):
+        load_tokenizer("partial", "any")

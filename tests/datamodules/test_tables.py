@@ -1,0 +1,91 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+from datamodules import tables
+from datamodules.corpora.pheme import read_compact
+from datamodules.errors import InputError
+from datamodules.times import parse_times
+from tests.support import demo_rows, write_rows
+
+ROWS = [*demo_rows()[:12], {**demo_rows()[12], "id": "552783238415265792", "text": 'Café; "closed",\nsay – staff'}]
+
+
+def saved(tmp_path, change=lambda text: text, encoding="utf-8", **dialect):
+    path = write_rows(tmp_path / "posts.csv", ROWS, **{"lineterminator": "\n"} | dialect)
+    path.write_bytes(change(path.read_text(encoding="utf-8")).encode(encoding))
+    return path
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"delimiter": ";"},
+        {"delimiter": "\t", "encoding": "utf-16"},
+        {"encoding": "utf-8-sig"},
+        {"change": lambda text: text.replace("\n", "\r\n")},
+        {"change": lambda text: "Posts, as exported\n\n" + text + "\n,,,,\n"},
+        {"change": lambda text: text.replace("id,event,label,text,created_at", "ID, Event ,LABEL,Text,Created At")},
+        {"change": lambda text: text.replace(",non-rumour,", ",Non Rumour ,").replace(",rumour,", ",RUMOUR,")},
+        {"change": lambda text: text + text},
+    ],
+)
+def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, form):
+    clean = read_compact(saved(tmp_path))
+    assert clean.loc["552783238415265792", "text"] == 'Café; "closed",\nsay – staff'
+    pd.testing.assert_frame_equal(read_compact(saved(tmp_path, **form)), clean)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda text: text.replace("label", "verdict", 1), "no column called label"),
+        (lambda text: text.replace("created_at", "Text", 1), "two columns called text"),
+        (lambda text: text + "x,fire,maybe,Words,\n", "line 16: the label 'maybe' is not one of"),
+        (lambda text: text + "x,fire,rumour,,\n", "line 16: the text '' is empty"),
+        (lambda text: text + "x,fire,rumour,Words, and more,today\n", "line 16: 6 fields"),
+        (lambda text: text + 'x,fire,rumour,"Words,\n', "line 16: a quotation mark"),
+        (lambda text: text + "demo-001,fire,rumour,Other words,\n", "belongs to another post"),
+        (lambda text: text.replace("552783238415265792", "5.52783E+17"), "rounded by a spreadsheet"),
+        (lambda text: text.partition("\n")[0], "no rows"),
+    ],
+)
+def test_a_faulty_file_is_refused_with_its_cause(tmp_path, change, message):
+    with pytest.raises(InputError, match=message):
+        read_compact(saved(tmp_path, change))
+
+
+def test_the_size_limit_holds_after_unpacking(tmp_path, monkeypatch):
+    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
+    (tmp_path / "small.csv.gz").write_bytes(gzip.compress(b"a" * 1001))
+    with pytest.raises(InputError, match="over the limit"):
+        tables.read_text(tmp_path / "small.csv.gz")
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["2015-01-07T11:06:08+00:00", "2015-01-13T11:06:08+00:00"],
+        ["2015-01-07 12:06:08+01:00", "2015-01-13 11:06:08"],
+        ["Wed Jan 07 11:06:08 +0000 2015", "Tue Jan 13 11:06:08 +0000 2015"],
+        ["07/01/2015 11:06:08", "13/01/2015 11:06:08"],
+        ["1/7/2015 11:06:08 AM", "1/13/2015 11:06:08 AM"],
+        ["1420628768", "1421147168"],
+    ],
+)
+def test_spellings_of_a_time_agree(written):
+    assert parse_times(pd.Series(written)).tolist() == [1420628768, 1421147168]
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        (["07/01/2015", "08/01/2015"], "day or the month"),
+        (["2015-01-07", "soon"], "'soon'"),
+        (["2015-01-07", ""], "no time"),
+    ],
+)
+def test_an_unclear_time_is_refused(written, message):
+    with pytest.raises(InputError, match=message):
+        parse_times(pd.Series(written))

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+import rumorsift
+from datamodules.features import lexicons
+from rumorsift.settings import Settings
+from rumorsift.store.spreadsheet import write_csv
+from tests.support import CONFIGS
+
+
+def test_help_imports_no_heavy_library():
+    shown = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "rumorsift", "--help"], capture_output=True, text=True, check=True
+    )
+    assert "sweep" in shown.stdout
+    assert not [name for name in ("torch", "pandas", "numpy") if name in shown.stderr]
+
+
+def test_every_public_name_imports():
+    assert [getattr(rumorsift, name).__name__ for name in rumorsift.__all__] == rumorsift.__all__
+
+
+def test_init_writes_the_configs_and_keeps_edited_ones(lightning):
+    lightning("init", "here")
+    assert Path("here/configs/paper/ddt.yaml").read_bytes() == (CONFIGS / "paper/ddt.yaml").read_bytes()
+    Path("here/configs/ddt.yaml").write_text("mine")
+    assert "Kept your here/configs/ddt.yaml" in lightning("init", "here").out
+    assert Path("here/configs/ddt.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("--config missing.yaml", "missing.yaml"),
+        ("--colour red", "--colour"),
+        ("--data.target atlantis", "not one of the events: charliehebdo, ferguson"),
+        ("--data.split sideways", "sideways"),
+        ("--data.path nowhere.csv", "does not exist"),
+        ("--data.test 1.5", "data.test"),
+        ("--model.encoder no/such-encoder", "could not be loaded"),
+        ("--model.trainable_layers 4", "from 0 to 3"),
+        ("--model.affect [joy]", "joy"),
+        ("--model.learning_rate -1", "model.learning_rate"),
+        ("--active.strategy Guess", "Guess"),
+        ("--active.strategy.shortlist 0", "shortlist"),
+        ("--active.strategy BALD --model.dropout 0", "BALD needs samples"),
+        ("--active.budget 200.0", "active.budget"),
+        ("--active.budget -1", "active.budget"),
+        ("--active.budget 5", "includes the first labels"),
+        ("--seed_everything -1", "-1"),
+        ("--trainer.max_epochs 0", "no round would train"),
+        ("--trainer.devices 2 --trainer.accelerator cpu", "one device"),
+        ("--trainer.accelerator abacus", "abacus"),
+        ("--trainer.callbacks+ EarlyStopping --trainer.callbacks.monitor val_loss", "data.validation"),
+    ],
+)
+def test_a_bad_setting_gets_one_line_before_anything_is_written(lightning, quick, setting, message):
+    [line] = lightning("fit", *quick("ddt", *setting.split()), status=2).err.splitlines()
+    assert message in line
+    assert not Path("run").exists()
+
+
+def test_a_missing_lexicon_stops_the_run_and_does_not_spoil_its_folder(lightning, quick, monkeypatch):
+    monkeypatch.setattr(lexicons, "MRC", replace(lexicons.MRC, name="lexicons/absent.csv", url="http://127.0.0.1:0/"))
+    assert "save it as" in lightning("fit", *quick("ddt"), status=2).err
+    assert "Report" in lightning("fit", *quick("ddt", "--model.affect", "[emotion]")).out
+
+
+@pytest.mark.parametrize(
+    ("more", "shortlist"),
+    [
+        ("--active.strategy DualAspect", 6),
+        ("--active.strategy=TQS", 2),
+        ("-c k.yaml", 10),
+        ("--active.strategy TQS --active.strategy.shortlist 3", 3),
+    ],
+)
+def test_a_new_strategy_does_not_inherit_the_old_ones_settings(more, shortlist):
+    Path("k.yaml").write_text("active: {strategy: {class_path: KMeans}}")
+    assert (
+        Settings(["--config", str(CONFIGS / "ddt.yaml"), *more.split()]).build("active").strategy.shortlist == shortlist
+    )
+
+
+def test_text_in_a_csv_cannot_run_as_a_formula():
+    write_csv(Path("out.csv"), ["id", "p"], [["=1+1", -0.5], ["@a", None], ["552783238415265792", float("nan")]])
+    assert Path("out.csv").read_text() == "id,p\n'=1+1,-0.5\n'@a,\n552783238415265792,\n"

@@ -1,0 +1,109 @@
+import os
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from playwright.sync_api import sync_playwright
+
+from rumorsift.store.ledger import Ledger, Round
+from rumorsift.tracking.energy import Cost
+from tests.support import demo_rows, write_rows
+
+HOSTILE = "<script>document.title='run'</script>$\\frac$"
+
+
+def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, **settings):
+    """Write the ledger of a finished run with these accuracies."""
+    Path("runs", name).mkdir(parents=True)
+    settings |= {"model": "DDT", "active.strategy": strategy, "active.initial": first, "seed_everything": seed}
+    with closing(Ledger(Path("runs", name, "labels.sqlite"), create=True)) as ledger:
+        identity = {"settings": settings, "digests": {"target": checksum}}
+        ledger.update(identity=identity, budget=first, notes=[], data={"name": "Corpus", "pool": 100, "test": 50})
+        for number, accuracy in enumerate(accuracies):
+            scores = dict.fromkeys(("accuracy", "macro_f1", "accuracy_without_duplicates"), accuracy)
+            scores |= {"majority_accuracy": 0.5, "near_duplicates": 0.1}
+            ledger.add_round(
+                number, first + 10 * number, Round(scores, 1, Cost(2, 0.001, 0.0005, "Estimated."), [], [], strategy)
+            )
+
+
+@pytest.fixture
+def runs():
+    for seed, (base, gain) in enumerate([(0.5, 0.04), (0.6, 0.05), (0.7, 0.06)]):
+        save(f"r{seed}", "Random", seed, [base, base + 0.1, base + 0.2])
+        save(f"e{seed}", "Entropy", seed, [base, base + 0.1 + gain, base + 0.2 + gain])
+        save(f"c{seed}", "CoreSet", seed, [base, base + 0.1 - gain, base + 0.2 - gain])
+        save(f"k{seed}", HOSTILE, seed, [base, base + 0.1, base + 0.2 + (seed - 1) / 10])
+        save(f"a{seed}", "Random", seed, [0.9], first=100)
+
+
+def summary(lightning, *options):
+    lightning("report", "runs", *options)
+    return pd.read_csv("report.csv").set_index("strategy")
+
+
+@pytest.mark.usefixtures("runs")
+def test_the_comparison_against_worked_numbers(lightning):
+    rows = summary(lightning, "--accuracy", 0.74)
+    entropy, margin = rows.loc["Entropy"], 4.3027 * 0.01 / 3**0.5  # t for two degrees of freedom
+    assert entropy[["difference", "difference_low", "difference_high"]].tolist() == pytest.approx(
+        [0.05, 0.05 - margin, 0.05 + margin], abs=1e-5
+    )
+    assert entropy[["accuracy", "seconds", "kwh", "points_per_wh"]].tolist() == pytest.approx([0.85, 6, 0.003, 35 / 3])
+    assert rows["verdict"].dropna().to_dict() == {
+        "Entropy": "better than random",
+        "CoreSet": "worse than random",
+        HOSTILE: "no clear difference",
+    }
+    assert rows["labels_to_goal"].to_dict() == {
+        "Entropy": 20,
+        "Random": 30,
+        "CoreSet": 30,
+        HOSTILE: 30,
+        "All labels": 100,
+    }
+    assert summary(lightning)["labels_to_goal"].isna().tolist().count(True) == 1  # CoreSet never gets to Random's last
+
+
+def test_other_data_splits_and_models_are_neither_pooled_nor_paired(lightning):
+    split = {"data.split": "random"}
+    save("a", "Random", 0, [0.5, 0.5], **split, **{"model.use_time": False})
+    save("copy", "Random", 0, [0.5, 0.5], **split, **{"model.use_time": False})
+    save("b", "Entropy", 0, [0.5, 0.6], **split, **{"model.use_time": True})
+    save("c", "Entropy", 0, [0.5, 0.7], checksum="bbbb", **split)
+    save("d", "Entropy", 0, [0.5, 0.8], **{"data.split": "chronological"})
+    rows = summary(lightning)
+    assert rows["data"].nunique() == 3
+    assert rows["seeds"].tolist() == [1] * 4
+    assert set(rows["verdict"].dropna()) == {"no random run to compare with"}
+    assert "Entropy, model.use_time=True" in rows.index
+
+
+def test_a_folder_without_runs_is_refused(lightning):
+    assert "no run in" in lightning("report", ".", status=2).err
+
+
+@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
+@pytest.mark.usefixtures("runs")
+def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, quick, tmp_path):
+    lightning("report", "runs")
+    posts = write_rows(tmp_path / "posts.csv", [row | {"event": HOSTILE} for row in demo_rows()[:120]])
+    lightning("fit", *quick("kernel", "--data.path", posts, "--data.target", HOSTILE))
+    quiet = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        for path, pictures, words in (
+            ("report.html", 2, "no clear difference"),
+            ("run/report.html", 1, "Confusion matrix"),
+        ):
+            page.goto((tmp_path / path).as_uri())
+            assert page.evaluate("[...document.images].filter(image => image.naturalWidth > 300).length") == pictures
+            assert page.locator("script").count() == 0
+            assert HOSTILE in page.inner_text("body")
+            assert words in page.inner_text("body")
+        assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 24
+    assert {url.partition(":")[0] for url in requests} <= {"file", "data"}

@@ -1,0 +1,114 @@
+import os
+import shutil
+import signal
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.support import asked, demo_rows, run_child, start_child, table, write_rows
+
+LEDGER = "rumorsift.store.ledger.Ledger"
+WARM = ("--model.warm_start", "true")  # the hardest case: a round needs the last one's weights
+
+
+def outcome(run):
+    files = [Path(run, name).read_bytes() for name in ("predictions.csv", "model/model.safetensors")]
+    return asked(run).to_csv(), table(run).drop(columns="seconds").to_csv(), *files
+
+
+@pytest.fixture(scope="module")
+def unbroken():
+    return {}
+
+
+@pytest.mark.parametrize(
+    ("trap", "call", "number"),
+    [
+        ("datamodules.features.cache.FeatureCache.add", 2, signal.SIGKILL),
+        ("lightning_modules.DDT.training_step", 5, signal.SIGKILL),  # in pre-training
+        ("lightning_modules.DDT.training_step", 20, signal.SIGKILL),  # in round 1
+        ("lightning_modules.DDT.training_step", 19, signal.SIGTERM),
+        ("lightning_modules.DDT.training_step", 19, signal.SIGINT),
+        (f"{LEDGER}.add_round", 2, signal.SIGKILL),  # weights staged, round not committed
+        ("rumorsift.store.folder.RunFolder.publish", 3, signal.SIGKILL),  # committed, files not yet derived
+        (f"{LEDGER}.add_labels", 2, signal.SIGKILL),  # picks made, oracle not yet asked
+        ("rumorsift.store.folder.write_csv", 6, signal.SIGKILL),  # the last round's files half written
+    ],
+)
+def test_a_killed_run_resumes_to_the_same_result(lightning, quick, unbroken, monkeypatch, trap, call, number):
+    monkeypatch.setenv("RUMORSIFT_CACHE", "cache")
+    if not unbroken:
+        lightning("fit", *quick("demo", *WARM, run_dir="unbroken"))
+        unbroken["outcome"] = outcome("unbroken")
+        shutil.rmtree("cache")
+    assert run_child(["fit", *quick("demo", *WARM)], trap, call, number) == (
+        -number if number == signal.SIGKILL else 130
+    )
+    lightning("fit", *quick("demo", *WARM))
+    assert outcome("run") == unbroken["outcome"]
+
+
+@pytest.mark.parametrize("config", ["demo", "kernel"])
+def test_a_larger_budget_continues_a_run_and_a_smaller_one_changes_nothing(lightning, quick, config):
+    lightning("fit", *quick(config, run_dir="whole"))
+    for budget in (18, 24, 12):
+        lightning("fit", *quick(config, "--active.budget", budget, run_dir=None))
+    [run] = Path("runs").iterdir()
+    assert run.name.startswith(f"{config}-")
+    assert outcome(run) == outcome("whole")
+
+    lightning("fit", "--config", run / "config.yaml", "--run_dir", "repeated")
+    assert outcome("repeated") == outcome("whole")
+    assert "rumorsift." not in (run / "config.yaml").read_text()
+
+
+def test_a_second_process_on_the_folder_is_refused(lightning, quick):
+    first = start_child(["fit", *quick("bert")], f"{LEDGER}.add_round", 1, signal.SIGSTOP)
+    try:
+        while first.is_alive() and psutil.Process(first.pid).status() != psutil.STATUS_STOPPED:
+            time.sleep(0.05)
+        assert "in use by another process" in lightning("fit", *quick("bert"), status=2).err
+    finally:
+        os.kill(first.pid, signal.SIGCONT)
+    first.join(120)
+    assert len(table("run")) == 3
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (["--seed_everything", 1], "seed_everything is 0 there and 1 here"),
+        (["--model.dropout", 0.1], "model.dropout is 0.3 there and 0.1 here"),
+        (["--active.step", 1.0], "active.step is 1 there and 1.0 here"),
+    ],
+)
+def test_other_settings_are_refused_in_a_named_folder_and_start_afresh_otherwise(lightning, quick, change, message):
+    base = ["--active.step", 1, "--active.budget", 12]
+    lightning("fit", *quick("bert", *base, run_dir=None))
+    [run] = Path("runs").iterdir()
+    assert message in lightning("fit", *quick("bert", *base, *change, run_dir=run), status=2).err
+    lightning("fit", *quick("bert", *base, *change, run_dir=None))
+    assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_data_may_move_but_not_change(lightning, quick, tmp_path):
+    def arguments(name, rows):
+        return quick("kernel", "--data.target", "dam", "--data.path", write_rows(tmp_path / name, rows))
+
+    lightning("fit", *arguments("here.csv", demo_rows()))
+    lightning("fit", *arguments("there.csv", demo_rows()[::-1]))
+    assert "have changed" in lightning("fit", *arguments("there.csv", demo_rows()[1:]), status=2).err
+
+
+def test_a_folder_of_other_files_or_of_a_later_release_is_left_alone(lightning, quick):
+    Path("config.yaml").write_text("mine")
+    assert "not a run's folder" in lightning("fit", *quick("bert", run_dir="."), status=2).err
+    assert Path("config.yaml").read_text() == "mine"
+    lightning("fit", *quick("bert"))
+    with closing(sqlite3.connect("run/labels.sqlite")) as ledger:
+        ledger.execute("PRAGMA user_version = 99")
+    assert "later rumorsift" in lightning("fit", *quick("bert"), status=2).err

@@ -1,0 +1,78 @@
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from rumorsift.grid import read_grid
+from rumorsift.loop.trainers import Trainers
+from tests.support import CONFIGS, run_child, table
+
+
+@pytest.fixture
+def sweep(quick):
+    def arguments(config, grid, *extra):
+        Path("grid.yaml").write_text(yaml.safe_dump({"config": str(CONFIGS / f"{config}.yaml"), "grid": grid}))
+        return ["sweep", "--config", "grid.yaml", *quick(config, *extra, run_dir=None)[2:]]
+
+    return arguments
+
+
+def test_strategies_share_pre_training_and_still_equal_a_run_of_their_own(lightning, quick, sweep, monkeypatch):
+    lightning("fit", *quick("demo", "--active.strategy", "Random", "--seed_everything", 1, run_dir=None))
+    [alone] = Path("runs").iterdir()
+    calls, pretrain = [], Trainers.pretrain
+    monkeypatch.setattr(Trainers, "pretrain", lambda *arguments: calls.append(pretrain(*arguments)))
+    arguments = sweep("demo", {"active.strategy": ["DualAspect", "Random"], "seed_everything": [0, 1]})
+    assert " left" in lightning(*arguments).out
+    assert len(calls) == 2
+    assert table(Path("runs/grid", alone.name), "predictions").equals(table(alone, "predictions"))
+    assert pd.read_csv("runs/grid/report.csv")[["strategy", "seeds"]].values.tolist() == [
+        ["DualAspect", 2],
+        ["Random", 2],
+    ]
+
+
+def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monkeypatch):
+    arguments = sweep("bert", {"seed_everything": [0, 1]})
+    assert run_child(arguments, "rumorsift.loop.trainers.Trainers.fit", 5) == -9
+    assert "has not finished" in (lightning("report", "runs") and Path("report.html").read_text())
+    calls, fit = [], Trainers.fit
+    monkeypatch.setattr(Trainers, "fit", lambda *arguments: calls.append(fit(*arguments)))
+    lightning(*arguments)
+    assert len(calls) == 2
+
+
+def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
+    outcome = lightning(*sweep("bert", {"active.strategy": ["Guess", "DualAspect", "Entropy"]}), status=2)
+    assert "2 of 3 runs failed" in outcome.err
+    assert pd.read_csv("runs/grid/report.csv")["strategy"].tolist() == ["Entropy"]
+    assert "active.strategy=DualAspect failed" in Path("runs/grid/report.html").read_text()
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("sweeps/*.yaml")), ids=lambda path: path.stem)
+def test_every_shipped_sweep_runs(lightning, encoder, path):
+    small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
+    one = ["--data.site", "gossipcop"] if "data.site" in path.read_text() else ["--data.target", "ferguson"]
+    lightning("sweep", "--config", path, *small, *one)
+    assert "Random" in set(pd.read_csv(f"runs/{path.stem}/report.csv")["strategy"])
+
+
+def test_the_benchmark_has_the_papers_grid():
+    assert len(read_grid(CONFIGS / "sweeps/benchmark.yaml")) == 2 * 7 * (7 + 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("model: DDT", "no grid"),
+        ("grid: {a: 1}", "must be a list"),
+        ("grid: {}\ngird: 1", "gird"),
+        ("grid: [", "not valid YAML"),
+        ("grid: {colour: [1, 2]}", "colour"),
+    ],
+)
+def test_a_bad_sweep_file_gets_one_line(lightning, text, message):
+    Path("grid.yaml").write_text(text)
+    [line] = lightning("sweep", "--config", "grid.yaml", status=2).err.splitlines()
+    assert message in line

@@ -1,0 +1,81 @@
+"""Helpers that tests share, and that their child processes can import."""
+
+import csv
+import multiprocessing
+import os
+import pkgutil
+import signal
+import sqlite3
+import sys
+from contextlib import closing
+from pathlib import Path
+
+import pandas as pd
+
+from datamodules.storage import RESOURCES
+from rumorsift.__main__ import main
+
+ROOT = Path(__file__).parents[1]
+CONFIGS = ROOT / "configs"
+DEMO_POSTS = RESOURCES / "demo_posts.csv"
+
+# Real processes that can be killed, without the seconds that each would spend on imports.
+processes = multiprocessing.get_context("forkserver")
+processes.set_forkserver_preload(
+    ["tests.support", "rumorsift.commands.sweep", "transformers.models.bert.modeling_bert"]
+)
+
+
+def demo_rows():
+    with DEMO_POSTS.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows, **dialect):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]), **dialect)
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def asked(run):
+    with closing(sqlite3.connect(Path(run) / "labels.sqlite")) as ledger:
+        return pd.read_sql("SELECT id, label, origin, round, strategy FROM labels ORDER BY entry", ledger)
+
+
+def table(run, name="rounds"):
+    return pd.read_csv(Path(run) / f"{name}.csv", dtype={"id": str})
+
+
+def start_child(arguments, trap=None, call=1, number=signal.SIGKILL):
+    """Run the command line in a process that signals itself on the given call of the function named by ``trap``."""
+    child = processes.Process(
+        target=_child, args=(dict(os.environ), Path.cwd(), [str(a) for a in arguments], trap, call, number)
+    )
+    child.start()
+    return child
+
+
+def run_child(*arguments, **options):
+    child = start_child(*arguments, **options)
+    child.join(120)
+    return child.exitcode
+
+
+def _child(environment, folder, arguments, trap, call, number):
+    os.environ.update(environment)
+    os.chdir(folder)
+    if trap:
+        owner, _, name = trap.rpartition(".")
+        owner = pkgutil.resolve_name(owner)
+        original, calls = getattr(owner, name), iter(range(1, 10**9))
+
+        def trapped(*args, **kwargs):
+            if next(calls) == call:
+                os.kill(os.getpid(), number)
+            return original(*args, **kwargs)
+
+        setattr(owner, name, trapped)
+    sys.exit(main(arguments))
