@@ -19,7 +19,7 @@ class Pool:
         size: N.
         positive: Index of the misinformation class.
         probabilities: ``[N, C]``.
-        embeddings: ``[N, D]``, the input of the model's last layer.
+        embeddings: ``[N, D]``, the model's vector for each post.
         samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior).
         sampler_scores: ``[N]``, from 0 to 1: how much each post resembles the labelled ones.
         labelled_embeddings: ``[L, D]``, the target's labelled posts.

@@ -4,11 +4,11 @@ import argparse
 import time
 import traceback
 from pathlib import Path
+from statistics import fmean
 
 from tqdm.auto import tqdm
 
 from datamodules.errors import InputError, require
-from datamodules.storage import replacing
 from rumorsift.console import one_line, say
 from rumorsift.grid import Cell, read_grid
 from rumorsift.loop.memo import Memo
@@ -26,60 +26,60 @@ def sweep(arguments: list[str]) -> None:
     root = options.run_dir or Path("runs") / options.config.stem
     cells = read_grid(options.config, overrides)
 
-    failures: list[str] = []
-    errors: list[str] = []
-    folders: list[Path] = []
-    memo, durations = Memo(), []
-    planned = _plan(cells, failures)
+    planned, failures = _plan(cells)
+    memo, folders, durations, notes = Memo(), list[Path](), list[float](), set[str]()
     for number, (cell, settings) in enumerate(planned, start=1):
-        started = time.monotonic()
+        place, started = f"[{number}/{len(planned)}]", time.monotonic()
         try:
             run = Run(settings, memo, root, say=lambda _: None)
-            trained = run.fit()
+            if run.fit():
+                durations.append(time.monotonic() - started)
         except Exception as error:
-            failures.append(f"{cell.name} failed: {one_line(error) or type(error).__name__}")
-            errors.append(f"{cell.name}\n{traceback.format_exc()}")
-            say(f"[{number}/{len(planned)}] {failures[-1]}")
+            failures.append(_failure(cell, error))
+            if not isinstance(error, InputError | OSError):
+                traceback.print_exc()
+            say(f"{place} {failures[-1]}")
             continue
-        if not folders:
-            for note in run.notes:
-                say(note)
         folders.append(run.folder.path)
-        durations += [time.monotonic() - started] if trained else []
+        wandb = run.wandb
         with run.folder.reading() as ledger:
             last = ledger.rounds()[-1]
-        left = (
-            f", about {tqdm.format_interval(sum(durations) / len(durations) * (len(planned) - number))} left"
-            if durations
-            else ""
-        )
-        say(f"[{number}/{len(planned)}] {cell.name}: {last['accuracy']:.3f} at {last['labels']} labels{left}")
+            new_notes = [note for note in ledger["notes"] if note not in notes]
+        for note in new_notes:
+            notes.add(note)
+            say(note)
+        left = _time_left(durations, len(planned) - number)
+        say(f"{place} {cell.name}: {last['accuracy']:.3f} at {last['labels']} labels{left}")
 
-    (root / "failures.log").unlink(missing_ok=True)
-    if errors:
-        with replacing(root / "failures.log") as draft:
-            draft.write_text("\n".join(errors), encoding="utf-8")
     if folders:
         summary, curves = write_comparison(folders, root / "report.html", failures=failures)
-        if run.wandb.project:
-            run.wandb.log_comparison(options.config.stem, root, summary, curves)
+        if wandb.project:
+            wandb.log_comparison(options.config.stem, root, summary, curves)
         say(f"Report: {root / 'report.html'}")
-    require(
-        not failures,
-        f"{len(failures)} of {len(cells)} runs failed, and the same command tries them again. {''.join(failures[:1])}",
-    )
+    if failures:
+        raise InputError(
+            f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
+        )
 
 
-def _plan(cells: list[Cell], failures: list[str]) -> list[tuple[Cell, Settings]]:
-    """Parse every run before any starts, and put side by side those that share data, features or pre-training."""
-    planned = []
+def _failure(cell: Cell, error: Exception) -> str:
+    return f"{cell.name} failed: {one_line(error) or type(error).__name__}"
+
+
+def _time_left(durations: list[float], runs: int) -> str:
+    return f", about {tqdm.format_interval(fmean(durations) * runs)} left" if durations and runs else ""
+
+
+def _plan(cells: list[Cell]) -> tuple[list[tuple[Cell, Settings]], list[str]]:
+    """Parse every run before any starts. Return them with those that share work side by side, and the failures."""
+    planned, failures = [], []
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
             settings = Settings(cell.arguments)
             require(settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
             planned.append((cell, settings))
         except InputError as error:
-            failures.append(f"{cell.name} failed: {one_line(error)}")
+            failures.append(_failure(cell, error))
     if not planned:
         raise InputError(failures[0])
     for failure in failures:
@@ -89,4 +89,4 @@ def _plan(cells: list[Cell], failures: list[str]) -> list[tuple[Cell, Settings]]
         config = plan[1].config
         return repr(config.data), repr(config.model), repr(config.trainer), config.seed_everything
 
-    return sorted(planned, key=sharing)
+    return sorted(planned, key=sharing), failures

@@ -1,7 +1,8 @@
 """Finished runs, sorted into those that may be pooled."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,26 +32,30 @@ class Result:
         with closing(Ledger(folder / LEDGER)) as ledger:
             rounds, identity = ledger.rounds(), ledger["identity"] or {"settings": {}, "digests": {}}
             finished = bool(rounds) and rounds[-1]["labels"] >= ledger["budget"]
-            return cls(
-                folder,
-                ledger["data"],
-                **{key: identity[key] for key in ("settings", "digests")},
-                notes=ledger["notes"],
-                rounds=pd.DataFrame(rounds),
-                finished=finished,
-            )
+            about = ledger["data"], identity["settings"], identity["digests"], ledger["notes"]
+            return cls(folder, *about, pd.DataFrame(rounds), finished)
 
     @property
-    def test_bed(self) -> str:
+    def name(self) -> str:
+        """Its data and split, in words. Time changes the task, so figures with it stand apart."""
+        return self.data["name"] + (", with time" if self.settings.get("model.use_time") else "")
+
+    @property
+    def test_bed(self) -> dict[str, Any]:
         """Equal for runs on the same posts, split in the same way."""
         split = {name: value for name, value in self.settings.items() if name.startswith("data")}
-        return json.dumps([self.digests["target"], split], sort_keys=True)
+        return split | {"name": self.name, "checksum": self.digests["target"]}
 
     @property
     def method(self) -> dict[str, Any]:
         """Everything else that decides its results, but for the seed."""
         method = {name: value for name, value in self.settings.items() if name != SEED and not name.startswith("data")}
         return method | ({"source": self.digests["source"]} if "source" in self.digests else {})
+
+    @property
+    def is_reference(self) -> bool:
+        """Whether it was given the whole pool at once."""
+        return self.rounds["labels"].iloc[0] == self.data["pool"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,7 @@ class Arm:
     def table(self, figure: str) -> pd.DataFrame:
         """Return a figure by label count (rows) and seed (columns), at the counts that every seed reached."""
         columns = {run.settings[SEED]: run.rounds.set_index("labels")[figure].astype(float) for run in self.runs}
-        return pd.concat(columns, axis=1, join="inner").sort_index()
+        return pd.concat(columns, axis=1, join="inner").sort_index().sort_index(axis=1)
 
     @property
     def strategy(self) -> str:
@@ -71,62 +76,54 @@ class Arm:
 
     @property
     def is_reference(self) -> bool:
-        """Whether it was given the whole pool at once."""
-        return self.runs[0].rounds["labels"].iloc[0] == self.runs[0].data["pool"]
+        return self.runs[0].is_reference
 
     @property
     def apart_from_strategy(self) -> str:
-        method = self.runs[0].method
-        return json.dumps(
-            {name: value for name, value in method.items() if not name.startswith(STRATEGY)}, sort_keys=True
-        )
+        return _key({name: value for name, value in self.runs[0].method.items() if not name.startswith(STRATEGY)})
 
 
 def group(results: Iterable[Result]) -> dict[str, list[Arm]]:
-    """Sort runs into arms, under the name of their data and split. Of two runs with the same settings and seed, the longer counts."""
-    beds: dict[str, dict[str, dict[int, Result]]] = {}
-    for result in sorted(results, key=lambda result: len(result.rounds)):
-        arms = beds.setdefault(result.test_bed, {})
-        arms.setdefault(json.dumps(result.method, sort_keys=True), {})[result.settings[SEED]] = result
-
+    """Sort runs into arms, under the name of their data and split."""
+    beds = _alike(results, lambda run: run.test_bed)
     studies = {}
-    examples = {bed: next(iter(next(iter(arms.values())).values())) for bed, arms in beds.items()}
-    for bed, arms in beds.items():
-        runs = [[seeds[seed] for seed in sorted(seeds)] for seeds in arms.values()]
-        named = [Arm(_arm_name(arm[0], [other[0] for other in runs]), arm) for arm in runs]
-        studies[_study_name(examples[bed], list(examples.values()))] = sorted(
-            named, key=lambda arm: (arm.is_reference, arm.name)
-        )
+    for runs in beds:
+        namesakes = [bed[0].test_bed for bed in beds if bed[0].name == runs[0].name]
+        arms = [Arm(_arm_name(arm[0], runs), _one_for_each_seed(arm)) for arm in _alike(runs, lambda run: run.method)]
+        name = ", ".join([runs[0].name, *_distinguishing(runs[0].test_bed, namesakes)])
+        studies[name] = sorted(arms, key=lambda arm: (arm.is_reference, arm.name))
     return dict(sorted(studies.items()))
 
 
-def _study_name(run: Result, all_runs: Sequence[Result]) -> str:
-    def facts(result: Result) -> dict[str, Any]:
-        settings = {name: value for name, value in result.settings.items() if name.startswith("data")}
-        return settings | {"checksum": result.digests["target"][:8]}
+def _key(settings: dict[str, Any]) -> str:
+    return json.dumps(settings, sort_keys=True)  # as text, 1 and 1.0 stay apart
 
-    namesakes = [facts(other) for other in all_runs if other.data["name"] == run.data["name"]]
-    return ", ".join([run.data["name"], *_distinguishing(facts(run), namesakes)])
+
+def _alike(runs: Iterable[Result], aspect: Callable[[Result], dict[str, Any]]) -> list[list[Result]]:
+    groups = defaultdict(list)
+    for run in runs:
+        groups[_key(aspect(run))].append(run)
+    return list(groups.values())
+
+
+def _one_for_each_seed(runs: Iterable[Result]) -> list[Result]:
+    """A copy of a run is no new evidence: keep the longest."""
+    return list({run.settings[SEED]: run for run in sorted(runs, key=lambda run: len(run.rounds))}.values())
 
 
 def _arm_name(run: Result, all_runs: Sequence[Result]) -> str:
-    def whole_pool(result: Result) -> bool:
-        return Arm("", [result]).is_reference
-
-    def facts(result: Result) -> dict[str, Any]:
-        hidden = ("active.initial", "active.step") if whole_pool(result) else (STRATEGY,)
-        return {name: value for name, value in result.method.items() if name not in hidden}
-
-    # A setting is named only beside runs of the same model; other models differ in all of theirs.
-    kin = [
-        facts(other)
-        for other in all_runs
-        if other.settings["model"] == run.settings["model"] and whole_pool(other) == whole_pool(run)
-    ]
-    model = [run.settings["model"]] if len({other.settings["model"] for other in all_runs}) > 1 else []
-    return ", ".join(
-        ["All labels" if whole_pool(run) else run.settings[STRATEGY], *model, *_distinguishing(facts(run), kin)]
-    )
+    """Name the strategy, and whatever else sets the run apart from the others."""
+    model = run.settings["model"]
+    implied = ("active.initial", "active.step") if run.is_reference else (STRATEGY,)
+    own = {name: value for name, value in run.method.items() if name not in implied}
+    # Another model differs in all of its settings, and another strategy in all of its own: their names say so.
+    kin = [other for other in all_runs if (other.settings["model"], other.is_reference) == (model, run.is_reference)]
+    same_strategy = [other.method for other in kin if other.settings[STRATEGY] == run.settings[STRATEGY]]
+    of_strategy = {name: own.pop(name) for name in list(own) if name.startswith(f"{STRATEGY}.")}
+    parts = ["All labels" if run.is_reference else run.settings[STRATEGY]]
+    parts += [model] if any(other.settings["model"] != model for other in all_runs) else []
+    parts += _distinguishing(of_strategy, same_strategy) + _distinguishing(own, [other.method for other in kin])
+    return ", ".join(parts)
 
 
 def _distinguishing(own: dict[str, Any], others: Sequence[dict[str, Any]]) -> list[str]:

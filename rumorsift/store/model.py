@@ -70,5 +70,5 @@ def load_model(folder: Path) -> PostClassifier:
     return model
 
 
-def _kinds(base: type[PostClassifier]) -> list[type[PostClassifier]]:
+def _kinds(base: Any) -> list[type[PostClassifier]]:
     return [kind for child in base.__subclasses__() for kind in (child, *_kinds(child))]

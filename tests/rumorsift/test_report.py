@@ -69,16 +69,18 @@ def test_the_comparison_against_worked_numbers(lightning):
 
 def test_other_data_splits_and_models_are_neither_pooled_nor_paired(lightning):
     split = {"data.split": "random"}
-    save("a", "Random", 0, [0.5, 0.5], **split, **{"model.use_time": False})
-    save("copy", "Random", 0, [0.5, 0.5], **split, **{"model.use_time": False})
-    save("b", "Entropy", 0, [0.5, 0.6], **split, **{"model.use_time": True})
+    save("a", "Random", 0, [0.5, 0.5], **split, **{"model.dropout": 0.1})
+    save("copy", "Random", 0, [0.5, 0.5], **split, **{"model.dropout": 0.1})
+    save("b", "Entropy", 0, [0.5, 0.6], **split, **{"model.dropout": 0.2})
+    save("timed", "Entropy", 0, [0.5, 0.9], **split, **{"model.use_time": True})
     save("c", "Entropy", 0, [0.5, 0.7], checksum="bbbb", **split)
     save("d", "Entropy", 0, [0.5, 0.8], **{"data.split": "chronological"})
     rows = summary(lightning)
-    assert rows["data"].nunique() == 3
-    assert rows["seeds"].tolist() == [1] * 4
+    assert rows["data"].nunique() == 4
+    assert "Corpus, with time" in set(rows["data"])
+    assert rows["seeds"].tolist() == [1] * 5
     assert set(rows["verdict"].dropna()) == {"no random run to compare with"}
-    assert "Entropy, model.use_time=True" in rows.index
+    assert "Entropy, model.dropout=0.2" in rows.index
 
 
 def test_a_folder_without_runs_is_refused(lightning):
