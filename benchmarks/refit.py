@@ -53,7 +53,7 @@ def main() -> None:
     pool = data.split.pool[options.labels :][: options.posts]
 
     def ours() -> None:
-        model.training_step(next(iter(data.batches(list(labels), model.batch_size, labels))), 0)
+        model.learn(next(iter(data.batches(list(labels), model.batch_size, labels))))
         Entropy().query(describe_pool(model, data, pool, labels, Entropy.needs), 20, torch.Generator())
 
     known, unknown = (next(iter(data.batches(ids, len(ids)))) for ids in (list(labels), pool))

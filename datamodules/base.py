@@ -12,7 +12,7 @@ from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column
 from datamodules.errors import require
-from datamodules.posts import Corpus, digest
+from datamodules.posts import Corpus, digest, letters
 from datamodules.splits import Split, shuffled
 from datamodules.times import parse_times
 
@@ -92,9 +92,13 @@ class PostsDataModule(LightningDataModule, ABC):
         return Batches(columns, rows, size, shuffle, self._rows_of(unlabelled), unlabelled_per_batch)
 
     def times(self) -> Tensor:
-        """Return each post's time in seconds, ``[N]``. Only the target's posts need one; the source's are zero."""
-        written = self.posts.loc[self.posts["domain"].eq(self.target), "time"]
-        return torch.tensor(parse_times(written).reindex(self.posts.index, fill_value=0).to_numpy())
+        """Return each post's time in whole seconds, ``[N]``, and count the times among the data's checksums.
+
+        Only the target's posts need one; the source's are zero.
+        """
+        seconds = parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])
+        self.digests["time"] = digest(seconds.to_frame())
+        return torch.tensor(seconds.reindex(self.posts.index, fill_value=0).to_numpy()).long()
 
     @property
     def exact_settings(self) -> dict[str, str | None]:
@@ -126,10 +130,6 @@ class PostsDataModule(LightningDataModule, ABC):
 
 def _find_event(name: str, events: Sequence[str]) -> str:
     """Return the event that ``name`` is, or begins, so that ``Germanwings`` finds ``germanwings-crash``."""
-
-    def letters(text: str) -> str:
-        return "".join(filter(str.isalnum, text.casefold()))
-
     matches = [event for event in events if letters(event) == letters(name)]
     matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]
     require(len(matches) == 1, f"The target {name!r} is not one of the events: {', '.join(events[:20])}")

@@ -1,6 +1,7 @@
 """The table of posts that every corpus is read into."""
 
 import hashlib
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -43,9 +44,15 @@ def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path) -> pd.Dat
         "id",
         "was rounded by a spreadsheet: save the column as text",
     )
-    rows = rows.assign(label=labels)[["id", "text", "label", "domain", "time"]]
+    events = rows["domain"].groupby(rows["domain"].map(letters)).transform(lambda names: names.mode().iloc[0])
+    rows = rows.assign(label=labels, domain=events)[["id", "text", "label", "domain", "time"]]
     refuse(rows["id"].duplicated() & ~rows.duplicated(), "id", "belongs to another post too")
     return rows.drop_duplicates().set_index("id").sort_index()
+
+
+def letters(name: str) -> str:
+    """Return a name without the case, spacing and punctuation that do not make it another."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", name).casefold()))
 
 
 def digest(posts: pd.DataFrame) -> str:

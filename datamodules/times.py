@@ -17,6 +17,10 @@ def parse_times(written: pd.Series) -> pd.Series:
         if written.str.fullmatch(pattern).all():
             return written.astype(float) * seconds
 
+    # Such a time would be read as today's.
+    dateless = written.str.fullmatch(r"(?i)[\d:.]*:[\d:.]*\s*([ap]\.?m\.?)?\s*(z|utc|gmt|[+-][\d:]+)?|now|today")
+    require(not dateless.any(), f"Post {dateless.idxmax()} has the time {written[dateless.idxmax()]!r}, but no date")
+
     with warnings.catch_warnings(action="ignore"):
         day_first = [False] if written.str.match(r"\d{4}").all() else [False, True]
         # One format for the whole column lets a single 13/01 settle every 07/01 in it.

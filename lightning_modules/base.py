@@ -58,8 +58,8 @@ class PostClassifier(LightningModule, ABC):
     scoring_batch_size = 256
     unlabelled_per_batch = 0
     """How many unlabelled posts join each training batch."""
-    versions: Mapping[str, str] = {}
-    """The exact versions behind any setting that can move, such as an encoder's ``revision``."""
+    exact_settings: Mapping[str, str] = {}
+    """The settings that may be written loosely, such as an encoder's ``revision``, as they were understood."""
 
     task: Task
 

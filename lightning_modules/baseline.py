@@ -11,7 +11,7 @@ from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.errors import require
 from datamodules.features.encoder import Pooling, Precision
 from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
-from lightning_modules.layers.encoder import TextEncoder, TrainableLayers
+from lightning_modules.layers.encoder import DEPTHS, TextEncoder, TrainableLayers
 from lightning_modules.layers.scaling import Standardise
 
 
@@ -43,7 +43,7 @@ class BertBaseline(PostClassifier):
         max_length: int = 128,
         encoder_precision: Precision = "auto",
         keep_links: bool = False,
-        depths: Sequence[float] = (0.33, 1.0),
+        depths: Sequence[float] = DEPTHS,
         pooling: Pooling = "mean",
         standardise: bool = True,
         dropout: float = 0.3,
@@ -60,7 +60,7 @@ class BertBaseline(PostClassifier):
         self.encoder = TextEncoder(
             encoder, revision, depths, False, trainable_layers, pooling, max_length, encoder_precision
         )
-        self.versions = {"revision": self.encoder.frozen.version}
+        self.exact_settings = self.encoder.exact_settings
         self.supplies = PostClassifier.supplies | ({"samples"} if dropout else set())
         self.keep_links, self.batch_size = keep_links, batch_size
         self.scoring_batch_size = 32 if self.encoder.trains else 2048

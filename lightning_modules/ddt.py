@@ -15,10 +15,12 @@ from datamodules.features.ngrams import CharacterNgrams
 from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
 from lightning_modules.layers.adversarial import reverse_gradient
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
-from lightning_modules.layers.encoder import Encoded, TextEncoder, TrainableLayers
+from lightning_modules.layers.encoder import DEPTHS, Encoded, TextEncoder, TrainableLayers
 from lightning_modules.layers.kernel import Points
 from lightning_modules.layers.ridge import KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
+
+ALL_FAMILIES = list(FAMILIES)
 
 
 class Losses(NamedTuple):
@@ -74,12 +76,12 @@ class DDT(PostClassifier):
         max_length: int = 128,
         encoder_precision: Precision = "auto",
         keep_links: bool = False,
-        affect: Sequence[Family] = tuple(FAMILIES),
+        affect: Sequence[Family] = ALL_FAMILIES,
         affect_segments: int = 1,
         projection: int | None = 64,
         filters: int = 32,
         fusion: Fusion = "gate",
-        depths: Sequence[float] = (0.33, 1.0),
+        depths: Sequence[float] = DEPTHS,
         kernel_share: float = 0.6,
         dropout: float = 0.5,
         detector_weight: float = 1.0,
@@ -110,7 +112,7 @@ class DDT(PostClassifier):
         self.encoder = TextEncoder(
             encoder, revision, depths, True, trainable_layers, "mean", max_length, encoder_precision
         )
-        self.versions = {"revision": self.encoder.frozen.version}
+        self.exact_settings = self.encoder.exact_settings
         self.affect = Affect(tuple(affect), affect_segments)
         self.supplies = DDT.supplies | ({"samples"} if dropout and kernel_share < 1 else set())
         self.keep_links, self.warm_start, self.pretrain_epochs = keep_links, warm_start, pretrain_epochs

@@ -12,7 +12,7 @@ from datamodules.errors import require
 from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import BUCKETS, CharacterNgrams
 from lightning_modules.base import DRAWS, PostClassifier, Task
-from lightning_modules.layers.encoder import TextEncoder
+from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import Points
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
@@ -47,7 +47,7 @@ class KernelDetector(PostClassifier):
         revision: str | None = None,
         max_length: int = 128,
         encoder_precision: Precision = "auto",
-        depths: Sequence[float] = (0.33, 1.0),
+        depths: Sequence[float] = DEPTHS,
         width: int = 256,
         use_source: bool = True,
         use_time: bool = False,
@@ -59,7 +59,7 @@ class KernelDetector(PostClassifier):
         require(depths, "model.depths must name a layer")
         self.automatic_optimization = False
         self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
-        self.versions = {"revision": self.encoder.frozen.version}
+        self.exact_settings = self.encoder.exact_settings
         self.uses_source, self.uses_time = use_source, use_time
 
     @property
@@ -99,6 +99,12 @@ class KernelDetector(PostClassifier):
         return kept | {"vectors": torch.cat(vectors), "prior": torch.cat(priors)}
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
+        self.learn(batch)
+        optimizer: Any = self.optimizers()
+        optimizer.step()  # Lightning's stand-in, which counts the step so that checkpoints and max_steps work
+
+    def learn(self, batch: Batch) -> None:
+        """Fit a batch of all the labelled posts."""
         points = self._points(batch)
         self.ridge.fit(points, batch["label"], self.tfidf)
         if self.timeline and self.timed_ridge:

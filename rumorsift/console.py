@@ -41,6 +41,7 @@ def quieten_libraries() -> None:
     """Raise the log levels that these libraries set for themselves on import."""
     for name in ("pytorch_lightning", "lightning_fabric", "pooch"):
         logging.getLogger(name).setLevel(logging.ERROR)
+    logging.getLogger("pytorch_lightning.profilers").setLevel(logging.INFO)  # speaks only when asked for
 
 
 def say(message: str) -> None:

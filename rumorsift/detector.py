@@ -33,11 +33,14 @@ class Detector:
         A model that was trained with ``use_time`` needs the posts' ``times`` too.
         """
         require(not isinstance(texts, str) and len(texts), "predict takes a list of one text or more")
-        model, classes = self.model, self.model.task.classes
+        texts, model, classes = list(texts), self.model, self.model.task.classes
+        for row, text in enumerate(texts):
+            require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
         columns: dict[str, Column] = {"label": torch.full((len(texts),), UNLABELLED)}
         if model.uses_time:
-            require(times is not None and len(times) == len(texts), "This model needs a time for each text")
-            columns["time"] = torch.tensor(parse_times(pd.Series(list(times or ())).astype(str)).to_numpy())
+            written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
+            require(len(written) == len(texts), "This model needs a time for each text")
+            columns["time"] = torch.tensor(parse_times(written).to_numpy()).long()
         for featurizer in model.featurizers:
             columns |= featurize(featurizer, texts, model.keep_links, model.device).columns
         posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)

@@ -23,7 +23,7 @@ class Cell(NamedTuple):
 
 
 def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
-    """Return a sweep's runs. ``overrides`` go to every run, and replace any axis of the same name."""
+    """Return a sweep's runs. ``overrides`` go to every run, and replace any axis of that name in the main grid."""
     try:
         sweep = yaml.safe_load(read_text(path))
     except yaml.YAMLError as error:
@@ -39,18 +39,24 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
     fixed = ({"config": sweep["config"]} if "config" in sweep else {}) | fixed
     overridden = {argument[2:].partition("=")[0] for argument in overrides if argument.startswith("--")}
 
+    main = {name: values for name, values in sweep["grid"].items() if name not in overridden}
+
     cells: dict[tuple[str, ...], Cell] = {}
-    for axes in (sweep["grid"], *(sweep["grid"] | changes for changes in also)):
-        grid = {name: values for name, values in axes.items() if name not in overridden}
+    for own in [dict[str, Any](), *also]:
+        grid = main | own
         for name, values in grid.items():
             require(isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more")
+        require(
+            len(grid.get("active.budget", ())) < 2, f"In {path}, give one active.budget: its curve holds the smaller"
+        )
         for values in product(*grid.values()):
             require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
             varied = dict(zip(grid, values, strict=True))
-            arguments = (*_arguments(fixed | varied, path.parent), *overrides)
-            cells.setdefault(
-                arguments, Cell(" ".join(f"{name}={_text(value)}" for name, value in varied.items()), arguments)
-            )
+            # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
+            kept = {name: varied[name] for name in own if name != "config"}
+            arguments = (*_arguments(fixed | varied, path.parent), *overrides, *_arguments(kept, path.parent))
+            name = " ".join(f"{name}={_text(value)}" for name, value in varied.items())
+            cells.setdefault(arguments, Cell(name, arguments))
     return list(cells.values())
 
 

@@ -14,6 +14,7 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 import datamodules.corpora  # noqa: F401 - a class must be imported for YAML to know its short name
+import rumorsift
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
 from lightning_modules import PostClassifier
@@ -22,7 +23,9 @@ from rumorsift.loop.callback import ActiveLearning
 from rumorsift.store.identity import flattened
 from rumorsift.tracking.energy import Energy
 from rumorsift.tracking.weights_and_biases import WeightsAndBiases
+from strategies import Strategy
 
+BASES = {"model": PostClassifier, "data": PostsDataModule, "active.strategy": Strategy}
 TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 10,
@@ -145,10 +148,15 @@ def _shortened(value: Any) -> Any:
 
 def _brief(message: str) -> str:
     """Cut the parser's account of every type that it tried down to one line."""
+    unknown = re.search(r'key "([\w.]+)".*dot import path string: (\S+)', message, re.DOTALL)
+    if unknown and (base := BASES.get(unknown[1])):
+        return f"{unknown[1]} cannot be {unknown[2]}: choose from {_built_in(base)}, or give module.Class"
     lines = [line.strip(" -") for line in message.splitlines() if line.strip()]
-    kept = [
-        line
-        for line in dict.fromkeys(lines)
-        if not re.match(r"Subtypes|Errors:|Does not validate|Given value type|.*NoneType", line)
-    ]
-    return " ".join(kept or lines)[:400]
+    noise = r"Subtypes|Errors:|Does not validate|Given value( type|: (Namespace|NestedArg))|.*NoneType"
+    kept = [line for line in dict.fromkeys(lines) if not re.match(noise, line)]
+    return " ".join(kept or lines).replace("Parser key ", "")[:400]
+
+
+def _built_in(base: type) -> str:
+    classes = (getattr(rumorsift, name) for name in rumorsift.__all__)
+    return ", ".join(kind.__name__ for kind in classes if isinstance(kind, type) and base in kind.__mro__[1:])

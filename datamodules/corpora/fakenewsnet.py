@@ -54,7 +54,7 @@ class FakeNewsNet(PostsDataModule):
         posts, notes = self._read_site(self.target, root)
         if not with_source or root.is_file():
             return Corpus(posts, notes)
-        [other] = set(get_args(Site)) - {self.target}
+        other = _other(self.target)
         source, source_notes = self._read_site(other, root)
         repeats = _wording(source["text"]).isin(_wording(posts["text"])) | source.index.isin(posts.index)
         if repeats.any():
@@ -63,6 +63,11 @@ class FakeNewsNet(PostsDataModule):
 
     def _read_site(self, site: str, root: Path) -> Corpus:
         rows, origin, form = self._find_rows(site, root)
+        other = _other(site)
+        require(
+            not len(rows) or not rows["id"].str.lower().str.startswith(other).all(),
+            f"{origin} holds {other} articles: set data.site",
+        )
         # Only the wording goes on: ids, addresses and dates each tell the label.
         text = (rows["title"] + "\n" + rows["text"]).map(lambda text: LINK.sub("http", text).strip())
         rows = rows.assign(text=text, label=rows["label"].str.lower(), domain=site, time="")
@@ -84,8 +89,8 @@ class FakeNewsNet(PostsDataModule):
         for path in (root / f"{site}.csv.gz", root / f"{site}.csv", root):
             if path.is_file():
                 return read_table(path, ["id", "label", "title", "text"]), path, "a compact file, with bodies"
-        for folder in (root / site, root / "fakenewsnet_dataset" / site, root.parent / site):
-            if folder.is_relative_to(root) and any((folder / label).is_dir() for label in CLASSES):
+        for folder in (root / site, root / "fakenewsnet_dataset" / site, root):
+            if any((folder / label).is_dir() for label in CLASSES):
                 return _read_crawl(folder), folder, "the crawler's folders, with bodies"
 
         tables = []
@@ -113,6 +118,10 @@ def _read_crawl(folder: Path) -> pd.DataFrame:
                 raise InputError(f"{path} is damaged, or is not a crawled article") from error
             rows[f"{label}/{article.name}"] = (article.name, label, title, text)
     return pd.DataFrame.from_dict(rows, orient="index", columns=["id", "label", "title", "text"], dtype="str")
+
+
+def _other(site: str) -> str:
+    return next(other for other in get_args(Site) if other != site)
 
 
 def _wording(texts: pd.Series) -> pd.Series:

@@ -78,7 +78,7 @@ def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Mod
     missing = [key for key in loading["missing_keys"] if "pooler" not in key]
     require(not missing, f"The encoder {name!r} lacks {len(missing)} of its weights")
     if hasattr(model, "pooler"):
-        model.pooler = None  # never read, and an idle parameter stops distributed training
+        model.pooler = None  # never read, and often not among the saved weights
     if start is None and stop == model.config.num_hidden_layers:
         return model
 

@@ -1,6 +1,7 @@
 """The pretrained encoder, divided into a cached bottom and a trainable top."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import torch
@@ -12,6 +13,8 @@ from datamodules.features.encoder import FrozenEncoder, Pooling, Precision
 from datamodules.features.pretrained import describe, load_layers
 
 TrainableLayers = int | Literal["all"]
+
+DEPTHS = [0.33, 1.0]  # a list, as YAML gives it: a tuple would count as a changed setting
 
 
 class Encoded(NamedTuple):
@@ -49,6 +52,8 @@ class TextEncoder(nn.Module):
         super().__init__()
         require(max_length >= 8, f"model.max_length must be 8 or more, not {max_length}")
         require(all(0 < depth <= 1 for depth in depths), "model.depths are shares of the encoder, above 0 and up to 1")
+        if (folder := Path(name).expanduser()).is_dir():
+            name = str(folder.absolute())
         version, self.depth, self.width = describe(name, revision)
         require(
             trainable_layers == "all" or 0 <= trainable_layers <= self.depth,
@@ -67,6 +72,10 @@ class TextEncoder(nn.Module):
             max_length=max_length,
             precision=precision,
         )
+
+    @property
+    def exact_settings(self) -> dict[str, str]:
+        return {"encoder": self.frozen.name, "revision": self.frozen.version}
 
     def build(self) -> None:
         """Load the layers that train."""

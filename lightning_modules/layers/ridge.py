@@ -92,7 +92,9 @@ class KernelRidge(nn.Module):
         return held_out.float()
 
     def scores(self, points: Points, tfidf: TfIdf) -> Tensor:
-        """Return the posterior mean, ``[B, C]``."""
+        """Return the posterior mean, ``[B, C]``, which before any fit is the prior."""
+        if not len(self.weights):
+            return PRIOR_WEIGHT * points.prior
         with torch.autocast(points.vectors.device.type, enabled=False):
             if self.timed:
                 learnt = kernel(points, self.support, tfidf, self.timed) @ self.weights

@@ -7,7 +7,7 @@ KNOTS = 257
 
 
 class Timeline(nn.Module):
-    """Maps ``[B]`` times in seconds to ranks from 0 to 1 among the pool's."""
+    """Maps ``[B]`` times in whole seconds to ranks from 0 to 1 among the pool's."""
 
     knots: Tensor
     labelled_period: Tensor
@@ -15,12 +15,12 @@ class Timeline(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.register_buffer("knots", torch.zeros(KNOTS, dtype=torch.float64))
-        self.register_buffer("labelled_period", torch.zeros(2, dtype=torch.float64))
-        self.register_buffer("typical_gap", torch.ones((), dtype=torch.float64))
+        self.register_buffer("knots", torch.zeros(KNOTS, dtype=torch.long))
+        self.register_buffer("labelled_period", torch.zeros(2, dtype=torch.long))
+        self.register_buffer("typical_gap", torch.ones(()))
 
     def fit(self, pool: Tensor) -> None:
-        self.knots.copy_(pool.quantile(torch.linspace(0, 1, KNOTS).to(pool)))
+        self.knots.copy_(pool.sort().values[torch.arange(KNOTS) * (len(pool) - 1) // (KNOTS - 1)])
 
     def mark_labelled(self, times: Tensor) -> None:
         times = times.unique()
@@ -30,7 +30,7 @@ class Timeline(nn.Module):
     def trust(self, times: Tensor) -> Tensor:
         """Return ``[B]`` weights that are 1 in the labelled period, and fade within a few typical gaps outside it."""
         outside = (times - times.clamp(*self.labelled_period)).abs()
-        return (-outside / self.typical_gap).exp().float()
+        return (-outside / self.typical_gap).exp()
 
     def forward(self, times: Tensor) -> Tensor:
         return torch.searchsorted(self.knots, times.contiguous()).float() / KNOTS

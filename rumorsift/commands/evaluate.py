@@ -1,5 +1,6 @@
 """``lightning validate`` and ``lightning test``."""
 
+import argparse
 from pathlib import Path
 from pickle import UnpicklingError
 
@@ -10,6 +11,7 @@ from rumorsift.console import say
 from rumorsift.loop.run import Run
 from rumorsift.settings import Settings
 from rumorsift.store.identity import Identity
+from rumorsift.store.ledger import LEDGER
 
 
 def validate(arguments: list[str]) -> None:
@@ -30,9 +32,23 @@ def test(arguments: list[str]) -> None:
     run.trainers.for_scoring(run.folder.path).test(run.model, batches)
 
 
+def _completed(arguments: list[str]) -> list[str]:
+    """Let a run be named by its folder alone, or by the config in it."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("-c", "--config", type=Path, action="append", default=[])
+    parser.add_argument("--run_dir", type=Path)
+    given, _ = parser.parse_known_args(arguments)
+    if given.run_dir and not given.config:
+        require((given.run_dir / LEDGER).exists(), f"There is no run in {given.run_dir}")
+        return [f"--config={given.run_dir / 'config.yaml'}", *arguments]
+    if given.config and given.config[0].name == "config.yaml" and given.config[0].with_name(LEDGER).exists():
+        return [f"--run_dir={given.config[0].parent}", *arguments]
+    return arguments
+
+
 def _trained(arguments: list[str], command: str) -> tuple[Run, dict[str, str]]:
     """Return the run with its trained weights in place, and its labels."""
-    run = Run(Settings(arguments, command))
+    run = Run(Settings(_completed(arguments), command))
     with run.folder.reading() as ledger:
         weights = run.folder.latest_weights(ledger)
         run.identity.require_same(Identity(**ledger["identity"]), run.folder.path)

@@ -87,7 +87,7 @@ class Run:
             "Early stopping needs validation posts: set data.validation to a share such as 0.1",
         )
 
-        settings.pin("model", model.versions)
+        settings.pin("model", model.exact_settings)
         settings.pin("data", data.exact_settings)
         self.identity = Identity.of(settings.resolved(), settings.resolved(only_changed=True), data.digests)
         self.folder = RunFolder(
@@ -115,6 +115,8 @@ class Run:
                     self.say(console.table_row(ledger.rounds()[-1]))
                     log_rounds()
             reason = "the budget is spent" if experiment.unlabelled else "the whole pool is labelled"
+            if len(experiment.labels) > self.schedule.budget:
+                reason = "the run was already past this budget"
             self.say(f"Stopped at {len(experiment.labels)} labels: {reason}. {ledger.rounds()[-1]['basis']}")
             write_run_report(ledger, self.folder.report)
         return start is not None

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ProgressBar
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
 from pytorch_lightning.strategies import SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from tqdm.auto import tqdm
@@ -74,6 +74,9 @@ class Trainers:
         root = arguments["default_root_dir"]
         arguments |= {"callbacks": callbacks, "enable_progress_bar": has_own_bar}
         arguments["default_root_dir"] = Path(root) / folder.name if root else folder
+        for callback in callbacks:
+            if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
+                callback.dirpath = str(arguments["default_root_dir"])  # the logger's folder would mix the rounds
         try:
             return Trainer(**arguments)
         except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
@@ -109,6 +112,10 @@ def _interruptible(trainer: Trainer) -> Iterator[None]:
             raise
     except MisconfigurationException as error:
         raise InputError(f"trainer: {error}") from error
+    except ValueError as error:
+        if "val_check_interval" in str(error):  # Lightning checks this one only once it has seen the batches
+            raise InputError(f"trainer: {error}") from error
+        raise
     if trainer.interrupted or trainer.received_sigterm:
         raise KeyboardInterrupt
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 from scipy import stats
 
@@ -106,4 +107,5 @@ def verdict(gains: pd.Series) -> str:
 
 
 def _with_interval(name: str, values: pd.Series) -> dict[str, float]:
-    return dict(zip((name, f"{name}_low", f"{name}_high"), estimate(values), strict=True))
+    possible = np.clip(estimate(values), -1 if name == "difference" else 0, 1)
+    return dict(zip((name, f"{name}_low", f"{name}_high"), possible.tolist(), strict=True))

@@ -48,8 +48,6 @@ def learning_curves(study: Study) -> str:
                 alpha=0.08,
                 linewidth=0,
             )
-    low, high = chart.get_ylim()
-    chart.set_ylim(max(low, 0), min(high, 1.005))
     return as_svg(chart)
 
 
@@ -67,8 +65,17 @@ def _section(study: Study, goal: float | None) -> dict[str, Any]:
         "curves": study.curves(),
         "learning": learning_curves(study),
         "energy": as_svg(energy) if summary["kwh"].notna().any() else None,
-        "notes": dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"])),
+        "notes": [*_uneven(study), *dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"]))],
     }
+
+
+def _uneven(study: Study) -> list[str]:
+    notes = []
+    for arm in study.arms:
+        ends = {run.rounds["labels"].iloc[-1]: run.folder for run in arm.runs}
+        if len(ends) > 1:
+            notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
+    return notes
 
 
 def _styles(study: Study) -> list[dict[str, Any]]:

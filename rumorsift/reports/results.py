@@ -50,7 +50,7 @@ class Result:
     def method(self) -> dict[str, Any]:
         """Everything else that decides its results, but for the seed."""
         method = {name: value for name, value in self.settings.items() if name != SEED and not name.startswith("data")}
-        return method | ({"source": self.digests["source"]} if "source" in self.digests else {})
+        return method | {name: digest for name, digest in self.digests.items() if name != "target"}
 
     @property
     def is_reference(self) -> bool:

@@ -57,7 +57,7 @@ class Identity:
             f"{name} is {there[name]} there and {here[name]} here" for name in here if here[name] != there[name]
         ]
         if not differences and self.digests != stored.digests:
-            differences = ["the corpus's posts or labels have changed"]
+            differences = ["the corpus's posts, labels or times have changed"]
         require(not differences, f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir")
 
 

@@ -63,7 +63,7 @@ def load_model(folder: Path) -> PostClassifier:
     known = {short_class_name(f"{kind.__module__}.{kind.__name__}"): kind for kind in _kinds(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first")
     model = known[name](**settings)
-    for setting, exact in model.versions.items():
+    for setting, exact in model.exact_settings.items():
         require(settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained")
     model.build(Task(**task))
     load_weights(model, read_weights(folder / WEIGHTS))

@@ -74,3 +74,9 @@ def test_a_named_folder_without_the_site_is_refused(tmp_path):
     compact(tmp_path)
     with pytest.raises(InputError, match="has no gossipcop"):
         FakeNewsNet("gossipcop", str(tmp_path)).read(False)
+
+
+def test_one_sites_file_is_not_taken_for_the_others(tmp_path):
+    path = write_rows(tmp_path / "articles.csv", [row | {"id": "gossipcop-" + row["id"]} for row in ROWS])
+    with pytest.raises(InputError, match="holds gossipcop articles"):
+        FakeNewsNet("politifact", str(path)).read(False)

@@ -29,6 +29,7 @@ def saved(tmp_path, change=lambda text: text, encoding="utf-8", **dialect):
         {"change": lambda text: text.replace("id,event,label,text,created_at", "ID, Event ,LABEL,Text,Created At")},
         {"change": lambda text: text.replace(",non-rumour,", ",Non Rumour ,").replace(",rumour,", ",RUMOUR,")},
         {"change": lambda text: text + text},
+        {"change": lambda text: text.replace("harbour-fire", "Harbour fire.", 1)},
     ],
 )
 def test_a_file_as_people_save_it_gives_the_clean_result(tmp_path, form):
@@ -84,6 +85,7 @@ def test_spellings_of_a_time_agree(written):
         (["07/01/2015", "08/01/2015"], "day or the month"),
         (["2015-01-07", "soon"], "'soon'"),
         (["2015-01-07", ""], "no time"),
+        (["11:06:08", "06:08.0"], "no date"),
     ],
 )
 def test_an_unclear_time_is_refused(written, message):

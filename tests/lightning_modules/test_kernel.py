@@ -84,7 +84,7 @@ def test_time_counts_in_the_labelled_period_and_fades_after_it(built, encoder):
     outputs = []
     for use_time in (False, True):
         model, data, labels = built(KernelDetector(encoder, use_time=use_time))
-        model.training_step(next(iter(data.batches(data.split.pool[:40], 40, labels))), 0)
+        model.learn(next(iter(data.batches(data.split.pool[:40], 40, labels))))
         batch = next(iter(data.batches(data.split.test, 24)))
         outputs.append((model(batch), model(batch | {"time": batch["time"] + 10 * 86400})))
     (text_now, text_later), (timed_now, timed_later) = outputs
@@ -95,7 +95,7 @@ def test_time_counts_in_the_labelled_period_and_fades_after_it(built, encoder):
 def test_posterior_draws_disagree_less_on_labelled_posts(built, encoder):
     model, data, labels = built(KernelDetector(encoder))
     known = next(iter(data.batches(data.split.pool[:40], 40, labels)))
-    model.training_step(known, 0)
+    model.learn(known)
     unseen = next(iter(data.batches(data.split.test, 24)))
     spreads = [model.signals(batch, {"samples"})["samples"].logit().std(dim=1) for batch in (known, unseen)]
     assert spreads[0].max() < spreads[1].min()

@@ -9,6 +9,7 @@ import pytest
 import torch
 import yaml
 from sklearn import metrics
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 import strategies
 from lightning_modules import BertBaseline
@@ -81,8 +82,6 @@ def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick,
     monkeypatch.setattr(
         BertBaseline, "training_step", lambda self, *a: (modes.append(self.encoder.top.training), step(self, *a))[1]
     )
-    from torch.optim.optimizer import register_optimizer_step_pre_hook
-
     with register_optimizer_step_pre_hook(watch):
         lightning("fit", *quick(config, "--model.trainable_layers", "all", "--model.batch_size", 8))
     rounds = fits[-3:]
@@ -216,14 +215,17 @@ def test_shares_of_the_event_do_not_drift():
 def test_test_and_validate_score_the_latest_model(lightning, quick, config):
     assert "fit with the same settings first" in lightning("test", *quick(config), status=2).err
     lightning("fit", *quick(config))
-    printed = re.search(r"test_accuracy\D+([\d.]+)", lightning("test", *quick(config)).out)[1]
-    assert float(printed) == pytest.approx(table("run")["accuracy"].iloc[-1])
+    for naming in (quick(config), ["--run_dir", "run"], ["--config", "run/config.yaml"]):
+        printed = re.search(r"test_accuracy\D+([\d.]+)", lightning("test", *naming).out)[1]
+        assert float(printed) == pytest.approx(table("run")["accuracy"].iloc[-1])
     assert re.search("never labelled.*val_macro_f1", lightning("validate", *quick(config)).out, re.DOTALL)
 
 
-def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightning, quick):
+@pytest.mark.parametrize("config", ["demo", "kernel"])
+def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightning, quick, config):
     trainer = {
         "max_epochs": 9,
+        "num_sanity_val_steps": 1,
         "precision": "bf16-mixed",
         "callbacks": [
             {"class_path": "EarlyStopping", "init_args": {"monitor": "val_loss", "min_delta": 9, "patience": 2}},
@@ -232,7 +234,7 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
         "logger": {"class_path": "CSVLogger", "init_args": {"save_dir": "logs"}},
     }
     Path("more.yaml").write_text(yaml.safe_dump({"trainer": trainer}))
-    arguments = quick("demo", "--config", "more.yaml", "--data.validation", 0.1)
+    arguments = quick(config, "--config", "more.yaml", "--data.validation", 0.1)
     lightning("fit", *arguments)
     with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
         assert [row["steps"] for row in ledger.rounds()] == [3, 3, 3]

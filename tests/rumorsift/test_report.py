@@ -83,6 +83,13 @@ def test_other_data_splits_and_models_are_neither_pooled_nor_paired(lightning):
     assert "Entropy, model.dropout=0.2" in rows.index
 
 
+def test_a_seed_that_ends_early_is_named(lightning):
+    save("long", "Random", 0, [0.5, 0.6, 0.99])
+    save("short", "Random", 1, [0.5, 0.98])
+    assert summary(lightning)[["labels", "accuracy_high"]].values.tolist() == [[20, 1]]
+    assert "only up to 20 labels, where runs/short ends" in Path("report.html").read_text()
+
+
 def test_a_folder_without_runs_is_refused(lightning):
     assert "no run in" in lightning("report", ".", status=2).err
 

@@ -6,9 +6,13 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import pandas as pd
 import psutil
 import pytest
 
+from rumorsift import Detector
+from rumorsift.loop.run import Run
+from rumorsift.settings import Settings
 from tests.support import asked, demo_rows, run_child, start_child, table, write_rows
 
 LEDGER = "rumorsift.store.ledger.Ledger"
@@ -112,3 +116,23 @@ def test_a_folder_of_other_files_or_of_a_later_release_is_left_alone(lightning, 
     with closing(sqlite3.connect("run/labels.sqlite")) as ledger:
         ledger.execute("PRAGMA user_version = 99")
     assert "later rumorsift" in lightning("fit", *quick("bert"), status=2).err
+
+
+def test_times_belong_to_a_run_that_uses_them_and_to_its_model(lightning, quick, tmp_path):
+    def arguments(rows):
+        path = write_rows(tmp_path / "posts.csv", rows)
+        return quick("kernel", "--model.use_time", "true", "--data.target", "dam", "--data.path", path)
+
+    lightning("fit", *arguments(demo_rows()))
+    last = table("run", "predictions").query("round == 2")
+    posts = pd.DataFrame(demo_rows()).set_index("id").loc[last["id"]]
+    predicted = Detector.load("run").predict(posts["text"], posts["created_at"])
+    assert predicted["p_rumour"].tolist() == pytest.approx(last["p_rumour"].tolist(), abs=1e-3)
+    moved = [row | {"created_at": "2020-01-01"} for row in demo_rows()]
+    assert "have changed" in lightning("fit", *arguments(moved), status=2).err
+
+
+@pytest.mark.parametrize("model", ["DDT", "BertBaseline", "KernelDetector"])
+def test_default_settings_stay_out_of_the_hash(encoder, model):
+    run = Run(Settings(["--model", model, "--model.encoder", encoder, "--data", "Demo"]))
+    assert set(run.identity.changed) == {"data", "model", "model.encoder", "model.revision"}

@@ -6,6 +6,7 @@ import yaml
 
 from rumorsift.grid import read_grid
 from rumorsift.loop.trainers import Trainers
+from rumorsift.settings import Settings
 from tests.support import CONFIGS, run_child, table
 
 
@@ -60,6 +61,11 @@ def test_every_shipped_sweep_runs(lightning, encoder, path):
 
 def test_the_benchmark_has_the_papers_grid():
     assert len(read_grid(CONFIGS / "sweeps/benchmark.yaml")) == 2 * 7 * (7 + 1)
+
+
+def test_the_command_line_does_not_undo_the_all_labels_reference():
+    cells = read_grid(CONFIGS / "sweeps/benchmark.yaml", ["--active.budget", "200"])
+    assert [repr(Settings(cell.arguments).config.active.budget) for cell in (cells[0], cells[-1])] == ["200", "1.0"]
 
 
 @pytest.mark.parametrize(

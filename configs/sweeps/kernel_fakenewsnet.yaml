@@ -1,0 +1,11 @@
+# The kernel detector, unchanged, under the benchmark paper's protocol.
+config: ../kernel.yaml
+settings:
+  data: FakeNewsNet
+  active.initial: 100
+  active.step: 20
+  active.budget: 400
+grid:
+  data.site: [politifact, gossipcop]
+  seed_everything: [0, 1, 2, 3, 4, 5, 6]
+  active.strategy: [Entropy, Random]
