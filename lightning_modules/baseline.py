@@ -48,7 +48,7 @@ class BertBaseline(PostClassifier):
         standardise: bool = True,
         dropout: float = 0.3,
         batch_size: int = 64,
-        learning_rate: float = 1e-3,
+        learning_rate: float = 3e-4,
         encoder_learning_rate: float = 2e-5,
         decay: bool = True,
     ) -> None:

@@ -11,7 +11,7 @@ from datamodules.batches import UNLABELLED, Batch, Batches, Featurizer, Ragged
 from datamodules.errors import require
 from datamodules.features.affect import FAMILIES, Affect, Family
 from datamodules.features.encoder import Precision
-from datamodules.features.ngrams import CharacterNgrams
+from datamodules.features.ngrams import Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
 from lightning_modules.layers.adversarial import reverse_gradient
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
@@ -122,7 +122,7 @@ class DDT(PostClassifier):
     @property
     def featurizers(self) -> list[Featurizer]:
         # The lexicons come first, so that a missing one is reported before the long wait for the encoder.
-        return [self.affect, *([CharacterNgrams()] if self.encoder.layers else []), self.encoder.frozen]
+        return [self.affect, *([Ngrams()] if self.encoder.layers else []), self.encoder.frozen]
 
     def build(self, task: Task) -> None:
         super().build(task)

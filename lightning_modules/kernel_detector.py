@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.errors import require
 from datamodules.features.encoder import Precision
-from datamodules.features.ngrams import BUCKETS, CharacterNgrams
+from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, Task
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import Points
@@ -64,7 +64,7 @@ class KernelDetector(PostClassifier):
 
     @property
     def featurizers(self) -> list[Featurizer]:
-        return [CharacterNgrams(), self.encoder.frozen]
+        return [Ngrams(), self.encoder.frozen]
 
     def build(self, task: Task) -> None:
         super().build(task)

@@ -111,7 +111,7 @@ class Settings:
 
     def resolved(self, only_changed: bool = False) -> dict[str, Any]:
         """Return the settings as plain values with short class names, or only those that are not defaults."""
-        text = self._parser.dump(self.config, "json", skip_none=False, skip_default=only_changed, skip_validation=True)
+        text = self._parser.dump(self.config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
         dumped = json.loads(text)
         return _shortened({key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")})
 

@@ -58,6 +58,8 @@ def _section(study: Study, goal: float | None) -> dict[str, Any]:
         interval = [[row.accuracy - row.accuracy_low], [row.accuracy_high - row.accuracy]]
         style["linestyle"] = "none"
         energy.errorbar(1000 * row.kwh, row.accuracy, interval, **style, elinewidth=0.8)
+    energy.update_datalim([(0, summary["accuracy"].iloc[0])])
+    energy.autoscale_view()
     return {
         "name": study.name,
         "data": runs[0].data,

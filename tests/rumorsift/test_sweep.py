@@ -56,7 +56,7 @@ def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     one = ["--data.site", "gossipcop"] if "data.site" in path.read_text() else ["--data.target", "ferguson"]
     lightning("sweep", "--config", path, *small, *one)
-    assert "Random" in set(pd.read_csv(f"runs/{path.stem}/report.csv")["strategy"])
+    assert len(pd.read_csv(f"runs/{path.stem}/report.csv")) == len(read_grid(path, [*map(str, small), *one]))
 
 
 def test_the_benchmark_has_the_papers_grid():
