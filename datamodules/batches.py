@@ -21,7 +21,7 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, sequences: Sequence[Tensor]) -> Self:
-        return cls(torch.cat(list(sequences)), torch.tensor([len(sequence) for sequence in sequences]))
+        return cls(torch.cat(list(sequences)), torch.tensor([sequence.shape[0] for sequence in sequences]))
 
     @property
     def starts(self) -> Tensor:

@@ -4,7 +4,7 @@ import argparse
 import time
 import traceback
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 from tqdm.auto import tqdm
 
@@ -67,7 +67,7 @@ def _failure(cell: Cell, error: Exception) -> str:
 
 
 def _time_left(durations: list[float], runs: int) -> str:
-    return f", about {tqdm.format_interval(fmean(durations) * runs)} left" if durations and runs else ""
+    return f", about {tqdm.format_interval(median(durations) * runs)} left" if durations and runs else ""
 
 
 def _plan(cells: list[Cell]) -> tuple[list[tuple[Cell, Settings]], list[str]]:
