@@ -1,4 +1,4 @@
-"""The only holder of the test labels."""
+"""The only part of the loop that reads the test labels."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping

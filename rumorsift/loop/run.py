@@ -89,7 +89,8 @@ class Run:
 
         settings.pin("model", model.exact_settings)
         settings.pin("data", data.exact_settings)
-        self.identity = Identity.of(settings.resolved(), settings.resolved(only_changed=True), data.digests)
+        self.config = settings.resolved()
+        self.identity = Identity.of(self.config, settings.resolved(only_changed=True), data.digests)
         self.folder = RunFolder(
             Path(settings.config.run_dir or root / f"{settings.name}-{self.identity.hash}").expanduser()
         )
@@ -137,7 +138,7 @@ class Run:
         if self.schedule.budget >= len(ledger.labels()):  # a smaller one would not repeat the rounds on record
             ledger.update(
                 identity=vars(self.identity),
-                config=self.settings.resolved(),
+                config=self.config,
                 budget=self.schedule.budget,
                 task=vars(self.task),
                 data={"name": name, "event": split.target_size, "pool": len(split.pool), "test": len(split.test)},
@@ -191,13 +192,11 @@ class Run:
 
     def _featurize(self) -> list[str]:
         """Give the data its columns, and return the featurizers' notes."""
-        model, notes = self.model, list[str]()
+        model, texts, notes = self.model, self.data.posts["text"].tolist(), list[str]()
         columns: dict[str, Column] = dict(self.times)
         for featurizer in model.featurizers:
             key = (featurizer, model.keep_links, repr(self.data.digests))
-            make = partial(
-                featurize, featurizer, self.data.posts["text"].tolist(), model.keep_links, self.trainers.device
-            )
+            make = partial(featurize, featurizer, texts, model.keep_links, self.trainers.device)
             features = self.memo.get(type(featurizer), key, make)
             columns |= features.columns
             notes += features.notes

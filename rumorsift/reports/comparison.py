@@ -72,7 +72,8 @@ class Study:
 
     def summary(self, goal: float | None = None) -> pd.DataFrame:
         """Return a row for each arm. ``goal`` is the accuracy to count the labels to."""
-        return pd.DataFrame([self._summarise(arm, self.default_goal() if goal is None else goal) for arm in self.arms])
+        goal = self.default_goal() if goal is None else goal
+        return pd.DataFrame([self._summarise(arm, goal) for arm in self.arms])
 
     def _summarise(self, arm: Arm, goal: float) -> dict[str, Any]:
         accuracy = arm.table("accuracy")

@@ -31,9 +31,9 @@ def write_comparison(
     return summary, curves
 
 
-def learning_curves(study: Study) -> str:
+def learning_curves(study: Study, curves: pd.DataFrame) -> str:
     """Return an SVG of each arm's mean accuracy and its interval, against the labels spent."""
-    chart, curves = new_chart("Labels", "Accuracy on the test posts"), study.curves()
+    chart = new_chart("Labels", "Accuracy on the test posts")
     for arm, style in zip(study.arms, _styles(study), strict=True):
         curve = curves[curves["strategy"] == arm.name]
         if arm.is_reference:
@@ -52,7 +52,8 @@ def learning_curves(study: Study) -> str:
 
 
 def _section(study: Study, goal: float | None) -> dict[str, Any]:
-    summary, runs = study.summary(goal), [run for arm in study.arms for run in arm.runs]
+    summary, curves = study.summary(goal), study.curves()
+    runs = [run for arm in study.arms for run in arm.runs]
     energy = new_chart("Energy of a run's rounds (Wh)", "Accuracy at the last round")
     for row, style in zip(summary.itertuples(), _styles(study), strict=True):
         interval = [[row.accuracy - row.accuracy_low], [row.accuracy_high - row.accuracy]]
@@ -64,8 +65,8 @@ def _section(study: Study, goal: float | None) -> dict[str, Any]:
         "name": study.name,
         "data": runs[0].data,
         "summary": summary,
-        "curves": study.curves(),
-        "learning": learning_curves(study),
+        "curves": curves,
+        "learning": learning_curves(study, curves),
         "energy": as_svg(energy) if summary["kwh"].notna().any() else None,
         "notes": [*_uneven(study), *dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"]))],
     }
