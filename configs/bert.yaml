@@ -3,7 +3,7 @@ seed_everything: 0
 model:
   class_path: BertBaseline
   init_args:
-    encoder: sentence-transformers/all-mpnet-base-v2
+    encoder: auto  # all-mpnet-base-v2 for English, a multilingual one otherwise
     trainable_layers: 0
 data:
   class_path: FakeNewsNet

@@ -3,14 +3,11 @@ seed_everything: 0
 model:
   class_path: KernelDetector
   init_args:
-    encoder: sentence-transformers/all-mpnet-base-v2
+    encoder: auto  # all-mpnet-base-v2 for English, a multilingual one otherwise
     use_source: true
     use_time: false
 data:
-  class_path: PHEME
-  init_args:
-    target: germanwings-crash
-    split: random
+  class_path: PHEME  # --data.target names the event, germanwings-crash by default
 active:
   strategy: Entropy
   initial: 0.1

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import pandas as pd
 import torch
@@ -12,11 +12,12 @@ from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column
 from datamodules.errors import require
+from datamodules.language import ENGLISH
 from datamodules.posts import Corpus, digest, letters
 from datamodules.splits import Split, shuffled
-from datamodules.times import parse_times
+from datamodules.tables.times import parse_times
 
-SplitName = Literal["random", "chronological"]
+SplitName = Literal["random", "stratified", "chronological"]
 
 
 class PostsDataModule(LightningDataModule, ABC):
@@ -24,7 +25,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     Args:
         target: The event to detect misinformation in. All others are the source.
-        split: Whether the test posts are drawn at random or are the event's last.
+        split: Whether the test posts are drawn at random, within each class, or are the event's last.
         test: The share of the event held out for scoring.
         validation: The share held out for early stopping. Its labels are not counted in the budget.
     """
@@ -35,6 +36,8 @@ class PostsDataModule(LightningDataModule, ABC):
     """The class that is misinformation."""
     title: str
     """The corpus's name in reports."""
+    language = ENGLISH
+    """The posts' ISO 639-1 code, or ``mixed``."""
     path: str | None = None
     """Where the user says that the corpus is."""
 
@@ -52,27 +55,37 @@ class PostsDataModule(LightningDataModule, ABC):
     def read(self, with_source: bool) -> Corpus:
         """Read the corpus. The source may be left out unless asked for."""
 
-    def divide(self, posts: pd.DataFrame, seed: int, with_source: bool) -> dict[str, str]:
-        """Split the corpus. Return the labels of the pool and test posts, and keep no copy of them."""
+    def divide(self, posts: pd.DataFrame, seed: int, with_source: bool, hold_out: bool = True) -> dict[str, str]:
+        """Split the corpus. Return the labels of the pool and test posts, and keep no copy of them.
+
+        With a label missing, or without ``hold_out``, there are no test posts and every label is given.
+        """
         events = sorted(posts["domain"].unique())
-        self.target = _find_event(self.target, events)
+        self.target = find_event(self.target, events)
         target = posts[posts["domain"].eq(self.target)]
         posts = posts if with_source else target
-        self.split = self._split(target, list(posts.index.difference(target.index)), seed)
+        source = posts.index.difference(target.index).tolist()
         self.domains = events if with_source else [self.target]
+        if hold_out and target["label"].ne("").all():
+            self.split = self._split(target, source, seed)
+            given = self.split.validation
+        else:
+            self.split = Split(source, shuffled(target.index.tolist(), seed), [], [])
+            given = target.index[target["label"].ne("")].tolist()
 
         identifying = target[["text", "label"]]
         if self.split_name == "chronological":
             identifying = identifying.assign(test=target.index.isin(self.split.test))
         self.digests = {"target": digest(identifying)}
-        if self.split.source:
-            self.digests["source"] = digest(posts.loc[self.split.source, ["text", "label", "domain"]])
+        if source:
+            self.digests["source"] = digest(posts.loc[source, ["text", "label", "domain"]])
 
         self.posts = posts.drop(columns="label")
-        self._rows = {id_: row for row, id_ in enumerate(posts.index)}
-        self._domain = torch.tensor([self.domains.index(domain) for domain in posts["domain"].tolist()])
-        self.given_labels = posts.loc[self.split.source + self.split.validation, "label"].to_dict()
-        return posts.loc[self.split.pool + self.split.test, "label"].to_dict()
+        self._rows = {id_: row for row, id_ in enumerate(posts.index.tolist())}
+        self._domain = torch.tensor(pd.Index(self.domains).get_indexer(posts["domain"]))
+        labels = dict(zip(self._rows, posts["label"].tolist(), strict=True))
+        self.given_labels = {id_: labels.pop(id_) for id_ in source + given}
+        return labels if self.split.test else {}
 
     def batches(
         self,
@@ -89,31 +102,28 @@ class PostsDataModule(LightningDataModule, ABC):
         if labels is not None:
             label[rows] = self.class_indices([labels[id_] for id_ in ids])
         columns = {**self.columns, "label": label, "domain": self._domain}
-        return Batches(columns, rows, size, shuffle, self._rows_of(unlabelled), unlabelled_per_batch)
+        extras = self._rows_of(unlabelled if unlabelled_per_batch else ())
+        return Batches(columns, rows, size, shuffle, extras, unlabelled_per_batch)
 
-    def times(self) -> Tensor:
-        """Return each post's time in whole seconds, ``[N]``, and count the times among the data's checksums.
-
-        Only the target's posts need one; the source's are zero.
-        """
-        seconds = parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])
-        self.digests["time"] = digest(seconds.to_frame())
-        return torch.tensor(seconds.reindex(self.posts.index, fill_value=0).to_numpy()).long()
+    def times(self) -> pd.Series:
+        """Return the target posts' times in seconds, by id."""
+        return parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])
 
     @property
-    def exact_settings(self) -> dict[str, str | None]:
+    def exact_settings(self) -> dict[str, Any]:
         """The settings that may be written loosely, as they were understood."""
         return {"target": self.target, "path": self.path and str(Path(self.path).expanduser().absolute())}
 
     def class_indices(self, labels: Sequence[str]) -> Tensor:
         """Return each label's place in ``classes``, ``[N]``."""
-        return torch.tensor([self.classes.index(label) for label in labels], dtype=torch.long)
+        places = {name: place for place, name in enumerate(self.classes)}
+        return torch.tensor([places[label] for label in labels], dtype=torch.long)
 
     def _rows_of(self, ids: Sequence[str]) -> Tensor:
         return torch.tensor([self._rows[id_] for id_ in ids], dtype=torch.long)
 
     def _split(self, target: pd.DataFrame, source: list[str], seed: int) -> Split:
-        order = shuffled(target.index, seed)
+        order = shuffled(target.index.tolist(), seed)
         tests, validations = (round(share * len(target)) for share in (self.test_share, self.validation_share))
         require(
             0 < tests < len(target) - validations and (validations or not self.validation_share),
@@ -121,6 +131,11 @@ class PostsDataModule(LightningDataModule, ABC):
         )
         if self.split_name == "chronological":
             test = set(parse_times(target["time"]).sort_values(kind="stable").index[-tests:])
+        elif self.split_name == "stratified":
+            # Each class gives up its first posts in turn, at a pace that is its share of the event.
+            by_class = target.loc[order].groupby("label")["label"]
+            progress = (by_class.cumcount() + 0.5) / by_class.transform("size")
+            test = set(progress.sort_values(kind="stable").index[:tests])
         else:
             test = set(order[:tests])
         rest = [id_ for id_ in order if id_ not in test]
@@ -128,7 +143,7 @@ class PostsDataModule(LightningDataModule, ABC):
         return Split(source, pool, validation, sorted(test))
 
 
-def _find_event(name: str, events: Sequence[str]) -> str:
+def find_event(name: str, events: Sequence[str]) -> str:
     """Return the event that ``name`` is, or begins, so that ``Germanwings`` finds ``germanwings-crash``."""
     matches = [event for event in events if letters(event) == letters(name)]
     matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]

@@ -2,8 +2,10 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Protocol, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -41,7 +43,7 @@ class Ragged(NamedTuple):
 class Column(Protocol):
     """One feature of many posts. A tensor is one."""
 
-    def __getitem__(self, rows: Tensor, /) -> Tensor | Ragged: ...
+    def __getitem__(self, rows: Tensor, /) -> Tensor | Ragged | np.ndarray: ...
 
 
 class Features(NamedTuple):
@@ -57,54 +59,68 @@ class Featurizer(Protocol):
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features: ...
 
 
-class Sequences:
-    """A column with a sequence for each post."""
+class Share(NamedTuple):
+    """One process's part in training. All have the same ``seed``, and so the same order of posts."""
 
-    def __init__(self, sequences: Sequence[Tensor]) -> None:
-        self.sequences = sequences
-
-    def __getitem__(self, rows: Tensor) -> Ragged:
-        return Ragged.of([self.sequences[row] for row in rows.tolist()])
+    rank: int
+    size: int
+    seed: int
 
 
+@dataclass(frozen=True, eq=False)
 class Batches:
     """Minibatches of ``rows``, each topped up with random rows of ``extras``.
 
     Features are gathered a batch at a time, which is many times cheaper than collating single posts.
+    With a ``share``, each batch is divided among the processes, so their number changes no step's posts.
     """
 
-    def __init__(
-        self,
-        columns: Mapping[str, Column],
-        rows: Tensor,
-        size: int,
-        shuffle: bool = False,
-        extras: Tensor | None = None,
-        extras_per_batch: int = 0,
-    ) -> None:
-        self.columns = columns
-        self.rows = rows
-        self.size = size
-        self.shuffle = shuffle
-        self.extras = rows[:0] if extras is None else extras
-        self.extras_per_batch = extras_per_batch if len(self.extras) else 0
+    columns: Mapping[str, Column]
+    rows: Tensor
+    size: int
+    shuffle: bool = False
+    extras: Tensor = field(default_factory=lambda: torch.arange(0))
+    extras_per_batch: int = 0
+    share: Share | None = None
+    order: torch.Generator | None = None
 
     def in_order(self, size: int) -> "Batches":
-        """Return the same rows, unshuffled and with no extras."""
+        """Return the same rows, unshuffled, unshared and with no extras."""
         return Batches(self.columns, self.rows, size)
+
+    def shared(self, share: Share) -> "Batches":
+        """Return one process's part of each batch, with its ``weight`` in the mean over the processes."""
+        return self if share.size == 1 else replace(self, share=share, order=torch.Generator().manual_seed(share.seed))
+
+    def groups(self, tokens: int | None = None) -> list[Tensor]:
+        """Return each batch's positions in ``rows``. With ``tokens``, posts of like length fill batches of as many."""
+        if tokens is None:
+            # Even sizes, so that a leftover post or two never gets an optimiser step to itself.
+            return list(torch.arange(len(self.rows)).tensor_split(len(self))) if len(self) else []
+        column: Any = self.columns["tokens"]
+        lengths, order = column.lengths.cpu()[self.rows].sort(descending=True, stable=True)
+        groups, start = [], 0
+        while start < len(order):
+            groups.append(order[start : start + max(1, tokens // int(lengths[start]))])
+            start += len(groups[-1])
+        return groups
+
+    def gather(self, rows: Tensor) -> Batch:
+        with torch.autocast("cpu", enabled=False):  # it refuses to join float16 tensors
+            return {name: column[rows] for name, column in self.columns.items()}
 
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self.size)
 
     def __iter__(self) -> Iterator[Batch]:
-        if not len(self.rows):
-            return
-        order = self.rows[torch.randperm(len(self.rows))] if self.shuffle else self.rows
-        # Even sizes, so that a leftover post or two never gets an optimiser step to itself.
-        for rows in order.tensor_split(len(self)):
-            if self.extras_per_batch:
-                drawn = torch.randint(len(self.extras), (self.extras_per_batch,))
-                rows = torch.cat([rows, self.extras[drawn]])
-            with torch.autocast("cpu", enabled=False):  # it refuses to join float16 tensors
-                batch = {name: column[rows] for name, column in self.columns.items()}
-            yield batch
+        order = self.rows[torch.randperm(len(self.rows), generator=self.order)] if self.shuffle else self.rows
+        for group in self.groups():
+            rows, extras, weight = order[group], self.extras_per_batch, {}
+            if self.share:
+                own = rows[self.share.rank :: self.share.size]
+                weight = {"weight": len(own) * self.share.size / len(rows)}
+                # Every process must take every step: with no post of its own, it takes one that weighs nothing.
+                rows, extras = own if len(own) else rows[:1], math.ceil(extras / self.share.size)
+            if extras and len(self.extras):
+                rows = torch.cat([rows, self.extras[torch.randint(len(self.extras), (extras,))]])
+            yield self.gather(rows) | weight

@@ -11,6 +11,8 @@ import pandas as pd
 from datamodules.errors import InputError
 from datamodules.tables import column_key
 
+ROUNDED_ID = r"\d([.,]\d+)?[eE]\+\d+"
+
 
 class Corpus(NamedTuple):
     """Posts as ``as_posts`` makes them, and what a user should know of how they were read."""
@@ -28,26 +30,30 @@ def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path) -> pd.Dat
         classes: The labels allowed. Their case and spacing may vary in ``rows``.
         origin: The file or folder, for messages.
     """
-
-    def refuse(faulty: pd.Series, column: str, fault: str) -> None:
-        if faulty.any():
-            row = rows[faulty].iloc[0]
-            place = row.name if isinstance(row.name, str) else f"line {row.name}"
-            raise InputError(f"{origin}, {place}: the {column} {row[column][:60]!r} {fault}")
-
     labels = rows["label"].map(column_key).map({column_key(name): name for name in classes})
     for column in ("id", "text", "domain"):
-        refuse(rows[column].eq(""), column, "is empty")
-    refuse(labels.isna(), "label", f"is not one of {', '.join(classes)}")
-    refuse(
-        rows["id"].str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+"),
-        "id",
-        "was rounded by a spreadsheet: save the column as text",
-    )
-    events = rows["domain"].groupby(rows["domain"].map(letters)).transform(lambda names: names.mode().iloc[0])
-    rows = rows.assign(label=labels, domain=events)[["id", "text", "label", "domain", "time"]]
-    refuse(rows["id"].duplicated() & ~rows.duplicated(), "id", "belongs to another post too")
+        refuse_rows(rows, rows[column].eq(""), column, "is empty", origin)
+    refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
+    rounded = rows["id"].str.fullmatch(ROUNDED_ID)
+    refuse_rows(rows, rounded, "id", "was rounded by a spreadsheet: save the column as text", origin)
+    rows = rows.assign(label=labels, domain=one_spelling(rows["domain"]))[["id", "text", "label", "domain", "time"]]
+    refuse_rows(rows, rows["id"].duplicated() & ~rows.duplicated(), "id", "belongs to another post too", origin)
     return rows.drop_duplicates().set_index("id").sort_index()
+
+
+def refuse_rows(rows: pd.DataFrame, faulty: pd.Series, column: str, fault: str, origin: object) -> None:
+    """Refuse the first of the ``faulty`` rows, naming its place and its value in ``column``."""
+    if faulty.any():
+        row = rows[faulty].iloc[0]
+        place = row.name if isinstance(row.name, str) else f"line {row.name}"
+        raise InputError(f"{origin}, {place}: the {column} {row[column][:60]!r} {fault}")
+
+
+def one_spelling(names: pd.Series) -> pd.Series:
+    """Replace each name by the commonest of those with the same ``letters``."""
+    commonest: dict[str, str] = {}
+    written = names.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+    return names.map({name: commonest.setdefault(letters(name), name) for name in written})
 
 
 def letters(name: str) -> str:

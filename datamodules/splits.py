@@ -1,4 +1,4 @@
-"""Splits that depend on the seed and the ids alone, never on a label or on the order of a file."""
+"""The parts of a corpus, and an order that depends on the seed and the ids alone, never on a file's."""
 
 import hashlib
 from collections.abc import Iterable
@@ -13,7 +13,7 @@ class Split:
         source: Posts of other events, whose labels are known from the start.
         pool: Target posts that may be labelled, in random order. The first labels are its head.
         validation: Target posts whose labels may guide training, as in early stopping.
-        test: Target posts whose labels only ever score.
+        test: Target posts whose labels only ever score. There are none where a person labels a table.
     """
 
     source: list[str]

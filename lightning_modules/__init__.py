@@ -4,5 +4,6 @@ from lightning_modules.base import PostClassifier, Task
 from lightning_modules.baseline import BertBaseline
 from lightning_modules.ddt import DDT
 from lightning_modules.kernel_detector import KernelDetector
+from lightning_modules.stacking import StackingEnsemble
 
-__all__ = ["DDT", "BertBaseline", "KernelDetector", "PostClassifier", "Task"]
+__all__ = ["DDT", "BertBaseline", "KernelDetector", "PostClassifier", "StackingEnsemble", "Task"]

@@ -1,8 +1,9 @@
 """What the active-learning loop asks of a model."""
 
 import math
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from torch import Tensor, nn
 
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.errors import require
+from datamodules.language import ENGLISH, encoder_for
 from lightning_modules.metrics import classification_scores
 
 DRAWS = 16
@@ -27,11 +29,15 @@ class Task:
         classes: The label names, in the order of the outputs.
         positive: The class that is misinformation.
         domains: The events that it trains on.
+        target: The one of them that it is to score.
+        language: The posts' ISO 639-1 code, or ``mixed``.
     """
 
     classes: list[str]
     positive: str | None
     domains: list[str]
+    target: str | None = None
+    language: str = ENGLISH
 
     @property
     def positive_index(self) -> int | None:
@@ -45,6 +51,12 @@ class PostClassifier(LightningModule, ABC):
     """The signals that it can give a strategy."""
     uses_source = False
     """Whether it reads the posts of other events."""
+    trains_on_source = False
+    """Whether each round's batches hold the source's posts too."""
+    target_repeats = 1
+    """How many times a pass takes each of the target's labelled posts."""
+    shares_training = True
+    """Whether several processes can share a fit."""
     uses_time = False
     """Whether its batches need ``time`` ``[B]``, in seconds."""
     keep_links = False
@@ -56,17 +68,31 @@ class PostClassifier(LightningModule, ABC):
     """Whether a round goes on from the last round's weights."""
     batch_size = 32
     scoring_batch_size = 256
+    scoring_tokens: int | None = None
+    """If set, posts are scored in batches of like length that hold this many tokens."""
     unlabelled_per_batch = 0
     """How many unlabelled posts join each training batch."""
     exact_settings: Mapping[str, str] = {}
     """The settings that may be written loosely, such as an encoder's ``revision``, as they were understood."""
 
     task: Task
+    _weight = 1.0
+
+    @classmethod
+    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
+        """Return the settings that posts in that language change, and what to tell the user of it."""
+        encoder = settings.get("encoder")
+        if encoder == "auto":
+            encoder = encoder_for(language)
+            return {"encoder": encoder}, [f"The posts' language is {language}, so the encoder is {encoder}."]
+        if encoder and language != ENGLISH and not re.search("(?i)multilingual|xlm|labse", encoder):
+            return {}, [f"The posts' language is {language}. If {encoder} cannot read it, set --model.encoder auto."]
+        return {}, []
 
     @property
     @abstractmethod
     def featurizers(self) -> list[Featurizer]:
-        """What makes the columns of its batches."""
+        """What makes the columns of its batches. ``task`` is set by then."""
 
     def build(self, task: Task) -> None:
         """Make the layers."""
@@ -87,6 +113,21 @@ class PostClassifier(LightningModule, ABC):
     def forward(self, batch: Batch) -> Tensor:
         """Return the probabilities, ``[B, C]``."""
         return self.signals(batch, frozenset())["probabilities"]
+
+    def decide(self, probabilities: Tensor) -> Tensor:
+        """Return the predicted classes ``[B]`` for ``[B, C]`` probabilities."""
+        return probabilities.argmax(dim=1)
+
+    def findings(self, test: Batches) -> dict[str, Any]:
+        """Return anything else that the report should show. It is for scoring: ``test`` has its labels."""
+        return {}
+
+    def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
+        self._weight = batch.get("weight", 1.0)
+
+    def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        # DDP takes the plain mean of the processes' gradients, though their parts of a batch differ in size.
+        super().backward(loss * self._weight, *args, **kwargs)
 
     def on_train_start(self) -> None:
         # Encoders load in evaluation mode, and Lightning leaves each module in the mode that it finds.
@@ -122,7 +163,8 @@ class PostClassifier(LightningModule, ABC):
         optimizer = torch.optim.AdamW(
             [{"params": parameters, "lr": own} for own, parameters in groups.items()],
             weight_decay=0.01 if decay else 0.0,
-            fused=self.device.type == "cpu",  # Lightning cannot clip a fused optimiser's float16 gradients
+            # Lightning cannot clip a fused optimiser's gradients under mixed precision.
+            fused=self.device.type == "cpu" or (self.device.type == "cuda" and not self.trainer.gradient_clip_val),
         )
         steps = self.planned_steps
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - decay * step / steps)
@@ -148,10 +190,10 @@ class PostClassifier(LightningModule, ABC):
     def _log_scores(self, stage: str) -> None:
         probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))
         self._scored.clear()
-        scores = classification_scores(probabilities, labels, self.task.positive_index)
+        scores = classification_scores(probabilities, labels, self.task.positive_index, self.decide(probabilities))
         self.log_dict({f"{stage}_{name}": value for name, value in scores.items()})
 
-    def on_device(self, batches: Batches) -> Iterator[Batch]:
+    def on_device(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield batches on the model's device."""
         return (self.transfer_batch_to_device(batch, self.device, 0) for batch in batches)
 

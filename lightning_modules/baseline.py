@@ -19,7 +19,7 @@ class BertBaseline(PostClassifier):
     """An encoder under a linear head with dropout. Every round starts from fresh weights.
 
     Args:
-        encoder: A name on the Hugging Face hub, or a folder.
+        encoder: A name on the Hugging Face hub, a folder, or auto to suit the posts' language.
         revision: A branch, tag or commit of the encoder.
         trainable_layers: How many of the encoder's top layers train, or all.
         max_length: Texts are cut to this many tokens.
@@ -64,6 +64,7 @@ class BertBaseline(PostClassifier):
         self.supplies = PostClassifier.supplies | ({"samples"} if dropout else set())
         self.keep_links, self.batch_size = keep_links, batch_size
         self.scoring_batch_size = 32 if self.encoder.trains else 2048
+        self.scoring_tokens = self.encoder.scoring_tokens
 
     @property
     def featurizers(self) -> list[Featurizer]:

@@ -1,7 +1,7 @@
 """DDT: dual-aspect active learning with domain-adversarial training (Hu et al., Mathematics 13(11):1752, 2025)."""
 
-from collections.abc import Sequence, Set
-from typing import Any, NamedTuple
+from collections.abc import Mapping, Sequence, Set
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -9,18 +9,18 @@ from torch.nn import functional as F
 
 from datamodules.batches import UNLABELLED, Batch, Batches, Featurizer, Ragged
 from datamodules.errors import require
-from datamodules.features.affect import FAMILIES, Affect, Family
+from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
 from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
-from lightning_modules.layers.adversarial import reverse_gradient
+from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
 from lightning_modules.layers.encoder import DEPTHS, Encoded, TextEncoder, TrainableLayers
 from lightning_modules.layers.kernel import Points
 from lightning_modules.layers.ridge import KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
 
-ALL_FAMILIES = list(FAMILIES)
+ALL_FAMILIES = list(WIDTHS)
 
 
 class Losses(NamedTuple):
@@ -35,13 +35,13 @@ class DDT(PostClassifier):
     """A text CNN and an affect Bi-GRU, fused, under a detector, a domain discriminator and a sampler.
 
     Args:
-        encoder: A name on the Hugging Face hub, or a folder.
+        encoder: A name on the Hugging Face hub, a folder, or auto to suit the posts' language.
         revision: A branch, tag or commit of the encoder.
         trainable_layers: How many of the encoder's top layers train, or all.
         max_length: Texts are cut to this many tokens.
         encoder_precision: The arithmetic of the frozen layers. auto is bfloat16 where the hardware has it.
         keep_links: Whether the encoder reads links in full, or as one word.
-        affect: The families of affect features.
+        affect: The families of affect features. Those with no lexicon in the posts' language are left out.
         affect_segments: The number of stretches of a post that the Bi-GRU reads in turn.
         projection: Narrow token vectors to this width before the CNN.
         filters: The CNN's filters of each width.
@@ -57,6 +57,8 @@ class DDT(PostClassifier):
         reversal: The strength of gradient reversal.
         ramp_reversal: Whether that strength rises from zero over pre-training.
         detach_sampler: Whether the sampler reads the fused vector without training it.
+        sampler_reads: The fused vector, or for an ablation only its text or its affect.
+        use_source: Whether to pre-train on other events.
         pretrain_epochs: Passes over the source events. trainer.max_epochs sets those of each round.
         warm_start: Whether a round starts from the last round's weights, or from the pre-trained ones.
         batch_size: Labelled posts in a batch.
@@ -66,7 +68,6 @@ class DDT(PostClassifier):
     """
 
     supplies = frozenset({"probabilities", "embeddings", "sampler_scores"})
-    uses_source = True
 
     def __init__(
         self,
@@ -91,6 +92,8 @@ class DDT(PostClassifier):
         reversal: float = 0.1,
         ramp_reversal: bool = True,
         detach_sampler: bool = True,
+        sampler_reads: Literal["fused", "text", "affect"] = "fused",
+        use_source: bool = True,
         pretrain_epochs: int = 2,
         warm_start: bool = False,
         batch_size: int = 32,
@@ -104,7 +107,7 @@ class DDT(PostClassifier):
         self.require_positive("learning_rate", "encoder_learning_rate")
         self.require_not_negative("detector_weight", "domain_weight", "sampler_weight", "finetune_sampler_weight")
         self.require_not_negative("reversal", "pretrain_epochs")
-        require(affect and len(set(affect)) == len(affect), "model.affect must name one family or more, each once")
+        require(len(set(affect)) == len(affect), "model.affect must name each family once")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
         require(0 <= kernel_share <= 1, f"model.kernel_share must be from 0 to 1, not {kernel_share}")
         require(depths or not kernel_share, "model.kernel_share must be 0 where model.depths is empty")
@@ -113,11 +116,21 @@ class DDT(PostClassifier):
             encoder, revision, depths, True, trainable_layers, "mean", max_length, encoder_precision
         )
         self.exact_settings = self.encoder.exact_settings
-        self.affect = Affect(tuple(affect), affect_segments)
+        self.uses_source, self.scoring_tokens = use_source, self.encoder.scoring_tokens
         self.supplies = DDT.supplies | ({"samples"} if dropout and kernel_share < 1 else set())
         self.keep_links, self.warm_start, self.pretrain_epochs = keep_links, warm_start, pretrain_epochs
         self.batch_size, self.unlabelled_per_batch = batch_size, unlabelled_per_batch
         self.fusion, self.kernel_share = fusion, kernel_share
+
+    @classmethod
+    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
+        changed, notes = super().localised(settings, language)
+        families, left_out = with_lexicons(settings.get("affect", ()), language)
+        return changed | {"affect": families}, notes + left_out
+
+    @property
+    def affect(self) -> Affect:
+        return Affect(tuple(self.hparams["affect"]), self.hparams["affect_segments"], self.task.language)
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -133,8 +146,8 @@ class DDT(PostClassifier):
         self.text_cnn = TextCNN(self.encoder.width, settings["filters"], settings["projection"], dropout / 2)
         self.affect_gru = AffectGRU(self.affect.width, width)
         self.detector = nn.Sequential(nn.Dropout(dropout), nn.Linear(fused, classes))
-        self.discriminator = _two_layers(fused, len(task.domains))
-        self.sampler = _two_layers(fused, 1)
+        self.discriminator = two_layers(fused, len(task.domains))
+        self.sampler = two_layers(fused if settings["sampler_reads"] == "fused" else width, 1)
         views = len(self.encoder.layers)
         self.shortcut = Shortcut(views, self.encoder.width, classes, dropout / 2) if views else None
         self.ridge = KernelRidge(classes) if self.kernel_share else None
@@ -144,16 +157,19 @@ class DDT(PostClassifier):
             self.shortcut.standardise.fit(self.encoder(batch).pooled for batch in self.on_device(target))
             self.shortcut.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
 
-    def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor]:
-        """Return the fused vectors ``[B, F]`` and the network's logits ``[B, C]``."""
-        fused = fuse(self.text_cnn(encoded.tokens), self.affect_gru(batch["affect"]), self.fusion)
+    def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
+        """Return the fused vectors ``[B, F]``, those that the sampler reads, and the network's logits ``[B, C]``."""
+        text, affect = self.text_cnn(encoded.tokens), self.affect_gru(batch["affect"])
+        fused = fuse(text, affect, self.fusion)
         logits = self.detector(fused)
-        return fused, logits + self.shortcut(encoded.pooled, batch["ngrams"]) if self.shortcut else logits
+        if self.shortcut:
+            logits = logits + self.shortcut(encoded.pooled, batch["ngrams"])
+        return fused, {"fused": fused, "text": text, "affect": affect}[self.hparams["sampler_reads"]], logits
 
     def losses(self, batch: Batch, reversal: float) -> Losses:
         """Return the losses of a batch of labelled and unlabelled posts, at this strength of gradient reversal."""
-        fused, logits = self.extract(batch, self.encoder(batch))
-        likeness = self.sampler(fused.detach() if self.hparams["detach_sampler"] else fused)[:, 0]
+        fused, sampled, logits = self.extract(batch, self.encoder(batch))
+        likeness = self.sampler(sampled.detach() if self.hparams["detach_sampler"] else sampled)[:, 0]
         domain = fused.new_zeros(())
         if self.pretraining:
             # Equation 9's minus sign is the reversal. With both, the discriminator would learn to fail.
@@ -194,7 +210,7 @@ class DDT(PostClassifier):
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         encoded = self.encoder(batch)
-        fused, logits = self.extract(batch, encoded)
+        fused, sampled, logits = self.extract(batch, encoded)
         closed_form: Tensor | float = 0.0
         if self.ridge and self.shortcut and not self.pretraining:
             closed_form = self.ridge(self._points(encoded.pooled, batch["ngrams"]), self.shortcut.tfidf)
@@ -204,14 +220,14 @@ class DDT(PostClassifier):
 
         signals = {
             "probabilities": probabilities(logits),
-            "sampler_scores": self.sampler(fused)[:, 0].float().sigmoid(),
+            "sampler_scores": self.sampler(sampled)[:, 0].float().sigmoid(),
         }
         if "embeddings" in needs:
             signals["embeddings"] = fused
         if "samples" in needs:
             with dropout_on(self):
                 signals["samples"] = torch.stack(
-                    [probabilities(self.extract(batch, encoded)[1]) for _ in range(DRAWS)], 1
+                    [probabilities(self.extract(batch, encoded)[2]) for _ in range(DRAWS)], 1
                 )
         return signals
 
@@ -230,7 +246,3 @@ class DDT(PostClassifier):
         pooled, ngrams, labels = zip(*parts, strict=True)
         points = self._points(torch.cat(pooled), Ragged(*map(torch.cat, zip(*ngrams, strict=True))))
         self.ridge.fit(points, torch.cat(labels), self.shortcut.tfidf)
-
-
-def _two_layers(inputs: int, outputs: int, hidden: int = 64) -> nn.Module:
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), nn.Linear(hidden, outputs))

@@ -7,13 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from datamodules.batches import Batch, Batches, Column, Featurizer
+from datamodules.batches import Batch, Batches, Column, Features, Featurizer
 from datamodules.errors import require
 from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, Task
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
-from lightning_modules.layers.kernel import Points
+from lightning_modules.layers.kernel import Points, kernel
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
 from lightning_modules.layers.timeline import Timeline
@@ -26,7 +26,8 @@ class KernelDetector(PostClassifier):
     """Kernel ridge regression on an encoder's layers and on character n-grams, with calibrated probabilities.
 
     Args:
-        encoder: A name on the Hugging Face hub, or a folder.
+        encoder: A name on the Hugging Face hub, a folder, auto to suit the posts' language, or null to compare
+            the wording alone.
         revision: A branch, tag or commit of the encoder.
         max_length: Texts are cut to this many tokens.
         encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it.
@@ -37,13 +38,14 @@ class KernelDetector(PostClassifier):
         max_support: Past this many labels the fit turns to a low-rank form.
     """
 
-    supplies = frozenset({"probabilities", "embeddings", "samples"})
+    supplies: Set[str] = frozenset({"probabilities", "embeddings", "samples"})
     batch_size = 2**62  # a fit is one step, on every label
     scoring_batch_size = 2048
+    shares_training = False
 
     def __init__(
         self,
-        encoder: str = "sentence-transformers/all-mpnet-base-v2",
+        encoder: str | None = "sentence-transformers/all-mpnet-base-v2",
         revision: str | None = None,
         max_length: int = 128,
         encoder_precision: Precision = "auto",
@@ -58,17 +60,22 @@ class KernelDetector(PostClassifier):
         self.require_positive("width", "max_support")
         require(depths, "model.depths must name a layer")
         self.automatic_optimization = False
-        self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
-        self.exact_settings = self.encoder.exact_settings
+        self.encoder: TextEncoder | None = None
+        if encoder is None:
+            self.supplies = self.supplies - {"embeddings"}
+        else:
+            self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
+            self.exact_settings = self.encoder.exact_settings
         self.uses_source, self.uses_time = use_source, use_time
 
     @property
     def featurizers(self) -> list[Featurizer]:
-        return [Ngrams(), self.encoder.frozen]
+        return [Ngrams(), self.encoder.frozen if self.encoder else _no_vectors]
 
     def build(self, task: Task) -> None:
         super().build(task)
-        classes, views, width = len(task.classes), len(self.encoder.layers), self.encoder.width
+        classes = len(task.classes)
+        views, width = (len(self.encoder.layers), self.encoder.width) if self.encoder else (0, 1)
         self.standardise = Standardise(views, width)
         self.axes = PrincipalAxes(views, width, min(width, self.hparams["width"]))
         self.tfidf = TfIdf(BUCKETS)
@@ -89,14 +96,14 @@ class KernelDetector(PostClassifier):
             self.source.centre(self.on_device(target))
 
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
-        vectors, priors = [], []
-        for batch in self.on_device(posts):
-            vectors.append((self.axes(self.standardise(batch["pooled"])) / self.encoder.width**0.5).cpu())
-            priors.append(
-                self.source(batch).cpu() if self.source else torch.zeros(len(vectors[-1]), len(self.task.classes))
-            )
-        kept = {name: column for name, column in posts.columns.items() if name != "pooled"}
-        return kept | {"vectors": torch.cat(vectors), "prior": torch.cat(priors)}
+        views, width, kept = self.axes.axes.shape
+        vectors, priors = torch.empty(len(posts.rows), views, kept), torch.zeros(len(posts.rows), self.ridge.classes)
+        for group, batch in zip(posts.groups(), self.on_device(posts), strict=True):
+            vectors[group] = (self.axes(self.standardise(batch["pooled"])) / width**0.5).cpu()
+            if self.source:
+                priors[group] = self.source(batch).cpu()
+        others = {name: column for name, column in posts.columns.items() if name != "pooled"}
+        return others | {"vectors": vectors, "prior": priors}
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         self.learn(batch)
@@ -127,9 +134,17 @@ class KernelDetector(PostClassifier):
             signals["samples"] = (logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])).softmax(dim=2)
         return signals
 
+    def likeness(self, some: Batch, others: Batch) -> Tensor:
+        """Return how alike the posts of two batches are, ``[A, B]``."""
+        return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
+
     def _points(self, batch: Batch) -> Points:
         ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
         return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks)
+
+
+def _no_vectors(texts: Sequence[str], device: torch.device) -> Features:
+    return Features({"pooled": torch.zeros(len(texts), 0, 1)})
 
 
 class _SourcePrior(torch.nn.Module):

@@ -6,11 +6,13 @@ from typing import Any
 
 _HOMES = {
     "datamodules.base": ["PostsDataModule"],
-    "datamodules.corpora": ["Demo", "FakeNewsNet", "PHEME"],
+    "datamodules.corpora": ["Demo", "FakeNewsNet", "PHEME", "Table", "Telegram"],
     "datamodules.errors": ["InputError"],
     "datamodules.posts": ["Corpus", "as_posts"],
-    "lightning_modules": ["BertBaseline", "DDT", "KernelDetector", "PostClassifier", "Task"],
+    "lightning_modules": ["BertBaseline", "DDT", "KernelDetector", "PostClassifier", "StackingEnsemble", "Task"],
+    "lightning_modules.cross_domain": ["EANN", "EDDFN", "FinDCL", "MDFEND"],
     "rumorsift.detector": ["Detector"],
+    "rumorsift.labelling.file_oracle": ["FileOracle"],
     "rumorsift.loop.callback": ["ActiveLearning"],
     "rumorsift.loop.experiment": ["Experiment"],
     "rumorsift.loop.oracles": ["Oracle", "SimulatedOracle"],

@@ -13,8 +13,12 @@ COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),
     "validate": ("evaluate", "score a run's latest model on held-out posts other than the test posts"),
     "test": ("evaluate", "score a run's latest model on the test posts"),
+    "label": ("label", "open the labelling page on a file of posts"),
+    "predict": ("predict", "score a file of posts with a run's model"),
+    "stream": ("stream", "predict, then learn, along a stream of posts"),
     "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),
     "report": ("report", "compare runs in one HTML page and a CSV"),
+    "fetch": ("fetch", "download what a config or sweep needs, for machines without a network"),
     "init": ("init", "write the packaged configs to a folder"),
 }
 
@@ -39,6 +43,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         print(f"error: {console.one_line(error)}", file=sys.stderr)
         return 2
+    except console.ReportedElsewhereError:
+        pass  # a failure here would have Lightning kill rank 0 before it has spoken
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         return 130

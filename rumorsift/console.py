@@ -21,10 +21,17 @@ COLUMNS = {
 """The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
 
 
+class ReportedElsewhereError(Exception):
+    """Rank 0 is telling the user what went wrong, so this process should only leave."""
+
+
 def prepare() -> None:
     """Turn off the libraries' chatter and their telemetry. It must come before they are imported."""
     for name, value in {
         "HF_HUB_DISABLE_TELEMETRY": "1",
+        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+        "DATASETS_VERBOSITY": "error",
         "HF_HUB_VERBOSITY": "error",
         "TRANSFORMERS_VERBOSITY": "error",
         "DISABLE_SAFETENSORS_CONVERSION": "1",
@@ -52,8 +59,8 @@ def say(message: str) -> None:
     sys.stdout.flush()
 
 
-def one_line(error: BaseException) -> str:
-    """Return an error's message with no line breaks or control characters."""
+def one_line(error: object) -> str:
+    """Return a message with no line breaks or control characters."""
     return " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
 
 
@@ -64,4 +71,6 @@ def table_header() -> str:
 
 def table_row(row: Mapping[str, float | None]) -> str:
     """Return a round's figures as one line. An unknown one is a dash."""
-    return " ".join(("-" if row[name] is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items())
+    return " ".join(
+        ("-" if row.get(name) is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
+    )

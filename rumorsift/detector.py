@@ -1,52 +1,83 @@
 """A trained model, outside the loop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column
 from datamodules.errors import require
-from datamodules.times import parse_times
+from datamodules.features.encoder import Encoding, FrozenEncoder
+from datamodules.tables.times import parse_times
 from lightning_modules import PostClassifier
-from rumorsift.loop.scoring import featurize, signals
+from rumorsift.loop.scoring import as_read, signals_here
 from rumorsift.store.model import load_model
+
+CHUNK = 4096
+"""Texts whose features are held at once."""
 
 
 class Detector:
-    """Scores texts that the model has never seen."""
+    """Scores texts that the model has never seen. It reads the feature cache, and adds nothing to it."""
 
-    def __init__(self, model: PostClassifier) -> None:
-        self.model = model.eval()
+    def __init__(self, model: PostClassifier, device: str | torch.device = "cpu") -> None:
+        self.model = model.to(device).eval()
+        self._featurizers = [
+            Encoding(featurizer, model.device, store=False) if isinstance(featurizer, FrozenEncoder) else featurizer
+            for featurizer in model.featurizers
+        ]
 
     @classmethod
-    def load(cls, folder: str | Path) -> Self:
+    def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
         """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
-        folder = Path(folder)
-        return cls(load_model(folder / "model" if (folder / "model").is_dir() else folder))
+        folder = Path(folder).expanduser()
+        return cls(load_model(folder / "model" if (folder / "model").is_dir() else folder), device)
 
-    def predict(self, texts: Sequence[str], times: Sequence[str] | None = None) -> pd.DataFrame:
+    @property
+    def columns(self) -> list[str]:
+        return ["predicted", *(f"p_{name}" for name in self.model.task.classes)]
+
+    def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
         """Return a row for each text, with the columns ``predicted`` and ``p_<class>``.
 
         A model that was trained with ``use_time`` needs the posts' ``times`` too.
         """
-        require(not isinstance(texts, str) and len(texts), "predict takes a list of one text or more")
-        texts, model, classes = list(texts), self.model, self.model.task.classes
+        require(not isinstance(texts, str), "predict takes a list of texts")
+        texts, seconds = list(texts), None
         for row, text in enumerate(texts):
             require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
-        columns: dict[str, Column] = {"label": torch.full((len(texts),), UNLABELLED)}
-        if model.uses_time:
+        if self.model.uses_time and texts:
             written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
             require(len(written) == len(texts), "This model needs a time for each text")
-            columns["time"] = torch.tensor(parse_times(written).to_numpy()).long()
-        for featurizer in model.featurizers:
-            columns |= featurize(featurizer, texts, model.keep_links, model.device).columns
-        posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
-        with torch.no_grad():
-            posts = Batches(model.prepare(posts), posts.rows, posts.size)
-        probabilities = signals(model, posts)["probabilities"].cpu()
-        table = pd.DataFrame(probabilities.numpy(), columns=[f"p_{name}" for name in classes])
-        table.insert(0, "predicted", [classes[index] for index in probabilities.argmax(dim=1).tolist()])
+            seconds = parse_times(written).tolist()
+        return self.score(texts, seconds)
+
+    def score(self, texts: Sequence[str], seconds: Sequence[float] | None) -> pd.DataFrame:
+        """Do as ``predict``, with times as seconds since 1970."""
+        classes = self.model.task.classes
+        probabilities = torch.empty(len(texts), len(classes))
+        for start in range(0, len(texts), CHUNK):
+            chunk = slice(start, start + CHUNK)
+            probabilities[chunk] = self._probabilities(texts[chunk], seconds and seconds[chunk])
+        table = pd.DataFrame(probabilities.numpy(), columns=self.columns[1:])
+        table.insert(0, "predicted", [classes[index] for index in self.model.decide(probabilities).tolist()])
         return table
+
+    @torch.no_grad()
+    def _probabilities(self, texts: Sequence[str], seconds: Sequence[float] | None) -> Tensor:
+        model, task = self.model, self.model.task
+        columns: dict[str, Column] = {
+            "label": torch.full((len(texts),), UNLABELLED),
+            "domain": torch.full((len(texts),), task.domains.index(task.target) if task.target else 0),
+        }
+        if seconds:
+            columns["time"] = torch.tensor(seconds, dtype=torch.float64).long()
+        texts = as_read(texts, model.keep_links)
+        for featurizer in self._featurizers:
+            columns |= featurizer(texts, model.device).columns
+        posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
+        posts = Batches(model.prepare(posts), posts.rows, posts.size)
+        return signals_here(model, posts, posts.groups(model.scoring_tokens), set())["probabilities"].cpu()

@@ -14,18 +14,21 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 import datamodules.corpora  # noqa: F401 - a class must be imported for YAML to know its short name
+import lightning_modules.cross_domain  # noqa: F401
 import rumorsift
+import rumorsift.labelling.file_oracle
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
 from lightning_modules import PostClassifier
 from rumorsift import console, short_class_name
 from rumorsift.loop.callback import ActiveLearning
+from rumorsift.loop.oracles import Oracle
 from rumorsift.store.identity import flattened
 from rumorsift.tracking.energy import Energy
 from rumorsift.tracking.weights_and_biases import WeightsAndBiases
 from strategies import Strategy
 
-BASES = {"model": PostClassifier, "data": PostsDataModule, "active.strategy": Strategy}
+BASES = {"model": PostClassifier, "data": PostsDataModule, "active.strategy": Strategy, "active.oracle": Oracle}
 TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 10,
@@ -35,7 +38,9 @@ TRAINER_DEFAULTS = {
 }
 
 
-class _Parser(LightningArgumentParser):
+class OneLineParser(LightningArgumentParser):
+    """Reports a bad setting as an ``InputError``."""
+
     def error(self, message: str, ex: Exception | None = None) -> NoReturn:
         raise InputError(_brief(message)) from ex
 
@@ -48,7 +53,8 @@ class _CLI(LightningCLI):
         parser.add_class_arguments(Energy, "energy")
         parser.add_class_arguments(WeightsAndBiases, "wandb")
         parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default, one under runs/.")
-        if not parser.prog.endswith("fit"):
+        parser.add_argument("--tsne", type=bool, default=True, help="Whether fit maps the queried posts in its report.")
+        if parser.prog.endswith(("validate", "test")):
             parser.add_argument(
                 "--ckpt_path", type=str | None, help="A checkpoint to score instead of the latest model."
             )
@@ -79,7 +85,7 @@ class Settings:
                     subclass_mode_data=True,
                     trainer_defaults=TRAINER_DEFAULTS,
                     seed_everything_default=0,
-                    parser_class=_Parser,
+                    parser_class=OneLineParser,
                     parser_kwargs={"prog": f"lightning {command}", "description": "Settings of an experiment."},
                     args=list(_forgetting_replaced_strategies(arguments)),
                     run=False,
@@ -113,7 +119,7 @@ class Settings:
         """Return the settings as plain values with short class names, or only those that are not defaults."""
         text = self._parser.dump(self.config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
         dumped = json.loads(text)
-        return _shortened({key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")})
+        return shortened({key: value for key, value in dumped.items() if key not in ("run_dir", "ckpt_path")})
 
 
 def _forgetting_replaced_strategies(arguments: Sequence[str]) -> Iterator[str]:
@@ -140,10 +146,11 @@ def _strategy_named(option: str, value: str) -> str | None:
         return None  # the parser will say what is wrong, if anything is
 
 
-def _shortened(value: Any) -> Any:
+def shortened(value: Any) -> Any:
+    """Return nested settings with the built-in classes under their short names."""
     if isinstance(value, dict):
-        return {key: short_class_name(item) if key == "class_path" else _shortened(item) for key, item in value.items()}
-    return [_shortened(item) for item in value] if isinstance(value, list) else value
+        return {key: short_class_name(item) if key == "class_path" else shortened(item) for key, item in value.items()}
+    return [shortened(item) for item in value] if isinstance(value, list) else value
 
 
 def _brief(message: str) -> str:

@@ -1,7 +1,9 @@
 import os
+from pathlib import Path
 
 # Before any import reads them: tests reach no hub and no W&B server, and one thread is quickest on tiny models.
 os.environ |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
+os.environ["HF_HUB_CACHE"] = str(Path(__file__).parent / "released/hub")
 
 import re
 import socket
@@ -120,6 +122,7 @@ def quick(encoder):
     def arguments(config="demo", *extra, run_dir="run"):
         small = ["--model.encoder", encoder, "--trainer.max_epochs", 1 if config == "kernel" else 2]
         small += ["--active.initial", 12, "--active.step", 6, "--active.budget", 24, "--energy.track", "false"]
+        small += ["--tsne", "false"]
         return ["--config", CONFIGS / f"{config}.yaml", *small, *(["--run_dir", run_dir] if run_dir else []), *extra]
 
     return arguments

@@ -4,9 +4,12 @@ import csv
 import multiprocessing
 import os
 import pkgutil
+import shutil
 import signal
+import socket
 import sqlite3
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -79,3 +82,37 @@ def _child(environment, folder, arguments, trap, call, number):
 
         setattr(owner, name, trapped)
     sys.exit(main(arguments))
+
+
+def table_rows(count=120, labelled=True):
+    """Demo posts as a user's table, with long ids."""
+    return [
+        {"id": str(552783238415265792 + n), "text": row["text"]}
+        | ({"label": "fake" if row["label"] == "rumour" else "real"} if labelled else {})
+        for n, row in enumerate(demo_rows()[:count])
+    ]
+
+
+def read_rows(path):
+    with Path(path).open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def eventually(check, seconds=120):
+    """Return the check's first true result."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.1)
+    return result
+
+
+def open_browser(driver):
+    quiet = ["--disable-background-networking", "--disable-component-update"]
+    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, only_loopback])

@@ -23,10 +23,7 @@ model:
     warm_start: true
     pretrain_epochs: 3
 data:
-  class_path: PHEME
-  init_args:
-    target: germanwings-crash
-    split: random
+  class_path: PHEME  # --data.target names the event, germanwings-crash by default
 active:
   strategy:
     class_path: DualAspect

@@ -30,7 +30,7 @@ class FakeNewsNet(PostsDataModule):
             file. By default the data folder is used, and the titles are downloaded if it has nothing.
         test: The share of the articles held out for scoring.
         validation: The share held out for early stopping. Its labels are not counted in the budget.
-        split: Only random: the articles' dates give their labels away.
+        split: Random or stratified: the articles' dates give their labels away.
     """
 
     title = "FakeNewsNet"
@@ -43,7 +43,7 @@ class FakeNewsNet(PostsDataModule):
         path: str | None = None,
         test: float = 0.1,
         validation: float = 0.0,
-        split: Literal["random"] = "random",
+        split: Literal["random", "stratified"] = "random",
     ) -> None:
         super().__init__(site, split, test, validation)
         self.path = path
@@ -52,7 +52,7 @@ class FakeNewsNet(PostsDataModule):
         root = data_folder() / "fakenewsnet" if self.path is None else Path(self.path).expanduser()
         require(self.path is None or root.exists(), f"data.path {root} does not exist")
         posts, notes = self._read_site(self.target, root)
-        if not with_source or root.is_file():
+        if not with_source or root.is_file() or _is_crawl(root):
             return Corpus(posts, notes)
         other = _other(self.target)
         source, source_notes = self._read_site(other, root)
@@ -90,7 +90,7 @@ class FakeNewsNet(PostsDataModule):
             if path.is_file():
                 return read_table(path, ["id", "label", "title", "text"]), path, "a compact file, with bodies"
         for folder in (root / site, root / "fakenewsnet_dataset" / site, root):
-            if any((folder / label).is_dir() for label in CLASSES):
+            if _is_crawl(folder):
                 return _read_crawl(folder), folder, "the crawler's folders, with bodies"
 
         tables = []
@@ -102,6 +102,10 @@ class FakeNewsNet(PostsDataModule):
             table = read_table(root / name, ["id", "title"]).assign(label=label, text="")
             tables.append(table.rename(index=f"{name}, line {{}}".format))
         return pd.concat(tables), root, "the titles-only files, with no bodies"
+
+
+def _is_crawl(folder: Path) -> bool:
+    return any((folder / label).is_dir() for label in CLASSES)
 
 
 def _read_crawl(folder: Path) -> pd.DataFrame:

@@ -1,18 +1,21 @@
 """A frozen encoder, run once for each distinct text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from itertools import groupby
+from functools import cached_property
+from itertools import compress, groupby
 from typing import Any, Literal
 
+import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from tqdm.auto import tqdm
 
-from datamodules.batches import Column, Features, Sequences
+from datamodules.batches import Column, Features
+from datamodules.columns import Pooled
 from datamodules.errors import require
-from datamodules.features.cache import Entry, FeatureCache, text_key
+from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
 from datamodules.features.pretrained import load_layers, load_tokenizer
 
 Precision = Literal["auto", "bfloat16", "float32"]
@@ -34,16 +37,6 @@ def best_precision(device: torch.device) -> Precision:
         features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
         native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
     return "bfloat16" if native else "float32"
-
-
-class PooledColumn:
-    """Each post's pooled vector from several layers, ``[layers, D]``."""
-
-    def __init__(self, layers: Sequence[Sequences]) -> None:
-        self.layers = layers
-
-    def __getitem__(self, rows: Tensor) -> Tensor:
-        return torch.stack([layer[rows].values for layer in self.layers], dim=1)
 
 
 @dataclass(frozen=True)
@@ -69,87 +62,125 @@ class FrozenEncoder:
     precision: Precision = "auto"
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
-        keys = [text_key(text) for text in texts]
-        distinct = dict(zip(keys, texts, strict=True))
+        return Encoding(self, device)(texts)
 
-        def column(entries: FeatureCache | Mapping[bytes, Entry]) -> Sequences:
-            return Sequences([entries[key].vectors for key in keys])  # views: nothing is read before a batch needs it
 
+class Encoding:
+    """An encoder at work on a device. It loads its weights once, and only for a text that the cache lacks.
+
+    Args:
+        encoder: The settings.
+        device: Where it runs.
+        store: Whether new texts go into the cache, or are held only as long as their features are.
+        progress: Told the share of the new texts that is done.
+    """
+
+    def __init__(
+        self,
+        encoder: FrozenEncoder,
+        device: torch.device,
+        store: bool = True,
+        progress: Callable[[float], None] = lambda share: None,
+    ) -> None:
+        self.encoder, self.device, self.store, self.progress = encoder, device, store, progress
+        self.precision = best_precision(device) if encoder.precision == "auto" else encoder.precision
+        views: list[View] = [(layer, encoder.pooling) for layer in encoder.pooled_layers]
+        if isinstance(encoder.token_layer, int):
+            views.append((encoder.token_layer, None))
+        settings = {"version": encoder.version, "max_length": encoder.max_length, "precision": self.precision}
+        # Models share the views that they have in common.
+        self.caches = {view: FeatureCache(settings | {"name": encoder.name, "view": view}) for view in views}
+
+    def __call__(self, texts: Sequence[str], device: torch.device | None = None) -> Features:
+        encoder, names = self.encoder, [text_key(text) for text in texts]
+        keys = np.array(names, KEY)
         columns: dict[str, Column] = {}
-        entries: FeatureCache | Mapping[bytes, Entry]
-        if self.token_layer == "ids":
-            entries = self._tokenise(distinct)
-            columns["tokens"] = column(entries)
+        if encoder.token_layer == "ids":
+            tokens = self._tokenise(dict(zip(names, texts, strict=True)))
+            columns["tokens"], cut = look_up(keys, Index([Block.of(tokens)]))
         else:
-            caches = self._encode(distinct, device)
-            entries = next(iter(caches.values()))
-            if self.token_layer is not None:
-                columns["tokens"] = column(caches[self.token_layer, None])
-            if self.pooled_layers:
-                columns["pooled"] = PooledColumn([column(caches[layer, self.pooling]) for layer in self.pooled_layers])
-        cut = sum(entries[key].cut for key in keys) / len(keys)
-        return Features(columns, (f"{self.name} reads {self.max_length} tokens: {cut:.1%} of the texts were cut.",))
+            unstored, layers = self._encode(keys, names, texts), []
+            for view, cache in self.caches.items():
+                column, cut = look_up(keys, cache.index, Index(unstored[view]))
+                if view[1] is None:
+                    columns["tokens"] = column
+                else:
+                    layers.append(column)
+            if layers:
+                columns["pooled"] = Pooled(layers)
+        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts were cut."
+        return Features(columns, (note,))
 
-    def _encode(self, texts: Mapping[bytes, str], device: torch.device) -> dict[View, FeatureCache]:
-        """Return a cache for each view, with every text in it. Models share the views that they have in common."""
-        precision = best_precision(device) if self.precision == "auto" else self.precision
-        views: list[View] = [(layer, self.pooling) for layer in self.pooled_layers]
-        if isinstance(self.token_layer, int):
-            views.append((self.token_layer, None))
-        settings = {"version": self.version, "max_length": self.max_length, "precision": precision}
-        caches = {view: FeatureCache(settings | {"name": self.name, "view": view}) for view in views}
+    @cached_property
+    def tokenizer(self) -> Any:
+        encoder = self.encoder
+        tokenizer = load_tokenizer(encoder.name, encoder.version)
+        require(
+            encoder.max_length <= tokenizer.model_max_length,
+            f"model.max_length is {encoder.max_length}, but {encoder.name} reads {tokenizer.model_max_length} tokens",
+        )
+        return tokenizer
+
+    @cached_property
+    def model(self) -> nn.Module:
+        layers = load_layers(self.encoder.name, self.encoder.version, None, max(layer for layer, _ in self.caches))
+        return layers.to(self.device, getattr(torch, self.precision))
+
+    def _encode(self, keys: np.ndarray, names: list[bytes], texts: Sequence[str]) -> dict[View, list[Block]]:
+        """Encode the texts that a cache lacks. Return the blocks that were not stored."""
 
         def missing() -> dict[bytes, str]:
-            return {key: text for key, text in texts.items() if any(key not in cache for cache in caches.values())}
+            lacking = np.any([cache.index.find(keys)[:, 0] < 0 for cache in self.caches.values()], axis=0)
+            return dict(compress(zip(names, texts, strict=True), lacking))
 
-        if missing():
-            with ExitStack() as locks:
-                for cache in sorted(caches.values(), key=lambda cache: cache.folder):  # one order: no deadlock
-                    locks.enter_context(cache.writing(texts))
-                if remaining := missing():
-                    self._fill(caches, self._tokenise(remaining), device, getattr(torch, precision))
-        return caches
+        unstored: dict[View, list[Block]] = {view: [] for view in self.caches}
+        with ExitStack() as locks:
+            if (remaining := missing()) and self.store:
+                for cache in sorted(self.caches.values(), key=lambda cache: cache.folder):  # one order: no deadlock
+                    locks.enter_context(cache.writing(set(names)))
+                remaining = missing()
+            for finished in self._files(remaining):
+                for view, entries in finished.items():
+                    if self.store:
+                        self.caches[view].add(entries)
+                    else:
+                        unstored[view].append(Block.of(entries))
+        return unstored
 
     def _tokenise(self, texts: Mapping[bytes, str]) -> dict[bytes, Entry]:
-        tokenizer: Any = load_tokenizer(self.name, self.version)
-        require(
-            self.max_length <= tokenizer.model_max_length,
-            f"model.max_length is {self.max_length}, but {self.name} reads {tokenizer.model_max_length} tokens",
-        )
-        limit = self.max_length * CHARACTERS_PER_TOKEN
+        length = self.encoder.max_length
+        limit = length * CHARACTERS_PER_TOKEN
         keys, entries = list(texts), {}
         for start in range(0, len(keys), 1024):
             chunk = keys[start : start + 1024]
-            tokens = tokenizer([texts[key][:limit] for key in chunk], truncation=True, max_length=self.max_length)
+            tokens = self.tokenizer([texts[key][:limit] for key in chunk], truncation=True, max_length=length)
             for key, encoding in zip(chunk, tokens.encodings, strict=True):
                 cut = bool(encoding.overflowing) or len(texts[key]) > limit
                 entries[key] = Entry(torch.tensor(encoding.ids), cut)
         return entries
 
     @torch.no_grad()
-    def _fill(
-        self,
-        caches: Mapping[View, FeatureCache],
-        tokens: Mapping[bytes, Entry],
-        device: torch.device,
-        dtype: torch.dtype,
-    ) -> None:
-        model = load_layers(self.name, self.version, None, max(layer for layer, _ in caches)).to(device, dtype)
-        batches = list(_equal_length_batches(tokens, TOKENS_PER_BATCH.get(device.type, TOKENS_PER_BATCH["other"])))
-        with tqdm(total=len(tokens), desc="Encoding", unit="post", leave=False, disable=None) as progress:
+    def _files(self, texts: Mapping[bytes, str]) -> Iterator[dict[View, dict[bytes, Entry]]]:
+        """Yield a file's worth of entries at a time, for every view."""
+        tokens, done = self._tokenise(texts), 0
+        budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
+        batches, total = list(_equal_length_batches(tokens, budget)), sum(len(e.vectors) for e in tokens.values())
+        quiet = None if texts and self.store else True
+        with tqdm(total=total, desc="Encoding", unit="token", leave=False, disable=quiet) as bar:
             for start in range(0, len(batches), BATCHES_PER_FILE):
-                finished: dict[View, dict[bytes, Entry]] = {view: {} for view in caches}
+                finished: dict[View, dict[bytes, Entry]] = {view: {} for view in self.caches}
                 for keys in batches[start : start + BATCHES_PER_FILE]:
-                    ids = torch.stack([tokens[key].vectors for key in keys]).to(device)
-                    output = model(input_ids=ids, output_hidden_states=True)
+                    ids = torch.stack([tokens[key].vectors for key in keys]).to(self.device)
+                    output = self.model(input_ids=ids, output_hidden_states=True)
                     states = output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
                     for (layer, pooling), entries in finished.items():
                         vectors = _reduce(states[layer].float(), pooling).half().cpu()
-                        require(vectors.isfinite().all(), f"The encoder {self.name!r} overflows float16")
+                        require(vectors.isfinite().all(), f"The encoder {self.encoder.name!r} overflows float16")
                         entries |= {key: Entry(vectors[row], tokens[key].cut) for row, key in enumerate(keys)}
-                    progress.update(len(keys))
-                for view, entries in finished.items():
-                    caches[view].add(entries)
+                    done += ids.numel()
+                    bar.update(ids.numel())
+                    self.progress(done / total)
+                yield finished
 
 
 def _reduce(states: Tensor, pooling: Pooling | None) -> Tensor:

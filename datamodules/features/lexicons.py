@@ -1,11 +1,12 @@
 """The word lists behind the affect features."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import pandas as pd
 
 from datamodules.errors import require
-from datamodules.storage import RESOURCES, Download
+from datamodules.storage import RESOURCES, Download, data_folder
 from datamodules.tables import read_table, read_text
 
 MORAL_FOUNDATIONS = Download(
@@ -19,6 +20,12 @@ MRC = Download(
     "https://raw.githubusercontent.com/naist-nlp/tubelex/2a0fc6eaf19498f70f78f9e721858cb31cfb5b80/data/mrc.csv",
     "sha256:9ac304bea71313eb2491d550e3d5d026df94cd9b8fd037eeeade21f1931332ab",
 )
+UKRAINIAN_TONE = Download(
+    "lexicons/tone-dict-uk.tsv",
+    "https://raw.githubusercontent.com/lang-uk/tone-dict-uk/34a6007b1e4cf26640b035466f12523856741d31/tone-dict-uk.tsv",
+    "sha256:d18c8a3ee641093ec9b3401e88541f6e9e5dda3704b929bd91cb2b76cf0046fc",
+)
+EMOTIONS = ("anger", "fear", "anticipation", "trust", "surprise", "sadness", "joy", "disgust")
 MORAL_CATEGORIES = range(1, 11)  # five foundations, each as virtue and vice; the 11th is "general"
 
 
@@ -58,3 +65,33 @@ def read_hyperbole() -> set[str]:
     """Read the list of overstating words that comes with the package."""
     lines = (RESOURCES / "hyperbole.txt").read_text(encoding="utf-8").splitlines()
     return {line for line in lines if not line.startswith("#")}
+
+
+def read_ukrainian_tone() -> dict[str, set[str]]:
+    """Read lang-uk's lemmas, each with a score from -2 to 2, as positive or negative."""
+    path = UKRAINIAN_TONE.fetch()
+    entries = [line.lower().rsplit(maxsplit=1) for line in read_text(path).splitlines() if line.strip()]
+    scores = pd.to_numeric(pd.Series([entry[-1] for entry in entries]), errors="coerce")
+    require(len(scores) and scores.between(-2, 2).all(), f"{path} must have a word and a score from -2 to 2 a line")
+    pairs = zip(entries, scores, strict=True)
+    return {entry[0].strip(): {"positive" if score > 0 else "negative"} for entry, score in pairs if score}
+
+
+def ukrainian_emotions_path() -> Path:
+    """Return where users put NRC's Ukrainian translation, which may not be passed on."""
+    return data_folder() / "lexicons/Ukrainian-NRC-EmoLex.txt"
+
+
+def ukrainian_emotions_remedy() -> str:
+    """Say how to get it."""
+    return f"For emotion, get NRC's Ukrainian lexicon from NRC and save it as {ukrainian_emotions_path()}"
+
+
+def read_ukrainian_emotions() -> dict[str, set[str]]:
+    """Read NRC's translation, where one word may stand for several English ones."""
+    require(ukrainian_emotions_path().exists(), ukrainian_emotions_remedy())
+    emotions: dict[str, set[str]] = {}
+    for word, *flags in read_table(ukrainian_emotions_path(), ["Ukrainian Word", *EMOTIONS]).to_numpy():
+        found = (emotion for emotion, flag in zip(EMOTIONS, flags, strict=True) if flag == "1")
+        emotions.setdefault(word.lower(), set()).update(found)
+    return emotions

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-import numpy as np
 import torch
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from datamodules.batches import Features, Sequences
+from datamodules.batches import Features
+from datamodules.columns import Sequences
 
 BUCKETS = 2**16
 # Past a post's length, words tell as much as character n-grams and are a tenth as many.
@@ -25,11 +26,11 @@ class Ngrams:
         characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer()
         words = HashingVectorizer().build_analyzer()
 
-        def pieces(text: str) -> list[str]:
-            return characters(text[:OPENING]) + words(text[OPENING:MAX_CHARACTERS])
+        of_word = lru_cache(2**16)(characters)  # no n-gram crosses a space, and words repeat
 
-        counts = HashingVectorizer(analyzer=pieces, n_features=BUCKETS, alternate_sign=False, norm=None).transform(
-            texts
-        )
-        buckets = torch.from_numpy(counts.indices).split(np.diff(counts.indptr).tolist())
-        return Features({"ngrams": Sequences(buckets)})
+        def pieces(text: str) -> set[str]:
+            return set(words(text[OPENING:MAX_CHARACTERS])).union(*map(of_word, text[:OPENING].split()))
+
+        hasher = HashingVectorizer(analyzer=pieces, n_features=BUCKETS, alternate_sign=False, norm=None, dtype="f4")
+        counts = hasher.transform(texts)
+        return Features({"ngrams": Sequences.of(counts.indices, counts.indptr)})

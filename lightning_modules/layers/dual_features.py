@@ -1,5 +1,6 @@
 """DDT's feature extractor (Hu et al., 2025, section 3.3)."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 import torch
@@ -14,29 +15,33 @@ KERNEL_WIDTHS = (3, 4, 5)
 
 
 class TextCNN(nn.Module):
-    """Convolutions over token vectors, max-pooled to ``[B, 3 * filters]``.
+    """Convolutions over token vectors, max-pooled to ``[B, sizes * filters]``.
 
     Args:
         width: The width of a token vector.
         filters: The number of filters of each width.
         projection: Narrow the token vectors to this width first, which makes a step many times cheaper.
         dropout: The share of inputs that are dropped.
+        sizes: The filters' widths, in tokens.
     """
 
-    def __init__(self, width: int, filters: int, projection: int | None, dropout: float) -> None:
+    def __init__(
+        self, width: int, filters: int, projection: int | None, dropout: float, sizes: Sequence[int] = KERNEL_WIDTHS
+    ) -> None:
         super().__init__()
         self.project = (
             nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.Linear(width, projection))
             if projection
             else nn.Identity()
         )
+        self.sizes = sizes
         self.dropout = nn.Dropout(dropout)
-        self.convolutions = nn.ModuleList(nn.Conv1d(projection or width, filters, size) for size in KERNEL_WIDTHS)
+        self.convolutions = nn.ModuleList(nn.Conv1d(projection or width, filters, size) for size in sizes)
 
     def forward(self, tokens: Ragged) -> Tensor:
         values, mask = Ragged(self.dropout(self.project(tokens.values)), tokens.lengths).padded()
         channels, pooled = values.transpose(1, 2), []
-        for size, convolution in zip(KERNEL_WIDTHS, self.convolutions, strict=True):
+        for size, convolution in zip(self.sizes, self.convolutions, strict=True):
             # One window for each real token, so that a post's features do not depend on its batch's length.
             windows = convolution(F.pad(channels, ((size - 1) // 2, size // 2))).relu() * mask[:, None]
             pooled.append(windows.max(dim=2).values)
@@ -48,11 +53,11 @@ class AffectGRU(nn.Module):
 
     def __init__(self, features: int, width: int, hidden: int = 16) -> None:
         super().__init__()
-        self.gru = nn.GRU(features, hidden, batch_first=True, bidirectional=True)
+        self.gru = nn.GRU(max(1, features), hidden, batch_first=True, bidirectional=True)
         self.project = nn.Linear(2 * hidden, width)
 
     def forward(self, affect: Tensor) -> Tensor:
-        _, last = self.gru(affect)
+        _, last = self.gru(F.pad(affect, (0, self.gru.input_size - affect.shape[2])))  # there may be no features
         return self.project(torch.cat(last.unbind(), dim=1)).tanh()
 
 

@@ -14,6 +14,7 @@ from datamodules.features.pretrained import describe, load_layers
 
 TrainableLayers = int | Literal["all"]
 
+SCORING_TOKENS = 8192
 DEPTHS = [0.33, 1.0]  # a list, as YAML gives it: a tuple would count as a changed setting
 
 
@@ -62,6 +63,7 @@ class TextEncoder(nn.Module):
         self.layers = sorted({max(1, round(depth * self.depth)) for depth in depths})
         self.start = None if trainable_layers == "all" else self.depth - trainable_layers
         self.trains = trainable_layers != 0
+        self.scoring_tokens = SCORING_TOKENS if self.trains else None
         self.top: nn.Module | None = None
         self.frozen = FrozenEncoder(
             name,

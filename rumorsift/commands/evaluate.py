@@ -48,7 +48,8 @@ def _completed(arguments: list[str]) -> list[str]:
 
 def _trained(arguments: list[str], command: str) -> tuple[Run, dict[str, str]]:
     """Return the run with its trained weights in place, and its labels."""
-    run = Run(Settings(_completed(arguments), command))
+    run = Run(Settings([*_completed(arguments), "--trainer.devices=1", "--trainer.num_nodes=1"], command))
+    require(run.data.split.test, "This table has no test posts, as it lacks labels: its report has the estimates")
     with run.folder.reading() as ledger:
         weights = run.folder.latest_weights(ledger)
         run.identity.require_same(Identity(**ledger["identity"]), run.folder.path)

@@ -9,12 +9,17 @@ from rumorsift.console import say
 PACKAGE = Path(__file__).parents[1]
 
 
+def packaged_configs() -> Path:
+    """Return the folder of the configs: in the package, or beside it in a checkout."""
+    return PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+
+
 def init(arguments: list[str]) -> None:
     """Write the packaged configs to DIR/configs/, for use outside a checkout. Edited files are kept."""
     parser = argparse.ArgumentParser(prog="lightning init", description=init.__doc__)
     parser.add_argument("folder", metavar="DIR", nargs="?", default=".", type=Path)
     destination = parser.parse_args(arguments).folder / "configs"
-    packaged = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+    packaged = packaged_configs()
     for source in sorted(packaged.rglob("*.yaml")):
         copy = destination / source.relative_to(packaged)
         if not copy.exists():

@@ -1,24 +1,26 @@
 """The active-learning step that follows each fit."""
 
 from dataclasses import dataclass
+from typing import Any
 
+import pandas as pd
 import torch
 from jsonargparse import lazy_instance
 from pytorch_lightning import Callback, LightningModule, Trainer
+from torch import Tensor
 
 from datamodules.base import PostsDataModule
 from datamodules.errors import require
 from lightning_modules import PostClassifier
-from rumorsift.loop.examiner import Examiner
-from rumorsift.loop.experiment import Experiment
+from rumorsift.cluster import ranks
+from rumorsift.loop.experiment import Plan
+from rumorsift.loop.keeper import Keeper, Outcome
 from rumorsift.loop.oracles import Oracle, SimulatedOracle
 from rumorsift.loop.randomness import derive_seed, reseed
 from rumorsift.loop.schedule import Amount, check_amount
-from rumorsift.loop.scoring import describe_pool, signals
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.ledger import Round
-from rumorsift.tracking.energy import Energy
-from strategies import Entropy, Random, Strategy
+from rumorsift.loop.scoring import describe_pool, shortlisted, signals
+from rumorsift.tracking.energy import Cost, Energy
+from strategies import Entropy, Pool, Random, Strategy
 
 DEFAULT_STRATEGY = lazy_instance(Entropy)
 DEFAULT_ORACLE = lazy_instance(SimulatedOracle)
@@ -26,12 +28,11 @@ DEFAULT_ORACLE = lazy_instance(SimulatedOracle)
 
 @dataclass(frozen=True)
 class Context:
-    """The parts of a run that the callback works on."""
+    """What the callback works on in one round. Only rank 0 has the ``keeper``."""
 
-    experiment: Experiment
+    plan: Plan
     data: PostsDataModule
-    examiner: Examiner
-    folder: RunFolder
+    keeper: Keeper | None
     energy: Energy
     seed: int
 
@@ -43,10 +44,12 @@ class ActiveLearning(Callback):
 
     Args:
         strategy: How to pick.
-        oracle: Who answers.
+        oracle: Who answers. For a table that lacks labels, the simulated one gives way to FileOracle.
         initial: The first labels, drawn at random.
         step: The labels added in each round.
         budget: The labels to stop at, the first ones included. A larger budget continues a run.
+        audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
+        settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 labels before.
     """
 
     context: Context
@@ -58,50 +61,49 @@ class ActiveLearning(Callback):
         initial: Amount = 0.1,
         step: Amount = 0.05,
         budget: Amount = 0.5,
+        audit: float = 0.0,
+        settle: float | None = None,
     ) -> None:
         for name, amount in (("initial", initial), ("step", step), ("budget", budget)):
             check_amount(f"active.{name}", amount)
+        require(0 <= audit <= 1, f"active.audit is a share from 0 to 1, not {audit}")
+        require(settle is None or 0 < settle <= 1, f"active.settle must be above 0 and up to 1, not {settle}")
         self.strategy, self.oracle = strategy, oracle
         self.initial, self.step, self.budget = initial, step, budget
-
-    def ask(self) -> None:
-        """Put the waiting posts to the oracle, unless its last answers have yet to be learnt."""
-        experiment = self.context.experiment
-        if not experiment.has_new_labels and (ids := experiment.propose()):
-            experiment.record(self.oracle.answer(ids), self.oracle.who)
+        self.audit, self.settle = audit, settle
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This is the last hook in which the model is still on its device.
         assert isinstance(pl_module, PostClassifier)
         context, model = self.context, pl_module
-        experiment, data = context.experiment, context.data
-        reseed(context.seed, "scoring", experiment.round)
-        with trainer.precision_plugin.forward_context():
-            test = signals(model, data.batches(data.split.test, model.scoring_batch_size))["probabilities"].cpu()
-        picks, strategy = self._pick(trainer, model)
-        cost = context.energy.stop()
-
-        scores = context.examiner.scores(test, model.task.positive_index, experiment.labels)
-        predictions = context.examiner.predictions(test)
-        context.folder.stage_weights(model, experiment.round)
-        experiment.commit(Round(scores, trainer.global_step, cost, predictions, picks, strategy))
-        context.folder.publish(experiment.ledger)
-        self.ask()
-
-    def _pick(self, trainer: Trainer, model: PostClassifier) -> tuple[list[str], str]:
-        experiment = self.context.experiment
-        ids, labels, count = experiment.unlabelled, experiment.labels, experiment.query_size
+        plan, data, keeper = context.plan, context.data, context.keeper
         # A model that has seen one class has no boundary to be unsure about.
-        strategy = self.strategy if len(set(labels.values())) > 1 else Random()
-        name = type(strategy).__name__
-        if not ids:
-            return [], name
+        strategy = self.strategy if len(set(plan.labels.values())) > 1 else Random()
+        generator = torch.Generator().manual_seed(derive_seed(context.seed, "query", plan.number))
+        ids = shortlisted(plan.candidates, set(strategy.needs), plan.slots.count(None), generator)
+
+        def probabilities(posts: list[str]) -> Tensor:
+            return signals(model, data.batches(posts, model.scoring_batch_size))["probabilities"].cpu()
+
+        reseed(context.seed, "scoring", plan.number)
         with trainer.precision_plugin.forward_context():
-            pool = describe_pool(model, self.context.data, ids, labels, set(strategy.needs))
-        generator = torch.Generator().manual_seed(derive_seed(self.context.seed, "query", experiment.round))
-        positions = strategy.query(pool, count, generator).tolist()
+            test = probabilities(data.split.test) if data.split.test else None
+            pool = describe_pool(model, data, ids, plan.labels, set(strategy.needs)) if None in plan.slots else None
+            scores = None
+            if self.audit or self.settle or test is None:
+                scores = pd.DataFrame(probabilities(data.split.pool).numpy(), data.split.pool, list(data.classes))
+        picks = ranks.on_first(lambda: self._pick(strategy, pool, ids, generator))
+        cost = Cost.together(ranks.on_each(context.energy.stop))
+        outcome = Outcome(model, trainer.global_step, cost, test, scores, picks, type(strategy).__name__)
+        ranks.on_first(lambda: keeper and keeper.commit(plan, outcome))
+
+    def _pick(self, strategy: Strategy, pool: Pool | None, ids: list[str], generator: torch.Generator) -> list[str]:
+        slots: list[Any] = self.context.plan.slots
+        count = slots.count(None)
+        positions = strategy.query(pool, count, generator).tolist() if pool else []
         require(
-            len(positions) == count == len(set(positions) & set(range(len(ids)))),
-            f"{name}.query must return {count} distinct positions below {len(ids)}",
+            len(positions) == count == len({position for position in positions if position in range(len(ids))}),
+            f"{type(strategy).__name__}.query must return {count} distinct positions below {len(ids)}",
         )
-        return [ids[position] for position in positions], name
+        picked = (ids[position] for position in positions)
+        return [next(picked) if drawn is None else drawn for drawn in slots]

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 
 from datamodules.base import PostsDataModule
 from datamodules.duplicates import Shingles
+from lightning_modules import PostClassifier
 from lightning_modules.metrics import classification_scores
 from rumorsift.store.ledger import Prediction
 
@@ -23,22 +25,28 @@ class Examiner:
         self._compared: set[str] = set()
         self._repeats = np.zeros(len(self._labels), dtype=bool)
 
-    def predictions(self, probabilities: Tensor) -> list[Prediction]:
-        """Pair ``[test posts, C]`` probabilities with their posts and true labels."""
-        predicted = [self._data.classes[index] for index in probabilities.argmax(dim=1).tolist()]
-        rows = zip(self._labels, self._labels.values(), predicted, probabilities.tolist(), strict=True)
-        return [Prediction(*row) for row in rows]
+    def mark(
+        self, model: PostClassifier, probabilities: Tensor, labelled: Collection[str]
+    ) -> tuple[list[Prediction], dict[str, Any]]:
+        """Pair ``[test posts, C]`` probabilities with their posts and true labels, and score them.
 
-    def scores(self, probabilities: Tensor, positive: int | None, labelled: Collection[str]) -> dict[str, float | None]:
-        """Return the metrics, what the best constant answer gets, and how much is owed to repeated posts."""
+        The figures are the metrics, what the best constant answer gets, and how much is owed to repeated posts.
+        """
+        data, predicted = self._data, model.decide(probabilities)
         if new := sorted(set(labelled) - self._compared):
-            self._repeats |= self._shingles.nearly_repeat(Shingles(self._data.posts.loc[new, "text"].tolist()))
+            self._repeats |= self._shingles.nearly_repeat(Shingles(data.posts.loc[new, "text"].tolist()))
             self._compared.update(new)
-        labels = self._data.class_indices(list(self._labels.values()))
-        fresh = probabilities.argmax(dim=1).eq(labels)[torch.from_numpy(~self._repeats)]
-        return {
-            **classification_scores(probabilities, labels, positive),
+        labels = data.class_indices(list(self._labels.values()))
+        fresh = predicted.eq(labels)[torch.from_numpy(~self._repeats)]
+        names = [data.classes[index] for index in predicted.tolist()]
+        rows = zip(self._labels, self._labels.values(), names, probabilities.tolist(), strict=True)
+        return [Prediction(*row) for row in rows], {
+            **classification_scores(probabilities, labels, model.task.positive_index, predicted),
             "majority_accuracy": max(Counter(self._labels.values()).values()) / len(labels),
             "near_duplicates": float(self._repeats.mean()),
             "accuracy_without_duplicates": float(fresh.float().mean()) if len(fresh) else None,
         }
+
+    def findings(self, model: PostClassifier) -> dict[str, Any]:
+        """Let a model score its own parts for the report."""
+        return model.findings(self._data.batches(list(self._labels), model.scoring_batch_size, self._labels))

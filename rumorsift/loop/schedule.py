@@ -29,16 +29,24 @@ class Schedule:
     initial: Fraction
     step: Fraction
     budget: int
+    full_batches: bool = False
+    """Whether each batch is a whole step, as a person who answers only some would want."""
 
     @classmethod
-    def of(cls, initial: Amount, step: Amount, budget: Amount, event: int, pool: int) -> "Schedule":
+    def of(
+        cls, initial: Amount, step: Amount, budget: Amount, event: int, pool: int, full_batches: bool = False
+    ) -> "Schedule":
         """Make the schedule for an event of ``event`` posts, ``pool`` of which may be labelled."""
         first, more, limit = (_posts(amount, event) for amount in (initial, step, budget))
         require(
             min(round(first), pool) <= round(limit),
             f"active.budget ({round(limit)}) includes the first labels ({round(first)}), so it cannot be smaller",
         )
-        return cls(first, more, min(round(limit), pool))
+        return cls(first, more, min(round(limit), pool), full_batches)
+
+    def next_batch(self, labels: int) -> int:
+        """Return how many posts to ask about once there are that many labels."""
+        return round(self.step) if self.full_batches else self.after(labels) - labels
 
     def after(self, labels: int) -> int:
         """Return the next count above ``labels``, whatever the budget."""

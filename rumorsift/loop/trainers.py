@@ -5,13 +5,16 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
-from pytorch_lightning.strategies import SingleDeviceStrategy
+from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from tqdm.auto import tqdm
 
 from datamodules.errors import InputError, require
+from datamodules.features.encoder import best_precision
+from rumorsift.cluster import ranks
 from rumorsift.settings import Settings
 
 
@@ -22,15 +25,18 @@ class Trainers:
         self._settings = settings
         self._logger = settings.build("trainer").logger
         self.loggers = [logger for logger in _listed(self._logger) if not isinstance(logger, bool)]
+        self._tuning: dict[str, Any] = {}
+        self.processes = 1
         trainer = self._make(Path())
-        self.device = trainer.strategy.root_device
         self.stops_on_validation = any(
             isinstance(callback, EarlyStopping) and callback.monitor.startswith("val")
             for callback in trainer.early_stopping_callbacks
         )
+        self._first = trainer
+        self.processes = trainer.num_devices * trainer.num_nodes
         require(
-            isinstance(trainer.strategy, SingleDeviceStrategy) and trainer.num_nodes == 1,
-            "An experiment runs on one device: set trainer.devices to 1 and trainer.strategy to auto",
+            isinstance(trainer.strategy, SingleDeviceStrategy) or settings.config.trainer.strategy in ("auto", "ddp"),
+            "trainer.strategy must be auto or ddp",
         )
         require(
             trainer.precision == "32-true" or "mixed" in trainer.precision,
@@ -38,6 +44,24 @@ class Trainers:
         )
         for name in ("max_epochs", "max_steps", "limit_train_batches"):
             require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
+        on_gpu = self.device.type == "cuda" and best_precision(self.device) == "bfloat16"
+        if on_gpu and settings.config.trainer.precision is None:
+            self._tuning["precision"] = "bf16-mixed"
+
+    @property
+    def device(self) -> torch.device:
+        return self._first.strategy.root_device
+
+    @property
+    def devices_to_meter(self) -> list[torch.device]:
+        """The node's devices for its first process, and none for the others: energy is counted once a node."""
+        if self._first.local_rank:
+            return []
+        return list(getattr(self._first.strategy, "parallel_devices", None) or [self.device])
+
+    def join(self) -> None:
+        """Start the other processes, if the settings ask for any."""
+        ranks.join(self._first)
 
     def pretrain(self, model: LightningModule, batches: Iterable[Any], epochs: int, folder: Path) -> None:
         """Fit without the limits, callbacks and loggers that are meant for a round."""
@@ -64,10 +88,13 @@ class Trainers:
         return self._make(folder)
 
     def _make(self, folder: Path, title: str | None = None, *extra: Callback, **overrides: Any) -> Trainer:
-        arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **overrides}
+        arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **self._tuning, **overrides}
+        if self.processes > 1:
+            # A head may sit idle in a stage, and buffers are fitted alike on every rank.
+            arguments["strategy"] = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
         callbacks = [*_listed(arguments["callbacks"]), *extra]
         has_own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
-        if title and not has_own_bar and arguments["enable_progress_bar"] is not False:
+        if title and not ranks.rank() and not has_own_bar and arguments["enable_progress_bar"] is not False:
             callbacks.insert(0, _VanishingBar(title))
         if arguments["enable_checkpointing"] is None:  # the run folder keeps the model anyway
             arguments["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in callbacks)

@@ -13,6 +13,7 @@ from rumorsift.reports.results import Arm
 
 CONFIDENCE = 0.95
 MIN_SEEDS_FOR_A_VERDICT = 3
+OF_THE_CLASS = ("precision", "recall", "f1", "average_precision")
 
 
 class Estimate(NamedTuple):
@@ -94,6 +95,11 @@ class Study:
             | {"goal": goal, "labels_to_goal": reached[0] if len(reached) else math.nan}
             | cost
             | {"points_per_wh": points / (1000 * cost["kwh"])}
+            | {
+                key: value
+                for name in OF_THE_CLASS
+                for key, value in _with_interval(name, arm.table(name).iloc[-1]).items()
+            }
         )
 
 

@@ -19,10 +19,13 @@ def write_comparison(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Write the page, with its table and its curves as CSV files beside it. Return those two."""
     results = [Result.read(folder) for folder in folders]
-    require(any(result.finished for result in results), "None of these runs has finished")
+    untested = [result for result in results if result.data and not result.data["test"]]
+    results = [result for result in results if result not in untested]
+    require(any(result.finished for result in results), "None of these runs has test posts and has finished")
     studies = [Study(name, arms) for name, arms in group(result for result in results if result.finished).items()]
     sections = [_section(study, goal) for study in studies]
     unfinished = [f"{result.folder} has not finished." for result in results if not result.finished]
+    unfinished += [f"{result.folder} has no test posts." for result in untested]
     write_page(page, "comparison.html", sections=sections, left_out=[*failures, *unfinished])
 
     summary, curves = (pd.concat([section[name] for section in sections]) for name in ("summary", "curves"))

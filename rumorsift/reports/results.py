@@ -26,14 +26,16 @@ class Result:
     notes: list[str]
     rounds: pd.DataFrame
     finished: bool
+    changed: set[str]
 
     @classmethod
     def read(cls, folder: Path) -> "Result":
         with closing(Ledger(folder / LEDGER)) as ledger:
             rounds, identity = ledger.rounds(), ledger["identity"] or {"settings": {}, "digests": {}}
-            finished = bool(rounds) and rounds[-1]["labels"] >= ledger["budget"]
-            about = ledger["data"], identity["settings"], identity["digests"], ledger["notes"]
-            return cls(folder, *about, pd.DataFrame(rounds), finished)
+            finished = bool(rounds and (ledger["stopped"] or rounds[-1]["labels"] >= ledger["budget"]))
+            about = ledger["data"], identity["settings"], identity["digests"], ledger["notes"] or []
+            changed = set(identity.get("changed", identity["settings"]))
+            return cls(folder, *about, pd.DataFrame(rounds), finished, changed)
 
     @property
     def name(self) -> str:
@@ -52,6 +54,14 @@ class Result:
         method = {name: value for name, value in self.settings.items() if name != SEED and not name.startswith("data")}
         return method | {name: digest for name, digest in self.digests.items() if name != "target"}
 
+    def curve(self, figure: str) -> pd.Series:
+        """Return a figure by label count. It is unknown where the run did not record it."""
+        return self.rounds.reindex(columns=["labels", figure]).groupby("labels")[figure].last().astype(float)
+
+    def essentials(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """Leave out the settings that are at their defaults, since a run of an earlier release lacks the newer ones."""
+        return {name: value for name, value in settings.items() if name in self.changed or name not in self.settings}
+
     @property
     def is_reference(self) -> bool:
         """Whether it was given the whole pool at once."""
@@ -67,7 +77,7 @@ class Arm:
 
     def table(self, figure: str) -> pd.DataFrame:
         """Return a figure by label count (rows) and seed (columns), at the counts that every seed reached."""
-        columns = {run.settings[SEED]: run.rounds.set_index("labels")[figure].astype(float) for run in self.runs}
+        columns = {run.settings[SEED]: run.curve(figure) for run in self.runs}
         return pd.concat(columns, axis=1, join="inner").sort_index().sort_index(axis=1)
 
     @property
@@ -80,7 +90,8 @@ class Arm:
 
     @property
     def apart_from_strategy(self) -> str:
-        return _key({name: value for name, value in self.runs[0].method.items() if not name.startswith(STRATEGY)})
+        method = self.runs[0].essentials(self.runs[0].method)
+        return _key({name: value for name, value in method.items() if not name.startswith(STRATEGY)})
 
 
 def group(results: Iterable[Result]) -> dict[str, list[Arm]]:
@@ -102,7 +113,7 @@ def _key(settings: dict[str, Any]) -> str:
 def _alike(runs: Iterable[Result], aspect: Callable[[Result], dict[str, Any]]) -> list[list[Result]]:
     groups = defaultdict(list)
     for run in runs:
-        groups[_key(aspect(run))].append(run)
+        groups[_key(run.essentials(aspect(run)))].append(run)
     return list(groups.values())
 
 

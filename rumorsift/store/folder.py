@@ -1,22 +1,33 @@
 """A run's folder: its lock, and the files that are derived from its ledger."""
 
-from collections.abc import Iterator
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
 from torch import Tensor
 
+from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
 from datamodules.storage import replacing, sweep_drafts
 from lightning_modules import PostClassifier
 from rumorsift.console import COLUMNS
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.model import WEIGHTS, describe_model, read_weights, save_weights
-from rumorsift.store.spreadsheet import write_csv
+from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
 
-DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "report.html", "model")
+DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")
+
+
+def folder_for_table(table: PostsDataModule, root: Path) -> Path:
+    """Return the folder of a person's labels. It depends on the file alone, so no change of settings hides them."""
+    path = Path(str(table.path)).expanduser()
+    name = os.path.relpath(path.resolve()) if path.exists() else str(table.path)
+    return root / f"{path.stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 class RunFolder:
@@ -28,10 +39,10 @@ class RunFolder:
         self.model = path / "model"
 
     @contextmanager
-    def writing(self) -> Iterator[Ledger]:
-        """Be the folder's only writer. The system drops the lock of a process that is killed."""
+    def locked(self, record: str) -> Iterator[None]:
+        """Be the only writer of a folder that is new or has that file. The system drops a killed process's lock."""
         require(not self.path.is_file(), f"{self.path} is a file: give a folder as --run_dir")
-        if not (self.path / LEDGER).exists():
+        if not (self.path / record).exists():
             taken = [name for name in DERIVED if (self.path / name).exists()]
             require(
                 not taken,
@@ -42,8 +53,14 @@ class RunFolder:
             lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(f"{self.path} is in use by another process") from None
-        with lock, closing(Ledger(self.path / LEDGER, create=True)) as ledger:
+        with lock:
             sweep_drafts(self.path)
+            yield
+
+    @contextmanager
+    def writing(self) -> Iterator[Ledger]:
+        """Lock the folder and open its ledger."""
+        with self.locked(LEDGER), closing(Ledger(self.path / LEDGER, create=True)) as ledger:
             yield ledger
 
     def reading(self) -> closing[Ledger]:
@@ -60,26 +77,40 @@ class RunFolder:
 
     def latest_weights(self, ledger: Ledger) -> dict[str, Tensor]:
         """Return the weights of the last committed round."""
-        rounds = len(ledger.rounds())
+        rounds = ledger.round_count()
         require(rounds, f"The run in {self.path} has not finished a round yet")
         staged = self._staged(rounds - 1)
         return read_weights(staged if staged.exists() else self.model / WEIGHTS)
 
-    def publish(self, ledger: Ledger) -> None:
-        """Make the config, the model and the CSV files agree with the ledger."""
+    def write_config(self, config: Mapping[str, Any]) -> None:
         with replacing(self.path / "config.yaml") as draft:
-            draft.write_text(yaml.safe_dump(ledger["config"], sort_keys=False, allow_unicode=True), encoding="utf-8")
-        if not (rounds := ledger.rounds()):
+            draft.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
+
+    def publish(self, ledger: Ledger, latest_only: bool = False) -> None:
+        """Make the config, the model and the CSV files agree with the ledger.
+
+        With ``latest_only`` they agreed before the last round, whose rows are merely added.
+        """
+        if not latest_only:
+            self.write_config(ledger["config"])
+        if not (count := ledger.round_count()):
             return
-        describe_model(self.model, ledger["config"]["model"], ledger["task"])
-        if (staged := self._staged(len(rounds) - 1)).exists():
+        description = ledger["model"] or ledger["config"]["model"] | {"task": ledger["task"]}
+        describe_model(self.model, description)
+        if (staged := self._staged(count - 1)).exists():
             staged.replace(self.model / WEIGHTS)
-        write_csv(self.path / "rounds.csv", list(COLUMNS), ([row[name] for name in COLUMNS] for row in rounds))
-        write_csv(
-            self.path / "predictions.csv",
-            ["round", "id", "label", "predicted", *(f"p_{name}" for name in ledger["task"]["classes"])],
-            ([number, *row[:3], *row.probabilities] for number, row in ledger.predictions()),
-        )
+        first = count - 1 if latest_only else 0
+        rounds = [[row.get(name) for name in COLUMNS] for row in ledger.rounds(first)]
+        files: list[tuple[str, list[str], Rows]] = [("rounds.csv", list(COLUMNS), rounds)]
+        if ledger["data"]["test"]:
+            header = ["round", "id", "label", "predicted", *(f"p_{name}" for name in description["task"]["classes"])]
+            rows: Rows = ([number, *row[:3], *row.probabilities] for number, row in ledger.predictions(first))
+            files.append(("predictions.csv", header, rows))
+        for name, header, rows in files:
+            if first:
+                append_csv(self.path / name, rows)
+            else:
+                write_csv(self.path / name, header, rows)
 
     def _staged(self, round_: int) -> Path:
         return self.path / f".round-{round_}.safetensors"

@@ -1,20 +1,17 @@
 """The record of a run: one SQLite file, from which every other file but the weights is derived."""
 
 import json
-import sqlite3
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datamodules.errors import InputError, require
+from rumorsift.store.database import open_database
 from rumorsift.tracking.energy import Cost
 
 LEDGER = "labels.sqlite"
-FORMAT_VERSION = 1
-# The default rollback journal stays: WAL is unsafe on the file systems that clusters share.
-SCHEMA = f"""
-BEGIN;
+STEPS = [
+    """
 CREATE TABLE labels (
     entry INTEGER PRIMARY KEY,
     id TEXT NOT NULL,
@@ -31,9 +28,27 @@ CREATE TRIGGER no_delete BEFORE DELETE ON labels BEGIN SELECT RAISE(ABORT, 'labe
 CREATE TABLE rounds (round INTEGER PRIMARY KEY, figures TEXT NOT NULL, picks TEXT NOT NULL, strategy TEXT NOT NULL);
 CREATE TABLE predictions (round INTEGER, id TEXT, label TEXT, predicted TEXT, probabilities TEXT);
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-PRAGMA user_version = {FORMAT_VERSION};
-COMMIT;
-"""
+""",
+    """
+CREATE TABLE posts (wording TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, arrival INTEGER NOT NULL);
+CREATE TABLE checks (id TEXT PRIMARY KEY, probabilities TEXT NOT NULL);
+CREATE INDEX labels_by_id ON labels (id);
+CREATE INDEX predictions_by_round ON predictions (round);
+INSERT INTO facts SELECT 'fitted', json_array(json_extract(figures, '$.labels'), '')
+    FROM rounds ORDER BY round DESC LIMIT 1;
+""",
+]
+"""Step n takes a ledger from format n to n + 1. A new one goes through them all."""
+FORMAT_VERSION = len(STEPS)
+
+
+class Answer(NamedTuple):
+    """What stands for a post: its label, or None if it was skipped, and how it came to be asked about."""
+
+    label: str | None
+    origin: str
+    who: str
+    strategy: str | None
 
 
 class Prediction(NamedTuple):
@@ -46,31 +61,34 @@ class Prediction(NamedTuple):
 
 
 class Round(NamedTuple):
-    """What a round found and cost, and the ids that ``strategy`` picked for the next one."""
+    """What a round found and cost, and the ids that ``strategy`` picked for the next one.
 
-    scores: Mapping[str, float | None]
+    ``checks`` has the probabilities, by id and class, of those picks that were drawn at random.
+    """
+
+    scores: Mapping[str, Any]
     steps: int
     cost: Cost
     predictions: Sequence[Prediction]
     picks: Sequence[str]
     strategy: str
+    checks: Mapping[str, Mapping[str, float]] = {}
+    facts: Mapping[str, Any] = {}
 
 
 class Ledger:
-    """Labels, rounds and facts about a run. Each method that writes is one transaction."""
+    """Labels, rounds and facts about a run. Each method that writes is one transaction.
+
+    Args:
+        path: The file.
+        create: Whether to make it, or bring it up to this release's format. Reading an older one changes nothing.
+    """
 
     def __init__(self, path: Path, create: bool = False) -> None:
         self.path = path
-        try:
-            self._db = sqlite3.connect(f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}", 60, uri=True)
-            [version] = self._db.execute("PRAGMA user_version").fetchone()
-            if create and not self._db.execute("SELECT 1 FROM sqlite_master").fetchone():
-                self._db.executescript(SCHEMA)
-                version = FORMAT_VERSION
-        except sqlite3.DatabaseError as error:
-            raise InputError(f"{path} cannot be opened: {error}") from error
-        require(version, f"{path} is not a run's ledger")
-        require(version <= FORMAT_VERSION, f"{path} was written by a later rumorsift: upgrade to open it")
+        self._answers: dict[str, Answer] = {}
+        self._read = 0
+        self._db = open_database(path, STEPS, create)
 
     def close(self) -> None:
         self._db.close()
@@ -82,37 +100,88 @@ class Ledger:
 
     def update(self, **facts: Any) -> None:
         with self._db:
-            self._db.executemany("REPLACE INTO facts VALUES (?, ?)", [(n, json.dumps(v)) for n, v in facts.items()])
+            self._update(facts)
+
+    def entries(self) -> int:
+        """Return how many labels, skips and undos there have been."""
+        return self._db.execute("SELECT coalesce(max(entry), 0) FROM labels").fetchone()[0]
+
+    def answers(self) -> Mapping[str, Answer]:
+        """Return what stands for each post, the latest last."""
+        columns = "entry, id, action, label, origin, who, strategy"
+        rows = self._db.execute(f"SELECT {columns} FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
+        for entry, id_, action, *answer in rows.fetchall():
+            self._read = entry
+            self._answers.pop(id_, None)
+            if action != "undo":
+                self._answers[id_] = Answer(*answer)
+        return self._answers
 
     def labels(self) -> dict[str, str]:
-        """Return the labels by id, in the order that they were given."""
-        return dict(self._db.execute("SELECT id, label FROM labels WHERE action = 'label' ORDER BY entry"))
+        """Return the labels that stand by id, the latest last."""
+        return {id_: answer.label for id_, answer in self.answers().items() if answer.label is not None}
+
+    def last_labels_by(self, who: str) -> dict[str, str]:
+        """Return the latest label that one source gave each post, whether or not it stands."""
+        return dict(self._db.execute("SELECT id, label FROM labels WHERE who = ? ORDER BY entry", (who,)))
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""
-        return self._db.execute("SELECT round, id, label FROM labels WHERE origin = 'query' ORDER BY entry").fetchall()
+        query = "SELECT round, id, label FROM labels WHERE origin = 'query' AND action = 'label' ORDER BY entry"
+        return self._db.execute(query).fetchall()
 
-    def add_labels(self, answers: Mapping[str, str], origin: str, who: str, round_: int, strategy: str | None) -> None:
-        now = datetime.now(UTC).isoformat(timespec="seconds")
+    def add_labels(self, answers: Mapping[str, Answer], undo: bool = False) -> None:
+        now, number = datetime.now(UTC).isoformat(timespec="seconds"), self.round_count()
+        rows = [
+            (id_, "undo" if undo else "skip" if label is None else "label", label, origin, who, now, number, strategy)
+            for id_, (label, origin, who, strategy) in answers.items()
+        ]
         with self._db:
-            self._db.executemany(
-                "INSERT INTO labels VALUES (NULL, ?, 'label', ?, ?, ?, ?, ?, ?)",
-                [(id_, label, origin, who, now, round_, strategy) for id_, label in answers.items()],
-            )
+            self._db.executemany("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def rounds(self) -> list[dict[str, Any]]:
+    def undo(self, id_: str, who: str) -> None:
+        """Take a post's answer back."""
+        self.add_labels({id_: self.answers()[id_]._replace(label=None, who=who)}, undo=True)
+
+    def posts(self) -> dict[str, str]:
+        """Return the ids of all the posts that a person's table has ever had, by wording."""
+        return dict(self._db.execute("SELECT wording, id FROM posts"))
+
+    def late_arrivals(self) -> dict[str, int]:
+        """Return, by id, which addition of rows brought each post that came after the first labels."""
+        return dict(self._db.execute("SELECT id, arrival FROM posts WHERE arrival > 0"))
+
+    def add_posts(self, ids: Mapping[str, str], late: bool) -> None:
+        [latest] = self._db.execute("SELECT coalesce(max(arrival), 0) FROM posts").fetchone()
+        with self._db:
+            rows = [(wording, id_, latest + 1 if late else 0) for wording, id_ in ids.items()]
+            self._db.executemany("INSERT INTO posts VALUES (?, ?, ?)", rows)
+
+    def checks(self, ids: Iterable[str]) -> dict[str, dict[str, float]]:
+        """Return, for those of the posts that were drawn at random, their scores from before they had a label."""
+        query = "SELECT id, probabilities FROM checks WHERE id IN (SELECT value FROM json_each(?))"
+        return {id_: json.loads(scores) for id_, scores in self._db.execute(query, (json.dumps(list(ids)),))}
+
+    def round_count(self) -> int:
+        return self._db.execute("SELECT coalesce(max(round) + 1, 0) FROM rounds").fetchone()[0]
+
+    def rounds(self, first: int = 0) -> list[dict[str, Any]]:
         """Return each committed round's number, label count, scores, steps and cost."""
-        return [json.loads(figures) for [figures] in self._db.execute("SELECT figures FROM rounds ORDER BY round")]
+        rows = self._db.execute("SELECT figures FROM rounds WHERE round >= ? ORDER BY round", (first,))
+        return [json.loads(figures) for [figures] in rows]
 
-    def picks(self) -> tuple[list[str], str]:
+    def last_round(self) -> dict[str, Any] | None:
+        return next(reversed(self.rounds(self.round_count() - 1)), None)
+
+    def picks(self) -> tuple[list[str], str | None]:
         """Return the last round's picks, and the strategy that made them."""
-        picks, strategy = self._db.execute("SELECT picks, strategy FROM rounds ORDER BY round DESC LIMIT 1").fetchone()
-        return json.loads(picks), strategy
+        row = self._db.execute("SELECT picks, strategy FROM rounds ORDER BY round DESC LIMIT 1").fetchone()
+        return (json.loads(row[0]), row[1]) if row else ([], None)
 
-    def predictions(self) -> list[tuple[int, Prediction]]:
-        """Return every round's predictions, each with the round's number."""
-        rows = self._db.execute("SELECT * FROM predictions ORDER BY rowid")
-        return [(number, Prediction(id_, label, predicted, json.loads(p))) for number, id_, label, predicted, p in rows]
+    def predictions(self, first: int = 0) -> Iterator[tuple[int, Prediction]]:
+        """Yield the predictions from round ``first`` on, each with its round's number."""
+        rows = self._db.execute("SELECT * FROM predictions WHERE round >= ? ORDER BY round, rowid", (first,))
+        return ((number, Prediction(id_, label, predicted, json.loads(p))) for number, id_, label, predicted, p in rows)
 
     def add_round(self, number: int, labels: int, result: Round) -> None:
         figures = {"round": number, "labels": labels, **result.scores, "steps": result.steps, **result.cost._asdict()}
@@ -125,3 +194,12 @@ class Ledger:
                 "INSERT INTO predictions VALUES (?, ?, ?, ?, ?)",
                 [(number, *row[:3], json.dumps(row.probabilities)) for row in result.predictions],
             )
+            # A model that may have learnt a post, even from a label since undone, cannot check it.
+            self._db.executemany(
+                "REPLACE INTO checks SELECT :id, :scores WHERE NOT EXISTS (SELECT 1 FROM labels WHERE id = :id)",
+                [{"id": id_, "scores": json.dumps(scores)} for id_, scores in result.checks.items()],
+            )
+            self._update(result.facts)
+
+    def _update(self, facts: Mapping[str, Any]) -> None:
+        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", [(n, json.dumps(v)) for n, v in facts.items()])

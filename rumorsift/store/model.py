@@ -1,7 +1,8 @@
 """A model on disk: its weights as safetensors, and JSON that says how to build it."""
 
 import json
-from collections.abc import Mapping
+import sys
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -40,10 +41,10 @@ def load_weights(model: PostClassifier, weights: Mapping[str, Tensor]) -> None:
         raise InputError(f"The saved weights are not those of this {type(model).__name__}") from error
 
 
-def describe_model(folder: Path, settings: Mapping[str, Any], task: Mapping[str, Any]) -> None:
+def describe_model(folder: Path, description: Mapping[str, Any]) -> None:
     """Write the model's class, settings and task beside its weights."""
     with replacing(folder / DESCRIPTION) as draft:
-        draft.write_text(json.dumps({"format": FORMAT_VERSION, **settings, "task": task}, indent=2) + "\n")
+        draft.write_text(json.dumps({"format": FORMAT_VERSION, **description}, indent=2) + "\n")
 
 
 def load_model(folder: Path) -> PostClassifier:
@@ -61,13 +62,28 @@ def load_model(folder: Path) -> PostClassifier:
         raise InputError(f"{folder / DESCRIPTION} is damaged") from error
     require(version <= FORMAT_VERSION, f"{folder} was written by a later rumorsift: upgrade to open it")
     known = {short_class_name(f"{kind.__module__}.{kind.__name__}"): kind for kind in _kinds(PostClassifier)}
-    require(name in known, f"{folder} holds a {name}: import that class first")
-    model = known[name](**settings)
+    require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
+    for module in _modules_named(settings):
+        require(
+            module in sys.modules or module.partition(".")[0] in ("sklearn", "xgboost"),
+            f"{folder} needs {module}: import it first, or give predict --import {module}",
+        )
+    try:
+        model = known[name](**settings)
+    except TypeError as error:
+        raise InputError(f"{folder / DESCRIPTION} has settings that {name} does not take") from error
     for setting, exact in model.exact_settings.items():
         require(settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained")
     model.build(Task(**task))
     load_weights(model, read_weights(folder / WEIGHTS))
     return model
+
+
+def _modules_named(value: Any) -> Iterator[str]:
+    if isinstance(value, dict) and "class_path" in value:
+        yield str(value["class_path"]).rpartition(".")[0]
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _modules_named(item)
 
 
 def _kinds(base: Any) -> list[type[PostClassifier]]:

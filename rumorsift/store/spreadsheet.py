@@ -4,19 +4,50 @@ import csv
 from collections.abc import Iterable, Sequence
 from itertools import chain
 from pathlib import Path
+from typing import TextIO
 
 from datamodules.storage import replacing
+from datamodules.tables import column_key
+from datamodules.tables.escaping import escaped
 
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n", "'")
-
-
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Replace ``path`` in one step. Unknown values are empty, and text that could run as a formula gets a ``'``."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, lineterminator="\n").writerows(map(_cell, row) for row in chain([header], rows))
+Rows = Iterable[Sequence[object]]
 
 
-def _cell(value: object) -> object:
-    if isinstance(value, float):
-        return "" if value != value else f"{value:.7g}"
-    return f"'{value}" if isinstance(value, str) and value.startswith(FORMULA_STARTS) else value
+def write_csv(path: Path, header: Sequence[str], rows: Rows, for_people: bool = False) -> None:
+    """Replace ``path`` in one step. ``for_people`` adds the byte-order mark without which Excel misreads UTF-8."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig" if for_people else "utf-8", newline="") as file:
+        _write(file, chain([header], rows), "\t" if path.suffix.lower() == ".tsv" else ",")
+
+
+def append_csv(path: Path, rows: Rows) -> None:
+    """Add rows to a file that can be made again, since a kill may leave half of them."""
+    with path.open("a", encoding="utf-8", newline="") as file:
+        _write(file, rows, ",")
+
+
+def with_columns(header: Sequence[str], added: Sequence[str]) -> list[str]:
+    """Return the header with more columns. One of its own that has a name of theirs gets ``input_`` in front."""
+    taken, names = {column_key(name) for name in (*header, *added)}, []
+    for name in header:
+        if column_key(name) in map(column_key, added):
+            while column_key(name) in taken:
+                name = f"input_{name}"
+        names.append(name)
+    return [*names, *added]
+
+
+def _write(file: TextIO, rows: Rows, delimiter: str) -> None:
+    plain, quoted = (
+        csv.writer(file, delimiter=delimiter, lineterminator="\n", quoting=quoting)
+        for quoting in (csv.QUOTE_MINIMAL, csv.QUOTE_ALL)
+    )
+    for row in rows:
+        cells = [_cell(value) for value in row]
+        # A spreadsheet may split at these too, and so find a formula in the middle of a text.
+        (quoted if any(mark in cell for cell in cells for mark in ";\t\r") else plain).writerow(cells)
+
+
+def _cell(value: object) -> str:
+    if value is None or value != value:
+        return ""
+    return f"{value:.7g}" if isinstance(value, float) else escaped(str(value))

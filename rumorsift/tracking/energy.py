@@ -2,8 +2,9 @@
 
 import logging
 import math
+import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -25,6 +26,17 @@ class Cost(NamedTuple):
     kg_co2: float | None
     basis: str
 
+    @classmethod
+    def together(cls, parts: Sequence["Cost"]) -> "Cost":
+        """Join the costs of ranks that worked side by side. One that metered nothing has no ``basis``."""
+        metered = [part for part in parts if part.basis]
+        seconds = max(part.seconds for part in parts)
+        if unknown := [part for part in metered if part.kwh is None]:
+            return unknown[0]._replace(seconds=seconds)
+        kwh, kg_co2 = sum(part.kwh or 0 for part in metered), sum(part.kg_co2 or 0 for part in metered)
+        nodes = f" It is the sum of {len(metered)} nodes." if len(metered) > 1 else ""
+        return cls(seconds, kwh, kg_co2, metered[0].basis + nodes)
+
 
 class Energy:
     """Measures one stretch of work at a time.
@@ -37,14 +49,18 @@ class Energy:
     def __init__(self, track: bool = True, carbon_intensity: float = WORLD_AVERAGE) -> None:
         require(0 <= carbon_intensity < math.inf, f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}")
         self.track, self.carbon_intensity = track, carbon_intensity
+        self.host_share = 1.0
+        """This run's share of the machine, where a sweep's runs work side by side."""
+        self._metering = True
         self._tracker: Any = None
-        self._gpus: tuple[int, ...] = ()
+        self._gpus: tuple[str, ...] = ()
         self._started: float | None = None
 
     @contextmanager
-    def running(self, device: "torch.device") -> Iterator[None]:
-        """Count ``device`` and the host, and leave no measurement going after an error."""
-        self._gpus = (device.index,) if device.type == "cuda" else ()
+    def running(self, devices: Sequence["torch.device"]) -> Iterator[None]:
+        """Count ``devices`` and their host, if there are any, and leave no measurement going after an error."""
+        self._metering = bool(devices)
+        self._gpus = tuple(_gpu_id(device.index) for device in devices if device.type == "cuda")
         try:
             yield
         finally:
@@ -53,7 +69,7 @@ class Energy:
 
     def start(self) -> None:
         self._tracker = None
-        if self.track:
+        if self.track and self._metering:
             with suppress(Exception):  # a missing reading is unknown; it never fails a run
                 self._tracker = _offline_tracker(self._gpus)
                 self._tracker.start_task()
@@ -62,8 +78,11 @@ class Energy:
     def stop(self) -> Cost:
         assert self._started is not None
         seconds, self._started = time.perf_counter() - self._started, None
+        if not self._metering:
+            return Cost(seconds, None, None, "")
         with suppress(Exception):
-            if (kwh := float(self._tracker.stop_task().energy_consumed)) > 0:
+            used = self._tracker.stop_task()
+            if (kwh := float(used.gpu_energy + self.host_share * (used.energy_consumed - used.gpu_energy))) > 0:
                 return Cost(seconds, kwh, kwh * self.carbon_intensity / 1000, self._basis())
         return Cost(seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked.")
 
@@ -74,11 +93,18 @@ class Energy:
         gpu = ", GPU power measured" if self._gpus else ""
         source = ", the world average" if self.carbon_intensity == WORLD_AVERAGE else ""
         assumed = f"CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
-        return f"CPU power was {cpu}{gpu}, and memory power estimated. {assumed}"
+        share = f" The run counts {self.host_share:.0%} of the CPU and memory." if self.host_share < 1 else ""
+        return f"CPU power was {cpu}{gpu}, and memory power estimated.{share} {assumed}"
+
+
+def _gpu_id(index: int) -> str:
+    """Return the machine's name for one of the GPUs that this process can see."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return visible.split(",")[index].strip() if visible else str(index)
 
 
 @cache
-def _offline_tracker(gpus: tuple[int, ...]) -> Any:
+def _offline_tracker(gpus: tuple[str, ...]) -> Any:
     """Return the process's tracker. Every way out is shut by name, so that no CodeCarbon config can open one."""
     from codecarbon import OfflineEmissionsTracker
 

@@ -37,14 +37,14 @@ class WeightsAndBiases:
         self, ledger: Ledger, folder: Path, texts: pd.Series, loggers: Sequence[Logger]
     ) -> Iterator[Callable[[], None]]:
         """Yield a function that sends each new round to W&B and to the Trainer's ``loggers``."""
-        first = len(ledger.rounds())
+        first = ledger.round_count()
         with ExitStack() as runs:
             sinks = [_logger_sink(logger, runs) for logger in loggers]
             record = self._recorder(ledger, folder, texts, runs) if self.project else lambda: None
 
             def log_rounds() -> None:
                 nonlocal first
-                for row in ledger.rounds()[first:]:
+                for row in ledger.rounds(first):
                     first += 1
                     for sink in sinks:
                         sink(_metrics(row))
@@ -80,7 +80,7 @@ class WeightsAndBiases:
         opened: list[Any] = []
 
         def record() -> None:
-            if not (rounds := ledger.rounds()[sent["rounds"] :]):
+            if not (rounds := ledger.rounds(sent["rounds"])):
                 return
             if not opened:
                 ledger.update(**{fact: sent})
@@ -93,13 +93,16 @@ class WeightsAndBiases:
                     runs.enter_context(self._start(folder, id=sent["id"], resume="allow", config=settings, **about))
                 )
                 _plot_against_labels(opened[0])
+                if self.log_posts:
+                    runs.callback(log_posts)
             for row in rounds:
                 opened[0].log(_metrics(row))
             sent["rounds"] += len(rounds)
             ledger.update(**{fact: sent})
-            if self.log_posts and rounds[-1]["labels"] >= ledger["budget"]:
-                posts = [[number, id_, label, texts[id_]] for number, id_, label in ledger.queried()]
-                opened[0].log({"queried_posts": wandb.Table(["round", "id", "label", "text"], posts)})
+
+        def log_posts() -> None:
+            posts = [[number, id_, label, texts.get(id_)] for number, id_, label in ledger.queried()]
+            opened[0].log({"queried_posts": wandb.Table(["round", "id", "label", "text"], posts)})
 
         return record
 

@@ -2,7 +2,7 @@ import pytest
 
 from datamodules.duplicates import Shingles
 from datamodules.errors import InputError
-from datamodules.features.affect import EMOTIONS, FAMILIES, Affect
+from datamodules.features.affect import EMOTIONS, WIDTHS, Affect
 
 
 def score(text, *families, segments=1):
@@ -10,7 +10,7 @@ def score(text, *families, segments=1):
 
 
 def test_there_are_22_features_and_a_text_without_words_has_none():
-    assert score("123 !", *FAMILIES).tolist() == [[0] * 22]
+    assert score("123 !", *WIDTHS).tolist() == [[0] * 22]
 
 
 def test_emotions_come_from_lower_cased_lemmas():

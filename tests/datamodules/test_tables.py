@@ -3,10 +3,10 @@ import gzip
 import pandas as pd
 import pytest
 
-from datamodules import tables
 from datamodules.corpora.pheme import read_compact
 from datamodules.errors import InputError
-from datamodules.times import parse_times
+from datamodules.tables import text as tables
+from datamodules.tables.times import parse_times
 from tests.support import demo_rows, write_rows
 
 ROWS = [*demo_rows()[:12], {**demo_rows()[12], "id": "552783238415265792", "text": 'Café; "closed",\nsay – staff'}]

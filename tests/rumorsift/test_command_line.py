@@ -55,7 +55,7 @@ def test_init_writes_the_configs_and_keeps_edited_ones(lightning):
         ("--active.budget 5", "includes the first labels"),
         ("--seed_everything -1", "-1"),
         ("--trainer.max_epochs 0", "no round would train"),
-        ("--trainer.devices 2 --trainer.accelerator cpu", "one device"),
+        ("--trainer.devices 2 --trainer.strategy ddp_spawn", "auto or ddp"),
         ("--trainer.accelerator abacus", "abacus"),
         ("--trainer.callbacks+ EarlyStopping --trainer.callbacks.monitor val_loss", "data.validation"),
     ],

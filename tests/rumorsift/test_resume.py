@@ -40,7 +40,7 @@ def unbroken():
         (f"{LEDGER}.add_round", 2, signal.SIGKILL),  # weights staged, round not committed
         ("rumorsift.store.folder.RunFolder.publish", 3, signal.SIGKILL),  # committed, files not yet derived
         (f"{LEDGER}.add_labels", 2, signal.SIGKILL),  # picks made, oracle not yet asked
-        ("rumorsift.store.folder.write_csv", 6, signal.SIGKILL),  # the last round's files half written
+        ("rumorsift.store.folder.append_csv", 4, signal.SIGKILL),  # the last round's files half written
     ],
 )
 def test_a_killed_run_resumes_to_the_same_result(lightning, quick, unbroken, monkeypatch, trap, call, number):

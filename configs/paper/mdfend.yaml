@@ -1,0 +1,15 @@
+# MDFEND as the DDT paper runs it: one fit on the source events and a random 20% of the target.
+seed_everything: 0
+model:
+  class_path: MDFEND
+  init_args:
+    learning_rate: 0.0003
+    target_repeats: 6
+data:
+  class_path: PHEME
+active:
+  strategy: Random
+  initial: 0.2
+  budget: 0.2
+trainer:
+  max_epochs: 4

@@ -1,0 +1,13 @@
+# The paper's claims on its own network, read literally. That costs several times as much, so it gets one event.
+config: ../../paper/ddt.yaml
+settings:
+  active.budget: 0.3
+grid:
+  data.target: [germanwings-crash]
+  seed_everything: [0, 1, 2]
+also:
+  - active.strategy: [Entropy, Random]
+  - active.strategy.shortlist: [1, 4]
+  - model.sampler_reads: [text]
+  - model.domain_weight: [0.0]
+  - model.use_source: [false]

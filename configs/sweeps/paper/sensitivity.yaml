@@ -1,0 +1,12 @@
+# The DDT paper's figures 6 to 8.
+config: ../../ddt.yaml
+grid:
+  data.target: [germanwings-crash]
+  seed_everything: [0, 1, 2, 3, 4]
+also:
+  - active.strategy.shortlist: [1, 2, 3, 4]
+  # A detached sampler's loss moves no shared weight, so the weights are varied with it attached, as in the paper.
+  - {model.detach_sampler: [false], model.finetune_sampler_weight: [0.5, 1.0, 2.0]}
+  - {model.detach_sampler: [false], model.detector_weight: [2.0]}
+  - {model.detach_sampler: [false], model.domain_weight: [2.0]}
+  - {model.detach_sampler: [false], model.sampler_weight: [2.0]}

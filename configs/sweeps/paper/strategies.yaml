@@ -1,0 +1,9 @@
+# The DDT paper's table 2: query strategies on one network, which share its pre-training.
+config: ../../ddt.yaml
+grid:
+  data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]
+  seed_everything: [0, 1, 2]
+  active.strategy: [DualAspect, Entropy, Random, CoreSet, TQS, {class_path: DualAspect, init_args: {shortlist: 1}}]
+also:
+  - config: [../../kernel.yaml]
+    active.strategy: [Entropy]

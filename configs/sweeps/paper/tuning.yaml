@@ -1,0 +1,8 @@
+# The same six settings for each cross-domain baseline, on the tuning events and a tuning seed.
+settings:
+  seed_everything: 100
+grid:
+  config: [../../paper/eann.yaml, ../../paper/eddfn.yaml, ../../paper/mdfend.yaml, ../../paper/findcl.yaml]
+  data.target: [ferguson, germanwings-crash]
+  model.learning_rate: [0.0003, 0.002]
+  model.target_repeats: [1, 6, 16]

@@ -1,0 +1,83 @@
+"""How a feature of many posts is held."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from datamodules.batches import Column, Ragged
+
+SAMPLE = 256
+
+
+class Sequences:
+    """A sequence for each post, left where it lies until a batch needs it.
+
+    Args:
+        blocks: Arrays of sequences laid end to end, which may be memory-mapped.
+        places: ``[N, 3]``: each post's block, and its start and stop there.
+    """
+
+    def __init__(self, blocks: Sequence[np.ndarray], places: np.ndarray) -> None:
+        self.blocks, self.places = blocks, places
+        self.lengths = torch.from_numpy(places[:, 2] - places[:, 1]).long()
+
+    @classmethod
+    def of(cls, values: np.ndarray, offsets: np.ndarray) -> Self:
+        """Make one from a single block and the ``[N + 1]`` edges of its sequences."""
+        return cls([values], np.stack([np.zeros_like(offsets[1:]), offsets[:-1], offsets[1:]], axis=1))
+
+    def __getitem__(self, rows: Tensor) -> Ragged:
+        pieces = [self.blocks[block][start:stop] for block, start, stop in self.places[rows.numpy()].tolist()]
+        return Ragged(torch.from_numpy(np.concatenate(pieces)), self.lengths[rows])
+
+
+class Pooled:
+    """Each post's pooled vector from several layers, ``[layers, D]``."""
+
+    def __init__(self, layers: Sequence[Sequences]) -> None:
+        self.layers = layers
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        return torch.stack([layer[rows].values for layer in self.layers], dim=1)
+
+
+class Strings:
+    """Each post's text, as an array of objects."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = np.array(texts, dtype=object)
+
+    def __getitem__(self, rows: Tensor) -> np.ndarray:
+        return self.texts[rows.numpy()]
+
+
+class Packed:
+    """A sequence for each post in one tensor, from which a device gathers a batch by itself."""
+
+    def __init__(self, whole: Ragged) -> None:
+        self.values, self.lengths, self.starts = whole.values, whole.lengths, whole.starts
+
+    def __getitem__(self, rows: Tensor) -> Ragged:
+        lengths = self.lengths[rows]
+        shifts = (self.starts[rows] - lengths.cumsum(0) + lengths).repeat_interleave(lengths)
+        return Ragged(self.values[shifts + torch.arange(len(shifts), device=shifts.device)], lengths)
+
+
+def resident(columns: Mapping[str, Column], posts: int, device: torch.device, room: int) -> dict[str, Column]:
+    """Copy to ``device`` each column that fits in what is left of ``room`` bytes, so that no batch need travel."""
+    moved, everything = dict(columns), torch.arange(posts)
+    sample = everything[:: max(1, posts // SAMPLE)]
+    for name, column in columns.items():
+        some = column[sample]
+        size = (some.values if isinstance(some, Ragged) else some).nbytes * posts // len(sample)
+        if not isinstance(some, np.ndarray) and size <= room:
+            room -= size
+            whole = column[everything]
+            if isinstance(whole, Ragged):
+                moved[name] = Packed(Ragged(whole.values.to(device), whole.lengths.to(device)))
+            else:
+                moved[name] = torch.as_tensor(whole, device=device)
+    return moved

@@ -1,0 +1,77 @@
+"""Ukrainian Telegram news from 2022: the corpus of the OLTW-TEC paper (Lipianina-Honcharenko et al.)."""
+
+from pathlib import Path
+from typing import Literal
+
+from datamodules.base import PostsDataModule, SplitName
+from datamodules.duplicates import wording_key
+from datamodules.errors import require
+from datamodules.posts import Corpus, as_posts
+from datamodules.storage import Download
+from datamodules.tables import read_table
+
+CLASSES = ("real", "fake")
+PUBLISHED = Download(
+    "telegram/data_set_4.csv",
+    "https://raw.githubusercontent.com/soph-ma/fake_news_ua/ea6afb1888da00b0bee98503c6c1414e3d09d5f4"
+    "/src/data/data_set_4.csv",
+    "sha256:a877fd69c7e613a1be4a6df9536fcc4c060e8cabed513c57aed2f8b00b596805",
+)
+FACT_CHECKER = r"(?i)(https?://)?([\w-]+\.)*voxukraine\.org(/|$)"
+
+
+class Telegram(PostsDataModule):
+    """Posts from Ukrainian news channels, and claims that were called fake.
+
+    Args:
+        labels: checked counts only the fakes that VoxCheck checked, and leaves the others out. published takes the
+            set as it is, where most fakes are whatever a pro-Kremlin channel called fake, true reports among them.
+        path: data_set_4.csv. By default it is looked for in the data folder, and downloaded if it is missing.
+        split: Whether the test posts are drawn within each class, or at random. The posts have no dates.
+        test: The share held out for scoring.
+        validation: The share held out for early stopping. Its labels are not counted in the budget.
+    """
+
+    title = "Telegram"
+    classes = CLASSES
+    positive = "fake"
+    language = "uk"
+
+    def __init__(
+        self,
+        labels: Literal["checked", "published"] = "checked",
+        path: str | None = None,
+        split: SplitName = "stratified",
+        test: float = 0.2,
+        validation: float = 0.0,
+    ) -> None:
+        super().__init__(f"{labels} labels", split, test, validation)
+        require(split != "chronological", "The Telegram posts have no dates, so data.split cannot be chronological")
+        self.path, self.checked = path, labels == "checked"
+
+    def read(self, with_source: bool) -> Corpus:
+        path = PUBLISHED.fetch() if self.path is None else Path(self.path).expanduser()
+        rows = read_table(path, ["link", "text", "label"])
+        labels = rows["label"].str.lower().replace({"true": "real", "false": "fake"})
+        # Only fakes start with a colon, and the link names the label's source: a model sees neither.
+        rows = rows.assign(text=rows["text"].str.replace(r"^[\s:]+", "", regex=True), label=labels)
+        unchecked = labels.eq("fake") & ~rows["link"].str.match(FACT_CHECKER)
+        if self.checked:
+            rows = rows[~unchecked]
+            warning = f"Left out {unchecked.sum()} rows marked fake that no fact-checker judged."
+        else:
+            warning = (
+                f"No fact-checker judged {unchecked.sum()} of the rows marked fake, and some are true reports of war "
+                "crimes. Use this model to reproduce the paper, never to flag posts."
+            )
+        filled = rows[rows["text"].ne("")]
+        filled = filled.assign(id=filled["text"].map(wording_key), domain=self.target, time="")
+        disputed = filled.groupby("id")["label"].transform("nunique") > 1
+        kept = filled[~disputed].sort_values("text").drop_duplicates("id")
+        require(kept["label"].nunique() > 1, f"{path} does not have both real posts and fakes that count")
+        note = (
+            f"Read {len(kept)} posts, {kept['label'].eq('fake').sum()} of them fake. Left out: "
+            f"{len(rows) - len(filled)} empty, {disputed.sum()} under both labels, "
+            f"{len(filled) - disputed.sum() - len(kept)} duplicates."
+        )
+        return Corpus(as_posts(kept, CLASSES, path), (warning, note))

@@ -1,0 +1,66 @@
+"""Opening a table by its name."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from datamodules.errors import InputError, require
+from datamodules.tables import records, workbooks
+from datamodules.tables.delimited import open_delimited
+from datamodules.tables.sheet import Row, Sheet
+from datamodules.tables.text import require_small, unpacked_size
+
+MAX_ROWS = 2_000_000
+JSON = (".jsonl", ".ndjson", ".json")
+
+
+def suffix_of(path: Path) -> str:
+    """Return the suffix that names a file's format, in lower case and without ``.gz``."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def open_sheet(source: str | Path, required: Collection[str], part: str | None = None, whole: bool = True) -> Sheet:
+    """Open a file or a Hugging Face data set.
+
+    Args:
+        source: Its path, or ``hf://datasets/owner/name``.
+        required: The columns that it must have.
+        part: The workbook's sheet or the data set's split.
+        whole: Whether it will be held in memory, and so must keep within the limits.
+    """
+    path = Path(source).expanduser()
+    if (hub := str(source).startswith(records.HUB)) or path.is_dir():
+        name = str(source if hub else path)
+        sheet = workbooks.choose(records.data_set_splits(name, required), part, name)
+    else:
+        require(path.exists(), f"{path} does not exist")
+        if whole:
+            require_small(path, unpacked_size(path))
+        if (suffix := suffix_of(path)) in workbooks.SUFFIXES:
+            sheet = workbooks.open_workbook(path, required, part)
+        else:
+            require(part is None, f"{path} has no sheets: leave data.sheet out")
+            others = dict.fromkeys(JSON, records.open_json) | {".parquet": records.open_parquet}
+            sheet = others.get(suffix, open_delimited)(path, required)
+    return Sheet(sheet.origin, sheet.header, _within_limits(path, sheet.rows)) if whole else sheet
+
+
+def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> pd.DataFrame:
+    """Return the named columns as stripped strings, indexed by each row's line in the file."""
+    sheet = open_sheet(path, required)
+    places = {name: place for name in (*required, *optional) if (place := sheet.place(name)) is not None}
+    rows = {line: [cells[place].strip() for place in places.values()] for line, cells in sheet.rows}
+    require(rows, f"{path} has a header but no rows")
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(places), dtype="str")
+
+
+def _within_limits(path: Path, rows: Iterator[Row]) -> Iterator[Row]:
+    size = 0  # a packed format can hold far more than its file's size
+    for count, row in enumerate(rows, start=1):
+        if count > MAX_ROWS:
+            raise InputError(f"{path} is over the limit of {MAX_ROWS:,} rows")
+        size += sum(map(len, row[1]))
+        if not count % 256:
+            require_small(path, size)
+        yield row

@@ -1,0 +1,57 @@
+"""Meta-models: from the members' ``[N, M, C]`` probabilities to the stack's ``[N, C]``."""
+
+from typing import Any, Literal
+
+import numpy as np
+from scipy import ndimage
+from sklearn.linear_model import LogisticRegression
+
+from ensembles.committee import fit_classifier, probabilities
+from ensembles.weights import adam_weights, combine, error_products
+
+Meta = Literal["logistic", "weights", "xgboost"]
+
+WEIGHT_MEANS: dict[Meta, str] = {
+    "logistic": "A weight is the member's share of the logistic meta-model's coefficients, scaled by its spread.",
+    "weights": "The weights sum to one, and were fitted by Adam on squared error.",
+    "xgboost": "A weight is the member's share of the XGBoost meta-model's gain.",
+}
+THRESHOLDS = np.arange(1, 100) / 100
+
+
+def fit_meta(kind: Meta, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, Any]:
+    """Return each member's weight ``[M]``, and the fitted classifier of a kind that has one."""
+    members = scores.shape[1]
+    if kind == "weights":
+        return adam_weights(error_products(scores, labels)), None
+    inputs = _logits(scores)
+    if kind == "xgboost":
+        from xgboost import XGBClassifier
+
+        fitted = fit_classifier(XGBClassifier(n_jobs=1), inputs, labels)
+        parts = fitted[1] and fitted[1].feature_importances_
+    else:
+        fitted = fit_classifier(LogisticRegression(max_iter=1000), inputs, labels)
+        parts = fitted[1] and abs(fitted[1].coef_).sum(axis=0) * inputs.std(axis=0)
+    shares = np.ones(members) if parts is None else parts.astype(float).reshape(members, -1).sum(axis=1) + 1e-12
+    return shares / shares.sum(), fitted
+
+
+def ask_meta(meta: tuple[np.ndarray, Any], scores: np.ndarray) -> np.ndarray:
+    """Return the stack's probabilities from what ``fit_meta`` gave."""
+    weights, fitted = meta
+    return combine(scores, weights) if fitted is None else probabilities(fitted, _logits(scores), scores.shape[2])
+
+
+def best_threshold(scores: np.ndarray, is_positive: np.ndarray) -> float:
+    """Return the threshold on ``[N]`` held-out probabilities with the best F1, smoothed so that no one post decides."""
+    flagged = scores >= THRESHOLDS[:, None]
+    f1 = 2 * (flagged & is_positive).sum(axis=1) / np.maximum(1, flagged.sum(axis=1) + is_positive.sum())
+    smooth = ndimage.gaussian_filter1d(f1, sigma=6, mode="nearest")
+    return float(THRESHOLDS[np.argmax(smooth - 1e-6 * abs(THRESHOLDS - 0.5))])
+
+
+def _logits(scores: np.ndarray) -> np.ndarray:
+    logs = np.log(scores.clip(1e-6))
+    logs -= logs.mean(axis=2, keepdims=True)
+    return (logs[..., 1:] if scores.shape[2] == 2 else logs).reshape(len(scores), -1)

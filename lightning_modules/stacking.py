@@ -1,0 +1,175 @@
+"""The stack of OLTW-TEC (Lipianina-Honcharenko et al.), and stacks of other members."""
+
+from collections.abc import Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from datamodules.batches import Batch, Batches, Featurizer
+from datamodules.errors import InputError, require
+from datamodules.features.affect import Affect, with_lexicons
+from datamodules.features.encoder import Precision
+from datamodules.features.text import Texts
+from ensembles.committee import Committee, Posts, assign_folds, built_in_views, from_bytes, to_bytes
+from ensembles.members import Description, make_members, make_transformer
+from ensembles.meta import WEIGHT_MEANS, Meta, ask_meta, best_threshold, fit_meta
+from ensembles.text import LEMMATISED
+from lightning_modules.base import PostClassifier, Task
+from lightning_modules.layers.encoder import DEPTHS, TextEncoder
+from lightning_modules.metrics import classification_scores
+
+MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
+NO_AFFECT: list[Literal["sentiment", "emotion"]] = []
+
+
+class StackingEnsemble(PostClassifier):
+    """Scikit-learn classifiers under a meta-model that trains only on their out-of-fold predictions.
+
+    Args:
+        members: Built-in members' names, or classifiers as class_path, with any of init_args, reads and name.
+        views: More things for members to read, by name: each a list of scikit-learn transformers that starts from text.
+        meta: How the members' answers are combined.
+        folds: The folds that the out-of-fold predictions come from.
+        threshold: The probability from which a post counts as misinformation. f1 chooses it on those folds.
+        tokens: Whether punctuation, emoji and one-letter words count as words.
+        lemmas: Whether words are counted in their dictionary form, for English and Ukrainian.
+        affect: The lexicon features that join the words and ngrams views.
+        encoder: A name on the Hugging Face hub, a folder, or auto to suit the posts' language.
+        revision: A branch, tag or commit of the encoder.
+        max_length: Texts are cut to this many tokens.
+        encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it.
+        depths: The layers whose means make the encoder view, as shares of the encoder's depth.
+    """
+
+    supplies = frozenset({"probabilities"})
+    batch_size = 2**62  # a fit is one step, on every label
+    scoring_batch_size = 4096
+    shares_training = False
+
+    def __init__(
+        self,
+        members: Sequence[Description] = MEMBERS,
+        views: dict[str, list[dict[str, Any]]] | None = None,
+        meta: Meta = "logistic",
+        folds: int = 5,
+        threshold: float | Literal["f1"] = "f1",
+        tokens: bool = True,
+        lemmas: bool = False,
+        affect: Sequence[Literal["sentiment", "emotion"]] = NO_AFFECT,
+        encoder: str = "auto",
+        revision: str | None = None,
+        max_length: int = 128,
+        encoder_precision: Precision = "auto",
+        depths: Sequence[float] = DEPTHS,
+    ) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)
+        require(members and depths, "model.members and model.depths must not be empty")
+        require(folds >= 2, f"model.folds must be 2 or more, not {folds}")
+        require(threshold == "f1" or 0 < threshold < 1, f"model.threshold must be f1 or from 0 to 1, not {threshold}")
+        self.automatic_optimization = False
+        with _as_input_error("model"):
+            self.members = make_members(members)
+            self.views = {name: make_transformer(steps) for name, steps in (views or {}).items()}
+            require("encoder" not in self.views, "The view called encoder is built in: give yours another name")
+            Committee(self.members, built_in_views(tokens, None) | self.views, 0)
+        self.encoder = None
+        if any(member.reads == "encoder" for member in self.members):
+            self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
+            self.exact_settings = self.encoder.exact_settings
+
+    @classmethod
+    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
+        with _as_input_error("model"):
+            reads_encoder = any(member.reads == "encoder" for member in make_members(settings["members"]))
+        changed, notes = super().localised(settings, language) if reads_encoder else ({}, [])
+        changed["affect"], left_out = with_lexicons(settings["affect"], language)
+        require(not settings["lemmas"] or language in LEMMATISED, f"There are no lemmas for the language {language}")
+        return changed, notes + left_out
+
+    @property
+    def featurizers(self) -> list[Featurizer]:
+        affect = Affect(tuple(self.hparams["affect"]), language=self.task.language)
+        return [Texts(), affect, *([self.encoder.frozen] if self.encoder else [])]
+
+    def build(self, task: Task) -> None:
+        super().build(task)
+        views = built_in_views(self.hparams["tokens"], task.language if self.hparams["lemmas"] else None)
+        self.committee = Committee(self.members, views | self.views, len(task.classes))
+        self.meta: Any = None
+        self.threshold: float | None = None
+
+    def training_step(self, batch: Batch, batch_idx: int) -> None:
+        if self.meta is None:  # a second epoch would only repeat the first
+            self.learn(batch)
+        optimizer: Any = self.optimizers()
+        optimizer.step()  # Lightning's stand-in, which counts the step
+
+    def learn(self, batch: Batch) -> None:
+        """Fit a batch of all the labelled posts."""
+        labels, seed = batch["label"].cpu().numpy(), int(torch.randint(2**31, ()))
+        folds, kind, positive = (
+            assign_folds(labels, self.hparams["folds"], seed),
+            self.hparams["meta"],
+            self.task.positive_index,
+        )
+        with _as_input_error("The stack"):
+            out_of_fold = self.committee.fit(_posts(batch), labels, folds, seed, torch.get_num_threads())
+        self.meta = fit_meta(kind, out_of_fold, labels)
+        if self.hparams["threshold"] != "f1":
+            self.threshold = self.hparams["threshold"]
+        elif positive is not None and len(labels) > 1:
+            held_out = np.zeros(len(labels))
+            for rows in (folds == fold for fold in np.unique(folds)):
+                meta = fit_meta(kind, out_of_fold[~rows], labels[~rows])
+                held_out[rows] = ask_meta(meta, out_of_fold[rows])[:, positive]
+            self.threshold = best_threshold(held_out, labels == positive)
+
+    def configure_optimizers(self) -> Any:
+        return None
+
+    def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
+        stacked = ask_meta(self.meta, self.committee.ask(_posts(batch)))
+        return {"probabilities": torch.from_numpy(stacked).float().to(self.device)}
+
+    def decide(self, probabilities: Tensor) -> Tensor:
+        if self.threshold is None or (positive := self.task.positive_index) is None:
+            return super().decide(probabilities)
+        others = probabilities.index_fill(1, probabilities.new_tensor([positive], dtype=torch.long), -1).argmax(dim=1)
+        return others.masked_fill(probabilities[:, positive] >= self.threshold, positive)
+
+    def findings(self, test: Batches) -> dict[str, Any]:
+        answers = torch.from_numpy(np.concatenate([self.committee.ask(_posts(batch)) for batch in test])).float()
+        labels, members = torch.cat([batch["label"] for batch in test]), []
+        for member, weight, own in zip(self.members, self.meta[0], answers.unbind(1), strict=True):
+            scores = classification_scores(own, labels, self.task.positive_index, own.argmax(dim=1))
+            members.append([member.name, scores | {"weight": float(weight)}])
+        note = WEIGHT_MEANS[self.hparams["meta"]]
+        if self.threshold is not None and self.task.positive:
+            note += f" The stack says {self.task.positive} from a probability of {self.threshold:g}, a member from 0.5."
+        return {"members": members, "note": note}
+
+    def get_extra_state(self) -> Tensor:
+        """Return the fitted estimators as bytes, so that they are saved in one step with any model's weights."""
+        saved = to_bytes([self.committee.views, self.committee.fitted, self.meta, self.threshold])
+        return torch.frombuffer(bytearray(saved), dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        with _as_input_error("The saved stack"):
+            self.committee.views, self.committee.fitted, self.meta, self.threshold = from_bytes(state.numpy().tobytes())
+
+
+def _posts(batch: Batch) -> Posts:
+    vectors = batch.get("pooled", batch["affect"][:, :0])
+    return Posts(batch["text"], vectors.flatten(1).float().cpu().numpy(), batch["affect"][:, 0].cpu().numpy())
+
+
+@contextmanager
+def _as_input_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise InputError(f"{subject}: {error}") from error

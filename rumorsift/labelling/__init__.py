@@ -1,0 +1,1 @@
+"""Labels from people: a table's own, files from elsewhere, and the page."""

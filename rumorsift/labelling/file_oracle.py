@@ -1,0 +1,108 @@
+"""People who label elsewhere."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from datamodules.duplicates import wording_key
+from datamodules.errors import InputError
+from datamodules.labels import NO_LABEL, label_key
+from rumorsift.console import one_line
+from rumorsift.labelling.exchange import SKIP, Reply, read_replies, write_sheet, write_tasks
+from rumorsift.loop.oracles import Assignment, Oracle
+
+SHOWN = 10
+
+
+class FileOracle(Oracle):
+    """Writes each batch to a folder, and reads the answers from every file there.
+
+    Args:
+        format: How to write a batch.
+        folder: The folder. By default, batches/ in the run's folder.
+        overrule: Whether an answer in a file replaces another that is already in the ledger.
+    """
+
+    who, is_person = "file", True
+
+    def __init__(
+        self, format: Literal["csv", "label-studio"] = "csv", folder: str | None = None, overrule: bool = False
+    ) -> None:
+        self.format, self.folder, self.overrule = format, folder, overrule
+
+    @property
+    def batches(self) -> Path:
+        return Path(self.folder).expanduser() if self.folder else self.assignment.folder / "batches"
+
+    def begin(self, assignment: Assignment) -> None:
+        super().begin(assignment)
+        standing, problems, news = assignment.experiment.answers, list[str](), dict[str, str | None]()
+        for id_, places in self._gather(problems).items():
+            labels = {label: place for label, place in places.items() if label is not None}
+            label, before = next(iter(labels), None), standing.get(id_)
+            if len(labels) > 1:
+                both = " and ".join(f"{label} ({place})" for label, place in labels.items())
+                problems.append(f"post {id_} has conflicting answers: {both}")
+            elif before is None or (label not in (None, before.label) and (before.label is None or self.overrule)):
+                news[id_] = label
+            elif label not in (None, before.label):
+                problems.append(
+                    f"{labels[str(label)]}: {label} conflicts with the earlier answer {before.label} for post {id_}; "
+                    "--active.oracle FileOracle --active.oracle.overrule true replaces it"
+                )
+        assignment.experiment.record(news, self.who)
+        if news:
+            assignment.say(f"Took {len(news)} new answers from {self.batches}.")
+        for problem in problems[:SHOWN]:
+            assignment.say(f"Not taken: {one_line(problem)}")
+        if len(problems) > SHOWN:
+            assignment.say(f"Not taken: {len(problems) - SHOWN} more.")
+
+    def answer(self, ids: Sequence[str]) -> dict[str, str]:
+        classes, suffix = self.assignment.experiment.classes, ".csv" if self.format == "csv" else ".json"
+        ending = f"-{hashlib.sha256(repr(list(ids)).encode()).hexdigest()[:4]}{suffix}"
+        written = sorted(self.batches.glob(f"batch-*{suffix}"))
+        # A file that is there may hold someone's work, so it is never written again.
+        path = next((path for path in written if path.name.endswith(ending)), None)
+        path = path or self.batches / f"batch-{len(written) + 1:03}{ending}"
+        texts = self.assignment.texts.loc[list(ids)].to_dict()
+        if self.format == "csv":
+            if not path.exists():
+                write_sheet(path, texts)
+            task = f"Fill in the label column of {path} with {', '.join(classes)} or {SKIP}, and save it there"
+        else:
+            if not path.exists():
+                write_tasks(path, texts, classes)
+            task = f"Import {path} into Label Studio, with label-studio.xml as its setup, and save the export there"
+        self.instructions = f"Waiting for {len(ids)} labels. {task}. Then run the same command; some answers will do."
+        return {}
+
+    def _gather(self, problems: list[str]) -> dict[str, dict[str | None, str]]:
+        """Return each post's answers, each with a place where it stands."""
+        replies: list[Reply] = []
+        for path in sorted(self.batches.glob("*")):
+            # Hidden files and those of ~$ are an editor's own.
+            if path.is_file() and path.suffix != ".xml" and not path.name.startswith((".", "~$")):
+                try:
+                    replies += read_replies(path)
+                except InputError as error:
+                    problems.append(str(error))
+        if not replies:
+            return {}
+        experiment, texts = self.assignment.experiment, self.assignment.texts.to_dict()
+        by_ref = {wording_key(texts[id_]): id_ for id_ in experiment.pool}
+        labels = {SKIP: None} | {label_key(name): name for name in experiment.classes}
+        found: dict[str, dict[str | None, str]] = defaultdict(dict)
+        for place, ref, id_, label in replies:
+            if ref and (id_ not in experiment.members or wording_key(texts[id_]) != ref):
+                id_ = by_ref.get(ref, "")
+            if (key := label_key(label)) not in labels:
+                if key not in NO_LABEL:
+                    problems.append(f"{place}: the label {label[:60]!r} is not one of {', '.join(experiment.classes)}")
+            elif id_ in experiment.members:
+                found[id_].setdefault(labels[key], place)
+            else:
+                problems.append(f"{place}: its ref or id is not that of a post in the pool")
+        return found

@@ -1,0 +1,96 @@
+"""How far to trust the scores, with no test posts.
+
+Posts that a strategy picks are the hard ones, so they give a biased accuracy. Randomly drawn posts, scored before
+they were learnt, do not; but they were scored by earlier, weaker models. So they are used to measure how far the
+model's confidence can be believed, and that is applied to the confidence that it has now.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize, special
+
+LEVEL = 0.9
+MIN_CHECKS = 10
+DRAWS, SAMPLE = 500, 2000
+# Before any check, the confidence may as well be worthless or twice too timid, and the class shares far off.
+SLOPE_SD, INTERCEPT_SD = 1.0, 1.0
+
+
+class Audited(NamedTuple):
+    """Unlabelled posts' ``[N, C]`` probabilities, with the ``[n, C]`` ones and ``[n]`` labels of their checks."""
+
+    probabilities: np.ndarray
+    checked: np.ndarray
+    labels: np.ndarray
+
+
+def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[float]]:
+    """Return the median and interval of ``accuracy`` on the unlabelled posts, and of ``recall`` and ``unfound``.
+
+    Each group has checks of its own, since rows that joined later may be scored worse.
+    """
+    groups = [group for group in groups if len(group.probabilities)]
+    if sum(len(group.labels) for group in groups) < MIN_CHECKS:
+        return {}
+    right, present, flagged = np.zeros((3, DRAWS))
+    for probabilities, checked, labels in groups:
+        random = np.random.default_rng(0)  # the same in every group: their errors may well go together
+        slopes, intercepts = _recalibrations(_logits(checked), labels, random)
+        # Evenly spread over the scores, so that the sample adds little error of its own.
+        order = probabilities[:, positive or 0].argsort()
+        sample = probabilities[order[np.linspace(0, len(order) - 1, min(len(order), SAMPLE)).round().astype(int)]]
+        logits, predicted, weight = _logits(sample), sample.argmax(axis=1), len(order) / len(sample)
+        for draw in range(DRAWS):
+            truth = (slopes[draw] * logits + intercepts[draw] + random.gumbel(size=logits.shape)).argmax(axis=1)
+            right[draw] += weight * (truth == predicted).sum()
+            present[draw] += weight * (truth == positive).sum()
+            flagged[draw] += weight * ((truth == positive) & (predicted == positive)).sum()
+    draws = {"accuracy": right / sum(len(group.probabilities) for group in groups)}
+    if positive is not None:
+        draws |= {"recall": np.divide(flagged, present, out=np.ones(DRAWS), where=present > 0), "unfound": present}
+    return {
+        name: np.quantile(values, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist() for name, values in draws.items()
+    }
+
+
+def in_words(figures: Mapping[str, Any]) -> str:
+    """Say what a round's figures tell of the posts that have no label."""
+    if not (found := figures.get("estimate")):
+        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {figures.get('checks', 0)}."
+
+    def shown(name: str, form: str) -> str:
+        return "{} ({} to {})".format(*(format(value, form) for value in found[name]))
+
+    words = f"From {figures['checks']} random checks, with {LEVEL:.0%} intervals: "
+    words += f"{shown('accuracy', '.0%')} of the unlabelled posts are sorted correctly."
+    if "recall" in found:
+        words += (
+            f" {shown('unfound', ',.0f')} of them are misinformation, of which {shown('recall', '.0%')} is flagged."
+        )
+    return words
+
+
+def _logits(probabilities: np.ndarray) -> np.ndarray:
+    logs = np.log(probabilities.astype(float).clip(1e-4))
+    return logs - logs.mean(axis=1, keepdims=True)
+
+
+def _recalibrations(logits: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, by Laplace's approximation."""
+    count, classes = logits.shape
+    expected, precision = np.r_[1.0, np.zeros(classes)], np.r_[SLOPE_SD, np.full(classes, INTERCEPT_SD)] ** -2
+    truth = np.eye(classes)[labels]
+
+    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
+        logs = special.log_softmax(values[0] * logits + values[1:], axis=1) if count else logits
+        errors, pull = np.exp(logs) - truth, precision * (values - expected)
+        gradient = np.r_[(errors * logits).sum(), errors.sum(axis=0)] + pull
+        return pull @ (values - expected) / 2 - (truth * logs).sum(), gradient
+
+    best = optimize.minimize(loss, expected, jac=True).x
+    curvature = optimize.approx_fprime(best, lambda values: loss(values)[1], 1e-5)
+    spread = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
+    draws = best + random.standard_normal((DRAWS, classes + 1)) @ spread.T
+    return draws[:, 0], draws[:, 1:]

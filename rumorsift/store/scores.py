@@ -1,0 +1,51 @@
+"""The latest scores of a table that a person labels, and the file that they take away."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from datamodules.corpora import Table
+from datamodules.storage import replacing
+from rumorsift.store.ledger import Ledger
+from rumorsift.store.spreadsheet import with_columns, write_csv
+
+SAVED = ".scores.parquet"
+
+
+def save_scores(
+    folder: Path, probabilities: pd.DataFrame, decide: Callable[[Tensor], Tensor], unvouched: Collection[str]
+) -> None:
+    """Keep probabilities by id and class, so that they can be had without the model."""
+    predicted = probabilities.columns[decide(torch.tensor(probabilities.to_numpy())).numpy()]
+    scores = probabilities.add_prefix("p_").assign(predicted=predicted, vouched=~probabilities.index.isin(unvouched))
+    with replacing(folder / SAVED) as draft:
+        scores.to_parquet(draft)
+
+
+def write_scores(folder: Path, table: Table, ledger: Ledger) -> Path:
+    """Write every row of the table with its score, the likeliest misinformation first. Return the file."""
+    task, ids, labels = ledger["task"], ledger.posts(), ledger.labels()
+    columns = [f"p_{name}" for name in task["classes"]]
+    scores = pd.read_parquet(folder / SAVED).reindex(columns=["predicted", *columns, "vouched"])
+    known = dict(zip(scores.index.tolist(), scores.to_numpy(object).tolist(), strict=True))
+
+    def added(wording: str) -> Sequence[object]:
+        if (id_ := ids.get(wording)) in labels:  # a person's answer outranks the model's
+            return [labels[id_], *(float(name == labels[id_]) for name in task["classes"]), "labelled"]
+        if id_ not in known:
+            return [*[None] * (1 + len(columns)), "not scored"]
+        return [*known[id_][:-1], "scored" if known[id_][-1] else "new, not vouched for"]
+
+    def rows() -> Iterator[Sequence[object]]:
+        pairs = [(cells, added(wording)) for cells, wording in zip(contents.rows, contents.wordings, strict=True)]
+        if task["positive"] is not None:
+            place = 1 + task["classes"].index(task["positive"])
+            pairs.sort(key=lambda pair: 1.0 if pair[1][place] is None else -pair[1][place])  # type: ignore[operator]
+        return ([*cells, *more] for cells, more in pairs)
+
+    contents, path = table.contents, folder / "scores.csv"
+    write_csv(path, with_columns(contents.header, ["predicted", *columns, "status"]), rows(), for_people=True)
+    return path

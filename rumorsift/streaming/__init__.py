@@ -1,0 +1,1 @@
+"""Predicting first and learning later, along a stream that drifts."""

@@ -1,0 +1,129 @@
+"""The cycle of a stream: predict first, and learn when the label arrives."""
+
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from datamodules.errors import require
+from ensembles.weights import combine
+from ensembles.windows import best_window, has_drifted, window_weights
+from rumorsift.streaming.journal import Journal, Post
+from rumorsift.streaming.model import Features, StreamEnsemble
+
+RECENT_DOUBTS = 300
+EARLY_GROWTH = 0.25
+"""While labels are few, the members refit whenever there are this many more, as a share."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """When labels come, and when the members refit.
+
+    Args:
+        first: In a replay, the posts that are learnt before any is predicted.
+        block: In a replay, the posts that are predicted before their labels can be learnt.
+        delay: In a replay, the posts that pass before a label arrives.
+        budget: The share of the predicted posts whose labels are asked for, the most doubtful first.
+        refit_every: The members refit after this many labels. With null, only when the drift alarm says so.
+        drift: Whether ADWIN watches the errors, and has the members refit when their rate changes.
+        stop_after: End a replay after this many posts. The same command without it goes on.
+    """
+
+    first: int = 500
+    block: int = 100
+    delay: int = 0
+    budget: float = 1.0
+    refit_every: int | None = 100
+    drift: bool = True
+    stop_after: int | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("first", "block", "refit_every", "stop_after"):
+            require(getattr(self, name) is None or getattr(self, name) > 0, f"stream.{name} must be 1 or more")
+        require(self.delay >= 0, "stream.delay must be 0 or more")
+        require(0 <= self.budget <= 1, f"stream.budget is a share from 0 to 1, not {self.budget}")
+
+
+class StreamLearner:
+    """Works wholly from the journal, so that a resumed stream equals an unbroken one."""
+
+    def __init__(self, model: StreamEnsemble, pace: Pace, journal: Journal, classes: int) -> None:
+        self.model, self.pace, self.journal, self.classes = model, pace, journal, classes
+        self._members_at = lru_cache(2)(self._fit)  # the first fit and the latest
+
+    def predict(self, ids: Sequence[str], features: Features) -> list[Post]:
+        """Score posts, decide which to ask about, and record them."""
+        journal, places = self.journal, range(self.journal.seen + 1, self.journal.seen + 1 + len(ids))
+        if (latest := self._last_refit) is None:
+            posts = [Post(place, id_, True, None, None, None) for place, id_ in zip(places, ids, strict=True)]
+        else:
+            frozen = self._members_at(journal.value("SELECT min(learnt) FROM steps WHERE refit"))(features).mean(axis=1)
+            members = self._members_at(latest)(features)
+            query = "SELECT window, weights FROM steps ORDER BY learnt DESC LIMIT 1"
+            window, weights = journal.database.execute(query).fetchone()
+            windows = np.stack([combine(members, np.array(own)) for own in json.loads(weights)], axis=1)
+            chosen = windows[:, self.model.windows.index(window)]
+            doubts, scores = (
+                1 - chosen.max(axis=1),
+                {"members": members, "windows": windows, "frozen": frozen, "chosen": chosen},
+            )
+            posts = [
+                Post(
+                    places[row],
+                    ids[row],
+                    asked,
+                    window,
+                    {name: own[row].tolist() for name, own in scores.items()},
+                    doubts[row],
+                )
+                for row, asked in enumerate(self._asks(doubts))
+            ]
+        journal.add(posts, features)
+        return posts
+
+    def learn(self) -> None:
+        """Take in the labels that the journal has gained: weigh the members anew, and refit them if it is time."""
+        journal, learnt, last = self.journal, self.journal.learnt, self._last_refit
+        if learnt == (journal.value("SELECT max(learnt) FROM steps") or 0):
+            return
+        recent = list(journal.posts("learnt > ? AND scores NOT NULL ORDER BY learnt", learnt - max(self.model.windows)))
+        labels = np.array([post.label for post in recent], dtype=int)
+
+        def earlier(name: str, count: int) -> np.ndarray:
+            return np.array([post.scores[name] for post in recent]).reshape(len(recent), count, self.classes)
+
+        weights = window_weights(earlier("members", len(self.model.names)), labels, self.model.windows)
+        window = self.model.windows[best_window(earlier("windows", len(self.model.windows)), labels)]
+        since = journal.value("SELECT max(learnt) FROM steps WHERE alarm") or 0
+        errors = [np.argmax(post.scores["chosen"]) != post.label for post in recent if (post.learnt or 0) > since]
+        alarm = self.pace.drift and has_drifted(errors)
+        if last is None:
+            refit = journal.value("SELECT min(label) < max(label) FROM posts WHERE learnt NOT NULL")
+        else:
+            every = self.pace.refit_every
+            refit = alarm or (every is not None and learnt - last >= min(every, EARLY_GROWTH * last))
+        step = (learnt, journal.seen, window, json.dumps(weights.tolist()), alarm, refit)
+        journal.database.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", step)
+
+    @property
+    def _last_refit(self) -> int | None:
+        return self.journal.value("SELECT max(learnt) FROM steps WHERE refit")
+
+    def _fit(self, learnt: int) -> Callable[[Features], np.ndarray]:
+        return self.model.fit(*self.journal.lessons(learnt, self.model.memory), self.classes)
+
+    def _asks(self, doubts: np.ndarray) -> list[bool]:
+        """Ask about the posts that are among the most doubtful of late, and never go over the budget."""
+        journal, budget = self.journal, self.pace.budget
+        before = [post.doubt for post in journal.posts("place > ? AND doubt NOT NULL", journal.seen - RECENT_DOUBTS)]
+        predicted, asked = journal["spent"] or (0, 0)
+        allowed = int(budget * (predicted + len(doubts)) + 1e-9) - asked
+        # What earlier posts left unspent lowers the bar.
+        share = min(1, max(budget, allowed / max(len(doubts), budget and 5 / budget)))
+        bar = np.quantile(np.r_[before, doubts], 1 - share)
+        wanted = {row for row in np.argsort(-doubts, kind="stable")[:allowed].tolist() if doubts[row] >= bar}
+        journal["spent"] = (predicted + len(doubts), asked + len(wanted))
+        return [row in wanted for row in range(len(doubts))]

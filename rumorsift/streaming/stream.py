@@ -1,0 +1,118 @@
+"""One stream, from its settings to its report."""
+
+import json
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from datamodules.base import PostsDataModule
+from datamodules.corpora.table import STANDARD_INPUT
+from datamodules.errors import InputError, require
+from datamodules.features.encoder import Encoding
+from datamodules.features.text import without_links
+from datamodules.posts import digest
+from datamodules.tables.times import parse_times
+from rumorsift.reports.stream import write_stream_report
+from rumorsift.settings import OneLineParser, shortened
+from rumorsift.store.folder import RunFolder
+from rumorsift.store.identity import Identity
+from rumorsift.store.spreadsheet import append_csv, write_csv
+from rumorsift.streaming.journal import JOURNAL, Journal, Post
+from rumorsift.streaming.learner import Pace, StreamLearner
+from rumorsift.streaming.model import StreamEnsemble, featurize
+from rumorsift.streaming.sources import follow, replay
+
+
+class Stream:
+    """A stream whose settings and data have been checked."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        parser = OneLineParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
+        parser.add_argument("-c", "--config", action="config", help="A config, such as configs/stream.yaml.")
+        parser.add_subclass_arguments(PostsDataModule, "data", required=True)
+        parser.add_class_arguments(StreamEnsemble, "model")
+        parser.add_class_arguments(Pace, "stream")
+        parser.add_argument("--run_dir", type=str | None, help="The stream's folder. By default, one under runs/.")
+        parser.add_argument("--seed_everything", type=int, default=0, help="It has no effect: nothing here is random.")
+        sys.path.append(str(Path.cwd()))
+        config = parser.parse_args(list(arguments))
+        try:
+            built = parser.instantiate(config)
+        except ValueError as error:
+            raise InputError(str(error)) from error
+        self.data: PostsDataModule = built.data
+        self.model: StreamEnsemble = built.model
+        self.pace: Pace = built.stream
+        self.is_live = self.data.path == STANDARD_INPUT
+        self.posts, self.notes, digests = None, list[str](), {}
+        if not self.is_live:
+            posts, notes = self.data.read(with_source=True)
+            require(posts["time"].ne("").any(), f"{self.data.title} has no times, so it cannot be replayed in order")
+            self.posts = posts.loc[parse_times(posts["time"]).sort_values(kind="stable").index]
+            self.notes, digests = list(notes), {"posts": digest(self.posts[["text", "label"]])}
+        self.encoders = self.model.encoders(self.data.language)
+        names = " and ".join(encoder.frozen.name for encoder in self.encoders)
+        self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
+
+        def dumped(only_changed: bool) -> dict[str, Any]:
+            text = parser.dump(config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
+            return {
+                key: shortened(value) for key, value in json.loads(text).items() if key in ("data", "model", "stream")
+            }
+
+        self.config = dumped(only_changed=False)
+        digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
+        self.identity = Identity.of(self.config, dumped(only_changed=True), digests)
+        name = Path(str(config.config[0])).stem if config.config else "stream"
+        self.folder = RunFolder(Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser())
+
+    def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
+        """Go on from where the folder's journal ends, and write the report. Return each model's scores."""
+        folder, classes = self.folder, list(self.data.classes)
+        with folder.locked(JOURNAL), closing(Journal(folder.path / JOURNAL)) as journal:
+            if journal.seen:
+                self.identity.require_same(Identity(**journal["identity"]), folder.path)
+            with journal.database:
+                journal["identity"] = vars(self.identity)
+                about = {"classes": classes, "windows": self.model.windows, "members": self.model.names}
+                journal["about"] = about | {
+                    "name": "Standard input" if self.is_live else self.data.title,
+                    "notes": self.notes,
+                }
+            folder.write_config(self.config)
+            for note in self.notes:
+                say(note)
+            predictions, header = (
+                folder.path / "predictions.csv",
+                ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"],
+            )
+            write_csv(predictions, header, _rows(journal.posts(), classes))
+            try:
+                for row in _rows(self._flow(StreamLearner(self.model, self.pace, journal, len(classes))), classes):
+                    append_csv(predictions, [row])
+            finally:  # a live stream usually ends by Ctrl+C
+                write_csv(predictions, header, _rows(journal.posts(), classes))  # now with the labels that came late
+                totals = write_stream_report(journal, folder.report)
+        return totals
+
+    def _flow(self, learner: StreamLearner) -> Iterator[Post]:
+        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        encodings = [Encoding(encoder.frozen, device, store=not self.is_live) for encoder in self.encoders]
+        if self.posts is None:
+            return follow(learner, sys.stdin.buffer, sys.stdout, self.data.classes, partial(featurize, encodings))
+        for encoding in encodings:  # all at once fills its batches better, and no text's vector depends on another
+            encoding([without_links(text) for text in self.posts["text"].iloc[: self.pace.stop_after]])
+        return replay(learner, self.posts, self.data.classes, partial(featurize, encodings))
+
+
+def _rows(posts: Iterable[Post], classes: Sequence[str]) -> Iterator[list[Any]]:
+    for post in posts:
+        if post.scores:
+            label, chosen = None if post.label is None else classes[post.label], post.scores["chosen"]
+            yield [post.id, label, classes[np.argmax(chosen)], *chosen, post.window, int(post.asked)]

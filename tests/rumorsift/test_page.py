@@ -1,0 +1,156 @@
+import os
+import shutil
+import socket
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from rumorsift import Detector
+from tests.support import asked, eventually, free_port, open_browser, read_rows, start_child, table_rows, write_rows
+
+HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
+ROWS = [*table_rows(200), {"id": "<b>1</b>", "text": HOSTILE, "label": "fake"}]
+TRUTH = {row["id"]: row["label"] for row in ROWS}
+
+
+@contextmanager
+def serving(encoder, port, *options):
+    """Run the real command, and end it with SIGKILL."""
+    child = start_child(
+        ["label", "posts.csv", "--port", port, "--run_dir", "run", "--model.encoder", encoder, *options]
+    )
+
+    def answers():
+        assert child.is_alive()
+        with suppress(httpx.TransportError):
+            return client.get("/api/status")
+
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
+            eventually(answers)
+            yield client, psutil.Process(child.pid)
+    finally:
+        child.kill()
+        child.join()
+
+
+@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
+def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
+    write_rows(Path("posts.csv"), [{"id": row["id"], "text": row["text"]} for row in ROWS])
+    port, given = free_port(), {}
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as driver:
+        page, requests, errors = open_browser(driver).new_page(), [], []
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+
+        def press(key):
+            id_ = page.inner_text("#post-id")
+            page.keyboard.press(key)
+            expect(page.locator("#post-id")).not_to_have_text(id_)
+            return id_
+
+        with serving(encoder, port, "--data.classes", "fake,real") as (_, server):
+            page.goto(f"http://127.0.0.1:{port}/")
+            expect(page.locator("#post-id")).not_to_be_empty()
+            skipped = press("s")
+            press("u")
+            assert page.inner_text("#post-id") == skipped
+            for count in range(1, 61):
+                label = TRUTH[page.inner_text("#post-id")]
+                given[press("1" if label == "fake" else "2")] = label
+                if count == 20:
+                    expect(page.locator("#model")).to_have_text("The model has learnt from 20 labels.")
+            expect(page.locator("#leads > li").first).to_contain_text("Like ")
+
+            last, other = list(given)[-1], {"fake": "real", "real": "fake"}[list(given.values())[-1]]
+            expect(page.locator("#progress")).to_contain_text("60 of 201")
+            expect(page.locator("#history > li").first).to_contain_text(
+                next(r["text"] for r in ROWS if r["id"] == last)
+            )
+            page.locator("#history > li").first.get_by_role("button", name=other).click()
+            expect(page.locator("#history > li").first.locator("[aria-pressed=true]")).to_have_text(other)
+            given[last] = other
+            helpers = server.children()
+        assert not psutil.wait_procs(helpers, 60)[1] or all(p.status() == "zombie" for p in helpers if p.is_running())
+
+        on_screen = page.inner_text("#post-id")
+        page.keyboard.press("1")
+        expect(page.locator("#alert")).to_contain_text("not running")
+        assert page.inner_text("#post-id") == on_screen
+
+        with serving(encoder, port):
+            page.reload()
+            expect(page.locator("#progress")).to_contain_text("60 of 201")
+            expect(page.locator("#post-id")).not_to_be_empty()
+            assert page.inner_text("#post-id") not in given
+            page.keyboard.press("/")
+            page.keyboard.type("ONERROR cmd")
+            expect(page.locator("#found p")).to_have_text(HOSTILE)
+            with page.expect_download(timeout=120_000) as download:
+                page.click("#download")
+            scores = read_rows(download.value.path())
+        assert page.title() == "posts.csv · rumorsift"
+
+    assert not errors
+    assert all(url.removeprefix("blob:").startswith(f"http://127.0.0.1:{port}/") for url in requests)
+    assert sorted(row["id"] for row in scores) == sorted(TRUTH)
+    assert {row["id"]: row["predicted"] for row in scores if row["status"] == "labelled"} == given
+    assert {row["status"] for row in scores} == {"labelled", "scored"}
+    assert {"first", "query", "audit"} == set(asked("run")["origin"])
+    assert Detector.load("run").model.encoder
+
+
+def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
+    rows = [row | {"label": int(row["label"] == "fake") if n < 20 else ""} for n, row in enumerate(ROWS)]
+    write_rows(Path("posts.csv"), rows[:100])
+    port = free_port()
+    with serving("no/such-encoder", port) as (client, server):
+
+        def status():
+            return client.get("/api/status").json()
+
+        def post(path, **body):
+            return client.post(f"/api/{path}", json=body)
+
+        listening = [link.laddr.ip for link in server.net_connections() if link.status == psutil.CONN_LISTEN]
+        assert listening == ["127.0.0.1"]
+        for headers in ({"Host": f"evil.test:{port}"}, {"Origin": "http://evil.test"}, {"Sec-Fetch-Site": "same-site"}):
+            assert client.get("/scores.csv", headers=headers).status_code == 403
+            assert client.post("/api/next", json={"tab": "a"}, headers=headers).status_code == 403
+        assert (
+            client.post("/api/next", content='{"tab": "a"}', headers={"Content-Type": "text/plain"}).status_code == 403
+        )
+        assert "in use" in lightning("label", "posts.csv", "--port", 0, "--run_dir", "run", status=2).err
+
+        first, second = (post("next", tab=tab).json()["post"]["id"] for tab in "ab")
+        assert first != second
+        answers = [
+            post("answer", tab=tab, id=first, before=[], after=["label", name]) for tab, name in ("a1", "a1", "b0")
+        ]
+        assert [answer.status_code for answer in answers] == [200, 200, 409]
+        assert answers[0].json()["post"]["id"] not in (first, second)
+        assert post("answer", tab="a", id=second, before=[], after=["label", "2"]).status_code == 400
+        assert len(asked("run")) == 21
+
+        assert status()["positive"] is None
+        post("positive", name="1")
+        write_rows(Path("posts.csv"), rows[100:120] + rows[:100])
+        eventually(lambda: status()["posts"] == 120)
+        assert (status()["positive"], status()["fresh_wanted"], status()["labelled"]) == ("1", 4, 21)
+        assert client.get("/scores.csv").text.count("new, not vouched for") == 20
+        eventually(lambda: "wording alone, as the encoder failed" in status()["model"])
+        for _ in range(4):
+            id_ = post("next", tab="a").json()["post"]["id"]
+            assert id_ in [row["id"] for row in rows[100:120]]
+            post("answer", tab="a", id=id_, before=[], after=["label", "0"])
+        assert "not vouched" not in client.get("/scores.csv").text
+
+
+def test_a_port_that_is_taken_is_named(lightning):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "cannot be used" in lightning("label", "posts.csv", "--port", taken.getsockname()[1], status=2).err
