@@ -92,7 +92,8 @@ def main() -> None:
     }
     for name, rows in groups.items():
         cost, _, high = estimate((rows["accuracy"] - rows["best"]).groupby(rows["seed"]).mean())
-        counts = f"{rows['pool'].mean():.0f} | {rows['labels'].mean():.0f} | {1 - (rows['labels'] / rows['pool']).mean():.0%}"
+        saved = 1 - (rows["labels"] / rows["pool"]).mean()
+        counts = f"{rows['pool'].mean():.0f} | {rows['labels'].mean():.0f} | {saved:.0%}"
         print(f"| {name} | {counts} | {rows['accuracy'].mean():.3f} | {cost:+.3f} ± {high - cost:.3f} |")
 
 

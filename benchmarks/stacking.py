@@ -42,13 +42,10 @@ def main() -> None:
     predicted = make_pipeline(TfidfVectorizer(), stack).fit(train, labels).predict(test)
     theirs = time.perf_counter() - started
 
-    print("| Stack | Accuracy | F1 | Seconds |\n| --- | ---: | ---: | ---: |")
-    print(
-        f"| `StackingClassifier` | {accuracy_score(truth, predicted):.3f} | {f1_score(truth, predicted):.3f} | {theirs:.0f} |"
-    )
-    print(
-        f"| `ensemble.yaml` | {figures['accuracy']:.3f} | {figures['f1']:.3f} | {ours:.0f} ({theirs / ours:.1f} times as fast) |"
-    )
+    row = "| `{}` | {:.3f} | {:.3f} | {:.0f} | {:.1f} |".format
+    print("| Stack | Accuracy | F1 | Seconds | Times as fast |\n| --- | ---: | ---: | ---: | ---: |")
+    print(row("StackingClassifier", accuracy_score(truth, predicted), f1_score(truth, predicted), theirs, 1))
+    print(row("ensemble.yaml", figures["accuracy"], figures["f1"], ours, theirs / ours))
 
 
 if __name__ == "__main__":

@@ -13,6 +13,6 @@ active:
   step: 20
   budget: 1000
   audit: 0.2
-  settle: 0.9
+  settle: 0.93
 trainer:
   max_epochs: 1  # a fit is one closed-form step

@@ -70,7 +70,14 @@ def data_folder(tmp_path_factory):
     ]
     write_rows(folder / "fakenewsnet/politifact.csv", articles[:180])
     write_rows(folder / "fakenewsnet/gossipcop.csv", articles[180:])
+    links = {"rumour": "https://voxukraine.org/a", "non-rumour": "https://t.me/c/1/2"}
+    messages = [
+        {"": n, "Link": links[row["label"]], "Text": row["text"], "Label": row["label"] != "rumour"}
+        for n, row in enumerate(demo_rows()[:150])
+    ]
+    write_rows(folder / "telegram/data_set_4.csv", messages)
     (folder / "lexicons").mkdir()
+    (folder / "lexicons/tone-dict-uk.tsv").write_text("fire\t-1\nsafe\t2\n")
     (folder / "lexicons/mfd1.dic").write_text(MORAL_DICTIONARY)
     (folder / "lexicons/mrc.csv").write_text("WORD,FAM,IMAG\nthe,7,1\nfire,5,7\nidea,5,4\nbridge,5,\n")
     return folder
@@ -120,9 +127,9 @@ def quick(encoder):
     """Arguments for a shipped config at a small size."""
 
     def arguments(config="demo", *extra, run_dir="run"):
-        small = ["--model.encoder", encoder, "--trainer.max_epochs", 1 if config == "kernel" else 2]
+        small = ["--model.encoder", encoder, "--trainer.max_epochs", 2]
         small += ["--active.initial", 12, "--active.step", 6, "--active.budget", 24, "--energy.track", "false"]
-        small += ["--tsne", "false"]
+        small += ["--tsne", "false", *(["--trainer.max_epochs", 1] if config in ("kernel", "table") else [])]
         return ["--config", CONFIGS / f"{config}.yaml", *small, *(["--run_dir", run_dir] if run_dir else []), *extra]
 
     return arguments

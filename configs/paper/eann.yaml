@@ -4,7 +4,7 @@ model:
   class_path: EANN
   init_args:
     learning_rate: 0.002
-    target_repeats: 6
+    target_repeats: 16
 data:
   class_path: PHEME
 active:

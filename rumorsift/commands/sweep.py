@@ -1,18 +1,16 @@
 """``lightning sweep``."""
 
 import argparse
-import time
-import traceback
 from pathlib import Path
 from statistics import median
 
 from tqdm.auto import tqdm
 
 from datamodules.errors import InputError, require
-from rumorsift.console import one_line, say
+from rumorsift.cluster.cells import Done
+from rumorsift.cluster.local import default_workers, run_locally
+from rumorsift.console import say
 from rumorsift.grid import Cell, read_grid
-from rumorsift.loop.memo import Memo
-from rumorsift.loop.run import Run
 from rumorsift.reports.multiple import write_comparison
 from rumorsift.settings import Settings
 
@@ -22,38 +20,38 @@ def sweep(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
     parser.add_argument("-c", "--config", type=Path, required=True, help="the sweep file")
     parser.add_argument("--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, help="runs at a time (default: one for each GPU, or for four cores)")
+    where.add_argument("--slurm", type=Path, metavar="RESOURCES", help="submit a job array, with this YAML's resources")
     options, overrides = parser.parse_known_args(arguments)
+    require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
     root = options.run_dir or Path("runs") / options.config.stem
     cells = read_grid(options.config, overrides)
 
-    planned, failures = _plan(cells)
-    memo, folders, durations, notes = Memo(), list[Path](), list[float](), set[str]()
-    for number, (cell, settings) in enumerate(planned, start=1):
-        place, started = f"[{number}/{len(planned)}]", time.monotonic()
-        try:
-            run = Run(settings, memo, root, say=lambda _: None)
-            if run.fit():
-                durations.append(time.monotonic() - started)
-        except Exception as error:
-            failures.append(_failure(cell, error))
-            if not isinstance(error, InputError | OSError):
-                traceback.print_exc()
-            say(f"{place} {failures[-1]}")
-            continue
-        folders.append(run.folder.path)
-        wandb = run.wandb
-        with run.folder.reading() as ledger:
-            last = ledger.rounds()[-1]
-            new_notes = [note for note in ledger["notes"] if note not in notes]
-        for note in new_notes:
-            notes.add(note)
-            say(note)
-        left = _time_left(durations, len(planned) - number)
-        say(f"{place} {cell.name}: {last['accuracy']:.3f} at {last['labels']} labels{left}")
+    groups, failures = _plan(cells)
+    total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
+    if options.slurm:
+        from rumorsift.cluster.slurm import run_on_slurm
+
+        ends = run_on_slurm(groups, root, options.slurm, say)
+    else:
+        ends = run_locally(groups, root, workers)
+    folders, durations, notes = list[Path](), list[float](), set[str]()
+    for number, done in enumerate(ends, start=1):
+        if done.folder:
+            folders.append(done.folder)
+        else:
+            failures.append(done.summary)
+        for note in done.notes:
+            if note not in notes:
+                notes.add(note)
+                say(note)
+        durations += [done.seconds / workers] if done.seconds and not options.slurm else []
+        say(f"[{number}/{total}] {done.summary}{_time_left(durations, total - number)}")
 
     if folders:
-        summary, curves = write_comparison(folders, root / "report.html", failures=failures)
-        if wandb.project:
+        summary, curves = write_comparison(sorted(folders), root / "report.html", failures=failures)
+        if (wandb := Settings(groups[0][0].arguments).build("wandb")).project:
             wandb.log_comparison(options.config.stem, root, summary, curves)
         say(f"Report: {root / 'report.html'}")
     if failures:
@@ -62,31 +60,24 @@ def sweep(arguments: list[str]) -> None:
         )
 
 
-def _failure(cell: Cell, error: Exception) -> str:
-    return f"{cell.name} failed: {one_line(error) or type(error).__name__}"
-
-
 def _time_left(durations: list[float], runs: int) -> str:
     return f", about {tqdm.format_interval(median(durations) * runs)} left" if durations and runs else ""
 
 
-def _plan(cells: list[Cell]) -> tuple[list[tuple[Cell, Settings]], list[str]]:
-    """Parse every run before any starts. Return them with those that share work side by side, and the failures."""
-    planned, failures = [], []
+def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str]]:
+    """Parse every run before any starts. Return groups that share their pre-training, and the failures."""
+    groups: dict[tuple[str, str, str, int], list[Cell]] = {}
+    failures = []
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
-            settings = Settings(cell.arguments)
-            require(settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
-            planned.append((cell, settings))
+            config = Settings(cell.arguments).config
+            require(config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
+            shared = repr(config.data), repr(config.model), repr(config.trainer), config.seed_everything
+            groups.setdefault(shared, []).append(cell)
         except InputError as error:
-            failures.append(_failure(cell, error))
-    if not planned:
+            failures.append(Done.failure(cell, error).summary)
+    if not groups:
         raise InputError(failures[0])
     for failure in failures:
         say(failure)
-
-    def sharing(plan: tuple[Cell, Settings]) -> tuple[str, str, str, int]:
-        config = plan[1].config
-        return repr(config.data), repr(config.model), repr(config.trainer), config.seed_everything
-
-    return sorted(planned, key=sharing), failures
+    return [groups[shared] for shared in sorted(groups)], failures

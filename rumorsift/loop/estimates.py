@@ -14,8 +14,10 @@ from scipy import optimize, special
 LEVEL = 0.9
 MIN_CHECKS = 10
 DRAWS, SAMPLE = 500, 2000
-# Before any check, the confidence may as well be worthless or twice too timid, and the class shares far off.
-SLOPE_SD, INTERCEPT_SD = 1.0, 1.0
+# Before any check, the confidence may be anything from worthless to twice too timid, and the class shares far off.
+SLOPE_SD, INTERCEPT_SD = 0.5, 0.7
+# No number of checks removes this much doubt: the model has changed since they were scored.
+SLOPE_DRIFT, INTERCEPT_DRIFT = 0.15, 0.2
 
 
 class Audited(NamedTuple):
@@ -93,4 +95,5 @@ def _recalibrations(logits: np.ndarray, labels: np.ndarray, random: np.random.Ge
     curvature = optimize.approx_fprime(best, lambda values: loss(values)[1], 1e-5)
     spread = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
     draws = best + random.standard_normal((DRAWS, classes + 1)) @ spread.T
-    return draws[:, 0], draws[:, 1:]
+    slopes = draws[:, 0] * random.lognormal(sigma=SLOPE_DRIFT, size=DRAWS)
+    return slopes, draws[:, 1:] + random.normal(scale=INTERCEPT_DRIFT, size=(DRAWS, classes))

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
+from pytorch_lightning.plugins.environments import SLURMEnvironment
 from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from tqdm.auto import tqdm
@@ -89,6 +90,9 @@ class Trainers:
 
     def _make(self, folder: Path, title: str | None = None, *extra: Callback, **overrides: Any) -> Trainer:
         arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **self._tuning, **overrides}
+        if SLURMEnvironment.detect() and arguments["plugins"] is None:
+            # Lightning's own requeue would restart from the middle of a round. A run resumes from its ledger.
+            arguments["plugins"] = [SLURMEnvironment(auto_requeue=False)]
         if self.processes > 1:
             # A head may sit idle in a stage, and buffers are fitted alike on every rank.
             arguments["strategy"] = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)

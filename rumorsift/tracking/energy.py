@@ -60,7 +60,7 @@ class Energy:
     def running(self, devices: Sequence["torch.device"]) -> Iterator[None]:
         """Count ``devices`` and their host, if there are any, and leave no measurement going after an error."""
         self._metering = bool(devices)
-        self._gpus = tuple(_gpu_id(device.index) for device in devices if device.type == "cuda")
+        self._gpus = tuple(visible_gpus(device.index + 1)[-1] for device in devices if device.type == "cuda")
         try:
             yield
         finally:
@@ -97,10 +97,10 @@ class Energy:
         return f"CPU power was {cpu}{gpu}, and memory power estimated.{share} {assumed}"
 
 
-def _gpu_id(index: int) -> str:
-    """Return the machine's name for one of the GPUs that this process can see."""
+def visible_gpus(count: int) -> list[str]:
+    """Return the machine's names for the first ``count`` GPUs that this process can see."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[index].strip() if visible else str(index)
+    return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
 
 
 @cache

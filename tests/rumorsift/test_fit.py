@@ -1,6 +1,7 @@
 import re
 import shutil
 import sqlite3
+from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
@@ -15,8 +16,9 @@ import strategies
 from lightning_modules import BertBaseline
 from rumorsift import Detector, Strategy
 from rumorsift.loop.schedule import Schedule
+from rumorsift.settings import Settings
 from rumorsift.store.ledger import Ledger
-from tests.support import CONFIGS, ROOT, asked, demo_rows, table, write_rows
+from tests.support import CONFIGS, DEMO_POSTS, ROOT, asked, demo_rows, table, write_rows
 
 MODELS = ["ddt", "bert", "kernel"]
 STRATEGIES = [name for name in strategies.__all__ if name not in ("Pool", "Strategy")]
@@ -52,18 +54,18 @@ def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
 
 @pytest.mark.parametrize(
     "config",
-    sorted({*CONFIGS.glob("*.yaml"), *CONFIGS.glob("paper/*.yaml")}),
+    sorted({*CONFIGS.glob("*.yaml"), *CONFIGS.glob("paper/*.yaml")} - {CONFIGS / "stream.yaml"}),
     ids=lambda p: str(p.relative_to(CONFIGS)),
 )
 def test_every_shipped_config_runs_and_its_model_folder_works_alone(lightning, quick, config):
     name = str(config.relative_to(CONFIGS).with_suffix(""))
-    lightning("fit", *quick(name))
+    more = {"table": ["--data.path", DEMO_POSTS], "paper/oltw_tec": ["--model.folds", 2]}.get(name, [])
+    lightning("fit", *quick(name, *more, "--active.step", 12))
     assert table("run")["kwh"].isna().all()  # unknown, not zero
 
     shutil.copytree("run/model", "elsewhere")
-    last = table("run", "predictions").query("round == 2")
-    posts = {row["id"]: row for row in demo_rows()}
-    texts = [(f"{posts[id_]['event']}\n" if "bert" in name else "") + posts[id_]["text"] for id_ in last["id"]]
+    last = table("run", "predictions").query("round == 1")
+    texts = Settings(["--config", "run/config.yaml"]).build("data").read(True).posts.loc[last["id"], "text"]
     predicted = Detector.load("elsewhere").predict(texts)
     pd.testing.assert_frame_equal(predicted, last.iloc[:, 3:].reset_index(drop=True), check_dtype=False, atol=1e-4)
 
@@ -93,7 +95,7 @@ def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick,
     assert modes == [True] * (16 if config == "bert" else 0)
 
 
-@pytest.mark.parametrize("config", ["ddt", "paper/ddt", "kernel"])
+@pytest.mark.parametrize("config", ["ddt", "paper/ddt", "kernel", "paper/findcl"])
 def test_hidden_labels_change_no_pick_and_no_prediction(lightning, quick, tmp_path, config):
     def run(name, rows):
         path = write_rows(tmp_path / f"{name}.csv", rows)
@@ -111,7 +113,7 @@ def test_hidden_labels_change_no_pick_and_no_prediction(lightning, quick, tmp_pa
     assert flipped[1]["label"].ne(predictions["label"]).all()
 
 
-@pytest.mark.parametrize("config", ["ddt", "kernel"])
+@pytest.mark.parametrize("config", ["ddt", "kernel", "paper/eddfn"])
 def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
     def run(name, rows):
         path = write_rows(tmp_path / f"{name}.csv", rows)
@@ -242,3 +244,20 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
     assert pd.read_csv(logged)["labels"].dropna().tolist() == [12, 18, 24]
     checkpoint = next(Path("run/round-2").rglob("*.ckpt"))
     assert lightning("test", *arguments, "--ckpt_path", checkpoint).out == lightning("test", *arguments).out
+
+
+def test_the_report_maps_the_queried_posts(lightning, quick):
+    lightning("fit", *quick("demo", "--tsne", "true"))
+    with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
+        parts = Counter(part for _, _, part, _ in ledger["map"]["points"])
+    assert parts == {"source": 240, "target": 84, "queried": 12}
+    assert Path("run/report.html").read_text(encoding="utf-8").count("by t-SNE") == 2
+
+
+def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, quick, monkeypatch):
+    sizes, query = [], strategies.CoreSet.query
+    monkeypatch.setattr("rumorsift.loop.scoring.MAX_COSTLY_CANDIDATES", 30)
+    monkeypatch.setattr(strategies.CoreSet, "query", lambda *given: (sizes.append(given[1].size), query(*given))[1])
+    lightning("fit", *quick("bert", "--active.strategy", "CoreSet"))
+    assert sizes == [30, 30, 30]
+    assert asked("run")["id"].nunique() == 24

@@ -9,7 +9,7 @@ from playwright.sync_api import sync_playwright
 
 from rumorsift.store.ledger import Ledger, Round
 from rumorsift.tracking.energy import Cost
-from tests.support import demo_rows, write_rows
+from tests.support import demo_rows, open_browser, write_rows
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
 
@@ -100,9 +100,8 @@ def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, qui
     lightning("report", "runs")
     posts = write_rows(tmp_path / "posts.csv", [row | {"event": HOSTILE} for row in demo_rows()[:120]])
     lightning("fit", *quick("kernel", "--data.path", posts, "--data.target", HOSTILE))
-    quiet = ["--disable-background-networking", "--disable-component-update", "--host-resolver-rules=MAP * ~NOTFOUND"]
     with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
+        page = open_browser(driver).new_page()
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         for path, pictures, words in (

@@ -1,9 +1,11 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 
+from datamodules.features import lexicons
 from rumorsift.grid import read_grid
 from rumorsift.loop.trainers import Trainers
 from rumorsift.settings import Settings
@@ -51,12 +53,39 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
     assert "active.strategy=DualAspect failed" in Path("runs/grid/report.html").read_text()
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("sweeps/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("sweeps/**/*.yaml")), ids=lambda path: path.stem)
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
-    one = ["--data.site", "gossipcop"] if "data.site" in path.read_text() else ["--data.target", "ferguson"]
-    lightning("sweep", "--config", path, *small, *one)
-    assert len(pd.read_csv(f"runs/{path.stem}/report.csv")) == len(read_grid(path, [*map(str, small), *one]))
+    small += ["--energy.track", "false"]
+    one = {"data.site": "gossipcop", "data.target": "ferguson", "model.learning_rate": 0.01, "model.target_repeats": 2}
+    small += [f"--{name}={value}" for name, value in one.items() if f"  {name}:" in path.read_text()]
+    lightning("sweep", "--config", path, *small)
+    assert len(pd.read_csv(f"runs/{path.stem}/report.csv")) == len(read_grid(path, list(map(str, small))))
+
+
+def test_workers_side_by_side_give_what_one_does(lightning, sweep):
+    arguments = sweep("bert", {"seed_everything": [0, 1, 2]}, "--energy.track", "true")
+    lightning(*arguments, "--workers", 2, "--run_dir", "two")
+    lightning(*arguments, "--run_dir", "one")
+    for run in Path("one").glob("bert-*"):
+        assert table(Path("two", run.name), "predictions").equals(table(run, "predictions"))
+    assert "counts 50% of the CPU" in Path("two/report.html").read_text(encoding="utf-8")
+
+
+def test_slurm_resources_are_checked_before_anything_is_submitted(lightning, sweep, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    arguments = [*sweep("bert", {"seed_everything": [0]}), "--slurm"]
+    assert "no sbatch" in lightning(*arguments, CONFIGS / "cluster/slurm.yaml", status=2).err
+    Path("two.yaml").write_text("nodes: 2")
+    assert "one process" in lightning(*arguments, "two.yaml", status=2).err
+
+
+@pytest.mark.parametrize("config", ["ddt", "sweeps/pheme"])
+def test_fetch_gets_the_lexicons_of_a_config_or_a_sweep(lightning, encoder, monkeypatch, config):
+    arguments = ["fetch", "--config", CONFIGS / f"{config}.yaml", "--model.encoder", encoder, "--seed_everything", 0]
+    assert "Everything is in" in lightning(*arguments).out
+    monkeypatch.setattr(lexicons, "MRC", replace(lexicons.MRC, name="lexicons/absent.csv", url="http://127.0.0.1:0/"))
+    assert "absent.csv could not be downloaded" in lightning(*arguments, status=2).err
 
 
 def test_the_benchmark_has_the_papers_grid():

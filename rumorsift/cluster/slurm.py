@@ -1,0 +1,116 @@
+"""A sweep's experiments as a SLURM job array, through submitit."""
+
+import json
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import submitit
+import yaml
+from submitit.core.utils import UncompletedJobError
+
+from datamodules.errors import InputError, require
+from datamodules.storage import replacing
+from datamodules.tables import read_text
+from rumorsift import console
+from rumorsift.cluster.cells import Done, run_cells
+from rumorsift.grid import Cell
+from rumorsift.loop.memo import Memo
+
+POLL_SECONDS = 3
+REQUEUES = 20
+
+
+class ArrayTask:
+    """One job of the array. submitit requeues it when it is pre-empted or runs out of time, and its runs resume."""
+
+    def __init__(self) -> None:
+        self.requeued = False
+
+    def __call__(self, cells: Sequence[Cell], root: Path) -> list[Done]:
+        console.prepare()
+        host_share = min(1, int(os.environ.get("SLURM_CPUS_ON_NODE", 2**20)) / (os.cpu_count() or 1))
+        while True:
+            try:
+                return list(run_cells(cells, root, Memo(), host_share))
+            except KeyboardInterrupt:
+                # Lightning has caught a signal. SLURM's SIGTERM is only a warning: the requeue comes by another.
+                if self.requeued:
+                    raise SystemExit(1) from None
+
+    def checkpoint(self, *arguments: Any) -> submitit.helpers.DelayedSubmission:
+        self.requeued = True
+        return submitit.helpers.DelayedSubmission(ArrayTask(), *arguments)
+
+
+def run_on_slurm(
+    groups: Sequence[Sequence[Cell]], root: Path, resources: Path, say: Callable[[str], None]
+) -> Iterator[Done]:
+    """Submit a job for each group, and yield each experiment's end. The jobs go on if this process does not."""
+    folder = root / "slurm"
+    executor, record = _executor(folder, resources), folder / "jobs.json"
+    earlier: list[Any] = (
+        [submitit.SlurmJob(folder, id_) for id_ in json.loads(record.read_bytes())] if record.exists() else []
+    )
+    if running := [job for job in earlier if job.job_id in _queued()]:
+        say(f"Waiting for {len(running)} jobs of an earlier submission.")
+        for _ in _as_they_end(running):
+            pass
+    try:
+        jobs = executor.map_array(ArrayTask(), groups, [root] * len(groups))
+    except submitit.core.utils.FailedJobError as error:
+        raise InputError(f"SLURM refused the jobs: {error}") from error
+    with replacing(record) as draft:
+        draft.write_text(json.dumps([job.job_id for job in jobs]))
+    array = jobs[0].job_id.partition("_")[0]
+    say(f"Submitted {len(jobs)} jobs as {array}, with logs in {folder}. They go on if you stop this.")
+    for job in _as_they_end(jobs):
+        try:
+            require(job.paths.result_pickle.exists(), "its job ended early")
+            yield from job.result()
+        except (UncompletedJobError, InputError):
+            yield from (
+                Done.failure(cell, f"its job ended early; see {job.paths.stderr}") for cell in groups[jobs.index(job)]
+            )
+
+
+def _executor(folder: Path, path: Path) -> submitit.SlurmExecutor:
+    try:
+        resources = yaml.safe_load(read_text(path))
+    except yaml.YAMLError as error:
+        raise InputError(f"{path} is not valid YAML: {error}") from error
+    require(isinstance(resources, dict), f"{path} must map the names of resources to values")
+    require(
+        all(resources.get(name, 1) == 1 for name in ("nodes", "ntasks_per_node")),
+        f"In {path}, leave nodes and ntasks_per_node out: each job is one process",
+    )
+    require(shutil.which("sbatch"), "There is no sbatch here: run this on the cluster's login node")
+    executor = submitit.SlurmExecutor(folder, max_num_timeout=resources.pop("requeues", REQUEUES))
+    try:
+        executor.update_parameters(**{"job_name": "rumorsift", "ntasks_per_node": 1} | resources)
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from error
+    return executor
+
+
+def _queued() -> set[str]:
+    """Return the ids of this user's jobs that wait or run. submitit asks sacct, which not every cluster has."""
+    listing = submitit.helpers.CommandFunction(
+        ["squeue", "--me", "--array", "--noheader", "--format=%i"], verbose=False
+    )
+    try:
+        return set(listing().split())
+    except submitit.core.utils.FailedJobError as error:
+        raise InputError(f"squeue failed, but the jobs go on: run the same command again. {error}") from error
+
+
+def _as_they_end(jobs: Sequence[Any]) -> Iterator[Any]:
+    pause = POLL_SECONDS
+    while jobs:
+        time.sleep(pause)
+        pause, queued = min(60, pause + 1), _queued()  # a scheduler is shared, so long waits ask it seldom
+        yield from (job for job in jobs if job.job_id not in queued)
+        jobs = [job for job in jobs if job.job_id in queued]

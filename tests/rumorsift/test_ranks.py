@@ -1,0 +1,115 @@
+"""Real processes over loopback, started as users start them."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import psutil
+import pytest
+import torch
+
+from datamodules.batches import Batches, Share
+from tests.support import asked, eventually, free_port, table, table_rows, write_rows
+
+TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", 2]
+
+
+@pytest.fixture
+def start():
+    started = []
+
+    def launch(*arguments, **environment):
+        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"} | environment
+        command = [sys.executable, "-m", "rumorsift", *map(str, arguments)]
+        started.append(
+            psutil.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        )
+        return started[-1]
+
+    yield launch
+    for process in started:
+        if process.poll() is None:
+            process.kill()
+
+
+def finished(process):
+    out, err = process.communicate(timeout=240)
+    assert process.returncode == 0, err
+    return out
+
+
+def assert_each_test_post_is_scored_once(run, alone):
+    ours, theirs = (table(name, "predictions")[["round", "id"]] for name in (run, alone))
+    assert ours.equals(theirs)
+    assert table(run)["labels"].equals(table(alone)["labels"])
+    assert asked(run)["id"].is_unique
+
+
+def test_the_demo_on_two_processes_ends_when_one_is_killed_and_resumes(lightning, quick, start, monkeypatch):
+    # The last round has one post to choose from, and one training batch has a single post.
+    whole_pool = ["--active.initial", 1, "--active.step", 47, "--active.budget", 1.0, "--model.trainable_layers", 1]
+    whole_pool += ["--trainer.max_epochs", 8]
+    lightning("fit", *quick("demo", *whole_pool, run_dir="alone"))
+    monkeypatch.setenv("RUMORSIFT_CACHE", "cache")
+    job = start("fit", *quick("demo", *whole_pool, *TWO))
+    eventually(lambda: Path("run/rounds.csv").exists() or job.poll() is not None)
+    [other] = job.children()
+    other.kill()
+    assert job.wait(60) != 0
+    assert len(table("run")) < 4
+    assert len({path.name.partition("-")[2] for path in Path("cache").glob("*/*.arrow")}) == 2  # each rank's own
+
+    assert finished(start("fit", *quick("demo", *whole_pool, *TWO))).count("Report:") == 1
+    assert table("run")["labels"].tolist() == [1, 48, 95, 96]
+    assert_each_test_post_is_scored_once("run", "alone")
+
+
+def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick, start):
+    # Tiny scoring batches, so that each node scores a part, and a model that training leaves as it is.
+    Path("small.py").write_text(
+        "from rumorsift import DDT\n"
+        "class Small(DDT):\n"
+        "    scoring_batch_size = 5\n"
+        "    def configure_optimizers(self):\n"
+        "        return self.adam(0.0, {})\n"
+    )
+    fixed = ["--model", "small.Small", "--model.encoder_precision", "float32", "--energy.track", "true"]
+    lightning("fit", *quick("demo", *fixed, run_dir="alone"))
+    meeting = {"MASTER_PORT": str(free_port())}
+    nodes = [start("fit", *quick("demo", *fixed, "--trainer.num_nodes", 2), NODE_RANK=rank, **meeting) for rank in "01"]
+    first, second = map(finished, nodes)
+    assert "sum of 2 nodes" in first
+    assert second == ""
+    assert asked("run").equals(asked("alone"))
+    pd.testing.assert_frame_equal(table("run", "predictions"), table("alone", "predictions"), atol=1e-5)
+
+
+def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick, start):
+    rows = [row | {"label": row["label"] if n < 33 else ""} for n, row in enumerate(table_rows(60))]
+    source = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), rows), "--model.batch_size", 11]
+    options = [*source, "--model.trainable_layers", "all", "--model.dropout", 0, "--energy.track", "true"]
+    out = finished(start("fit", *quick("bert", *options, *TWO)))
+    assert "Waiting for 6 labels" in out
+    assert len(list(Path("run/batches").iterdir())) == 1
+
+    scoring = ["predict", "--run_dir", "run", "--input", "posts.csv", "--output"]
+    lightning(*scoring, "one.csv")
+    assert finished(start(*scoring, "two.csv", *TWO)).count("Scored 60 posts") == 1
+    pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-5)
+
+
+def test_a_model_that_gains_nothing_from_ranks_says_so(lightning, quick):
+    assert "gains nothing from 2 processes" in lightning("fit", *quick("kernel", *TWO), status=2).err
+
+
+@pytest.mark.parametrize(("posts", "ranks"), [(1, 3), (10, 3), (23, 4)])
+def test_the_ranks_weighted_means_are_the_whole_batchs_mean(posts, ranks):
+    values = torch.arange(posts).float() ** 2
+    whole = Batches({"x": values}, torch.arange(posts), 8, shuffle=True)
+    steps = list(zip(*(whole.shared(Share(rank, ranks, 7)) for rank in range(ranks)), strict=True))
+    real = [torch.cat([part["x"] for part in step if part["weight"]]) for step in steps]
+    assert torch.cat(real).sort().values.equal(values)
+    for step, batch in zip(steps, real, strict=True):
+        assert sum(part["weight"] * part["x"].mean() for part in step) / ranks == pytest.approx(batch.mean())

@@ -1,0 +1,108 @@
+import io
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from sklearn.metrics import f1_score
+
+from tests.support import CONFIGS, run_child, table, table_rows, write_rows
+
+ROWS = [row | {"time": 1_700_000_000 + 60 * n} for n, row in enumerate(table_rows(160))]
+OTHER = {"fake": "real", "real": "fake"}
+
+
+@pytest.fixture
+def arguments(encoder):
+    def make(rows, *extra, run_dir="run"):
+        source = ["--data", "Table", "--data.path", rows if rows == "-" else write_rows(Path(f"{run_dir}.csv"), rows)]
+        small = ["--stream.first", 20, "--stream.block", 10, "--stream.refit_every", 20, "--model.windows", "[10, 40]"]
+        model = ["--model.encoder", encoder, "--model.memory", 60]
+        return ["stream", "--config", CONFIGS / "stream.yaml", *source, *small, *model, "--run_dir", run_dir, *extra]
+
+    return make
+
+
+def test_the_shipped_config_replays_pheme_and_its_score_is_that_of_its_predictions(lightning, encoder):
+    small = ["--model.encoder", encoder, "--stream.first", 50, "--stream.block", 30, "--run_dir", "run"]
+    out = lightning("stream", "--config", CONFIGS / "stream.yaml", *small, "--model.members", "[linear_svm]").out
+    rows = table("run", "predictions")
+    assert ",".join(rows) == "id,label,predicted,p_non-rumour,p_rumour,window,asked"
+    assert f"macro F1 {f1_score(rows['label'], rows['predicted'], average='macro'):.3f} on 150 posts\nReport" in out
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert all(words in page for words in ("frozen", "window of 300", "Weight in", "Chosen window", "drift alarm"))
+
+
+@pytest.mark.parametrize(("delay", "budget", "unmoved"), [(0, 1.0, 90), (25, 1.0, 110), (0, 0.5, 90)])
+def test_no_prediction_depends_on_its_own_label_or_a_later_one(lightning, arguments, delay, budget, unmoved):
+    def scores(rows, name):
+        lightning(*arguments(rows[::-1], "--stream.delay", delay, "--stream.budget", budget, run_dir=name))
+        return table(name, "predictions").drop(columns="label")
+
+    true = scores(ROWS, "true")
+    flipped = scores(ROWS[:80] + [row | {"label": OTHER[row["label"]]} for row in ROWS[80:]], "flipped")
+    assert true["id"].tolist() == [row["id"] for row in ROWS[20:]]
+    assert flipped[: unmoved - 20].equals(true[: unmoved - 20])
+    assert not flipped[: unmoved - 10].equals(true[: unmoved - 10])
+
+
+def test_a_budget_is_kept_at_every_point_and_unasked_labels_are_not_learnt(lightning, arguments):
+    lightning(*arguments(ROWS, "--stream.budget", 0.2))
+    rows = table("run", "predictions")
+    assert (rows["asked"].cumsum()[9::10] <= 0.2 * (rows.index[9::10] + 1)).all()
+    assert rows["asked"].sum() >= 20
+    doubt = rows[["p_fake", "p_real"]].min(axis=1)
+    assert doubt[rows["asked"] == 1].mean() > doubt.mean()
+    unasked = set(rows["id"][rows["asked"] == 0])
+    blanked = [row | {"label": ""} if row["id"] in unasked else row for row in ROWS]
+    lightning(*arguments(blanked, "--stream.budget", 0.2, run_dir="blank"))
+    assert table("blank", "predictions")["p_fake"].equals(rows["p_fake"])
+
+
+def test_a_killed_replay_resumes_to_the_same_result(lightning, arguments):
+    lightning(*arguments(ROWS, "--stream.delay", 15, run_dir="whole"))
+    resumed = arguments(ROWS, "--stream.delay", 15)
+    assert run_child(resumed, "rumorsift.streaming.learner.StreamLearner.learn", 7) == -9
+    lightning(*resumed)
+    assert table("run", "predictions").equals(table("whole", "predictions"))
+    assert "stream.delay is 15 there" in lightning(*arguments(ROWS), status=2).err
+
+
+def test_the_alarm_has_the_members_refit_with_no_schedule(lightning, arguments):
+    def post(n):
+        return {
+            "text": f"{['fire', 'calm'][n % 2]} {n}",
+            "label": ["fake", "real"][(n + (n >= 220)) % 2],
+            "time": 10**9 + n,
+        }
+
+    more = ["--stream.refit_every", "null", "--model.windows", "[400]", "--model.half_lives", "[10]"]
+    lightning(*arguments([post(n) for n in range(400)], *more))
+    right = table("run", "predictions").eval("label == predicted")
+    assert (right[:200].mean(), right[200:210].mean(), right[-50:].mean()) == (1, 0, 1)
+
+
+def test_standard_input_is_answered_line_by_line_and_resumes(lightning, arguments, monkeypatch):
+    def send(*lines):
+        content = b"\n".join(line if isinstance(line, bytes) else json.dumps(line).encode() for line in lines)
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        return [json.loads(line) for line in lightning(*arguments("-", "--data.classes", "fake,real")).out.splitlines()]
+
+    late = {"ID": 552783238415265792 * 2, "Text": ROWS[30]["text"]}
+    *early, answer, broken, unknown = send(*ROWS[:12], late, b"{", {"id": "who", "label": "fake"})
+    assert (early[0]["predicted"], early[0]["learnt"]) == (None, True)
+    assert answer["id"] == "1105566476830531584"
+    assert answer["p_fake"] + answer["p_real"] == pytest.approx(1)
+    assert (broken["line"], "has not been seen" in unknown["error"]) == (14, True)
+
+    label = {"id": answer["id"], "label": "Fake"}
+    taken, again, repeated, conflict = send(label, label, late, label | {"label": "real"})
+    assert taken == again == {"id": answer["id"], "learnt": True}
+    assert repeated == answer
+    assert "another label" in conflict["error"]
+    assert pd.read_csv("run/predictions.csv", dtype=str).set_index("id").loc[answer["id"], "label"] == "fake"
+
+
+def test_a_corpus_without_times_is_refused(lightning, encoder):
+    assert "no times" in lightning("stream", "--data", "Telegram", "--model.encoder", encoder, status=2).err
