@@ -1,9 +1,10 @@
 PYTHON ?= python3
+GRID ?= default
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint check
+.PHONY: install demo test lint check reproduce bench-gpu
 
 install: $(INSTALLED)
 
@@ -25,3 +26,10 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 check: lint test
+
+reproduce: $(INSTALLED)
+	$(BIN)/python benchmarks/reproduce.py --grid $(GRID) $(OPTIONS)
+
+bench-gpu: $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python benchmarks/gpu.py $(OPTIONS)

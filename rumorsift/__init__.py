@@ -11,6 +11,7 @@ _HOMES = {
     "datamodules.posts": ["Corpus", "as_posts"],
     "lightning_modules": ["BertBaseline", "DDT", "KernelDetector", "PostClassifier", "StackingEnsemble", "Task"],
     "lightning_modules.cross_domain": ["EANN", "EDDFN", "FinDCL", "MDFEND"],
+    "lightning_modules.layers.encoder": ["TextEncoder"],
     "rumorsift.detector": ["Detector"],
     "rumorsift.labelling.file_oracle": ["FileOracle"],
     "rumorsift.loop.callback": ["ActiveLearning"],

@@ -35,6 +35,7 @@ def prepare() -> None:
         "HF_HUB_VERBOSITY": "error",
         "TRANSFORMERS_VERBOSITY": "error",
         "DISABLE_SAFETENSORS_CONVERSION": "1",
+        "TORCH_CPP_LOG_LEVEL": "ERROR",
         "WANDB_ERROR_REPORTING": "false",
     }.items():
         os.environ.setdefault(name, value)

@@ -1,4 +1,4 @@
-# The stack on the Telegram set: both sets of labels, and the paper's own stack, over five splits.
+# The stack on the Telegram set: both sets of labels over five splits, and the paper's own stack.
 config: ../ensemble.yaml
 grid:
   data.labels: [checked, published]
@@ -6,3 +6,4 @@ grid:
 also:
   - config: [../paper/oltw_tec.yaml]
     data.labels: [published]
+    seed_everything: [0, 1, 2]  # each takes as long as all of the above

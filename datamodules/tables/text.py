@@ -32,7 +32,9 @@ def unpacked_size(path: Path) -> int:
 def read_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a file, which may be gzipped, with plain line ends."""
     with _opened(path) as file:
-        guess = charset_normalizer.from_bytes(_sample(file)).best()
+        guesses = charset_normalizer.from_bytes(_sample(file), threshold=0.5)
+        # Bytes are seldom valid UTF-8 by chance, though in a short file another reading can look tidier.
+        guess = min(guesses, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
         if guess is None:
             raise InputError(f"{path} is not a text file")
         file.seek(0)

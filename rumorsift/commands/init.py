@@ -20,7 +20,7 @@ def init(arguments: list[str]) -> None:
     parser.add_argument("folder", metavar="DIR", nargs="?", default=".", type=Path)
     destination = parser.parse_args(arguments).folder / "configs"
     packaged = packaged_configs()
-    for source in sorted(packaged.rglob("*.yaml")):
+    for source in sorted(path for path in packaged.rglob("*") if path.suffix in (".yaml", ".sbatch")):
         copy = destination / source.relative_to(packaged)
         if not copy.exists():
             with replacing(copy) as draft:

@@ -27,7 +27,7 @@ class Pace:
         block: In a replay, the posts that are predicted before their labels can be learnt.
         delay: In a replay, the posts that pass before a label arrives.
         budget: The share of the predicted posts whose labels are asked for, the most doubtful first.
-        refit_every: The members refit after this many labels. With null, only when the drift alarm says so.
+        refit_every: The members refit after this many posts or labels. With null, only when the drift alarm says so.
         drift: Whether ADWIN watches the errors, and has the members refit when their rate changes.
         stop_after: End a replay after this many posts. The same command without it goes on.
     """
@@ -103,8 +103,13 @@ class StreamLearner:
         if last is None:
             refit = journal.value("SELECT min(label) < max(label) FROM posts WHERE learnt NOT NULL")
         else:
-            every = self.pace.refit_every
-            refit = alarm or (every is not None and learnt - last >= min(every, EARLY_GROWTH * last))
+            every, posts = (
+                self.pace.refit_every,
+                journal.seen - journal.value("SELECT seen FROM steps WHERE learnt = ?", last),
+            )
+            refit = alarm or (
+                every is not None and (posts >= every or learnt - last >= min(every, EARLY_GROWTH * last))
+            )
         step = (learnt, journal.seen, window, json.dumps(weights.tolist()), alarm, refit)
         journal.database.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", step)
 

@@ -261,3 +261,12 @@ def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, qui
     lightning("fit", *quick("bert", "--active.strategy", "CoreSet"))
     assert sizes == [30, 30, 30]
     assert asked("run")["id"].nunique() == 24
+
+
+def test_the_docs_model_fits_and_predicts(lightning, encoder):
+    page = (ROOT / "docs/models.md").read_text(encoding="utf-8")
+    Path("my_model.py").write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
+    shutil.copy(DEMO_POSTS, "posts.csv")
+    fit, predict = (command.split() for command in re.findall(r"    lightning (.*my_model.*)", page))
+    lightning(*fit, "--model.encoder", encoder, "--active.budget", 0.2, "--energy.track", "false")
+    assert "Scored 360 posts" in lightning(*predict).out
