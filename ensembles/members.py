@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 Description = str | dict[str, Any]
 """A built-in member's name, or ``class_path`` with any of ``init_args``, ``reads`` and ``name``."""
 
-PAPER = {
+PAPER: dict[str, dict[str, Any]] = {
     "logistic_regression": {"class_path": "sklearn.linear_model.LogisticRegression"},
     "svm": {"class_path": "sklearn.svm.SVC"},
     "random_forest": {"class_path": "sklearn.ensemble.RandomForestClassifier"},

@@ -40,7 +40,9 @@ class FinDCL(CrossDomain):
         column = self.encoder.frozen([*texts, *altered], self.device).columns["pooled"]
         vectors = self.pooled({"pooled": torch.as_tensor(column[torch.arange(2 * len(texts))], device=self.device)})
         with torch.enable_grad():
-            self._learn_discrepancies(*vectors.chunk(2), torch.tensor(kinds, device=self.device))
+            self._learn_discrepancies(
+                vectors[: len(texts)], vectors[len(texts) :], torch.tensor(kinds, device=self.device)
+            )
 
     @torch.no_grad()
     def on_train_start(self) -> None:

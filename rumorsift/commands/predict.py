@@ -116,7 +116,8 @@ def _column(options: argparse.Namespace, role: str) -> str:
         return given
     with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):
         if told := yaml.safe_load((options.run_dir / "config.yaml").read_bytes())["data"]["init_args"][role]:
-            return open_posts(options.input, [told], options.sheet, whole=False) and told
+            open_posts(options.input, [told], options.sheet, whole=False)
+            return told
     return role
 
 

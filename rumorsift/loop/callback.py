@@ -95,7 +95,7 @@ class ActiveLearning(Callback):
         picks = ranks.on_first(lambda: self._pick(strategy, pool, ids, generator))
         cost = Cost.together(ranks.on_each(context.energy.stop))
         outcome = Outcome(model, trainer.global_step, cost, test, scores, picks, type(strategy).__name__)
-        ranks.on_first(lambda: keeper and keeper.commit(plan, outcome))
+        ranks.on_first(lambda: keeper.commit(plan, outcome) if keeper else None)
 
     def _pick(self, strategy: Strategy, pool: Pool | None, ids: list[str], generator: torch.Generator) -> list[str]:
         slots: list[Any] = self.context.plan.slots

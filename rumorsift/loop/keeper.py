@@ -14,7 +14,7 @@ from rumorsift.loop.examiner import Examiner
 from rumorsift.loop.experiment import Experiment, Plan
 from rumorsift.loop.oracles import Assignment
 from rumorsift.store.identity import Identity
-from rumorsift.store.ledger import Ledger, Round
+from rumorsift.store.ledger import Ledger, Prediction, Round
 from rumorsift.store.scores import save_scores
 from rumorsift.tracking.energy import Cost
 
@@ -88,7 +88,7 @@ class Keeper:
         setup, model, scores = self.setup, outcome.model, outcome.scores
         figures: dict[str, Any] = {}
         facts: dict[str, Any] = {"model": setup.config["model"] | {"task": vars(setup.task)}}
-        predictions, checks = [], {}
+        predictions, checks = list[Prediction](), {}
         if self.examiner and outcome.test is not None:
             predictions, figures = self.examiner.mark(model, outcome.test, plan.labels)
             facts["findings"] = self.examiner.findings(model)

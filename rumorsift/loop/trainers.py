@@ -46,7 +46,8 @@ class Trainers:
         for name in ("max_epochs", "max_steps", "limit_train_batches"):
             require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
         on_gpu = self.device.type == "cuda" and best_precision(self.device) == "bfloat16"
-        if on_gpu and settings.config.trainer.precision is None:
+        fine_tunes = settings.config.get("model.init_args.trainable_layers")
+        if on_gpu and fine_tunes and settings.config.trainer.precision is None:
             self._tuning["precision"] = "bf16-mixed"
 
     @property

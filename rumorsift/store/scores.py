@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import torch
@@ -32,7 +33,7 @@ def write_scores(folder: Path, table: Table, ledger: Ledger) -> Path:
     scores = pd.read_parquet(folder / SAVED).reindex(columns=["predicted", *columns, "vouched"])
     known = dict(zip(scores.index.tolist(), scores.to_numpy(object).tolist(), strict=True))
 
-    def added(wording: str) -> Sequence[object]:
+    def added(wording: str) -> Sequence[Any]:
         if (id_ := ids.get(wording)) in labels:  # a person's answer outranks the model's
             return [labels[id_], *(float(name == labels[id_]) for name in task["classes"]), "labelled"]
         if id_ not in known:
@@ -43,7 +44,7 @@ def write_scores(folder: Path, table: Table, ledger: Ledger) -> Path:
         pairs = [(cells, added(wording)) for cells, wording in zip(contents.rows, contents.wordings, strict=True)]
         if task["positive"] is not None:
             place = 1 + task["classes"].index(task["positive"])
-            pairs.sort(key=lambda pair: 1.0 if pair[1][place] is None else -pair[1][place])  # type: ignore[operator]
+            pairs.sort(key=lambda pair: 1.0 if pair[1][place] is None else -pair[1][place])
         return ([*cells, *more] for cells, more in pairs)
 
     contents, path = table.contents, folder / "scores.csv"

@@ -60,6 +60,10 @@ class Post(NamedTuple):
     label: int | None = None
     learnt: int | None = None
 
+    @property
+    def predicted(self) -> int:
+        return int(np.argmax(self.scores["chosen"]))
+
 
 class Journal:
     """Reads and writes the record. Writes count once the caller's ``with journal.database`` block ends."""

@@ -98,7 +98,7 @@ class StreamLearner:
         weights = window_weights(earlier("members", len(self.model.names)), labels, self.model.windows)
         window = self.model.windows[best_window(earlier("windows", len(self.model.windows)), labels)]
         since = journal.value("SELECT max(learnt) FROM steps WHERE alarm") or 0
-        errors = [np.argmax(post.scores["chosen"]) != post.label for post in recent if (post.learnt or 0) > since]
+        errors = [post.predicted != post.label for post in recent if (post.learnt or 0) > since]
         alarm = self.pace.drift and has_drifted(errors)
         if last is None:
             refit = journal.value("SELECT min(label) < max(label) FROM posts WHERE learnt NOT NULL")

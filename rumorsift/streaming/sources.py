@@ -4,7 +4,6 @@ import json
 from collections.abc import Callable, Iterator, Sequence
 from typing import IO, Any
 
-import numpy as np
 import pandas as pd
 from tqdm.auto import tqdm
 
@@ -93,7 +92,7 @@ def _take(
     reply: dict[str, Any] = {"id": id_}
     if text:
         chosen = post.scores["chosen"] if post.scores else [None] * len(classes)
-        reply["predicted"] = post.scores and classes[np.argmax(chosen)]
+        reply["predicted"] = post.scores and classes[post.predicted]
         reply |= {f"p_{name}": score for name, score in zip(classes, chosen, strict=True)} | {"ask": post.asked}
     if label:
         require(post.label in (None, classes.index(label)), f"Post {id_[:60]} already has another label")

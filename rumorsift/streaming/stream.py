@@ -8,7 +8,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from datamodules.base import PostsDataModule
@@ -115,4 +114,4 @@ def _rows(posts: Iterable[Post], classes: Sequence[str]) -> Iterator[list[Any]]:
     for post in posts:
         if post.scores:
             label, chosen = None if post.label is None else classes[post.label], post.scores["chosen"]
-            yield [post.id, label, classes[np.argmax(chosen)], *chosen, post.window, int(post.asked)]
+            yield [post.id, label, classes[post.predicted], *chosen, post.window, int(post.asked)]
