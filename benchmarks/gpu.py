@@ -29,6 +29,7 @@ from rumorsift.commands.init import packaged_configs
 from rumorsift.loop.run import Run
 from rumorsift.settings import Settings
 
+MODELS = [["demo"], ["demo", "--model.trainable_layers=2"], ["kernel"], ["ensemble"], ["paper/eddfn"], ["paper/findcl"]]
 EPOCHS, BATCH, PICKS = 3, 32, 100
 
 
@@ -70,17 +71,9 @@ def fine_tuning(name: str, labels: int, device: torch.device, folder: Path) -> t
     settings += [f"--data.target={'charliehebdo' if device.type == 'cuda' else 'germanwings'}"]
     run = Run(Settings(settings), root=folder, say=lambda _: None)
     run.fit()  # its first round is the warm-up
+    check_scores(run)
     with run.folder.reading() as ledger:
-        ours, known, scored = (
-            ledger.last_round()["seconds"],
-            ledger.labels(),
-            dict(row[::3] for _, row in ledger.predictions(1)),
-        )
-    texts = run.data.posts["text"]
-    on_cpu = Detector.load(run.folder.path).predict(texts[list(scored)[:100]]).iloc[:, 1:].to_numpy()
-    gap = abs(on_cpu - np.array(list(scored.values())[:100])).max()
-    print(f"Fine-tuning: the greatest gap from the CPU's probabilities is {gap:.4f}.")
-    assert gap < 0.1
+        ours, known, texts = ledger.last_round()["seconds"], ledger.labels(), run.data.posts["text"]
 
     def data_set(ids: list[str]) -> TransformersDataset:
         targets = np.array([known.get(id_) == "rumour" for id_ in ids], dtype=int)
@@ -96,6 +89,33 @@ def fine_tuning(name: str, labels: int, device: torch.device, folder: Path) -> t
         TransformerBasedClassification(TransformerModelArguments(name), 2, **options).fit(train).predict_proba(rest)
 
     return ours, min(timed(theirs)[1] for _ in range(2 if device.type == "cuda" else 1))
+
+
+def every_model(name: str, device: torch.device, folder: Path) -> None:
+    """Check that each kind of model gets through two rounds on the device, and scores as it does on the CPU."""
+    common = [
+        "--data=Demo",
+        f"--model.encoder={name}",
+        f"--trainer.accelerator={device.type}",
+        "--trainer.max_epochs=1",
+    ]
+    common += ["--active.initial=20", "--active.step=10", "--active.budget=30", "--energy.track=false"]
+    for config, *more in MODELS:
+        run = Run(
+            Settings([f"--config={packaged_configs() / config}.yaml", *common, *more]), root=folder, say=lambda _: None
+        )
+        run.fit()
+        check_scores(run)
+
+
+def check_scores(run: Run) -> None:
+    """Compare a run's last predictions with those of its saved model on the CPU."""
+    with run.folder.reading() as ledger:
+        rows = [row for _, row in ledger.predictions(ledger.round_count() - 1)][:100]
+    on_cpu = Detector.load(run.folder.path).predict(run.data.posts.loc[[row.id for row in rows], "text"])
+    gap = abs(on_cpu.iloc[:, 1:].to_numpy() - [row.probabilities for row in rows]).max()
+    print(f"{type(run.model).__name__}: the greatest gap from the CPU's probabilities is {gap:.4f}.")
+    assert gap < 0.1
 
 
 def queries(size: int, device: torch.device) -> dict[str, tuple[float, float]]:
@@ -141,6 +161,7 @@ def main() -> None:
         rows[f"a fine-tuning round, {labels} labels"] = fine_tuning(
             options.encoder, labels, options.device, Path(folder)
         )
+        every_model(options.encoder, options.device, Path(folder))
         rows |= queries(options.posts, options.device)
     print(f"\nOn {torch.cuda.get_device_name() if options.device.type == 'cuda' else 'the CPU'}:\n")
     print("| Work | rumorsift | Peer | Times as fast |\n| --- | ---: | ---: | ---: |")

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from datamodules.errors import require
 from rumorsift import console
 from rumorsift.loop.run import Run
 from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
@@ -93,16 +94,31 @@ class Study:
             run for path in sorted(folder.glob("*/labels.sqlite")) if (run := Result.read(path.parent)).finished
         ]
 
+    @property
+    def events(self) -> list[str]:
+        return self.figure(KERNEL).index.unique(0).tolist()
+
+    @property
+    def groups(self) -> dict[str, list[str]]:
+        """The events to take means over: all, and those that had no part in choosing the settings."""
+        untuned = [event for event in self.events if event in UNTUNED]
+        return {"Mean": self.events} | ({"Not tuned on": untuned} if untuned else {})
+
     def of(self, arm: Arm) -> list[Result]:
         """Return an arm's runs."""
         return [run for run in self.runs if all(run.settings.get(name) == value for name, value in arm.items())]
 
     def figure(self, arm: Arm, name: str = "accuracy") -> pd.DataFrame:
         """Return a figure by event and seed (rows) and round (columns)."""
-        rows = {
-            (run.settings["data.target"], run.settings["seed_everything"]): run.rounds[name] for run in self.of(arm)
-        }
+        runs = self.of(arm)
+        rows = {(run.settings["data.target"], run.settings["seed_everything"]): run.rounds[name] for run in runs}
+        require(runs, f"{self.folder} has no finished run with {arm}")
+        require(len(rows) == len(runs), f"{self.folder} mixes studies with other settings: give each its own --run_dir")
         return pd.DataFrame(rows).T.sort_index()
+
+    def on_shared_seeds(self, arm: Arm, name: str = "accuracy") -> pd.DataFrame:
+        """Return a figure for the seeds that every row of the tables has. The sensitivity study runs more."""
+        return self.figure(arm, name).reindex(self.figure(KERNEL).index)
 
     def gain(self, arm: Arm, other: Arm) -> tuple[float, float, str]:
         """Return the paired gain in accuracy over the rounds after the first, its margin, and what it covers."""
@@ -145,24 +161,24 @@ def table_2(study: Study, events: list[str]) -> str:
     """Return each strategy's mean accuracy over these events, by the share labelled."""
     rows, places = [], [list(EVENTS).index(event) for event in events]
     for name, (arm, figures) in TABLE_2.items():
-        ours = study.figure(arm).loc[events].groupby(level=0).mean().mean()[1:]
+        ours = study.on_shared_seeds(arm).loc[events].groupby(level=0).mean().mean()[1:]
         theirs = published(figures)[places].mean(axis=0) if figures else [None] * 8
         rows.append([name, *map(beside, ours, theirs)])
-    return markdown(["Labelled", *(f"{share}%" for share in range(15, 55, 5))], rows)
+    return markdown(["Labelled", *(f"{share}%" for share in range(15, 10 + 5 * len(rows[0]), 5))], rows)
 
 
 def table_3(study: Study, figure: str) -> str:
     """Return each model's accuracy or macro F1 at 20% labelled, by event."""
     rows = []
     for name, (arm, round_, figures) in TABLE_3.items():
-        ours = study.figure(arm, figure)[round_]
+        ours = study.on_shared_seeds(arm, figure)[round_]
         theirs = pd.Series(published(figures)[int(figure != "accuracy")], EVENTS) if figures else None
-        row = [name, *(beside(ours[event].mean(), theirs[event] if figures else None) for event in EVENTS)]
-        for events in (list(EVENTS), UNTUNED):
+        row = [name, *(beside(ours[event].mean(), theirs[event] if figures else None) for event in study.events)]
+        for events in study.groups.values():
             mean, margin = interval(ours.loc[events])
             row.append(beside(mean, theirs[events].mean() if figures else None, margin))
         rows.append(row)
-    return markdown(["Model", *EVENTS.values(), "Mean", "Other three"], rows)
+    return markdown(["Model", *map(EVENTS.get, study.events), *study.groups], rows)
 
 
 def comparisons(study: Study) -> str:
@@ -199,8 +215,8 @@ def comparisons(study: Study) -> str:
 def write_tables(study: Study, path: Path) -> str:
     """Write Markdown tables, with the paper's figures in brackets, and return them."""
     sections = {"The claims": comparisons(study)}
-    sections |= {"Table 2, five events": table_2(study, list(EVENTS)), "Table 2, other three": table_2(study, UNTUNED)}
-    sections |= {f"Table 2, {name}": table_2(study, [event]) for event, name in EVENTS.items()}
+    sections |= {f"Table 2, {name.lower()}": table_2(study, events) for name, events in study.groups.items()}
+    sections |= {f"Table 2, {EVENTS[event]}": table_2(study, [event]) for event in study.events}
     sections |= {"Table 3, accuracy": table_3(study, "accuracy"), "Table 3, macro F1": table_3(study, "macro_f1")}
     text = "\n".join(f"## {title}\n\n{table}\n" for title, table in sections.items())
     path.write_text(text, encoding="utf-8")

@@ -12,6 +12,7 @@ import torch
 import yaml
 from paper import EVENTS, Study, write_figures, write_tables
 
+from rumorsift import InputError
 from rumorsift import __main__ as command_line
 from rumorsift.commands.init import packaged_configs
 
@@ -42,9 +43,12 @@ def main() -> None:
         sweep = full_grid(sweep, options.run_dir) if options.grid == "full" else sweep
         if status := command_line.main(["sweep", f"--config={sweep}", f"--run_dir={options.run_dir}", *more]):
             sys.exit(status)
-    study = Study(options.run_dir)
-    print(write_tables(study, options.run_dir / "tables.md"))
-    print(f"Figures: {write_figures(study, options.run_dir / 'figures.html')}")
+    try:
+        study = Study(options.run_dir)
+        print(write_tables(study, options.run_dir / "tables.md"))
+        print(f"Figures: {write_figures(study, options.run_dir / 'figures.html')}")
+    except InputError as error:
+        sys.exit(f"error: {error}")
 
 
 if __name__ == "__main__":

@@ -105,6 +105,10 @@ class PostsDataModule(LightningDataModule, ABC):
         extras = self._rows_of(unlabelled if unlabelled_per_batch else ())
         return Batches(columns, rows, size, shuffle, extras, unlabelled_per_batch)
 
+    def history(self) -> Corpus:
+        """Return every event's posts, each with no more than was known of it at its own time."""
+        return self.read(with_source=True)
+
     def times(self) -> pd.Series:
         """Return the target posts' times in seconds, by id."""
         return parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])

@@ -37,7 +37,8 @@ class Ragged(NamedTuple):
         """Return the zero-padded ``[B, T, ...]`` values and the ``[B, T]`` mask of those that are real."""
         mask = torch.arange(int(self.lengths.max()), device=self.lengths.device) < self.lengths[:, None]
         values = self.values.new_zeros(*mask.shape, *self.values.shape[1:])
-        return values.index_put((mask,), self.values), mask
+        values[mask] = self.values  # in place: on a GPU, autocast refuses index_put on float16
+        return values, mask
 
 
 class Column(Protocol):

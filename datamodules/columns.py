@@ -1,7 +1,7 @@
 """How a feature of many posts is held."""
 
-from collections.abc import Mapping, Sequence
-from typing import Self
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -9,7 +9,7 @@ from torch import Tensor
 
 from datamodules.batches import Column, Ragged
 
-SAMPLE = 256
+SAMPLE, CHUNK = 256, 1024
 
 
 class Sequences:
@@ -75,9 +75,11 @@ def resident(columns: Mapping[str, Column], posts: int, device: torch.device, ro
         size = (some.values if isinstance(some, Ragged) else some).nbytes * posts // len(sample)
         if not isinstance(some, np.ndarray) and size <= room:
             room -= size
-            whole = column[everything]
-            if isinstance(whole, Ragged):
-                moved[name] = Packed(Ragged(whole.values.to(device), whole.lengths.to(device)))
+            # A chunk at a time, as the host may have less memory than the device.
+            chunks: Iterator[Any] = (column[rows] for rows in everything.split(CHUNK))
+            if isinstance(some, Ragged):
+                values, lengths = zip(*([part.to(device) for part in chunk] for chunk in chunks), strict=True)
+                moved[name] = Packed(Ragged(torch.cat(values), torch.cat(lengths)))
             else:
-                moved[name] = torch.as_tensor(whole, device=device)
+                moved[name] = torch.cat([chunk.to(device) for chunk in chunks])
     return moved

@@ -83,11 +83,13 @@ class Committee:
     def _inputs(self, posts: Posts, method: str) -> dict[str, Any]:
         inputs = {}
         for name, view in self.views.items():
+            try:
+                inputs[name] = getattr(view, method)(posts.vectors if name == "encoder" else list(posts.texts))
+            except (ValueError, TypeError, AttributeError) as error:
+                raise ValueError(f"the view {name} failed: {error}") from error
             if name == "encoder":
-                inputs[name] = getattr(view, method)(posts.vectors) / posts.vectors.shape[1] ** 0.5
-                continue
-            inputs[name] = getattr(view, method)(list(posts.texts))
-            if posts.affect.size and name in ("words", "ngrams"):
+                inputs[name] /= posts.vectors.shape[1] ** 0.5
+            elif posts.affect.size and name in ("words", "ngrams"):
                 inputs[name] = sparse.hstack([inputs[name], AFFECT_SCALE * posts.affect], format="csr")
         return inputs
 

@@ -132,7 +132,8 @@ class StackingEnsemble(PostClassifier):
         return None
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
-        stacked = ask_meta(self.meta, self.committee.ask(_posts(batch)))
+        with _as_input_error("The stack"):
+            stacked = ask_meta(self.meta, self.committee.ask(_posts(batch)))
         return {"probabilities": torch.from_numpy(stacked).float().to(self.device)}
 
     def decide(self, probabilities: Tensor) -> Tensor:

@@ -41,11 +41,12 @@ class Detector:
         return ["predicted", *(f"p_{name}" for name in self.model.task.classes)]
 
     def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
-        """Return a row for each text, with the columns ``predicted`` and ``p_<class>``.
+        """Return a row for each text, with the columns ``predicted`` and ``p_<class>``, under a Series' index.
 
         A model that was trained with ``use_time`` needs the posts' ``times`` too.
         """
         require(not isinstance(texts, str), "predict takes a list of texts")
+        index = texts.index if isinstance(texts, pd.Series) else None
         texts, seconds = list(texts), None
         for row, text in enumerate(texts):
             require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
@@ -53,7 +54,8 @@ class Detector:
             written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
             require(len(written) == len(texts), "This model needs a time for each text")
             seconds = parse_times(written).tolist()
-        return self.score(texts, seconds)
+        scores = self.score(texts, seconds)
+        return scores if index is None else scores.set_axis(index)
 
     def score(self, texts: Sequence[str], seconds: Sequence[float] | None) -> pd.DataFrame:
         """Do as ``predict``, with times as seconds since 1970."""

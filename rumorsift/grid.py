@@ -37,7 +37,7 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
         f"In {path}, settings and grid map names to values, and also is a list of such grids",
     )
     fixed = ({"config": sweep["config"]} if "config" in sweep else {}) | fixed
-    overridden = {argument[2:].partition("=")[0] for argument in overrides if argument.startswith("--")}
+    overridden = {argument[2:].partition("=")[0] for argument in overrides if argument.startswith("--")} - {"config"}
 
     main = {name: values for name, values in sweep["grid"].items() if name not in overridden}
 

@@ -10,10 +10,12 @@ import socket
 import sqlite3
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+import httpx
 import pandas as pd
+import psutil
 
 from datamodules.storage import RESOURCES
 from rumorsift.__main__ import main
@@ -25,7 +27,7 @@ DEMO_POSTS = RESOURCES / "demo_posts.csv"
 # Real processes that can be killed, without the seconds that each would spend on imports.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["tests.support", "rumorsift.commands.sweep", "transformers.models.bert.modeling_bert"]
+    ["tests.support", "rumorsift.commands.sweep", "rumorsift.commands.label", "transformers.models.bert.modeling_bert"]
 )
 
 
@@ -116,3 +118,22 @@ def open_browser(driver):
     quiet = ["--disable-background-networking", "--disable-component-update"]
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     return driver.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, only_loopback])
+
+
+@contextmanager
+def serving(command, port):
+    """Run a label command, and end it with SIGKILL."""
+    child = start_child([*command, "--port", port])
+
+    def answers():
+        assert child.is_alive()
+        with suppress(httpx.TransportError):
+            return client.get("/api/status")
+
+    try:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
+            eventually(answers)
+            yield client, psutil.Process(child.pid)
+    finally:
+        child.kill()
+        child.join()

@@ -16,6 +16,7 @@ from datamodules.language import MIXED, detect_language
 from datamodules.posts import ROUNDED_ID, Corpus, one_spelling, refuse_rows
 from datamodules.tables import Sheet, open_sheet
 from datamodules.tables.escaping import unescaped
+from datamodules.tables.formats import encoding_notes
 from datamodules.tables.records import HUB
 from datamodules.tables.sheet import MissingColumnError, Row
 
@@ -32,6 +33,7 @@ class Contents:
         header: The columns' names.
         rows: Every row's cells, in the file's order.
         wordings: Each row's ``wording_key``, which names its post.
+        unmerged: The rows that have a text, as posts, in the file's order.
         corpus: One post for each wording.
         classes: The label names.
         positive: The class that is misinformation, if that is known.
@@ -40,6 +42,7 @@ class Contents:
     header: list[str]
     rows: list[list[str]]
     wordings: list[str]
+    unmerged: Corpus
     corpus: Corpus
     classes: tuple[str, ...]
     positive: str | None
@@ -104,15 +107,18 @@ class Table(PostsDataModule):
         }
         rows = pd.DataFrame(columns, index=list(cells), dtype="str")
         rows["wording"] = [wording_key(text) for text in rows["text"].tolist()]
-        wordings, notes = rows["wording"].tolist(), list[str]()
+        wordings, notes = rows["wording"].tolist(), encoding_notes(str(self.path))
 
         rows = _leave_out(rows, rows["text"].eq(""), "no text", notes)
         require(len(rows), f"{sheet.origin} has no text in its column {self._columns['text']}")
         classes = choose_classes(rows["label"].tolist(), self._classes)
-        rows = rows.assign(id=_ids(rows, sheet.origin), label=_labels(rows, classes, sheet.origin, notes))
+        rows = rows.assign(id=_ids(rows, sheet.origin, notes), label=_labels(rows, classes, sheet.origin, notes))
+        unmerged = Corpus(rows.set_index("id"), tuple(notes))
         posts = _one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
         positive = self._find_positive(classes)
-        return Contents(sheet.header, list(cells.values()), wordings, Corpus(posts, tuple(notes)), classes, positive)
+        return Contents(
+            sheet.header, list(cells.values()), wordings, unmerged, Corpus(posts, tuple(notes)), classes, positive
+        )
 
     @cached_property
     def classes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -140,6 +146,9 @@ class Table(PostsDataModule):
         elif not self.names_positive:
             notes += (f"Of the classes {', '.join(self.classes)}, {self.positive!r} is taken to be misinformation.",)
         return Corpus(posts, notes)
+
+    def history(self) -> Corpus:
+        return self.contents.unmerged  # merged, an early post could take a later copy's label
 
     def _with_events(self, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         events = one_spelling(rows["domain"])
@@ -179,9 +188,15 @@ def with_short_texts(sheet: Sheet, place: int) -> Iterator[Row]:
         yield line, cells
 
 
-def _ids(rows: pd.DataFrame, origin: str) -> pd.Series:
-    ids = rows["id"].mask(rows["id"].eq(""), rows["wording"])
-    refuse_rows(rows, ids.str.fullmatch(ROUNDED_ID), "id", "was rounded: save the column as text", origin)
+def _ids(rows: pd.DataFrame, origin: str, notes: list[str]) -> pd.Series:
+    ids = rows["id"]
+    if ids.str.fullmatch(r"(\d+\.0)?").all():  # whole numbers that passed through a float
+        ids = ids.str.removesuffix(".0")
+    if (rounded := ids.str.fullmatch(ROUNDED_ID)).any():
+        notes.append(
+            f"A spreadsheet has rounded {rounded.sum():,} ids ({_lines(rounded)}): those posts go by their text."
+        )
+    ids = ids.mask(ids.eq("") | rounded, rows["wording"])
     shared = ids.duplicated() & ~rows.assign(id=ids).duplicated(["id", "wording"])
     refuse_rows(rows, shared, "id", "belongs to another post too", origin)
     return ids

@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import deque
 from collections.abc import Collection, Iterator
 from itertools import islice
 from pathlib import Path
@@ -27,11 +28,20 @@ def open_delimited(path: Path, required: Collection[str]) -> Sheet:
     def lines() -> Iterator[str]:
         return islice(read_lines(path), above, None)
 
+    def is_unquoted() -> bool:
+        """Many programs write TSV or a plain list with no quoting, where a text may open with a quotation."""
+        if len(header) > 1:
+            return delimiter == "\t" and all(line.count("\t") == len(header) - 1 for line in lines() if line.strip())
+        try:
+            deque(csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True), maxlen=0)
+        except csv.Error:
+            return True
+        return False
+
     if len(header) == 1:
         delimiter = NO_DELIMITER  # with one column, a comma in a text is often left unquoted
-    # Many programs write TSV with no quoting, where a text may open a quotation that it never closes.
-    if delimiter == "\t" and all(line.count("\t") == len(header) - 1 for line in lines() if line.strip()):
-        rows: Iterator[Row] = enumerate(map(_split_at_tabs, lines()), start=above + 1)
+    if is_unquoted():
+        rows: Iterator[Row] = enumerate((_split(line, delimiter) for line in lines()), start=above + 1)
     else:
         rows = _parsed(path, lines(), delimiter, above)
     return Sheet.of(str(path), header, rows, required)
@@ -47,6 +57,6 @@ def _parsed(path: Path, lines: Iterator[str], delimiter: str, above: int) -> Ite
         raise InputError(f"{path}, line {line}: a quotation mark is unmatched ({error})") from error
 
 
-def _split_at_tabs(line: str) -> list[str]:
-    cells = line.removesuffix("\n").split("\t")
+def _split(line: str, delimiter: str) -> list[str]:
+    cells = line.removesuffix("\n").split(delimiter)
     return [quoted[1].replace('""', '"') if (quoted := QUOTED.fullmatch(cell)) else cell for cell in cells]

@@ -9,7 +9,7 @@ from datamodules.errors import InputError, require
 from datamodules.tables import records, workbooks
 from datamodules.tables.delimited import open_delimited
 from datamodules.tables.sheet import Row, Sheet
-from datamodules.tables.text import require_small, unpacked_size
+from datamodules.tables.text import encoding_of, require_small, unpacked_size
 
 MAX_ROWS = 2_000_000
 JSON = (".jsonl", ".ndjson", ".json")
@@ -18,6 +18,15 @@ JSON = (".jsonl", ".ndjson", ".json")
 def suffix_of(path: Path) -> str:
     """Return the suffix that names a file's format, in lower case and without ``.gz``."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def encoding_notes(source: str) -> list[str]:
+    """Say so if a text file is not Unicode, since its encoding is then a guess."""
+    path = Path(source).expanduser()
+    is_text = path.is_file() and suffix_of(path) not in (*workbooks.SUFFIXES, ".parquet")
+    if is_text and not (encoding := encoding_of(path)).startswith(("utf", "ascii")):
+        return [f"{path.name} is not Unicode, and seems to be {encoding}. If letters look wrong, save it as UTF-8."]
+    return []
 
 
 def open_sheet(source: str | Path, required: Collection[str], part: str | None = None, whole: bool = True) -> Sheet:

@@ -43,9 +43,14 @@ class Sheet:
         last = max((keys.index(column_key(name)) for name in required), default=0)
 
         def tidy() -> Iterator[Row]:
+            widths: dict[int, int] = {}
             for line, cells in rows:
                 if not any(map(str.strip, cells)) or repeats_header(cells):
                     continue
+                # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
+                if len(cells) >= len(keys) and widths.setdefault(len(cells), line) and len(widths) > 1:
+                    wide = max(widths)
+                    raise InputError(f"{origin}, line {widths[wide]}: {wide} fields, but the header has {len(keys)}")
                 if len(cells) != len(keys):
                     require(
                         len(cells) > last and not any(map(str.strip, cells[len(keys) :])),

@@ -29,16 +29,19 @@ def unpacked_size(path: Path) -> int:
         return file.seek(MAX_FILE_BYTES + 1) if path.suffix.lower() == ".gz" else path.stat().st_size
 
 
+def encoding_of(path: Path) -> str:
+    """Return the encoding that a file seems to be in."""
+    with _opened(path) as file:
+        guess = _likeliest(charset_normalizer.from_bytes(_sample(file), threshold=0.5))
+    if guess is None:
+        raise InputError(f"{path} is not a text file")
+    return guess.encoding
+
+
 def read_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a file, which may be gzipped, with plain line ends."""
     with _opened(path) as file:
-        guesses = charset_normalizer.from_bytes(_sample(file), threshold=0.5)
-        # Bytes are seldom valid UTF-8 by chance, though in a short file another reading can look tidier.
-        guess = min(guesses, key=lambda match: "utf_8" not in match.could_be_from_charset, default=None)
-        if guess is None:
-            raise InputError(f"{path} is not a text file")
-        file.seek(0)
-        text = io.TextIOWrapper(file, guess.encoding)
+        text = io.TextIOWrapper(file, encoding_of(path))
         try:
             while line := text.readline(MAX_ROW_CHARACTERS + 1):
                 if len(line) > MAX_ROW_CHARACTERS:
@@ -61,6 +64,17 @@ def _opened(path: Path) -> Iterator[Any]:
             yield file
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _likeliest(guesses: charset_normalizer.CharsetMatches) -> charset_normalizer.CharsetMatch | None:
+    """Break the library's ties. Bytes are seldom UTF-8 by chance, and cp1252 is what most Excels write."""
+
+    def rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
+        names, behind = match.could_be_from_charset, match.chaos - guesses[0].chaos
+        tied = behind < 0.01 and guesses[0].coherence - match.coherence < 0.05
+        return "utf_8" not in names, not (tied and "cp1252" in names)
+
+    return min(guesses, key=rank, default=None)
 
 
 def _sample(file: Any) -> bytes:

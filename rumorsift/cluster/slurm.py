@@ -55,7 +55,8 @@ def run_on_slurm(
     earlier: list[Any] = (
         [submitit.SlurmJob(folder, id_) for id_ in json.loads(record.read_bytes())] if record.exists() else []
     )
-    if running := [job for job in earlier if job.job_id in _queued()]:
+    queued = _queued()
+    if running := [job for job in earlier if job.job_id in queued]:
         say(f"Waiting for {len(running)} jobs of an earlier submission.")
         for _ in _as_they_end(running):
             pass

@@ -25,16 +25,18 @@ from rumorsift.streaming.stream import Stream
 def fetch(arguments: list[str]) -> None:
     """Download the corpora, lexicons and encoders of a config or a sweep file. It takes that file's options too."""
     parser = argparse.ArgumentParser(prog="lightning fetch", description=fetch.__doc__, allow_abbrev=False)
-    parser.add_argument("-c", "--config", type=Path, required=True, help="a config or a sweep file")
+    parser.add_argument("-c", "--config", type=Path, required=True, action="append", help="a config or a sweep file")
     options, overrides = parser.parse_known_args(arguments)
+    path, *more = options.config
+    overrides = [*(f"--config={config}" for config in more), *overrides]
     keys: tuple[str, ...] = ()
-    whole = [f"--config={options.config}", *overrides]
+    whole = [f"--config={path}", *overrides]
     with suppress(yaml.YAMLError, TypeError):  # the file's own reader will say what is wrong
-        keys = tuple(yaml.safe_load(read_text(options.config)))
+        keys = tuple(yaml.safe_load(read_text(path)))
     if "stream" in keys:
         _exercise(encoder.frozen for encoder in Stream(whole).encoders)
     else:
-        _fetch_runs([cell.arguments for cell in read_grid(options.config, overrides)] if "grid" in keys else [whole])
+        _fetch_runs([cell.arguments for cell in read_grid(path, overrides)] if "grid" in keys else [whole])
     console.say(f"Everything is in {data_folder()} and {constants.HF_HUB_CACHE}, which the nodes must be able to read.")
 
 

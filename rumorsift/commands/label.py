@@ -6,7 +6,7 @@ from pathlib import Path
 
 import uvicorn
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, require
 from rumorsift.commands.init import packaged_configs
 from rumorsift.console import say
 from rumorsift.labelling.page.desk import Desk
@@ -23,6 +23,9 @@ def label(arguments: list[str]) -> None:
     parser.add_argument("--who", default="page", help="your name in the ledger")
     parser.add_argument("--run_dir", help="where the labels are kept (default: runs/<the file's name>-<hash>)")
     options, others = parser.parse_known_args(arguments)
+    require(
+        not others or arguments.index(options.file) <= arguments.index(others[0]), "Give the file before the options"
+    )
     settings = [f"--config={packaged_configs() / 'table.yaml'}", *others, f"--data.path={options.file}"]
     settings += [f"--run_dir={options.run_dir}"] if options.run_dir else []
 

@@ -4,6 +4,7 @@ import argparse
 import json
 import sqlite3
 import sys
+from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
@@ -24,8 +25,10 @@ from datamodules.errors import InputError, require
 from datamodules.labels import find_class
 from datamodules.storage import replacing
 from datamodules.tables import Sheet
+from datamodules.tables.formats import encoding_notes
 from datamodules.tables.sheet import Row
 from datamodules.tables.times import parse_times
+from datamodules.tables.workbooks import SUFFIXES as WORKBOOKS
 from rumorsift import console
 from rumorsift.cluster import ranks
 from rumorsift.detector import CHUNK, Detector
@@ -65,7 +68,10 @@ def predict(arguments: list[str]) -> None:
     if ranks.rank():
         sum(1 for _ in counted())
         return
-    _write(options.output, header, _sorted(counted(), header.index(f"p_{positive}")) if options.sort else counted())
+    rows = _sorted(counted(), header.index(f"p_{positive}")) if options.sort else counted()
+    _write(options.output, header, rows, for_excel=_is_from_excel(Path(options.input).expanduser()))
+    for note in encoding_notes(options.input):
+        console.say(note)
     if empty := counts.pop(None, 0):
         console.say(f"{empty:,} rows have no text, and so no score.")
     shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))
@@ -176,9 +182,17 @@ def _sorted(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:
             raise InputError(f"The rows could not be sorted: {error}") from error
 
 
-def _write(path: Path, header: list[str], rows: Iterable[list[Any]]) -> None:
+def _is_from_excel(path: Path) -> bool:
+    """Return whether a file is a workbook or has a byte-order mark. Other programs are better off without one."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return path.suffix.lower() in WORKBOOKS or file.read(3).startswith((BOM_UTF8, BOM_UTF16_LE))
+
+
+def _write(path: Path, header: list[str], rows: Iterable[list[Any]], for_excel: bool) -> None:
     if path.suffix.lower() != ".jsonl":
-        write_csv(path, header, rows)
+        write_csv(path, header, rows, for_people=for_excel)
         return
     require(len(set(header)) == len(header), "Two columns have the same name, which JSON cannot hold: write CSV")
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:

@@ -18,15 +18,18 @@ from rumorsift.settings import Settings
 def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
     parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
-    parser.add_argument("-c", "--config", type=Path, required=True, help="the sweep file")
+    parser.add_argument(
+        "-c", "--config", type=Path, required=True, action="append", help="the sweep file, then any for every run"
+    )
     parser.add_argument("--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)")
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, help="runs at a time (default: one for each GPU, or for four cores)")
     where.add_argument("--slurm", type=Path, metavar="RESOURCES", help="submit a job array, with this YAML's resources")
     options, overrides = parser.parse_known_args(arguments)
     require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
-    root = options.run_dir or Path("runs") / options.config.stem
-    cells = read_grid(options.config, overrides)
+    path, *more = options.config
+    root = options.run_dir or Path("runs") / path.stem
+    cells = read_grid(path, [*(f"--config={config}" for config in more), *overrides])
 
     groups, failures = _plan(cells)
     total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
@@ -52,7 +55,7 @@ def sweep(arguments: list[str]) -> None:
     if folders:
         summary, curves = write_comparison(sorted(folders), root / "report.html", failures=failures)
         if (wandb := Settings(groups[0][0].arguments).build("wandb")).project:
-            wandb.log_comparison(options.config.stem, root, summary, curves)
+            wandb.log_comparison(path.stem, root, summary, curves)
         say(f"Report: {root / 'report.html'}")
     if failures:
         raise InputError(

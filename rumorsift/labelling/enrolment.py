@@ -65,6 +65,11 @@ def enrol(ledger: Ledger, table: PostsDataModule) -> Enrolment:
     ledger.update(task={"classes": classes, "positive": positive})
     given = target["label"][target["label"].ne("")]
     notes += _import(ledger, {ids[id_]: str(find_class(label, classes)) for id_, label in given.items()})
+    answers = ledger.answers()
+    blank = [ids[id_] for id_ in target.index.difference(given.index)] if len(given) else []
+    if withdrawn := [id_ for id_ in blank if id_ in answers and answers[id_].who == THE_TABLE]:
+        ledger.undo(withdrawn, THE_TABLE)
+        notes.append(f"The table no longer has {len(withdrawn):,} of its labels, so they are undone.")
     return Enrolment(renamed, classes, positive, notes)
 
 

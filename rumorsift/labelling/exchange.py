@@ -78,6 +78,7 @@ def _labels(record: Mapping[str, Any]) -> Iterator[Any]:
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             yield SKIP
         elif "result" in annotation or "label" in annotation:  # an old doccano's has only a label's number
-            for result in annotation["result"] or ():
-                if result.get("type") == "choices" and result.get("from_name") == CONTROL:
-                    yield from result["value"]["choices"]
+            choices = [result for result in annotation["result"] or () if result.get("type") == "choices"]
+            # A project with a setup of its own has another name for the control, and its classes then decide.
+            ours = [result for result in choices if result.get("from_name") == CONTROL]
+            yield from (choice for result in ours or choices for choice in result["value"]["choices"])

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from datamodules.duplicates import wording_key
-from datamodules.errors import InputError
+from datamodules.errors import InputError, require
 from datamodules.labels import NO_LABEL, label_key
 from rumorsift.console import one_line
 from rumorsift.labelling.exchange import SKIP, Reply, read_replies, write_sheet, write_tasks
@@ -39,12 +39,15 @@ class FileOracle(Oracle):
     def begin(self, assignment: Assignment) -> None:
         super().begin(assignment)
         standing, problems, news = assignment.experiment.answers, list[str](), dict[str, str | None]()
+        taken = assignment.experiment.ledger.last_labels_by(self.who)
         for id_, places in self._gather(problems).items():
             labels = {label: place for label, place in places.items() if label is not None}
             label, before = next(iter(labels), None), standing.get(id_)
             if len(labels) > 1:
                 both = " and ".join(f"{label} ({place})" for label, place in labels.items())
                 problems.append(f"post {id_} has conflicting answers: {both}")
+            elif before is None and taken.get(id_, "") == label:
+                continue  # it was taken once, and has been undone on the page
             elif before is None or (label not in (None, before.label) and (before.label is None or self.overrule)):
                 news[id_] = label
             elif label not in (None, before.label):
@@ -86,7 +89,9 @@ class FileOracle(Oracle):
             # Hidden files and those of ~$ are an editor's own.
             if path.is_file() and path.suffix != ".xml" and not path.name.startswith((".", "~$")):
                 try:
-                    replies += read_replies(path)
+                    found_there = [reply for reply in read_replies(path) if reply.label]
+                    require(found_there or path.name.startswith("batch-"), f"{path.name} holds no answers")
+                    replies += found_there
                 except InputError as error:
                     problems.append(str(error))
         if not replies:

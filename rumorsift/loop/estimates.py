@@ -15,9 +15,9 @@ LEVEL = 0.9
 MIN_CHECKS = 10
 DRAWS, SAMPLE = 500, 2000
 # Before any check, the confidence may be anything from worthless to twice too timid, and the class shares far off.
-SLOPE_SD, INTERCEPT_SD = 0.5, 0.7
-# No number of checks removes this much doubt: the model has changed since they were scored.
-SLOPE_DRIFT, INTERCEPT_DRIFT = 0.15, 0.2
+SLOPE_SD, INTERCEPT_SD = 0.4, 0.6
+# No number of checks removes this much doubt: the model has changed since they were scored, mostly for the better.
+SLOPE_GAIN, SLOPE_DRIFT, INTERCEPT_DRIFT = 0.2, 0.25, 0.2
 
 
 class Audited(NamedTuple):
@@ -51,7 +51,8 @@ def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[
             flagged[draw] += weight * ((truth == positive) & (predicted == positive)).sum()
     draws = {"accuracy": right / sum(len(group.probabilities) for group in groups)}
     if positive is not None:
-        draws |= {"recall": np.divide(flagged, present, out=np.ones(DRAWS), where=present > 0), "unfound": present}
+        some = present > 0
+        draws |= {"recall": flagged[some] / present[some] if some.any() else np.ones(1), "unfound": present}
     return {
         name: np.quantile(values, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist() for name, values in draws.items()
     }
@@ -95,5 +96,5 @@ def _recalibrations(logits: np.ndarray, labels: np.ndarray, random: np.random.Ge
     curvature = optimize.approx_fprime(best, lambda values: loss(values)[1], 1e-5)
     spread = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
     draws = best + random.standard_normal((DRAWS, classes + 1)) @ spread.T
-    slopes = draws[:, 0] * random.lognormal(sigma=SLOPE_DRIFT, size=DRAWS)
+    slopes = draws[:, 0] * random.lognormal(SLOPE_GAIN, SLOPE_DRIFT, DRAWS)
     return slopes, draws[:, 1:] + random.normal(scale=INTERCEPT_DRIFT, size=(DRAWS, classes))

@@ -88,13 +88,15 @@ class Keeper:
         setup, model, scores = self.setup, outcome.model, outcome.scores
         figures: dict[str, Any] = {}
         facts: dict[str, Any] = {"model": setup.config["model"] | {"task": vars(setup.task)}}
+        if not self.examiner and len(set(plan.labels.values())) < 2:
+            facts["model"]["one_class"] = True
         predictions, checks = list[Prediction](), {}
         if self.examiner and outcome.test is not None:
             predictions, figures = self.examiner.mark(model, outcome.test, plan.labels)
             facts["findings"] = self.examiner.findings(model)
         if scores is not None:
             history, basis = self.ledger["history"], self.experiment.basis
-            figures["agreement"], facts["history"] = outlook.agreement(history, basis, len(plan.labels), scores)
+            figures["agreement"], facts["history"] = outlook.agreement(history, basis, plan.labels, scores)
             figures |= outlook.estimates(self.experiment, plan, scores, setup.task.positive_index)
             checks = scores.loc[[id_ for id_ in plan.slots if id_ is not None]].to_dict("index")
             if not self.examiner:

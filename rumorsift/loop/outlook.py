@@ -1,5 +1,6 @@
 """What a round can say of itself without test labels: its estimates, and whether it has settled."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ WINDOW = 50
 """The model is compared with itself this many labels ago."""
 PROBE = 5000
 SNAPSHOT_EVERY = 10
+MIN_MINORITY = 10
+"""A model that puts fewer unlabelled posts than this outside its commonest class has not settled, but failed."""
 
 
 def estimates(experiment: Experiment, plan: Plan, scores: pd.DataFrame, positive: int | None) -> dict[str, Any]:
@@ -32,16 +35,27 @@ def estimates(experiment: Experiment, plan: Plan, scores: pd.DataFrame, positive
     return {"checks": sum(len(group.labels) for group in groups), "estimate": estimate(groups, positive)}
 
 
-def agreement(history: Any, basis: str, labels: int, scores: pd.DataFrame) -> tuple[float | None, dict[str, Any]]:
-    """Compare the predictions with those of ``WINDOW`` labels ago. Return Cohen's kappa, and the history to keep."""
-    now = scores.to_numpy()[-PROBE:].argmax(axis=1)
+def agreement(
+    history: Any, basis: str, labelled: Collection[str], scores: pd.DataFrame
+) -> tuple[float | None, dict[str, Any]]:
+    """Compare the predictions with those of ``WINDOW`` labels ago. Return Cohen's kappa, and the history to keep.
+
+    It is the lower of that over all posts, which counts the labels that surprised the model, and that over the
+    unlabelled ones, where a model cannot agree with itself just by remembering its few examples of a rare class.
+    """
+    probe, labels = scores[-PROBE:], len(labelled)
+    now, unlabelled = probe.to_numpy().argmax(axis=1), ~probe.index.isin(list(labelled))
     snapshots = history["snapshots"] if history and history["basis"] == basis else []
     snapshots = [snapshot for snapshot in snapshots if snapshot[0] <= labels]  # labels can be undone
-    old = [snapshot for snapshot in snapshots if snapshot[0] <= labels - WINDOW]
+    old = [np.array(snapshot[1]) for snapshot in snapshots if snapshot[0] <= labels - WINDOW]
     kept = snapshots[max(0, len(old) - 1) :]
     if not kept or labels >= kept[-1][0] + SNAPSHOT_EVERY:
         kept.append([labels, now.tolist()])
-    return kappa(np.array(old[-1][1]), now) if old else None, {"basis": basis, "snapshots": kept}
+    minority = unlabelled.sum() - np.bincount(now[unlabelled], minlength=1).max()
+    found = None
+    if old and minority >= MIN_MINORITY:
+        found = min(kappa(old[-1], now), kappa(old[-1][unlabelled], now[unlabelled]))
+    return found, {"basis": basis, "snapshots": kept}
 
 
 def kappa(before: np.ndarray, after: np.ndarray) -> float:

@@ -23,7 +23,7 @@ from rumorsift.reports.single import write_run_report
 from rumorsift.settings import Settings
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.model import load_weights
-from rumorsift.store.scores import write_scores
+from rumorsift.store.scores import NO_SCORES, write_scores
 
 
 class Run(Setup):
@@ -138,4 +138,7 @@ class Run(Setup):
             finish(self)
             write_run_report(self._ledger, self.folder.report)
             if isinstance(self.data, Table) and not self.data.split.test:
-                self.say(f"Every post's score: {write_scores(self.folder.path, self.data, self._ledger)}")
+                if len(set(self.keeper.experiment.labels.values())) > 1:
+                    self.say(f"Every post's score: {write_scores(self.folder.path, self.data, self._ledger)}")
+                else:
+                    self.say(f"{NO_SCORES}.")

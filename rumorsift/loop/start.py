@@ -51,7 +51,8 @@ def make_start(setup: Setup) -> Start:
     prepare_columns(setup)
     if model.uses_source and not data.split.source:
         if model.pretrain_epochs or model.trains_on_source:
-            notes.append("There are no other events, so nothing is learnt from a source and there is no domain loss.")
+            loss = " and there is no domain loss" if model.pretrain_epochs else ""
+            notes.append(f"There are no other events, so nothing is learnt from a source{loss}.")
     elif model.uses_source and model.pretrain_epochs and not weights:
         model.pretraining = True
         labels = {id_: data.given_labels[id_] for id_ in data.split.source}

@@ -17,7 +17,7 @@ MIN_POSTS = 10
 def map_queries(run: "Run") -> None:
     """Put a t-SNE map of the latest model in the ledger. It reads hidden labels, so it comes after the last pick."""
     ledger, data, model = run.keeper.ledger, run.data, run.model
-    queried = list(dict.fromkeys(id_ for _, id_, _ in ledger.queried()))[:POSTS]
+    queried = list(dict.fromkeys(id_ for _, id_, _ in ledger.queried()))
     possible = queried and run.hidden_labels and "embeddings" in model.supplies and len(data.split.pool) >= MIN_POSTS
     if not (run.settings.config.tsne and possible) or (ledger["map"] or {}).get("rounds") == ledger.round_count():
         return
@@ -28,7 +28,7 @@ def map_queries(run: "Run") -> None:
     parts = {
         "source": shuffled(data.split.source, 0)[:POSTS],
         "target": [id_ for id_ in data.split.pool if id_ not in asked][:POSTS],
-        "queried": queried,
+        "queried": shuffled(queried, 0)[:POSTS],
     }
     batches = data.batches([id_ for ids in parts.values() for id_ in ids], model.scoring_batch_size)
     vectors = signals_here(model, batches, batches.groups(), {"embeddings"})["embeddings"].cpu().numpy()

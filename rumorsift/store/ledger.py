@@ -139,9 +139,10 @@ class Ledger:
         with self._db:
             self._db.executemany("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def undo(self, id_: str, who: str) -> None:
-        """Take a post's answer back."""
-        self.add_labels({id_: self.answers()[id_]._replace(label=None, who=who)}, undo=True)
+    def undo(self, ids: Sequence[str], who: str) -> None:
+        """Take these posts' answers back."""
+        standing = self.answers()
+        self.add_labels({id_: standing[id_]._replace(label=None, who=who) for id_ in ids}, undo=True)
 
     def posts(self) -> dict[str, str]:
         """Return the ids of all the posts that a person's table has ever had, by wording."""

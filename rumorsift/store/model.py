@@ -61,6 +61,7 @@ def load_model(folder: Path) -> PostClassifier:
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / DESCRIPTION} is damaged") from error
     require(version <= FORMAT_VERSION, f"{folder} was written by a later rumorsift: upgrade to open it")
+    require(not saved.get("one_class"), f"The model in {folder} has seen only one class: label another first")
     known = {short_class_name(f"{kind.__module__}.{kind.__name__}"): kind for kind in _kinds(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
     for module in _modules_named(settings):

@@ -14,6 +14,7 @@ from rumorsift.store.ledger import Ledger
 from rumorsift.store.spreadsheet import with_columns, write_csv
 
 SAVED = ".scores.parquet"
+NO_SCORES = "There are no scores until two classes each have a labelled post"
 
 
 def save_scores(

@@ -21,6 +21,8 @@ from lightning_modules.layers.recency import RecencyRidges
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]
 NO_MEMBERS: list[Description] = []
+MIN_LABELS_FOR_MEMBERS = 50
+"""With fewer, some classifiers cannot be fitted, so those members abstain."""
 CPU = torch.device("cpu")
 
 
@@ -84,7 +86,9 @@ class StreamEnsemble:
         if self.half_lives:
             ridges = RecencyRidges(known.pooled, known.ngrams, torch.from_numpy(labels), classes, self.half_lives)
             parts.append(lambda posts: ridges(posts.pooled, posts.ngrams).numpy())
-        if self.members:
+        if self.members and len(labels) < MIN_LABELS_FOR_MEMBERS:
+            parts.append(lambda posts: np.full((len(posts.texts), len(self.members), classes), 1 / classes))
+        elif self.members:
             committee = Committee(self.members, built_in_views(True, None), classes)
             try:
                 committee.fit(known.as_posts(), labels, None, 0, torch.get_num_threads())

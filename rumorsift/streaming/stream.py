@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 
 from datamodules.base import PostsDataModule
@@ -51,10 +52,12 @@ class Stream:
         self.is_live = self.data.path == STANDARD_INPUT
         self.posts, self.notes, digests = None, list[str](), {}
         if not self.is_live:
-            posts, notes = self.data.read(with_source=True)
-            require(posts["time"].ne("").any(), f"{self.data.title} has no times, so it cannot be replayed in order")
-            self.posts = posts.loc[parse_times(posts["time"]).sort_values(kind="stable").index]
-            self.notes, digests = list(notes), {"posts": digest(self.posts[["text", "label"]])}
+            self.posts, self.notes = _in_time_order(self.data)
+            require(
+                len(self.posts) > self.pace.first,
+                f"All {len(self.posts)} posts would be learnt before any is predicted: lower --stream.first",
+            )
+            digests = {"posts": digest(self.posts[["text", "label"]])}
         self.encoders = self.model.encoders(self.data.language)
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
         self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
@@ -108,6 +111,15 @@ class Stream:
         for encoding in encodings:  # all at once fills its batches better, and no text's vector depends on another
             encoding([without_links(text) for text in self.posts["text"].iloc[: self.pace.stop_after]])
         return replay(learner, self.posts, self.data.classes, partial(featurize, encodings))
+
+
+def _in_time_order(data: PostsDataModule) -> tuple[pd.DataFrame, list[str]]:
+    posts, notes = data.history()
+    require(posts["time"].ne("").any(), f"{data.title} has no times, so it cannot be replayed in order")
+    posts = posts.iloc[parse_times(posts["time"]).to_numpy().argsort(kind="stable")]
+    if repeats := posts.index.duplicated().sum():
+        notes += (f"Left out {repeats:,} rows that repeat an earlier one's id and text.",)
+    return posts[~posts.index.duplicated()], list(notes)
 
 
 def _rows(posts: Iterable[Post], classes: Sequence[str]) -> Iterator[list[Any]]:

@@ -69,6 +69,25 @@ def test_an_unquoted_tsv_loses_no_row_to_a_quotation_mark():
 def test_a_single_column_keeps_its_commas():
     Path("a.csv").write_text("Text\nFire, they say; run\ntext\n")
     assert set(posts("a.csv")["text"]) == {"Fire, they say; run", "text"}
+    Path("a.csv").write_text('text\n"We are safe" says the mayor\n"Run, now"\n')
+    assert set(posts("a.csv")["text"]) == {'"We are safe" says the mayor', "Run, now"}
+
+
+@pytest.mark.parametrize(
+    ("post", "copies", "encoding"),
+    [
+        *((post, 0, "cp1252") for post in ("It cost £5m", "El niño", "Très bien à Paris", "Über", "“Safe” – café")),
+        ("Очевидці кажуть, що пожежу в порту вже загасили", 40, "cp1251"),
+        ("війна\t-2 перемога\t2", 1, "utf-8"),
+    ],
+)
+def test_a_files_code_page_is_found(post, copies, encoding):
+    others = [f"{post} {n}" for n in range(1, copies)] if copies else [row["text"] for row in table_rows(100)]
+    written = write_rows(Path("a.csv"), [{"id": n, "text": own} for n, own in enumerate([post, *others])])
+    written.write_bytes(written.read_text(encoding="utf-8").encode(encoding, errors="ignore"))
+    corpus = Table("a.csv").contents.corpus
+    assert corpus.posts.loc["0", "text"] == post
+    assert any("not Unicode" in note for note in corpus.notes) == (encoding != "utf-8")
 
 
 def test_an_encoding_shows_in_a_late_row(monkeypatch):
@@ -121,7 +140,7 @@ def test_posts_that_are_only_links_are_not_duplicates():
         ("text\nFire\n", {"label": "verdict"}, "no column called verdict"),
         ("text,Text\na,b\n", {}, "two columns called text"),
         ("id,text\n1,a\n1,b\n", {}, "line 3: the id '1' belongs to another post"),
-        ("id,text\n5.52783E+17,a\n", {}, "rounded"),
+        ("id,text,label\n1,It is down, they say,\n2,Fire,fake\n", {}, "line 2: 4 fields"),
         ("text,label\na,maybe\n", {"classes": "fake,real"}, "line 2: the label 'maybe' is not one of fake, real"),
         ("text,label\na,1\nb,\n", {}, "name all the classes"),
         ("text,label\na,0\nb,1\n", {"positive": "fake"}, "the classes are 0, 1"),
@@ -141,13 +160,15 @@ def test_a_damaged_file_is_named(name):
         posts(name)
 
 
-def test_a_workbook_is_refused_for_rounded_ids_or_two_sheets_of_posts():
+def test_a_workbook_is_asked_which_sheet_and_rounded_ids_are_not_passed_off_as_exact():
     with pd.ExcelWriter("a.xlsx") as book:
         pd.DataFrame({"id": [552783238415265792], "text": ["a"]}).to_excel(book, sheet_name="May", index=False)
         pd.DataFrame({"id": [12], "text": ["b"]}).to_excel(book, sheet_name="June", index=False)
-    for options, message in (({}, "May, June: name one"), ({"sheet": "may"}, "rounded")):
-        with pytest.raises(InputError, match=message):
-            posts("a.xlsx", **options)
+    with pytest.raises(InputError, match="May, June: name one"):
+        posts("a.xlsx")
+    may = Table("a.xlsx", sheet="may").contents.corpus
+    assert "rounded 1 ids (line 2)" in may.notes[0]
+    assert may.posts.index.tolist() == may.posts["wording"].tolist()
     assert posts("a.xlsx", sheet="June").index.tolist() == ["12"]
 
 

@@ -42,10 +42,16 @@ def test_kappa_against_worked_numbers():
 def test_agreement_looks_fifty_labels_back_and_starts_again_with_new_posts():
     history, found = None, []
     for labels, classes in ((10, [0, 1]), (40, [1, 0]), (60, [0, 1]), (90, [0, 1])):
-        value, history = agreement(history, "", labels, pd.DataFrame(np.eye(2)[classes]))
+        value, history = agreement(history, "", range(-labels, 0), pd.DataFrame(np.eye(2)[classes * 10]))
         found.append(value)
     assert found == [None, None, 1, -1]
-    assert agreement(history, "more posts", 200, pd.DataFrame(np.eye(2)))[0] is None
+    assert agreement(history, "more posts", range(-200, 0), pd.DataFrame(np.eye(2)[[0, 1] * 10]))[0] is None
+
+
+def test_a_model_that_only_remembers_its_rare_examples_has_not_settled():
+    scores = pd.DataFrame(np.eye(2)[[1] * 12 + [0] * 500])
+    _, history = agreement(None, "", range(20), scores)
+    assert agreement(history, "", range(80), scores)[0] is None
 
 
 def test_a_check_keeps_the_score_from_before_its_label():
@@ -61,7 +67,7 @@ def test_a_check_keeps_the_score_from_before_its_label():
         experiment.record({"a": "x", "b": "y"}, "me")
         assert commit(0.1) == ["c"]
         experiment.record({"c": "x"}, "me")
-        ledger.undo("c", "me")
+        ledger.undo(["c"], "me")
         assert commit(0.9) == ["c"]
         experiment.record({"c": "y"}, "me")
         assert (ledger.checks("c"), ledger.answers()["c"].origin) == ({"c": {"x": 0.1}}, "audit")

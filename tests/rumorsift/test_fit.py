@@ -67,7 +67,7 @@ def test_every_shipped_config_runs_and_its_model_folder_works_alone(lightning, q
     last = table("run", "predictions").query("round == 1")
     texts = Settings(["--config", "run/config.yaml"]).build("data").read(True).posts.loc[last["id"], "text"]
     predicted = Detector.load("elsewhere").predict(texts)
-    pd.testing.assert_frame_equal(predicted, last.iloc[:, 3:].reset_index(drop=True), check_dtype=False, atol=1e-4)
+    pd.testing.assert_frame_equal(predicted, last.set_index("id").iloc[:, 2:], check_dtype=False, atol=1e-4)
 
 
 @pytest.mark.parametrize("config", ["demo", "bert"])

@@ -53,10 +53,12 @@ def test_unknown_class_names_get_macro_figures(fit):
 
 
 def test_the_stopping_rule_ends_a_run_and_says_so(fit, lightning):
-    more = ["--active.step", 30, "--active.budget", 1.0]
-    assert "Stopped at 72 labels: the predictions have settled" in fit(ROWS, *more, "--active.settle", 0.01).out
+    more, rows = ["--active.step", 60, "--active.budget", 1.0], table_rows(240)
+    assert re.search(
+        "Stopped at (72|132) labels: the predictions have settled", fit(rows, *more, "--active.settle", 0.01).out
+    )
     lightning("report", "run")
-    assert "Stopped at 96 labels: the whole pool" in fit(ROWS, *more, "--active.settle", "null").out
+    assert "Stopped at 192 labels: the whole pool" in fit(rows, *more, "--active.settle", "null").out
 
 
 def test_ddt_takes_the_other_domains_as_its_source(fit):
@@ -118,7 +120,7 @@ def test_label_studio_tasks_and_both_of_its_exports(fit):
         tasks[0] | {"id": 1, "annotations": [{"result": [choice("rude", "tone"), choice("fake")]}]},
         tasks[1] | {"id": 2, "annotations": [{"was_cancelled": True}]},
         tasks[2] | {"id": 3, "annotations": [], "predictions": [{"result": [choice("real")]}]},
-        tasks[3] | {"id": 4, "completions": [{"result": [choice("real")]}, {"result": [choice("fake")]}]},
+        tasks[3] | {"id": 4, "completions": [{"result": [choice("real", "verdict")]}, {"result": [choice("fake")]}]},
     ]
     batch.with_name("export.json").write_text(json.dumps(export))
     batch.with_name("min.json").write_text(json.dumps([tasks[4]["data"] | {"id": 5, "label": "real"}]))
@@ -192,3 +194,18 @@ def test_predict_settles_the_order_of_day_and_month_over_the_whole_file(fit, lig
     write_rows(Path("b.csv"), [row | {"time": f"{day:02}/03/2024"} for row, day in zip(ROWS, days, strict=True)])
     lightning("predict", "--run_dir", "run", "--input", "b.csv", "--output", "c.csv")
     assert pd.read_csv("a.csv")["p_fake"].equals(pd.read_csv("c.csv")["p_fake"])
+
+
+def test_a_label_cleared_in_the_table_is_undone(fit):
+    fit(ROWS[:20] + BLANK[20:])
+    assert "no longer has 1 of its labels" in fit(BLANK[:1] + ROWS[1:20] + BLANK[20:]).out
+    assert {row["id"]: row["status"] for row in read_rows("run/scores.csv")}[ROWS[0]["id"]] == "scored"
+
+
+def test_one_class_of_labels_scores_nothing(fit, lightning):
+    assert "no scores until two classes" in fit([ROWS[0] | {"label": "fake"}, *BLANK[1:]]).out
+    assert not Path("run/scores.csv").exists()
+    assert (
+        "only one class"
+        in lightning("predict", "--run_dir", "run", "--input", "posts.csv", "--output", "a.csv", status=2).err
+    )

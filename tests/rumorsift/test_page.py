@@ -1,41 +1,19 @@
 import os
 import shutil
 import socket
-from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import httpx
 import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rumorsift import Detector
-from tests.support import asked, eventually, free_port, open_browser, read_rows, start_child, table_rows, write_rows
+from tests.support import asked, eventually, free_port, open_browser, read_rows, serving, table_rows, write_rows
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
 ROWS = [*table_rows(200), {"id": "<b>1</b>", "text": HOSTILE, "label": "fake"}]
+LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder"]
 TRUTH = {row["id"]: row["label"] for row in ROWS}
-
-
-@contextmanager
-def serving(encoder, port, *options):
-    """Run the real command, and end it with SIGKILL."""
-    child = start_child(
-        ["label", "posts.csv", "--port", port, "--run_dir", "run", "--model.encoder", encoder, *options]
-    )
-
-    def answers():
-        assert child.is_alive()
-        with suppress(httpx.TransportError):
-            return client.get("/api/status")
-
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
-            eventually(answers)
-            yield client, psutil.Process(child.pid)
-    finally:
-        child.kill()
-        child.join()
 
 
 @pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
@@ -54,7 +32,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             expect(page.locator("#post-id")).not_to_have_text(id_)
             return id_
 
-        with serving(encoder, port, "--data.classes", "fake,real") as (_, server):
+        with serving([*LABEL, encoder, "--data.classes", "fake,real"], port) as (_, server):
             page.goto(f"http://127.0.0.1:{port}/")
             expect(page.locator("#post-id")).not_to_be_empty()
             skipped = press("s")
@@ -83,7 +61,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
         expect(page.locator("#alert")).to_contain_text("not running")
         assert page.inner_text("#post-id") == on_screen
 
-        with serving(encoder, port):
+        with serving([*LABEL, encoder], port):
             page.reload()
             expect(page.locator("#progress")).to_contain_text("60 of 201")
             expect(page.locator("#post-id")).not_to_be_empty()
@@ -109,13 +87,13 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
     rows = [row | {"label": int(row["label"] == "fake") if n < 20 else ""} for n, row in enumerate(ROWS)]
     write_rows(Path("posts.csv"), rows[:100])
     port = free_port()
-    with serving("no/such-encoder", port) as (client, server):
+    with serving([*LABEL, "no/such-encoder"], port) as (client, server):
 
         def status():
             return client.get("/api/status").json()
 
         def post(path, **body):
-            return client.post(f"/api/{path}", json=body)
+            return client.post(f"/api/{path}", json={"run": status()["run"]} | body)
 
         listening = [link.laddr.ip for link in server.net_connections() if link.status == psutil.CONN_LISTEN]
         assert listening == ["127.0.0.1"]
@@ -135,6 +113,7 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         assert [answer.status_code for answer in answers] == [200, 200, 409]
         assert answers[0].json()["post"]["id"] not in (first, second)
         assert post("answer", tab="a", id=second, before=[], after=["label", "2"]).status_code == 400
+        assert post("answer", tab="a", id=second, before=[], after=["skip"], run="another").status_code == 400
         assert len(asked("run")) == 21
 
         assert status()["positive"] is None
@@ -148,6 +127,8 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
             id_ = post("next", tab="a").json()["post"]["id"]
             assert id_ in [row["id"] for row in rows[100:120]]
             post("answer", tab="a", id=id_, before=[], after=["label", "0"])
+        next(child for child in server.children() if "spawn_main" in " ".join(child.cmdline())).kill()
+        eventually(lambda: "has stopped" in status()["model"])
         assert "not vouched" not in client.get("/scores.csv").text
 
 

@@ -87,7 +87,12 @@ def test_standard_input_is_answered_line_by_line_and_resumes(lightning, argument
     def send(*lines):
         content = b"\n".join(line if isinstance(line, bytes) else json.dumps(line).encode() for line in lines)
         monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
-        return [json.loads(line) for line in lightning(*arguments("-", "--data.classes", "fake,real")).out.splitlines()]
+        return [
+            json.loads(line)
+            for line in lightning(
+                *arguments("-", "--data.classes", "fake,real", "--model.members", "[nearest_neighbours]")
+            ).out.splitlines()
+        ]
 
     late = {"ID": 552783238415265792 * 2, "Text": ROWS[30]["text"]}
     *early, answer, broken, unknown = send(*ROWS[:12], late, b"{", {"id": "who", "label": "fake"})
@@ -106,3 +111,20 @@ def test_standard_input_is_answered_line_by_line_and_resumes(lightning, argument
 
 def test_a_corpus_without_times_is_refused(lightning, encoder):
     assert "no times" in lightning("stream", "--data", "Telegram", "--model.encoder", encoder, status=2).err
+
+
+def test_a_later_copy_lends_no_label_and_equal_times_keep_the_files_order(lightning, arguments):
+    def scores(label):
+        rows = [
+            row | {"id": n, "time": "2024-01-01", "label": "" if n == 25 else row["label"]}
+            for n, row in enumerate(ROWS[:60])
+        ]
+        lightning(*arguments([*rows, rows[25] | {"id": "copy", "time": "2024-06-01", "label": label}], run_dir=label))
+        return table(label, "predictions").drop(columns="label")
+
+    assert scores("fake").equals(scores("real"))
+    assert table("fake", "predictions")["id"].tolist() == [*map(str, range(20, 60)), "copy"]
+
+
+def test_a_replay_that_would_predict_nothing_is_refused(lightning, arguments):
+    assert "lower --stream.first" in lightning(*arguments(ROWS[:20]), status=2).err

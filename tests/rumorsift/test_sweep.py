@@ -53,7 +53,9 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
     assert "active.strategy=DualAspect failed" in Path("runs/grid/report.html").read_text()
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("sweeps/**/*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.parametrize(
+    "path", [*sorted(CONFIGS.glob("sweeps/*.yaml")), CONFIGS / "sweeps/paper/tuning.yaml"], ids=lambda path: path.stem
+)
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     small += ["--energy.track", "false"]

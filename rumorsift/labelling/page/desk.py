@@ -1,5 +1,7 @@
 """What the page shows and records. Nothing here waits for the model."""
 
+import hashlib
+import os
 import threading
 import time
 from collections import Counter
@@ -21,7 +23,7 @@ from rumorsift.loop.schedule import Schedule
 from rumorsift.settings import Settings
 from rumorsift.store.folder import RunFolder, folder_for_table
 from rumorsift.store.ledger import Ledger
-from rumorsift.store.scores import SAVED, write_scores
+from rumorsift.store.scores import NO_SCORES, write_scores
 
 PAGE_SIZE = 30
 PREVIEW, FULL_TEXT = 600, 100_000
@@ -39,6 +41,8 @@ class Desk:
 
     def __init__(self, arguments: list[str], settings: Settings, folder: RunFolder, ledger: Ledger, who: str) -> None:
         self.arguments, self.settings, self.folder, self.ledger, self.who = arguments, settings, folder, ledger, who
+        self.name = hashlib.sha256(os.fsencode(folder.path.resolve())).hexdigest()[:16]
+        """Tells this run from another that a tab may have had at the same address."""
         self.lock = threading.Lock()
         self.learner: Learner | None = None
         self.trouble = ""
@@ -71,8 +75,6 @@ class Desk:
     def take(self, table: Table) -> None:
         """Work on this reading of the table from now on."""
         enrolment = enrol(self.ledger, table)
-        if self.learner:
-            self.learner.stop()
         posts, self.notes = enrolment.apply(table)
         table.divide(posts, self.settings.seed, with_source=False, hold_out=False)
         active: ActiveLearning = self.settings.build("active")
@@ -80,7 +82,7 @@ class Desk:
         schedule = Schedule.of(1, 1, 1.0, len(pool), len(pool))  # the person decides when to stop
         self.table, self.texts = table, table.posts["text"]
         self.experiment = Experiment(self.ledger, pool, table.classes, schedule, active.audit, active.settle)
-        self.learner = Learner(self.arguments, table)
+        self.learner = Learner(self.arguments, table, self.learner)
 
     def next_post(self, tab: str) -> dict[str, Any] | None:
         """Return a post that no other tab is showing."""
@@ -104,7 +106,7 @@ class Desk:
         if after:
             self.experiment.record({id_: after[1] if len(after) == 2 else None}, self.who, sought)
         else:
-            self.ledger.undo(id_, self.who)
+            self.ledger.undo([id_], self.who)
             self._leases[tab] = (id_, time.monotonic())
 
     def choose_positive(self, name: str) -> None:
@@ -132,6 +134,7 @@ class Desk:
         last = self.ledger.last_round() if labels else None
         given = Counter(labels.values())
         return {
+            "run": self.name,
             "title": self.table.title,
             "classes": [[name, given[name]] for name in experiment.classes],
             "positive": self.table.positive,
@@ -152,15 +155,17 @@ class Desk:
         """Wait until the model has learnt the answers so far, and write every row's score."""
         with self.lock:
             wanted = self.ledger.entries()
-            require(self.experiment.labels, "There are no scores yet: label some posts first")
+            require(len(set(self.experiment.labels.values())) > 1, NO_SCORES)
+            if self.learner and not self.learner.is_alive():
+                self.take(self.table)
         deadline = time.monotonic() + DOWNLOAD_WAIT_SECONDS
         while True:
             with self.lock:
                 assert self.learner
-                if self.learner.has_learnt(wanted) or not self.learner.is_alive():
-                    require((self.folder.path / SAVED).exists(), f"There are no scores. {self.learner.news()}")
+                if self.learner.has_learnt(wanted):
                     table = self.table
                     break
+                require(self.learner.is_alive(), self.learner.news())
             require(time.monotonic() < deadline, "The model is still learning: try again in a few minutes")
             time.sleep(0.2)
         with self.folder.reading() as ledger:
@@ -181,7 +186,9 @@ class Desk:
 
     def _post(self, id_: str, length: int = PREVIEW) -> dict[str, Any]:
         text = self.texts[id_]
-        return {"id": id_, "text": text[:length] + "…" * (len(text) > length), "answer": self._standing(id_)}
+        shown, answer = text[:length] + "…" * (len(text) > length), self.ledger.answers().get(id_)
+        is_own = bool(answer and answer.who == self.who and answer.origin != "import")
+        return {"run": self.name, "id": id_, "text": shown, "answer": self._standing(id_), "own": is_own}
 
     def _follow(self, stamp: object, closed: threading.Event) -> None:
         """Read the file again whenever it has changed and then stood still for a second."""

@@ -36,7 +36,7 @@ WORDING_ALONE = "Until it is done, scores come from the wording alone."
 class Learner:
     """The page's handle on that process."""
 
-    def __init__(self, arguments: list[str], table: Table) -> None:
+    def __init__(self, arguments: list[str], table: Table, replaced: "Learner | None") -> None:
         context = multiprocessing.get_context("spawn")
         # Shared memory with no lock, which a kill could leave held.
         self._message, self._learnt = context.RawArray("c", 1000), context.RawValue("q", -1)
@@ -44,8 +44,13 @@ class Learner:
         self._process = context.Process(
             target=_learn, args=(arguments, table, self._message, self._learnt), daemon=True
         )
-        # Handing over the table waits for the child's imports.
-        self._starting = threading.Thread(target=self._process.start, daemon=True)
+
+        def start() -> None:  # both steps can wait seconds for a child's imports
+            if replaced:
+                replaced.stop()
+            self._process.start()
+
+        self._starting = threading.Thread(target=start, daemon=True)
         self._starting.start()
 
     def news(self) -> str:

@@ -10,7 +10,7 @@ from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, require
 from rumorsift.labelling.page.desk import PAGE_SIZE, ConflictError, Desk
 
 LOOPBACK = "127.0.0.1"
@@ -30,8 +30,9 @@ class FromTab(BaseModel):
 
 
 class Change(FromTab):
-    """A new answer for a post, with the one that the tab believes it has."""
+    """A new answer for a post, with the one that the tab believes it has, and the run that it believes it shows."""
 
+    run: str
     id: str
     before: list[str]
     after: list[str]
@@ -88,6 +89,7 @@ def make_app(desk: Desk) -> FastAPI:
     @app.post("/api/answer")
     def answer(change: Change) -> Any:
         with desk.lock:
+            require(change.run == desk.name, "This tab shows another table: reload it")
             desk.answer(change.tab, change.id, change.before, change.after, change.sought)
             moves_on = change.after and not change.sought and not change.before
             return {"post": desk.next_post(change.tab)} if moves_on else {}

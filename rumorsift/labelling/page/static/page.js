@@ -3,6 +3,7 @@ const CLASS_KEYS = "1234567890";
 const tab = crypto.randomUUID();
 const $ = (id) => document.getElementById(id);
 
+let run = null; // which table the server had when this tab opened
 let classes = [];
 let current = null; // the post on screen
 let busy = false; // an answer is on its way to the ledger
@@ -69,7 +70,7 @@ async function exclusively(work) {
 const answer = (post, after) =>
   exclusively(async () => {
     const onScreen = post.id === current?.id;
-    const reply = await api("answer", { id: post.id, before: post.answer, after, sought: !onScreen });
+    const reply = await api("answer", { run: post.run, id: post.id, before: post.answer, after, sought: !onScreen });
     changes.push({ post, after });
     if (onScreen) show(reply.post ?? (await api("next", {})).post);
   });
@@ -79,11 +80,11 @@ const undo = () =>
     let change = changes.at(-1);
     if (!change) {
       const [latest] = (await api("history?count=1")).posts;
-      if (!latest) return;
+      if (!latest?.own) return;
       change = { post: { ...latest, answer: [] }, after: latest.answer };
     }
     try {
-      await api("answer", { id: change.post.id, before: change.after, after: change.post.answer });
+      await api("answer", { run: change.post.run, id: change.post.id, before: change.after, after: change.post.answer });
     } catch (error) {
       if (error.refused) changes.pop();
       throw error;
@@ -113,6 +114,7 @@ function lead(post) {
 }
 
 function showStatus(status) {
+  if ((run ??= status.run) !== status.run) return location.reload();
   classes = status.classes.map(([name]) => name);
   document.title = `${status.title} · rumorsift`;
   $("title").textContent = status.title;

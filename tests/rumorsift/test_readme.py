@@ -1,0 +1,52 @@
+import re
+import runpy
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from tests.support import DEMO_POSTS, ROOT, free_port, serving
+
+README = (ROOT / "README.md").read_text(encoding="utf-8")
+COMMANDS = [command.split() for command in re.findall(r"(?:^|`)lightning ([^`#\n]+)", README, re.MULTILINE)]
+
+
+def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
+    short = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--energy.track", "false", "--tsne", "false"]
+    one_run = ["--data.site", "gossipcop", "--seed_everything", 0, "--active.strategy", "Entropy", "--active.step", 1.0]
+    small = {"fit": short, "sweep": short + one_run, "stream": ["--model.encoder", encoder, "--stream.first", 50]}
+    Path("posts.csv").write_text(DEMO_POSTS.read_text().replace("non-rumour", "real").replace(",rumour", ",fake"))
+    shutil.copy(DEMO_POSTS, "more.csv")
+    assert {command[0] for command in COMMANDS} == {"init", "label", "predict", "fit", "sweep", "stream"}
+    for command in COMMANDS:
+        if command[0] == "label":
+            with serving([*command, "--model.encoder", encoder], free_port()) as (client, _):
+                assert client.get("/scores.csv").status_code == 200
+        else:
+            lightning(*command, *small.get(command[0], []))
+    assert len(list(Path("runs").glob("*/report.html"))) == 4
+    assert Path("scored.csv").exists()
+
+
+def test_make_reproduce_gives_the_tables_claims_and_figures(encoder, monkeypatch, capsys):
+    small = ["--model.encoder", encoder, "--trainer.max_epochs", "1", "--energy.track", "false", "--workers", "1"]
+    small += ["--data.target", "ottawashooting", "--seed_everything", "0", "--active.budget", "0.2"]
+    monkeypatch.setattr(sys, "argv", ["reproduce.py", *small])
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    runpy.run_path(str(ROOT / "benchmarks/reproduce.py"), run_name="__main__")
+    tables = Path("runs/reproduce/tables.md").read_text(encoding="utf-8")
+    for row in ("FinDCL", "Kernel detector", "n = 2 beats n = 1 | literal", "Adversarial training helps | `ddt.yaml`"):
+        assert f"| {row} |" in tables
+    assert "**held**" not in tables  # one seed shows nothing
+    figures = Path("runs/reproduce/figures.html").read_text(encoding="utf-8")
+    assert set(re.findall(r"<h2>Figure (\d)", figures)) == set("45678")
+
+
+def test_the_studys_interval_against_worked_numbers(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    from paper import interval
+
+    gains = pd.Series([0.0, 0.1, 0.2, 0.4, 0.5, 0.6], pd.MultiIndex.from_product([["a", "b"], range(3)]))
+    assert interval(gains) == pytest.approx((0.3, 2.7764 * (2 * 0.01 / 3 / 4) ** 0.5), abs=1e-4)  # four degrees
