@@ -30,7 +30,9 @@ class Sequences:
         return cls([values], np.stack([np.zeros_like(offsets[1:]), offsets[:-1], offsets[1:]], axis=1))
 
     def __getitem__(self, rows: Tensor) -> Ragged:
-        pieces = [self.blocks[block][start:stop] for block, start, stop in self.places[rows.numpy()].tolist()]
+        # Three lists: one for each post would have the garbage collector walk a large pool again and again.
+        places = zip(*self.places[rows.numpy()].T.tolist(), strict=True)
+        pieces = [self.blocks[block][start:stop] for block, start, stop in places]
         return Ragged(torch.from_numpy(np.concatenate(pieces)), self.lengths[rows])
 
 

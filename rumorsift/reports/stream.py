@@ -12,7 +12,7 @@ import numpy as np
 from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
 from rumorsift.streaming.journal import Journal, Post
 
-POINTS = 200
+POINTS = 100
 MIN_STRETCH = 200
 SECOND_LEVEL, FROZEN = "second level", "frozen after its first fit"
 
@@ -39,12 +39,13 @@ def scores(confusion: np.ndarray) -> dict[str, float]:
 
 def write_stream_report(journal: Journal, path: Path) -> dict[str, dict[str, float]]:
     """Write the scores, weights, chosen window and alarms over time. Return each model's overall scores."""
-    about, stretch = journal["about"], max(MIN_STRETCH, math.ceil(journal.seen / POINTS))
+    points = min(POINTS, max(1, journal.seen // MIN_STRETCH))
+    about, stretch = journal["about"], max(1, math.ceil(journal.seen / points))  # even, so the last is no stub
     counts = confusions(journal.posts(), about, stretch)
     totals = {name: scores(np.sum(list(parts.values()), axis=0)) for name, parts in counts.items()}
     alarms = [seen for [seen] in journal.database.execute("SELECT seen FROM steps WHERE alarm LIMIT 1000")]
     query = "SELECT max(seen), window, weights FROM steps GROUP BY learnt / ? ORDER BY 1"
-    steps = journal.database.execute(query, (max(1, journal.learnt // (5 * POINTS)),)).fetchall()
+    steps = journal.database.execute(query, (max(1, journal.learnt // (10 * POINTS)),)).fetchall()
 
     charts = {
         title: new_chart("Posts seen", title) for title in ("Macro F1", "Weight in the chosen window", "Chosen window")

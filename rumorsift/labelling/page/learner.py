@@ -11,6 +11,8 @@ from concurrent.futures import Future, wait
 from contextlib import closing
 from typing import Any
 
+from tqdm import tqdm
+
 from datamodules.corpora import Table
 from datamodules.errors import InputError
 from datamodules.features.encoder import Encoding, FrozenEncoder
@@ -78,6 +80,7 @@ def _learn(arguments: list[str], table: Table, message: Any, learnt: Any) -> Non
 
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server stops us
+    tqdm.set_lock(threading.RLock())  # its own is a named semaphore, which a kill would leave behind
     console.prepare()
     if hasattr(os, "nice"):
         os.nice(10)
