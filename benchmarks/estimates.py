@@ -11,7 +11,7 @@ import pandas as pd
 
 from rumorsift import console
 from rumorsift.commands.init import packaged_configs
-from rumorsift.loop.experiment import Plan
+from rumorsift.labelling.experiment import Plan
 from rumorsift.loop.keeper import Keeper, Outcome
 from rumorsift.loop.memo import Memo
 from rumorsift.loop.run import Run

@@ -23,8 +23,8 @@ from datamodules.corpora import Demo
 from datamodules.features.cache import Entry, text_key
 from datamodules.features.encoder import Encoding
 from lightning_modules import BertBaseline, Task
-from rumorsift.loop.experiment import Experiment
-from rumorsift.loop.schedule import Schedule
+from rumorsift.labelling.experiment import Experiment
+from rumorsift.labelling.schedule import Schedule
 from rumorsift.loop.scoring import describe_pool, featurize, shortlisted
 from rumorsift.store.ledger import Ledger
 

@@ -21,8 +21,8 @@ from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
 from lightning_modules import PostClassifier
 from rumorsift import console, short_class_name
+from rumorsift.labelling.oracles import Oracle
 from rumorsift.loop.callback import ActiveLearning
-from rumorsift.loop.oracles import Oracle
 from rumorsift.store.identity import flattened
 from rumorsift.tracking.energy import Energy
 from rumorsift.tracking.weights_and_biases import WeightsAndBiases

@@ -1,6 +1,5 @@
 """A user's own table of posts."""
 
-from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -9,18 +8,22 @@ from typing import Any
 import pandas as pd
 
 from datamodules.base import PostsDataModule, SplitName, find_event
+from datamodules.corpora.table_rows import (
+    leave_out,
+    one_post_for_each_wording,
+    open_posts,
+    post_ids,
+    post_labels,
+    with_short_texts,
+)
 from datamodules.duplicates import wording_key
-from datamodules.errors import InputError, require
-from datamodules.labels import NO_LABEL, Name, choose_classes, find_class, label_key, recognise
+from datamodules.errors import require
+from datamodules.labels import Name, choose_classes, find_class, recognise
 from datamodules.language import MIXED, detect_language
-from datamodules.posts import ROUNDED_ID, Corpus, one_spelling, refuse_rows
-from datamodules.tables import Sheet, open_sheet
-from datamodules.tables.escaping import unescaped
+from datamodules.posts import Corpus, one_spelling, refuse_rows
 from datamodules.tables.formats import encoding_notes
 from datamodules.tables.records import HUB
-from datamodules.tables.sheet import MissingColumnError, Row
 
-MAX_TEXT_CHARACTERS = 1_000_000
 WHOLE_TABLE = "all posts"
 STANDARD_INPUT = "-"
 
@@ -109,12 +112,14 @@ class Table(PostsDataModule):
         rows["wording"] = [wording_key(text) for text in rows["text"].tolist()]
         wordings, notes = rows["wording"].tolist(), encoding_notes(str(self.path))
 
-        rows = _leave_out(rows, rows["text"].eq(""), "no text", notes)
+        rows = leave_out(rows, rows["text"].eq(""), "no text", notes)
         require(len(rows), f"{sheet.origin} has no text in its column {self._columns['text']}")
         classes = choose_classes(rows["label"].tolist(), self._classes)
-        rows = rows.assign(id=_ids(rows, sheet.origin, notes), label=_labels(rows, classes, sheet.origin, notes))
+        rows = rows.assign(
+            id=post_ids(rows, sheet.origin, notes), label=post_labels(rows, classes, sheet.origin, notes)
+        )
         unmerged = Corpus(rows.set_index("id"), tuple(notes))
-        posts = _one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
+        posts = one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
         positive = self._find_positive(classes)
         return Contents(
             sheet.header, list(cells.values()), wordings, unmerged, Corpus(posts, tuple(notes)), classes, positive
@@ -160,7 +165,7 @@ class Table(PostsDataModule):
         refuse_rows(rows, events.eq(""), "domain", "is empty", self.path)
         self.target = find_event(self._target, sorted(events.unique()))
         idle = events.ne(self.target) & rows["label"].eq("")
-        return _leave_out(rows.assign(domain=events), idle, "another domain and no label", notes)
+        return leave_out(rows.assign(domain=events), idle, "another domain and no label", notes)
 
     def _find_positive(self, classes: tuple[str, ...]) -> str | None:
         if self._positive is None:
@@ -168,74 +173,3 @@ class Table(PostsDataModule):
         positive = find_class(self._positive, classes)
         require(positive, f"data.positive is {self._positive}, but the classes are {', '.join(classes)}")
         return positive
-
-
-def open_posts(path: str, required: Collection[str], part: str | None, whole: bool = True) -> Sheet:
-    """Open a user's table, with any escaping of ours undone."""
-    try:
-        sheet = open_sheet(path, required, part, whole)
-    except MissingColumnError as error:
-        raise InputError(f"{error}. Name a column by an option such as --data.text") from error
-    rows = ((line, [unescaped(cell) for cell in cells]) for line, cells in sheet.rows)
-    return Sheet(sheet.origin, [unescaped(name) for name in sheet.header], rows)
-
-
-def with_short_texts(sheet: Sheet, place: int) -> Iterator[Row]:
-    """Yield the rows, and refuse one whose text is past the limit."""
-    for line, cells in sheet.rows:
-        if len(cells[place]) > MAX_TEXT_CHARACTERS:
-            raise InputError(f"{sheet.origin}, line {line}: the text is over {MAX_TEXT_CHARACTERS:,} characters")
-        yield line, cells
-
-
-def _ids(rows: pd.DataFrame, origin: str, notes: list[str]) -> pd.Series:
-    ids = rows["id"]
-    if ids.str.fullmatch(r"(\d+\.0)?").all():  # whole numbers that passed through a float
-        ids = ids.str.removesuffix(".0")
-    if (rounded := ids.str.fullmatch(ROUNDED_ID)).any():
-        notes.append(
-            f"A spreadsheet has rounded {rounded.sum():,} ids ({_lines(rounded)}): those posts go by their text."
-        )
-    ids = ids.mask(ids.eq("") | rounded, rows["wording"])
-    shared = ids.duplicated() & ~rows.assign(id=ids).duplicated(["id", "wording"])
-    refuse_rows(rows, shared, "id", "belongs to another post too", origin)
-    return ids
-
-
-def _labels(rows: pd.DataFrame, classes: tuple[str, ...], origin: str, notes: list[str]) -> pd.Series:
-    known = dict.fromkeys(NO_LABEL, "") | {label_key(name): name for name in classes}
-    labels = rows["label"].map({label: known.get(label_key(label)) for label in rows["label"].unique()})
-    refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
-    if len(blanks := rows["label"][labels.eq("") & rows["label"].ne("")]):
-        notes.append(f"{len(blanks)} labels such as {blanks.iloc[0]!r} count as no label.")
-    return labels.astype("str")
-
-
-def _one_post_for_each_wording(rows: pd.DataFrame, target: str, notes: list[str]) -> pd.DataFrame:
-    """Keep the target's copy of a text, under its least id, so that the file's order does not matter."""
-    complete = rows["label"].ne("").all()
-    ours = rows["domain"].eq(target)
-    rows = _leave_out(rows, ~ours & rows["wording"].isin(rows["wording"][ours]), "a text that the target has", notes)
-    labels = rows["label"].mask(rows["label"].eq("")).groupby(rows["wording"])
-    disputed = labels.transform("nunique") > 1
-    rows = rows.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
-    useless = disputed & (complete | rows["domain"].ne(target))
-    if (disputed & ~useless).any():
-        notes.append(f"Copies of one text have different labels, and count as unlabelled: {_lines(disputed)}.")
-    rows = _leave_out(rows, useless, "copies of one text under different labels", notes)
-    require(rows["domain"].eq(target).any(), "Every text has copies under different labels")
-    posts = rows.sort_values("id", kind="stable").drop_duplicates("wording").set_index("id")
-    if repeats := len(rows) - len(posts):
-        notes.append(f"{repeats:,} rows repeat another's text: each text is asked about, and counted, once.")
-    return posts
-
-
-def _leave_out(rows: pd.DataFrame, faulty: pd.Series, fault: str, notes: list[str]) -> pd.DataFrame:
-    if faulty.any():
-        notes.append(f"Left out {faulty.sum():,} rows with {fault}: {_lines(faulty)}.")
-    return rows[~faulty]
-
-
-def _lines(chosen: pd.Series) -> str:
-    lines: Iterable[int] = chosen.index[chosen][:5]
-    return "line " + ", ".join(map(str, lines)) + (" and more" if chosen.sum() > 5 else "")

@@ -1,43 +1,34 @@
 """``lightning predict``."""
 
 import argparse
-import json
-import sqlite3
 import sys
-from codecs import BOM_UTF8, BOM_UTF16_LE
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, suppress
-from functools import partial
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import yaml
 from pytorch_lightning import Trainer
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from tqdm.auto import tqdm
 
 import lightning_modules.cross_domain  # noqa: F401 - a saved model can name only a class that is imported
-from datamodules.corpora.table import open_posts, with_short_texts
+from datamodules.corpora.table_rows import open_posts
 from datamodules.errors import InputError, require
 from datamodules.labels import find_class
-from datamodules.storage import replacing
 from datamodules.tables import Sheet
 from datamodules.tables.formats import encoding_notes
-from datamodules.tables.sheet import Row
-from datamodules.tables.times import parse_times
-from datamodules.tables.workbooks import SUFFIXES as WORKBOOKS
 from rumorsift import console
 from rumorsift.cluster import ranks
-from rumorsift.detector import CHUNK, Detector
+from rumorsift.prediction.detector import Detector
+from rumorsift.prediction.files import is_from_excel, scored_rows, sorted_rows, write_rows
 from rumorsift.store.folder import DERIVED
 from rumorsift.store.ledger import LEDGER
-from rumorsift.store.spreadsheet import with_columns, write_csv
+from rumorsift.store.spreadsheet import with_columns
 
 FORMATS = (".csv", ".tsv", ".jsonl")
-CHUNK_CHARACTERS = 2**24
 
 
 def predict(arguments: list[str]) -> None:
@@ -60,7 +51,7 @@ def predict(arguments: list[str]) -> None:
     ranks.join(trainer)
 
     def counted() -> Iterator[list[Any]]:
-        scored = _scored(detector, reopen, text, time)
+        scored = scored_rows(detector, reopen, text, time)
         for row in tqdm(scored, desc="Scoring", unit="post", leave=False, disable=ranks.rank() > 0 or None):
             counts[row[-len(detector.columns)]] += 1
             yield row
@@ -68,8 +59,8 @@ def predict(arguments: list[str]) -> None:
     if ranks.rank():
         sum(1 for _ in counted())
         return
-    rows = _sorted(counted(), header.index(f"p_{positive}")) if options.sort else counted()
-    _write(options.output, header, rows, for_excel=_is_from_excel(Path(options.input).expanduser()))
+    rows = sorted_rows(counted(), header.index(f"p_{positive}")) if options.sort else counted()
+    write_rows(options.output, header, rows, for_excel=is_from_excel(Path(options.input).expanduser()))
     for note in encoding_notes(options.input):
         console.say(note)
     if empty := counts.pop(None, 0):
@@ -125,75 +116,3 @@ def _column(options: argparse.Namespace, role: str) -> str:
             open_posts(options.input, [told], options.sheet, whole=False)
             return told
     return role
-
-
-def _chunks(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    chunk, characters = list[Row](), 0
-    for row in rows:
-        chunk.append(row)
-        characters += sum(map(len, row[1]))
-        if len(chunk) == CHUNK * ranks.size() or characters > CHUNK_CHARACTERS:
-            yield chunk
-            chunk, characters = [], 0
-    yield chunk
-
-
-def _scored(detector: Detector, reopen: Callable[[], Sheet], text: str, time: str | None) -> Iterator[list[Any]]:
-    """Yield each row with its scores. Every rank reads the whole file, and scores its own part of each chunk."""
-    sheet = reopen()
-    text_at, time_at = sheet.place(text) or 0, sheet.place(time or text) or 0
-
-    def posts(chunk: list[Row]) -> dict[int, list[str]]:
-        return {line: cells for line, cells in chunk if cells[text_at].strip()}
-
-    def times(chunk: list[Row]) -> pd.Series:
-        return pd.Series(
-            {f"at line {line}": cells[time_at].strip() for line, cells in posts(chunk).items()}, dtype="str"
-        )
-
-    # One chunk whose dates are clear settles, for all the others, whether the day comes first.
-    clear = times([])
-    for chunk in _chunks(reopen().rows) if time else ():
-        with suppress(InputError):
-            if len(written := times(chunk)) and len(parse_times(written)):
-                clear = written.rename("{} ".format)
-                break
-
-    def own_scores(chunk: list[Row]) -> dict[int, list[Any]]:
-        own = chunk[ranks.rank() :: ranks.size()]
-        texts = [cells[text_at].strip() for cells in posts(own).values()]
-        seconds = parse_times(pd.concat([times(own), clear])).tolist()[: len(texts)] if time and texts else None
-        return dict(zip(posts(own), detector.score(texts, seconds).to_numpy(object).tolist(), strict=True))
-
-    for chunk in _chunks(with_short_texts(sheet, text_at)):
-        scores = {line: row for part in ranks.on_each(partial(own_scores, chunk)) for line, row in part.items()}
-        yield from ([*cells, *scores.get(line, [None] * len(detector.columns))] for line, cells in chunk)
-
-
-def _sorted(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:
-    """Sort by one column, highest first, on disk: SQLite spills a nameless database to a temporary file."""
-    with closing(sqlite3.connect("")) as database:
-        try:
-            database.execute("CREATE TABLE scored (score REAL, cells TEXT)")
-            database.executemany("INSERT INTO scored VALUES (?, ?)", ((row[place], json.dumps(row)) for row in rows))
-            for [cells] in database.execute("SELECT cells FROM scored ORDER BY score DESC, rowid"):
-                yield json.loads(cells)
-        except sqlite3.OperationalError as error:
-            raise InputError(f"The rows could not be sorted: {error}") from error
-
-
-def _is_from_excel(path: Path) -> bool:
-    """Return whether a file is a workbook or has a byte-order mark. Other programs are better off without one."""
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return path.suffix.lower() in WORKBOOKS or file.read(3).startswith((BOM_UTF8, BOM_UTF16_LE))
-
-
-def _write(path: Path, header: list[str], rows: Iterable[list[Any]], for_excel: bool) -> None:
-    if path.suffix.lower() != ".jsonl":
-        write_csv(path, header, rows, for_people=for_excel)
-        return
-    require(len(set(header)) == len(header), "Two columns have the same name, which JSON cannot hold: write CSV")
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)

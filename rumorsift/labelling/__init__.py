@@ -1,1 +1,1 @@
-"""Labels from people: a table's own, files from elsewhere, and the page."""
+"""Labels: which to ask for, who gives them, and the page on which a person does."""

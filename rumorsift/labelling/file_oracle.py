@@ -11,7 +11,7 @@ from datamodules.errors import InputError, require
 from datamodules.labels import NO_LABEL, label_key
 from rumorsift.console import one_line
 from rumorsift.labelling.exchange import SKIP, Reply, read_replies, write_sheet, write_tasks
-from rumorsift.loop.oracles import Assignment, Oracle
+from rumorsift.labelling.oracles import Assignment, Oracle
 
 SHOWN = 10
 

@@ -1,1 +1,1 @@
-"""The cycle: fit, score the pool, pick, ask the oracle."""
+"""The loop of fits: set up, start, then fit, score and pick in each round."""

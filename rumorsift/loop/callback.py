@@ -13,11 +13,11 @@ from datamodules.base import PostsDataModule
 from datamodules.errors import require
 from lightning_modules import PostClassifier
 from rumorsift.cluster import ranks
-from rumorsift.loop.experiment import Plan
+from rumorsift.labelling.experiment import Plan
+from rumorsift.labelling.oracles import Oracle, SimulatedOracle
+from rumorsift.labelling.schedule import Amount, check_amount
 from rumorsift.loop.keeper import Keeper, Outcome
-from rumorsift.loop.oracles import Oracle, SimulatedOracle
 from rumorsift.loop.randomness import derive_seed, reseed
-from rumorsift.loop.schedule import Amount, check_amount
 from rumorsift.loop.scoring import describe_pool, shortlisted, signals
 from rumorsift.tracking.energy import Cost, Energy
 from strategies import Entropy, Pool, Random, Strategy

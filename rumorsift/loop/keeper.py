@@ -8,11 +8,11 @@ from torch import Tensor
 
 from datamodules.errors import require
 from lightning_modules import PostClassifier
-from rumorsift.loop import outlook
-from rumorsift.loop.estimates import in_words
-from rumorsift.loop.examiner import Examiner
-from rumorsift.loop.experiment import Experiment, Plan
-from rumorsift.loop.oracles import Assignment
+from rumorsift.assessment import outlook
+from rumorsift.assessment.estimates import in_words
+from rumorsift.assessment.examiner import Examiner
+from rumorsift.labelling.experiment import Experiment, Plan
+from rumorsift.labelling.oracles import Assignment
 from rumorsift.store.identity import Identity
 from rumorsift.store.ledger import Ledger, Prediction, Round
 from rumorsift.store.scores import save_scores

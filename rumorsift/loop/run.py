@@ -12,8 +12,8 @@ from datamodules.errors import require
 from rumorsift import console
 from rumorsift.cluster import ranks
 from rumorsift.labelling.enrolment import Enrolment, enrol
+from rumorsift.labelling.experiment import Plan
 from rumorsift.loop.callback import Context
-from rumorsift.loop.experiment import Plan
 from rumorsift.loop.keeper import Keeper
 from rumorsift.loop.memo import Memo
 from rumorsift.loop.randomness import reseed

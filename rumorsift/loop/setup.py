@@ -11,10 +11,10 @@ from datamodules.errors import require
 from datamodules.posts import digest
 from lightning_modules import PostClassifier, Task
 from rumorsift.labelling.file_oracle import FileOracle
+from rumorsift.labelling.oracles import Oracle
+from rumorsift.labelling.schedule import Schedule
 from rumorsift.loop.callback import ActiveLearning
 from rumorsift.loop.memo import Memo
-from rumorsift.loop.oracles import Oracle
-from rumorsift.loop.schedule import Schedule
 from rumorsift.loop.scoring import unmet_needs
 from rumorsift.loop.trainers import Trainers
 from rumorsift.settings import Settings

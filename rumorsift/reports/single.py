@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from rumorsift.loop.estimates import in_words
+from rumorsift.assessment.estimates import in_words
 from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
 from rumorsift.reports.tsne import pictures
 from rumorsift.store.ledger import Ledger

@@ -7,7 +7,7 @@ from typing import IO, Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from datamodules.corpora.table import MAX_TEXT_CHARACTERS
+from datamodules.corpora.table_rows import MAX_TEXT_CHARACTERS
 from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
 from datamodules.features.text import without_links

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datamodules.corpora import Table, table
+from datamodules.corpora import Table
+from datamodules.corpora import table_rows as rows_module
 from datamodules.errors import InputError
 from datamodules.tables import formats, text
 from datamodules.tables.escaping import escaped, unescaped
@@ -174,7 +175,12 @@ def test_a_workbook_is_asked_which_sheet_and_rounded_ids_are_not_passed_off_as_e
 
 @pytest.mark.parametrize(
     ("owner", "limit"),
-    [(text, "MAX_FILE_BYTES"), (text, "MAX_ROW_CHARACTERS"), (formats, "MAX_ROWS"), (table, "MAX_TEXT_CHARACTERS")],
+    [
+        (text, "MAX_FILE_BYTES"),
+        (text, "MAX_ROW_CHARACTERS"),
+        (formats, "MAX_ROWS"),
+        (rows_module, "MAX_TEXT_CHARACTERS"),
+    ],
 )
 def test_each_limit_holds(monkeypatch, owner, limit):
     monkeypatch.setattr(owner, limit, 20)

@@ -6,10 +6,10 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from rumorsift.loop.estimates import Audited, estimate
-from rumorsift.loop.experiment import Experiment
-from rumorsift.loop.outlook import agreement, kappa
-from rumorsift.loop.schedule import Schedule
+from rumorsift.assessment.estimates import Audited, estimate
+from rumorsift.assessment.outlook import agreement, kappa
+from rumorsift.labelling.experiment import Experiment
+from rumorsift.labelling.schedule import Schedule
 from rumorsift.store.ledger import Ledger, Round
 from rumorsift.tracking.energy import Cost
 

@@ -15,7 +15,7 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 import strategies
 from lightning_modules import BertBaseline
 from rumorsift import Detector, Strategy
-from rumorsift.loop.schedule import Schedule
+from rumorsift.labelling.schedule import Schedule
 from rumorsift.settings import Settings
 from rumorsift.store.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, ROOT, asked, demo_rows, table, write_rows

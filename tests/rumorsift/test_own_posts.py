@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rumorsift import Detector
-from rumorsift.commands import predict
+from rumorsift.prediction import files
 from tests.support import asked, demo_rows, read_rows, table, table_rows, write_rows
 
 ROWS = table_rows()
@@ -164,7 +164,7 @@ def test_posts_in_another_language_get_the_multilingual_encoder(fit, encoder, mo
 def test_predict_keeps_columns_order_and_ids_and_writes_no_formula(fit, lightning, monkeypatch):
     fit(ROWS)
     shutil.move("run/model", "copy")
-    monkeypatch.setattr(predict, "CHUNK", 7)
+    monkeypatch.setattr(files, "CHUNK", 7)
     odd = [{"id": "=1+1", "text": "@who =cmd()", "label": "-5"}, {"id": "-7", "text": "", "label": "x"}]
     source = write_rows(Path("new.csv"), [row | {"predicted": "old"} for row in ROWS[:30] + odd], delimiter=";")
     cached = sorted(Path(os.environ["RUMORSIFT_CACHE"]).rglob("*.arrow"))
@@ -189,7 +189,7 @@ def test_predict_keeps_columns_order_and_ids_and_writes_no_formula(fit, lightnin
 def test_predict_settles_the_order_of_day_and_month_over_the_whole_file(fit, lightning, monkeypatch):
     days = [1 + n // 6 for n in range(len(ROWS))]
     fit([row | {"time": f"2024-03-{day:02}"} for row, day in zip(ROWS, days, strict=True)], "--model.use_time", "true")
-    monkeypatch.setattr(predict, "CHUNK", 7)
+    monkeypatch.setattr(files, "CHUNK", 7)
     lightning("predict", "--run_dir", "run", "--input", "posts.csv", "--output", "a.csv")
     write_rows(Path("b.csv"), [row | {"time": f"{day:02}/03/2024"} for row, day in zip(ROWS, days, strict=True)])
     lightning("predict", "--run_dir", "run", "--input", "b.csv", "--output", "c.csv")

@@ -6,7 +6,7 @@ import pandas as pd
 
 from datamodules.duplicates import Shingles
 from lightning_modules import KernelDetector
-from rumorsift.loop.experiment import Plan
+from rumorsift.labelling.experiment import Plan
 from rumorsift.loop.run import Run
 from rumorsift.loop.start import Start
 from rumorsift.store.scores import SAVED

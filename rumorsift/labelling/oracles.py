@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from datamodules.errors import require
-from rumorsift.loop.experiment import Experiment
+from rumorsift.labelling.experiment import Experiment
 from rumorsift.loop.randomness import derive_seed
 
 

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from datamodules.errors import require
-from rumorsift.loop.schedule import Schedule
+from rumorsift.labelling.schedule import Schedule
 from rumorsift.store.ledger import Answer, Ledger, Round
 
 # Rows that join later are vouched for once this many of them, or this share, are labelled.

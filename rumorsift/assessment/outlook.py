@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rumorsift.loop.estimates import Audited, estimate
-from rumorsift.loop.experiment import Experiment, Plan
+from rumorsift.assessment.estimates import Audited, estimate
+from rumorsift.labelling.experiment import Experiment, Plan
 
 WINDOW = 50
 """The model is compared with itself this many labels ago."""
