@@ -17,7 +17,7 @@ demo: $(INSTALLED)
 	$(BIN)/rumorsift fit --config configs/demo.yaml
 
 test: $(INSTALLED)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

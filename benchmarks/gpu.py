@@ -83,10 +83,12 @@ def fine_tuning(name: str, labels: int, device: torch.device, folder: Path) -> t
         )
 
     train, rest = data_set(list(known)), data_set([id_ for id_ in texts.index if id_ not in known])
-    options = {"num_epochs": EPOCHS, "mini_batch_size": BATCH, "device": str(device)}
+    options = {"num_epochs": EPOCHS, "device": str(device), "cache_dir": str(folder)}
 
     def theirs() -> None:
-        TransformerBasedClassification(TransformerModelArguments(name), 2, **options).fit(train).predict_proba(rest)
+        TransformerBasedClassification(
+            TransformerModelArguments(name, train_batch_size=BATCH, predict_batch_size=4 * BATCH), 2, **options
+        ).fit(train).predict_proba(rest)
 
     return ours, min(timed(theirs)[1] for _ in range(2 if device.type == "cuda" else 1))
 

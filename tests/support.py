@@ -54,10 +54,13 @@ def table(run, name="rounds"):
     return pd.read_csv(Path(run) / f"{name}.csv", dtype={"id": str})
 
 
-def start_child(arguments, trap=None, call=1, number=signal.SIGKILL):
-    """Run the command line in a process that signals itself on the given call of the function named by ``trap``."""
+def start_child(arguments, trap=None, call=1, number=signal.SIGKILL, **environment):
+    """Run the command line in a process that signals itself on the given call of the function named by ``trap``.
+
+    What it prints goes to the file that ``CHILD_OUTPUT`` names, if any.
+    """
     child = processes.Process(
-        target=_child, args=(dict(os.environ), Path.cwd(), [str(a) for a in arguments], trap, call, number)
+        target=_child, args=(os.environ | environment, Path.cwd(), [str(a) for a in arguments], trap, call, number)
     )
     child.start()
     return child
@@ -72,6 +75,8 @@ def run_child(*arguments, **options):
 def _child(environment, folder, arguments, trap, call, number):
     os.environ.update(environment)
     os.chdir(folder)
+    if "CHILD_OUTPUT" in environment:
+        sys.stdout = Path(environment["CHILD_OUTPUT"]).open("w")  # noqa: SIM115
     if trap:
         owner, _, name = trap.rpartition(".")
         owner = pkgutil.resolve_name(owner)

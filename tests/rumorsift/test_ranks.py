@@ -11,8 +11,9 @@ import pytest
 import torch
 
 from datamodules.batches import Batches, Share
-from tests.support import asked, eventually, free_port, table, table_rows, write_rows
+from tests.support import asked, eventually, free_port, start_child, table, table_rows, write_rows
 
+LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
 TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", 2]
 
 
@@ -20,8 +21,8 @@ TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", 2]
 def start():
     started = []
 
-    def launch(*arguments, **environment):
-        environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"} | environment
+    def launch(*arguments):
+        environment = os.environ | LOOPBACK
         command = [sys.executable, "-m", "rumorsift", *map(str, arguments)]
         started.append(
             psutil.Popen(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
@@ -38,6 +39,18 @@ def finished(process):
     out, err = process.communicate(timeout=240)
     assert process.returncode == 0, err
     return out
+
+
+def on_two_nodes(*arguments):
+    """Run a command as two one-process nodes, and return what each printed."""
+    meeting = LOOPBACK | {"MASTER_PORT": str(free_port())}
+    command = [*arguments, "--trainer.num_nodes", 2]
+    nodes = [start_child(command, NODE_RANK=rank, CHILD_OUTPUT=f"node-{rank}", **meeting) for rank in "01"]
+    for node in nodes:
+        node.join(120)
+        node.kill()
+    assert [node.exitcode for node in nodes] == [0, 0]
+    return [Path(f"node-{rank}").read_text() for rank in "01"]
 
 
 def assert_each_test_post_is_scored_once(run, alone):
@@ -66,7 +79,7 @@ def test_the_demo_on_two_processes_ends_when_one_is_killed_and_resumes(lightning
     assert_each_test_post_is_scored_once("run", "alone")
 
 
-def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick, start):
+def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick):
     # Tiny scoring batches, so that each node scores a part, and a model that training leaves as it is.
     Path("small.py").write_text(
         "from rumorsift import DDT\n"
@@ -77,26 +90,24 @@ def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick
     )
     fixed = ["--model", "small.Small", "--model.encoder_precision", "float32", "--energy.track", "true"]
     lightning("fit", *quick("demo", *fixed, run_dir="alone"))
-    meeting = {"MASTER_PORT": str(free_port())}
-    nodes = [start("fit", *quick("demo", *fixed, "--trainer.num_nodes", 2), NODE_RANK=rank, **meeting) for rank in "01"]
-    first, second = map(finished, nodes)
+    first, second = on_two_nodes("fit", *quick("demo", *fixed))
     assert "sum of 2 nodes" in first
     assert second == ""
     assert asked("run").equals(asked("alone"))
     pd.testing.assert_frame_equal(table("run", "predictions"), table("alone", "predictions"), atol=1e-5)
 
 
-def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick, start):
+def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick):
     rows = [row | {"label": row["label"] if n < 33 else ""} for n, row in enumerate(table_rows(60))]
     source = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), rows), "--model.batch_size", 11]
     options = [*source, "--model.trainable_layers", "all", "--model.dropout", 0, "--energy.track", "true"]
-    out = finished(start("fit", *quick("bert", *options, *TWO)))
+    out, _ = on_two_nodes("fit", *quick("bert", *options))
     assert "Waiting for 6 labels" in out
     assert len(list(Path("run/batches").iterdir())) == 1
 
     scoring = ["predict", "--run_dir", "run", "--input", "posts.csv", "--output"]
     lightning(*scoring, "one.csv")
-    assert finished(start(*scoring, "two.csv", *TWO)).count("Scored 60 posts") == 1
+    assert "".join(on_two_nodes(*scoring, "two.csv")).count("Scored 60 posts") == 1
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-5)
 
 

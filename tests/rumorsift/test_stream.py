@@ -31,7 +31,7 @@ def test_the_shipped_config_replays_pheme_and_its_score_is_that_of_its_predictio
     assert ",".join(rows) == "id,label,predicted,p_non-rumour,p_rumour,window,asked"
     assert f"macro F1 {f1_score(rows['label'], rows['predicted'], average='macro'):.3f} on 150 posts\nReport" in out
     page = Path("run/report.html").read_text(encoding="utf-8")
-    assert all(words in page for words in ("frozen", "window of 300", "Weight in", "Chosen window", "drift alarm"))
+    assert all(words in page for words in ("frozen", "window of 300", "Weight in", "Chosen window", "Drift alarms"))
 
 
 @pytest.mark.parametrize(("delay", "budget", "unmoved"), [(0, 1.0, 90), (25, 1.0, 110), (0, 0.5, 90)])

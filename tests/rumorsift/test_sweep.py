@@ -61,8 +61,9 @@ def test_every_shipped_sweep_runs(lightning, encoder, path):
     small += ["--energy.track", "false"]
     one = {"data.site": "gossipcop", "data.target": "ferguson", "model.learning_rate": 0.01, "model.target_repeats": 2}
     small += [f"--{name}={value}" for name, value in one.items() if f"  {name}:" in path.read_text()]
+    small += ["--model.folds", 2] if "ensemble" in path.stem else []
     lightning("sweep", "--config", path, *small)
-    assert len(pd.read_csv(f"runs/{path.stem}/report.csv")) == len(read_grid(path, list(map(str, small))))
+    assert pd.read_csv(f"runs/{path.stem}/report.csv")["seeds"].sum() == len(read_grid(path, list(map(str, small))))
 
 
 def test_workers_side_by_side_give_what_one_does(lightning, sweep):
