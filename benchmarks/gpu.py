@@ -131,7 +131,10 @@ def queries(size: int, device: torch.device) -> dict[str, tuple[float, float]]:
         return strategy.query(pool, PICKS, torch.Generator().manual_seed(0)).tolist()
 
     peers = {
-        "core-set": (CoreSet(), lambda: greedy_coreset(vectors.numpy(), np.arange(size), size + np.arange(500), PICKS)),
+        "core-set": (
+            CoreSet(),
+            lambda: greedy_coreset(vectors.numpy(), np.arange(size), size + np.arange(500), PICKS, "euclidean"),
+        ),
         "BADGE": (
             BADGE(),
             lambda: PeerBADGE(2).sample(

@@ -116,10 +116,6 @@ class Study:
         require(len(rows) == len(runs), f"{self.folder} mixes studies with other settings: give each its own --run_dir")
         return pd.DataFrame(rows).T.sort_index()
 
-    def on_shared_seeds(self, arm: Arm, name: str = "accuracy") -> pd.DataFrame:
-        """Return a figure for the seeds that every row of the tables has. The sensitivity study runs more."""
-        return self.figure(arm, name).reindex(self.figure(KERNEL).index)
-
     def gain(self, arm: Arm, other: Arm) -> tuple[float, float, str]:
         """Return the paired gain in accuracy over the rounds after the first, its margin, and what it covers."""
         own, theirs = self.figure(arm).align(self.figure(other), join="inner")
@@ -161,7 +157,7 @@ def table_2(study: Study, events: list[str]) -> str:
     """Return each strategy's mean accuracy over these events, by the share labelled."""
     rows, places = [], [list(EVENTS).index(event) for event in events]
     for name, (arm, figures) in TABLE_2.items():
-        ours = study.on_shared_seeds(arm).loc[events].groupby(level=0).mean().mean()[1:]
+        ours = study.figure(arm).loc[events].groupby(level=0).mean().mean()[1:]
         theirs = published(figures)[places].mean(axis=0) if figures else [None] * 8
         rows.append([name, *map(beside, ours, theirs)])
     return markdown(["Labelled", *(f"{share}%" for share in range(15, 10 + 5 * len(rows[0]), 5))], rows)
@@ -171,7 +167,7 @@ def table_3(study: Study, figure: str) -> str:
     """Return each model's accuracy or macro F1 at 20% labelled, by event."""
     rows = []
     for name, (arm, round_, figures) in TABLE_3.items():
-        ours = study.on_shared_seeds(arm, figure)[round_]
+        ours = study.figure(arm, figure)[round_]
         theirs = pd.Series(published(figures)[int(figure != "accuracy")], EVENTS) if figures else None
         row = [name, *(beside(ours[event].mean(), theirs[event] if figures else None) for event in study.events)]
         for events in study.groups.values():

@@ -2,7 +2,7 @@
 config: ../../ddt.yaml
 grid:
   data.target: [germanwings-crash]
-  seed_everything: [0, 1, 2, 3, 4]
+  seed_everything: [0, 1, 2]
 also:
   - active.strategy.shortlist: [1, 2, 3, 4]
   # A detached sampler's loss moves no shared weight, so the weights are varied with it attached, as in the paper.
