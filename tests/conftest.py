@@ -1,9 +1,11 @@
+import gc
 import os
 from pathlib import Path
 
 # Before any import reads them: tests reach no hub and no W&B server, and one thread is quickest on tiny models.
 os.environ |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
 os.environ["HF_HUB_CACHE"] = str(Path(__file__).parent / "released/hub")
+gc.set_threshold(50_000)  # walking torch's objects again and again takes a fifth of the time
 
 import re
 import socket
@@ -103,6 +105,12 @@ def _isolated(monkeypatch, tmp_path, tmp_path_factory, data_folder):
     monkeypatch.setattr(socket, "getaddrinfo", loopback_only)
     yield
     assert not outside
+
+
+@pytest.fixture
+def no_run_reports(monkeypatch):
+    """Skip each run's own page, where a test makes dozens of runs and reads none."""
+    monkeypatch.setattr("rumorsift.loop.run.write_run_report", lambda *_: None)
 
 
 class Outcome(NamedTuple):

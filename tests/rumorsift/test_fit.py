@@ -130,6 +130,7 @@ def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
 
 
 @pytest.mark.parametrize("config", MODELS)
+@pytest.mark.usefixtures("no_run_reports")
 def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, quick, config):
     Path("all.yaml").write_text(
         yaml.safe_dump({"config": str(CONFIGS / f"{config}.yaml"), "grid": {"active.strategy": STRATEGIES}})

@@ -30,6 +30,7 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     assert Path("scored.csv").exists()
 
 
+@pytest.mark.usefixtures("no_run_reports")
 def test_make_reproduce_gives_the_tables_claims_and_figures(encoder, monkeypatch, capsys):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", "1", "--energy.track", "false", "--workers", "1"]
     small += ["--data.target", "ottawashooting", "--seed_everything", "0", "--active.budget", "0.2"]

@@ -56,6 +56,7 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
 @pytest.mark.parametrize(
     "path", [*sorted(CONFIGS.glob("sweeps/*.yaml")), CONFIGS / "sweeps/paper/tuning.yaml"], ids=lambda path: path.stem
 )
+@pytest.mark.usefixtures("no_run_reports")
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     small += ["--energy.track", "false"]
