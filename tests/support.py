@@ -9,6 +9,7 @@ import signal
 import socket
 import sqlite3
 import sys
+import tarfile
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -43,6 +44,13 @@ def write_rows(path, rows, **dialect):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def unpack_released(name):
+    """Unpack an archive of ``tests/released`` into the working folder, and return its runs."""
+    with tarfile.open(ROOT / f"tests/released/{name}.tar.xz") as files:
+        files.extractall(filter="data")
+    return sorted(Path("runs").iterdir())
 
 
 def asked(run):

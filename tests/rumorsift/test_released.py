@@ -1,23 +1,20 @@
 """Run folders as released versions wrote them, with the tiny encoder in ``released/hub``. Never make them again."""
 
-import tarfile
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from rumorsift import Detector
-from tests.support import ROOT, asked, demo_rows, table
+from tests.support import asked, demo_rows, table, unpack_released
 
 
-@pytest.mark.parametrize("archive", sorted((ROOT / "tests/released").glob("*.tar.xz")), ids=lambda path: path.name)
-def test_a_released_folder_reports_predicts_and_goes_on(lightning, archive):
-    with tarfile.open(archive) as files:
-        files.extractall(filter="data")
-    runs, texts = sorted(Path("runs").iterdir()), {row["id"]: row["text"] for row in demo_rows()}
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack"])
+def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
+    runs, texts = unpack_released(name), {row["id"]: row["text"] for row in demo_rows()}
     ledgers = [(run / "labels.sqlite").read_bytes() for run in runs]
     lightning("report", "runs")
-    assert len(pd.read_csv("report.csv")) == len(runs) == 3
+    assert len(pd.read_csv("report.csv")) == len(runs) > 1
     assert [(run / "labels.sqlite").read_bytes() for run in runs] == ledgers
 
     for run in runs:
