@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from datamodules.features.text import LINK
+from datamodules.features.text import LINK, LINK_TO_SPACE
 
 MIN_OVERLAP = 0.6
 MAX_CHARACTERS = 1000
@@ -18,13 +18,30 @@ MIN_WORDS_BESIDE_LINKS = 5
 def wording_key(text: str) -> str:
     """Return a name that texts share if they differ only in case, in spacing, or in their links.
 
-    In a text of few words the link is the content, so there it counts.
+    In a text of few words the link is the content, so there it counts. In a longer one, text that follows a link
+    with no space between adds a suffix to the name.
     """
     text = unicodedata.normalize("NFKC", text)
-    words = LINK.sub("", text).casefold().split()
-    links = [] if len(words) >= MIN_WORDS_BESIDE_LINKS else LINK.findall(text)
+    words, links = LINK_TO_SPACE.sub("", text).casefold().split(), LINK_TO_SPACE.findall(text)
     # The letter keeps a spreadsheet from taking it for a number.
-    return "t" + hashlib.sha256(" ".join(words + links).encode()).hexdigest()[:15]
+    if len(words) < MIN_WORDS_BESIDE_LINKS:
+        return f"t{_checksum(words + links)}"
+    following = LINK.sub("", " ".join(links)).casefold().split()
+    return f"t{_checksum(words)}" + (f"-{_checksum(following)}" if following else "")
+
+
+def wording_stem(key: str) -> str:
+    """Return a ``wording_key`` without its suffix, which is how format 2 stored it."""
+    return key.partition("-")[0]
+
+
+def links_of(text: str) -> str:
+    """Return a text's links, which tell apart the texts that share a ``wording_key``."""
+    return " ".join(LINK.findall(text))
+
+
+def _checksum(words: Sequence[str]) -> str:
+    return hashlib.sha256(" ".join(words).encode()).hexdigest()[:15]
 
 
 class Shingles:

@@ -4,13 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from datamodules.features.text import LINK, UNSPACED
+
 ENGLISH, MIXED = "en", "mixed"
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 SAMPLE = 500
 MAIN_SHARE = 0.8
-NOT_WORDS = re.compile(r"https?://\S+|[@#]\w+")
+NOT_WORDS = re.compile(rf"{LINK.pattern}|[@#][^\W{UNSPACED}]+", re.IGNORECASE)
 
 
 def detect_language(texts: Sequence[str]) -> str:

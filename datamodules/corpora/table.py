@@ -16,7 +16,7 @@ from datamodules.corpora.table_rows import (
     post_labels,
     with_short_texts,
 )
-from datamodules.duplicates import wording_key
+from datamodules.duplicates import links_of, wording_key
 from datamodules.errors import require
 from datamodules.labels import Name, choose_classes, find_class, recognise
 from datamodules.language import MIXED, detect_language
@@ -36,6 +36,7 @@ class Contents:
         header: The columns' names.
         rows: Every row's cells, in the file's order.
         wordings: Each row's ``wording_key``, which names its post.
+        links: Each row's links.
         unmerged: The rows that have a text, as posts, in the file's order.
         corpus: One post for each wording.
         classes: The label names.
@@ -45,6 +46,7 @@ class Contents:
     header: list[str]
     rows: list[list[str]]
     wordings: list[str]
+    links: list[str]
     unmerged: Corpus
     corpus: Corpus
     classes: tuple[str, ...]
@@ -109,8 +111,8 @@ class Table(PostsDataModule):
             for role, place in places.items()
         }
         rows = pd.DataFrame(columns, index=list(cells), dtype="str")
-        rows["wording"] = [wording_key(text) for text in rows["text"].tolist()]
-        wordings, notes = rows["wording"].tolist(), encoding_notes(str(self.path))
+        wordings, links = ([name(text) for text in rows["text"].tolist()] for name in (wording_key, links_of))
+        rows, notes = rows.assign(wording=wordings, links=links), encoding_notes(str(self.path))
 
         rows = leave_out(rows, rows["text"].eq(""), "no text", notes)
         require(len(rows), f"{sheet.origin} has no text in its column {self._columns['text']}")
@@ -120,10 +122,8 @@ class Table(PostsDataModule):
         )
         unmerged = Corpus(rows.set_index("id"), tuple(notes))
         posts = one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
-        positive = self._find_positive(classes)
-        return Contents(
-            sheet.header, list(cells.values()), wordings, unmerged, Corpus(posts, tuple(notes)), classes, positive
-        )
+        corpus, positive = Corpus(posts, tuple(notes)), self._find_positive(classes)
+        return Contents(sheet.header, list(cells.values()), wordings, links, unmerged, corpus, classes, positive)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:  # type: ignore[override]

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 import pandas as pd
 
+from datamodules.duplicates import wording_stem
 from datamodules.errors import InputError, require
 from datamodules.labels import NO_LABEL, label_key
 from datamodules.posts import ROUNDED_ID, refuse_rows
@@ -41,7 +42,10 @@ def post_ids(rows: pd.DataFrame, origin: str, notes: list[str]) -> pd.Series:
         notes.append(
             f"A spreadsheet has rounded {rounded.sum():,} ids ({_lines(rounded)}): those posts go by their text."
         )
-    ids = ids.mask(ids.eq("") | rounded, rows["wording"])
+    # The stem will do where it is unique, and a stored run's split depends on its ids.
+    stems = rows["wording"].map(wording_stem)
+    is_unique = rows["wording"].groupby(stems).transform("nunique").eq(1)
+    ids = ids.mask(ids.eq("") | rounded, stems.where(is_unique, rows["wording"]))
     shared = ids.duplicated() & ~rows.assign(id=ids).duplicated(["id", "wording"])
     refuse_rows(rows, shared, "id", "belongs to another post too", origin)
     return ids

@@ -11,16 +11,15 @@ from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from datamodules.errors import require
 from datamodules.labels import find_class
-from rumorsift.store.ledger import Answer, Ledger
-
-THE_TABLE = "table"
-"""Who gave the labels that came in the table itself."""
+from rumorsift.labelling.copies import complete_format_2, texts_to_show
+from rumorsift.store.ledger import THE_TABLE, Answer, Ledger
 
 
 class Enrolment(NamedTuple):
-    """The ledger's ids where they differ from the table's, its classes, and what a user should know."""
+    """The ledger's ids and texts where they differ from the table's, its classes, and what a user should know."""
 
     renamed: dict[str, str]
+    texts: dict[str, str]
     classes: tuple[str, ...]
     positive: str | None
     notes: list[str]
@@ -31,6 +30,7 @@ class Enrolment(NamedTuple):
         posts, notes = table.read(with_source=True)
         spelling = {label: find_class(label, self.classes) or "" for label in posts["label"].unique()}
         posts = posts.assign(label=posts["label"].map(spelling)).rename(index=self.renamed).sort_index()
+        posts.loc[list(self.texts), "text"] = list(self.texts.values())
         return posts, [*notes, *self.notes]
 
 
@@ -39,10 +39,11 @@ def enrol(ledger: Ledger, table: PostsDataModule) -> Enrolment:
     folder = ledger.path.parent
     require(isinstance(table, Table), f"Every post of {table.title} must have a label")
     assert isinstance(table, Table)
+    posts, rows = table.contents.corpus.posts, table.contents.unmerged.posts
+    target = posts[posts["domain"].eq(table.target)]
+    complete_format_2(ledger, rows)
     known, labelled = ledger.posts(), ledger.labels()
     require(known or not ledger.entries(), f"{folder} holds a simulated run: give another --run_dir")
-    posts = table.contents.corpus.posts
-    target = posts[posts["domain"].eq(table.target)]
     wordings = dict(zip(target["wording"].tolist(), target.index.tolist(), strict=True))
     lost = labelled.keys() - {known[wording] for wording in wordings.keys() & known.keys()}
     require(
@@ -54,7 +55,7 @@ def enrol(ledger: Ledger, table: PostsDataModule) -> Enrolment:
     taken = set(known.values())
     new = {wording: f"{id_}#{wording}" if id_ in taken else id_ for wording, id_ in wordings.items()}
     new = {wording: id_ for wording, id_ in new.items() if wording not in known}
-    ledger.add_posts(new, late=bool(labelled))
+    ledger.add_posts(new, dict(zip(wordings, target["links"].tolist(), strict=True)), late=bool(labelled))
     ids = {id_: known.get(wording) or new[wording] for wording, id_ in wordings.items()}
     renamed = {id_: own for id_, own in ids.items() if own != id_}
     renamed |= {id_: f"{id_}#source" for id_ in posts.index.difference(target.index) if id_ in taken}
@@ -70,7 +71,7 @@ def enrol(ledger: Ledger, table: PostsDataModule) -> Enrolment:
     if withdrawn := [id_ for id_ in blank if id_ in answers and answers[id_].who == THE_TABLE]:
         ledger.undo(withdrawn, THE_TABLE)
         notes.append(f"The table no longer has {len(withdrawn):,} of its labels, so they are undone.")
-    return Enrolment(renamed, classes, positive, notes)
+    return Enrolment(renamed, texts_to_show(ledger, target, rows), classes, positive, notes)
 
 
 def _classes(ledger: Ledger, table: Table, used: set[str]) -> tuple[tuple[str, ...], str | None]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from datamodules.duplicates import wording_key
+from datamodules.duplicates import wording_key, wording_stem
 from datamodules.errors import InputError, require
 from datamodules.labels import NO_LABEL, label_key
 from rumorsift.console import one_line
@@ -101,7 +101,8 @@ class FileOracle(Oracle):
         labels = {SKIP: None} | {label_key(name): name for name in experiment.classes}
         found: dict[str, dict[str | None, str]] = defaultdict(dict)
         for place, ref, id_, label in replies:
-            if ref and (id_ not in experiment.members or wording_key(texts[id_]) != ref):
+            own = wording_key(texts[id_]) if id_ in experiment.members else ""
+            if ref and ref not in (own, wording_stem(own)):  # a batch of format 2 has only the stem
                 id_ = by_ref.get(ref, "")
             if (key := label_key(label)) not in labels:
                 if key not in NO_LABEL:

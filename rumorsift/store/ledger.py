@@ -37,9 +37,13 @@ CREATE INDEX predictions_by_round ON predictions (round);
 INSERT INTO facts SELECT 'fitted', json_array(json_extract(figures, '$.labels'), '')
     FROM rounds ORDER BY round DESC LIMIT 1;
 """,
+    # Only the table can say what the links were, so labelling/copies.py fills them in when it is next read.
+    "ALTER TABLE posts ADD COLUMN links TEXT;",
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
 FORMAT_VERSION = len(STEPS)
+THE_TABLE = "table"
+"""Who gave the labels that came in the table itself."""
 
 
 class Answer(NamedTuple):
@@ -152,11 +156,21 @@ class Ledger:
         """Return, by id, which addition of rows brought each post that came after the first labels."""
         return dict(self._db.execute("SELECT id, arrival FROM posts WHERE arrival > 0"))
 
-    def add_posts(self, ids: Mapping[str, str], late: bool) -> None:
+    def links(self) -> dict[str, str | None]:
+        """Return, by wording, the links of the copy that people are shown. Format 2 did not record them."""
+        return dict(self._db.execute("SELECT wording, links FROM posts"))
+
+    def update_posts(self, changes: Iterable[tuple[str, str, str]]) -> None:
+        """Take triples of a post's new wording, its new links, and its wording so far."""
+        with self._db:
+            self._db.executemany("UPDATE posts SET wording = ?, links = ? WHERE wording = ?", changes)
+
+    def add_posts(self, ids: Mapping[str, str], links: Mapping[str, str], late: bool) -> None:
+        """Add posts, whose ids and links are given by wording."""
         [latest] = self._db.execute("SELECT coalesce(max(arrival), 0) FROM posts").fetchone()
         with self._db:
-            rows = [(wording, id_, latest + 1 if late else 0) for wording, id_ in ids.items()]
-            self._db.executemany("INSERT INTO posts VALUES (?, ?, ?)", rows)
+            rows = [(wording, id_, latest + 1 if late else 0, links[wording]) for wording, id_ in ids.items()]
+            self._db.executemany("INSERT INTO posts VALUES (?, ?, ?, ?)", rows)
 
     def checks(self, ids: Iterable[str]) -> dict[str, dict[str, float]]:
         """Return, for those of the posts that were drawn at random, their scores from before they had a label."""

@@ -10,7 +10,7 @@ from tqdm.auto import tqdm
 from datamodules.corpora.table_rows import MAX_TEXT_CHARACTERS
 from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
-from datamodules.features.text import without_links
+from datamodules.features.text import LINK_TO_SPACE, without_links
 from datamodules.labels import NO_LABEL, find_class, label_key
 from datamodules.tables import column_key
 from datamodules.tables.records import as_text
@@ -87,7 +87,9 @@ def _take(
         [post] = learner.predict([id_], featurize([text]))
     else:  # sent again, as after a kill: it gets the answer that it had
         known = journal.value("SELECT text FROM features WHERE place = ?", post.place)
-        require(not text or without_links(text) == known, f"The id {id_[:60]} belongs to another post")
+        # Journals of 0.2.0 lack the text that follows a link with no space between.
+        forms = map(without_links, (text, LINK_TO_SPACE.sub("http", text)))
+        require(not text or known in forms, f"The id {id_[:60]} belongs to another post")
 
     reply: dict[str, Any] = {"id": id_}
     if text:

@@ -9,7 +9,7 @@ import pytest
 
 from rumorsift import Detector
 from rumorsift.prediction import files
-from tests.support import asked, demo_rows, read_rows, table, table_rows, write_rows
+from tests.support import ROOT, asked, demo_rows, read_rows, table, table_rows, write_rows
 
 ROWS = table_rows()
 TRUTH = {row["id"]: row["label"] for row in ROWS}
@@ -209,3 +209,26 @@ def test_one_class_of_labels_scores_nothing(fit, lightning):
         "only one class"
         in lightning("predict", "--run_dir", "run", "--input", "posts.csv", "--output", "a.csv", status=2).err
     )
+
+
+def test_a_label_is_marked_as_copied_where_its_post_has_another_link(fit):
+    def statuses():
+        return {row["id"]: row["status"] for row in read_rows("run/scores.csv") if len(row["id"]) == 1}
+
+    def copy(id_, text, link, label=""):
+        return {"id": id_, "text": f"{text} https://t.example/{link}", "label": label}
+
+    video, photo = "This video shows the bridge falling", "This photo shows the tower burning"
+    rows = [copy("b", video, 1), copy("c", video, 2), copy("d", video.upper(), 1), *ROWS[:20]]
+    rows += [copy("e", photo, 3), copy("f", photo, 4, "real")]
+    batch = waiting(fit(rows).out)
+    rows.append(copy("a", video, 5))  # its id is the least, but the batch has gone out with another link
+    write_rows(batch, [row | {"label": "fake"} for row in read_rows(batch)])
+    fit(rows)
+    assert statuses() == dict.fromkeys("bdf", "labelled") | dict.fromkeys("ace", "label copied")
+
+
+def test_text_that_follows_a_link_with_no_space_is_read(fit):
+    fit(read_rows(ROOT / "tests/faults/link-swallows-chinese-text.csv"), "--model.encoder", "null")
+    scores = {re.search(r"/(\w\d)|$", row["text"])[1]: float(row["p_fake"]) for row in read_rows("run/scores.csv")}
+    assert scores["c3"] > 0.6 > 0.4 > scores["d4"]

@@ -1,12 +1,14 @@
 """Run folders as released versions wrote them, with the tiny encoder in ``released/hub``. Never make them again."""
 
+import json
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from rumorsift import Detector
-from tests.support import asked, demo_rows, table, unpack_released
+from tests.support import asked, demo_rows, read_rows, table, unpack_released, write_rows
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack"])
@@ -30,4 +32,58 @@ def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
         assert table(run)["labels"].tolist() == [12, 18, 24]
         assert asked(run)[:18].equals(labels)
         assert table(run, "predictions")[: len(predictions)].equals(predictions)
+    assert sorted(Path("runs").iterdir()) == runs
+
+
+SMALL = ["--config", "table.yaml", "--data.path", "posts.csv", "--model.encoder", "tests/tiny-bert", "--tsne", "false"]
+SMALL += ["--active.initial", 12, "--active.step", 6, "--energy.track", "false"]
+
+
+def test_a_released_simulation_on_a_table_without_ids_keeps_its_split(lightning):
+    [run] = unpack_released("format-2-table")
+    tested = set(table(run, "predictions")["id"])
+    lightning("fit", *SMALL, "--active.budget", 24)
+    assert table(run)["labels"].tolist() == [12, 18, 24]
+    assert set(table(run, "predictions")["id"]) == tested
+
+
+def test_a_persons_released_folder_keeps_every_label_with_the_text_that_got_it(lightning):
+    def labelled():
+        return {row["text"]: row["predicted"] for row in read_rows(run / "scores.csv") if row["status"] == "labelled"}
+
+    [run] = unpack_released("format-2-person")
+    entries, before = asked(run), labelled()
+    [unseen] = [text for text in before if "t.example/d4" in text]  # 0.2.0 took it for the post above it
+    del before[unseen]
+    assert sum("t.example" in text for text in before) == 4
+
+    out = lightning("fit", *SMALL).out
+    assert "1 new posts join" in out
+    assert "gone or reworded" not in out
+    assert "Not taken" not in out
+    assert labelled() == before
+    assert asked(run).equals(entries)
+
+    [batch] = run.glob("batches/batch-003-*")
+    [waiting] = [row for row in read_rows(batch) if "t.example" in row["text"]]
+    write_rows(batch, [waiting | {"label": "real"}])
+    write_rows(Path("posts.csv"), read_rows("posts.csv")[::-1])
+    lightning("fit", *SMALL)
+    assert labelled() == before | {waiting["text"]: "real"}
+
+
+def test_released_streams_go_on(lightning, monkeypatch):
+    live, replay = runs = unpack_released("journal-1")
+    before = table(replay, "predictions")
+    lightning("stream", "--config", "stream.yaml")
+    assert (len(before), len(after := table(replay, "predictions"))) == (40, 60)
+    assert after[:40].equals(before)
+
+    with Path("sent.jsonl").open() as lines:
+        monkeypatch.setattr(sys, "stdin", lines)
+        out = lightning("stream", "--config", live / "config.yaml", "--run_dir", live).out
+    old, new = ([json.loads(line) for line in text.splitlines()] for text in (Path("replies.jsonl").read_text(), out))
+    assert not [reply for reply in new if "error" in reply]
+    # Two lines had no id, and the journal lacks the ends of their texts: they count as new posts.
+    assert sum(reply not in old for reply in new) == 2
     assert sorted(Path("runs").iterdir()) == runs

@@ -15,14 +15,14 @@ from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from rumorsift.assessment.estimates import in_words
 from rumorsift.console import one_line, say
-from rumorsift.labelling.enrolment import THE_TABLE, enrol
+from rumorsift.labelling.enrolment import enrol
 from rumorsift.labelling.experiment import Experiment
 from rumorsift.labelling.page.learner import Learner
 from rumorsift.labelling.schedule import Schedule
 from rumorsift.loop.callback import ActiveLearning
 from rumorsift.settings import Settings
 from rumorsift.store.folder import RunFolder, folder_for_table
-from rumorsift.store.ledger import Ledger
+from rumorsift.store.ledger import THE_TABLE, Ledger
 from rumorsift.store.scores import NO_SCORES, write_scores
 
 PAGE_SIZE = 30
