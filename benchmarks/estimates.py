@@ -38,9 +38,10 @@ def simulate(event: str, seed: int, more: list[str], memo: Memo, scratch: Path) 
             truth = pd.Series(keeper.setup.hidden_labels)[plan.unlabelled].eq("rumour")
             actual = (flagged.eq(truth).mean(), flagged[truth].mean(), truth.sum())
             for name, value in zip(FIGURES, actual, strict=True):
-                middle, low, high = figures["estimate"][name]
-                rows[-1] |= {f"{name}_held": low <= value <= high, f"{name}_error": middle - value}
-                rows[-1][f"{name}_width"] = high - low
+                if name in figures["estimate"]:
+                    middle, low, high = figures["estimate"][name]
+                    rows[-1] |= {f"{name}_held": low <= value <= high, f"{name}_error": middle - value}
+                    rows[-1][f"{name}_width"] = high - low
 
     Keeper.commit = watched
     try:

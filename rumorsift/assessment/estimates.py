@@ -9,10 +9,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize, special, stats
 
 LEVEL = 0.9
 MIN_CHECKS = 10
+MIN_FOUND = 3
+"""With less misinformation than this among the checks, they cannot show how well the model finds it."""
 DRAWS, SAMPLE = 500, 2000
 # Before any check, the confidence may be anything from worthless to twice too timid, and the class shares far off.
 SLOPE_SD, INTERCEPT_SD = 0.4, 0.6
@@ -21,9 +23,17 @@ SLOPE_GAIN, SLOPE_DRIFT, INTERCEPT_DRIFT = 0.2, 0.25, 0.2
 
 
 class Audited(NamedTuple):
-    """Unlabelled posts' ``[N, C]`` probabilities, with the ``[n, C]`` ones and ``[n]`` labels of their checks."""
+    """Unlabelled posts, and the checks that were drawn from among them.
+
+    Attributes:
+        probabilities: The posts' ``[N, C]`` probabilities.
+        predicted: The ``[N]`` classes that the model gives them, which need not be the likeliest.
+        checked: The checks' ``[n, C]`` probabilities when they were drawn, with NaN for a class added since.
+        labels: The checks' ``[n]`` labels.
+    """
 
     probabilities: np.ndarray
+    predicted: np.ndarray
     checked: np.ndarray
     labels: np.ndarray
 
@@ -31,42 +41,57 @@ class Audited(NamedTuple):
 def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[float]]:
     """Return the median and interval of ``accuracy`` on the unlabelled posts, and of ``recall`` and ``unfound``.
 
-    Each group has checks of its own, since rows that joined later may be scored worse.
+    Each group has checks of its own, since rows that joined later may be scored worse. There is no ``recall`` where
+    too few of the checks were misinformation.
     """
-    groups = [group for group in groups if len(group.probabilities)]
-    if sum(len(group.labels) for group in groups) < MIN_CHECKS:
+    if (checks := sum(len(group.labels) for group in groups)) < MIN_CHECKS:
         return {}
     right, present, flagged = np.zeros((3, DRAWS))
-    for probabilities, checked, labels in groups:
+    for probabilities, predicted, checked, labels in groups:
         random = np.random.default_rng(0)  # the same in every group: their errors may well go together
         slopes, intercepts = _recalibrations(_logits(checked), labels, random)
         # Evenly spread over the scores, so that the sample adds little error of its own.
         order = probabilities[:, positive or 0].argsort()
-        sample = probabilities[order[np.linspace(0, len(order) - 1, min(len(order), SAMPLE)).round().astype(int)]]
-        logits, predicted, weight = _logits(sample), sample.argmax(axis=1), len(order) / len(sample)
+        sample = order[np.linspace(0, len(order) - 1, min(len(order), SAMPLE)).round().astype(int)]
+        logits, predicted, weight = _logits(probabilities[sample]), predicted[sample], len(order) / len(sample)
         for draw in range(DRAWS):
             truth = (slopes[draw] * logits + intercepts[draw] + random.gumbel(size=logits.shape)).argmax(axis=1)
             right[draw] += weight * (truth == predicted).sum()
             present[draw] += weight * (truth == positive).sum()
             flagged[draw] += weight * ((truth == positive) & (predicted == positive)).sum()
-    draws = {"accuracy": right / sum(len(group.probabilities) for group in groups)}
-    if positive is not None:
-        some = present > 0
-        draws |= {"recall": flagged[some] / present[some] if some.any() else np.ones(1), "unfound": present}
-    return {
-        name: np.quantile(values, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist() for name, values in draws.items()
-    }
+    posts = sum(len(group.probabilities) for group in groups)
+    figures = {"accuracy": _interval(right / posts)}
+    if positive is None:
+        return figures
+    figures["unfound"], some = _interval(present), present > 0
+    if (found := sum((group.labels == positive).sum() for group in groups)) >= MIN_FOUND:
+        return figures | {"recall": _interval(flagged[some] / present[some] if some.any() else np.ones(1))}
+    # The model may be blind to most of it, so allow for as much as the checks alone cannot rule out.
+    most = posts * float(stats.beta.ppf((1 + LEVEL) / 2, found + 1, checks - found))
+    missed = most - sum(int((group.predicted == positive).sum()) for group in groups)
+    figures["unfound"][2] = max(figures["unfound"][2], most)
+    figures["accuracy"][1] = min(figures["accuracy"][1], 1 - missed / posts)
+    return figures
 
 
 def in_words(figures: Mapping[str, Any]) -> str:
-    """Say what a round's figures tell of the posts that have no label."""
-    if not (found := figures.get("estimate")):
-        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {figures.get('checks', 0)}."
+    """Say what a round's figures tell of the posts that have no label. Only the intervals are given."""
+    checks, found = figures.get("checks", 0), figures.get("estimate")
+    if not found and (figures.get("unlabelled") == 0 or checks >= MIN_CHECKS):
+        return "Every post has a label, so there is nothing to estimate."
+    if not found:
+        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
 
     def shown(name: str, form: str) -> str:
-        return "{} ({} to {})".format(*(format(value, form) for value in found[name]))
+        return " to ".join(format(value, form) for value in found[name][1:])
 
-    words = f"From {figures['checks']} random checks, with {LEVEL:.0%} intervals: "
+    if "unfound" in found and "recall" not in found:
+        return (
+            f"Too little is known to say how much misinformation the model misses: fewer than {MIN_FOUND} of the "
+            f"{checks} random checks were misinformation. With {LEVEL:.0%} intervals, {shown('unfound', ',.0f')} "
+            f"unlabelled posts may be misinformation, and {shown('accuracy', '.0%')} are sorted correctly."
+        )
+    words = f"From {checks} random checks, with {LEVEL:.0%} intervals: "
     words += f"{shown('accuracy', '.0%')} of the unlabelled posts are sorted correctly."
     if "recall" in found:
         words += (
@@ -75,19 +100,23 @@ def in_words(figures: Mapping[str, Any]) -> str:
     return words
 
 
+def _interval(draws: np.ndarray) -> list[float]:
+    return np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
+
+
 def _logits(probabilities: np.ndarray) -> np.ndarray:
     logs = np.log(probabilities.astype(float).clip(1e-4))
-    return logs - logs.mean(axis=1, keepdims=True)
+    return logs - np.nanmean(logs, axis=1, keepdims=True)
 
 
 def _recalibrations(logits: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
     """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, by Laplace's approximation."""
     count, classes = logits.shape
     expected, precision = np.r_[1.0, np.zeros(classes)], np.r_[SLOPE_SD, np.full(classes, INTERCEPT_SD)] ** -2
-    truth = np.eye(classes)[labels]
+    truth, absent, logits = np.eye(classes)[labels], 100 * np.isnan(logits), np.nan_to_num(logits)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = special.log_softmax(values[0] * logits + values[1:], axis=1) if count else logits
+        logs = special.log_softmax(values[0] * logits + values[1:] - absent, axis=1) if count else logits
         errors, pull = np.exp(logs) - truth, precision * (values - expected)
         gradient = np.r_[(errors * logits).sum(), errors.sum(axis=0)] + pull
         return pull @ (values - expected) / 2 - (truth * logs).sum(), gradient

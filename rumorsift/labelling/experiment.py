@@ -12,6 +12,8 @@ from rumorsift.store.ledger import Answer, Ledger, Round
 # Rows that join later are vouched for once this many of them, or this share, are labelled.
 FRESH_LABELS, FRESH_SHARE = 30, 0.2
 FRESH_AUDIT = 0.5
+SOUGHT = "Search"
+"""The ledger's strategy for a post that a person chose."""
 
 
 class Plan(NamedTuple):
@@ -45,7 +47,7 @@ class Experiment:
         classes: The labels allowed.
         schedule: How many labels each round has.
         audit: The share of the posts asked about that are drawn at random.
-        settle: The agreement between the model and its earlier self at which to stop.
+        settle: How steady the predictions must be for the stopping rule, from 0 to 1.
         basis: A name for the posts and settings, where they may change under the same labels.
     """
 
@@ -83,6 +85,11 @@ class Experiment:
         return {id_: answer.label for id_, answer in self.answers.items() if answer.label is not None}
 
     @property
+    def asked(self) -> list[str]:
+        """The answered posts that neither came with a label nor were chosen by a person, the latest last."""
+        return [id_ for id_, answer in self.answers.items() if answer.origin != "import" and answer.strategy != SOUGHT]
+
+    @property
     def spent(self) -> int:
         """The labels that count against the budget: all but those that came with the posts."""
         return sum(answer.label is not None and answer.origin != "import" for answer in self.answers.values())
@@ -104,10 +111,14 @@ class Experiment:
 
     def settled(self) -> str | None:
         """Say so, if the stopping rule is met."""
-        agreement = (self.ledger.last_round() or {}).get("agreement")
-        if self.settle is None or agreement is None or agreement < self.settle or self.fresh_labels_wanted():
+        last = self.ledger.last_round() or {}
+        agreement, finds = last.get("agreement"), last.get("finds")
+        if self.settle is None or agreement is None or finds is None or not last["estimate"]:
             return None
-        return f"the predictions have settled (agreement {agreement:.3f}, with active.settle at {self.settle:g})"
+        if agreement < self.settle or finds > 1 - self.settle or self.fresh_labels_wanted():
+            return None
+        figures = f"agreement {agreement:.3f}, with active.settle at {self.settle:g}"
+        return f"the predictions have settled ({figures}), and asking now turns up little that was not flagged"
 
     def reason_to_stop(self) -> str | None:
         """Say why no more should be asked, if that is so."""
@@ -126,7 +137,11 @@ class Experiment:
 
     def next_post(self, taken: Collection[str]) -> str | None:
         """Return a post for a person who will not wait: a pick if one is left, or else a random one."""
-        return next((id_ for id_ in chain(self._picks(), self._waiting()) if id_ not in taken), None)
+        # The turn decides whether it is a check: the picks' own order is upset by refits and by other tabs.
+        picks, is_due = list(self._picks()), _is_check(len(self.asked), self._check_share)
+        drawn = self.ledger.checks(picks)
+        picks.sort(key=lambda id_: (id_ in drawn) != is_due)
+        return next((id_ for id_ in chain(picks, self._waiting()) if id_ not in taken), None)
 
     def record(self, answers: Mapping[str, str | None], who: str, sought: bool = False) -> None:
         """Add labels, and skips as None, all or none. ``sought`` posts are ones that a person chose."""
@@ -138,7 +153,7 @@ class Experiment:
             if id_ in standing:
                 entries[id_] = standing[id_]._replace(label=label, who=who)
             elif sought:
-                entries[id_] = Answer(label, "query", who, "Search")
+                entries[id_] = Answer(label, "query", who, SOUGHT)
             elif id_ in drawn:
                 entries[id_] = Answer(label, "audit", who, None)
             else:
@@ -155,9 +170,9 @@ class Experiment:
         # The budget plays no part, so that a larger one can continue the run.
         count = min(self.schedule.next_batch(spent), len(waiting))
         # A score from a model that has seen one class says nothing of later ones.
-        share = (FRESH_AUDIT if late else self.audit) if self.audit and len(set(labels.values())) > 1 else 0
+        share = self._check_share if len(set(labels.values())) > 1 else 0
         turns, draws = range(len(self.answers), len(self.answers) + count), iter(waiting)
-        slots = [next(draws) if int((turn + 1) * share + 1e-9) > int(turn * share + 1e-9) else None for turn in turns]
+        slots = [next(draws) if _is_check(turn, share) else None for turn in turns]
         unlabelled = [id_ for id_ in self.pool if id_ not in labels]
         unvouched = [id_ for number in late for id_ in self.arrivals[number]]
         return Plan(self.round, state, labels, unlabelled, slots, list(draws), unvouched)
@@ -171,6 +186,10 @@ class Experiment:
     def _state(self) -> list[int | str]:
         return [self.ledger.entries(), self.basis]
 
+    @property
+    def _check_share(self) -> float:
+        return FRESH_AUDIT if self.audit and self.fresh_labels_wanted() else self.audit
+
     def _askable(self) -> Sequence[str]:
         """Return the pool or, while rows that joined later need labels, the latest such rows."""
         return self.arrivals[max(late)] if (late := self.fresh_labels_wanted()) else self.pool
@@ -183,3 +202,8 @@ class Experiment:
         answers, askable = self.ledger.answers(), self._askable()
         allowed = self.members if askable is self.pool else set(askable)
         return (id_ for id_ in self.ledger.picks()[0] if id_ in allowed and id_ not in answers)
+
+
+def _is_check(turn: int, share: float) -> bool:
+    """Return whether that question is a random check, so that the checks are evenly spaced."""
+    return int((turn + 1) * share + 1e-9) > int(turn * share + 1e-9)

@@ -49,7 +49,8 @@ class ActiveLearning(Callback):
         step: The labels added in each round.
         budget: The labels to stop at, the first ones included. A larger budget continues a run.
         audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
-        settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 labels before.
+        settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 questions before, and
+            asking turns up little misinformation that was not flagged. It needs an audit.
     """
 
     context: Context

@@ -4,13 +4,15 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
+import torch
 from torch import Tensor
 
 from datamodules.errors import require
 from lightning_modules import PostClassifier
-from rumorsift.assessment import outlook
+from rumorsift.assessment.checks import estimates
 from rumorsift.assessment.estimates import in_words
 from rumorsift.assessment.examiner import Examiner
+from rumorsift.assessment.stopping import Progress
 from rumorsift.labelling.experiment import Experiment, Plan
 from rumorsift.labelling.oracles import Assignment
 from rumorsift.store.identity import Identity
@@ -68,6 +70,8 @@ class Keeper:
                 **({"task": vars(setup.task)} if split.test else {}),
             )
         folder.publish(ledger)
+        if active.settle and not active.audit:
+            say("Nothing settles without an estimate, so active.settle has no effect: set active.audit to 0.2, say.")
 
     def meet_oracle(self) -> None:
         """Tell the oracle what it is to do, and take any answers that it has ready."""
@@ -95,12 +99,16 @@ class Keeper:
             predictions, figures = self.examiner.mark(model, outcome.test, plan.labels)
             facts["findings"] = self.examiner.findings(model)
         if scores is not None:
-            history, basis = self.ledger["history"], self.experiment.basis
-            figures["agreement"], facts["history"] = outlook.agreement(history, basis, plan.labels, scores)
-            figures |= outlook.estimates(self.experiment, plan, scores, setup.task.positive_index)
+            codes = model.decide(torch.tensor(scores.to_numpy())).numpy()
+            predicted = pd.Series(pd.Categorical.from_codes(codes, scores.columns), scores.index)
+            progress = Progress(self.ledger["history"], self.experiment.basis)
+            asked = [id_ for id_ in self.experiment.asked if id_ in plan.labels]
+            figures |= progress.update(predicted, plan.labels, asked, outcome.picks, setup.task.positive)
+            figures |= estimates(self.experiment, plan, scores, predicted, setup.task.positive_index)
+            facts["history"] = progress.saved
             checks = scores.loc[[id_ for id_ in plan.slots if id_ is not None]].to_dict("index")
             if not self.examiner:
-                save_scores(setup.folder.path, scores, model.decide, plan.unvouched)
+                save_scores(setup.folder.path, scores, predicted, plan.unvouched)
         setup.folder.stage_weights(model, plan.number)
         result = Round(
             figures, outcome.steps, outcome.cost, predictions, outcome.picks, outcome.strategy, checks, facts

@@ -1,12 +1,10 @@
 """The latest scores of a table that a person labels, and the file that they take away."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
-from torch import Tensor
 
 from datamodules.corpora import Table
 from datamodules.labels import label_key
@@ -18,11 +16,8 @@ SAVED = ".scores.parquet"
 NO_SCORES = "There are no scores until two classes each have a labelled post"
 
 
-def save_scores(
-    folder: Path, probabilities: pd.DataFrame, decide: Callable[[Tensor], Tensor], unvouched: Collection[str]
-) -> None:
-    """Keep probabilities by id and class, so that they can be had without the model."""
-    predicted = probabilities.columns[decide(torch.tensor(probabilities.to_numpy())).numpy()]
+def save_scores(folder: Path, probabilities: pd.DataFrame, predicted: pd.Series, unvouched: Collection[str]) -> None:
+    """Keep the probabilities and the predicted classes by id, so that they can be had without the model."""
     scores = probabilities.add_prefix("p_").assign(predicted=predicted, vouched=~probabilities.index.isin(unvouched))
     with replacing(folder / SAVED) as draft:
         scores.to_parquet(draft)

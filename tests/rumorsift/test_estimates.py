@@ -2,16 +2,15 @@ from contextlib import closing
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 from scipy.special import expit
 
-from rumorsift.assessment.estimates import Audited, estimate
-from rumorsift.assessment.outlook import agreement, kappa
+from rumorsift.assessment.estimates import Audited, estimate, in_words
 from rumorsift.labelling.experiment import Experiment
 from rumorsift.labelling.schedule import Schedule
 from rumorsift.store.ledger import Ledger, Round
 from rumorsift.tracking.energy import Cost
+from tests.support import asked, read_rows, table_rows, write_rows
 
 
 @pytest.mark.parametrize(("slope", "shift"), [(1, 0), (0, 0), (0.4, 1)], ids=["honest", "useless", "overconfident"])
@@ -22,7 +21,9 @@ def test_the_intervals_hold_the_truth_whatever_the_models_confidence_is_worth(sl
         logits = random.normal(-1, 2, 260)
         truth = random.random(260) < expit(slope * logits + shift)
         scores = np.c_[expit(-logits), expit(logits)]
-        found = estimate([Audited(scores[60:], scores[:60], truth[:60].astype(int))], positive=1)
+        found = estimate(
+            [Audited(scores[60:], scores[60:].argmax(axis=1), scores[:60], truth[:60].astype(int))], positive=1
+        )
         flagged, truth = logits[60:] > 0, truth[60:]
         actual = {"accuracy": (flagged == truth).mean(), "recall": flagged[truth].mean(), "unfound": truth.sum()}
         held += [found[name][1] <= value <= found[name][2] for name, value in actual.items()]
@@ -30,28 +31,76 @@ def test_the_intervals_hold_the_truth_whatever_the_models_confidence_is_worth(sl
     assert np.mean(held) > 0.78
 
 
+def audited(probabilities, labels, posts=1000, predicted=None):
+    """Posts and checks that all have the same probabilities."""
+    predicted = np.full(posts, np.argmax(probabilities) if predicted is None else predicted)
+    return [Audited(np.tile(probabilities, (posts, 1)), predicted, np.tile(probabilities, (len(labels), 1)), labels)]
+
+
 def test_there_is_no_estimate_from_a_handful_of_checks():
-    assert estimate([Audited(np.full((50, 2), 0.5), np.full((9, 2), 0.5), np.zeros(9, int))], 1) == {}
+    assert estimate(audited([0.5, 0.5], np.zeros(9, int)), 1) == {}
 
 
-def test_kappa_against_worked_numbers():
-    assert kappa(np.array([1, 1, 0, 0]), np.array([1, 0, 0, 0])) == pytest.approx((0.75 - 0.5) / 0.5)
-    assert kappa(np.zeros(4, int), np.zeros(4, int)) == 0
+def test_checks_that_found_nothing_do_not_vouch_for_a_confident_model():
+    found = estimate(audited([0.9999, 0.0001], np.zeros(20, int)), 1)
+    assert found["unfound"][2] == pytest.approx(1000 * (1 - 0.05 ** (1 / 20)))
+    assert in_words({"checks": 20, "estimate": found}) == (
+        "Too little is known to say how much misinformation the model misses: fewer than 3 of the 20 random checks "
+        "were misinformation. With 90% intervals, 0 to 139 unlabelled posts may be misinformation, and 86% to 100% are "
+        "sorted correctly."
+    )
 
 
-def test_agreement_looks_fifty_labels_back_and_starts_again_with_new_posts():
-    history, found = None, []
-    for labels, classes in ((10, [0, 1]), (40, [1, 0]), (60, [0, 1]), (90, [0, 1])):
-        value, history = agreement(history, "", range(-labels, 0), pd.DataFrame(np.eye(2)[classes * 10]))
-        found.append(value)
-    assert found == [None, None, 1, -1]
-    assert agreement(history, "more posts", range(-200, 0), pd.DataFrame(np.eye(2)[[0, 1] * 10]))[0] is None
+@pytest.fixture
+def fit(lightning, quick):
+    def run(rows, *extra, config="table"):
+        source = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), rows), "--active.budget", 1.0]
+        return lightning("fit", *quick(config, *source, "--active.audit", 1.0, "--active.step", 30, *extra)).out
+
+    return run
 
 
-def test_a_model_that_only_remembers_its_rare_examples_has_not_settled():
-    scores = pd.DataFrame(np.eye(2)[[1] * 12 + [0] * 500])
-    _, history = agreement(None, "", range(20), scores)
-    assert agreement(history, "", range(80), scores)[0] is None
+def answer_the_batch():
+    truth, batch = {row["id"]: row["label"] for row in table_rows()}, max(Path("run/batches").glob("batch-*"))
+    write_rows(batch, [row | {"label": truth[row["id"]]} for row in read_rows(batch)])
+
+
+PARTLY = [row | {"label": row["label"] if n < 20 else ""} for n, row in enumerate(table_rows())]
+
+
+def test_a_stacks_estimates_follow_its_threshold(fit):
+    options = ["--model.members", "[linear_svm]", "--model.threshold", 0.0001]
+    fit(PARTLY, *options, config="ensemble")
+    answer_the_batch()
+    assert "100% to 100% is flagged" in fit(PARTLY, *options, config="ensemble")
+    assert {row["predicted"] for row in read_rows("run/scores.csv") if row["status"] == "scored"} == {"fake"}
+
+
+def test_the_checks_outlive_a_new_class(fit):
+    fit(PARTLY)
+    answer_the_batch()
+    assert "From 30 random checks" in fit(PARTLY)
+    assert "From 30 random checks" in fit(PARTLY, "--data.classes", "fake,real,satire")
+
+
+def test_a_table_with_every_label_has_nothing_to_estimate(fit):
+    fit(PARTLY[:50])
+    answer_the_batch()
+    assert "nothing to estimate" in fit(PARTLY[:50])
+
+
+def test_an_idle_tab_stops_no_checks():
+    with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
+        pool = [str(number) for number in range(200)]
+        experiment = Experiment(ledger, pool, ["x", "y"], Schedule.of(1, 50, 1.0, 200, 200, True), audit=0.2)
+        experiment.record({"0": "x", "1": "y"}, "me")
+        for _ in range(50):
+            plan = experiment.plan()
+            picks = [id_ or plan.candidates.pop() for id_ in plan.slots]
+            checks = {id_: {"x": 0.5} for id_ in plan.slots if id_}
+            experiment.commit(plan, Round({}, 1, Cost(0, 0, 0, ""), [], picks, "Entropy", checks))
+            experiment.record({experiment.next_post(taken={"2"}): "x"}, "me")  # the other tab has the first draw
+    assert asked(".")["origin"].eq("audit").sum() == 10
 
 
 def test_a_check_keeps_the_score_from_before_its_label():

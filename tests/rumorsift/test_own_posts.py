@@ -52,15 +52,6 @@ def test_unknown_class_names_get_macro_figures(fit):
     assert table("run")["f1"].equals(table("run")["macro_f1"])
 
 
-def test_the_stopping_rule_ends_a_run_and_says_so(fit, lightning):
-    more, rows = ["--active.step", 60, "--active.budget", 1.0], table_rows(240)
-    assert re.search(
-        "Stopped at (72|132) labels: the predictions have settled", fit(rows, *more, "--active.settle", 0.01).out
-    )
-    lightning("report", "run")
-    assert "Stopped at 192 labels: the whole pool" in fit(rows, *more, "--active.settle", "null").out
-
-
 def test_ddt_takes_the_other_domains_as_its_source(fit):
     rows = [{"text": row["text"], "label": row["label"], "Story": row["event"]} for row in demo_rows()]
     assert "and 240 source" in fit(rows, "--data.domain", "story", "--data.target", "Dam", config="ddt").out

@@ -1,0 +1,116 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rumorsift.assessment.stopping import Progress, find_rate, kappa
+from tests.support import asked, eventually, free_port, read_rows, serving, table_rows, write_rows
+
+CLASSES = ["fake", "real", "off-topic"]
+ANY_AGREEMENT = ["--active.settle", 0.01, "--active.step", 60, "--active.budget", 1.0, "--model.encoder", "null"]
+
+
+@pytest.fixture
+def fit(lightning, quick):
+    def run(rows, *extra):
+        return lightning("fit", *quick("table", "--data.path", write_rows(Path("posts.csv"), rows), *extra)).out
+
+    return run
+
+
+def test_kappa_against_worked_numbers():
+    assert kappa(np.array([1, 1, 0, 0]), np.array([1, 0, 0, 0])) == pytest.approx((0.75 - 0.5) / 0.5)
+    assert kappa(np.zeros(4, int), np.zeros(4, int)) == 0
+
+
+def test_the_rate_of_finds_against_worked_numbers():
+    find, foreseen, nothing = ("real", "fake"), ("fake", "fake"), ("real", "real")
+    assert find_rate([find] * 30 + [foreseen] * 40, "fake") == 10 / 50
+    assert find_rate([find] * 9 + [nothing] * 196, "fake") == 4 / 200
+    assert find_rate([nothing] * 400, "fake") == 4 / 400
+
+
+def update(progress, codes, count):
+    """Take in a round whose first ``count`` posts were asked about, and were as predicted."""
+    predicted = pd.Series(pd.Categorical.from_codes(codes, CLASSES))
+    labels = predicted[:count].to_dict()
+    return progress.update(predicted, labels, list(labels), predicted.index[count:], "fake")
+
+
+def test_agreement_looks_fifty_questions_back_and_starts_again_with_new_posts():
+    progress, steps = Progress(None, ""), ((0, [0, 1]), (30, [1, 0]), (50, [0, 1]), (80, [0, 1]))
+    assert [update(progress, codes * 100, count)["agreement"] for count, codes in steps] == [None, None, 1, -1]
+    assert update(Progress(progress.saved, "more posts"), [0, 1] * 100, 150)["agreement"] is None
+
+
+def test_two_steady_classes_do_not_hide_a_rare_one_that_moves():
+    progress, common = Progress(None, ""), [1, 2] * 500
+    update(progress, [*common, 0, 1, 1, 1], 0)
+    figures = update(progress, [*common, 0, 0, 0, 0], 60)
+    assert figures["agreement"] == pytest.approx(0.4, abs=0.01)
+    assert figures["finds"] == pytest.approx(50 * (4 / 60) / 4)
+
+
+def test_the_stopping_rule_ends_a_run_and_says_so(fit, lightning):
+    rows = table_rows(240)
+    assert re.search("Stopped at (72|132) labels: the predictions have settled", fit(rows, *ANY_AGREEMENT))
+    lightning("report", "run")
+    assert "Stopped at 192 labels: the whole pool" in fit(rows, *ANY_AGREEMENT, "--active.settle", "null")
+
+
+def test_nothing_settles_without_an_estimate(fit):
+    out = fit(table_rows(240), *ANY_AGREEMENT, "--active.audit", 0)
+    assert "active.settle has no effect" in out
+    assert "the whole pool is labelled" in out
+
+
+def test_a_run_goes_on_while_its_rare_misinformation_is_unfound(fit):
+    random = np.random.default_rng(0)
+    labels = ["fake"] * 12 + ["real"] * 360 + ["off-topic"] * 228
+    words = {"fake": "bridge river police", "real": "bridge river police", "off-topic": "goal match striker"}
+    rows = [{"text": f"{words[label]} {random.integers(10**6)}", "label": label} for label in labels]
+    out = fit(rows, *ANY_AGREEMENT, "--active.settle", 0.93, "--active.budget", 192)
+    assert "the budget is spent" in out
+    assert "Too little is known" in out
+
+
+def test_answers_that_nobody_asked_for_settle_nothing(fit):
+    rows = table_rows(300)
+    table = [row | {"label": row["label"] if n < 20 else ""} for n, row in enumerate(rows)]
+    options = [*ANY_AGREEMENT, "--active.step", 20, "--active.audit", 1.0]
+    fit(table, *options)
+    [batch], truth = Path("run/batches").glob("batch-*"), {row["id"]: row["label"] for row in rows}
+    write_rows(batch, [row | {"label": truth[row["id"]]} for row in read_rows(batch)])
+    assert "From 20 random checks" in fit(table, *options)
+    write_rows(batch.with_name("mine.csv"), [{"id": row["id"], "label": row["label"]} for row in rows[20:100]])
+    assert "settled" not in fit(table, *options)
+    assert len(asked("run")) > 100
+
+
+def test_labels_that_were_sought_on_the_page_settle_nothing():
+    rows = table_rows(300)
+    write_rows(Path("posts.csv"), [row | {"label": row["label"] if n < 20 else ""} for n, row in enumerate(rows)])
+    command = ["label", "posts.csv", "--run_dir", "run", *ANY_AGREEMENT[:2], *ANY_AGREEMENT[-2:], "--active.audit", 1]
+    truth = {row["id"]: row["label"] for row in rows}
+    with serving(command, free_port()) as (client, _):
+
+        def status():
+            return eventually(lambda: (now := client.get("/api/status").json())["learnt"] == now["labelled"] and now)
+
+        def answer(id_, sought):
+            change = {"tab": "a", "run": run, "id": id_, "before": [], "after": ["label", truth.pop(id_)]}
+            client.post("/api/answer", json=change | {"sought": sought}).raise_for_status()
+
+        def answer_questions(count):
+            for _ in range(count):
+                answer(client.post("/api/next", json={"tab": "a"}).json()["post"]["id"], False)
+            return status()
+
+        run = status()["run"]
+        assert "From 20 random checks" in answer_questions(20)["estimate"]
+        for id_ in list(truth)[20:80]:
+            answer(id_, True)
+        assert not status()["settled"]
+        assert answer_questions(45)["settled"]
