@@ -1,27 +1,72 @@
-"""SQLite files that carry their format's version."""
+"""SQLite files that carry their format's version, and fail as any other file does."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
+from urllib.parse import quote
 
 from datamodules.errors import InputError, require
+
+FAULTS_OF_THE_FILE = {
+    *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN),
+    *(sqlite3.SQLITE_READONLY, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CORRUPT),
+}
 
 
 def open_database(path: Path, steps: Sequence[str], create: bool) -> sqlite3.Connection:
     """Connect and, with ``create``, run the scripts in ``steps`` that the file has not had, each whole or not at all.
 
     The default rollback journal stays: WAL is unsafe on the file systems that clusters share.
-    Threads may share the connection if they take turns.
+    Threads may share the connection if they take turns. A fault of the disk is an ``OSError``, after which
+    a ``with`` block has been rolled back and the connection still works.
     """
     try:
-        address = f"{path.absolute().as_uri()}?mode={'rwc' if create else 'rw'}"
-        database = sqlite3.connect(address, 60, uri=True, check_same_thread=False)
+        # Not as_uri, which makes a network share's server the URI's host: SQLite refuses any host.
+        address = f"file:{quote(bytes(path.absolute()), safe='')}?mode={'rwc' if create else 'rw'}"
+        database = sqlite3.connect(address, timeout=60, uri=True, check_same_thread=False, factory=_Connection)
+        database.path = path
         [version] = database.execute("PRAGMA user_version").fetchone()
         is_empty = not database.execute("SELECT 1 FROM sqlite_master").fetchone()
         require(version or (create and is_empty), f"{path} is not a run's record")
         require(version <= len(steps), f"{path} was written by a later rumorsift: upgrade to open it")
         for number in range(version, len(steps)) if create else ():
-            database.executescript(f"BEGIN; {steps[number]} PRAGMA user_version = {number + 1}; COMMIT;")
+            with database:
+                database.executescript(f"BEGIN; {steps[number]} PRAGMA user_version = {number + 1};")
     except sqlite3.DatabaseError as error:
         raise InputError(f"{path} cannot be opened: {error}") from error
     return database
+
+
+def _naming_the_file(method: Callable[..., Any]) -> Any:
+    def call(self: "_Connection | _Cursor", *arguments: Any) -> Any:
+        try:
+            return method(self, *arguments)
+        except sqlite3.DatabaseError as error:
+            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in FAULTS_OF_THE_FILE:  # the other bits are detail
+                raise
+            raise OSError(f"{self.path} could not be read or saved: {error}") from error
+
+    return call
+
+
+class _Cursor(sqlite3.Cursor):
+    path = property(lambda self: self.connection.path)
+    execute = _naming_the_file(sqlite3.Cursor.execute)
+    executemany = _naming_the_file(sqlite3.Cursor.executemany)
+    fetchone = _naming_the_file(sqlite3.Cursor.fetchone)
+    fetchall = _naming_the_file(sqlite3.Cursor.fetchall)
+    __next__ = _naming_the_file(sqlite3.Cursor.__next__)
+
+
+class _Connection(sqlite3.Connection):
+    path: Path
+    executescript = _naming_the_file(sqlite3.Connection.executescript)
+    commit = _naming_the_file(sqlite3.Connection.commit)
+    __exit__ = _naming_the_file(sqlite3.Connection.__exit__)
+
+    def execute(self, *arguments: Any) -> sqlite3.Cursor:
+        return self.cursor(_Cursor).execute(*arguments)
+
+    def executemany(self, *arguments: Any) -> sqlite3.Cursor:
+        return self.cursor(_Cursor).executemany(*arguments)
