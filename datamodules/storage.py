@@ -25,6 +25,12 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RUMORSIFT_CACHE") or platformdirs.user_cache_dir("rumorsift")).expanduser()
 
 
+def is_within(path: Path, other: Path) -> bool:
+    """Return whether ``other`` exists and is ``path`` or a folder above it, by whatever links or spelling."""
+    path = Path(os.path.realpath(path))
+    return other.exists() and any(part.exists() and part.samefile(other) for part in (path, *path.parents))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft to write, which then takes the place of ``path`` in one step."""

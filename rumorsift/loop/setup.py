@@ -57,7 +57,7 @@ class Setup:
         )
         self._check()
         default = root / f"{settings.name}-{self.identity.hash}" if simulated else folder_for_table(self.data, root)
-        self.folder = RunFolder(Path(settings.config.run_dir or default).expanduser())
+        self.folder = RunFolder(Path(settings.config.run_dir or default).expanduser(), self.data.path)
 
     def divide(self, posts: pd.DataFrame, hold_out: bool) -> None:
         """Split the posts, and work out what follows from them."""

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
-from datamodules.storage import replacing, sweep_drafts
+from datamodules.storage import is_within, replacing, sweep_drafts
 from lightning_modules import PostClassifier
 from rumorsift.console import COLUMNS
 from rumorsift.store.ledger import LEDGER, Ledger
@@ -31,9 +31,19 @@ def folder_for_table(table: PostsDataModule, root: Path) -> Path:
 
 
 class RunFolder:
-    """A round's weights are staged, then the ledger commits, and only then does any visible file change."""
+    """A round's weights are staged, then the ledger commits, and only then does any visible file change.
 
-    def __init__(self, path: Path) -> None:
+    Args:
+        path: The folder.
+        posts: Where the run reads its posts, which must be none of the files that it writes.
+    """
+
+    def __init__(self, path: Path, posts: str | None = None) -> None:
+        for name in DERIVED if posts else ():
+            require(
+                not is_within(Path(str(posts)).expanduser(), path / name),
+                f"The run would replace its own input, {posts}: move that out of {path}, or give another --run_dir",
+            )
         self.path = path
         self.report = path / "report.html"
         self.model = path / "model"

@@ -72,7 +72,8 @@ class Stream:
         digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
         self.identity = Identity.of(self.config, dumped(only_changed=True), digests)
         name = Path(str(config.config[0])).stem if config.config else "stream"
-        self.folder = RunFolder(Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser())
+        folder = Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser()
+        self.folder = RunFolder(folder, self.data.path)
 
     def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
         """Go on from where the folder's journal ends, and write the report. Return each model's scores."""
