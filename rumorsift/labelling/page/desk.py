@@ -5,7 +5,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
@@ -14,10 +14,11 @@ from typing import Any, Self
 from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from rumorsift.assessment.estimates import in_words
-from rumorsift.console import one_line, say
 from rumorsift.labelling.enrolment import THE_TABLE, enrol
 from rumorsift.labelling.experiment import Experiment
 from rumorsift.labelling.page.learner import Learner
+from rumorsift.labelling.page.table_file import TableFile
+from rumorsift.labelling.page.tabs import Change, Tabs
 from rumorsift.labelling.schedule import Schedule
 from rumorsift.loop.callback import ActiveLearning
 from rumorsift.settings import Settings
@@ -25,11 +26,9 @@ from rumorsift.store.folder import RunFolder, folder_for_table
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import NO_SCORES, write_scores
 
-PAGE_SIZE = 30
-PREVIEW, FULL_TEXT = 600, 100_000
-LEASE_SECONDS = 90
-"""A tab that has been silent this long gives its post back."""
+PREVIEW, LONG_PREVIEW = 600, 100_000
 DOWNLOAD_WAIT_SECONDS = 300
+GONE = "That post is no longer in the table"
 
 
 class ConflictError(InputError):
@@ -39,14 +38,14 @@ class ConflictError(InputError):
 class Desk:
     """One table's labelling. Callers hold ``lock`` around every method but ``download``."""
 
-    def __init__(self, arguments: list[str], settings: Settings, folder: RunFolder, ledger: Ledger, who: str) -> None:
-        self.arguments, self.settings, self.folder, self.ledger, self.who = arguments, settings, folder, ledger, who
+    def __init__(self, arguments: list[str], file: TableFile, folder: RunFolder, ledger: Ledger, who: str) -> None:
+        self.arguments, self.file, self.folder, self.ledger, self.who = arguments, file, folder, ledger, who
         self.name = hashlib.sha256(os.fsencode(folder.path.resolve())).hexdigest()[:16]
-        """Tells this run from another that a tab may have had at the same address."""
+        """Tells this run from a copy of its folder, which has the same address."""
         self.lock = threading.Lock()
         self.learner: Learner | None = None
-        self.trouble = ""
-        self._leases: dict[str, tuple[str | None, float]] = {}
+        self.tabs = Tabs(folder.path)
+        self._closed = threading.Event()
 
     @classmethod
     @contextmanager
@@ -55,29 +54,29 @@ class Desk:
         require(who != THE_TABLE, f"--who cannot be {THE_TABLE}, which stands for the table's own labels")
         settings = Settings(arguments, "label")
         require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
-        stamp, table = _read(settings)
-        folder = RunFolder(Path(settings.config.run_dir or folder_for_table(table, root)).expanduser())
+        file = TableFile(settings)
+        table = file.read()
+        folder = RunFolder(Path(settings.config.run_dir or folder_for_table(table, root)).expanduser(), table.path)
+        if not folder.path.exists():
+            folder.path.mkdir(0o700, parents=True, exist_ok=True)  # it will hold the posts and their labels
         with folder.writing() as ledger:
-            desk, closed = (
-                cls([*arguments, f"--run_dir={folder.path}"], settings, folder, ledger, who),
-                threading.Event(),
-            )
+            desk = cls([*arguments, f"--run_dir={folder.path}"], file, folder, ledger, who)
             try:
                 desk.take(table)
-                threading.Thread(target=desk._follow, args=(stamp, closed), daemon=True).start()
+                threading.Thread(target=file.follow, args=(desk._take_again, desk._closed), daemon=True).start()
                 yield desk
             finally:
                 with desk.lock:
-                    closed.set()
+                    desk._closed.set()
                     if desk.learner:
                         desk.learner.stop()
 
     def take(self, table: Table) -> None:
         """Work on this reading of the table from now on."""
-        enrolment = enrol(self.ledger, table)
+        enrolment, settings = enrol(self.ledger, table), self.file.settings
         posts, self.notes = enrolment.apply(table)
-        table.divide(posts, self.settings.seed, with_source=False, hold_out=False)
-        active: ActiveLearning = self.settings.build("active")
+        table.divide(posts, settings.seed, with_source=False, hold_out=False)
+        active: ActiveLearning = settings.build("active")
         pool = table.split.pool
         schedule = Schedule.of(1, 1, 1.0, len(pool), len(pool))  # the person decides when to stop
         self.table, self.texts = table, table.posts["text"]
@@ -86,50 +85,69 @@ class Desk:
 
     def next_post(self, tab: str) -> dict[str, Any] | None:
         """Return a post that no other tab is showing."""
-        now = time.monotonic()
-        self._leases = {other: lease for other, lease in self._leases.items() if now - lease[1] < LEASE_SECONDS}
-        id_ = self.experiment.next_post({id_ for other, (id_, _) in self._leases.items() if other != tab and id_})
-        self._leases[tab] = (id_, now)
-        return None if id_ is None else self._post(id_, FULL_TEXT)
+        id_ = self.experiment.next_post(self.tabs.taken(tab))
+        self.tabs.show(tab, id_)
+        return None if id_ is None else self._post(id_, LONG_PREVIEW)
 
-    def leave(self, tab: str) -> None:
-        self._leases.pop(tab, None)
-
-    def answer(self, tab: str, id_: str, before: list[str], after: list[str], sought: bool) -> None:
-        """Change a post's answer: ``["label", name]``, ``["skip"]``, or ``[]`` for none. A repeat is harmless."""
-        require(id_ in self.experiment.members, "That post is no longer in the table")
-        require(after in ([], ["skip"]) or (len(after) == 2 and after[0] == "label"), "That is not an answer")
+    def answer(self, change: Change) -> None:
+        """Give a post the answer ``["label", name]`` or ``["skip"]``. A repeat is harmless."""
+        id_, after = change.id, change.after
+        require(id_ in self.experiment.members, GONE)
+        require(after == ["skip"] or (len(after) == 2 and after[0] == "label"), "That is not an answer")
         if (standing := self._standing(id_)) == after:
             return
-        if standing != before:
+        if standing != change.before:
             raise ConflictError(f"That post's answer had become {(standing or ['none'])[-1]} elsewhere, which stands")
-        if after:
-            self.experiment.record({id_: after[1] if len(after) == 2 else None}, self.who, sought)
+        self._record(id_, after, change.sought)
+        self.tabs.remember(change)
+
+    def undo(self, tab: str) -> dict[str, Any]:
+        """Take back this tab's last change, and return its post. One that is left with no answer goes to the tab."""
+        if not (change := self.tabs.last_change(tab)):
+            raise InputError("This tab has nothing to undo. Any answer can be changed in the history.")
+        if change.id not in self.experiment.members:
+            self.tabs.forget(change)
+            raise InputError(GONE)
+        if self.tabs.is_overtaken(change) or self._standing(change.id) != change.after:
+            self.tabs.forget(change)
+            raise ConflictError("That answer has since been changed elsewhere, so it was not undone")
+        if change.before:
+            self._record(change.id, change.before, change.sought)
         else:
-            self.ledger.undo([id_], self.who)
-            self._leases[tab] = (id_, time.monotonic())
+            self.ledger.undo([change.id], self.who)
+            self.tabs.show(tab, change.id)
+        self.tabs.forget(change)
+        return self._post(change.id, LONG_PREVIEW) | {"sought": change.sought}
 
     def choose_positive(self, name: str) -> None:
         require(name in self.experiment.classes, f"{name} is not one of the classes")
-        self.ledger.update(task=self.ledger["task"] | {"positive": name})
-        self.take(self.table)
+        require(self.table.contents.positive is None, "Give that class as --data.positive")
+        if name != self.table.positive:
+            self.ledger.update(task=self.ledger["task"] | {"positive": name}, leads=None)
+            self.take(self.table)
 
-    def search(self, words: str) -> dict[str, Any]:
+    def text(self, id_: str) -> str:
+        require(id_ in self.experiment.members, GONE)
+        return self.texts[id_]
+
+    def answers(self, ids: Iterable[str]) -> list[tuple[str, list[str]]]:
+        """Return what stands for each of the posts that a tab lists."""
+        return [(id_, self._standing(id_)) for id_ in ids]
+
+    def search(self, words: str, count: int) -> dict[str, Any]:
         """Return the posts that hold all the words, those with no answer first."""
         found = self.texts
         for word in words.split():
             found = found[found.str.contains(word, case=False, regex=False)]
         ids = sorted(found.index.tolist(), key=self.ledger.answers().__contains__)
-        return {"count": len(ids), "posts": [self._post(id_) for id_ in ids[:PAGE_SIZE]]}
+        return {"count": len(ids), "posts": [self._post(id_) for id_ in ids[:count]]}
 
     def history(self, count: int) -> dict[str, Any]:
         answers = self.experiment.answers
         return {"count": len(answers), "posts": [self._post(id_) for id_ in islice(reversed(answers), count)]}
 
-    def status(self, tab: str) -> dict[str, Any]:
+    def status(self) -> dict[str, Any]:
         """Return the progress, the estimates and the likeliest misinformation."""
-        if tab in self._leases:
-            self._leases[tab] = (self._leases[tab][0], time.monotonic())
         experiment, answers, labels = self.experiment, self.experiment.answers, self.experiment.labels
         last = self.ledger.last_round() if labels else None
         given = Counter(labels.values())
@@ -138,6 +156,7 @@ class Desk:
             "title": self.table.title,
             "classes": [[name, given[name]] for name in experiment.classes],
             "positive": self.table.positive,
+            "asks_positive": self.table.contents.positive is None,
             "posts": len(experiment.pool),
             "labelled": len(labels),
             "skipped": len(answers) - len(labels),
@@ -146,7 +165,7 @@ class Desk:
             "settled": bool(last and experiment.settled()),
             "learnt": last["labels"] if last else 0,
             "model": self.learner.news() if self.learner else "",
-            "trouble": self.trouble,
+            "trouble": self.file.trouble,
             "notes": self.notes,
             "leads": self._leads() if last else [],
         }
@@ -158,18 +177,27 @@ class Desk:
             require(len(set(self.experiment.labels.values())) > 1, NO_SCORES)
             if self.learner and not self.learner.is_alive():
                 self.take(self.table)
-        deadline = time.monotonic() + DOWNLOAD_WAIT_SECONDS
+        started = time.time()
         while True:
             with self.lock:
                 assert self.learner
                 if self.learner.has_learnt(wanted):
                     table = self.table
                     break
-                require(self.learner.is_alive(), self.learner.news())
-            require(time.monotonic() < deadline, "The model is still learning: try again in a few minutes")
+                require(self.learner.is_alive() and not self.learner.has_stalled_since(started), self.learner.news())
+            waited = time.time() - started
+            require(waited < DOWNLOAD_WAIT_SECONDS, "The model is still learning: try again in a few minutes")
             time.sleep(0.2)
         with self.folder.reading() as ledger:
             return write_scores(self.folder.path, table, ledger)
+
+    def _take_again(self, table: Table) -> None:
+        with self.lock:
+            if not self._closed.is_set():
+                self.take(table)
+
+    def _record(self, id_: str, answer: list[str], sought: bool) -> None:
+        self.experiment.record({id_: answer[1] if len(answer) == 2 else None}, self.who, sought)
 
     def _leads(self) -> list[dict[str, Any]]:
         answers, members, leads = self.ledger.answers(), self.experiment.members, []
@@ -186,39 +214,4 @@ class Desk:
 
     def _post(self, id_: str, length: int = PREVIEW) -> dict[str, Any]:
         text = self.texts[id_]
-        shown, answer = text[:length] + "…" * (len(text) > length), self.ledger.answers().get(id_)
-        is_own = bool(answer and answer.who == self.who and answer.origin != "import")
-        return {"run": self.name, "id": id_, "text": shown, "answer": self._standing(id_), "own": is_own}
-
-    def _follow(self, stamp: object, closed: threading.Event) -> None:
-        """Read the file again whenever it has changed and then stood still for a second."""
-        seen = stamp
-        while not closed.wait(1):
-            previous, seen = seen, _stamp(self.table)
-            if seen == previous != stamp:
-                try:
-                    stamp = seen
-                    stamp, table = _read(self.settings)
-                    with self.lock:
-                        if not closed.is_set():
-                            self.take(table)
-                    self.trouble = ""
-                    say(f"Read {table.path} again: it has {len(self.experiment.pool):,} posts.")
-                except (InputError, OSError) as error:
-                    self.trouble = f"The table has changed, but the page keeps the old one: {one_line(error)}"
-
-
-def _read(settings: Settings) -> tuple[object, Table]:
-    table = settings.build("data")
-    require(isinstance(table, Table), "The page labels a table: leave --data out")
-    stamp = _stamp(table)
-    assert table.contents
-    return stamp, table
-
-
-def _stamp(table: Table) -> object:
-    path = Path(str(table.path)).expanduser()
-    try:
-        return path.stat().st_mtime_ns, path.stat().st_size
-    except OSError:
-        return None
+        return {"id": id_, "text": text[:length], "cut": len(text) > length, "answer": self._standing(id_)}

@@ -9,7 +9,8 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import closing
-from typing import Any
+from multiprocessing.sharedctypes import RawArray, RawValue
+from typing import TypeVar
 
 from tqdm import tqdm
 
@@ -19,6 +20,7 @@ from datamodules.features.encoder import Encoding, FrozenEncoder
 from rumorsift import console
 from rumorsift.cluster.ranks import end_with_parent
 from rumorsift.labelling.enrolment import enrol
+from rumorsift.labelling.experiment import Plan
 from rumorsift.labelling.page.leads import find_leads
 from rumorsift.loop.keeper import Keeper
 from rumorsift.loop.memo import Memo
@@ -33,19 +35,44 @@ FOR_THE_PAGE = ["--active.initial=1", "--active.step=50", "--active.budget=1.0",
 PATIENCE_SECONDS = 45
 """How long a run that has had the encoder waits for it, before it falls back on the wording."""
 WORDING_ALONE = "Until it is done, scores come from the wording alone."
+RETRY_SECONDS, ENCODER_RETRY_SECONDS = 2, 20
+T = TypeVar("T")
+
+
+class Board:
+    """What the process tells the page, in shared memory with no lock, which a kill could leave held."""
+
+    def __init__(self) -> None:
+        self._message, self._stall = RawArray("c", 1000), RawArray("c", 1000)
+        self.learnt, self.stalled_at = RawValue("q", -1), RawValue("d", 0)
+
+    def tell(self, words: str) -> None:
+        self._message.value = words.encode()[:999]
+
+    def read(self) -> str:
+        return (self._stall.value or self._message.value).decode(errors="ignore")
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """Try until the disk lets the work through, as it will once someone has made room."""
+        while True:
+            try:
+                result = work()
+            except OSError as error:
+                words = f"The model cannot save its work, and will go on when it can: {console.one_line(error)}"
+                self._stall.value, self.stalled_at.value = words.encode()[:999], time.time()
+                time.sleep(RETRY_SECONDS)
+            else:
+                self._stall.value = b""
+                return result
 
 
 class Learner:
     """The page's handle on that process."""
 
     def __init__(self, arguments: list[str], table: Table, replaced: "Learner | None") -> None:
-        context = multiprocessing.get_context("spawn")
-        # Shared memory with no lock, which a kill could leave held.
-        self._message, self._learnt = context.RawArray("c", 1000), context.RawValue("q", -1)
-        self._message.value = b"The model is starting."
-        self._process = context.Process(
-            target=_learn, args=(arguments, table, self._message, self._learnt), daemon=True
-        )
+        self._board, context = Board(), multiprocessing.get_context("spawn")
+        self._board.tell("The model is starting.")
+        self._process = context.Process(target=_learn, args=(arguments, table, self._board), daemon=True)
 
         def start() -> None:  # both steps can wait seconds for a child's imports
             if replaced:
@@ -57,11 +84,14 @@ class Learner:
 
     def news(self) -> str:
         """Return what a person should know of the model, if anything."""
-        message = self._message.value.decode(errors="ignore")
+        message = self._board.read()
         return message if self.is_alive() else f"The model has stopped, but answers are still saved. {message}"
 
     def has_learnt(self, entries: int) -> bool:
-        return self._learnt.value >= entries
+        return self._board.learnt.value >= entries
+
+    def has_stalled_since(self, moment: float) -> bool:
+        return self._board.stalled_at.value > moment
 
     def is_alive(self) -> bool:
         return self._starting.is_alive() or self._process.is_alive()
@@ -74,10 +104,7 @@ class Learner:
             self._process.join()
 
 
-def _learn(arguments: list[str], table: Table, message: Any, learnt: Any) -> None:
-    def tell(words: str) -> None:
-        message.value = words.encode()[:999]
-
+def _learn(arguments: list[str], table: Table, board: Board) -> None:
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server stops us
     tqdm.set_lock(threading.RLock())  # its own is a named semaphore, which a kill would leave behind
@@ -85,14 +112,14 @@ def _learn(arguments: list[str], table: Table, message: Any, learnt: Any) -> Non
     if hasattr(os, "nice"):
         os.nice(10)
     try:
-        _keep_learning(arguments, table, tell, learnt)
+        _keep_learning(arguments, table, board)
     except (InputError, OSError) as error:
-        tell(console.one_line(error))
+        board.tell(console.one_line(error))
         console.say(f"The model has stopped: {console.one_line(error)}")
 
 
-def _keep_learning(arguments: list[str], table: Table, tell: Callable[[str], None], learnt: Any) -> None:
-    memo = Memo()
+def _keep_learning(arguments: list[str], table: Table, board: Board) -> None:
+    memo, tell = Memo(), board.tell
 
     def prepared(*more: str) -> tuple[Run, Start]:
         run = Run(Settings([*arguments, *FOR_THE_PAGE, *more]), memo, data=copy.copy(table))
@@ -107,13 +134,29 @@ def _keep_learning(arguments: list[str], table: Table, tell: Callable[[str], Non
         tell(f"The encoder has read {share:.0%} of the text. {WORDING_ALONE}")
 
     def with_encoder() -> None:
-        try:
-            tell(f"The encoder is loading. {WORDING_ALONE}")
-            full.set_result(prepared())
-        except Exception as error:
-            full.set_exception(error)
+        tell(f"The encoder is loading. {WORDING_ALONE}")
+        while not full.done():
+            try:
+                full.set_result(prepared())
+            except OSError as error:
+                tell(f"The encoder will try again, after this: {console.one_line(error)}. {WORDING_ALONE}")
+                time.sleep(ENCODER_RETRY_SECONDS)
+            except Exception as error:
+                full.set_exception(error)
 
-    run, start = prepared("--model.encoder=null", "--active.strategy=Entropy")
+    def learn_news() -> Plan | None:
+        try:
+            if not hasattr(run, "keeper"):
+                run.keeper = Keeper(run, ledger, console.say)
+            if plan := run.keeper.experiment.plan():
+                run.fit_round(start, plan)
+                board.patiently(lambda: ledger.update(leads=find_leads(run, start, plan)))
+        except OSError:
+            vars(run).pop("keeper", None)  # a new one mends any file that the round left half written
+            raise
+        return plan
+
+    run, start = board.patiently(lambda: prepared("--model.encoder=null", "--active.strategy=Entropy"))
     full: Future[tuple[Run, Start]] = Future()
     threading.Thread(target=with_encoder, daemon=True).start()
     ledger, upgraded = Ledger(run.folder.path / LEDGER), False
@@ -130,12 +173,7 @@ def _keep_learning(arguments: list[str], table: Table, tell: Callable[[str], Non
                 tell("")
                 for note in (*run.model_notes, *start.notes):
                     console.say(note)
-        if not hasattr(run, "keeper"):
-            run.keeper = Keeper(run, ledger, console.say)
-        entries = ledger.entries()
-        if plan := run.keeper.experiment.plan():
-            run.fit_round(start, plan)
-            ledger.update(leads=find_leads(run, start, plan))
-        else:
+        entries = board.patiently(ledger.entries)
+        if not board.patiently(learn_news):
             time.sleep(0.1)
-        learnt.value = entries
+        board.learnt.value = entries

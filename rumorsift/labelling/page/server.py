@@ -1,26 +1,34 @@
-"""The page's HTTP interface, closed to every other site."""
+"""The page's HTTP interface, closed to every other site and account."""
 
+import secrets
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import APIRouter, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.responses import FileResponse, JSONResponse
-from fastapi.staticfiles import StaticFiles
+from fastapi.responses import FileResponse, PlainTextResponse
 from pydantic import BaseModel
 
 from datamodules.errors import InputError, require
-from rumorsift.labelling.page.desk import PAGE_SIZE, ConflictError, Desk
+from rumorsift.console import one_line
+from rumorsift.labelling.page.address import LOOPBACK
+from rumorsift.labelling.page.desk import ConflictError, Desk
+from rumorsift.labelling.page.tabs import Change
 
-LOOPBACK = "127.0.0.1"
 MAX_BODY_BYTES = 2**20
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+# Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in TYPES}
+PAGE_SIZE = 30
+Count = Annotated[int, Query(ge=1, le=10**6)]
 
 
 class FromTab(BaseModel):
@@ -29,8 +37,8 @@ class FromTab(BaseModel):
     tab: str
 
 
-class Change(FromTab):
-    """A new answer for a post, with the one that the tab believes it has, and the run that it believes it shows."""
+class NewAnswer(FromTab):
+    """A post's answer, with the one that the tab believes it has, and the run that it believes it shows."""
 
     run: str
     id: str
@@ -39,21 +47,31 @@ class Change(FromTab):
     sought: bool = False
 
 
+class Showing(FromTab):
+    """The post that a tab asks about, and those in its lists."""
+
+    post: str | None
+    listed: list[str]
+
+
 class Choice(BaseModel):
     """A class."""
 
     name: str
 
 
-def refusal(request: Request) -> str | None:
+def refusal(request: Request, secret: str) -> str | None:
     """Say why a request cannot be the page's own. Any port will do, as it may come through an SSH tunnel."""
     headers = request.headers
     host = headers.get("host", "")
+    given, _, path = request.scope["path"][1:].partition("/")
+    if not secrets.compare_digest(given.encode(), secret.encode()):
+        return "Open the whole address that 'lightning label' printed: this one lacks its secret."
     # Another name for this machine is how a site would get around the browser's own checks.
     if host.partition(":")[0] not in (LOOPBACK, "localhost"):
         return "This page answers only at its own address"
     foreign = headers.get("sec-fetch-site", "none") not in ("none", "same-origin")
-    if headers.get("origin", f"http://{host}") != f"http://{host}" or (foreign and request.url.path != "/"):
+    if headers.get("origin", f"http://{host}") != f"http://{host}" or (foreign and path):
         return "Other sites may not use this page"
     if request.method == "POST":
         length = headers.get("content-length", "")
@@ -62,68 +80,100 @@ def refusal(request: Request) -> str | None:
     return None
 
 
-def make_app(desk: Desk) -> FastAPI:
-    """Return the application for one table."""
+def make_app(desk: Desk, secret: str) -> FastAPI:
+    """Return the application for one table, all of it under ``/<secret>/``. Each error is one line of text."""
     app = FastAPI(openapi_url=None)
+    app.include_router(_routes(desk), prefix=f"/{secret}")
 
     @app.middleware("http")
     async def guard(request: Request, respond: Callable[[Request], Awaitable[Response]]) -> Response:
-        reason = refusal(request)
-        response = JSONResponse({"error": reason}, 403) if reason else await respond(request)
+        reason = refusal(request, secret)
+        response = PlainTextResponse(reason, 403) if reason else await respond(request)
         response.headers.update(HEADERS)
         return response
 
     @app.exception_handler(InputError)
     def bad_input(request: Request, error: InputError) -> Response:
-        return JSONResponse({"error": str(error)}, 409 if isinstance(error, ConflictError) else 400)
+        return PlainTextResponse(str(error), 409 if isinstance(error, ConflictError) else 400)
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
-        return JSONResponse({"error": "The request is malformed"}, 400)
+        return PlainTextResponse("The request is malformed", 400)
 
-    @app.post("/api/next")
+    @app.exception_handler(OSError)
+    def no_room(request: Request, error: OSError) -> Response:
+        lost = "That answer was not saved" if request.url.path.endswith("/answer") else "That could not be done"
+        return PlainTextResponse(f"{lost}: {one_line(error)}. If the disk is full, make room and try again.", 507)
+
+    return app
+
+
+def _routes(desk: Desk) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.post("/api/next")
     def next_post(request: FromTab) -> Any:
         with desk.lock:
             return {"post": desk.next_post(request.tab)}
 
-    @app.post("/api/answer")
-    def answer(change: Change) -> Any:
+    @routes.post("/api/answer")
+    def answer(new: NewAnswer) -> Any:
         with desk.lock:
-            require(change.run == desk.name, "This tab shows another table: reload it")
-            desk.answer(change.tab, change.id, change.before, change.after, change.sought)
-            moves_on = change.after and not change.sought and not change.before
-            return {"post": desk.next_post(change.tab)} if moves_on else {}
+            require(new.run == desk.name, "This tab shows another table: reload it")
+            desk.answer(Change(new.tab, new.id, new.before, new.after, new.sought))
+            return {} if new.sought or new.before else {"post": desk.next_post(new.tab)}
 
-    @app.post("/api/leave")
+    @routes.post("/api/undo")
+    def undo(request: FromTab) -> Any:
+        with desk.lock:
+            return {"post": desk.undo(request.tab)}
+
+    @routes.post("/api/showing")
+    def showing(request: Showing) -> Any:
+        with desk.lock:
+            keeps = request.post is None or desk.tabs.keeps(request.tab, request.post)
+            return {"keeps": keeps, "answers": desk.answers(request.listed)}
+
+    @routes.post("/api/leave")
     def leave(request: FromTab) -> Any:
         with desk.lock:
-            desk.leave(request.tab)
+            desk.tabs.show(request.tab, None)
         return {}
 
-    @app.post("/api/positive")
+    @routes.post("/api/positive")
     def positive(choice: Choice) -> Any:
         with desk.lock:
             desk.choose_positive(choice.name)
         return {}
 
-    @app.get("/api/status")
-    def status(tab: str = "") -> Any:
+    @routes.get("/api/status")
+    def status() -> Any:
         with desk.lock:
-            return desk.status(tab)
+            return desk.status()
 
-    @app.get("/api/history")
-    def history(count: Annotated[int, Query(ge=1, le=10**6)] = PAGE_SIZE) -> Any:
+    @routes.get("/api/history")
+    def history(count: Count = PAGE_SIZE) -> Any:
         with desk.lock:
             return desk.history(count)
 
-    @app.get("/api/search")
-    def search(words: Annotated[str, Query(max_length=200)]) -> Any:
+    @routes.get("/api/search")
+    def search(words: Annotated[str, Query(max_length=200)], count: Count = PAGE_SIZE) -> Any:
         with desk.lock:
-            return desk.search(words)
+            return desk.search(words, count)
 
-    @app.get("/scores.csv")
+    @routes.get("/api/text")
+    def text(id: str) -> Any:
+        with desk.lock:
+            return {"text": desk.text(id)}
+
+    @routes.get("/scores.csv")
     def scores() -> Response:
         return FileResponse(desk.download(), media_type="text/csv", filename="scores.csv")
 
-    app.mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True))
-    return app
+    @routes.get("/{name:path}")
+    def file(name: str) -> Response:
+        if not (path := FILES.get(name or "index.html")):
+            raise HTTPException(404)
+        return FileResponse(path, media_type=TYPES[path.suffix])
+
+    return routes

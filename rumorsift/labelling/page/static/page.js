@@ -1,199 +1,218 @@
-// Every text from the table goes in through textContent or append, and so stays text.
-const CLASS_KEYS = "1234567890";
-const tab = crypto.randomUUID();
-const $ = (id) => document.getElementById(id);
+// What the person does, and keeping the page up to date.
+import { get, request, send } from "./api.js";
+import { $, complain, draw, element, say } from "./dom.js";
+import { CLASS_KEYS, shortcut } from "./keys.js";
+import { answerOf, lead, listedIds, offer, readable, row, setChoices, showAnswers } from "./lists.js";
+import { showStatus } from "./status.js";
+import { holdStill } from "./steady.js";
+
+const PAGE_SIZE = 30;
+const OUT_OF_VIEW = "That key did nothing, as the post to label is out of view. Scroll up to it first.";
 
 let run = null; // which table the server had when this tab opened
 let classes = [];
-let current = null; // the post on screen
-let busy = false; // an answer is on its way to the ledger
-let historyCount = 30;
-let lostContact = false;
-const changes = []; // this tab's, for undo
-const drawn = {}; // what each list shows, so that it is rebuilt only when that changes
+let current = null; // the post to label
+let queue = Promise.resolve(); // changes reach the ledger one at a time
+let waiting = 0; // how many are on their way
+let changes = 0; // how many have ended
+let afterChange = false; // whether one has ended since the lists were last offered
+let cutOff = false;
+let historyCount = PAGE_SIZE;
+let historyAsked = false;
+let foundCount = PAGE_SIZE;
 
-function element(tag, properties = {}, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
-  made.append(...children);
-  return made;
-}
-
-function say(id, text) {
-  $(id).textContent = text;
-  $(id).hidden = !text;
-}
-
-function draw(id, items, make) {
-  const shown = JSON.stringify([items, classes]);
-  if (drawn[id] !== shown) $(id).replaceChildren(...items.map(make));
-  drawn[id] = shown;
-}
-
-async function request(path, body) {
-  const options = body && { method: "POST", headers: { "Content-Type": "application/json" }, keepalive: true };
-  const response = await fetch(path, body && { ...options, body: JSON.stringify({ tab, ...body }) }).catch(() => {
-    lostContact = true;
-    throw new Error("The server is not running, so nothing new is saved. Start it again with the same command.");
-  });
-  if (response.ok) return response;
-  const { error } = await response.json().catch(() => ({ error: "The server failed, and did not save that." }));
-  throw Object.assign(new Error(error), { refused: response.status < 500 });
-}
-
-const api = async (path, body) => (await request(`api/${path}`, body)).json();
-const complain = (error) => say("alert", error.message);
-
-function show(post) {
+function show(post, otherwise = "No post is waiting: every one is answered, or open in another tab.") {
   current = post;
-  $("post").textContent = post ? post.text : "No post is waiting: every one is answered, or open in another tab.";
+  $("post").replaceChildren(post ? readable(post) : otherwise);
   $("post").scrollTop = 0;
   $("post-id").textContent = post ? post.id : "";
 }
 
-const showNext = async () => show((await api("next", {})).post);
+const showNext = async () => show((await send("next")).post);
 
-// One change at a time: a key pressed before the next post is on screen must not label it unseen.
-async function exclusively(work) {
-  if (busy) return;
-  busy = true;
-  try {
-    await work();
-    say("alert", "");
-  } catch (error) {
-    complain(error);
-    if (error.refused) await showNext().catch(complain);
-  }
-  busy = false;
-  refreshSoon();
+function postIsInView() {
+  const { top } = $("post").getBoundingClientRect();
+  const line = parseFloat(getComputedStyle($("post")).lineHeight);
+  return top > -line / 2 && top + line < innerHeight;
 }
 
-const answer = (post, after) =>
-  exclusively(async () => {
-    const onScreen = post.id === current?.id;
-    const reply = await api("answer", { run: post.run, id: post.id, before: post.answer, after, sought: !onScreen });
-    changes.push({ post, after });
-    if (onScreen) show(reply.post ?? (await api("next", {})).post);
-  });
+function fail(error) {
+  cutOff ||= error.cutOff;
+  complain(error);
+}
 
-const undo = () =>
-  exclusively(async () => {
-    let change = changes.at(-1);
-    if (!change) {
-      const [latest] = (await api("history?count=1")).posts;
-      if (!latest?.own) return;
-      change = { post: { ...latest, answer: [] }, after: latest.answer };
-    }
+function inTurn(work) {
+  waiting++;
+  queue = queue.then(work).catch(fail).then(() => {
+    waiting--;
+    changes++;
+  });
+}
+
+// The work may return a line to show.
+function change(work) {
+  inTurn(async () => {
     try {
-      await api("answer", { run: change.post.run, id: change.post.id, before: change.after, after: change.post.answer });
-    } catch (error) {
-      if (error.refused) changes.pop();
-      throw error;
+      say("alert", (await work()) ?? "");
+    } finally {
+      afterChange = true;
+      refreshSoon();
     }
-    changes.pop();
-    if (!change.post.answer.length) show(change.post);
   });
-
-const choices = () => [...classes.map((name) => ["label", name]), ["skip"]];
-
-function listed(post, ...more) {
-  const buttons = choices().map((choice) => {
-    const pressed = JSON.stringify(choice) === JSON.stringify(post.answer);
-    return element("button", { ariaPressed: String(pressed), onclick: () => pressed || answer(post, choice) }, choice.at(-1));
-  });
-  if ("score" in post) buttons.unshift(element("b", {}, `${Math.round(100 * post.score)}%`));
-  return element("li", {}, element("p", { dir: "auto" }, post.text), element("div", { className: "buttons" }, ...buttons), ...more);
 }
 
-function lead(post) {
-  const reasons = post.reasons.map((near) =>
-    element("p", { className: "quiet reason", title: near.text }, "Like ", element("b", {}, near.answer.at(-1)), `: ${near.text}`),
-  );
-  const summary = element("summary", { className: "quiet" }, `Near-duplicates: ${post.alike.length + post.more}`);
-  const alike = element("details", { hidden: !post.alike.length }, summary, element("ol", {}, ...post.alike.map((one) => listed(one))));
-  return listed(post, ...reasons, alike);
+async function answer(id, before, after, isCurrent) {
+  try {
+    const reply = await send("answer", { run, id, before, after, sought: !isCurrent || Boolean(current.sought) });
+    showAnswers([[id, after]]);
+    if (isCurrent) show(reply.post ?? (await send("next")).post);
+  } catch (error) {
+    if (error.refused && isCurrent) await showNext();
+    throw error;
+  }
 }
 
-function showStatus(status) {
-  if ((run ??= status.run) !== status.run) return location.reload();
+// A key pressed before the next post is on screen must not label it unseen.
+function answerCurrent(after) {
+  if (current && !waiting) change(() => answer(current.id, [], after, true));
+}
+
+function answerRow({ target }) {
+  const id = target.matches("[data-id] > button") && target.parentNode.dataset.id;
+  if (id) change(() => answer(id, answerOf(id), JSON.parse(target.value), id === current?.id));
+}
+
+function undo() {
+  change(async () => {
+    const { post } = await send("undo");
+    showAnswers([[post.id, post.answer]]);
+    if (!post.answer.length) show(post);
+    if (post.answer.length || !postIsInView()) {
+      const start = post.text.length > 80 ? `${post.text.slice(0, 80)}…` : post.text;
+      return `Undone. This post is ${post.answer.length ? `back to ${post.answer.at(-1)}` : "unanswered again"}: ${start}`;
+    }
+  });
+}
+
+function showClasses(status) {
   classes = status.classes.map(([name]) => name);
-  document.title = `${status.title} · rumorsift`;
-  $("title").textContent = status.title;
-  const counts = status.classes.slice(0, 10).map(([name, count]) => `${count} ${name}`).join(", ");
-  $("progress").textContent = `${status.labelled} of ${status.posts.toLocaleString("en")} posts labelled (${counts}), ${status.skipped} skipped`;
+  const choices = [...classes.map((name) => ["label", name]), ["skip"]];
+  setChoices(choices);
   const keys = [...classes.map((name, place) => [CLASS_KEYS[place], name]), ["s", "skip"], ["u", "undo"]];
   draw("keys", keys, ([key, name], place) => {
-    const onclick = () => (place > classes.length ? undo() : current && answer(current, choices()[place]));
+    // The second half of a double click would land on the next post.
+    const onclick = ({ detail }) => (key === "u" ? undo() : detail < 2 && answerCurrent(choices[place]));
     return element("button", { onclick, ariaKeyShortcuts: key ?? null }, ...(key ? [element("kbd", {}, key)] : []), name);
   });
-  $("question").hidden = status.positive !== null;
-  draw("positives", classes, (name) => element("button", { onclick: () => exclusively(() => api("positive", { name })) }, name));
-  say("fresh", status.fresh_wanted ? `New rows have joined. Label ${status.fresh_wanted} more of them before trusting their scores; the figures below leave them out.` : "");
-  say("estimate", status.estimate);
-  $("settled").hidden = !status.settled;
-  say("model", [`The model has learnt from ${status.learnt} labels.`, status.model].join(" "));
-  draw("notes", status.notes, (note) => element("li", {}, note));
-  $("no-leads").hidden = status.leads.length > 0;
-  // A list must not move under a pointer that is about to click in it.
-  if (!$("leads").matches(":hover") || drawn.answers !== changes.length) draw("leads", status.leads, lead);
-  drawn.answers = changes.length;
-  if (status.trouble) say("alert", status.trouble);
-}
-
-async function search() {
-  const words = $("search").value.trim();
-  const found = words ? await api(`search?${new URLSearchParams({ words })}`) : { posts: [] };
-  if (words !== $("search").value.trim()) return;
-  say("found-count", words && `${found.count} posts match${found.count > found.posts.length ? `; the first ${found.posts.length} are shown` : ""}.`);
-  draw("found", found.posts, (post) => listed(post));
+  $("question").hidden = !status.asks_positive;
+  $("question").classList.toggle("unanswered", status.positive === null);
+  draw("positives", classes, (name) => element("button", { onclick: () => change(() => send("positive", { name }).then(() => {})) }, name));
+  for (const button of $("positives").children) button.ariaPressed = String(button.textContent === status.positive);
 }
 
 async function refresh() {
-  showStatus(await api(`status?tab=${tab}`));
-  const history = await api(`history?count=${historyCount}`);
-  draw("history", history.posts, (post) => listed(post));
-  $("older").hidden = history.count <= historyCount;
-  if (lostContact) say("alert", "");
-  lostContact = false;
-  if (!current && !busy) await showNext();
+  const [before, count] = [changes, historyCount];
+  const [status, history, showing] = await Promise.all([
+    get("status"),
+    get("history", { count }),
+    send("showing", { post: current?.id ?? null, listed: listedIds() }),
+  ]);
+  if ((run ??= status.run) !== status.run) return location.reload();
+  const isHeld = holdStill(afterChange);
+  showStatus(status);
+  showClasses(status);
+  if (cutOff) say("alert", "");
+  cutOff = false;
+  if (waiting || changes !== before || count !== historyCount) return; // the rest is already out of date
+
+  showAnswers(showing.answers);
+  offer("leads", status.leads, lead, isHeld("leads"));
+  offer("history", history.posts, row, isHeld("history") && !historyAsked);
+  $("older").hidden = history.count <= count;
+  afterChange = historyAsked = false;
+  // With a pause between the two posts, so that a key meant for one does not label the other.
+  if (!showing.keeps) show(null, "That post is now open in another tab. The next one is coming.");
+  else if (!current) inTurn(showNext);
 }
 
-let refreshing;
-function refreshSoon() {
-  clearTimeout(refreshing);
-  refreshing = setTimeout(() => refresh().then(search).catch(complain), 150);
+function soon(work) {
+  let timer;
+  return () => {
+    clearTimeout(timer);
+    timer = setTimeout(() => work().catch(fail), 150);
+  };
 }
 
-document.addEventListener("keydown", (event) => {
-  if (event.target === $("search")) return event.key === "Escape" && event.target.blur();
-  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
-  // By place on the keyboard too, so that the keys work in any layout.
-  const pressed = (key) => event.key.toLowerCase() === key || (!/^[a-z\d/]$/i.test(event.key) && event.code.replace(/^(Key|Digit)/, "").toLowerCase() === key);
-  const place = [...CLASS_KEYS].findIndex(pressed);
-  if (pressed("/")) $("search").focus();
-  else if (pressed("u")) undo();
-  else if (current && pressed("s")) answer(current, ["skip"]);
-  else if (current && classes[place] !== undefined) answer(current, ["label", classes[place]]);
-  else return;
-  event.preventDefault();
-});
+async function search() {
+  const [words, count] = [$("search").value.trim(), foundCount];
+  await queue;
+  const found = words ? await get("search", { words, count }) : { count: 0, posts: [] };
+  if (words !== $("search").value.trim()) return;
+  const isPart = found.count > found.posts.length;
+  say("found-count", words && `${found.count} ${found.count === 1 ? "post matches" : "posts match"}${isPart ? `; the first ${found.posts.length} are shown` : ""}.`);
+  offer("found", found.posts, row, false);
+  $("more").hidden = !isPart;
+}
 
-$("search").addEventListener("input", refreshSoon);
-$("older").addEventListener("click", () => {
-  historyCount *= 3;
-  refreshSoon();
-});
-$("download").addEventListener("click", async ({ target }) => {
+const [refreshSoon, searchSoon] = [soon(refresh), soon(search)];
+
+async function download({ target }) {
   const name = target.textContent;
   Object.assign(target, { disabled: true, textContent: "Scoring…" });
   try {
     const href = URL.createObjectURL(await (await request("scores.csv")).blob());
     element("a", { href, download: "scores.csv" }).click();
+    say("alert", "");
   } catch (error) {
-    complain(error);
+    fail(error);
   }
   Object.assign(target, { disabled: false, textContent: name });
-});
-addEventListener("pagehide", () => api("leave", {}).catch(() => {}));
+}
 
-await refresh().catch(complain);
-setInterval(() => refresh().catch(complain), 2000);
+function pressInSearch(event) {
+  if (event.isComposing) return;
+  if (event.key === "Enter") searchSoon();
+  if (event.key === "Escape") {
+    event.preventDefault(); // the browser would empty the box
+    event.target.blur();
+  }
+}
+
+function press(event) {
+  if (event.target === $("search")) return pressInSearch(event);
+  const key = shortcut(event);
+  const name = classes[[...CLASS_KEYS].indexOf(key)];
+  if (key === "/") {
+    $("search").focus();
+    $("search").select();
+  } else if (key === "u") undo();
+  else if (key !== "s" && name === undefined) return;
+  else if (!postIsInView()) say("alert", OUT_OF_VIEW);
+  else {
+    if (event.target.closest?.(".list")) event.target.blur(); // the person has left that list
+    answerCurrent(key === "s" ? ["skip"] : ["label", name]);
+  }
+  event.preventDefault();
+}
+
+document.addEventListener("keydown", press);
+document.addEventListener("visibilitychange", refreshSoon);
+document.addEventListener("scroll", () => $("alert").textContent === OUT_OF_VIEW && postIsInView() && say("alert", ""));
+$("columns").addEventListener("click", answerRow);
+$("download").addEventListener("click", download);
+$("search").addEventListener("input", () => {
+  foundCount = PAGE_SIZE;
+  searchSoon();
+});
+$("more").addEventListener("click", () => {
+  foundCount *= 3;
+  searchSoon();
+});
+$("older").addEventListener("click", () => {
+  historyCount *= 3;
+  historyAsked = true;
+  refreshSoon();
+});
+
+await refresh().catch(fail);
+setInterval(() => refresh().catch(fail), 2000);

@@ -1,0 +1,81 @@
+"""Which post each browser tab shows, and which changes it has made. Both outlast a restart."""
+
+import json
+import time
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from datamodules.storage import replacing
+
+KEPT = ".tabs.json"
+LEASE_SECONDS = 90
+"""A tab that has been silent this long gives its post back."""
+MAX_CHANGES = 1000
+
+
+class Change(NamedTuple):
+    """A post's answer before and after a tab changed it, and whether the person had chosen that post."""
+
+    tab: str
+    id: str
+    before: list[str]
+    after: list[str]
+    sought: bool
+
+
+class Tabs:
+    """The tabs of one run. None of this is a label, so it stays out of the ledger."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / KEPT
+        self._leases: dict[str, tuple[str, float]] = {}
+        self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
+        with suppress(OSError, ValueError, TypeError):
+            shown, changes = json.loads(self._path.read_bytes())
+            self._leases = {id_: (tab, time.monotonic()) for id_, tab in dict(shown).items()}
+            self._changes.extend(Change(*change) for change in changes)
+
+    def taken(self, tab: str) -> set[str]:
+        """Return the posts that other tabs show."""
+        now = time.monotonic()
+        self._leases = {id_: lease for id_, lease in self._leases.items() if now - lease[1] < LEASE_SECONDS}
+        return {id_ for id_, (other, _) in self._leases.items() if other != tab}
+
+    def show(self, tab: str, id_: str | None) -> None:
+        """Give the tab this post, or none, in place of the one that it had."""
+        self._leases = {other: lease for other, lease in self._leases.items() if lease[0] != tab}
+        if id_ is not None:
+            self._leases[id_] = (tab, time.monotonic())
+        self._save()
+
+    def keeps(self, tab: str, id_: str) -> bool:
+        """Hear from a tab that shows this post. Return False if another tab has been given it meanwhile."""
+        if id_ in self.taken(tab):
+            return False
+        # Its own lease comes first, as this message may be older than its last answer.
+        own = next((own for own, (other, _) in self._leases.items() if other == tab), id_)
+        self._leases[own] = (tab, time.monotonic())
+        return True
+
+    def last_change(self, tab: str) -> Change | None:
+        return next((change for change in reversed(self._changes) if change.tab == tab), None)
+
+    def is_overtaken(self, change: Change) -> bool:
+        """Return whether the post has been changed again since, even if back to the same answer."""
+        return next(other for other in reversed(self._changes) if other.id == change.id) is not change
+
+    def remember(self, change: Change) -> None:
+        self._changes.append(change)
+        self._save()
+
+    def forget(self, change: Change) -> None:
+        self._changes = deque((other for other in self._changes if other is not change), MAX_CHANGES)
+        self._save()
+
+    def _save(self) -> None:
+        shown = {id_: tab for id_, (tab, _) in self._leases.items()}
+        # A full disk must not fail an answer that the ledger has taken.
+        with suppress(OSError), replacing(self._path) as draft:
+            draft.write_text(json.dumps([shown, list(self._changes)]), encoding="ascii")
