@@ -4,12 +4,14 @@ import csv
 import multiprocessing
 import os
 import pkgutil
+import re
 import shutil
 import signal
 import socket
 import sqlite3
 import sys
 import tarfile
+import tempfile
 import time
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -62,13 +64,14 @@ def table(run, name="rounds"):
     return pd.read_csv(Path(run) / f"{name}.csv", dtype={"id": str})
 
 
-def start_child(arguments, trap=None, call=1, number=signal.SIGKILL, **environment):
+def start_child(arguments, trap=None, call=1, number=signal.SIGKILL, prepare=(), **environment):
     """Run the command line in a process that signals itself on the given call of the function named by ``trap``.
 
-    What it prints goes to the file that ``CHILD_OUTPUT`` names, if any.
+    It first calls the steps in ``prepare``. What it prints goes to the file that ``CHILD_OUTPUT`` names, if any.
     """
+    arguments = [str(argument) for argument in arguments]
     child = processes.Process(
-        target=_child, args=(os.environ | environment, Path.cwd(), [str(a) for a in arguments], trap, call, number)
+        target=_child, args=(os.environ | environment, Path.cwd(), arguments, trap, call, number, prepare)
     )
     child.start()
     return child
@@ -80,9 +83,11 @@ def run_child(*arguments, **options):
     return child.exitcode
 
 
-def _child(environment, folder, arguments, trap, call, number):
+def _child(environment, folder, arguments, trap, call, number, prepare):
     os.environ.update(environment)
     os.chdir(folder)
+    for step in prepare:
+        step()
     if "CHILD_OUTPUT" in environment:
         sys.stdout = Path(environment["CHILD_OUTPUT"]).open("w")  # noqa: SIM115
     if trap:
@@ -133,20 +138,30 @@ def open_browser(driver):
     return driver.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, only_loopback])
 
 
+def start_no_learner():
+    """A step for ``prepare`` that saves a page's test the seconds of that process's imports."""
+    multiprocessing.get_context("spawn").Process.start = lambda _: None
+
+
 @contextmanager
-def serving(command, port):
-    """Run a label command, and end it with SIGKILL."""
-    child = start_child([*command, "--port", port])
+def serving(command, port=0, **options):
+    """Run a label command, and end it with SIGKILL. Yield a client of the address that it prints, and its process."""
+    with tempfile.NamedTemporaryFile() as output:
+        child = start_child(
+            [*command, *(["--port", port] if port is not None else [])], CHILD_OUTPUT=output.name, **options
+        )
 
-    def answers():
-        assert child.is_alive()
-        with suppress(httpx.TransportError):
-            return client.get("/api/status")
+        def printed():
+            assert child.is_alive()
+            return re.search(r"^Open (\S+)\n", Path(output.name).read_text(), re.MULTILINE)
 
-    try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False) as client:
-            eventually(answers)
-            yield client, psutil.Process(child.pid)
-    finally:
-        child.kill()
-        child.join()
+        try:
+            with httpx.Client(base_url=eventually(printed)[1], timeout=120, trust_env=False) as client:
+                client.get("/api/status").raise_for_status()
+                yield client, psutil.Process(child.pid)
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                for process in (*psutil.Process(child.pid).children(), child):
+                    with suppress(psutil.NoSuchProcess):
+                        process.kill()
+            child.join()

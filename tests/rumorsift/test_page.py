@@ -1,13 +1,11 @@
-import os
-import shutil
 import socket
 from pathlib import Path
 
 import psutil
-import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rumorsift import Detector
+from tests.pages import needs_chromium
 from tests.support import asked, eventually, free_port, open_browser, read_rows, serving, table_rows, write_rows
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
@@ -16,7 +14,14 @@ LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder"]
 TRUTH = {row["id"]: row["label"] for row in ROWS}
 
 
-@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+@needs_chromium
 def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
     write_rows(Path("posts.csv"), [{"id": row["id"], "text": row["text"]} for row in ROWS])
     port, given = free_port(), {}
@@ -32,8 +37,8 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             expect(page.locator("#post-id")).not_to_have_text(id_)
             return id_
 
-        with serving([*LABEL, encoder, "--data.classes", "fake,real"], port) as (_, server):
-            page.goto(f"http://127.0.0.1:{port}/")
+        with serving([*LABEL, encoder, "--data.classes", "fake,real"], port) as (client, server):
+            page.goto(str(client.base_url))
             expect(page.locator("#post-id")).not_to_be_empty()
             skipped = press("s")
             press("u")
@@ -54,7 +59,8 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             expect(page.locator("#history > li").first.locator("[aria-pressed=true]")).to_have_text(other)
             given[last] = other
             helpers = server.children()
-        assert not psutil.wait_procs(helpers, 60)[1] or all(p.status() == "zombie" for p in helpers if p.is_running())
+            server.kill()
+            eventually(lambda: all(map(has_ended, helpers)))
 
         on_screen = page.inner_text("#post-id")
         page.keyboard.press("1")

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.support import DEMO_POSTS, ROOT, free_port, serving
+from tests.support import DEMO_POSTS, ROOT, serving
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMANDS = [command.split() for command in re.findall(r"(?:^|`)lightning ([^`#\n]+)", README, re.MULTILINE)]
@@ -22,7 +22,7 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     assert {command[0] for command in COMMANDS} == {"init", "label", "predict", "fit", "sweep", "stream"}
     for command in COMMANDS:
         if command[0] == "label":
-            with serving([*command, "--model.encoder", encoder], free_port()) as (client, _):
+            with serving([*command, "--model.encoder", encoder]) as (client, _):
                 assert client.get("/scores.csv").status_code == 200
         else:
             lightning(*command, *small.get(command[0], []))

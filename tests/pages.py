@@ -1,0 +1,81 @@
+"""Helpers for tests of the labelling page in Chromium."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import open_browser
+
+needs_chromium = pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
+PATIENCE_MS = 90_000
+
+
+@contextmanager
+def chromium():
+    expect.set_options(timeout=PATIENCE_MS)
+    with sync_playwright() as driver:
+        yield open_browser(driver)
+
+
+@contextmanager
+def window(browser, width=1280, height=900, **options):
+    """Yield a function that opens a tab at a client's address. A script's error in any of them fails the test."""
+    context, errors = browser.new_context(viewport={"width": width, "height": height}, **options), []
+    context.set_default_timeout(PATIENCE_MS)
+    context.clock.install()
+    context.on("weberror", lambda error: errors.append(error.error))
+
+    def open_tab(client):
+        tab = context.new_page()
+        tab.goto(str(client.base_url))
+        return ready(tab)
+
+    try:
+        yield open_tab
+    finally:
+        for tab in context.pages:
+            tab.goto("about:blank")  # which gives its post back
+        context.close()
+    assert not errors
+
+
+def ready(tab):
+    expect(tab.locator("#post-id")).not_to_be_empty()
+    return tab
+
+
+def poll(tab):
+    """Let the tab hear from its server and act on the news, without the wait."""
+    for _ in range(2):
+        with tab.expect_response("**/api/history*"):
+            tab.clock.fast_forward(2000)
+
+
+def press(tab, key):
+    """Press a key that changes the post to label, and return the post that was there."""
+    id_ = tab.inner_text("#post-id")
+    tab.keyboard.press(key)
+    expect(tab.locator("#post-id")).not_to_have_text(id_)
+    return id_
+
+
+def search(tab, words):
+    tab.fill("#search", words)
+    expect(tab.locator("#found > li").first).to_be_visible()
+    tab.locator("#search").blur()
+
+
+def button(row, name):
+    return row.get_by_role("button", name=name, exact=True).first
+
+
+def expect_answer(row, name):
+    expect(row.locator("> .buttons [aria-pressed=true]")).to_have_text([name] if name else [])
+
+
+def answer(row, name):
+    button(row, name).click()
+    expect_answer(row, name)
