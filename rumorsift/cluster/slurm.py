@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -52,9 +53,7 @@ def run_on_slurm(
     """Submit a job for each group, and yield each experiment's end. The jobs go on if this process does not."""
     folder = root / "slurm"
     executor, record = _executor(folder, resources), folder / "jobs.json"
-    earlier: list[Any] = (
-        [submitit.SlurmJob(folder, id_) for id_ in json.loads(record.read_bytes())] if record.exists() else []
-    )
+    earlier: list[Any] = [submitit.SlurmJob(folder, id_) for id_ in _submitted(record)]
     queued = _queued()
     if running := [job for job in earlier if job.job_id in queued]:
         say(f"Waiting for {len(running)} jobs of an earlier submission.")
@@ -76,6 +75,15 @@ def run_on_slurm(
             yield from (
                 Done.failure(cell, f"its job ended early; see {job.paths.stderr}") for cell in groups[jobs.index(job)]
             )
+
+
+def _submitted(record: Path) -> list[str]:
+    text = record.read_bytes() if record.exists() else b"[]"
+    require(
+        re.fullmatch(rb'\[("[\d_]+"(, )?)*\]', text),
+        f"{record} is not a sweep's list of jobs: move it, or give another --run_dir",
+    )
+    return json.loads(text)
 
 
 def _executor(folder: Path, path: Path) -> submitit.SlurmExecutor:

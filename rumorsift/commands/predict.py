@@ -18,14 +18,14 @@ import lightning_modules.cross_domain  # noqa: F401 - a saved model can name onl
 from datamodules.corpora.table_rows import open_posts
 from datamodules.errors import InputError, require
 from datamodules.labels import find_class
+from datamodules.storage import is_within
 from datamodules.tables import Sheet
 from datamodules.tables.formats import encoding_notes
 from rumorsift import console
 from rumorsift.cluster import ranks
 from rumorsift.prediction.detector import Detector
 from rumorsift.prediction.files import is_from_excel, scored_rows, sorted_rows, write_rows
-from rumorsift.store.folder import DERIVED
-from rumorsift.store.ledger import LEDGER
+from rumorsift.store.ownership import refuse_a_runs_file, refuse_a_runs_input
 from rumorsift.store.spreadsheet import with_columns
 
 FORMATS = (".csv", ".tsv", ".jsonl")
@@ -83,11 +83,13 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     for name, default in (("accelerator", "auto"), ("devices", "1"), ("num_nodes", "1")):
         parser.add_argument(f"--trainer.{name}", dest=name, default=default, help="as in fit")
     options = parser.parse_args(arguments)
+    options.run_dir = options.run_dir.expanduser()
     output = options.output = options.output.expanduser()
     require(output.suffix.lower() in FORMATS, f"--output must end in {', '.join(FORMATS)}, unlike {output}")
-    source = Path(options.input).expanduser()
-    require(not (output.exists() and source.exists() and output.samefile(source)), "--output would replace --input")
-    require(not (output.name in DERIVED and output.with_name(LEDGER).exists()), f"{output} belongs to its run")
+    replaces_input = output.is_file() and is_within(output, Path(options.input).expanduser())
+    require(not replaces_input, "--output would replace --input")
+    refuse_a_runs_file(output, "give another --output")
+    refuse_a_runs_input(output, options.run_dir, "give another --output")
     sys.path.append(str(Path.cwd()))
     for module in options.modules:
         try:

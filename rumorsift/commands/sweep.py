@@ -12,7 +12,9 @@ from rumorsift.cluster.local import default_workers, run_locally
 from rumorsift.console import say
 from rumorsift.grid import Cell, read_grid
 from rumorsift.reports.multiple import write_comparison
+from rumorsift.reports.outputs import Outputs
 from rumorsift.settings import Settings
+from rumorsift.store.ledger import LEDGER
 
 
 def sweep(arguments: list[str]) -> None:
@@ -31,6 +33,7 @@ def sweep(arguments: list[str]) -> None:
     root = options.run_dir or Path("runs") / path.stem
     cells = read_grid(path, [*(f"--config={config}" for config in more), *overrides])
 
+    Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
     groups, failures = _plan(cells)
     total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
     if options.slurm:
@@ -39,11 +42,9 @@ def sweep(arguments: list[str]) -> None:
         ends = run_on_slurm(groups, root, options.slurm, say)
     else:
         ends = run_locally(groups, root, workers)
-    folders, durations, notes = list[Path](), list[float](), set[str]()
+    durations, notes = list[float](), set[str]()
     for number, done in enumerate(ends, start=1):
-        if done.folder:
-            folders.append(done.folder)
-        else:
+        if not done.folder:
             failures.append(done.summary)
         for note in done.notes:
             if note not in notes:
@@ -52,11 +53,14 @@ def sweep(arguments: list[str]) -> None:
         durations += [done.seconds / workers] if done.seconds and not options.slurm else []
         say(f"[{number}/{total}] {done.summary}{_time_left(durations, total - number)}")
 
-    if folders:
-        summary, curves = write_comparison(sorted(folders), root / "report.html", failures=failures)
+    if len(failures) < len(cells):
+        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
+        folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
+        outputs = Outputs.beside(root / "report.html", "--run_dir")
+        summary, curves = write_comparison(folders, outputs, failures=failures)
         if (wandb := Settings(groups[0][0].arguments).build("wandb")).project:
             wandb.log_comparison(path.stem, root, summary, curves)
-        say(f"Report: {root / 'report.html'}")
+        say(f"Report: {outputs.page}")
     if failures:
         raise InputError(
             f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"

@@ -1,6 +1,7 @@
 """Batches of posts for other programs, and the answers that come back."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,10 +14,18 @@ from datamodules.tables import open_sheet
 from datamodules.tables.escaping import unescaped
 from datamodules.tables.formats import JSON, suffix_of
 from datamodules.tables.records import as_text, json_records
+from rumorsift.console import say
 from rumorsift.store.spreadsheet import write_csv
 
 SKIP = "skip"
 CONTROL = "label"
+SETUP = f"""<View>
+  <Text name="text" value="$text"/>
+  <Choices name="{CONTROL}" toName="text" choice="single">
+{{}}  </Choices>
+</View>
+"""
+OUR_SETUP = re.compile(r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*""".join(map(re.escape, SETUP.split("{}"))))
 
 
 class Reply(NamedTuple):
@@ -36,16 +45,20 @@ def write_sheet(path: Path, texts: Mapping[str, str]) -> None:
 
 def write_tasks(path: Path, texts: Mapping[str, str], classes: Sequence[str]) -> None:
     """Write Label Studio tasks, and the labelling setup beside them. No guess is shown: it would sway the answer."""
+    _write_setup(path, classes)  # first, since a batch that exists is never written again
     tasks = [{"data": {"text": text, "item_id": id_, "ref": wording_key(text)}} for id_, text in texts.items()]
     with replacing(path) as draft:
         draft.write_text(json.dumps(tasks, ensure_ascii=False, indent=1), encoding="utf-8")
-    choices = "".join(f"    <Choice value={quoteattr(name)}/>\n" for name in classes)
-    with replacing(path.with_name("label-studio.xml")) as draft:
-        draft.write_text(
-            '<View>\n  <Text name="text" value="$text"/>\n'
-            f'  <Choices name="{CONTROL}" toName="text" choice="single">\n{choices}  </Choices>\n</View>\n',
-            encoding="utf-8",
-        )
+
+
+def _write_setup(batch: Path, classes: Sequence[str]) -> None:
+    path = batch.with_name("label-studio.xml")
+    if path.exists() and not OUR_SETUP.fullmatch(path.read_text(encoding="utf-8", errors="replace")):
+        say(f"Kept your {path}. If it does not suit these tasks, use {batch.with_suffix('.xml')} as the setup.")
+        path = batch.with_suffix(".xml")
+    with replacing(path) as draft:
+        choices = "".join(f"    <Choice value={quoteattr(name)}/>\n" for name in classes)
+        draft.write_text(SETUP.format(choices), encoding="utf-8")
 
 
 def read_replies(path: Path) -> Iterator[Reply]:

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from datamodules.corpora import Table
 from datamodules.errors import require
+from datamodules.storage import saving
 from rumorsift import console
 from rumorsift.cluster import ranks
 from rumorsift.labelling.enrolment import Enrolment, enrol
@@ -87,7 +88,8 @@ class Run(Setup):
         # Every rank scores all of these, so that all agree on stopping early.
         validation = data.batches(data.split.validation, model.scoring_batch_size, data.given_labels)
         self.active.context = Context(plan, data, keeper, self.energy, self.settings.seed)
-        self.trainers.fit(model, batches, validation or None, self.active, self.folder.path / f"round-{plan.number}")
+        with saving(folder := self.folder.path / f"round-{plan.number}"):  # Lightning's checkpoints and logs
+            self.trainers.fit(model, batches, validation or None, self.active, folder)
         require(not keeper or keeper.experiment.round > plan.number, "The trainer's settings let no training start")
 
     def restore(self, weights: Mapping[str, Tensor]) -> None:

@@ -89,10 +89,10 @@ def is_from_excel(path: Path) -> bool:
 
 
 def write_rows(path: Path, header: list[str], rows: Iterable[list[Any]], for_excel: bool) -> None:
-    """Replace ``path`` in one step, in the format that its suffix names."""
+    """Replace the file that the user named in one step, in the format that its suffix names."""
     if path.suffix.lower() != ".jsonl":
-        write_csv(path, header, rows, for_people=for_excel)
+        write_csv(path, header, rows, for_people=for_excel, named=True)
         return
     require(len(set(header)) == len(header), "Two columns have the same name, which JSON cannot hold: write CSV")
-    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+    with replacing(path, named=True) as draft, draft.open("w", encoding="utf-8") as file:
         file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)

@@ -7,30 +7,41 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.errors import require
+from datamodules.errors import InputError, require
 from rumorsift.reports.comparison import Study
+from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.page import COLOURS, MARKERS, as_svg, new_chart, write_page
 from rumorsift.reports.results import Result, group
 from rumorsift.store.spreadsheet import write_csv
 
 
 def write_comparison(
-    folders: Sequence[Path], page: Path, goal: float | None = None, failures: Sequence[str] = ()
+    folders: Sequence[Path], outputs: Outputs, goal: float | None = None, failures: Sequence[str] = ()
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Write the page, with its table and its curves as CSV files beside it. Return those two."""
-    results = [Result.read(folder) for folder in folders]
+    """Write the page, its table and its curves. Return the last two."""
+    results, unread = list[Result](), list[str]()
+    for folder in folders:
+        try:
+            results.append(Result.read(folder))
+        except InputError as error:  # such as a ledger that a full disk left empty
+            unread.append(f"{error}.")
     untested = [result for result in results if result.data and not result.data["test"]]
     results = [result for result in results if result not in untested]
-    require(any(result.finished for result in results), "None of these runs has test posts and has finished")
+    require(
+        any(result.finished for result in results),
+        " ".join([*unread[:1], "None of these runs has test posts and has finished"]),
+    )
     studies = [Study(name, arms) for name, arms in group(result for result in results if result.finished).items()]
     sections = [_section(study, goal) for study in studies]
     unfinished = [f"{result.folder} has not finished." for result in results if not result.finished]
     unfinished += [f"{result.folder} has no test posts." for result in untested]
-    write_page(page, "comparison.html", sections=sections, left_out=[*failures, *unfinished])
+    write_page(
+        outputs.page, "comparison.html", named=True, sections=sections, left_out=[*failures, *unfinished, *unread]
+    )
 
     summary, curves = (pd.concat([section[name] for section in sections]) for name in ("summary", "curves"))
-    for table, path in ((summary, page.with_suffix(".csv")), (curves, page.with_name(f"{page.stem}-curves.csv"))):
-        write_csv(path, list(table.columns), table.itertuples(index=False))
+    for table, path in ((summary, outputs.summary), (curves, outputs.curves)):
+        write_csv(path, list(table.columns), table.itertuples(index=False), named=True)
     return summary, curves
 
 

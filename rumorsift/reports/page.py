@@ -37,12 +37,12 @@ def as_svg(axes: Axes) -> str:
     return picture.getvalue()
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
-    """Fill a template, escaping every value, and replace ``path`` in one step."""
+def write_page(path: Path, template: str, named: bool = False, **values: Any) -> None:
+    """Fill a template, escaping every value, and write it by ``replacing``."""
     pages = jinja2.Environment(
         loader=jinja2.PackageLoader("rumorsift.reports"), autoescape=True, undefined=jinja2.StrictUndefined
     )
     pages.filters["number"] = lambda value, form: "unknown" if pd.isna(value) else format(value, form)
     pages.filters["picture"] = lambda svg: "data:image/svg+xml;base64," + base64.b64encode(svg.encode()).decode()
-    with replacing(path) as draft:
+    with replacing(path, named) as draft:
         draft.write_text(pages.get_template(template).render(values), encoding="utf-8")

@@ -13,20 +13,22 @@ from torch import Tensor
 
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
-from datamodules.storage import is_within, replacing, sweep_drafts
+from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 from lightning_modules import PostClassifier
 from rumorsift.console import COLUMNS
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.model import WEIGHTS, describe_model, read_weights, save_weights
+from rumorsift.store.ownership import DERIVED
 from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
-
-DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")
 
 
 def folder_for_table(table: PostsDataModule, root: Path) -> Path:
     """Return the folder of a person's labels. It depends on the file alone, so no change of settings hides them."""
     path = Path(str(table.path)).expanduser()
-    name = os.path.relpath(path.resolve()) if path.exists() else str(table.path)
+    try:
+        name = os.path.relpath(path.resolve()) if path.exists() else str(table.path)
+    except ValueError:  # on Windows, no relative path leads to another drive
+        name = str(path.resolve())
     return root / f"{path.stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
@@ -58,9 +60,10 @@ class RunFolder:
                 not taken,
                 f"{self.path} is not a run's folder, and has its own {', '.join(taken)}: give another --run_dir",
             )
-        self.path.mkdir(parents=True, exist_ok=True)
         try:
-            lock = FileLock(self.path / ".lock").acquire(blocking=False)
+            with saving(self.path):
+                self.path.mkdir(parents=True, exist_ok=True)
+                lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise InputError(f"{self.path} is in use by another process") from None
         with lock:
@@ -83,7 +86,11 @@ class RunFolder:
         return self.path / f"pretrained-{key}.safetensors"
 
     def stage_weights(self, model: PostClassifier, round_: int) -> None:
-        save_weights(model, self._staged(round_))
+        staged = self._staged(round_)
+        with saving(staged):
+            staged.touch()  # to hand the permissions on, before there is anything to read
+        copy_permissions(self.model / WEIGHTS, staged)
+        save_weights(model, staged)
 
     def latest_weights(self, ledger: Ledger) -> dict[str, Tensor]:
         """Return the weights of the last committed round."""

@@ -6,22 +6,23 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from datamodules.storage import replacing
+from datamodules.storage import replacing, saving
 from datamodules.tables import column_key
 from datamodules.tables.escaping import escaped
 
 Rows = Iterable[Sequence[object]]
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Rows, for_people: bool = False) -> None:
-    """Replace ``path`` in one step. ``for_people`` adds the byte-order mark without which Excel misreads UTF-8."""
-    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig" if for_people else "utf-8", newline="") as file:
+def write_csv(path: Path, header: Sequence[str], rows: Rows, for_people: bool = False, named: bool = False) -> None:
+    """Write by ``replacing``. ``for_people`` adds the byte-order mark without which Excel misreads UTF-8."""
+    encoding = "utf-8-sig" if for_people else "utf-8"
+    with replacing(path, named) as draft, draft.open("w", encoding=encoding, newline="") as file:
         _write(file, chain([header], rows), "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
 def append_csv(path: Path, rows: Rows) -> None:
     """Add rows to a file that can be made again, since a kill may leave half of them."""
-    with path.open("a", encoding="utf-8", newline="") as file:
+    with saving(path), path.open("a", encoding="utf-8", newline="") as file:
         _write(file, rows, ",")
 
 

@@ -62,6 +62,9 @@ class Stream:
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
         self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
 
+        if config.get("data.init_args.path"):  # so that other commands know this input from any folder
+            config["data.init_args.path"] = self.data.exact_settings["path"]
+
         def dumped(only_changed: bool) -> dict[str, Any]:
             text = parser.dump(config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
             return {

@@ -46,6 +46,26 @@ def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monke
     assert len(calls) == 2
 
 
+@pytest.mark.usefixtures("no_run_reports")
+def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(lightning, sweep):
+    arguments = sweep("kernel", {"active.strategy": ["Entropy", "Random"]}, "--active.budget", 12)
+    lightning(*arguments)
+    lightning(*arguments, "--active.strategy", "Margin")
+    assert pd.read_csv("runs/grid/report.csv")["strategy"].tolist() == ["Entropy", "Margin", "Random"]
+
+
+@pytest.mark.parametrize("name", ["report.html", "report.csv", "report-curves.csv", "slurm/jobs.json"])
+def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightning, sweep, monkeypatch, name):
+    monkeypatch.setattr("rumorsift.cluster.slurm._executor", lambda *_: None)
+    mine = Path("mine", name)
+    mine.parent.mkdir(parents=True)
+    mine.write_text('{"mine": 1}')
+    slurm = ["--slurm", CONFIGS / "cluster/slurm.yaml"] if "slurm" in name else []
+    arguments = sweep("kernel", {"seed_everything": [0]}, "--run_dir", "mine", *slurm)
+    assert str(mine) in lightning(*arguments, status=2).err
+    assert {path: path.read_text() for path in Path("mine").rglob("*.*")} == {mine: '{"mine": 1}'}
+
+
 def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
     outcome = lightning(*sweep("bert", {"active.strategy": ["Guess", "DualAspect", "Entropy"]}), status=2)
     assert "2 of 3 runs failed" in outcome.err
