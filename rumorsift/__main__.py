@@ -41,7 +41,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         getattr(import_module(f"rumorsift.commands.{COMMANDS[command][0]}"), command)(arguments[1:])
     except (InputError, OSError) as error:
-        print(f"error: {console.one_line(error)}", file=sys.stderr)
+        console.report_error(error)
         return 2
     except console.ReportedElsewhereError:
         pass  # a failure here would have Lightning kill rank 0 before it has spoken

@@ -1,10 +1,12 @@
 """What a person sees in the terminal."""
 
+import io
 import logging
 import os
 import sys
 import warnings
 from collections.abc import Mapping
+from contextlib import suppress
 
 COLUMNS = {
     "round": "d",
@@ -26,7 +28,7 @@ class ReportedElsewhereError(Exception):
 
 
 def prepare() -> None:
-    """Turn off the libraries' chatter and their telemetry. It must come before they are imported."""
+    """Set up the output, and turn off the libraries' chatter and telemetry. It must come before they are imported."""
     for name, value in {
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
@@ -39,6 +41,9 @@ def prepare() -> None:
         "WANDB_ERROR_REPORTING": "false",
     }.items():
         os.environ.setdefault(name, value)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # redirected, Windows would use a code page that lacks most letters
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b")
     own = logging.getLogger("datamodules")
     own.setLevel(logging.INFO)
@@ -58,6 +63,16 @@ def say(message: str) -> None:
 
     tqdm.write(message)
     sys.stdout.flush()
+
+
+def report_error(error: Exception) -> None:
+    """Print an error as one line, even where the output itself is on the disk that is full."""
+    for stream, text in ((sys.stdout, ""), (sys.stderr, f"error: {one_line(error)}\n")):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:
+            with suppress(OSError):
+                stream.close()  # or Python would try again as it exits, and change the status
 
 
 def one_line(error: object) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
+import jsonargparse
 import yaml
 from jsonargparse import Namespace
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
@@ -36,6 +37,19 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
 }
+
+
+def _read_config(path: jsonargparse.Path) -> str:
+    """Read YAML as its standard says: in UTF-8, unless a byte-order mark says otherwise."""
+    content = sys.stdin.buffer.read() if str(path) == "-" else Path(path.absolute).read_bytes()
+    try:
+        return content.decode(json.detect_encoding(content))
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not in UTF-8: save it as that") from None
+
+
+# jsonargparse reads every config and sub-config by this method, in the system's code page, and has no setting for it.
+jsonargparse.Path.read_text = _read_config  # type: ignore[method-assign, assignment]
 
 
 class OneLineParser(LightningArgumentParser):

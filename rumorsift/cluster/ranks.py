@@ -1,12 +1,15 @@
 """The processes that share one job. Every function here also works for a process that is alone."""
 
+import multiprocessing
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
+import psutil
 from pytorch_lightning import Trainer
 from pytorch_lightning.strategies import ParallelStrategy
 from torch import distributed
@@ -15,6 +18,8 @@ from datamodules.errors import InputError
 from rumorsift.console import ReportedElsewhereError
 
 T = TypeVar("T")
+STARTER = "RUMORSIFT_STARTER"
+"""Tells ranks who started them. In a virtual environment on Windows, their own parent is only a launcher."""
 
 # Not simply torch's state: a program that imports us may have a process group of its own.
 _joined = False
@@ -28,23 +33,28 @@ def join(trainer: Trainer) -> None:
     global _joined
     strategy = trainer.strategy
     if isinstance(strategy, ParallelStrategy) and strategy.launcher and not _joined:
+        os.environ.setdefault(STARTER, str(os.getpid()))
         strategy.launcher.launch(strategy.setup_environment)
         _joined = True
         if rank():
-            sys.stdout = open(os.devnull, "w")  # noqa: PTH123, SIM115 - for the life of the process
+            sys.stdout = open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123, SIM115 - for the life of the process
         if strategy.local_rank:
             end_with_parent()
 
 
 def end_with_parent() -> None:
     """Exit once the process that started this one has gone, however it went."""
+    starter = multiprocessing.parent_process()
+    pid = starter.pid if starter else int(os.environ.get(STARTER) or os.getppid())
 
-    def watch(parent: int) -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+    def watch() -> None:  # the process itself, since on Windows an orphan keeps its parent's id
+        with suppress(psutil.NoSuchProcess):
+            parent = psutil.Process(pid)
+            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+                time.sleep(0.5)
         os._exit(1)
 
-    threading.Thread(target=watch, args=(os.getppid(),), daemon=True).start()
+    threading.Thread(target=watch, daemon=True).start()
 
 
 def rank() -> int:
