@@ -62,6 +62,9 @@ class Stream:
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
         self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
 
+        if config.get("data.init_args.path"):  # so that other commands know this input from any folder
+            config["data.init_args.path"] = self.data.exact_settings["path"]
+
         def dumped(only_changed: bool) -> dict[str, Any]:
             text = parser.dump(config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
             return {
@@ -72,7 +75,8 @@ class Stream:
         digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
         self.identity = Identity.of(self.config, dumped(only_changed=True), digests)
         name = Path(str(config.config[0])).stem if config.config else "stream"
-        self.folder = RunFolder(Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser())
+        folder = Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser()
+        self.folder = RunFolder(folder, self.data.path)
 
     def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
         """Go on from where the folder's journal ends, and write the report. Return each model's scores."""
