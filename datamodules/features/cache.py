@@ -24,6 +24,8 @@ from datamodules.storage import cache_folder, replacing, sweep_drafts
 log = logging.getLogger(__name__)
 
 KEY = "S16"
+EDITION = 2
+"""Part of every folder's name. Raise it when stored vectors may be wrong: the first held some of empty tokenizers."""
 
 
 class Entry(NamedTuple):
@@ -92,7 +94,7 @@ class FeatureCache:
     """The texts encoded under one set of settings. Readers need no lock; a writer works within ``writing``."""
 
     def __init__(self, settings: Mapping[str, object]) -> None:
-        name = hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
+        name = hashlib.sha256(json.dumps([EDITION, settings], sort_keys=True).encode()).hexdigest()[:16]
         self.folder = cache_folder() / name
         self._job = ""
         self._blocks: dict[Path, Block] = {}

@@ -16,7 +16,7 @@ from datamodules.batches import Column, Features
 from datamodules.columns import Pooled
 from datamodules.errors import require
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
-from datamodules.features.pretrained import load_layers, load_tokenizer
+from datamodules.features.pretrained import load_layers, load_tokenizer, positions
 
 Precision = Literal["auto", "bfloat16", "float32"]
 Pooling = Literal["mean", "cls"]
@@ -115,9 +115,10 @@ class Encoding:
     def tokenizer(self) -> Any:
         encoder = self.encoder
         tokenizer = load_tokenizer(encoder.name, encoder.version)
+        limit = min(tokenizer.model_max_length, positions(encoder.name, encoder.version))
         require(
-            encoder.max_length <= tokenizer.model_max_length,
-            f"model.max_length is {encoder.max_length}, but {encoder.name} reads {tokenizer.model_max_length} tokens",
+            encoder.max_length <= limit,
+            f"model.max_length is {encoder.max_length}, but {encoder.name} reads {limit} tokens",
         )
         return tokenizer
 
@@ -153,10 +154,14 @@ class Encoding:
         keys, entries = list(texts), {}
         for start in range(0, len(keys), 1024):
             chunk = keys[start : start + 1024]
-            tokens = self.tokenizer([texts[key][:limit] for key in chunk], truncation=True, max_length=length)
-            for key, encoding in zip(chunk, tokens.encodings, strict=True):
-                cut = bool(encoding.overflowing) or len(texts[key]) > limit
-                entries[key] = Entry(torch.tensor(encoding.ids), cut)
+            openings = [texts[key][:limit] for key in chunk]
+            tokens = self.tokenizer(openings, truncation=True, max_length=length)
+            if tokens.encodings:
+                overflows = [bool(encoding.overflowing) for encoding in tokens.encodings]
+            else:  # a tokenizer written in Python, such as BERTweet's, does not say what it cut
+                overflows = [len(ids) > length for ids in self.tokenizer(openings, verbose=False)["input_ids"]]
+            for key, ids, overflow in zip(chunk, tokens["input_ids"], overflows, strict=True):
+                entries[key] = Entry(torch.tensor(ids), overflow or len(texts[key]) > limit)
         return entries
 
     @torch.no_grad()

@@ -1,7 +1,10 @@
 """Finding, loading and splitting ``transformers`` encoders."""
 
 import hashlib
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -11,37 +14,73 @@ from torch import Tensor, nn
 
 from datamodules.errors import InputError, require
 
+POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
+FETCH_GPU_CODE = ("mra", "rwkv", "yoso")
+"""These architectures download a kernel wherever there is CUDA, whatever they are told."""
+
 
 def _local_first(name: str, load: Callable[..., Any]) -> Any:
-    """Call a loader, and let it use the network only if the files are not on this machine."""
+    """Call a loader, and let it use the network only if the files on this machine are not enough."""
+    with suppress(Exception):  # a missing file can be any error, depending on the architecture
+        return load(local_files_only=True)
+    with _explained(name):
+        return load()
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
     try:
-        try:
-            return load(local_files_only=True)
-        except OSError:
-            return load()
+        yield
+    except InputError:
+        raise
     except Exception as error:  # the hub's client and the loaders share no narrower class
-        raise InputError(
-            f"The encoder {name!r} could not be loaded ({type(error).__name__}). Check the name, or download it "
-            "from huggingface.co and give its folder as --model.encoder"
-        ) from error
+        raise InputError(f"The encoder {name!r} {_why(error)}") from error
+
+
+def _why(error: Exception) -> str:
+    """Say what a loader's failure means, and what to do."""
+    if isinstance(error, ImportError):
+        return f"needs a package that is not installed: {str(error).strip().partition('. ')[0]}"
+    if "pip install tiktoken" in str(error):  # transformers tries this last, on any vocabulary that it cannot read
+        packages = "tiktoken" if find_spec("sentencepiece") else "sentencepiece protobuf"
+        return f"needs a package that is not installed: pip install {packages}"
+    if "trust_remote_code" in str(error):
+        return "comes with code of its own, which rumorsift does not run: choose another"
+    return (
+        f"could not be loaded ({type(error).__name__}). Check the name, or download it "
+        "from huggingface.co and give its folder as --model.encoder"
+    )
+
+
+def _pretrained(kind: Any, name: str, version: str, **options: Any) -> Any:
+    return kind.from_pretrained(name, revision=version, trust_remote_code=False, **options)
+
+
+def _config(name: str, version: str) -> Any:
+    from transformers import AutoConfig
+
+    # A config may ask for an attention whose code is on the hub.
+    return _local_first(name, lambda **how: _pretrained(AutoConfig, name, version, attn_implementation=None, **how))
 
 
 def describe(name: str, revision: str | None) -> tuple[str, int, int]:
     """Return an encoder's exact version (a commit, or a checksum of its folder), its depth and its width."""
-    from transformers import AutoConfig
-
     if Path(name).is_dir():
         checksum = hashlib.sha256()
         for path in sorted(Path(name).iterdir()):
-            if path.suffix in {".json", ".txt", ".model", ".safetensors", ".bin"}:
+            if path.suffix in {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}:
                 with path.open("rb") as file:
                     checksum.update(hashlib.file_digest(file, "sha256").digest())
         version = checksum.hexdigest()[:40]
     else:
         path = _local_first(name, lambda **how: hf_hub_download(name, "config.json", revision=revision, **how))
         version = Path(path).parent.name
-    config = _local_first(name, lambda **how: AutoConfig.from_pretrained(name, revision=version, **how))
+    config = _config(name, version)
     require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")
+    require(
+        not (config.model_type in FETCH_GPU_CODE and torch.cuda.is_available()),
+        f"On a GPU, {name!r} would download code and run it: choose another encoder",
+    )
     return version, config.num_hidden_layers, config.hidden_size
 
 
@@ -50,13 +89,38 @@ def load_tokenizer(name: str, version: str) -> Any:
     from transformers import AutoTokenizer
 
     def load(**how: bool) -> Any:
-        tokenizer = AutoTokenizer.from_pretrained(name, revision=version, **how)
-        # Without its files, transformers makes a tokenizer that turns every word into [UNK].
-        if len(tokenizer) <= len(tokenizer.all_special_tokens):
-            raise FileNotFoundError(name)
+        tokenizer = _pretrained(AutoTokenizer, name, version, **how)
+        require(
+            _knows_words(tokenizer),
+            f"The encoder {name!r} could not be loaded: its tokenizer lacks its vocabulary. Download all of its "
+            "files from huggingface.co, and give their folder as --model.encoder",
+        )
+        if getattr(tokenizer, "normalization", False) and not getattr(tokenizer, "demojizer", True):
+            raise ImportError("pip install emoji")  # BERTweet would go on, and read every emoji as unknown
         return tokenizer
 
     return _local_first(name, load)
+
+
+def _knows_words(tokenizer: Any) -> bool:
+    """Without its files, transformers makes a tokenizer of special tokens and marks, to which every word is unknown."""
+    own = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
+    return any(token.lstrip("\u2581").isalpha() for token in own)
+
+
+def positions(name: str, version: str) -> float:
+    """Return how many tokens the encoder has positions for. Relative and rotary ones need no table, so have no end."""
+    from transformers import AutoModel
+
+    config = _config(name, version)
+    with _explained(name), torch.device("meta"):  # its shapes alone
+        model = AutoModel.from_config(config, trust_remote_code=False)
+    limits = []
+    for path, table in model.named_modules():
+        if path.endswith(POSITION_TABLES) and hasattr(table, "weight"):
+            padding = getattr(table, "padding_idx", None)  # RoBERTa's positions start after this one
+            limits += [len(table.weight) - (0 if padding is None else padding + 1), config.max_position_embeddings]
+    return min(limits, default=math.inf)
 
 
 def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Module:
@@ -69,11 +133,10 @@ def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Mod
     from transformers.utils.logging import set_tqdm_hook
 
     set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
+    # Left to itself, transformers swaps layers for code from the hub at each change between training and scoring.
+    options = {"config": _config(name, version), "dtype": torch.float32, "use_kernels": False}
     model, loading = _local_first(
-        name,
-        lambda **how: AutoModel.from_pretrained(
-            name, revision=version, dtype=torch.float32, output_loading_info=True, **how
-        ),
+        name, lambda **how: _pretrained(AutoModel, name, version, output_loading_info=True, **options, **how)
     )
     missing = [key for key in loading["missing_keys"] if "pooler" not in key]
     require(not missing, f"The encoder {name!r} lacks {len(missing)} of its weights")

@@ -1,3 +1,5 @@
+import hashlib
+import json
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -8,9 +10,9 @@ from transformers import AutoModel, AutoTokenizer, BertModel
 
 from datamodules.errors import InputError
 from datamodules.features import encoder as encoding
-from datamodules.features.cache import FeatureCache
+from datamodules.features.cache import Entry, FeatureCache, text_key
 from datamodules.features.encoder import FrozenEncoder
-from datamodules.features.pretrained import describe, load_tokenizer
+from datamodules.features.pretrained import describe
 from tests.support import demo_rows, start_child, table
 
 TEXTS = [row["text"] for row in demo_rows()[:80]]
@@ -106,7 +108,10 @@ def test_a_damaged_file_is_named(frozen):
         frozen(TEXTS[:3], CPU)
 
 
-def test_an_encoder_without_its_vocabulary_is_refused(encoder):
-    shutil.copytree(encoder, "partial", ignore=shutil.ignore_patterns("tokenizer*", "vocab*"))
-    with pytest.raises(InputError, match="could not be loaded"):
-        load_tokenizer("partial", "any")
+def test_vectors_that_an_empty_tokenizer_may_have_made_are_not_read(frozen):
+    frozen, view = replace(frozen, pooled_layers=()), (3, None)
+    settings = {"version": frozen.version, "max_length": 128, "precision": "float32", "name": frozen.name, "view": view}
+    old = FeatureCache(settings)
+    old.folder = Path("cache", hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16])
+    old.add({text_key(TEXTS[0]): Entry(torch.zeros(3, 32).half(), False)})  # where 0.2.0 put them
+    assert tokens(frozen, TEXTS[:1]).any()

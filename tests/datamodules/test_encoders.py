@@ -1,0 +1,176 @@
+"""Tiny encoders of many architectures, in folders and on a faked hub."""
+
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from huggingface_hub import constants
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoConfig, AutoModel, AutoTokenizer
+
+from rumorsift import InputError, TextEncoder
+
+WORDS = ["fire", "bridge", "safe"]
+SIZES = {"vocab_size": 40, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
+RELATIVE = {"position_biased_input": False, "relative_attention": True}
+MODERN = {"pad_token_id": 0, "bos_token_id": 2, "cls_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}
+
+
+@pytest.fixture(autouse=True)
+def _cold_cache(monkeypatch):
+    monkeypatch.setenv("RUMORSIFT_CACHE", "cache")
+
+
+def save_model(kind, folder="tiny", **settings):
+    torch.manual_seed(0)
+    AutoModel.from_config(AutoConfig.for_model(kind, **SIZES | settings)).save_pretrained(folder)
+    return Path(folder)
+
+
+def save_words(folder):
+    """Save a tokenizer that states no limit, and that any architecture can use."""
+    vocabulary = {word: id_ for id_, word in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *WORDS])}
+    words = Tokenizer(models.WordLevel(vocabulary, "[UNK]"))
+    words.pre_tokenizer = pre_tokenizers.Whitespace()
+    transformers.TokenizersBackend(tokenizer_object=words, unk_token="[UNK]").save_pretrained(folder)
+    return folder
+
+
+def save_deberta():
+    pieces = ["[PAD]", "[CLS]", "[SEP]", "[UNK]", "[MASK]", *(f"▁{word}" for word in WORDS)]
+    transformers.DebertaV2Tokenizer([(piece, 0.0) for piece in pieces]).save_pretrained("tiny")
+    return save_model("deberta-v2")
+
+
+def save_bertweet():
+    folder = save_model("roberta", max_position_embeddings=10, tokenizer_class="BertweetTokenizer")
+    (folder / "vocab.txt").write_text("fire 9\nsafe 8\n")
+    (folder / "bpe.codes").write_text("f i 1\nfi r 1\nfir e</w> 1\ns a 1\nsa f 1\nsaf e</w> 1\n")
+    return folder
+
+
+def encode(name, texts, **settings):
+    return TextEncoder(str(name), None, [1.0], precision="float32", **settings).frozen(texts, torch.device("cpu"))
+
+
+@pytest.fixture
+def on_hub(monkeypatch, tmp_path):
+    """Publish a folder as tests/tiny, with only its config on this machine yet. Return a list of the downloads."""
+    snapshot, downloads = tmp_path / "hub/models--tests--tiny/snapshots" / ("1" * 40), []
+
+    def publish(folder):
+        snapshot.mkdir(parents=True)
+        shutil.copy(folder / "config.json", snapshot)
+        (snapshot.parents[1] / "refs").mkdir()
+        (snapshot.parents[1] / "refs/main").write_text(snapshot.name)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        for kind in (AutoTokenizer, AutoModel):
+
+            def load(name, *, local_files_only=False, _load=kind.from_pretrained, **options):
+                if not local_files_only:
+                    downloads.append(name)
+                    shutil.copytree(folder, snapshot, dirs_exist_ok=True)
+                return _load(name, local_files_only=True, **options)
+
+            monkeypatch.setattr(kind, "from_pretrained", load)
+        return downloads
+
+    return publish
+
+
+@pytest.mark.parametrize(
+    "save",
+    [save_deberta, save_bertweet, lambda: save_words(save_model("modernbert", **MODERN))],
+    ids=["deberta", "bertweet", "modernbert"],
+)
+def test_an_encoder_on_the_hub_is_downloaded_once_and_reads_words(on_hub, save):
+    folder, rows = save(), torch.arange(2)
+    expected = encode(folder, ["fire", "safe"], max_length=8).columns["pooled"][rows]
+    downloads = on_hub(folder)
+    assert encode("tests/tiny", ["fire", "safe"], max_length=8).columns["pooled"][rows].equal(expected)
+    assert not expected[0].equal(expected[1])
+    encode("tests/tiny", ["fire fire"], max_length=8)
+    assert downloads == ["tests/tiny"]
+
+
+@pytest.mark.parametrize("place", ["folder", "hub"])
+@pytest.mark.parametrize(
+    ("kind", "files"),
+    [
+        ("bert", {}),
+        ("deberta-v2", {}),
+        ("bert", {"added_tokens.json": {"covid": 5}}),
+        ("bert", {"tokenizer_config.json": {"tokenizer_class": "T5Tokenizer"}}),
+    ],
+    ids=["bert", "deberta", "added-tokens", "a-mark-alone"],
+)
+def test_a_tokenizer_without_its_vocabulary_is_refused(on_hub, place, kind, files):
+    folder = save_model(kind)
+    for name, content in files.items():
+        (folder / name).write_text(json.dumps(content))
+    if place == "hub":
+        on_hub(folder)
+    with pytest.raises(InputError, match="its tokenizer lacks its vocabulary"):
+        encode("tests/tiny" if place == "hub" else folder, ["fire"])
+
+
+def test_an_encoder_of_characters_needs_no_vocabulary():
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "火", "橋"]
+    (save_model("bert") / "vocab.txt").write_text("\n".join(vocabulary), encoding="utf-8")
+    tokens = encode("tiny", ["橋火"], trainable_layers="all").columns["tokens"][torch.arange(1)]
+    assert tokens.values.tolist() == [2, 6, 5, 3]
+
+
+@pytest.mark.parametrize("trainable", [0, "all"])
+def test_bertweet_says_which_texts_were_cut(trainable):
+    texts = ["fire " * 6, "fire " * 7, "fire", "safe"]  # <s> and </s> count
+    features = encode(save_bertweet(), texts, max_length=8, tokens=True, trainable_layers=trainable)
+    assert "25.0% of the texts were cut" in features.notes[0]
+    assert features.columns["tokens"][torch.arange(4)].lengths.tolist() == [8, 8, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("package", "kind", "files"),
+    [
+        ("sentencepiece", "deberta-v2", {"spm.model": "?"}),
+        ("sacremoses", "bert", {"tokenizer_config.json": '{"tokenizer_class": "FlaubertTokenizer"}'}),
+        ("emoji", "bertweet", {"tokenizer_config.json": '{"normalization": true}'}),
+    ],
+)
+def test_a_package_that_a_tokenizer_needs_is_named(lightning, quick, monkeypatch, package, kind, files):
+    folder = save_bertweet() if kind == "bertweet" else save_model(kind)
+    for name, content in files.items():
+        (folder / name).write_text(content)
+    for lacking in (package, "tiktoken"):
+        monkeypatch.setitem(sys.modules, lacking, None)
+    [line] = lightning("fit", *quick("demo", "--model.encoder", folder), status=2).err.splitlines()
+    assert "needs a package" in line
+    assert package in line
+
+
+@pytest.mark.parametrize("trainable", [0, 1, "all"])
+@pytest.mark.parametrize(("kind", "limit"), [("bert", 20), ("roberta", 18), ("mpnet", 18), ("deberta-v2", 20)])
+def test_max_length_ends_at_the_last_position(kind, limit, trainable):
+    folder, long = save_words(save_model(kind, max_position_embeddings=20)), ["fire " * 30]
+    with pytest.raises(InputError, match=f"max_length is {limit + 1}, but .* reads {limit} tokens"):
+        encode(folder, long, max_length=limit + 1, trainable_layers=trainable)
+    assert f"reads {limit} tokens: 100.0%" in encode(folder, long, max_length=limit).notes[0]
+
+
+@pytest.mark.parametrize(("kind", "settings"), [("deberta-v2", RELATIVE), ("modernbert", MODERN)])
+def test_relative_and_rotary_positions_have_no_last(kind, settings):
+    folder = save_words(save_model(kind, max_position_embeddings=20, **settings))
+    features = encode(folder, ["fire " * 50], max_length=40, tokens=True)
+    assert features.columns["tokens"][torch.arange(1)].lengths.tolist() == [40]
+
+
+def test_an_encoder_with_code_of_its_own_is_refused_without_a_question(lightning, quick):
+    Path("own").mkdir()
+    Path("own/config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
+    _, out, err = lightning("fit", *quick("demo", "--model.encoder", "own"), status=2)
+    assert out == ""
+    assert "comes with code of its own" in err
