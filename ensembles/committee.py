@@ -1,26 +1,21 @@
 """Fitting members side by side, and asking them."""
 
-import sys
 import warnings
-import zipfile
 from collections.abc import Mapping, Sequence
-from importlib import import_module
 from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
 from scipy import sparse, special
 from sklearn.base import BaseEstimator, clone
-from sklearn.pipeline import FeatureUnion
 from sklearn.preprocessing import StandardScaler
 
 from ensembles.members import Member
-from ensembles.text import Tfidf
+from ensembles.text import Ngrams, Tfidf
 
 MARGIN_SCALE = 3.0
 """Logits for each unit of margin, where a classifier gives no probabilities."""
 AFFECT_SCALE = 0.1
-LIBRARIES = ("sklearn.", "xgboost.", "scipy.sparse.", "ensembles.")
 
 
 class Posts(NamedTuple):
@@ -31,13 +26,26 @@ class Posts(NamedTuple):
     affect: np.ndarray
 
 
+class Standardised(BaseEstimator):
+    """Gives each value of ``[N, D]`` vectors zero mean and unit variance."""
+
+    learnt = ("mean_", "scale_")
+
+    def fit_transform(self, vectors: np.ndarray) -> np.ndarray:
+        fitted = StandardScaler().fit(vectors)
+        self.mean_, self.scale_ = fitted.mean_, fitted.scale_
+        return self.transform(vectors)
+
+    def transform(self, vectors: np.ndarray) -> np.ndarray:
+        return (vectors - self.mean_.astype(vectors.dtype)) / self.scale_.astype(vectors.dtype)
+
+
 def built_in_views(tokens: bool, lemmas: str | None) -> dict[str, Any]:
     """Return the transformers that members can read by name."""
-    parts = [("characters", Tfidf("char", 5, min_posts=2)), ("words", Tfidf("word", 2, 1, tokens, lemmas))]
     return {
         "words": Tfidf("word", 1, 1, tokens, lemmas),
-        "ngrams": FeatureUnion(parts, transformer_weights={"words": 0.6}),
-        "encoder": StandardScaler(),
+        "ngrams": Ngrams(Tfidf("char", 5, min_posts=2), Tfidf("word", 2, 1, tokens, lemmas)),
+        "encoder": Standardised(),
     }
 
 
@@ -120,30 +128,6 @@ def probabilities(fitted: tuple[np.ndarray, Any], inputs: Any, classes: int) -> 
     else:
         found[np.arange(len(found)), seen[classifier.predict(inputs)]] = 1
     return found
-
-
-def to_bytes(fitted: Any) -> bytes:
-    """Save estimators in skops's format, which is no pickle."""
-    from skops import io
-
-    return io.dumps(fitted, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
-
-
-def from_bytes(saved: bytes) -> Any:
-    """Load them. A file may name the libraries' classes and any estimator that is imported, but no function."""
-    from skops import io
-
-    named = io.get_untrusted_types(data=saved)
-    if refused := [name for name in named if not _is_trusted(name)]:
-        raise ValueError(f"it names {refused[0]}, which is not a known estimator")
-    return io.loads(saved, trusted=named)
-
-
-def _is_trusted(name: str) -> bool:
-    module, _, attribute = name.rpartition(".")
-    in_library = name.startswith(LIBRARIES)
-    kind = getattr(import_module(module) if in_library else sys.modules.get(module), attribute, None)
-    return isinstance(kind, type) and (kind.__module__.startswith(LIBRARIES) or issubclass(kind, BaseEstimator))
 
 
 def _seeded(estimator: Any, seed: int) -> Any:

@@ -21,7 +21,7 @@ PAPER: dict[str, dict[str, Any]] = {
     "adaboost": {"class_path": "sklearn.ensemble.AdaBoostClassifier"},
 }
 BUILT_IN: dict[str, dict[str, Any]] = PAPER | {
-    "linear_svm": {"class_path": "sklearn.svm.LinearSVC", "init_args": {"C": 0.5, "tol": 0.01}, "reads": "ngrams"},
+    "linear_svm": {"class_path": "ensembles.classifiers.LinearSVM", "reads": "ngrams"},
     "nb_svm": {"class_path": "ensembles.classifiers.NaiveBayesSVM", "reads": "ngrams"},
     "encoder_svm": {"class_path": "ensembles.classifiers.DenseSVM", "reads": "encoder"},
 }

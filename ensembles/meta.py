@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 import numpy as np
 from scipy import ndimage
-from sklearn.linear_model import LogisticRegression
 
+from ensembles.classifiers import Logistic
 from ensembles.committee import fit_classifier, probabilities
 from ensembles.weights import adam_weights, combine, error_products
 
@@ -31,7 +31,7 @@ def fit_meta(kind: Meta, scores: np.ndarray, labels: np.ndarray) -> tuple[np.nda
         fitted = fit_classifier(XGBClassifier(n_jobs=1), inputs, labels)
         parts = fitted[1] and fitted[1].feature_importances_
     else:
-        fitted = fit_classifier(LogisticRegression(max_iter=1000), inputs, labels)
+        fitted = fit_classifier(Logistic(), inputs, labels)
         parts = fitted[1] and abs(fitted[1].coef_).sum(axis=0) * inputs.std(axis=0)
     shares = np.ones(members) if parts is None else parts.astype(float).reshape(members, -1).sum(axis=1) + 1e-12
     return shares / shares.sum(), fitted

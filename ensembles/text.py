@@ -1,7 +1,7 @@
 """From texts to vectors, as scikit-learn transformers."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import simplemma
 from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer
+from sklearn.preprocessing import normalize
 
 # A word keeps its apostrophes, which Ukrainian spells three ways, and each mark or emoji is a token.
 TOKEN = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
@@ -17,6 +18,7 @@ PLAIN_WORD = re.compile(r"\w\w+")
 APOSTROPHES = str.maketrans("\u2019\u02bc`", "'''")
 MAX_CHARACTERS, OPENING = 20_000, 1000
 BUCKETS = 2**22
+WORD_WEIGHT = 0.6
 LEMMATISED = ("en", "uk")
 
 
@@ -31,6 +33,8 @@ class Tfidf(TransformerMixin, BaseEstimator):
         lemmas: The language in whose dictionary forms words are counted, if any.
     """
 
+    learnt = ("buckets_", "idf_")
+
     def __init__(
         self, unit: str = "word", longest: int = 1, min_posts: int = 1, tokens: bool = True, lemmas: str | None = None
     ) -> None:
@@ -44,16 +48,21 @@ class Tfidf(TransformerMixin, BaseEstimator):
         counts = self._counts(texts)
         posts = np.bincount(counts.indices, minlength=1)
         self.buckets_ = np.flatnonzero(posts >= min(self.min_posts, posts.max())).astype(np.int32)
-        self.weigh_ = TfidfTransformer(sublinear_tf=True)
-        return self.weigh_.fit_transform(counts[:, self.buckets_])
+        counts = counts[:, self.buckets_]
+        self.idf_ = TfidfTransformer().fit(counts).idf_
+        return self._weighed(counts)
 
     def transform(self, texts: Iterable[str]) -> sparse.csr_matrix:
-        return self.weigh_.transform(self._counts(texts)[:, self.buckets_])
+        return self._weighed(self._counts(texts)[:, self.buckets_])
 
     def words(self, text: str) -> list[str]:
         """Return the words of a text that is in lower case."""
         found = TOKEN.findall(text.translate(APOSTROPHES)) if self.tokens else PLAIN_WORD.findall(text)
         return [_lemma(word, self.lemmas) for word in found] if self.lemmas else found
+
+    def _weighed(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        counts.data = (np.log(counts.data) + 1) * self.idf_[counts.indices]
+        return normalize(counts, copy=False)
 
     def _counts(self, texts: Iterable[str]) -> sparse.csr_matrix:
         by_word = self.unit == "word"
@@ -69,6 +78,23 @@ class Tfidf(TransformerMixin, BaseEstimator):
             dtype=np.float32,
         )
         return hasher.transform(text[: MAX_CHARACTERS if by_word else OPENING] for text in texts)
+
+
+class Ngrams(TransformerMixin, BaseEstimator):
+    """The TF-IDF of characters beside that of words."""
+
+    learnt = ("characters.buckets_", "characters.idf_", "words.buckets_", "words.idf_")
+
+    def __init__(self, characters: Tfidf, words: Tfidf) -> None:
+        self.characters, self.words = characters, words
+
+    def fit_transform(self, texts: Sequence[str], labels: Any = None) -> sparse.csr_matrix:
+        parts = [self.characters.fit_transform(texts), WORD_WEIGHT * self.words.fit_transform(texts)]
+        return sparse.hstack(parts, format="csr")
+
+    def transform(self, texts: Sequence[str]) -> sparse.csr_matrix:
+        parts = [self.characters.transform(texts), WORD_WEIGHT * self.words.transform(texts)]
+        return sparse.hstack(parts, format="csr")
 
 
 @lru_cache(2**16)

@@ -13,7 +13,8 @@ from datamodules.errors import InputError, require
 from datamodules.features.affect import Affect, with_lexicons
 from datamodules.features.encoder import Precision
 from datamodules.features.text import Texts
-from ensembles.committee import Committee, Posts, assign_folds, built_in_views, from_bytes, to_bytes
+from ensembles import format_2, saving
+from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Description, make_members, make_transformer
 from ensembles.meta import WEIGHT_MEANS, Meta, ask_meta, best_threshold, fit_meta
 from ensembles.text import LEMMATISED
@@ -22,6 +23,7 @@ from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.metrics import classification_scores
 
 MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
+FITTED = "fitted."
 NO_AFFECT: list[Literal["sentiment", "emotion"]] = []
 
 
@@ -71,6 +73,8 @@ class StackingEnsemble(PostClassifier):
         require(folds >= 2, f"model.folds must be 2 or more, not {folds}")
         require(threshold == "f1" or 0 < threshold < 1, f"model.threshold must be f1 or from 0 to 1, not {threshold}")
         self.automatic_optimization = False
+        self.register_state_dict_post_hook(_save_fitted)
+        self.register_load_state_dict_pre_hook(_load_fitted)
         with _as_input_error("model"):
             self.members = make_members(members)
             self.views = {name: make_transformer(steps) for name, steps in (views or {}).items()}
@@ -153,14 +157,30 @@ class StackingEnsemble(PostClassifier):
             note += f" The stack says {self.task.positive} from a probability of {self.threshold:g}, a member from 0.5."
         return {"members": members, "note": note}
 
-    def get_extra_state(self) -> Tensor:
-        """Return the fitted estimators as bytes, so that they are saved in one step with any model's weights."""
-        saved = to_bytes([self.committee.views, self.committee.fitted, self.meta, self.threshold])
-        return torch.frombuffer(bytearray(saved), dtype=torch.uint8)
 
-    def set_extra_state(self, state: Tensor) -> None:
-        with _as_input_error("The saved stack"):
-            self.committee.views, self.committee.fitted, self.meta, self.threshold = from_bytes(state.numpy().tobytes())
+def _save_fitted(stack: StackingEnsemble, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Add what the stack has learnt to its state, so that it is saved in one step like any model's weights."""
+    if stack.meta is not None:
+        parts = saving.parts_of(stack.committee.views, stack.committee.fitted, stack.meta, stack.threshold)
+        state |= {prefix + FITTED + name: torch.tensor(array) for name, array in saving.to_arrays(parts).items()}
+
+
+def _load_fitted(stack: StackingEnsemble, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    """Take it out again."""
+    committee, own = stack.committee, [key for key in state if key.startswith(prefix + FITTED)]
+    arrays = {key.removeprefix(prefix + FITTED): state.pop(key).cpu().numpy() for key in own}
+    blanks = saving.blanks(committee, stack.hparams["meta"])
+    with _as_input_error("The saved stack"):
+        try:
+            if (old := state.pop(prefix + format_2.KEY, None)) is not None:
+                parts = format_2.read(old.cpu().numpy().tobytes(), blanks)
+            else:
+                parts = saving.from_arrays(arrays, blanks)
+            committee.views, committee.fitted, stack.meta, stack.threshold = saving.assemble(
+                parts, committee, stack.hparams["meta"]
+            )
+        except KeyError as error:
+            raise ValueError(f"it lacks {error}, so it is damaged or has other settings") from error
 
 
 def _posts(batch: Batch) -> Posts:

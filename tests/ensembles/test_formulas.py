@@ -8,8 +8,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.svm import SVC
 
+from ensembles.archive import from_bytes, to_bytes
 from ensembles.classifiers import DenseSVM
-from ensembles.committee import Committee, Posts, assign_folds, built_in_views, from_bytes, to_bytes
+from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Member, make_members
 from ensembles.meta import best_threshold
 from ensembles.text import Tfidf
@@ -112,4 +113,4 @@ def test_ukrainian_and_english_words():
 @pytest.mark.parametrize("function", [os.system, pickle.loads])
 def test_a_saved_stack_cannot_name_a_function(function):
     with pytest.raises(ValueError, match="not a known estimator"):
-        from_bytes(to_bytes(FunctionTransformer(function)))
+        from_bytes(to_bytes(FunctionTransformer(function)), {})
