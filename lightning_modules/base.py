@@ -160,15 +160,25 @@ class PostClassifier(LightningModule, ABC):
         for name, parameter in self.named_parameters():
             own = next((own for prefix, own in rates.items() if name.startswith(prefix)), rate)
             groups.setdefault(own, []).append(parameter)
+        # Lightning cannot clip a fused optimiser's gradients under mixed precision.
+        can_fuse = not (self.trainer.gradient_clip_val and "mixed" in self.trainer.precision)
         optimizer = torch.optim.AdamW(
             [{"params": parameters, "lr": own} for own, parameters in groups.items()],
             weight_decay=0.01 if decay else 0.0,
-            # Lightning cannot clip a fused optimiser's gradients under mixed precision.
-            fused=self.device.type == "cpu" or (self.device.type == "cuda" and not self.trainer.gradient_clip_val),
+            fused=can_fuse and self.device.type in ("cpu", "cuda"),
         )
         steps = self.planned_steps
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - decay * step / steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def count_step(self) -> None:
+        """Count a step that needed no optimiser, so that checkpoints and ``max_steps`` work.
+
+        Stepping Lightning's stand-in optimiser would count it too, but fails in the loss scaler of ``16-mixed``.
+        """
+        progress = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
+        progress.increment_ready()
+        progress.increment_completed()
 
     @property
     def planned_steps(self) -> float:

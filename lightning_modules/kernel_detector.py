@@ -107,8 +107,7 @@ class KernelDetector(PostClassifier):
 
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         self.learn(batch)
-        optimizer: Any = self.optimizers()
-        optimizer.step()  # Lightning's stand-in, which counts the step so that checkpoints and max_steps work
+        self.count_step()
 
     def learn(self, batch: Batch) -> None:
         """Fit a batch of all the labelled posts."""

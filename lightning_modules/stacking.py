@@ -109,8 +109,7 @@ class StackingEnsemble(PostClassifier):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         if self.meta is None:  # a second epoch would only repeat the first
             self.learn(batch)
-        optimizer: Any = self.optimizers()
-        optimizer.step()  # Lightning's stand-in, which counts the step
+        self.count_step()
 
     def learn(self, batch: Batch) -> None:
         """Fit a batch of all the labelled posts."""
