@@ -8,7 +8,6 @@ from typing import Any
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
-from pytorch_lightning.plugins.environments import SLURMEnvironment
 from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException, SIGTERMException
 from tqdm.auto import tqdm
@@ -16,6 +15,7 @@ from tqdm.auto import tqdm
 from datamodules.errors import InputError, require
 from datamodules.features.encoder import best_precision
 from rumorsift.cluster import ranks
+from rumorsift.cluster.placement import placed_trainer
 from rumorsift.settings import Settings
 
 
@@ -91,9 +91,6 @@ class Trainers:
 
     def _make(self, folder: Path, title: str | None = None, *extra: Callback, **overrides: Any) -> Trainer:
         arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **self._tuning, **overrides}
-        if SLURMEnvironment.detect() and arguments["plugins"] is None:
-            # Lightning's own requeue would restart from the middle of a round. A run resumes from its ledger.
-            arguments["plugins"] = [SLURMEnvironment(auto_requeue=False)]
         if self.processes > 1:
             # A head may sit idle in a stage, and buffers are fitted alike on every rank.
             arguments["strategy"] = DDPStrategy(find_unused_parameters=True, broadcast_buffers=False)
@@ -109,10 +106,7 @@ class Trainers:
         for callback in callbacks:
             if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
                 callback.dirpath = str(arguments["default_root_dir"])  # the logger's folder would mix the rounds
-        try:
-            return Trainer(**arguments)
-        except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
-            raise InputError(f"trainer: {error}") from error
+        return placed_trainer(**arguments)
 
 
 class _VanishingBar(Callback):

@@ -111,6 +111,13 @@ def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick):
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-5)
 
 
+def test_a_batch_script_without_srun_starts_its_own_ranks(quick, start, monkeypatch):
+    for name, value in {"JOB_ID": "7", "NTASKS": "4", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
+    assert finished(start("fit", *quick("demo", "--active.budget", 12, *TWO))).count("Report:") == 1
+    assert table("run")["labels"].tolist() == [12]
+
+
 def test_a_model_that_gains_nothing_from_ranks_says_so(lightning, quick):
     assert "gains nothing from 2 processes" in lightning("fit", *quick("kernel", *TWO), status=2).err
 
