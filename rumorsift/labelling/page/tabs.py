@@ -7,8 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from datamodules.storage import replacing
-
 KEPT = ".tabs.json"
 LEASE_SECONDS = 90
 """A tab that has been silent this long gives its post back."""
@@ -76,6 +74,8 @@ class Tabs:
 
     def _save(self) -> None:
         shown = {id_: tab for id_, (tab, _) in self._leases.items()}
-        # A full disk must not fail an answer that the ledger has taken.
-        with suppress(OSError), replacing(self._path) as draft:
+        draft = self._path.with_suffix(".new")  # not ``replacing``, whose wait for the disk would slow each answer
+        with suppress(OSError):  # a full disk must not fail an answer that the ledger has taken
+            draft.unlink(missing_ok=True)
             draft.write_text(json.dumps([shown, list(self._changes)]), encoding="ascii")
+            draft.replace(self._path)
