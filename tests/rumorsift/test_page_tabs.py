@@ -52,8 +52,9 @@ def undo(tab):
 
 
 def find(tab, id_):
-    search(tab, next(row["text"] for row in ROWS if row["id"] == id_)[:150])
-    return tab.locator("#found > li").first
+    text = next(row["text"] for row in ROWS if row["id"] == id_)
+    search(tab, text[:150])
+    return tab.locator("#found > li").filter(has=tab.get_by_text(text, exact=True))  # not the last search's row
 
 
 def test_undo_takes_back_this_tabs_changes_after_a_reload_and_a_restart(open_tab):
