@@ -11,7 +11,6 @@ from typing import Any
 
 import yaml
 from pytorch_lightning import Trainer
-from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from tqdm.auto import tqdm
 
 import lightning_modules.cross_domain  # noqa: F401 - a saved model can name only a class that is imported
@@ -23,6 +22,7 @@ from datamodules.tables import Sheet
 from datamodules.tables.formats import encoding_notes
 from rumorsift import console
 from rumorsift.cluster import ranks
+from rumorsift.cluster.placement import placed_trainer
 from rumorsift.prediction.detector import Detector
 from rumorsift.prediction.files import is_from_excel, scored_rows, sorted_rows, write_rows
 from rumorsift.store.ownership import refuse_a_runs_file, refuse_a_runs_input
@@ -104,9 +104,9 @@ def _trainer(options: argparse.Namespace) -> Trainer:
     console.quieten_libraries()
     try:
         devices, nodes = yaml.safe_load(options.devices), int(options.num_nodes)
-        return Trainer(accelerator=options.accelerator, devices=devices, num_nodes=nodes, barebones=True)
-    except (ValueError, TypeError, MisconfigurationException, yaml.YAMLError) as error:
+    except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"trainer: {error}") from error
+    return placed_trainer(accelerator=options.accelerator, devices=devices, num_nodes=nodes, barebones=True)
 
 
 def _column(options: argparse.Namespace, role: str) -> str:

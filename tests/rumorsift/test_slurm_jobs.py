@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import table
+from tests.support import DEMO_POSTS, table
 
 SBATCH = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "job", "SLURM_NNODES": "1", "SLURM_NTASKS": "4"}
 SBATCH |= {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
@@ -26,6 +26,7 @@ def test_one_process_runs_whatever_the_job_reserved(lightning, quick, in_job, va
     lightning("fit", *quick("kernel", "--active.budget", 12))
     assert table("run")["labels"].tolist() == [12]
     assert "test_f1" in lightning("test", "--run_dir", "run").out
+    assert "Scored 360" in lightning("predict", "--run_dir", "run", "--input", DEMO_POSTS, "--output", "out.csv").out
 
 
 @pytest.mark.parametrize(
