@@ -16,7 +16,7 @@ from sentence_transformers import SentenceTransformer
 from datamodules.corpora import PHEME
 from datamodules.features.encoder import FrozenEncoder, Precision, best_precision
 from datamodules.features.pretrained import describe
-from datamodules.features.text import without_links
+from datamodules.links import without_links
 from datamodules.splits import shuffled
 
 

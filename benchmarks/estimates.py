@@ -4,56 +4,52 @@ Each run is ``configs/table.yaml`` on one event with no source, as a fact-checke
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
 
+from datamodules.memo import Memo
 from rumorsift import console
-from rumorsift.commands.init import packaged_configs
-from rumorsift.labelling.experiment import Plan
-from rumorsift.loop.keeper import Keeper, Outcome
-from rumorsift.loop.memo import Memo
-from rumorsift.loop.run import Run
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.settings import Settings
 from rumorsift.reports.comparison import estimate
-from rumorsift.settings import Settings
+from rumorsift.store.scores import read_scores
 
 EVENTS = ["charliehebdo", "ferguson", "germanwings-crash", "ottawashooting", "sydneysiege"]
 TUNING_EVENTS = ["ferguson", "germanwings-crash"]
 FIGURES = ("accuracy", "recall", "unfound")
 
 
+def rounds_of(settings: list[str], memo: Memo, root: Path) -> Iterator[dict[str, float]]:
+    """Yield each round's estimates, beside what is true of the posts that had no label."""
+    run = Experiment(Settings(settings), root, memo, lambda _: None)
+    model, data, active = run.model, run.data, run.active
+    active.open(model, data, run.trainers.first)
+    while not active.done:
+        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.ledger.answers()]
+        run.trainers.fit(model, data, active, root)
+        figures = active.learner.ledger.last_round()
+        row = {name: figures[name] for name in ("labels", "accuracy", "agreement")}
+        if figures["estimate"]:
+            flagged = read_scores(run.folder.path)["predicted"][unlabelled].eq("rumour")
+            truth = pd.Series(data.labels)[unlabelled].eq("rumour")
+            actual = dict(zip(FIGURES, (flagged.eq(truth).mean(), flagged[truth].mean(), truth.sum()), strict=True))
+            for name, (middle, low, high) in figures["estimate"].items():
+                row |= {f"{name}_held": low <= actual[name] <= high, f"{name}_error": middle - actual[name]}
+                row[f"{name}_width"] = high - low
+        yield row
+
+
 def simulate(event: str, seed: int, more: list[str], memo: Memo, scratch: Path) -> pd.DataFrame:
-    """Return a row for each round: its estimates, and what is true of the posts that had no label."""
+    """Return a run's rounds, with the accuracy that the whole pool's labels give."""
     settings = [f"--config={packaged_configs() / 'table.yaml'}", "--data=PHEME", f"--data.target={event}"]
     settings += [f"--seed_everything={seed}", "--model.use_source=false", "--energy.track=false", *more]
-    rows, commit = [], Keeper.commit
-
-    def watched(keeper: Keeper, plan: Plan, outcome: Outcome) -> None:
-        commit(keeper, plan, outcome)
-        figures = keeper.ledger.last_round()
-        rows.append({name: figures[name] for name in ("labels", "accuracy", "agreement")})
-        if figures["estimate"]:
-            flagged = outcome.scores.loc[plan.unlabelled, "rumour"] > 0.5
-            truth = pd.Series(keeper.setup.hidden_labels)[plan.unlabelled].eq("rumour")
-            actual = (flagged.eq(truth).mean(), flagged[truth].mean(), truth.sum())
-            for name, value in zip(FIGURES, actual, strict=True):
-                if name in figures["estimate"]:
-                    middle, low, high = figures["estimate"][name]
-                    rows[-1] |= {f"{name}_held": low <= value <= high, f"{name}_error": middle - value}
-                    rows[-1][f"{name}_width"] = high - low
-
-    Keeper.commit = watched
-    try:
-        with TemporaryDirectory(dir=scratch) as folder:
-            run = Run(Settings(settings), memo, Path(folder), lambda _: None)
-            run.fit()
-            Run(
-                Settings([*settings, "--active.initial=1.0", "--active.budget=1.0"]), memo, Path(folder), lambda _: None
-            ).fit()
-    finally:
-        Keeper.commit = commit
-    everything = rows.pop()
+    with TemporaryDirectory(dir=scratch) as folder:
+        rows = list(rounds_of(settings, memo, Path(folder)))
+        [everything] = rounds_of([*settings, "--active.initial=1.0", "--active.budget=1.0"], memo, Path(folder))
     return pd.DataFrame(rows).assign(event=event, seed=seed, pool=everything["labels"], best=everything["accuracy"])
 
 

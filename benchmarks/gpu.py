@@ -25,9 +25,9 @@ from datamodules.features.encoder import Encoding
 from datamodules.language import ENGLISH_ENCODER
 from lightning_modules.layers.encoder import TextEncoder
 from rumorsift import BADGE, CoreSet, Detector, Pool, console
-from rumorsift.commands.init import packaged_configs
-from rumorsift.loop.run import Run
-from rumorsift.settings import Settings
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.settings import Settings
 
 MODELS = [["demo"], ["demo", "--model.trainable_layers=2"], ["kernel"], ["ensemble"], ["paper/eddfn"], ["paper/findcl"]]
 EPOCHS, BATCH, PICKS = 3, 32, 100
@@ -69,7 +69,7 @@ def fine_tuning(name: str, labels: int, device: torch.device, folder: Path) -> t
     ]
     settings += [f"--trainer.max_epochs={EPOCHS}", f"--trainer.accelerator={device.type}"]
     settings += [f"--data.target={'charliehebdo' if device.type == 'cuda' else 'germanwings'}"]
-    run = Run(Settings(settings), root=folder, say=lambda _: None)
+    run = Experiment(Settings(settings), root=folder, say=lambda _: None)
     run.fit()  # its first round is the warm-up
     check_scores(run)
     with run.folder.reading() as ledger:
@@ -103,14 +103,14 @@ def every_model(name: str, device: torch.device, folder: Path) -> None:
     ]
     common += ["--active.initial=20", "--active.step=10", "--active.budget=30", "--energy.track=false"]
     for config, *more in MODELS:
-        run = Run(
+        run = Experiment(
             Settings([f"--config={packaged_configs() / config}.yaml", *common, *more]), root=folder, say=lambda _: None
         )
         run.fit()
         check_scores(run)
 
 
-def check_scores(run: Run) -> None:
+def check_scores(run: Experiment) -> None:
     """Compare a run's last predictions with those of its saved model on the CPU."""
     with run.folder.reading() as ledger:
         rows = [row for _, row in ledger.predictions(ledger.round_count() - 1)][:100]

@@ -9,11 +9,11 @@ from scipy import stats
 
 from datamodules.errors import require
 from rumorsift import console
-from rumorsift.loop.run import Run
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.settings import Settings
 from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
 from rumorsift.reports.results import Result
-from rumorsift.reports.tsne import map_queries, pictures
-from rumorsift.settings import Settings
+from rumorsift.reports.tsne import pictures
 
 EVENTS = {
     "charliehebdo": "Charlie Hebdo",
@@ -234,12 +234,12 @@ def write_figures(study: Study, path: Path) -> Path:
     console.prepare()
     charts = {}
     for result in sorted(study.of(DDT | {"seed_everything": 0}), key=lambda run: run.name):
-        run = Run(
+        run = Experiment(
             Settings([f"--config={result.folder / 'config.yaml'}", f"--run_dir={result.folder}"]), say=lambda _: None
         )
-        run.fit(map_queries)
+        run.fit(with_map=True)
         with run.folder.reading() as ledger:
-            maps = pictures(ledger["map"]["points"], run.task.classes)
+            maps = pictures(ledger.map.points, list(run.data.classes))
         charts |= {f"Figure 4, {EVENTS[run.data.target]}: {title.lower()}": svg for title, svg in maps.items()}
     charts["Figure 5: ablations"] = curves(study, {"DDT": DDT} | {name: DDT | own for name, own in ABLATIONS.items()})
     charts["Figure 6: the shortlist factor"] = curves(study, {f"n = {n}": with_n(DDT, n) for n in (1, 2, 3, 4, 6)})

@@ -1,8 +1,8 @@
 """Whether the stopping rule stops too soon where 2% of the posts are misinformation.
 
 A table has 40 of a PHEME event's rumours, up to 1,200 of its other posts, and other events' non-rumours to make 2,000.
-With three classes those last are off-topic, and with two they count as real. Each run is ``configs/table.yaml``. Once
-it stops, it is given 200 more labels.
+With three classes those last are off-topic, and with two they count as real. Each run is ``configs/table.yaml``, with a
+budget of 600. If it stops as settled, it is given 200 more labels.
 """
 
 import argparse
@@ -15,11 +15,11 @@ import pandas as pd
 from estimates import EVENTS, TUNING_EVENTS
 
 from rumorsift import PHEME, Detector, Table, console
-from rumorsift.__main__ import main as lightning
-from rumorsift.commands.init import packaged_configs
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.main import main as lightning
 from rumorsift.store.ledger import LEDGER, Ledger
 
-POSTS, FAKE, MOST_REAL, MORE_LABELS, TOO_MUCH = 2000, 40, 1200, 200, 0.2
+POSTS, FAKE, MOST_REAL, BUDGET, MORE_LABELS, TOO_MUCH = 2000, 40, 1200, 600, 200, 0.2
 
 
 def rare_table(event: str, classes: int, seed: int) -> pd.DataFrame:
@@ -42,16 +42,17 @@ def simulate(event: str, classes: int, seed: int, more: list[str], folder: Path)
         with redirect_stdout(io.StringIO()):
             assert lightning([*settings, *more, *others]) == 0
         with closing(Ledger(folder / "run" / LEDGER)) as ledger:
-            return set(ledger.labels()), ledger.last_round(), ledger["stopped"]
+            return set(ledger.labels()), ledger.last_round(), ledger.stopped
 
-    labelled, last, reason = fit()
+    labelled, last, reason = fit(f"--active.budget={BUDGET}")
     posts = Table(str(path)).read(False).posts.drop(pd.read_csv(folder / "run/predictions.csv", dtype=str)["id"])
     fake = posts[posts["label"].eq("fake")]
     unfound = fake["text"][~fake.index.isin(labelled)]
     missed = set(unfound.index[Detector.load(folder / "run").predict(unfound)["predicted"].ne("fake")])
-    later, *_ = fit("--active.settle=null", f"--active.budget={len(labelled) + MORE_LABELS}")
+    settled = "settled" in reason
+    later = fit("--active.settle=null", f"--active.budget={len(labelled) + MORE_LABELS}")[0] if settled else labelled
     _, low, high = last["estimate"]["unfound"]
-    figures = {"settled": "settled" in reason, "labels": len(labelled), "held": low <= len(unfound) <= high}
+    figures = {"settled": settled, "labels": len(labelled), "held": low <= len(unfound) <= high}
     return figures | {"missed": len(missed) / len(fake), "found_later": len(missed & later) / len(fake)}
 
 
@@ -72,13 +73,13 @@ def main() -> None:
         parts.append(pd.read_csv(path).assign(event=event, classes=classes))
     runs = pd.concat(parts)
 
-    print("| Classes | Events | Runs | Settled | Too soon | Labels | Missed | Found by 200 more | Interval holds |")
-    print("| ---: | --- |" + " ---: |" * 7)
+    print("| Classes | Events | Runs | Settled | Too soon | Labels | Missed | Interval holds |")
+    print("| ---: | --- |" + " ---: |" * 6)
     for classes, own in runs.groupby("classes"):
         for name, rows in (("all five", own), ("other three", own[~own["event"].isin(TUNING_EVENTS)])):
             early = rows["settled"] & rows["found_later"].ge(TOO_MUCH)
             counts = f"{len(rows)} | {rows['settled'].sum()} | {early.sum()} | {rows['labels'].mean():.0f}"
-            shares = " | ".join(f"{rows[figure].mean():.0%}" for figure in ("missed", "found_later", "held"))
+            shares = " | ".join(f"{rows[figure].mean():.0%}" for figure in ("missed", "held"))
             print(f"| {classes} | {name} | {counts} | {shares} |")
 
 

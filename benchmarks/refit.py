@@ -12,8 +12,8 @@ import pandas as pd
 import torch
 from sklearn.kernel_ridge import KernelRidge
 
-from rumorsift import PHEME, Entropy, KernelDetector, Task
-from rumorsift.loop.scoring import describe_pool, featurize
+from rumorsift import PHEME, Entropy, KernelDetector
+from rumorsift.learner.scoring import describe_pool
 
 
 def median_seconds(work: Callable[[], object], repeats: int = 9) -> float:
@@ -40,16 +40,11 @@ def main() -> None:
         round(1.01 * (options.posts + options.labels)),
     )
     posts = pd.concat([corpus] * (size // len(corpus) + 1))[:size].assign(domain="all")
-    truth = data.divide(posts.set_axis([str(row) for row in range(size)]), 0, False)
-    for featurizer in model.featurizers:
-        data.columns = {
-            **data.columns,
-            **featurize(featurizer, data.posts["text"].tolist(), False, model.device).columns,
-        }
-    model.build(Task(list(data.classes), data.positive, data.domains))
-    model.observe(data.batches(data.split.pool, 2048), data.batches([], 1))
-    data.columns = model.prepare(data.batches(data.posts.index.tolist(), 2048))
-    labels = {id_: truth[id_] for id_ in data.split.pool[: options.labels]}
+    data.divide(posts.set_axis([str(row) for row in range(size)]), with_source=False)
+    model.featurize(data, model.device)
+    model.start(data, model.device)
+    data.prepare_for(model, model.device)
+    labels = {id_: data.labels[id_] for id_ in data.split.pool[: options.labels]}
     pool = data.split.pool[options.labels :][: options.posts]
 
     def ours() -> None:

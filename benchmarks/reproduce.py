@@ -13,8 +13,8 @@ import yaml
 from paper import EVENTS, Study, write_figures, write_tables
 
 from rumorsift import InputError
-from rumorsift import __main__ as command_line
-from rumorsift.commands.init import packaged_configs
+from rumorsift.cli import main as command_line
+from rumorsift.cli.init import packaged_configs
 
 SWEEPS = ("strategies", "baselines", "ablations", "sensitivity", "literal")
 MAX_WORKERS = 8

@@ -10,8 +10,6 @@ import os
 import tempfile
 import threading
 import time
-from contextlib import closing
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -22,11 +20,9 @@ import strategies
 from datamodules.corpora import Demo
 from datamodules.features.cache import Entry, text_key
 from datamodules.features.encoder import Encoding
-from lightning_modules import BertBaseline, Task
-from rumorsift.labelling.experiment import Experiment
-from rumorsift.labelling.schedule import Schedule
-from rumorsift.loop.scoring import describe_pool, featurize, shortlisted
-from rumorsift.store.ledger import Ledger
+from lightning_modules import BertBaseline
+from rumorsift import ActiveLearner
+from rumorsift.learner.scoring import pick
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LABELS, PICKS, POSTS_PER_FILE, CLUSTERS = 500, 100, 1000, 50
@@ -62,20 +58,16 @@ def measure(count: int, name: str) -> tuple[float, float, float]:
     started, data, model = time.perf_counter(), Demo(test=1 / count), BertBaseline(ENCODER)
     labels = np.random.default_rng(0).choice(data.classes, count)
     posts = pd.DataFrame({"text": texts(count), "label": labels, "domain": data.target}).rename(index=str)
-    truth = data.divide(posts, 0, with_source=False)
-    data.columns = featurize(model.encoder.frozen, posts["text"].tolist(), False, CPU).columns
-    model.build(Task(list(data.classes), data.positive, data.domains))
+    data.divide(posts, with_source=False)
+    strategy = getattr(strategies, name)()
+    learner = ActiveLearner(model, data, strategy, say=lambda _: None)
+    learner.teach({id_: data.labels[id_] for id_ in learner.questions.draw(LABELS)})
+    learner.prepare()
     torch.nn.init.normal_(model.head[1].weight, std=0.05)  # in place of a fit, whose cost the pool does not change
 
-    with tempfile.TemporaryDirectory() as folder, closing(Ledger(Path(folder, "ledger"), create=True)) as ledger:
-        experiment = Experiment(ledger, data.split.pool, data.classes, Schedule.of(LABELS, PICKS, 1.0, count, count))
-        experiment.record({id_: truth[id_] for id_ in experiment.propose()}, "synthetic")
-        opened, strategy, generator = time.perf_counter(), getattr(strategies, name)(), torch.Generator()
-        plan = experiment.plan()
-        ids = shortlisted(plan.candidates, strategy.needs, PICKS, generator)
-        picks = strategy.query(describe_pool(model, data, ids, plan.labels, strategy.needs), PICKS, generator)
-        assert len(picks.unique()) == PICKS
-        return opened - started, time.perf_counter() - opened, peak[0] / 1e9
+    opened, plan = time.perf_counter(), learner.questions.plan(PICKS)
+    assert len(set(pick(strategy, model, data, plan.candidates, plan.labels, PICKS, torch.Generator()))) == PICKS
+    return opened - started, time.perf_counter() - opened, peak[0] / 1e9
 
 
 def main() -> None:

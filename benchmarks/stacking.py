@@ -13,26 +13,26 @@ from xgboost import XGBClassifier
 
 from ensembles.members import PAPER, make_members
 from rumorsift import console
-from rumorsift.commands.init import packaged_configs
-from rumorsift.loop.run import Run
-from rumorsift.loop.start import add_features
-from rumorsift.settings import Settings
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.settings import Settings
 
 
 def main() -> None:
     """Print a Markdown table. Each time covers the fit and scoring the test posts; ours covers saving too."""
     console.prepare()
     settings = [f"--config={packaged_configs() / 'ensemble.yaml'}", "--data.labels=published", "--energy.track=false"]
-    add_features(Run(Settings(settings)))  # warms the cache
+    warm = Experiment(Settings(settings))
+    warm.model.featurize(warm.data, warm.trainers.device)  # fills the cache
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        run = Run(Settings(settings), root=Path(folder), say=lambda _: None)
+        run = Experiment(Settings(settings), root=Path(folder), say=lambda _: None)
         run.fit()
         ours = time.perf_counter() - started
         with run.folder.reading() as ledger:
             figures = ledger.last_round()
 
-    texts, fake = run.data.posts["text"], {id_: label == "fake" for id_, label in run.hidden_labels.items()}
+    texts, fake = run.data.posts["text"], {id_: label == "fake" for id_, label in run.data.labels.items()}
     (train, labels), (test, truth) = (
         (texts[ids], [int(fake[id_]) for id_ in ids]) for ids in (run.data.split.pool, run.data.split.test)
     )

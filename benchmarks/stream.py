@@ -12,9 +12,10 @@ import pandas as pd
 from river import compose, feature_extraction, linear_model, naive_bayes
 
 from rumorsift import console
-from rumorsift.commands.init import packaged_configs
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.stream import parse_stream
 from rumorsift.reports.stream import FROZEN, SECOND_LEVEL, confusions, scores
-from rumorsift.streaming.journal import JOURNAL, Journal
+from rumorsift.store.journal import JOURNAL, Journal
 from rumorsift.streaming.stream import Stream
 
 TUNED_ON, BLOCK, RESAMPLES = 2000, 100, 2000
@@ -22,10 +23,10 @@ TUNED_ON, BLOCK, RESAMPLES = 2000, 100, 2000
 
 def ours(*more: str) -> tuple[Stream, dict[str, np.ndarray]]:
     """Run or resume the stream. Return it, and each model's ``[blocks, 2, 2]`` confusions on the scored posts."""
-    stream = Stream([f"--config={packaged_configs() / 'stream.yaml'}", *more])
+    stream = parse_stream([f"--config={packaged_configs() / 'stream.yaml'}", *more])
     stream.run(lambda _: None)
     with closing(Journal(stream.folder.path / JOURNAL)) as journal:
-        counts = confusions(journal.posts("place > ? ORDER BY place", TUNED_ON), journal["about"], BLOCK)
+        counts = confusions(journal.posts(TUNED_ON), journal.about, BLOCK)
     return stream, {name: np.stack(list(blocks.values())) for name, blocks in counts.items()}
 
 

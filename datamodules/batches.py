@@ -8,11 +8,14 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 UNLABELLED = -1
 
 Batch = dict[str, Any]
 """Each feature by its name, with ``label`` ``[B]`` (class indices or ``UNLABELLED``) and ``domain`` ``[B]``."""
+Step = tuple[Tensor, dict[str, float]]
+"""A batch's rows, and its ``weight`` if it is one process's part."""
 
 
 class Ragged(NamedTuple):
@@ -69,7 +72,7 @@ class Share(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Batches:
+class Batches(Dataset):
     """Minibatches of ``rows``, each topped up with random rows of ``extras``.
 
     Features are gathered a batch at a time, which is many times cheaper than collating single posts.
@@ -106,6 +109,10 @@ class Batches:
             start += len(groups[-1])
         return groups
 
+    def loader(self) -> DataLoader:
+        """Return the same batches as a DataLoader. With no generator of its own it would draw from the global one."""
+        return DataLoader(self, None, sampler=_Steps(self), collate_fn=dict, generator=torch.Generator())
+
     def gather(self, rows: Tensor) -> Batch:
         with torch.autocast("cpu", enabled=False):  # it refuses to join float16 tensors
             return {name: column[rows] for name, column in self.columns.items()}
@@ -113,7 +120,13 @@ class Batches:
     def __len__(self) -> int:
         return math.ceil(len(self.rows) / self.size)
 
+    def __getitem__(self, step: Step) -> Batch:
+        return self.gather(step[0]) | step[1]
+
     def __iter__(self) -> Iterator[Batch]:
+        return map(self.__getitem__, self.steps())
+
+    def steps(self) -> Iterator[Step]:
         order = self.rows[torch.randperm(len(self.rows), generator=self.order)] if self.shuffle else self.rows
         for group in self.groups():
             rows, extras, weight = order[group], self.extras_per_batch, {}
@@ -124,4 +137,17 @@ class Batches:
                 rows, extras = own if len(own) else rows[:1], math.ceil(extras / self.share.size)
             if extras and len(self.extras):
                 rows = torch.cat([rows, self.extras[torch.randint(len(self.extras), (extras,))]])
-            yield self.gather(rows) | weight
+            yield rows, weight
+
+
+class _Steps(DistributedSampler):
+    """Batches divide themselves among the processes. Being of this class keeps Lightning from dividing them again."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __iter__(self) -> Iterator[Step]:
+        return self.batches.steps()
+
+    def __len__(self) -> int:
+        return len(self.batches)

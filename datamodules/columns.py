@@ -1,7 +1,7 @@
 """How a feature of many posts is held."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 import torch
@@ -66,6 +66,39 @@ class Packed:
         lengths = self.lengths[rows]
         shifts = (self.starts[rows] - lengths.cumsum(0) + lengths).repeat_interleave(lengths)
         return Ragged(self.values[shifts + torch.arange(len(shifts), device=shifts.device)], lengths)
+
+
+class Joined:
+    """One feature of posts that arrived at different times, each lot in a column of its own."""
+
+    def __init__(self, parts: Sequence[Column], sizes: Sequence[int]) -> None:
+        self.parts, self.starts = parts, torch.tensor([0, *sizes[:-1]]).cumsum(0)
+
+    @property
+    def lengths(self) -> Tensor:
+        return torch.cat([part.lengths.cpu() for part in cast(list[Sequences], self.parts)])
+
+    def __getitem__(self, rows: Tensor) -> Tensor | Ragged | np.ndarray:
+        lots = torch.bucketize(rows, self.starts, right=True) - 1
+        pieces: list[Any] = [self.parts[lot][rows[lots == lot] - self.starts[lot]] for lot in lots.unique().tolist()]
+        back = lots.argsort(stable=True).argsort()
+        if isinstance(pieces[0], np.ndarray):
+            return np.concatenate(pieces)[back.numpy()]
+        if isinstance(pieces[0], Ragged):
+            return Packed(Ragged(*map(_together, zip(*pieces, strict=True))))[back]
+        return _together(pieces)[back]
+
+
+def joined(lots: Sequence[tuple[int, Mapping[str, Column]]]) -> Mapping[str, Column]:
+    """Return the columns of several lots of posts, each given with its size, as if they were of one."""
+    sizes, columns = zip(*lots, strict=True)
+    return (
+        columns[0] if len(lots) == 1 else {name: Joined([own[name] for own in columns], sizes) for name in columns[0]}
+    )
+
+
+def _together(pieces: Sequence[Tensor]) -> Tensor:
+    return torch.cat([piece.to(pieces[0].device) for piece in pieces])  # a GPU may have had room for only some
 
 
 def resident(columns: Mapping[str, Column], posts: int, device: torch.device, room: int) -> dict[str, Column]:

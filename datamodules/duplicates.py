@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from datamodules.features.text import LINK, LINK_TO_SPACE
+from datamodules.links import LINK, LINK_TO_SPACE
 
 MIN_OVERLAP = 0.6
 MAX_CHARACTERS = 1000
@@ -21,12 +21,13 @@ def wording_key(text: str) -> str:
     In a text of few words the link is the content, so there it counts. In a longer one, text that follows a link
     with no space between adds a suffix to the name.
     """
-    text = unicodedata.normalize("NFKC", text)
-    words, links = LINK_TO_SPACE.sub("", text).casefold().split(), LINK_TO_SPACE.findall(text)
+    plain = unicodedata.normalize("NFKC", text)
+    words, links = LINK_TO_SPACE.sub("", plain).casefold().split(), LINK_TO_SPACE.findall(plain)
     # The letter keeps a spreadsheet from taking it for a number.
     if len(words) < MIN_WORDS_BESIDE_LINKS:
         return f"t{_checksum(words + links)}"
-    following = LINK.sub("", " ".join(links)).casefold().split()
+    # From the text as it was written, where a full-width comma still ends a link.
+    following = unicodedata.normalize("NFKC", LINK.sub("", " ".join(LINK_TO_SPACE.findall(text)))).casefold().split()
     return f"t{_checksum(words)}" + (f"-{_checksum(following)}" if following else "")
 
 

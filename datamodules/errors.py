@@ -1,8 +1,12 @@
-"""The error that users can put right themselves."""
+"""The errors that users can put right themselves."""
 
 
 class InputError(ValueError):
     """A setting or file is wrong. The message is one line that says what to change."""
+
+
+class ReportedElsewhereError(Exception):
+    """Rank 0 is telling the user what went wrong, so this process should only leave."""
 
 
 def require(condition: object, message: str) -> None:

@@ -11,6 +11,7 @@ Name = str | int | bool
 """A class's name in the settings, where YAML reads ``1`` as a number and ``yes`` as true."""
 
 MAX_CLASSES = 1000
+DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
 DEFAULT_CLASSES = ("misinformation", "other")
 # "False" is not here: in a column called is_fake it means the opposite.
 MISINFORMATION = {"fake", "fake_news", "rumour", "rumor", "misinformation", "misinfo", "disinformation", "hoax"}
@@ -19,7 +20,7 @@ NO_LABEL = {"", "_", "?", "na", "n/a", "#n/a", "nan", "null", "unlabelled", "unl
 
 def label_key(label: Name) -> str:
     """Return a label without what does not make it another: case, spacing, and the decimals of ``1.0``."""
-    return column_key(re.sub(r"(?<=\d)[.,]0+$", "", str(label).strip()))
+    return column_key(DECIMALS.sub("", str(label).strip()))
 
 
 def find_class(name: Name, classes: Iterable[str]) -> str | None:
@@ -33,7 +34,7 @@ def choose_classes(written: Iterable[str], named: Sequence[Name] | str | None) -
     spellings: dict[str, str] = {}
     counts = Counter(written)
     for label in sorted(counts, key=lambda label: (-counts[label], label.swapcase())):
-        spellings.setdefault(label_key(label), re.sub(r"(?<=\d)[.,]0+$", "", label))
+        spellings.setdefault(label_key(label), DECIMALS.sub("", label))
     if named is not None:
         names = [name.strip() for name in named.split(",")] if isinstance(named, str) else named
         classes = [n if isinstance(n, str) else find_class(n, spellings.values()) or str(n).lower() for n in names]

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from datamodules.features.text import LINK, UNSPACED
+from datamodules.links import LINK, UNSPACED
 
 ENGLISH, MIXED = "en", "mixed"
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"

@@ -21,12 +21,13 @@ class Corpus(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
-def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path) -> pd.DataFrame:
+def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path | str) -> pd.DataFrame:
     """Check a reader's rows, and return them indexed and sorted by id.
 
     Args:
-        rows: Strings in the columns ``id``, ``text``, ``label``, ``domain`` and ``time``. The index says where
-            each row came from: a line number or a file name.
+        rows: Strings in the columns ``id``, ``text``, ``label`` and ``domain``. ``time`` is optional, and so is
+            ``split``, where test or validation fixes a post's part. The index says where each row came from: a line
+            number or a file name.
         classes: The labels allowed. Their case and spacing may vary in ``rows``.
         origin: The file or folder, for messages.
     """
@@ -36,7 +37,8 @@ def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path) -> pd.Dat
     refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
     rounded = rows["id"].str.fullmatch(ROUNDED_ID)
     refuse_rows(rows, rounded, "id", "was rounded by a spreadsheet: save the column as text", origin)
-    rows = rows.assign(label=labels, domain=one_spelling(rows["domain"]))[["id", "text", "label", "domain", "time"]]
+    rows = rows.assign(label=labels, domain=one_spelling(rows["domain"]), time=rows.get("time", ""))
+    rows = rows.filter(["id", "text", "label", "domain", "time", "split"])
     refuse_rows(rows, rows["id"].duplicated() & ~rows.duplicated(), "id", "belongs to another post too", origin)
     return rows.drop_duplicates().set_index("id").sort_index()
 
@@ -45,7 +47,7 @@ def refuse_rows(rows: pd.DataFrame, faulty: pd.Series, column: str, fault: str, 
     """Refuse the first of the ``faulty`` rows, naming its place and its value in ``column``."""
     if faulty.any():
         row = rows[faulty].iloc[0]
-        place = row.name if isinstance(row.name, str) else f"line {row.name}"
+        place = f"line {row.name}" if str(row.name)[0].isdigit() else row.name
         raise InputError(f"{origin}, {place}: the {column} {row[column][:60]!r} {fault}")
 
 

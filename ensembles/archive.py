@@ -15,6 +15,10 @@ EXACT = ("scikit-learn", "xgboost")
 OTHERS = ("skops", "numpy", "scipy")
 
 
+class VersionError(ValueError):
+    """The installed libraries cannot be trusted to read what other versions wrote."""
+
+
 def to_bytes(fitted: Any) -> bytes:
     """Save estimators."""
     import skops.io
@@ -36,7 +40,7 @@ def versions(saved: bytes) -> dict[str, str]:
 def from_bytes(saved: bytes, written_with: Mapping[str, str]) -> Any:
     """Load estimators. A file may name the libraries' classes and any estimator that is imported, but no function."""
     if change := _first_change(EXACT, written_with):
-        raise ValueError(change)
+        raise VersionError(change)
     try:
         import skops.io
 
@@ -44,7 +48,8 @@ def from_bytes(saved: bytes, written_with: Mapping[str, str]) -> Any:
         if not (refused := [name for name in named if not _is_trusted(name)]):
             return skops.io.loads(saved, trusted=named)
     except Exception as error:  # any library's, from any estimator
-        raise ValueError(_first_change(OTHERS, written_with) or f"it is damaged ({type(error).__name__})") from error
+        change = _first_change(OTHERS, written_with)
+        raise VersionError(change) if change else ValueError(f"it is damaged ({type(error).__name__})") from error
     raise ValueError(f"it names {refused[0]}, which is not a known estimator")
 
 

@@ -1,9 +1,10 @@
 """The models, as LightningModules."""
 
-from lightning_modules.base import PostClassifier, Task
+from lightning_modules.base import PostClassifier
 from lightning_modules.baseline import BertBaseline
 from lightning_modules.ddt import DDT
 from lightning_modules.kernel_detector import KernelDetector
 from lightning_modules.stacking import StackingEnsemble
+from lightning_modules.task import Task
 
 __all__ = ["DDT", "BertBaseline", "KernelDetector", "PostClassifier", "StackingEnsemble", "Task"]

@@ -1,110 +1,168 @@
-"""What the active-learning loop asks of a model."""
+"""A LightningModule that builds itself for a corpus of posts."""
 
 import math
 import re
+import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.utilities import rank_zero_info
 from torch import Tensor, nn
 
+from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
+from datamodules.columns import resident
 from datamodules.errors import require
+from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
+from datamodules.randomness import reseed
+from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.metrics import classification_scores
+from lightning_modules.pretraining import pretrain
+from lightning_modules.task import Task
 
 DRAWS = 16
 """How many draws of a model make up ``samples``."""
+MAX_OBSERVED = 50_000
+DEVICE_SHARE = 0.25
+"""The share of a GPU's free memory that cached features may take."""
 
 
-@dataclass(frozen=True)
-class Task:
-    """What a model is to tell apart.
-
-    Attributes:
-        classes: The label names, in the order of the outputs.
-        positive: The class that is misinformation.
-        domains: The events that it trains on.
-        target: The one of them that it is to score.
-        language: The posts' ISO 639-1 code, or ``mixed``.
-    """
-
-    classes: list[str]
-    positive: str | None
-    domains: list[str]
-    target: str | None = None
-    language: str = ENGLISH
-
-    @property
-    def positive_index(self) -> int | None:
-        return None if self.positive is None else self.classes.index(self.positive)
-
-
-class PostClassifier(LightningModule, ABC):
-    """A model that can sit in the loop. The attributes declare what the loop should do for it."""
+class PostClassifier(LightningModule, Reader, ABC):
+    """A classifier of posts. In ``setup`` it takes its task from the DataModule, builds itself and pre-trains."""
 
     supplies: Set[str] = frozenset({"probabilities", "embeddings"})
     """The signals that it can give a strategy."""
-    uses_source = False
-    """Whether it reads the posts of other events."""
-    trains_on_source = False
-    """Whether each round's batches hold the source's posts too."""
-    target_repeats = 1
-    """How many times a pass takes each of the target's labelled posts."""
-    shares_training = True
-    """Whether several processes can share a fit."""
-    uses_time = False
-    """Whether its batches need ``time`` ``[B]``, in seconds."""
-    keep_links = False
-    """Whether its featurizers read links in full, or as one word."""
     pretrain_epochs = 0
-    """Passes over the source before the first round, made with ``pretraining`` set."""
+    """Passes over the source before the first fit, made with ``pretraining`` set."""
     pretraining = False
     warm_start = False
     """Whether a round goes on from the last round's weights."""
-    batch_size = 32
-    scoring_batch_size = 256
-    scoring_tokens: int | None = None
-    """If set, posts are scored in batches of like length that hold this many tokens."""
-    unlabelled_per_batch = 0
-    """How many unlabelled posts join each training batch."""
     exact_settings: Mapping[str, str] = {}
     """The settings that may be written loosely, such as an encoder's ``revision``, as they were understood."""
 
     task: Task
+    is_pretrained = False
+    is_loaded = False
+    """Whether its weights came from a file. A learner starts from those, and otherwise from new ones."""
+    started_for: object = None
+    """What a learner last started it for."""
     _weight = 1.0
 
-    @classmethod
-    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
-        """Return the settings that posts in that language change, and what to tell the user of it."""
-        encoder = settings.get("encoder")
-        if encoder == "auto":
-            encoder = encoder_for(language)
-            return {"encoder": encoder}, [f"The posts' language is {language}, so the encoder is {encoder}."]
-        if encoder and language != ENGLISH and not re.search("(?i)multilingual|xlm|labse", encoder):
-            return {}, [f"The posts' language is {language}. If {encoder} cannot read it, set --model.encoder auto."]
-        return {}, []
+    def __init__(self) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)  # which finds the subclass's arguments
+        self.localised_settings: dict[str, Any] = {}
+        self.notes: list[str] = []
+        """What a user should know of how it reads these posts."""
 
     @property
     @abstractmethod
     def featurizers(self) -> list[Featurizer]:
         """What makes the columns of its batches. ``task`` is set by then."""
 
+    def localise(self, language: str) -> None:
+        """Suit its settings to posts in that language, and make them exact."""
+        for encoder in (module for module in self.modules() if isinstance(module, TextEncoder)):
+            if encoder.name == "auto":
+                encoder.choose(encoder_for(language))
+                self.note(f"The posts' language is {language}, so the encoder is {encoder.name}.")
+            elif language != ENGLISH and not re.search("(?i)multilingual|xlm|labse", encoder.name) and encoder.is_named:
+                self.note(
+                    f"The posts' language is {language}. If {encoder.name} cannot read it, set model.encoder to auto."
+                )
+        self.pin(**self.exact_settings)
+
+    def pin(self, **settings: Any) -> None:
+        """Record what some of its settings turned out to mean, for checkpoints and the run's config."""
+        self.localised_settings |= {name: value for name, value in settings.items() if name in self.hparams}
+        self.hparams.update(self.localised_settings)
+
+    def note(self, *notes: str) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
     def build(self, task: Task) -> None:
         """Make the layers."""
-        self.task = task
+        self.task, self.version = task, uuid.uuid4().hex
+        self.is_loaded, self.started_for = False, None
         self._scored: list[tuple[Tensor, Tensor]] = []
+        self._starting_weights: dict[str, Tensor] | None = None
 
     def observe(self, target: Batches, source: Batches) -> None:
         """Learn what needs no target label, such as scaling, from the pool and the labelled source."""
 
-    def prepare(self, posts: Batches) -> Mapping[str, Column]:
-        """Return the columns for every round to read. Work that no target label changes is done here, once."""
-        return posts.columns
+    def setup(self, stage: str) -> None:
+        trainer, known = self.trainer, len(self.notes)
+        data = getattr(trainer, "datamodule", None)
+        if self.version is None:
+            require(isinstance(data, PostsDataModule), "A model builds itself from its posts: give them as datamodule=")
+            require(
+                getattr(trainer.strategy, "_start_method", "popen") == "popen",
+                "Layers that are built in spawned processes would be lost with them: use strategy='ddp' in a script",
+            )
+            assert data
+            data.load(self.uses_source, is_new_run=True)
+            self.featurize(data, self.device)
+            self.start(data, self.device)
+        if isinstance(data, PostsDataModule):
+            self.require_classes(data)
+            if stage == "fit":
+                self.pretrain(data, trainer)
+                self.train()
+            for note in [*data.notes, *self.notes] if len(self.notes) > known else ():
+                rank_zero_info(note)
+
+    def featurize(self, data: PostsDataModule, device: torch.device) -> None:
+        """Take the task from a loaded corpus, and have it compute the features."""
+        self.localise(data.language)
+        self.task = Task.of(data)
+        self.note(*data.featurize(self, device).notes)
+
+    @torch.no_grad()
+    def start(self, data: PostsDataModule, device: torch.device) -> None:
+        """After ``featurize``, build new layers and ``observe`` the posts."""
+        reseed(data.seed, "start")
+        self.build(self.task)
+        self.is_pretrained, size = False, self.scoring_batch_size
+        source = data.batches(data.split.source, size, data.labels)
+        self.to(device).eval().observe(data.batches(data.split.pool[:MAX_OBSERVED], size), source)
+        if self.uses_source and not data.split.source:
+            loss = " and there is no domain loss" if self.pretrain_epochs else ""
+            self.note(f"There are no other events, so nothing is learnt from a source{loss}.")
+
+    def pretrain(self, data: PostsDataModule, trainer: Trainer) -> bool:
+        """Pre-train on the labelled source and the unlabelled pool, once. Return whether this call did."""
+        if self.is_pretrained or not (self.uses_source and self.pretrain_epochs and data.split.source):
+            return False
+        if self._starting_weights:  # a fast_dev_run has trained it since it was built
+            self.reset()
+            self._starting_weights = None
+        data.prepare_for(self, trainer.strategy.root_device)
+        batches = data.training_batches(self, data.split.source, data.split.pool)
+        pretrain(self, batches.loader(), self.pretrain_epochs, trainer)
+        self.to(trainer.strategy.root_device)
+        self.is_pretrained = not getattr(trainer, "fast_dev_run", False)
+        return self.is_pretrained
+
+    def reset(self) -> None:
+        """Go back to the weights that it had when this was first called."""
+        if self._starting_weights is None:
+            self._starting_weights = {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
+        self.load_state_dict(self._starting_weights)
+
+    @torch.no_grad()
+    def columns_for(self, posts: Batches, device: torch.device) -> Mapping[str, Column]:
+        was_training = self.training
+        columns = self.to(device).eval().prepare(posts)
+        self.train(was_training)
+        if device.type != "cuda":
+            return columns
+        return resident(columns, len(posts.rows), device, int(DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]))
 
     @abstractmethod
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
@@ -118,20 +176,24 @@ class PostClassifier(LightningModule, ABC):
         """Return the predicted classes ``[B]`` for ``[B, C]`` probabilities."""
         return probabilities.argmax(dim=1)
 
-    def findings(self, test: Batches) -> dict[str, Any]:
-        """Return anything else that the report should show. It is for scoring: ``test`` has its labels."""
-        return {}
+    def describe_members(self) -> tuple[dict[str, float], str]:
+        """Return the weights by name of the ``members`` ``[B, M, C]`` that it supplies, and what a weight means."""
+        raise NotImplementedError
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:
         self._weight = batch.get("weight", 1.0)
 
     def backward(self, loss: Tensor, *args: Any, **kwargs: Any) -> None:
+        if self.trainer.world_size > 1:  # DDP waits for every parameter's gradient, even that of an idle head
+            loss = loss + 0 * sum(own.view(-1)[:1].sum() for own in self.parameters() if own.requires_grad)
         # DDP takes the plain mean of the processes' gradients, though their parts of a batch differ in size.
         super().backward(loss * self._weight, *args, **kwargs)
 
     def on_train_start(self) -> None:
         # Encoders load in evaluation mode, and Lightning leaves each module in the mode that it finds.
         self.train()
+        if rank := self.global_rank:
+            reseed(torch.initial_seed(), "rank", rank)  # or every rank would drop the same units
 
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
         self._scored.append((self(batch), batch["label"]))
@@ -150,6 +212,7 @@ class PostClassifier(LightningModule, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.build(Task(**checkpoint["task"]))
+        self.is_pretrained = self.is_loaded = True
 
     def adam(self, rate: float, rates: Mapping[str, float], decay: bool = True) -> Any:
         """Return what ``configure_optimizers`` should, with other ``rates`` for parameters whose names start so.
@@ -171,20 +234,16 @@ class PostClassifier(LightningModule, ABC):
         schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - decay * step / steps)
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
-    def count_step(self) -> None:
-        """Count a step that needed no optimiser, so that checkpoints and ``max_steps`` work.
-
-        Stepping Lightning's stand-in optimiser would count it too, but fails in the loss scaler of ``16-mixed``.
-        """
-        progress = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
-        progress.increment_ready()
-        progress.increment_completed()
-
     @property
     def planned_steps(self) -> float:
         """The optimiser steps that this fit will take, unless it is stopped early."""
         steps = self.trainer.estimated_stepping_batches
         return steps if steps > 0 else math.inf
+
+    def require_classes(self, data: PostsDataModule) -> None:
+        """Refuse posts that have other classes than it was built for."""
+        own, theirs = self.task.classes, list(data.classes)
+        require(own == theirs, f"The model's classes are {', '.join(own)}, but the posts' are {', '.join(theirs)}")
 
     def require_positive(self, *settings: str) -> None:
         """Refuse any of these settings that is zero or less."""
@@ -200,8 +259,10 @@ class PostClassifier(LightningModule, ABC):
     def _log_scores(self, stage: str) -> None:
         probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))
         self._scored.clear()
-        scores = classification_scores(probabilities, labels, self.task.positive_index, self.decide(probabilities))
-        self.log_dict({f"{stage}_{name}": value for name, value in scores.items()})
+        scores = classification_scores(
+            probabilities.float(), labels, self.task.positive_index, self.decide(probabilities)
+        )
+        self.log_dict({f"{stage}_{name}": value for name, value in scores.items()}, sync_dist=True)
 
     def on_device(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield batches on the model's device."""

@@ -10,9 +10,10 @@ from torch.nn import functional as F
 from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.errors import require
 from datamodules.features.encoder import Pooling, Precision
-from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
+from lightning_modules.base import DRAWS, PostClassifier, dropout_on
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder, TrainableLayers
 from lightning_modules.layers.scaling import Standardise
+from lightning_modules.task import Task
 
 
 class BertBaseline(PostClassifier):
@@ -53,7 +54,6 @@ class BertBaseline(PostClassifier):
         decay: bool = True,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
         self.require_positive("batch_size", "learning_rate", "encoder_learning_rate")
         require(depths, "model.depths must name a layer")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")

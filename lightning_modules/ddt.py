@@ -1,6 +1,6 @@
 """DDT: dual-aspect active learning with domain-adversarial training (Hu et al., Mathematics 13(11):1752, 2025)."""
 
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Sequence, Set
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -12,13 +12,14 @@ from datamodules.errors import require
 from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
 from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import Ngrams
-from lightning_modules.base import DRAWS, PostClassifier, Task, dropout_on
+from lightning_modules.base import DRAWS, PostClassifier, dropout_on
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
 from lightning_modules.layers.encoder import DEPTHS, Encoded, TextEncoder, TrainableLayers
 from lightning_modules.layers.kernel import Points
 from lightning_modules.layers.ridge import KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
+from lightning_modules.task import Task
 
 ALL_FAMILIES = list(WIDTHS)
 
@@ -102,7 +103,6 @@ class DDT(PostClassifier):
         encoder_learning_rate: float = 2e-5,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
         self.require_positive("affect_segments", "projection", "filters", "batch_size", "unlabelled_per_batch")
         self.require_positive("learning_rate", "encoder_learning_rate")
         self.require_not_negative("detector_weight", "domain_weight", "sampler_weight", "finetune_sampler_weight")
@@ -122,11 +122,11 @@ class DDT(PostClassifier):
         self.batch_size, self.unlabelled_per_batch = batch_size, unlabelled_per_batch
         self.fusion, self.kernel_share = fusion, kernel_share
 
-    @classmethod
-    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
-        changed, notes = super().localised(settings, language)
-        families, left_out = with_lexicons(settings.get("affect", ()), language)
-        return changed | {"affect": families}, notes + left_out
+    def localise(self, language: str) -> None:
+        super().localise(language)
+        families, left_out = with_lexicons(self.hparams["affect"], language)
+        self.pin(affect=families)
+        self.note(*left_out)
 
     @property
     def affect(self) -> Affect:
@@ -241,7 +241,7 @@ class DDT(PostClassifier):
             return
         self.eval()
         labelled: Any = self.trainer.train_dataloader
-        batches = self.on_device(labelled.in_order(self.scoring_batch_size))
+        batches = self.on_device(labelled.dataset.in_order(self.scoring_batch_size))
         parts = [(self.encoder(batch).pooled, batch["ngrams"], batch["label"]) for batch in batches]
         pooled, ngrams, labels = zip(*parts, strict=True)
         points = self._points(torch.cat(pooled), Ragged(*map(torch.cat, zip(*ngrams, strict=True))))

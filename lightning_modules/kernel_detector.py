@@ -11,18 +11,20 @@ from datamodules.batches import Batch, Batches, Column, Features, Featurizer
 from datamodules.errors import require
 from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
-from lightning_modules.base import DRAWS, PostClassifier, Task
+from lightning_modules.base import DRAWS
+from lightning_modules.closed_form import ClosedForm
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import Points, kernel
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
 from lightning_modules.layers.timeline import Timeline
+from lightning_modules.task import Task
 
 SOURCE_SUPPORT = 1024
 MAX_SOURCE_POSTS = 20_000
 
 
-class KernelDetector(PostClassifier):
+class KernelDetector(ClosedForm):
     """Kernel ridge regression on an encoder's layers and on character n-grams, with calibrated probabilities.
 
     Args:
@@ -39,9 +41,7 @@ class KernelDetector(PostClassifier):
     """
 
     supplies: Set[str] = frozenset({"probabilities", "embeddings", "samples"})
-    batch_size = 2**62  # a fit is one step, on every label
     scoring_batch_size = 2048
-    shares_training = False
 
     def __init__(
         self,
@@ -56,10 +56,8 @@ class KernelDetector(PostClassifier):
         max_support: int = 2048,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
         self.require_positive("width", "max_support")
         require(depths, "model.depths must name a layer")
-        self.automatic_optimization = False
         self.encoder: TextEncoder | None = None
         if encoder is None:
             self.supplies = self.supplies - {"embeddings"}
@@ -105,20 +103,12 @@ class KernelDetector(PostClassifier):
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return others | {"vectors": vectors, "prior": priors}
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
-        self.learn(batch)
-        self.count_step()
-
     def learn(self, batch: Batch) -> None:
-        """Fit a batch of all the labelled posts."""
         points = self._points(batch)
         self.ridge.fit(points, batch["label"], self.tfidf)
         if self.timeline and self.timed_ridge:
             self.timeline.mark_labelled(batch["time"])
             self.timed_ridge.fit(points, batch["label"], self.tfidf)
-
-    def configure_optimizers(self) -> Any:
-        return None
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         points = self._points(batch)

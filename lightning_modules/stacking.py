@@ -1,6 +1,6 @@
 """The stack of OLTW-TEC (Lipianina-Honcharenko et al.), and stacks of other members."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 from contextlib import contextmanager
 from typing import Any, Literal
 
@@ -8,26 +8,30 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datamodules.batches import Batch, Batches, Featurizer
+from datamodules.batches import Batch, Featurizer
 from datamodules.errors import InputError, require
 from datamodules.features.affect import Affect, with_lexicons
 from datamodules.features.encoder import Precision
 from datamodules.features.text import Texts
-from ensembles import format_2, saving
+from ensembles import archive, format_2, saving
 from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Description, make_members, make_transformer
 from ensembles.meta import WEIGHT_MEANS, Meta, ask_meta, best_threshold, fit_meta
 from ensembles.text import LEMMATISED
-from lightning_modules.base import PostClassifier, Task
+from lightning_modules.closed_form import ClosedForm
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
-from lightning_modules.metrics import classification_scores
+from lightning_modules.task import Task
 
 MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
 FITTED = "fitted."
 NO_AFFECT: list[Literal["sentiment", "emotion"]] = []
 
 
-class StackingEnsemble(PostClassifier):
+class OtherVersionError(InputError):
+    """A stack was saved under another version of a library, and must be fitted again."""
+
+
+class StackingEnsemble(ClosedForm):
     """Scikit-learn classifiers under a meta-model that trains only on their out-of-fold predictions.
 
     Args:
@@ -46,10 +50,8 @@ class StackingEnsemble(PostClassifier):
         depths: The layers whose means make the encoder view, as shares of the encoder's depth.
     """
 
-    supplies = frozenset({"probabilities"})
-    batch_size = 2**62  # a fit is one step, on every label
+    supplies = frozenset({"probabilities", "members"})
     scoring_batch_size = 4096
-    shares_training = False
 
     def __init__(
         self,
@@ -68,11 +70,9 @@ class StackingEnsemble(PostClassifier):
         depths: Sequence[float] = DEPTHS,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
         require(members and depths, "model.members and model.depths must not be empty")
         require(folds >= 2, f"model.folds must be 2 or more, not {folds}")
         require(threshold == "f1" or 0 < threshold < 1, f"model.threshold must be f1 or from 0 to 1, not {threshold}")
-        self.automatic_optimization = False
         self.register_state_dict_post_hook(_save_fitted)
         self.register_load_state_dict_pre_hook(_load_fitted)
         with _as_input_error("model"):
@@ -85,14 +85,14 @@ class StackingEnsemble(PostClassifier):
             self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
             self.exact_settings = self.encoder.exact_settings
 
-    @classmethod
-    def localised(cls, settings: Mapping[str, Any], language: str) -> tuple[dict[str, Any], list[str]]:
-        with _as_input_error("model"):
-            reads_encoder = any(member.reads == "encoder" for member in make_members(settings["members"]))
-        changed, notes = super().localised(settings, language) if reads_encoder else ({}, [])
-        changed["affect"], left_out = with_lexicons(settings["affect"], language)
-        require(not settings["lemmas"] or language in LEMMATISED, f"There are no lemmas for the language {language}")
-        return changed, notes + left_out
+    def localise(self, language: str) -> None:
+        super().localise(language)
+        require(
+            not self.hparams["lemmas"] or language in LEMMATISED, f"There are no lemmas for the language {language}"
+        )
+        families, left_out = with_lexicons(self.hparams["affect"], language)
+        self.pin(affect=families)
+        self.note(*left_out)
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -101,18 +101,12 @@ class StackingEnsemble(PostClassifier):
 
     def build(self, task: Task) -> None:
         super().build(task)
-        views = built_in_views(self.hparams["tokens"], task.language if self.hparams["lemmas"] else None)
-        self.committee = Committee(self.members, views | self.views, len(task.classes))
+        self.committee = self._new_committee()
         self.meta: Any = None
         self.threshold: float | None = None
 
-    def training_step(self, batch: Batch, batch_idx: int) -> None:
-        if self.meta is None:  # a second epoch would only repeat the first
-            self.learn(batch)
-        self.count_step()
-
     def learn(self, batch: Batch) -> None:
-        """Fit a batch of all the labelled posts."""
+        self.committee = self._new_committee()
         labels, seed = batch["label"].cpu().numpy(), int(torch.randint(2**31, ()))
         folds, kind, positive = (
             assign_folds(labels, self.hparams["folds"], seed),
@@ -121,7 +115,7 @@ class StackingEnsemble(PostClassifier):
         )
         with _as_input_error("The stack"):
             out_of_fold = self.committee.fit(_posts(batch), labels, folds, seed, torch.get_num_threads())
-        self.meta = fit_meta(kind, out_of_fold, labels)
+        self.meta, self.threshold = fit_meta(kind, out_of_fold, labels), None
         if self.hparams["threshold"] != "f1":
             self.threshold = self.hparams["threshold"]
         elif positive is not None and len(labels) > 1:
@@ -131,13 +125,12 @@ class StackingEnsemble(PostClassifier):
                 held_out[rows] = ask_meta(meta, out_of_fold[rows])[:, positive]
             self.threshold = best_threshold(held_out, labels == positive)
 
-    def configure_optimizers(self) -> Any:
-        return None
-
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
+        require(self.meta is not None, "The stack has not been fitted yet")
         with _as_input_error("The stack"):
-            stacked = ask_meta(self.meta, self.committee.ask(_posts(batch)))
-        return {"probabilities": torch.from_numpy(stacked).float().to(self.device)}
+            members = self.committee.ask(_posts(batch))
+            signals = {"probabilities": ask_meta(self.meta, members), "members": members}
+        return {name: torch.from_numpy(values).float().to(self.device) for name, values in signals.items()}
 
     def decide(self, probabilities: Tensor) -> Tensor:
         if self.threshold is None or (positive := self.task.positive_index) is None:
@@ -145,16 +138,15 @@ class StackingEnsemble(PostClassifier):
         others = probabilities.index_fill(1, probabilities.new_tensor([positive], dtype=torch.long), -1).argmax(dim=1)
         return others.masked_fill(probabilities[:, positive] >= self.threshold, positive)
 
-    def findings(self, test: Batches) -> dict[str, Any]:
-        answers = torch.from_numpy(np.concatenate([self.committee.ask(_posts(batch)) for batch in test])).float()
-        labels, members = torch.cat([batch["label"] for batch in test]), []
-        for member, weight, own in zip(self.members, self.meta[0], answers.unbind(1), strict=True):
-            scores = classification_scores(own, labels, self.task.positive_index, own.argmax(dim=1))
-            members.append([member.name, scores | {"weight": float(weight)}])
+    def _new_committee(self) -> Committee:
+        views = built_in_views(self.hparams["tokens"], self.task.language if self.hparams["lemmas"] else None)
+        return Committee(self.members, views | self.views, len(self.task.classes))
+
+    def describe_members(self) -> tuple[dict[str, float], str]:
         note = WEIGHT_MEANS[self.hparams["meta"]]
         if self.threshold is not None and self.task.positive:
             note += f" The stack says {self.task.positive} from a probability of {self.threshold:g}, a member from 0.5."
-        return {"members": members, "note": note}
+        return {member.name: float(weight) for member, weight in zip(self.members, self.meta[0], strict=True)}, note
 
 
 def _save_fitted(stack: StackingEnsemble, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
@@ -191,5 +183,7 @@ def _posts(batch: Batch) -> Posts:
 def _as_input_error(subject: str) -> Iterator[None]:
     try:
         yield
+    except archive.VersionError as error:
+        raise OtherVersionError(f"{subject}: {error}") from error
     except ValueError as error:
         raise InputError(f"{subject}: {error}") from error

@@ -23,31 +23,23 @@ COLUMNS = {
 """The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
 
 
-class ReportedElsewhereError(Exception):
-    """Rank 0 is telling the user what went wrong, so this process should only leave."""
-
-
 def prepare() -> None:
-    """Set up the output, and turn off the libraries' chatter and telemetry. It must come before they are imported."""
+    """Set up the output, and turn off the libraries' chatter. It must come before they are imported."""
     for name, value in {
-        "HF_HUB_DISABLE_TELEMETRY": "1",
-        "HF_UPDATE_DOWNLOAD_COUNTS": "0",
         "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
         "DATASETS_VERBOSITY": "error",
         "HF_HUB_VERBOSITY": "error",
         "TRANSFORMERS_VERBOSITY": "error",
-        "DISABLE_SAFETENSORS_CONVERSION": "1",
         "TORCH_CPP_LOG_LEVEL": "ERROR",
-        "WANDB_ERROR_REPORTING": "false",
     }.items():
         os.environ.setdefault(name, value)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # redirected, Windows would use a code page that lacks most letters
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b")
-    own = logging.getLogger("datamodules")
-    own.setLevel(logging.INFO)
-    own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
+    for own in map(logging.getLogger, ("datamodules", "rumorsift")):
+        own.setLevel(logging.INFO)
+        own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
 
 
 def quieten_libraries() -> None:
@@ -80,13 +72,19 @@ def one_line(error: object) -> str:
     return " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
 
 
+def as_metrics(row: Mapping[str, object]) -> dict[str, float]:
+    """Return a round's figures as a logger takes them."""
+    numbers = {name: value for name, value in row.items() if isinstance(value, int | float)}
+    return {name if name == "labels" else f"round/{name}": value for name, value in numbers.items()}
+
+
 def table_header() -> str:
     """Return the heading for ``table_row``."""
     return " ".join(name.rjust(9) for name in COLUMNS)
 
 
-def table_row(row: Mapping[str, float | None]) -> str:
-    """Return a round's figures as one line. An unknown one is a dash."""
+def table_row(row: Mapping[str, float]) -> str:
+    """Return a round's figures as one line. An unknown one, NaN, is a dash."""
     return " ".join(
-        ("-" if row.get(name) is None else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
+        ("-" if row[name] != row[name] else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
     )

@@ -26,6 +26,10 @@ class Pool:
         labels: ``[L]``, their class indices.
         source_embeddings: ``[S, D]``, posts of the source events. S is 0 where there are none.
         source_labels: ``[S]``, their class indices.
+        texts: The N posts' texts.
+        times: ``[N]``, their times in seconds since 1970.
+        labelled_texts: The L labelled posts' texts.
+        labelled_times: ``[L]``, their times.
     """
 
     positive: int
@@ -37,8 +41,12 @@ class Pool:
     labels: Tensor
     source_embeddings: Tensor
     source_labels: Tensor
+    texts: list[str]
+    times: Tensor
+    labelled_texts: list[str]
+    labelled_times: Tensor
 
-    def __init__(self, size: int, **signals: Tensor | int) -> None:
+    def __init__(self, size: int, **signals: Tensor | list[str] | int) -> None:
         self.size = size
         vars(self).update(signals)
 

@@ -17,7 +17,7 @@ import pytest
 import torch
 
 from rumorsift import console
-from rumorsift.__main__ import main
+from rumorsift.cli.main import main
 from tests.support import CONFIGS, demo_rows, write_rows
 
 console.prepare()
@@ -90,6 +90,7 @@ def _isolated(monkeypatch, tmp_path, tmp_path_factory, data_folder):
     """Work in an empty folder, and fail any test in which something tries to leave this machine."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setenv("PL_GLOBAL_SEED", "0")  # which a command, or seed_everything, would leave for the next test
     monkeypatch.setenv("RUMORSIFT_DATA", str(data_folder))
     monkeypatch.setenv("RUMORSIFT_CACHE", str(tmp_path_factory.getbasetemp() / "cache"))
     for name in ("WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "WANDB_DATA_DIR"):
@@ -110,7 +111,7 @@ def _isolated(monkeypatch, tmp_path, tmp_path_factory, data_folder):
 @pytest.fixture
 def no_run_reports(monkeypatch):
     """Skip each run's own page, where a test makes dozens of runs and reads none."""
-    monkeypatch.setattr("rumorsift.loop.run.write_run_report", lambda *_: None)
+    monkeypatch.setattr("rumorsift.cli.experiment.write_run_report", lambda *_: None)
 
 
 class Outcome(NamedTuple):

@@ -21,7 +21,7 @@ import pandas as pd
 import psutil
 
 from datamodules.storage import RESOURCES
-from rumorsift.__main__ import main
+from rumorsift.cli.main import main
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"
@@ -30,7 +30,7 @@ DEMO_POSTS = RESOURCES / "demo_posts.csv"
 # Real processes that can be killed, without the seconds that each would spend on imports.
 processes = multiprocessing.get_context("forkserver")
 processes.set_forkserver_preload(
-    ["tests.support", "rumorsift.commands.sweep", "rumorsift.commands.label", "transformers.models.bert.modeling_bert"]
+    ["tests.support", "rumorsift.cli.sweep", "rumorsift.cli.label", "transformers.models.bert.modeling_bert"]
 )
 
 
@@ -141,6 +141,11 @@ def open_browser(driver):
 def start_no_learner():
     """A step for ``prepare`` that saves a page's test the seconds of that process's imports."""
     multiprocessing.get_context("spawn").Process.start = lambda _: None
+
+
+def break_the_learners_start():
+    """A step for ``prepare`` after which that process exits before it has read its arguments."""
+    multiprocessing.set_executable(shutil.which("false"))
 
 
 @contextmanager

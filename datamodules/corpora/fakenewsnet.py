@@ -8,7 +8,7 @@ import pandas as pd
 
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
-from datamodules.features.text import LINK
+from datamodules.links import LINK
 from datamodules.posts import Corpus, as_posts
 from datamodules.storage import Download, data_folder
 from datamodules.tables import read_table, read_text

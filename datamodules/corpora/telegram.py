@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Literal
 
-from datamodules.base import PostsDataModule, SplitName
+from datamodules.base import PostsDataModule
 from datamodules.duplicates import wording_key
 from datamodules.errors import require
 from datamodules.posts import Corpus, as_posts
+from datamodules.splits import SplitName
 from datamodules.storage import Download
 from datamodules.tables import read_table
 

@@ -80,7 +80,7 @@ class Encoding:
         encoder: FrozenEncoder,
         device: torch.device,
         store: bool = True,
-        progress: Callable[[float], None] = lambda share: None,
+        progress: Callable[[float], None] | None = None,
     ) -> None:
         self.encoder, self.device, self.store, self.progress = encoder, device, store, progress
         self.precision = best_precision(device) if encoder.precision == "auto" else encoder.precision
@@ -184,7 +184,8 @@ class Encoding:
                         entries |= {key: Entry(vectors[row], tokens[key].cut) for row, key in enumerate(keys)}
                     done += ids.numel()
                     bar.update(ids.numel())
-                    self.progress(done / total)
+                    if self.progress:
+                        self.progress(done / total)
                 yield finished
 
 

@@ -1,7 +1,9 @@
 """Opening a table by its name."""
 
 from collections.abc import Collection, Iterator
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -29,19 +31,24 @@ def encoding_notes(source: str) -> list[str]:
     return []
 
 
-def open_sheet(source: str | Path, required: Collection[str], part: str | None = None, whole: bool = True) -> Sheet:
-    """Open a file or a Hugging Face data set.
+def open_sheet(source: Any, required: Collection[str], part: str | None = None, whole: bool = True) -> Sheet:
+    """Open a file, a DataFrame or a Hugging Face data set.
 
     Args:
-        source: Its path, or ``hf://datasets/owner/name``.
+        source: The table itself, its path, or ``hf://datasets/owner/name``.
         required: The columns that it must have.
         part: The workbook's sheet or the data set's split.
         whole: Whether it will be held in memory, and so must keep within the limits.
     """
-    path = Path(source).expanduser()
-    if (hub := str(source).startswith(records.HUB)) or path.is_dir():
-        name = str(source if hub else path)
-        sheet = workbooks.choose(records.data_set_splits(name, required), part, name)
+    if isinstance(source, pd.DataFrame):
+        sheet = records.open_frame(source, required)
+    elif not isinstance(source, str | PathLike):
+        is_data_set = type(source).__module__.startswith("datasets.")
+        require(is_data_set, f"Posts come from a file, a DataFrame or a data set, not a {type(source).__name__}")
+        sheet = workbooks.choose(records.data_set_splits(source, "The data set", required), part, "The data set")
+    elif (path := Path(source).expanduser()).is_dir() or str(source).startswith(records.HUB):
+        name = str(path if path.is_dir() else source)
+        sheet = workbooks.choose(records.data_set_splits(records.load_data_set(name), name, required), part, name)
     else:
         require(path.exists(), f"{path} does not exist")
         if whole:
@@ -52,7 +59,7 @@ def open_sheet(source: str | Path, required: Collection[str], part: str | None =
             require(part is None, f"{path} has no sheets: leave data.sheet out")
             others = dict.fromkeys(JSON, records.open_json) | {".parquet": records.open_parquet}
             sheet = others.get(suffix, open_delimited)(path, required)
-    return Sheet(sheet.origin, sheet.header, _within_limits(path, sheet.rows)) if whole else sheet
+    return Sheet(sheet.origin, sheet.header, _within_limits(Path(sheet.origin), sheet.rows)) if whole else sheet
 
 
 def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> pd.DataFrame:

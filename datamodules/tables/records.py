@@ -1,4 +1,4 @@
-"""Formats whose values have names and types: JSON, Parquet and Hugging Face data sets."""
+"""Formats whose values have names and types: JSON, Parquet, DataFrames and Hugging Face data sets."""
 
 import json
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 
 from datamodules.errors import InputError, require
@@ -90,18 +91,30 @@ def open_parquet(path: Path, required: Collection[str]) -> Sheet:
     return _arrow_sheet(str(path), file.schema_arrow, file.iter_batches(BATCH), required)
 
 
-def data_set_splits(source: str, required: Collection[str]) -> Mapping[str, Callable[[], Sheet]]:
-    """Return the splits of ``hf://datasets/owner/name[:subset]``, or of a data set's folder."""
+def open_frame(frame: pd.DataFrame, required: Collection[str]) -> Sheet:
+    """Read a DataFrame. An index that has a name is one of its columns, and rows are numbered from 1."""
+    if named := [name for name in frame.index.names if name is not None and name not in frame]:
+        frame = frame.reset_index(named)
+    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
+    rows = enumerate((list(map(as_text, row)) for row in values), start=1)
+    return Sheet.of("The DataFrame", [str(name) for name in frame], rows, required)
+
+
+def load_data_set(source: str) -> Any:
+    """Return the data set at ``hf://datasets/owner/name[:subset]``, or in a folder."""
     with reading(source, "a Hugging Face data set"):
         import datasets
 
         if source.startswith(HUB):
             name, _, subset = source.removeprefix(HUB).partition(":")
-            found = datasets.load_dataset(name, subset or None)
-        elif any(Path(source, name).exists() for name in ("state.json", "dataset_dict.json")):
-            found = datasets.load_from_disk(source)
-        else:
-            found = datasets.load_dataset(str(Path(source).absolute()))
+            return datasets.load_dataset(name, subset or None)
+        if any(Path(source, name).exists() for name in ("state.json", "dataset_dict.json")):
+            return datasets.load_from_disk(source)
+        return datasets.load_dataset(str(Path(source).absolute()))
+
+
+def data_set_splits(found: Any, source: str, required: Collection[str]) -> Mapping[str, Callable[[], Sheet]]:
+    """Return what opens each split of a Hugging Face data set."""
 
     def opener(split: Any) -> Callable[[], Sheet]:
         return lambda: _arrow_sheet(

@@ -10,9 +10,10 @@ from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.encoder import Precision
-from lightning_modules.base import PostClassifier, Task
+from lightning_modules.base import PostClassifier
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.scaling import Standardise
+from lightning_modules.task import Task
 
 
 class CrossDomain(PostClassifier):
@@ -45,7 +46,6 @@ class CrossDomain(PostClassifier):
         learning_rate: float = 1e-3,
     ) -> None:
         super().__init__()
-        self.save_hyperparameters(logger=False)
         self.require_positive("target_repeats", "batch_size", "learning_rate")
         depths = [] if self.reads_tokens else DEPTHS
         self.encoder = TextEncoder(

@@ -4,10 +4,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import Batch
-from lightning_modules.base import Task
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import TextCNN
+from lightning_modules.task import Task
 
 SIZES, FILTERS, WIDTH = (1, 2, 3, 4), 20, 32
 

@@ -13,9 +13,9 @@ from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.text import Texts
-from lightning_modules.base import Task
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers
+from lightning_modules.task import Task
 
 HALF = 256
 BUCKETS, GRAPH_WORDS, COMMUNITIES = 2**16, 600, 8

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.text import Texts
 from datamodules.splits import shuffled
-from lightning_modules.base import Task
 from lightning_modules.cross_domain.alterations import KINDS, alter
 from lightning_modules.cross_domain.base import CrossDomain
+from lightning_modules.task import Task
 
 WIDTH = 128
 PAIRS, PAIR_EPOCHS, PAIR_BATCH = 1000, 5, 40
@@ -50,7 +50,7 @@ class FinDCL(CrossDomain):
         super().on_train_start()
         labelled: Any = self.trainer.train_dataloader
         sums, positive = torch.zeros_like(self.truths), self.task.positive_index
-        for batch in self.on_device(labelled.in_order(self.scoring_batch_size)):
+        for batch in self.on_device(labelled.dataset.in_order(self.scoring_batch_size)):
             true = batch["label"].ne(-1 if positive is None else positive)
             sums.index_add_(0, batch["domain"][true], self.pooled(batch)[true])
         self.truths.copy_(F.normalize(sums))

@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.batches import Batch, Ragged
-from lightning_modules.base import Task
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.layers.adversarial import two_layers
 from lightning_modules.layers.dual_features import TextCNN
+from lightning_modules.task import Task
 
 EXPERTS, SIZES, FILTERS = 5, (1, 2, 3, 5, 10), 16
 WIDTH, HIDDEN = 64, 384

@@ -1,6 +1,7 @@
 """The pretrained encoder, divided into a cached bottom and a trainable top."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -29,7 +30,7 @@ class TextEncoder(nn.Module):
     """Reads a batch's cached features, and runs whichever layers train on top of them.
 
     Args:
-        name: A name on the Hugging Face hub, or a folder.
+        name: A name on the Hugging Face hub, a folder, or auto for the model's ``localise`` to choose.
         revision: A branch, tag or commit of that name.
         depths: The layers to pool, each as a share of the encoder's depth.
         tokens: Whether to give token vectors too.
@@ -53,31 +54,34 @@ class TextEncoder(nn.Module):
         super().__init__()
         require(max_length >= 8, f"model.max_length must be 8 or more, not {max_length}")
         require(all(0 < depth <= 1 for depth in depths), "model.depths are shares of the encoder, above 0 and up to 1")
-        if (folder := Path(name).expanduser()).is_dir():
-            name = str(folder.absolute())
-        version, self.depth, self.width = describe(name, revision)
+        self.name, self.is_named, self.trains = name, name != "auto", trainable_layers != 0
+        self.scoring_tokens = SCORING_TOKENS if self.trains else None
+        self.top: nn.Module | None = None
+        self.exact_settings: dict[str, str] = {}
+        """Its name and revision, once it has them."""
+        self._revision, self._depths, self._tokens, self._trainable = revision, depths, tokens, trainable_layers
+        self._freeze = partial(FrozenEncoder, pooling=pooling, max_length=max_length, precision=precision)
+        if self.is_named:
+            self.choose(name)
+
+    def choose(self, name: str) -> None:
+        """Be the encoder of that name."""
+        self.name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
+        version, self.depth, self.width = describe(self.name, self._revision)
+        trainable_layers = self._trainable
         require(
             trainable_layers == "all" or 0 <= trainable_layers <= self.depth,
             f"model.trainable_layers must be 'all' or from 0 to {self.depth}, not {trainable_layers}",
         )
-        self.layers = sorted({max(1, round(depth * self.depth)) for depth in depths})
+        self.layers = sorted({max(1, round(depth * self.depth)) for depth in self._depths})
         self.start = None if trainable_layers == "all" else self.depth - trainable_layers
-        self.trains = trainable_layers != 0
-        self.scoring_tokens = SCORING_TOKENS if self.trains else None
-        self.top: nn.Module | None = None
-        self.frozen = FrozenEncoder(
-            name,
+        self.frozen = self._freeze(
+            self.name,
             version,
-            token_layer="ids" if self.start is None else self.start if tokens or self.trains else None,
+            token_layer="ids" if self.start is None else self.start if self._tokens or self.trains else None,
             pooled_layers=tuple(layer for layer in self.layers if layer <= (self.start or 0)),
-            pooling=pooling,
-            max_length=max_length,
-            precision=precision,
         )
-
-    @property
-    def exact_settings(self) -> dict[str, str]:
-        return {"encoder": self.frozen.name, "revision": self.frozen.version}
+        self.exact_settings.update(encoder=self.name, revision=version)
 
     def build(self) -> None:
         """Load the layers that train."""

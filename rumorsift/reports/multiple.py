@@ -25,7 +25,7 @@ def write_comparison(
             results.append(Result.read(folder))
         except InputError as error:  # such as a ledger that a full disk left empty
             unread.append(f"{error}.")
-    untested = [result for result in results if result.data and not result.data["test"]]
+    untested = [result for result in results if result.data.pool and not result.data.test]
     results = [result for result in results if result not in untested]
     require(
         any(result.finished for result in results),
@@ -80,7 +80,7 @@ def _section(study: Study, goal: float | None) -> dict[str, Any]:
         "data": runs[0].data,
         "summary": summary,
         "curves": curves,
-        "learning": learning_curves(study, curves),
+        "learning": None if all(arm.is_reference for arm in study.arms) else learning_curves(study, curves),
         "energy": as_svg(energy) if summary["kwh"].notna().any() else None,
         "notes": [*_uneven(study), *dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"]))],
     }

@@ -1,15 +1,18 @@
 """Finished runs, sorted into those that may be pooled."""
 
 import json
+import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from rumorsift.store.facts import Sizes
+from rumorsift.store.identity import Identity
 from rumorsift.store.ledger import LEDGER, Ledger
 
 SEED, STRATEGY = "seed_everything", "active.strategy"
@@ -20,7 +23,7 @@ class Result:
     """One run, as its ledger has it."""
 
     folder: Path
-    data: dict[str, Any]
+    data: Sizes
     settings: dict[str, Any]
     digests: dict[str, str]
     notes: list[str]
@@ -31,16 +34,18 @@ class Result:
     @classmethod
     def read(cls, folder: Path) -> "Result":
         with closing(Ledger(folder / LEDGER)) as ledger:
-            rounds, identity = ledger.rounds(), ledger["identity"] or {"settings": {}, "digests": {}}
-            finished = bool(rounds and (ledger["stopped"] or rounds[-1]["labels"] >= ledger["budget"]))
-            about = ledger["data"], identity["settings"], identity["digests"], ledger["notes"] or []
-            changed = set(identity.get("changed", identity["settings"]))
-            return cls(folder, *about, pd.DataFrame(rounds), finished, changed)
+            rounds, identity = ledger.rounds(), ledger.identity or Identity({}, [], {})
+            finished = bool(rounds and (ledger.stopped or rounds[-1]["labels"] >= (ledger.budget or math.inf)))
+            # A person's own posts have no checksum, and so cannot be compared with another run's.
+            data = ledger.data or Sizes("", 0, 0, 0)
+            data = data if "target" in identity.digests else replace(data, test=0)
+            about = data, identity.settings, identity.digests, ledger.notes
+            return cls(folder, *about, pd.DataFrame(rounds), finished, set(identity.changed))
 
     @property
     def name(self) -> str:
         """Its data and split, in words. Time changes the task, so figures with it stand apart."""
-        return self.data["name"] + (", with time" if self.settings.get("model.use_time") else "")
+        return self.data.name + (", with time" if self.settings.get("model.use_time") else "")
 
     @property
     def test_bed(self) -> dict[str, Any]:
@@ -65,7 +70,7 @@ class Result:
     @property
     def is_reference(self) -> bool:
         """Whether it was given the whole pool at once."""
-        return self.rounds["labels"].iloc[0] == self.data["pool"]
+        return self.rounds["labels"].iloc[0] == self.data.pool
 
 
 @dataclass(frozen=True, eq=False)

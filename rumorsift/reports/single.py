@@ -1,37 +1,41 @@
 """The report of one run."""
 
 from collections import Counter
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from rumorsift.assessment.estimates import in_words
+from rumorsift.learner.estimates import in_words
 from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
 from rumorsift.reports.tsne import pictures
+from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import Ledger
 
 
-def write_run_report(ledger: Ledger, path: Path) -> None:
+def write_run_report(folder: RunFolder) -> None:
     """Write the learning curve, the last round's confusion matrix, and the cost."""
-    rounds, task, chart = ledger.rounds(), ledger["task"], ledger["map"]
+    with folder.reading() as ledger:
+        write_page(folder.report, "run.html", **_values(ledger))
+
+
+def _values(ledger: Ledger) -> dict[str, Any]:
+    rounds, task, chart, data, identity = ledger.rounds(), ledger.task, ledger.map, ledger.data, ledger.identity
+    assert task and data and identity
     table, last = pd.DataFrame(rounds), rounds[-1]
     spent = table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)
-    write_page(
-        path,
-        "run.html",
-        data=ledger["data"],
+    return dict(  # noqa: C408
+        data=data,
         task=task,
-        settings=ledger["identity"]["settings"],
-        notes=ledger["notes"] or [],
+        settings=identity.settings,
+        notes=ledger.notes,
         rounds=rounds,
-        estimate=in_words(last) if last.get("checks") or not ledger["data"]["test"] else None,
-        stopped=ledger["stopped"],
+        estimate=in_words(last) if last.get("checks") or not data.test else None,
+        stopped=ledger.stopped,
         chart=_curve(rounds) if len(rounds) > 1 else None,
-        findings=ledger["findings"] or {},
-        maps=pictures(chart["points"], task["classes"]) if chart and chart["rounds"] == len(rounds) else {},
+        findings=ledger.findings,
+        maps=pictures(chart.points, task.classes) if chart and chart.rounds == len(rounds) else {},
         confusion=Counter((row.label, row.predicted) for _, row in ledger.predictions(last["round"])),
-        costs=(ledger["setup"] or {}) | {"All rounds": spent},
+        costs=ledger.setup | {"All rounds": spent},
         bases=table["basis"].unique(),
     )
 

@@ -2,8 +2,12 @@
 
 import hashlib
 import os
+import shutil
+import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -16,10 +20,14 @@ from datamodules.errors import InputError, require
 from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 from lightning_modules import PostClassifier
 from rumorsift.console import COLUMNS
+from rumorsift.store.facts import SavedModel
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.model import WEIGHTS, describe_model, read_weights, save_weights
 from rumorsift.store.ownership import DERIVED
 from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
+
+PRIVATE = 0o700
+"""A new folder's mode, since it holds users' posts and labels."""
 
 
 def folder_for_table(table: PostsDataModule, root: Path) -> Path:
@@ -36,23 +44,29 @@ class RunFolder:
     """A round's weights are staged, then the ledger commits, and only then does any visible file change.
 
     Args:
-        path: The folder.
-        posts: Where the run reads its posts, which must be none of the files that it writes.
+        path: The folder. With None it is a temporary one, which goes when this object does.
+        inputs: Where the run reads its posts, which must be none of the files that it writes.
+        is_locked: Whether a parent process holds the lock on this one's behalf.
     """
 
-    def __init__(self, path: Path, posts: str | None = None) -> None:
-        for name in DERIVED if posts else ():
+    def __init__(self, path: Path | str | None, *inputs: str | None, is_locked: bool = False) -> None:
+        self.is_temporary, self.is_locked = path is None, is_locked
+        self.path = Path(tempfile.mkdtemp(prefix="rumorsift-") if path is None else path).expanduser()
+        if self.is_temporary:
+            weakref.finalize(self, shutil.rmtree, self.path, ignore_errors=True)
+        for posts, name in product(filter(None, inputs), DERIVED):
             require(
-                not is_within(Path(str(posts)).expanduser(), path / name),
+                not is_within(Path(posts).expanduser(), self.path / name),
                 f"The run would replace its own input, {posts}: move that out of {path}, or give another --run_dir",
             )
-        self.path = path
-        self.report = path / "report.html"
-        self.model = path / "model"
+        self.report, self.model = self.path / "report.html", self.path / "model"
 
     @contextmanager
-    def locked(self, record: str) -> Iterator[None]:
-        """Be the only writer of a folder that is new or has that file. The system drops a killed process's lock."""
+    def locked(self, record: str = LEDGER) -> Iterator[None]:
+        """Be the only process that writes to a folder that is new or has that file. A kill frees the lock."""
+        if self.is_locked:
+            yield
+            return
         require(not self.path.is_file(), f"{self.path} is a file: give a folder as --run_dir")
         if not (self.path / record).exists():
             taken = [name for name in DERIVED if (self.path / name).exists()]
@@ -62,24 +76,35 @@ class RunFolder:
             )
         try:
             with saving(self.path):
-                self.path.mkdir(parents=True, exist_ok=True)
-                lock = FileLock(self.path / ".lock").acquire(blocking=False)
+                self.path.mkdir(PRIVATE, parents=True, exist_ok=True)
+                lock = FileLock(self.path.resolve() / ".lock", is_singleton=True, thread_local=False)
+                held = lock.acquire(blocking=False)
         except Timeout:
             raise InputError(f"{self.path} is in use by another process") from None
-        with lock:
-            sweep_drafts(self.path)
+        with held:
+            if lock.lock_counter == 1:
+                sweep_drafts(self.path)
             yield
 
-    @contextmanager
-    def writing(self) -> Iterator[Ledger]:
-        """Lock the folder and open its ledger."""
-        with self.locked(LEDGER), closing(Ledger(self.path / LEDGER, create=True)) as ledger:
-            yield ledger
+    def open_ledger(self) -> Ledger:
+        """Open the ledger for writing, and bring it up to this release's format. The caller holds the lock."""
+        with saving(path := self.path / LEDGER):
+            if not path.exists():
+                path.touch(0o600)  # it will hold the posts, and the folder may be an open one that the user made
+        return Ledger(path, create=True)
 
     def reading(self) -> closing[Ledger]:
         """Open the ledger of a run that may still be going on."""
         require((self.path / LEDGER).exists(), f"There is no run in {self.path}: fit with the same settings first")
         return closing(Ledger(self.path / LEDGER))
+
+    @property
+    def holds_a_persons_labels(self) -> bool:
+        if not (path := self.path / LEDGER).exists() or not path.stat().st_size:
+            return False
+        with self.reading() as ledger:
+            is_benchmark = ledger.is_benchmark if ledger.holds_posts else ledger.data and ledger.data.test
+            return bool(ledger.entries()) and not is_benchmark
 
     def pretrained(self, key: str) -> Path:
         """Return where the weights are kept that pre-training with these settings gave."""
@@ -109,22 +134,22 @@ class RunFolder:
         With ``latest_only`` they agreed before the last round, whose rows are merely added.
         """
         if not latest_only:
-            self.write_config(ledger["config"])
+            self.write_config(ledger.config)
         if not (count := ledger.round_count()):
             return
-        description = ledger["model"] or ledger["config"]["model"] | {"task": ledger["task"]}
-        describe_model(self.model, description)
+        saved = ledger.model or SavedModel(**ledger.config["model"] | {"task": ledger.task})  # format 1 had none
+        describe_model(self.model, saved)
         if (staged := self._staged(count - 1)).exists():
             staged.replace(self.model / WEIGHTS)
         first = count - 1 if latest_only else 0
         rounds = [[row.get(name) for name in COLUMNS] for row in ledger.rounds(first)]
         files: list[tuple[str, list[str], Rows]] = [("rounds.csv", list(COLUMNS), rounds)]
-        if ledger["data"]["test"]:
-            header = ["round", "id", "label", "predicted", *(f"p_{name}" for name in description["task"]["classes"])]
+        if (sizes := ledger.data) and sizes.test:
+            header = ["round", "id", "label", "predicted", *(f"p_{name}" for name in saved.task.classes)]
             rows: Rows = ([number, *row[:3], *row.probabilities] for number, row in ledger.predictions(first))
             files.append(("predictions.csv", header, rows))
         for name, header, rows in files:
-            if first:
+            if first and (self.path / name).exists():
                 append_csv(self.path / name, rows)
             else:
                 write_csv(self.path / name, header, rows)

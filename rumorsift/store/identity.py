@@ -12,7 +12,7 @@ from datamodules.errors import require
 
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(
-    r"(energy|wandb|tsne|stream\.stop_after|data\.path|active\.(budget|settle|oracle\.(format|folder|overrule))"
+    r"(energy|wandb|tsne|stream\.stop_after|data\.(test_)?path|active\.(budget|settle|oracle\.(format|folder|overrule))"
     r"|trainer\.(accelerator|devices|num_nodes|logger|profiler|default_root_dir"
     r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
 )
@@ -40,14 +40,12 @@ class Identity:
 
     @property
     def hash(self) -> str:
-        return _short_hash([{name: self.settings.get(name) for name in self.changed}, self.digests])
+        return short_hash([{name: self.settings.get(name) for name in self.changed}, self.digests])
 
     @property
     def start_key(self) -> str:
         """A hash that is the same for runs that can share their pre-training."""
-        return _short_hash(
-            [{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests]
-        )
+        return short_hash([{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests])
 
     def require_same(self, stored: "Identity", folder: Path) -> None:
         """Refuse a folder that was made with other settings or data, naming the difference."""
@@ -76,5 +74,6 @@ def _affecting_results(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in flattened(settings).items() if not NO_EFFECT_ON_RESULTS.match(name)}
 
 
-def _short_hash(value: object) -> str:
+def short_hash(value: object) -> str:
+    """Return eight characters that name any plain value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,58 +1,39 @@
 """The record of a run: one SQLite file, from which every other file but the weights is derived."""
 
 import json
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rumorsift.store.database import open_database
-from rumorsift.tracking.energy import Cost
+from lightning_modules import Task
+from rumorsift.energy import Cost
+from rumorsift.store.database import Fact, Record
+from rumorsift.store.facts import Findings, Lead, Logged, Map, SavedModel, Sizes, Snapshots
+from rumorsift.store.identity import Identity
+from rumorsift.store.migrations import STEPS
+from rumorsift.store.posts import StoredPosts
 
 LEDGER = "labels.sqlite"
-STEPS = [
-    """
-CREATE TABLE labels (
-    entry INTEGER PRIMARY KEY,
-    id TEXT NOT NULL,
-    action TEXT NOT NULL CHECK (action IN ('label', 'skip', 'undo')),
-    label TEXT,
-    origin TEXT NOT NULL CHECK (origin IN ('first', 'query', 'audit', 'import')),
-    who TEXT NOT NULL,
-    "when" TEXT NOT NULL,
-    round INTEGER NOT NULL,
-    strategy TEXT
-);
-CREATE TRIGGER no_update BEFORE UPDATE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
-CREATE TRIGGER no_delete BEFORE DELETE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
-CREATE TABLE rounds (round INTEGER PRIMARY KEY, figures TEXT NOT NULL, picks TEXT NOT NULL, strategy TEXT NOT NULL);
-CREATE TABLE predictions (round INTEGER, id TEXT, label TEXT, predicted TEXT, probabilities TEXT);
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-""",
-    """
-CREATE TABLE posts (wording TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, arrival INTEGER NOT NULL);
-CREATE TABLE checks (id TEXT PRIMARY KEY, probabilities TEXT NOT NULL);
-CREATE INDEX labels_by_id ON labels (id);
-CREATE INDEX predictions_by_round ON predictions (round);
-INSERT INTO facts SELECT 'fitted', json_array(json_extract(figures, '$.labels'), '')
-    FROM rounds ORDER BY round DESC LIMIT 1;
-""",
-    # Only the table can say what the links were, so labelling/copies.py fills them in when it is next read.
-    "ALTER TABLE posts ADD COLUMN links TEXT;",
-]
-"""Step n takes a ledger from format n to n + 1. A new one goes through them all."""
-FORMAT_VERSION = len(STEPS)
 THE_TABLE = "table"
-"""Who gave the labels that came in the table itself."""
+"""Who gave the labels that came in a table itself."""
 
 
 class Answer(NamedTuple):
-    """What stands for a post: its label, or None if it was skipped, and how it came to be asked about."""
+    """A person's label for a post, or None for a skip, and how the post came to be asked about."""
 
     label: str | None
     origin: str
     who: str
     strategy: str | None
+
+
+class Pick(NamedTuple):
+    """The strategy that last picked a post, and the class predicted for it then. A first random draw has neither."""
+
+    strategy: str | None
+    predicted: str | None
 
 
 class Prediction(NamedTuple):
@@ -64,157 +45,148 @@ class Prediction(NamedTuple):
     probabilities: list[float]
 
 
-class Round(NamedTuple):
-    """What a round found and cost, and the ids that ``strategy`` picked for the next one.
+class Ledger(Record):
+    """A run's posts, answers, rounds and facts."""
 
-    ``checks`` has the probabilities, by id and class, of those picks that were drawn at random.
-    """
-
-    scores: Mapping[str, Any]
-    steps: int
-    cost: Cost
-    predictions: Sequence[Prediction]
-    picks: Sequence[str]
-    strategy: str
-    checks: Mapping[str, Mapping[str, float]] = {}
-    facts: Mapping[str, Any] = {}
-
-
-class Ledger:
-    """Labels, rounds and facts about a run. Each method that writes is one transaction.
-
-    Args:
-        path: The file.
-        create: Whether to make it, or bring it up to this release's format. Reading an older one changes nothing.
-    """
+    config = Fact[dict[str, Any]](dict[str, Any], {})
+    """The resolved settings."""
+    identity = Fact[Identity | None](Identity | None)
+    is_benchmark = Fact[bool | None](bool | None)
+    """Whether the posts are a fixed corpus whose labels are hidden, or a user's own, which can grow."""
+    data = Fact[Sizes | None](Sizes | None)
+    task = Fact[Task | None](Task | None)
+    model = Fact[SavedModel | None](SavedModel | None)
+    fitted = Fact[tuple[int, str] | None](tuple[int, str] | None)
+    """The number of entries that the last round had seen, and a name for its posts and settings."""
+    first_picks = Fact[list[str]](list[str], [])
+    """The posts to ask about before there is any round."""
+    history = Fact[Snapshots | None](Snapshots | None)
+    budget = Fact[int | None](int | None)
+    stopped = Fact[str | None](str | None)
+    """Why the run ended, if it has."""
+    notes = Fact[list[str]](list[str], [])
+    setup = Fact[dict[str, Cost]](dict[str, Cost], {})
+    """What each stage before the first round cost."""
+    findings = Fact[Findings](Findings, {})
+    map = Fact[Map | None](Map | None)
+    leads = Fact[list[Lead]](list[Lead], [])
+    logged = Fact[dict[str, Logged]](dict[str, Logged], {})
+    """By W&B's entity and project."""
+    revision = Fact[int](int, 0)
+    """Rises whenever a stored post, or a source post's label, changes."""
+    shared_answers = Fact[int | None](int | None)
+    """Up to this entry, which format 2 wrote, a post had one answer for everybody."""
 
     def __init__(self, path: Path, create: bool = False) -> None:
-        self.path = path
-        self._answers: dict[str, Answer] = {}
+        super().__init__(path, STEPS, create)
+        self.posts = StoredPosts(self)
+        self._shared = math.inf if (last := self.shared_answers) is None else last
         self._read = 0
-        self._db = open_database(path, STEPS, create)
+        self._by_person: dict[str, dict[str, Answer]] = {}
+        self._standing: dict[str, Answer] = {}
 
-    def close(self) -> None:
-        self._db.close()
-
-    def __getitem__(self, name: str) -> Any:
-        """Return a fact, or None."""
-        row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return row and json.loads(row[0])
-
-    def update(self, **facts: Any) -> None:
-        with self._db:
-            self._update(facts)
+    @property
+    def holds_posts(self) -> bool:
+        """Whether it is of a format that stores its posts."""
+        return self.shared_answers is not None
 
     def entries(self) -> int:
         """Return how many labels, skips and undos there have been."""
-        return self._db.execute("SELECT coalesce(max(entry), 0) FROM labels").fetchone()[0]
+        return self.value("SELECT max(entry) FROM labels") or 0
 
     def answers(self) -> Mapping[str, Answer]:
-        """Return what stands for each post, the latest last."""
+        """Return the answer that the model learns for each post: the latest of those that people have not undone."""
+        assert not self.database.in_transaction, "what is read here is remembered, so it must not be rolled back"
         columns = "entry, id, action, label, origin, who, strategy"
-        rows = self._db.execute(f"SELECT {columns} FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
-        for entry, id_, action, *answer in rows.fetchall():
-            self._read = entry
-            self._answers.pop(id_, None)
+        rows = self.database.execute(f"SELECT {columns} FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
+        for self._read, id_, action, *values in rows.fetchall():
+            answer, people = Answer(*values), self._by_person.setdefault(id_, {})
+            if self._read <= self._shared:
+                people.clear()
+            people.pop(answer.who, None)
             if action != "undo":
-                self._answers[id_] = Answer(*answer)
-        return self._answers
+                people[answer.who] = answer
+            self._standing.pop(id_, None)
+            if people:
+                self._standing[id_] = next(reversed(people.values()))
+        return self._standing
+
+    def answers_by_person(self) -> Mapping[str, Mapping[str, Answer]]:
+        """Return each person's own answer, by post and then by person."""
+        self.answers()
+        return self._by_person
 
     def labels(self) -> dict[str, str]:
         """Return the labels that stand by id, the latest last."""
         return {id_: answer.label for id_, answer in self.answers().items() if answer.label is not None}
 
-    def last_labels_by(self, who: str) -> dict[str, str]:
-        """Return the latest label that one source gave each post, whether or not it stands."""
-        return dict(self._db.execute("SELECT id, label FROM labels WHERE who = ? ORDER BY entry", (who,)))
+    def last_labels_by(self, source: str, ids: Iterable[str]) -> dict[str, str | None]:
+        """Return the latest label that each post got from ``source`` or any ``source:name``, even if it was undone."""
+        rows = sorted(self.select_in("SELECT entry, id, label, who FROM labels", "id", ids))
+        return {id_: label for _, id_, label, who in rows if who.partition(":")[0] == source}
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""
         query = "SELECT round, id, label FROM labels WHERE origin = 'query' AND action = 'label' ORDER BY entry"
-        return self._db.execute(query).fetchall()
+        return self.database.execute(query).fetchall()
 
-    def add_labels(self, answers: Mapping[str, Answer], undo: bool = False) -> None:
+    def add_answers(self, answers: Mapping[str, Answer], undo: bool = False) -> None:
+        """Add answers or, with ``undo``, take back each one's person's answer for its post."""
         now, number = datetime.now(UTC).isoformat(timespec="seconds"), self.round_count()
-        rows = [
-            (id_, "undo" if undo else "skip" if label is None else "label", label, origin, who, now, number, strategy)
-            for id_, (label, origin, who, strategy) in answers.items()
-        ]
-        with self._db:
-            self._db.executemany("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        rows = []
+        for id_, (label, origin, who, strategy) in answers.items():
+            action = "undo" if undo else "skip" if label is None else "label"
+            rows.append((id_, action, None if undo else label, origin, who, now, number, strategy))
+        self.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
-    def undo(self, ids: Sequence[str], who: str) -> None:
-        """Take these posts' answers back."""
-        standing = self.answers()
-        self.add_labels({id_: standing[id_]._replace(label=None, who=who) for id_ in ids}, undo=True)
-
-    def posts(self) -> dict[str, str]:
-        """Return the ids of all the posts that a person's table has ever had, by wording."""
-        return dict(self._db.execute("SELECT wording, id FROM posts"))
-
-    def late_arrivals(self) -> dict[str, int]:
-        """Return, by id, which addition of rows brought each post that came after the first labels."""
-        return dict(self._db.execute("SELECT id, arrival FROM posts WHERE arrival > 0"))
-
-    def links(self) -> dict[str, str | None]:
-        """Return, by wording, the links of the copy that people are shown. Format 2 did not record them."""
-        return dict(self._db.execute("SELECT wording, links FROM posts"))
-
-    def update_posts(self, changes: Iterable[tuple[str, str, str]]) -> None:
-        """Take triples of a post's new wording, its new links, and its wording so far."""
-        with self._db:
-            self._db.executemany("UPDATE posts SET wording = ?, links = ? WHERE wording = ?", changes)
-
-    def add_posts(self, ids: Mapping[str, str], links: Mapping[str, str], late: bool) -> None:
-        """Add posts, whose ids and links are given by wording."""
-        [latest] = self._db.execute("SELECT coalesce(max(arrival), 0) FROM posts").fetchone()
-        with self._db:
-            rows = [(wording, id_, latest + 1 if late else 0, links[wording]) for wording, id_ in ids.items()]
-            self._db.executemany("INSERT INTO posts VALUES (?, ?, ?, ?)", rows)
+    def undo(self, ids: Iterable[str], who: str) -> None:
+        """Take back that person's answers for these posts. Other people's stay."""
+        people = self.answers_by_person()
+        self.add_answers({id_: people[id_][who] for id_ in ids if who in people.get(id_, ())}, undo=True)
 
     def checks(self, ids: Iterable[str]) -> dict[str, dict[str, float]]:
         """Return, for those of the posts that were drawn at random, their scores from before they had a label."""
-        query = "SELECT id, probabilities FROM checks WHERE id IN (SELECT value FROM json_each(?))"
-        return {id_: json.loads(scores) for id_, scores in self._db.execute(query, (json.dumps(list(ids)),))}
+        return {id_: json.loads(scores) for id_, scores in self.select_in("SELECT * FROM checks", "id", ids)}
+
+    def add_checks(self, scores: Mapping[str, Mapping[str, float]]) -> None:
+        # A model that may have learnt a post, even from a label since undone, cannot check it.
+        self.write(
+            "REPLACE INTO checks SELECT :id, :scores WHERE NOT EXISTS (SELECT 1 FROM labels WHERE id = :id)",
+            [{"id": id_, "scores": json.dumps(own)} for id_, own in scores.items()],
+        )
+
+    def picked(self, ids: Iterable[str]) -> dict[str, Pick]:
+        """Return those of the posts that have ever been picked."""
+        return {id_: Pick(*pick) for id_, *pick in self.select_in("SELECT * FROM picks", "id", ids)}
+
+    def add_picks(self, picks: Mapping[str, Pick]) -> None:
+        self.write("REPLACE INTO picks VALUES (?, ?, ?)", [(id_, *pick) for id_, pick in picks.items()])
+
+    def latest_picks(self) -> list[str]:
+        """Return the posts to ask about, the most wanted first."""
+        saved = self.value("SELECT picks FROM rounds ORDER BY round DESC LIMIT 1")
+        return self.first_picks if saved is None else json.loads(saved)
 
     def round_count(self) -> int:
-        return self._db.execute("SELECT coalesce(max(round) + 1, 0) FROM rounds").fetchone()[0]
+        return self.value("SELECT max(round) + 1 FROM rounds") or 0
 
     def rounds(self, first: int = 0) -> list[dict[str, Any]]:
         """Return each committed round's number, label count, scores, steps and cost."""
-        rows = self._db.execute("SELECT figures FROM rounds WHERE round >= ? ORDER BY round", (first,))
+        rows = self.database.execute("SELECT figures FROM rounds WHERE round >= ? ORDER BY round", (first,))
         return [json.loads(figures) for [figures] in rows]
 
     def last_round(self) -> dict[str, Any] | None:
         return next(reversed(self.rounds(self.round_count() - 1)), None)
 
-    def picks(self) -> tuple[list[str], str | None]:
-        """Return the last round's picks, and the strategy that made them."""
-        row = self._db.execute("SELECT picks, strategy FROM rounds ORDER BY round DESC LIMIT 1").fetchone()
-        return (json.loads(row[0]), row[1]) if row else ([], None)
+    def add_round(self, figures: Mapping[str, Any], picks: Sequence[str], strategy: str) -> None:
+        row = (figures["round"], json.dumps(figures), json.dumps(picks), strategy)
+        self.write("INSERT INTO rounds VALUES (?, ?, ?, ?)", [row])
 
     def predictions(self, first: int = 0) -> Iterator[tuple[int, Prediction]]:
         """Yield the predictions from round ``first`` on, each with its round's number."""
-        rows = self._db.execute("SELECT * FROM predictions WHERE round >= ? ORDER BY round, rowid", (first,))
+        rows = self.database.execute("SELECT * FROM predictions WHERE round >= ? ORDER BY round, rowid", (first,))
         return ((number, Prediction(id_, label, predicted, json.loads(p))) for number, id_, label, predicted, p in rows)
 
-    def add_round(self, number: int, labels: int, result: Round) -> None:
-        figures = {"round": number, "labels": labels, **result.scores, "steps": result.steps, **result.cost._asdict()}
-        with self._db:
-            self._db.execute(
-                "INSERT INTO rounds VALUES (?, ?, ?, ?)",
-                (number, json.dumps(figures), json.dumps(result.picks), result.strategy),
-            )
-            self._db.executemany(
-                "INSERT INTO predictions VALUES (?, ?, ?, ?, ?)",
-                [(number, *row[:3], json.dumps(row.probabilities)) for row in result.predictions],
-            )
-            # A model that may have learnt a post, even from a label since undone, cannot check it.
-            self._db.executemany(
-                "REPLACE INTO checks SELECT :id, :scores WHERE NOT EXISTS (SELECT 1 FROM labels WHERE id = :id)",
-                [{"id": id_, "scores": json.dumps(scores)} for id_, scores in result.checks.items()],
-            )
-            self._update(result.facts)
-
-    def _update(self, facts: Mapping[str, Any]) -> None:
-        self._db.executemany("REPLACE INTO facts VALUES (?, ?)", [(n, json.dumps(v)) for n, v in facts.items()])
+    def add_predictions(self, number: int, predictions: Iterable[Prediction]) -> None:
+        rows = [(number, *row[:3], json.dumps(row.probabilities)) for row in predictions]
+        self.write("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", rows)

@@ -3,17 +3,20 @@
 import json
 import sys
 from collections.abc import Iterator, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from datamodules.errors import InputError, require
 from datamodules.storage import replacing
-from lightning_modules import PostClassifier, Task
-from rumorsift import short_class_name
-from rumorsift.store.ledger import FORMAT_VERSION
+from lightning_modules import PostClassifier
+from rumorsift.store.description import class_name
+from rumorsift.store.facts import SavedModel
+from rumorsift.store.migrations import FORMAT_VERSION
 
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 
@@ -41,28 +44,32 @@ def load_weights(model: PostClassifier, weights: Mapping[str, Tensor]) -> None:
         raise InputError(f"The saved weights are not those of this {type(model).__name__}") from error
 
 
-def describe_model(folder: Path, description: Mapping[str, Any]) -> None:
+def describe_model(folder: Path, saved: SavedModel) -> None:
     """Write the model's class, settings and task beside its weights."""
     with replacing(folder / DESCRIPTION) as draft:
-        draft.write_text(json.dumps({"format": FORMAT_VERSION, **description}, indent=2) + "\n")
+        draft.write_text(json.dumps({"format": FORMAT_VERSION, **asdict(saved)}, indent=2) + "\n")
 
 
-def load_model(folder: Path) -> PostClassifier:
-    """Rebuild a model from its folder alone. The file can name only a class that is already imported."""
+def read_description(folder: Path) -> SavedModel:
+    """Return what ``describe_model`` wrote."""
     require((folder / DESCRIPTION).exists() and (folder / WEIGHTS).exists(), f"{folder} holds no trained model")
     try:
         saved = json.loads((folder / DESCRIPTION).read_bytes())
-        version, name, settings, task = (
-            saved["format"],
-            saved["class_path"],
-            saved.get("init_args", {}),
-            saved["task"],
-        )
+        if saved["format"] <= FORMAT_VERSION:
+            return TypeAdapter(SavedModel).validate_python(saved)
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / DESCRIPTION} is damaged") from error
-    require(version <= FORMAT_VERSION, f"{folder} was written by a later rumorsift: upgrade to open it")
-    require(not saved.get("one_class"), f"The model in {folder} has seen only one class: label another first")
-    known = {short_class_name(f"{kind.__module__}.{kind.__name__}"): kind for kind in _kinds(PostClassifier)}
+    raise InputError(f"{folder} was written by a later rumorsift: upgrade to open it")
+
+
+def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
+    """Build a folder's model, without its weights. The file can name only a class that is already imported."""
+    require(not saved.one_class, f"The model in {folder} has seen only one class: label another first")
+    name, settings, known = (
+        saved.class_path,
+        saved.init_args,
+        {class_name(kind): kind for kind in _kinds(PostClassifier)},
+    )
     require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
     for module in _modules_named(settings):
         require(
@@ -74,9 +81,11 @@ def load_model(folder: Path) -> PostClassifier:
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} has settings that {name} does not take") from error
     for setting, exact in model.exact_settings.items():
-        require(settings[setting] == exact, f"The encoder has changed since the model in {folder} was trained")
-    model.build(Task(**task))
-    load_weights(model, read_weights(folder / WEIGHTS))
+        require(
+            settings.get(setting, exact) == exact, f"The encoder has changed since the model in {folder} was trained"
+        )
+    model.build(saved.task)
+    model.is_pretrained = model.is_loaded = True
     return model
 
 

@@ -58,5 +58,5 @@ def _is_copy(path: Path, table: Path) -> bool:
 
 def _inputs(run: Path) -> Iterator[Path]:
     for name, value in flattened(yaml.safe_load((run / "config.yaml").read_bytes())).items():
-        if isinstance(value, str) and (name == "data.path" or Path(value).expanduser().is_file()):
+        if isinstance(value, str) and (name in ("data.path", "data.test_path") or Path(value).expanduser().is_file()):
             yield Path(value).expanduser()

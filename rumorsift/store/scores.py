@@ -1,15 +1,18 @@
-"""The latest scores of a table that a person labels, and the file that they take away."""
+"""The pool's latest scores, and the file of them that a person takes away."""
 
+import json
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from datamodules.corpora import Table
-from datamodules.labels import label_key
+from datamodules.duplicates import links_of
 from datamodules.storage import replacing
+from datamodules.tables import column_key
 from rumorsift.store.ledger import THE_TABLE, Ledger
+from rumorsift.store.posts import Row
 from rumorsift.store.spreadsheet import with_columns, write_csv
 
 SAVED = ".scores.parquet"
@@ -23,39 +26,74 @@ def save_scores(folder: Path, probabilities: pd.DataFrame, predicted: pd.Series,
         scores.to_parquet(draft)
 
 
-def write_scores(folder: Path, table: Table, ledger: Ledger) -> Path:
-    """Write every row of the table with its score, the likeliest misinformation first. Return the file."""
-    task, ids, labels, judged = ledger["task"], ledger.posts(), ledger.labels(), _judged(table, ledger)
-    columns = [f"p_{name}" for name in task["classes"]]
-    scores = pd.read_parquet(folder / SAVED).reindex(columns=["predicted", *columns, "vouched"])
+def read_scores(folder: Path) -> pd.DataFrame:
+    """Return what ``save_scores`` last kept."""
+    return pd.read_parquet(folder / SAVED)
+
+
+def has_scores(folder: Path) -> bool:
+    """Return whether a round has saved any."""
+    return (folder / SAVED).exists()
+
+
+def score_columns(classes: Sequence[str]) -> list[str]:
+    """Return the names of the values that ``scored_rows`` gives."""
+    return ["predicted", *(f"p_{name}" for name in classes), "status"]
+
+
+def scored_rows(folder: Path, ledger: Ledger, classes: Sequence[str]) -> Iterator[tuple[Row, list[Any]]]:
+    """Yield each stored row with its scores. A person's answer outranks the model's."""
+    scores = read_scores(folder).reindex(columns=[*score_columns(classes)[:-1], "vouched"])
     known = dict(zip(scores.index.tolist(), scores.to_numpy(object).tolist(), strict=True))
+    labels, judged = ledger.labels(), _judged(ledger)
+    # A benchmark's posts came from no table, so each is its own row.
+    rows = (
+        (Row(None, id_, id_, id_, "", "", "", 0, "") for id_ in known) if ledger.is_benchmark else ledger.posts.rows()
+    )
+    for row in rows:
+        if label := labels.get(row.post or ""):
+            status = "labelled" if ledger.is_benchmark or (row.post, row.links) in judged else "label copied"
+            yield row, [label, *(float(name == label) for name in classes), status]
+        elif own := known.get(row.post):
+            yield row, [*own[:-1], "scored" if own[-1] else "new, not vouched for"]
+        else:
+            yield row, [*[None] * (1 + len(classes)), "not scored"]
 
-    def added(wording: str, links: str) -> Sequence[Any]:
-        if (id_ := ids.get(wording)) in labels:  # a person's answer outranks the model's
-            status = "labelled" if (wording, links, label_key(labels[id_])) in judged else "label copied"
-            return [labels[id_], *(float(name == labels[id_]) for name in task["classes"]), status]
-        if id_ not in known:
-            return [*[None] * (1 + len(columns)), "not scored"]
-        return [*known[id_][:-1], "scored" if known[id_][-1] else "new, not vouched for"]
 
-    def rows() -> Iterator[Sequence[object]]:
-        pairs = list(zip(contents.rows, map(added, contents.wordings, contents.links), strict=True))
-        if task["positive"] is not None:
-            place = 1 + task["classes"].index(task["positive"])
-            pairs.sort(key=lambda pair: 1.0 if pair[1][place] is None else -pair[1][place])
-        return ([*cells, *more] for cells, more in pairs)
+def write_scores(folder: Path, ledger: Ledger) -> Path:
+    """Write every stored row with its columns and scores, the likeliest misinformation first. Return the file."""
+    task = ledger.task
+    assert task
+    scored, (header, places) = list(scored_rows(folder, ledger, task.classes)), _merged(ledger.posts.headers())
+    if (positive := task.positive_index) is not None:
+        scored.sort(key=lambda pair: 1.0 if pair[1][1 + positive] is None else -pair[1][1 + positive])
+    used = sorted({place for number in {row.header for row, _ in scored} for place in places[number]})
 
-    contents, path = table.contents, folder / "scores.csv"
-    write_csv(path, with_columns(contents.header, ["predicted", *columns, "status"]), rows(), for_people=True)
+    def cells(row: Row) -> list[str]:
+        own = dict(zip(places[row.header], json.loads(row.cells), strict=True))
+        return [own.get(place, "") for place in used]
+
+    names = with_columns([header[place] for place in used], score_columns(task.classes))
+    write_csv(path := folder / "scores.csv", names, ([*cells(row), *more] for row, more in scored), for_people=True)
     return path
 
 
-def _judged(table: Table, ledger: Ledger) -> set[tuple[str, str, str]]:
-    """Return the wording, links and label of each copy of a post that someone has judged."""
-    rows, links, answers = table.contents.unmerged.posts, ledger.links(), ledger.answers()
-    judged = rows.loc[rows["label"].ne(""), ["wording", "links", "label"]].to_numpy().tolist()
-    in_table = {wording for wording, *_ in judged}
-    for wording, id_ in ledger.posts().items():
-        if (answer := answers.get(id_)) and answer.label and not (answer.who == THE_TABLE and wording in in_table):
-            judged.append([wording, links[wording], answer.label])
-    return {(wording, own, label_key(label)) for wording, own, label in judged}
+def _merged(headers: dict[int, list[str]]) -> tuple[list[str], dict[int, list[int]]]:
+    """Return one header with the columns of all, and where each one's columns are in it."""
+    columns: dict[tuple[str, int], tuple[int, str]] = {}
+    places: dict[int, list[int]] = {}
+    for number, names in headers.items():
+        seen = Counter[str]()  # a table may use a name twice
+        for name in names:
+            seen[key := column_key(name)] += 1
+            places.setdefault(number, []).append(columns.setdefault((key, seen[key]), (len(columns), name))[0])
+    return [name for _, name in columns.values()], places
+
+
+def _judged(ledger: Ledger) -> set[tuple[str | None, str]]:
+    """Return the post and links of each copy that someone has judged: in its own row, or when it was shown."""
+    labels, answers = ledger.labels(), ledger.answers()
+    rows = [row for row in ledger.posts.find_rows("post", labels) if row.label == labels[row.post or ""]]
+    in_table = {row.post for row in rows}
+    shown = ledger.posts.find("id", (id_ for id_ in labels if answers[id_].who != THE_TABLE or id_ not in in_table))
+    return {(row.post, row.links) for row in rows} | {(post.id, links_of(post.text or "")) for post in shown}

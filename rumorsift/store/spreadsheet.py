@@ -20,9 +20,9 @@ def write_csv(path: Path, header: Sequence[str], rows: Rows, for_people: bool = 
         _write(file, chain([header], rows), "\t" if path.suffix.lower() == ".tsv" else ",")
 
 
-def append_csv(path: Path, rows: Rows) -> None:
+def append_csv(path: Path, rows: Rows, line_by_line: bool = False) -> None:
     """Add rows to a file that can be made again, since a kill may leave half of them."""
-    with saving(path), path.open("a", encoding="utf-8", newline="") as file:
+    with saving(path), path.open("a", 1 if line_by_line else -1, encoding="utf-8", newline="") as file:
         _write(file, rows, ",")
 
 

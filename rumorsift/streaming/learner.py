@@ -1,6 +1,5 @@
 """The cycle of a stream: predict first, and learn when the label arrives."""
 
-import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -10,8 +9,8 @@ import numpy as np
 from datamodules.errors import require
 from ensembles.weights import combine
 from ensembles.windows import best_window, has_drifted, window_weights
-from rumorsift.streaming.journal import Journal, Post
-from rumorsift.streaming.model import Features, StreamEnsemble
+from rumorsift.store.journal import Features, Journal, Post, Step
+from rumorsift.streaming.model import StreamEnsemble
 
 RECENT_DOUBTS = 300
 EARLY_GROWTH = 0.25
@@ -57,14 +56,13 @@ class StreamLearner:
     def predict(self, ids: Sequence[str], features: Features) -> list[Post]:
         """Score posts, decide which to ask about, and record them."""
         journal, places = self.journal, range(self.journal.seen + 1, self.journal.seen + 1 + len(ids))
-        if (latest := self._last_refit) is None:
+        if not (refit := journal.latest_step("refit")) or not (step := journal.latest_step()):
             posts = [Post(place, id_, True, None, None, None) for place, id_ in zip(places, ids, strict=True)]
         else:
-            frozen = self._members_at(journal.value("SELECT min(learnt) FROM steps WHERE refit"))(features).mean(axis=1)
-            members = self._members_at(latest)(features)
-            query = "SELECT window, weights FROM steps ORDER BY learnt DESC LIMIT 1"
-            window, weights = journal.database.execute(query).fetchone()
-            windows = np.stack([combine(members, np.array(own)) for own in json.loads(weights)], axis=1)
+            frozen = self._members_at(next(journal.steps("refit")).learnt)(features).mean(axis=1)
+            members = self._members_at(refit.learnt)(features)
+            window = step.window
+            windows = np.stack([combine(members, np.array(own)) for own in step.weights], axis=1)
             chosen = windows[:, self.model.windows.index(window)]
             doubts, scores = (
                 1 - chosen.max(axis=1),
@@ -86,10 +84,10 @@ class StreamLearner:
 
     def learn(self) -> None:
         """Take in the labels that the journal has gained: weigh the members anew, and refit them if it is time."""
-        journal, learnt, last = self.journal, self.journal.learnt, self._last_refit
-        if learnt == (journal.value("SELECT max(learnt) FROM steps") or 0):
+        journal, learnt = self.journal, self.journal.learnt
+        if learnt == (step.learnt if (step := journal.latest_step()) else 0):
             return
-        recent = list(journal.posts("learnt > ? AND scores NOT NULL ORDER BY learnt", learnt - max(self.model.windows)))
+        recent = journal.predicted_and_learnt(learnt - max(self.model.windows))
         labels = np.array([post.label for post in recent], dtype=int)
 
         def earlier(name: str, count: int) -> np.ndarray:
@@ -97,25 +95,17 @@ class StreamLearner:
 
         weights = window_weights(earlier("members", len(self.model.names)), labels, self.model.windows)
         window = self.model.windows[best_window(earlier("windows", len(self.model.windows)), labels)]
-        since = journal.value("SELECT max(learnt) FROM steps WHERE alarm") or 0
+        since = alarmed.learnt if (alarmed := journal.latest_step("alarm")) else 0
         errors = [post.predicted != post.label for post in recent if (post.learnt or 0) > since]
         alarm = self.pace.drift and has_drifted(errors)
-        if last is None:
-            refit = journal.value("SELECT min(label) < max(label) FROM posts WHERE learnt NOT NULL")
+        if (last := journal.latest_step("refit")) is None:
+            refit = journal.has_two_classes
+        elif (every := self.pace.refit_every) is None:
+            refit = alarm
         else:
-            every, posts = (
-                self.pace.refit_every,
-                journal.seen - journal.value("SELECT seen FROM steps WHERE learnt = ?", last),
-            )
-            refit = alarm or (
-                every is not None and (posts >= every or learnt - last >= min(every, EARLY_GROWTH * last))
-            )
-        step = (learnt, journal.seen, window, json.dumps(weights.tolist()), alarm, refit)
-        journal.database.execute("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", step)
-
-    @property
-    def _last_refit(self) -> int | None:
-        return self.journal.value("SELECT max(learnt) FROM steps WHERE refit")
+            labels_due = learnt - last.learnt >= min(every, EARLY_GROWTH * last.learnt)
+            refit = alarm or labels_due or journal.seen - last.seen >= every
+        journal.add_step(Step(learnt, journal.seen, window, weights.tolist(), alarm, refit))
 
     def _fit(self, learnt: int) -> Callable[[Features], np.ndarray]:
         return self.model.fit(*self.journal.lessons(learnt, self.model.memory), self.classes)
@@ -123,12 +113,12 @@ class StreamLearner:
     def _asks(self, doubts: np.ndarray) -> list[bool]:
         """Ask about the posts that are among the most doubtful of late, and never go over the budget."""
         journal, budget = self.journal, self.pace.budget
-        before = [post.doubt for post in journal.posts("place > ? AND doubt NOT NULL", journal.seen - RECENT_DOUBTS)]
-        predicted, asked = journal["spent"] or (0, 0)
+        before = [post.doubt for post in journal.posts(journal.seen - RECENT_DOUBTS) if post.doubt is not None]
+        predicted, asked = journal.spent
         allowed = int(budget * (predicted + len(doubts)) + 1e-9) - asked
         # What earlier posts left unspent lowers the bar.
         share = min(1, max(budget, allowed / max(len(doubts), budget and 5 / budget)))
         bar = np.quantile(np.r_[before, doubts], 1 - share)
         wanted = {row for row in np.argsort(-doubts, kind="stable")[:allowed].tolist() if doubts[row] >= bar}
-        journal["spent"] = (predicted + len(doubts), asked + len(wanted))
+        journal.spent = (predicted + len(doubts), asked + len(wanted))
         return [row in wanted for row in range(len(doubts))]

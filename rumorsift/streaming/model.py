@@ -1,22 +1,21 @@
 """The stream's members: what they read, and how they are fitted."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from datamodules.batches import Ragged
 from datamodules.errors import InputError, require
 from datamodules.features.encoder import Encoding, Precision
 from datamodules.features.ngrams import Ngrams
-from datamodules.features.text import without_links
 from datamodules.language import ENGLISH, encoder_for
+from datamodules.links import without_links
 from ensembles.committee import Committee, Posts, built_in_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.recency import RecencyRidges
+from rumorsift.store.journal import Features
 
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]
@@ -24,17 +23,6 @@ NO_MEMBERS: list[Description] = []
 MIN_LABELS_FOR_MEMBERS = 50
 """With fewer, some classifiers cannot be fitted, so those members abstain."""
 CPU = torch.device("cpu")
-
-
-class Features(NamedTuple):
-    """N texts as the members read them: with ``[N, V, D]`` float16 vectors and each one's n-gram buckets."""
-
-    texts: Sequence[str]
-    pooled: Tensor
-    ngrams: Ragged
-
-    def as_posts(self) -> Posts:
-        return Posts(self.texts, self.pooled.flatten(1).float().numpy(), np.empty(0))
 
 
 class StreamEnsemble:
@@ -91,10 +79,10 @@ class StreamEnsemble:
         elif self.members:
             committee = Committee(self.members, built_in_views(True, None), classes)
             try:
-                committee.fit(known.as_posts(), labels, None, 0, torch.get_num_threads())
+                committee.fit(_as_posts(known), labels, None, 0, torch.get_num_threads())
             except ValueError as error:
                 raise InputError(str(error)) from error
-            parts.append(lambda posts: committee.ask(posts.as_posts()))
+            parts.append(lambda posts: committee.ask(_as_posts(posts)))
         return lambda posts: np.concatenate([part(posts) for part in parts], axis=1).astype(np.float32)
 
 
@@ -105,3 +93,7 @@ def featurize(encodings: Sequence[Encoding], texts: Sequence[str]) -> Features:
     ngrams = Ngrams()(texts, CPU).columns["ngrams"][rows]
     assert isinstance(ngrams, Ragged)
     return Features(texts, pooled, ngrams)
+
+
+def _as_posts(features: Features) -> Posts:
+    return Posts(features.texts, features.pooled.flatten(1).float().numpy(), np.empty(0))

@@ -10,15 +10,14 @@ from tqdm.auto import tqdm
 from datamodules.corpora.table_rows import MAX_TEXT_CHARACTERS
 from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
-from datamodules.features.text import LINK_TO_SPACE, without_links
 from datamodules.labels import NO_LABEL, find_class, label_key
+from datamodules.links import LINK_TO_SPACE, without_links
 from datamodules.tables import column_key
 from datamodules.tables.records import as_text
 from datamodules.tables.text import MAX_ROW_CHARACTERS
 from rumorsift.console import one_line
-from rumorsift.streaming.journal import Post
+from rumorsift.store.journal import Features, Post
 from rumorsift.streaming.learner import StreamLearner
-from rumorsift.streaming.model import Features
 
 Featurize = Callable[[Sequence[str]], Features]
 
@@ -30,17 +29,16 @@ def replay(learner: StreamLearner, posts: pd.DataFrame, classes: Sequence[str], 
     with tqdm(total=end, initial=journal.seen, desc="Replaying", unit="post", leave=False, disable=None) as bar:
         while (start := journal.seen) < end:
             block = posts.iloc[start : start + pace.block if start else pace.first]
-            with journal.database:
+            with journal.transaction():
                 learner.predict(block.index.tolist(), featurize(block["text"].tolist()))
                 # Only now do the labels enter the journal, where scoring needs even those that are never learnt.
                 for id_, label in block["label"][block["label"].ne("")].items():
                     journal.set_label(id_, classes.index(label), learn=False)
-                due = "asked AND label NOT NULL AND learnt IS NULL AND place > ? AND place <= ? ORDER BY place"
-                for post in list(journal.posts(due, start - pace.delay, journal.seen - (pace.delay if start else 0))):
+                for post in journal.to_learn(start - pace.delay, journal.seen - (pace.delay if start else 0)):
                     journal.set_label(post.id, post.label or 0, learn=True)
                 learner.learn()
             bar.update(len(block))
-            yield from journal.posts("place > ? ORDER BY place", start)
+            yield from journal.posts(start)
 
 
 def follow(
@@ -57,12 +55,12 @@ def follow(
                     while line and not line.endswith(b"\n"):
                         line = lines.readline(MAX_ROW_CHARACTERS)
                     raise InputError(f"The line is over {MAX_ROW_CHARACTERS:,} bytes")
-                with journal.database:
+                with journal.transaction():
                     reply = _take(learner, _fields(line), classes, featurize)
             except InputError as error:
                 reply = {"line": number, "error": one_line(error)}
             print(json.dumps(reply), file=replies, flush=True)
-        yield from journal.posts("place > ?", seen)
+        yield from journal.posts(seen)
 
 
 def _fields(line: bytes) -> dict[str, str]:
@@ -86,7 +84,7 @@ def _take(
         require(text, f"Post {id_[:60]} has not been seen: send its text first")
         [post] = learner.predict([id_], featurize([text]))
     else:  # sent again, as after a kill: it gets the answer that it had
-        known = journal.value("SELECT text FROM features WHERE place = ?", post.place)
+        known = journal.text_of(post)
         # Journals of 0.2.0 lack the text that follows a link with no space between.
         forms = map(without_links, (text, LINK_TO_SPACE.sub("http", text)))
         require(not text or known in forms, f"The id {id_[:60]} belongs to another post")

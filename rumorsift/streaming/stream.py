@@ -1,6 +1,5 @@
 """One stream, from its settings to its report."""
 
-import json
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -13,42 +12,42 @@ import torch
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora.table import STANDARD_INPUT
-from datamodules.errors import InputError, require
+from datamodules.errors import require
 from datamodules.features.encoder import Encoding
-from datamodules.features.text import without_links
+from datamodules.links import without_links
 from datamodules.posts import digest
 from datamodules.tables.times import parse_times
 from rumorsift.reports.stream import write_stream_report
-from rumorsift.settings import OneLineParser, shortened
+from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
+from rumorsift.store.journal import JOURNAL, About, Journal, Post
 from rumorsift.store.spreadsheet import append_csv, write_csv
-from rumorsift.streaming.journal import JOURNAL, Journal, Post
 from rumorsift.streaming.learner import Pace, StreamLearner
 from rumorsift.streaming.model import StreamEnsemble, featurize
 from rumorsift.streaming.sources import follow, replay
 
 
 class Stream:
-    """A stream whose settings and data have been checked."""
+    """A stream whose settings and data have been checked.
 
-    def __init__(self, arguments: Sequence[str]) -> None:
-        parser = OneLineParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
-        parser.add_argument("-c", "--config", action="config", help="A config, such as configs/stream.yaml.")
-        parser.add_subclass_arguments(PostsDataModule, "data", required=True)
-        parser.add_class_arguments(StreamEnsemble, "model")
-        parser.add_class_arguments(Pace, "stream")
-        parser.add_argument("--run_dir", type=str | None, help="The stream's folder. By default, one under runs/.")
-        parser.add_argument("--seed_everything", type=int, default=0, help="It has no effect: nothing here is random.")
-        sys.path.append(str(Path.cwd()))
-        config = parser.parse_args(list(arguments))
-        try:
-            built = parser.instantiate(config)
-        except ValueError as error:
-            raise InputError(str(error)) from error
-        self.data: PostsDataModule = built.data
-        self.model: StreamEnsemble = built.model
-        self.pace: Pace = built.stream
+    Args:
+        data: The posts to replay, or a Table of standard input.
+        model: The members.
+        pace: When labels come.
+        description: The settings, for the record.
+        folder: Gives the stream's folder from a name for its settings and posts.
+    """
+
+    def __init__(
+        self,
+        data: PostsDataModule,
+        model: StreamEnsemble,
+        pace: Pace,
+        description: Description,
+        folder: Callable[[str], Path],
+    ) -> None:
+        self.data, self.model, self.pace, self.config = data, model, pace, description.config
         self.is_live = self.data.path == STANDARD_INPUT
         self.posts, self.notes, digests = None, list[str](), {}
         if not self.is_live:
@@ -62,35 +61,20 @@ class Stream:
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
         self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
 
-        if config.get("data.init_args.path"):  # so that other commands know this input from any folder
-            config["data.init_args.path"] = self.data.exact_settings["path"]
-
-        def dumped(only_changed: bool) -> dict[str, Any]:
-            text = parser.dump(config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
-            return {
-                key: shortened(value) for key, value in json.loads(text).items() if key in ("data", "model", "stream")
-            }
-
-        self.config = dumped(only_changed=False)
         digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
-        self.identity = Identity.of(self.config, dumped(only_changed=True), digests)
-        name = Path(str(config.config[0])).stem if config.config else "stream"
-        folder = Path(config.run_dir or f"runs/{name}-{self.identity.hash}").expanduser()
-        self.folder = RunFolder(folder, self.data.path)
+        self.identity = Identity.of(*description, digests)
+        self.folder = RunFolder(folder(self.identity.hash), *data.paths)
 
     def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
         """Go on from where the folder's journal ends, and write the report. Return each model's scores."""
         folder, classes = self.folder, list(self.data.classes)
         with folder.locked(JOURNAL), closing(Journal(folder.path / JOURNAL)) as journal:
-            if journal.seen:
-                self.identity.require_same(Identity(**journal["identity"]), folder.path)
-            with journal.database:
-                journal["identity"] = vars(self.identity)
-                about = {"classes": classes, "windows": self.model.windows, "members": self.model.names}
-                journal["about"] = about | {
-                    "name": "Standard input" if self.is_live else self.data.title,
-                    "notes": self.notes,
-                }
+            if journal.seen and (stored := journal.identity):
+                self.identity.require_same(stored, folder.path)
+            name = "Standard input" if self.is_live else self.data.title
+            with journal.transaction():
+                journal.identity = self.identity
+                journal.about = About(name, classes, self.model.windows, self.model.names, self.notes)
             folder.write_config(self.config)
             for note in self.notes:
                 say(note)
@@ -100,8 +84,8 @@ class Stream:
             )
             write_csv(predictions, header, _rows(journal.posts(), classes))
             try:
-                for row in _rows(self._flow(StreamLearner(self.model, self.pace, journal, len(classes))), classes):
-                    append_csv(predictions, [row])
+                flow = self._flow(StreamLearner(self.model, self.pace, journal, len(classes)))
+                append_csv(predictions, _rows(flow, classes), line_by_line=True)
             finally:  # a live stream usually ends by Ctrl+C
                 write_csv(predictions, header, _rows(journal.posts(), classes))  # now with the labels that came late
                 totals = write_stream_report(journal, folder.report)

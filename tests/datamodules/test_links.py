@@ -1,8 +1,8 @@
 import pytest
 
 from datamodules.duplicates import Shingles, wording_key
-from datamodules.features.text import without_links
 from datamodules.language import detect_language
+from datamodules.links import without_links
 
 TAGS = "#a #b #c #d #e "
 UNSPACED = {
@@ -19,6 +19,10 @@ def test_a_link_ends_where_an_unspaced_script_begins(language, words):
     assert without_links(first) == f"{TAGS}http {words}"
     assert wording_key(first) == wording_key(second) != wording_key(first.replace(words, words[1:]))
     assert detect_language([first]) == language
+
+
+def test_a_full_width_comma_ends_a_link_before_a_number():
+    assert wording_key(f"{TAGS}https://t.example/a，3人死亡") != wording_key(f"{TAGS}https://t.example/a，300人死亡")
 
 
 def test_posts_that_differ_after_their_links_are_not_near_duplicates():

@@ -46,8 +46,9 @@ def pack(folder, archive, compression="bz2"):
 
 def divided(path=None, seed=0, target="harbour-fire", **settings):
     data = PHEME(target, path and str(path), **settings)
-    hidden = data.divide(data.read(True).posts, seed, True)
-    return data, hidden
+    data.seed = seed
+    data.load(with_source=True)
+    return data, data.labels
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
@@ -75,8 +76,10 @@ def test_a_cut_archive_is_refused(tmp_path):
 def test_the_random_split_has_the_papers_shares_and_follows_the_seed_alone(tmp_path):
     data, hidden = divided(DEMO_POSTS)
     assert (len(data.split.pool), len(data.split.test), len(data.split.source)) == (96, 24, 240)
-    assert set(hidden) == {*data.split.pool, *data.split.test}
-    assert set(data.given_labels) == set(data.split.source)
+    with data.teaching({}):
+        assert set(data.labels) == set(data.split.source)
+    assert data.labels == hidden
+    assert len(hidden) == 360
     assert "label" not in data.posts
     relabelled = write_rows(tmp_path / "other.csv", [row | {"label": "rumour"} for row in demo_rows()[::-1]])
     assert divided(relabelled)[0].split == data.split

@@ -1,5 +1,6 @@
 """A saved stack, under other versions of the libraries."""
 
+import shutil
 import sys
 from pathlib import Path
 
@@ -76,14 +77,19 @@ def test_a_released_default_stack_opens_under_any_version_and_another_names_both
     ],
     ids=["member", "view", "meta"],
 )
-def test_any_other_part_needs_its_own_version(lightning, quick, monkeypatch, option, value, library):
+def test_any_other_part_is_refitted_from_its_folder_or_names_both_versions(
+    lightning, quick, monkeypatch, option, value, library
+):
     lightning("fit", *quick("ensemble", "--data", "Demo", *ONE_ROUND, f"--model.{option}", value))
     assert_scores_as_it_did("run", 1e-5)
     then, posts = library.__version__, write_rows(Path("new.csv"), [{"text": "A fire."}])
     monkeypatch.setattr(library, "__version__", "9.9.0")
     for command in (["predict", "--input", posts, "--output", "out.csv"], ["test"]):
-        [line] = lightning(*command, "--run_dir", "run", status=2).err.splitlines()
-        assert f"{then}, and this is 9.9.0" in line
+        assert f"{then}, and this is 9.9.0" in lightning(*command, "--run_dir", "run").err
+    assert_scores_as_it_did("run", 1e-5)
+    shutil.copytree("run/model", "copy")
+    [line] = lightning("predict", "--run_dir", "copy", "--input", posts, "--output", "a.csv", status=2).err.splitlines()
+    assert f"{then}, and this is 9.9.0" in line
 
 
 def test_another_skops_is_named_only_if_it_cannot_read_the_file(monkeypatch):

@@ -15,7 +15,7 @@ def test_every_weight_has_a_part_in_training(built, encoder, kind):
     with torch.no_grad():
         for parameter in model.parameters():
             parameter += 0.01 * torch.randn_like(parameter)
-    batch = next(iter(data.batches(data.split.source, 200, data.given_labels)))
+    batch = next(iter(data.batches(data.split.source, 200, data.labels)))
     model.training_step(batch, 0).backward()
     assert [name for name, parameter in model.named_parameters() if not parameter.grad.any()] in (
         [],

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch.nn import functional as F
@@ -8,7 +10,8 @@ from lightning_modules.metrics import classification_scores
 
 
 def mixed_batch(data):
-    return next(iter(data.batches(data.split.source[::15], 16, data.given_labels, False, data.split.pool, 8)))
+    labelled = data.batches(data.split.source[::15], 16, data.labels)
+    return next(iter(replace(labelled, extras=data.batches(data.split.pool, 1).rows, extras_per_batch=8)))
 
 
 def gradients(loss, part):

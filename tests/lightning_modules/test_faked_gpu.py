@@ -52,10 +52,10 @@ def test_every_model_fits_and_scores_in_mixed_precision(lightning, quick, config
 @pytest.mark.usefixtures("mixed")
 @pytest.mark.parametrize("config", ["kernel", "ensemble"])
 def test_a_fit_without_an_optimiser_counts_its_step(lightning, quick, config):
-    limits = ["--trainer.max_epochs", 5, "--trainer.max_steps", 2, "--trainer.enable_checkpointing", "true"]
+    limits = ["--trainer.max_epochs", 5, "--trainer.enable_checkpointing", "true"]
     lightning("fit", *quick(config, *ONE_ROUND, *limits, "--trainer.precision", "16-mixed"))
     [checkpoint] = Path("run").rglob("*.ckpt")
-    assert checkpoint.name == "epoch=1-step=2.ckpt"
+    assert checkpoint.name == "epoch=0-step=1.ckpt"
     assert "test_f1" in lightning("test", "--run_dir", "run", "--ckpt_path", checkpoint).out
 
 

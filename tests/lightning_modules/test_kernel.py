@@ -86,7 +86,7 @@ def test_time_counts_in_the_labelled_period_and_fades_after_it(built, encoder):
         model, data, labels = built(KernelDetector(encoder, use_time=use_time))
         model.learn(next(iter(data.batches(data.split.pool[:40], 40, labels))))
         batch = next(iter(data.batches(data.split.test, 24)))
-        outputs.append((model(batch), model(batch | {"time": batch["time"] + 10 * 86400})))
+        outputs.append((model(batch), model(batch | {"time": batch.get("time", 0) + 10 * 86400})))
     (text_now, text_later), (timed_now, timed_later) = outputs
     assert (timed_now - text_now).abs().max() > 0.01
     assert torch.allclose(timed_later, text_later, atol=1e-5)

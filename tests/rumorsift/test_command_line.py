@@ -7,7 +7,7 @@ import pytest
 
 import rumorsift
 from datamodules.features import lexicons
-from rumorsift.settings import Settings
+from rumorsift.cli.settings import Settings
 from rumorsift.store.spreadsheet import write_csv
 from tests.support import CONFIGS
 

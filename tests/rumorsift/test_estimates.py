@@ -1,15 +1,12 @@
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
-from rumorsift.assessment.estimates import Audited, estimate, in_words
-from rumorsift.labelling.experiment import Experiment
-from rumorsift.labelling.schedule import Schedule
-from rumorsift.store.ledger import Ledger, Round
-from rumorsift.tracking.energy import Cost
+from rumorsift import ActiveLearner, KernelDetector, Table
+from rumorsift.learner.estimates import Audited, estimate, in_words
 from tests.support import asked, read_rows, table_rows, write_rows
 
 
@@ -44,10 +41,10 @@ def test_there_is_no_estimate_from_a_handful_of_checks():
 def test_checks_that_found_nothing_do_not_vouch_for_a_confident_model():
     found = estimate(audited([0.9999, 0.0001], np.zeros(20, int)), 1)
     assert found["unfound"][2] == pytest.approx(1000 * (1 - 0.05 ** (1 / 20)))
-    assert in_words({"checks": 20, "estimate": found}) == (
+    assert in_words({"unlabelled": 1000, "checks": 20, "estimate": found}) == (
         "Too little is known to say how much misinformation the model misses: fewer than 3 of the 20 random checks "
         "were misinformation. With 90% intervals, 0 to 139 unlabelled posts may be misinformation, and 86% to 100% are "
-        "sorted correctly."
+        "sorted correctly. Go on while asking or searching still turns it up."
     )
 
 
@@ -89,34 +86,29 @@ def test_a_table_with_every_label_has_nothing_to_estimate(fit):
     assert "nothing to estimate" in fit(PARTLY[:50])
 
 
-def test_an_idle_tab_stops_no_checks():
-    with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
-        pool = [str(number) for number in range(200)]
-        experiment = Experiment(ledger, pool, ["x", "y"], Schedule.of(1, 50, 1.0, 200, 200, True), audit=0.2)
-        experiment.record({"0": "x", "1": "y"}, "me")
-        for _ in range(50):
-            plan = experiment.plan()
-            picks = [id_ or plan.candidates.pop() for id_ in plan.slots]
-            checks = {id_: {"x": 0.5} for id_ in plan.slots if id_}
-            experiment.commit(plan, Round({}, 1, Cost(0, 0, 0, ""), [], picks, "Entropy", checks))
-            experiment.record({experiment.next_post(taken={"2"}): "x"}, "me")  # the other tab has the first draw
-    assert asked(".")["origin"].eq("audit").sum() == 10
+@pytest.fixture
+def learner():
+    posts = pd.DataFrame(PARTLY)
+    return ActiveLearner(KernelDetector(None), Table(posts), run_dir="run")
 
 
-def test_a_check_keeps_the_score_from_before_its_label():
-    with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
-        experiment = Experiment(ledger, list("abcdefgh"), ["x", "y"], Schedule.of(2, 2, 8, 8, 8), audit=0.5)
+def test_an_idle_tab_stops_no_checks(learner):
+    truth = {row["id"]: row["label"] for row in table_rows()}
+    held = learner.questions.draw(1)  # the first check, in every round
+    for _ in range(20):
+        learner.fit(50)
+        id_ = learner.questions.next_post(taken=held)
+        learner.teach({id_: truth[id_]})
+    assert asked("run")["origin"].eq("audit").sum() == 4
 
-        def commit(score):
-            plan = experiment.plan()
-            checks = {id_: {"x": score} for id_ in plan.slots if id_}
-            experiment.commit(plan, Round({}, 1, Cost(0, 0, 0, ""), [], list(checks), "Entropy", checks))
-            return list(checks)
 
-        experiment.record({"a": "x", "b": "y"}, "me")
-        assert commit(0.1) == ["c"]
-        experiment.record({"c": "x"}, "me")
-        ledger.undo(["c"], "me")
-        assert commit(0.9) == ["c"]
-        experiment.record({"c": "y"}, "me")
-        assert (ledger.checks("c"), ledger.answers()["c"].origin) == ({"c": {"x": 0.1}}, "audit")
+def test_a_check_keeps_the_score_from_before_its_label(learner):
+    [check] = learner.ledger.checks(learner.query(5).index).items()
+    for label in ("fake", "real"):
+        learner.teach({check[0]: label})
+        learner.scores()
+        learner.undo([check[0]])
+        learner.scores()
+    learner.teach({check[0]: "fake"})
+    assert [*learner.ledger.checks([check[0]]).items()] == [check]
+    assert learner.ledger.answers()[check[0]].origin == "audit"

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from rumorsift.prediction import files
+from rumorsift.cli import scored_file
 from tests.support import (
     CONFIGS,
     DEMO_POSTS,
@@ -25,7 +25,7 @@ from tests.support import (
 )
 
 PARTLY_LABELLED = [row | {"label": row["label"] * (n < 30)} for n, row in enumerate(table_rows(60))]
-SCORING = "rumorsift.prediction.detector.Detector.score"
+SCORING = "rumorsift.learner.detector.Detector.score"
 
 
 def contents(folder="."):
@@ -183,13 +183,15 @@ def test_a_runs_files_keep_their_permissions_and_its_folder_the_users_drafts(lig
 
 @pytest.mark.parametrize("before", [0o600, 0o444, 0o664])
 def test_a_draft_is_never_more_open_than_the_file(lightning, predict, monkeypatch, before):
-    output, seen, chunks = Path("out.csv"), [], files._chunks
+    output, seen, chunks = Path("out.csv"), [], scored_file._chunks
     output.touch()
     output.chmod(before)
     if os.geteuid() == 0:
         os.chown(output, 1234, 5678)
     owner = output.stat()[4:6]
-    monkeypatch.setattr(files, "_chunks", lambda rows: seen.extend(map(mode, Path().glob(".*.draft"))) or chunks(rows))
+    monkeypatch.setattr(
+        scored_file, "_chunks", lambda *given: seen.extend(map(mode, Path().glob(".*.draft"))) or chunks(*given)
+    )
     lightning(*predict, output)
     assert (seen, mode(output), output.stat()[4:6]) == ([0o600], before, owner)
 

@@ -15,8 +15,8 @@ from torch.optim.optimizer import register_optimizer_step_pre_hook
 import strategies
 from lightning_modules import BertBaseline
 from rumorsift import Detector, Strategy
-from rumorsift.labelling.schedule import Schedule
-from rumorsift.settings import Settings
+from rumorsift.cli.settings import Settings
+from rumorsift.oracles.schedule import Schedule
 from rumorsift.store.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, ROOT, asked, demo_rows, table, write_rows
 
@@ -240,7 +240,7 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
     arguments = quick(config, "--config", "more.yaml", "--data.validation", 0.1)
     lightning("fit", *arguments)
     with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
-        assert [row["steps"] for row in ledger.rounds()] == [3, 3, 3]
+        assert [row["steps"] for row in ledger.rounds()] == [1 if config == "kernel" else 3] * 3
     [logged] = Path("logs").rglob("metrics.csv")
     assert pd.read_csv(logged)["labels"].dropna().tolist() == [12, 18, 24]
     checkpoint = next(Path("run/round-2").rglob("*.ckpt"))
@@ -250,14 +250,14 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
 def test_the_report_maps_the_queried_posts(lightning, quick):
     lightning("fit", *quick("demo", "--tsne", "true"))
     with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
-        parts = Counter(part for _, _, part, _ in ledger["map"]["points"])
+        parts = Counter(part for _, _, part, _ in ledger.map.points)
     assert parts == {"source": 240, "target": 84, "queried": 12}
     assert Path("run/report.html").read_text(encoding="utf-8").count("by t-SNE") == 2
 
 
 def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, quick, monkeypatch):
     sizes, query = [], strategies.CoreSet.query
-    monkeypatch.setattr("rumorsift.loop.scoring.MAX_COSTLY_CANDIDATES", 30)
+    monkeypatch.setattr("rumorsift.learner.scoring.MAX_COSTLY_CANDIDATES", 30)
     monkeypatch.setattr(strategies.CoreSet, "query", lambda *given: (sizes.append(given[1].size), query(*given))[1])
     lightning("fit", *quick("bert", "--active.strategy", "CoreSet"))
     assert sizes == [30, 30, 30]

@@ -26,9 +26,9 @@ def room_for(size):
 
 @contextmanager
 def no_more_pages(ledger):
-    ledger._db.execute("PRAGMA max_page_count = 1")
+    ledger.database.execute("PRAGMA max_page_count = 1")
     yield
-    ledger._db.execute("PRAGMA max_page_count = 100000")
+    ledger.database.execute("PRAGMA max_page_count = 100000")
 
 
 @pytest.mark.parametrize(
@@ -39,10 +39,10 @@ def no_more_pages(ledger):
 def test_a_ledger_that_cannot_grow_names_its_file_and_goes_on(full):
     answer = Answer("fake", "query", "page", None)
     with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
-        ledger.add_labels({"first": answer})
+        ledger.add_answers({"first": answer})
         with full(ledger), pytest.raises(OSError, match=r"^labels.sqlite could not be .*disk"):
-            ledger.add_labels(dict.fromkeys(map(str, range(1000)), answer))
-        ledger.add_labels({"second": answer})
+            ledger.add_answers(dict.fromkeys(map(str, range(1000)), answer))
+        ledger.add_answers({"second": answer})
         assert list(ledger.labels()) == ["first", "second"]
 
 
@@ -77,14 +77,14 @@ def unbroken():
 @pytest.mark.parametrize(
     ("trap", "call", "file"),
     [
-        ("rumorsift.store.ledger.open_database", 1, "run/labels.sqlite"),
+        ("rumorsift.store.database.open_database", 1, "run/labels.sqlite"),
         ("rumorsift.store.ledger.Ledger.add_round", 2, "run/labels.sqlite"),
         ("rumorsift.store.folder.RunFolder.write_config", 1, "run/config.yaml"),
         ("datamodules.features.cache.FeatureCache.add", 1, ".arrow"),
         ("rumorsift.store.folder.save_weights", 2, "run/.round-1.safetensors"),
         ("rumorsift.store.folder.append_csv", 2, "run/predictions.csv"),
         ("pytorch_lightning.Trainer.save_checkpoint", 2, "run/round-1"),
-        ("rumorsift.loop.run.write_run_report", 1, "run/report.html"),
+        ("rumorsift.cli.experiment.write_run_report", 1, "run/report.html"),
     ],
 )
 def test_fit_says_one_line_and_goes_on_to_the_same_result(
@@ -105,7 +105,7 @@ def test_fit_says_one_line_and_goes_on_to_the_same_result(
 
 @pytest.mark.parametrize(
     ("trap", "file"),
-    [("rumorsift.loop.keeper.save_scores", "parquet"), ("rumorsift.labelling.file_oracle.write_tasks", "studio.xml")],
+    [("rumorsift.learner.round.save_scores", "parquet"), ("rumorsift.oracles.files.write_tasks", "studio.xml")],
 )
 def test_a_persons_run_still_gets_its_batch_and_scores(quick, fills_up, trap, file):
     write_rows(Path("posts.csv"), [row | {"label": row["label"] * (n < 30)} for n, row in enumerate(table_rows(60))])
@@ -118,7 +118,7 @@ def test_a_persons_run_still_gets_its_batch_and_scores(quick, fills_up, trap, fi
 def test_a_stream_goes_on_from_its_journal(lightning, encoder, fills_up):
     arguments = ["stream", "--config", CONFIGS / "stream.yaml", "--model.encoder", encoder, "--stream.first", 50]
     arguments += ["--stream.block", 30, "--stream.stop_after", 110]
-    fills_up([*arguments, "--run_dir", "run"], "rumorsift.streaming.journal.Journal.add", 2, "run/stream.sqlite")
+    fills_up([*arguments, "--run_dir", "run"], "rumorsift.store.journal.Journal.add", 2, "run/stream.sqlite")
     lightning(*arguments, "--run_dir", "unbroken")
     assert table("run", "predictions").equals(table("unbroken", "predictions"))
 

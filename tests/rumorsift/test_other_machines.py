@@ -15,8 +15,8 @@ import psutil
 import pytest
 from packaging.requirements import Requirement
 
-from rumorsift.__main__ import main
-from rumorsift.cluster import ranks
+from rumorsift.cli.main import main
+from rumorsift.processes import end_with_parent
 from rumorsift.store.ledger import Ledger
 from tests.support import ROOT, eventually, processes, table_rows, unpack_released, write_rows
 
@@ -75,7 +75,7 @@ def test_a_config_in_a_code_page_gets_one_line(lightning, quick):
 def follow_parent_as_on_windows():
     parent = os.getppid()
     os.getppid = lambda: parent
-    ranks.end_with_parent()
+    end_with_parent()
     Path("pid").write_text(str(os.getpid()))
     os.read(os.pipe()[0], 1)
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from rumorsift import Detector
-from rumorsift.prediction import files
+from rumorsift.cli import scored_file
 from tests.support import ROOT, asked, demo_rows, read_rows, table, table_rows, write_rows
 
 ROWS = table_rows()
@@ -139,11 +139,11 @@ def test_labels_stay_with_their_posts_when_rows_are_added_and_renumbered(fit):
     assert [by_text[row["text"]]["predicted"] for row in ROWS[:20]] == [row["label"] for row in ROWS[:20]]
 
 
-def test_a_folder_of_labels_is_not_given_to_other_posts_classes_or_a_simulation(fit):
+def test_a_folder_of_labels_is_not_given_to_other_classes_or_a_simulation(fit, lightning, quick):
     fit(ROWS[:20] + BLANK[20:60])
-    assert "other posts" in fit(BLANK[60:], status=2).err
     assert "name them all" in fit(BLANK, "--data.classes", "a,b", status=2).err
-    assert "a person's labels" in fit(ROWS, status=2).err
+    assert "a person's labels" in lightning("fit", *quick("kernel"), status=2).err
+    assert "0 test" in fit(ROWS).out  # with every label filled in, they are still that person's
 
 
 def test_posts_in_another_language_get_the_multilingual_encoder(fit, encoder, monkeypatch):
@@ -155,7 +155,7 @@ def test_posts_in_another_language_get_the_multilingual_encoder(fit, encoder, mo
 def test_predict_keeps_columns_order_and_ids_and_writes_no_formula(fit, lightning, monkeypatch):
     fit(ROWS)
     shutil.move("run/model", "copy")
-    monkeypatch.setattr(files, "CHUNK", 7)
+    monkeypatch.setattr(scored_file, "CHUNK", 7)
     odd = [{"id": "=1+1", "text": "@who =cmd()", "label": "-5"}, {"id": "-7", "text": "", "label": "x"}]
     source = write_rows(Path("new.csv"), [row | {"predicted": "old"} for row in ROWS[:30] + odd], delimiter=";")
     cached = sorted(Path(os.environ["RUMORSIFT_CACHE"]).rglob("*.arrow"))
@@ -180,7 +180,7 @@ def test_predict_keeps_columns_order_and_ids_and_writes_no_formula(fit, lightnin
 def test_predict_settles_the_order_of_day_and_month_over_the_whole_file(fit, lightning, monkeypatch):
     days = [1 + n // 6 for n in range(len(ROWS))]
     fit([row | {"time": f"2024-03-{day:02}"} for row, day in zip(ROWS, days, strict=True)], "--model.use_time", "true")
-    monkeypatch.setattr(files, "CHUNK", 7)
+    monkeypatch.setattr(scored_file, "CHUNK", 7)
     lightning("predict", "--run_dir", "run", "--input", "posts.csv", "--output", "a.csv")
     write_rows(Path("b.csv"), [row | {"time": f"{day:02}/03/2024"} for row, day in zip(ROWS, days, strict=True)])
     lightning("predict", "--run_dir", "run", "--input", "b.csv", "--output", "c.csv")

@@ -1,12 +1,25 @@
+import signal
 import socket
 from pathlib import Path
 
+import pandas as pd
 import psutil
+import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from rumorsift import Detector
+from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, Table
 from tests.pages import needs_chromium
-from tests.support import asked, eventually, free_port, open_browser, read_rows, serving, table_rows, write_rows
+from tests.support import (
+    asked,
+    break_the_learners_start,
+    eventually,
+    free_port,
+    open_browser,
+    read_rows,
+    serving,
+    table_rows,
+    write_rows,
+)
 
 HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
 ROWS = [*table_rows(200), {"id": "<b>1</b>", "text": HOSTILE, "label": "fake"}]
@@ -123,11 +136,13 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         assert len(asked("run")) == 21
 
         assert status()["positive"] is None
+        processes = server.children()
         post("positive", name="1")
         write_rows(Path("posts.csv"), rows[100:120] + rows[:100])
         eventually(lambda: status()["posts"] == 120)
         assert (status()["positive"], status()["fresh_wanted"], status()["labelled"]) == ("1", 4, 21)
         assert client.get("/scores.csv").text.count("new, not vouched for") == 20
+        assert server.children() == processes  # new rows restart nothing
         eventually(lambda: "wording alone, as the encoder failed" in status()["model"])
         for _ in range(4):
             id_ = post("next", tab="a").json()["post"]["id"]
@@ -136,6 +151,21 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         next(child for child in server.children() if "spawn_main" in " ".join(child.cmdline())).kill()
         eventually(lambda: "has stopped" in status()["model"])
         assert "not vouched" not in client.get("/scores.csv").text
+
+
+def test_a_notebooks_folder_opens_and_a_model_that_dies_as_it_starts_is_reported():
+    learner = ActiveLearner(
+        KernelDetector(None), Table(pd.DataFrame(ROWS * 50)[["text"]], classes="fake,real"), run_dir="run"
+    )
+    learner.teach({0: "fake", 1: "real"})
+    with serving(["label", "run"], prepare=[break_the_learners_start]) as (client, server):
+        status = eventually(lambda: "stopped" in (now := client.get("/api/status").json())["model"] and now)
+        assert (status["posts"], status["labelled"]) == (201, 2)
+        assert "starting" not in status["model"]
+        with pytest.raises(InputError, match="in use"):
+            learner.teach({2: "real"})
+        server.send_signal(signal.SIGINT)
+        eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
 
 
 def test_a_port_that_is_taken_is_named(lightning):

@@ -171,8 +171,9 @@ def test_clicks_wait_their_turn_but_a_double_click_labels_one_post(client, folde
 def test_keys_do_not_label_a_post_that_is_out_of_view(client, folder, open_tab):
     tab = open_tab(client)
     entries = len(asked(folder / "run"))
+    tab.locator("#keys button").first.focus()
     tab.evaluate("scrollTo(0, 600)")
-    tab.keyboard.type("1s")
+    tab.keyboard.type("1s \n")
     poll(tab)
     assert len(asked(folder / "run")) == entries
     expect(tab.locator("#alert")).to_contain_text("out of view")

@@ -180,8 +180,8 @@ def test_the_warning_about_a_changed_table_goes_with_its_repair(open_tab):
         warning = tab.get_by_text("The table has changed")
         Path("posts.csv").write_text("no,posts\n")
         expect(warning).to_be_visible()
-        write_rows(Path("posts.csv"), ROWS[:70])
-        expect(tab.locator("#progress")).to_contain_text("of 70 posts")
+        write_rows(Path("posts.csv"), [{"id": "new", "text": "One more post"}])
+        expect(tab.locator("#progress")).to_contain_text("of 81 posts")
         poll(tab)
         assert not warning.is_visible()
 

@@ -118,10 +118,6 @@ def test_a_batch_script_without_srun_starts_its_own_ranks(quick, start, monkeypa
     assert table("run")["labels"].tolist() == [12]
 
 
-def test_a_model_that_gains_nothing_from_ranks_says_so(lightning, quick):
-    assert "gains nothing from 2 processes" in lightning("fit", *quick("kernel", *TWO), status=2).err
-
-
 @pytest.mark.parametrize(("posts", "ranks"), [(1, 3), (10, 3), (23, 4)])
 def test_the_ranks_weighted_means_are_the_whole_batchs_mean(posts, ranks):
     values = torch.arange(posts).float() ** 2

@@ -1,3 +1,4 @@
+import json
 import re
 import runpy
 import shutil
@@ -7,7 +8,8 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from tests.support import DEMO_POSTS, ROOT, serving
+from rumorsift import TextEncoder
+from tests.support import DEMO_POSTS, ROOT, serving, table_rows, write_rows
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMANDS = [command.split() for command in re.findall(r"(?:^|`)lightning ([^`#\n]+)", README, re.MULTILINE)]
@@ -51,3 +53,36 @@ def test_the_studys_interval_against_worked_numbers(monkeypatch):
 
     gains = pd.Series([0.0, 0.1, 0.2, 0.4, 0.5, 0.6], pd.MultiIndex.from_product([["a", "b"], range(3)]))
     assert interval(gains) == pytest.approx((0.3, 2.7764 * (2 * 0.01 / 3 / 4) ** 0.5), abs=1e-4)  # four degrees
+
+
+@pytest.fixture
+def any_encoder_is_tiny(encoder, monkeypatch):
+    choose = TextEncoder.choose
+    monkeypatch.setattr(TextEncoder, "choose", lambda own, name: choose(own, encoder))
+
+
+@pytest.mark.usefixtures("any_encoder_is_tiny")
+def test_the_python_in_the_readme_and_its_page_runs_as_written(lightning, quick):
+    rows = [{"id": number, "text": row["text"]} for number, row in enumerate(table_rows(80))]
+    write_rows(Path("posts.csv"), rows[:60])
+    write_rows(Path("more.csv"), rows[60:])
+    names, page = {}, (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    *examples, corpus = re.findall("```python\n(.*?)```", README + page, re.DOTALL)
+    for example in examples:
+        exec(example, names)
+    assert len(names["scores"]) == 80
+    assert names["active"].rounds["labels"].tolist() == [4, 6, 8]
+
+    Path("my_corpus.py").write_text(corpus)
+    write_rows(Path("floods.csv"), [row | {"event": ["river", "coast"][n % 2]} for n, row in enumerate(table_rows())])
+    assert "48 pool, 12 test and 60 source" in lightning("fit", *quick("kernel", "--data", "my_corpus.Floods")).out
+
+
+@pytest.mark.usefixtures("any_encoder_is_tiny")
+def test_the_notebook_runs():
+    names, cells = {}, json.loads((ROOT / "examples/python.ipynb").read_text(encoding="utf-8"))["cells"]
+    for cell in cells:
+        if cell["cell_type"] == "code":
+            exec("".join(cell["source"]), names)
+    assert names["curves"]["Entropy"].index.tolist() == [12, 24, 36, 48]
+    assert len(names["learner"].scores()) == 360

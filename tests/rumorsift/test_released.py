@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from rumorsift import Detector
+from rumorsift import ActiveLearner, Detector, KernelDetector, Table
 from tests.support import asked, demo_rows, read_rows, table, unpack_released, write_rows
 
 
@@ -87,3 +87,38 @@ def test_released_streams_go_on(lightning, monkeypatch):
     # Two lines had no id, and the journal lacks the ends of their texts: they count as new posts.
     assert sum(reply not in old for reply in new) == 2
     assert sorted(Path("runs").iterdir()) == runs
+
+
+def test_a_label_of_format_2_stays_with_its_text_though_the_table_changed_before_the_upgrade(lightning):
+    [run] = unpack_released("format-2-person")
+    before = {row["text"]: row["predicted"] for row in read_rows(run / "scores.csv") if row["status"] == "labelled"}
+    [judged], [denial] = ([text for text in before if f"t.example/{page}" in text] for page in ("c3", "d4"))
+    del before[denial]
+    write_rows(Path("posts.csv"), [row for row in read_rows("posts.csv")[::-1] if row["text"] != judged])
+    [batch] = run.glob("batches/batch-003-*")
+    [waiting] = [row for row in read_rows(batch) if "t.example" in row["text"]]
+    write_rows(batch, [waiting | {"id": "5.52783E+17", "label": "real"}])
+    lightning("fit", *SMALL)
+    after = {row["text"]: row["predicted"] for row in read_rows(run / "scores.csv") if row["status"] == "labelled"}
+    assert after == before | {waiting["text"]: "real"}
+
+
+def test_a_released_folder_that_was_opened_without_its_table_takes_it_later(lightning):
+    [run] = unpack_released("format-2-person")
+    labels = ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).questions.labels
+    assert "1 new posts join" in lightning("fit", *SMALL).out
+    assert len(read_rows(run / "scores.csv")) == len(read_rows("posts.csv"))
+    assert ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).questions.labels == labels
+
+
+def test_a_persons_released_folder_scores_as_it_did_and_opens_without_its_table():
+    [run] = unpack_released("format-2-person")
+    scores = pd.read_csv(run / "scores.csv")
+    plain = scores[scores["status"].ne("labelled") & ~scores["text"].str.contains("t.example")]
+    assert Detector.load(run).predict(plain["text"])["p_fake"].tolist() == pytest.approx(
+        plain["p_fake"].tolist(), abs=2e-3
+    )
+    learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run)
+    assert learner.answers["who"].value_counts().to_dict() == {"page": 16, "file": 6, "table": 4}
+    assert learner.scores()["status"].eq("labelled").sum() == 25
+    assert set(plain["text"]) <= set(learner.data.posts["text"])

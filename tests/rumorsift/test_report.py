@@ -7,8 +7,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rumorsift.store.ledger import Ledger, Round
-from rumorsift.tracking.energy import Cost
+from rumorsift.energy import Cost
+from rumorsift.store.facts import Sizes
+from rumorsift.store.identity import Identity
+from rumorsift.store.ledger import Ledger
 from tests.support import demo_rows, open_browser, write_rows
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
@@ -19,14 +21,13 @@ def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, **settings
     Path("runs", name).mkdir(parents=True)
     settings |= {"model": "DDT", "active.strategy": strategy, "active.initial": first, "seed_everything": seed}
     with closing(Ledger(Path("runs", name, "labels.sqlite"), create=True)) as ledger:
-        identity = {"settings": settings, "digests": {"target": checksum}}
-        ledger.update(identity=identity, budget=first, notes=[], data={"name": "Corpus", "pool": 100, "test": 50})
+        ledger.identity = Identity(settings, list(settings), {"target": checksum})
+        ledger.budget, ledger.data = first, Sizes("Corpus", 150, 100, 50)
         for number, accuracy in enumerate(accuracies):
             scores = dict.fromkeys(("accuracy", "macro_f1", "accuracy_without_duplicates"), accuracy)
             scores |= {"majority_accuracy": 0.5, "near_duplicates": 0.1}
-            ledger.add_round(
-                number, first + 10 * number, Round(scores, 1, Cost(2, 0.001, 0.0005, "Estimated."), [], [], strategy)
-            )
+            cost = Cost(2, 0.001, 0.0005, "Estimated.")._asdict()
+            ledger.add_round({"round": number, "labels": first + 10 * number} | scores | cost, [], strategy)
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ import psutil
 import pytest
 
 from rumorsift import Detector
-from rumorsift.loop.run import Run
-from rumorsift.settings import Settings
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.settings import Settings
 from tests.support import asked, demo_rows, run_child, start_child, table, write_rows
 
 LEDGER = "rumorsift.store.ledger.Ledger"
@@ -39,7 +39,7 @@ def unbroken():
         ("lightning_modules.DDT.training_step", 19, signal.SIGINT),
         (f"{LEDGER}.add_round", 2, signal.SIGKILL),  # weights staged, round not committed
         ("rumorsift.store.folder.RunFolder.publish", 3, signal.SIGKILL),  # committed, files not yet derived
-        (f"{LEDGER}.add_labels", 2, signal.SIGKILL),  # picks made, oracle not yet asked
+        (f"{LEDGER}.add_answers", 2, signal.SIGKILL),  # picks made, oracle not yet asked
         ("rumorsift.store.folder.append_csv", 4, signal.SIGKILL),  # the last round's files half written
     ],
 )
@@ -134,5 +134,5 @@ def test_times_belong_to_a_run_that_uses_them_and_to_its_model(lightning, quick,
 
 @pytest.mark.parametrize("model", ["DDT", "BertBaseline", "KernelDetector"])
 def test_default_settings_stay_out_of_the_hash(encoder, model):
-    run = Run(Settings(["--model", model, "--model.encoder", encoder, "--data", "Demo"]))
+    run = Experiment(Settings(["--model", model, "--model.encoder", encoder, "--data", "Demo"]))
     assert set(run.identity.changed) == {"data", "model", "model.encoder", "model.revision"}

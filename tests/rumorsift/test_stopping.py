@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rumorsift.assessment.stopping import Progress, find_rate, kappa
+from rumorsift.learner.stopping import agreement, find_rate
 from tests.support import asked, eventually, free_port, read_rows, serving, table_rows, write_rows
 
 CLASSES = ["fake", "real", "off-topic"]
@@ -20,11 +20,6 @@ def fit(lightning, quick):
     return run
 
 
-def test_kappa_against_worked_numbers():
-    assert kappa(np.array([1, 1, 0, 0]), np.array([1, 0, 0, 0])) == pytest.approx((0.75 - 0.5) / 0.5)
-    assert kappa(np.zeros(4, int), np.zeros(4, int)) == 0
-
-
 def test_the_rate_of_finds_against_worked_numbers():
     find, foreseen, nothing = ("real", "fake"), ("fake", "fake"), ("real", "real")
     assert find_rate([find] * 30 + [foreseen] * 40, "fake") == 10 / 50
@@ -32,25 +27,28 @@ def test_the_rate_of_finds_against_worked_numbers():
     assert find_rate([nothing] * 400, "fake") == 4 / 400
 
 
-def update(progress, codes, count):
-    """Take in a round whose first ``count`` posts were asked about, and were as predicted."""
-    predicted = pd.Series(pd.Categorical.from_codes(codes, CLASSES))
-    labels = predicted[:count].to_dict()
-    return progress.update(predicted, labels, list(labels), predicted.index[count:], "fake")
+def agreements(*rounds):
+    """Return each round's agreement, given its number of questions and the classes that it predicts."""
+    snapshots, found = [], []
+    for count, codes in rounds:
+        predicted = pd.Series(pd.Categorical.from_codes(codes, CLASSES))
+        value, snapshots = agreement(snapshots, predicted, range(count), count, ["fake"])
+        found.append(value)
+    return found
 
 
-def test_agreement_looks_fifty_questions_back_and_starts_again_with_new_posts():
-    progress, steps = Progress(None, ""), ((0, [0, 1]), (30, [1, 0]), (50, [0, 1]), (80, [0, 1]))
-    assert [update(progress, codes * 100, count)["agreement"] for count, codes in steps] == [None, None, 1, -1]
-    assert update(Progress(progress.saved, "more posts"), [0, 1] * 100, 150)["agreement"] is None
+def test_agreement_looks_fifty_questions_back():
+    one, other = [0, 1] * 100, [1, 0] * 100
+    assert agreements((0, one), (30, other), (50, one), (80, one)) == [None, None, 1, -1]
+
+
+def test_a_constant_answer_has_no_agreement():
+    assert agreements((0, [1] * 200), (50, [1] * 200)) == [None, 0]
 
 
 def test_two_steady_classes_do_not_hide_a_rare_one_that_moves():
-    progress, common = Progress(None, ""), [1, 2] * 500
-    update(progress, [*common, 0, 1, 1, 1], 0)
-    figures = update(progress, [*common, 0, 0, 0, 0], 60)
-    assert figures["agreement"] == pytest.approx(0.4, abs=0.01)
-    assert figures["finds"] == pytest.approx(50 * (4 / 60) / 4)
+    common = [1, 2] * 500
+    assert agreements((0, [*common, 0, 1, 1, 1]), (60, [*common, 0, 0, 0, 0]))[1] == pytest.approx(0.4, abs=0.01)
 
 
 def test_the_stopping_rule_ends_a_run_and_says_so(fit, lightning):
@@ -74,6 +72,7 @@ def test_a_run_goes_on_while_its_rare_misinformation_is_unfound(fit):
     out = fit(rows, *ANY_AGREEMENT, "--active.settle", 0.93, "--active.budget", 192)
     assert "the budget is spent" in out
     assert "Too little is known" in out
+    assert "the whole pool" in fit(rows, *ANY_AGREEMENT, "--active.audit", 0.05, "--run_dir", "lax")
 
 
 def test_answers_that_nobody_asked_for_settle_nothing(fit):

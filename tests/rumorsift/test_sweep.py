@@ -6,9 +6,10 @@ import pytest
 import yaml
 
 from datamodules.features import lexicons
-from rumorsift.grid import read_grid
-from rumorsift.loop.trainers import Trainers
-from rumorsift.settings import Settings
+from lightning_modules.pretraining import pretrain
+from rumorsift.cli.grid import read_grid
+from rumorsift.cli.settings import Settings
+from rumorsift.cli.trainers import Trainers
 from tests.support import CONFIGS, run_child, table
 
 
@@ -24,8 +25,8 @@ def sweep(quick):
 def test_strategies_share_pre_training_and_still_equal_a_run_of_their_own(lightning, quick, sweep, monkeypatch):
     lightning("fit", *quick("demo", "--active.strategy", "Random", "--seed_everything", 1, run_dir=None))
     [alone] = Path("runs").iterdir()
-    calls, pretrain = [], Trainers.pretrain
-    monkeypatch.setattr(Trainers, "pretrain", lambda *arguments: calls.append(pretrain(*arguments)))
+    calls = []
+    monkeypatch.setattr("lightning_modules.base.pretrain", lambda *arguments: calls.append(pretrain(*arguments)))
     arguments = sweep("demo", {"active.strategy": ["DualAspect", "Random"], "seed_everything": [0, 1]})
     assert " left" in lightning(*arguments).out
     assert len(calls) == 2
@@ -38,7 +39,7 @@ def test_strategies_share_pre_training_and_still_equal_a_run_of_their_own(lightn
 
 def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monkeypatch):
     arguments = sweep("bert", {"seed_everything": [0, 1]})
-    assert run_child(arguments, "rumorsift.loop.trainers.Trainers.fit", 5) == -9
+    assert run_child(arguments, "rumorsift.cli.trainers.Trainers.fit", 5) == -9
     assert "has not finished" in (lightning("report", "runs") and Path("report.html").read_text())
     calls, fit = [], Trainers.fit
     monkeypatch.setattr(Trainers, "fit", lambda *arguments: calls.append(fit(*arguments)))
@@ -56,7 +57,7 @@ def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(li
 
 @pytest.mark.parametrize("name", ["report.html", "report.csv", "report-curves.csv", "slurm/jobs.json"])
 def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightning, sweep, monkeypatch, name):
-    monkeypatch.setattr("rumorsift.cluster.slurm._executor", lambda *_: None)
+    monkeypatch.setattr("rumorsift.sweeps.slurm._executor", lambda *_: None)
     mine = Path("mine", name)
     mine.parent.mkdir(parents=True)
     mine.write_text('{"mine": 1}')

@@ -1,0 +1,46 @@
+"""What a DataModule asks of the model that reads it."""
+
+from collections.abc import Mapping
+
+import torch
+
+from datamodules.batches import Batches, Column, Featurizer
+from datamodules.features.text import Texts
+
+
+class Reader:
+    """Declares which posts and features a model's batches hold. As it is, it asks for the column ``text``."""
+
+    uses_source = False
+    """Whether it reads the posts of other events."""
+    trains_on_source = False
+    """Whether its training batches hold the source's posts too."""
+    target_repeats = 1
+    """How many times a pass takes each of the target's labelled posts."""
+    shares_training = True
+    """Whether each training batch is divided among the processes."""
+    uses_time = False
+    """Whether its batches need ``time`` ``[B]``, in seconds."""
+    keep_links = False
+    """Whether its featurizers read links in full, or as one word."""
+    batch_size = 32
+    scoring_batch_size = 256
+    scoring_tokens: int | None = None
+    """If set, posts are scored in batches of like length that hold this many tokens."""
+    unlabelled_per_batch = 0
+    """How many unlabelled posts join each training batch."""
+    version: str | None = None
+    """Changes whenever ``prepare`` would give other columns."""
+
+    @property
+    def featurizers(self) -> list[Featurizer]:
+        """What makes the columns of its batches."""
+        return [Texts()]
+
+    def prepare(self, posts: Batches) -> Mapping[str, Column]:
+        """Return the columns for every fit to read. Work that no target label changes is done here, once."""
+        return posts.columns
+
+    def columns_for(self, posts: Batches, device: torch.device) -> Mapping[str, Column]:
+        """Call ``prepare`` for a fit on that device."""
+        return self.prepare(posts)

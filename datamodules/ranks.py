@@ -1,0 +1,49 @@
+"""The processes that share one job."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pytorch_lightning import Trainer
+from torch import distributed
+
+from datamodules.errors import InputError, ReportedElsewhereError
+
+T = TypeVar("T")
+
+
+class Ranks(NamedTuple):
+    """This process's rank, and how many there are. By default it is alone."""
+
+    rank: int = 0
+    size: int = 1
+
+    @classmethod
+    def of(cls, trainer: Trainer) -> Self:
+        """Return those of a Trainer whose processes have started."""
+        return cls(trainer.global_rank, trainer.world_size)
+
+    def on_each(self, work: Callable[[], T]) -> list[T]:
+        """Work on every rank, and give each all the results. One rank's bad input stops them all with one message."""
+        if self.size == 1:
+            return [work()]
+        try:
+            own: T | InputError = work()
+        except (InputError, OSError) as error:
+            own = InputError(str(error))
+        results: list[Any] = [None] * self.size
+        distributed.all_gather_object(results, own)
+        for result in results:
+            if isinstance(result, InputError):
+                raise ReportedElsewhereError if self.rank else result
+        return results
+
+    def on_first(self, work: Callable[[], T]) -> T:
+        """Work on rank 0 alone, and give every rank the result."""
+        results: list[Any] = self.on_each(lambda: None if self.rank else work())
+        return results[0]
+
+    def together(self, work: Callable[[], T]) -> T:
+        """Work on every rank as ``on_each`` does, but let each keep its own result."""
+        results: list[T] = []
+        self.on_each(lambda: results.append(work()))
+        return results[0]

@@ -1,0 +1,35 @@
+"""What a model is to tell apart."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+from datamodules.base import PostsDataModule
+from datamodules.language import ENGLISH
+
+
+@dataclass(frozen=True)
+class Task:
+    """A model's classes, and the posts that it is for.
+
+    Attributes:
+        classes: The label names, in the order of the outputs.
+        positive: The class that is misinformation.
+        domains: The events that it trains on.
+        target: The one of them that it is to score.
+        language: The posts' ISO 639-1 code, or ``mixed``.
+    """
+
+    classes: list[str]
+    positive: str | None
+    domains: list[str] = field(default_factory=list)
+    target: str | None = None
+    language: str = ENGLISH
+
+    @classmethod
+    def of(cls, data: PostsDataModule) -> Self:
+        """Return the task of a loaded corpus."""
+        return cls(list(data.classes), data.positive, data.domains, data.target, data.language)
+
+    @property
+    def positive_index(self) -> int | None:
+        return None if self.positive is None else self.classes.index(self.positive)

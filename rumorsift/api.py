@@ -1,0 +1,80 @@
+"""The public names. ``rumorsift`` imports this on the first use of one."""
+
+from datamodules.base import PostsDataModule
+from datamodules.corpora import PHEME, Demo, FakeNewsNet, Table, Telegram
+from datamodules.errors import InputError
+from datamodules.posts import Corpus, as_posts
+from lightning_modules import DDT, BertBaseline, KernelDetector, PostClassifier, StackingEnsemble, Task
+from lightning_modules.cross_domain import EANN, EDDFN, MDFEND, FinDCL
+from lightning_modules.layers.encoder import TextEncoder
+from rumorsift.callback import ActiveLearning
+from rumorsift.energy import Energy
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.detector import Detector
+from rumorsift.oracles.base import Oracle
+from rumorsift.oracles.files import FileOracle
+from rumorsift.oracles.simulation import SimulatedOracle
+from strategies import (
+    BADGE,
+    BALD,
+    CLUE,
+    TQS,
+    CoreSet,
+    DualAspect,
+    Entropy,
+    KMeans,
+    LeastConfidence,
+    Margin,
+    MostLikely,
+    Pool,
+    ProbCover,
+    Random,
+    Strategy,
+    TypiClust,
+)
+
+__all__ = [
+    "BADGE",
+    "BALD",
+    "CLUE",
+    "DDT",
+    "EANN",
+    "EDDFN",
+    "MDFEND",
+    "PHEME",
+    "TQS",
+    "ActiveLearner",
+    "ActiveLearning",
+    "BertBaseline",
+    "CoreSet",
+    "Corpus",
+    "Demo",
+    "Detector",
+    "DualAspect",
+    "Energy",
+    "Entropy",
+    "FakeNewsNet",
+    "FileOracle",
+    "FinDCL",
+    "InputError",
+    "KMeans",
+    "KernelDetector",
+    "LeastConfidence",
+    "Margin",
+    "MostLikely",
+    "Oracle",
+    "Pool",
+    "PostClassifier",
+    "PostsDataModule",
+    "ProbCover",
+    "Random",
+    "SimulatedOracle",
+    "StackingEnsemble",
+    "Strategy",
+    "Table",
+    "Task",
+    "Telegram",
+    "TextEncoder",
+    "TypiClust",
+    "as_posts",
+]

@@ -1,0 +1,214 @@
+"""Active learning between plain fits: a learner, an oracle and a schedule."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from datamodules.base import PostsDataModule
+from datamodules.errors import require
+from lightning_modules import PostClassifier
+from rumorsift import console
+from rumorsift.energy import Energy
+from rumorsift.learner.active_learner import ActiveLearner, check_shares
+from rumorsift.learner.estimates import in_words
+from rumorsift.learner.round import Round
+from rumorsift.learner.scoring import require_needs
+from rumorsift.oracles.base import Oracle
+from rumorsift.oracles.files import FileOracle
+from rumorsift.oracles.schedule import Amount, Schedule, check_amount
+from rumorsift.oracles.simulation import Evaluator, SimulatedOracle
+from rumorsift.store.description import Description
+from rumorsift.store.folder import RunFolder
+from strategies import Entropy, Strategy
+
+ENTROPY, SIMULATED = Entropy(), SimulatedOracle()
+
+
+class ActiveLearning(Callback):
+    """Makes each fit a round: it learns the labels so far, scores the test posts, picks, and asks the oracle.
+
+    A whole number counts posts, and a fraction is a share of the target event: 1 is one post and 1.0 is all.
+
+    Args:
+        strategy: How to pick.
+        oracle: Who answers. For a table that lacks labels, the simulated one gives way to FileOracle.
+        initial: The first labels, drawn at random. With 0, a strategy that needs no classifier picks them too.
+        step: The labels added in each round.
+        budget: The labels to stop at, the first ones included. A larger budget continues a run.
+        audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
+        settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 questions before, and
+            asking turns up little misinformation that was not flagged. It needs an audit.
+        run_dir: The folder that keeps the run, from which the same code resumes. With none, nothing is kept.
+        energy: What measures each round's cost. By default only its time is.
+        describe: What gives the run's settings for its record, where more is known than the objects say.
+        say: Where notes go.
+    """
+
+    learner: ActiveLearner
+
+    def __init__(
+        self,
+        strategy: Strategy = ENTROPY,
+        oracle: Oracle = SIMULATED,
+        initial: Amount = 0.1,
+        step: Amount = 0.05,
+        budget: Amount = 0.5,
+        audit: float = 0.0,
+        settle: float | None = None,
+        *,
+        run_dir: str | Path | None = None,
+        energy: Energy | None = None,
+        describe: Callable[[], Description] | None = None,
+        say: Callable[[str], None] = console.say,
+    ) -> None:
+        for name, amount in (("initial", initial), ("step", step), ("budget", budget)):
+            check_amount(f"active.{name}", amount, may_be_none=name == "initial")
+        check_shares(audit, settle)
+        self.strategy, self.oracle = strategy, SimulatedOracle() if oracle is SIMULATED else oracle
+        self.initial, self.step, self.budget, self.audit, self.settle = initial, step, budget, audit, settle
+        self.run_dir, self.energy, self.describe, self.say = run_dir, energy, describe, say
+        self.done = False
+        """Whether no fit is left: the run has ended, or waits for a person."""
+        self._figures: list[dict[str, Any]] = []
+        self._round: Round | None = None
+
+    @property
+    def rounds(self) -> pd.DataFrame:
+        """The rounds so far, as in ``rounds.csv``."""
+        return pd.DataFrame(self._figures, columns=list(console.COLUMNS)).apply(pd.to_numeric)
+
+    def check(self, model: PostClassifier, data: PostsDataModule) -> None:
+        """Refuse a strategy or a budget that does not suit this model and its loaded posts."""
+        require_needs(self.strategy, model, data)
+        self._schedule(data)
+
+    def open(self, model: PostClassifier, data: PostsDataModule, trainer: Trainer) -> None:
+        """Open the run and get its first labels. The first fit does this, unless it has been done."""
+        run_dir = None if getattr(trainer, "fast_dev_run", False) else self.run_dir
+        data.load(model.uses_source, is_new_run=True)
+        is_benchmark = is_simulated(data, run_dir)
+        if not is_benchmark and not self.oracle.is_person:
+            self.oracle = FileOracle()
+        require(self.run_dir or not self.oracle.is_person, "A person's answers need a folder: give a run_dir")
+        self.check(model, data)
+        names = ("strategy", "oracle", "initial", "step", "budget", "audit", "settle")
+        self.learner = learner = ActiveLearner(
+            *(model, data, self.strategy),
+            run_dir=run_dir,
+            audit=self.audit,
+            settle=self.settle,
+            energy=self.energy,
+            describe=self.describe
+            or (lambda: Description.of(model, data, **{name: vars(self)[name] for name in names})),
+            say=self.say,
+            hide_labels=is_benchmark,
+        )
+        self.schedule, self._evaluator = self._schedule(data), Evaluator(model, data) if data.split.test else None
+        if self.settle and not self.audit:
+            learner.say("Nothing settles without an estimate, so active.settle has no effect: set active.audit to 0.2.")
+        with learner.locked():
+            # A smaller budget would not repeat the rounds on record.
+            is_past_budget = data.ranks.on_first(lambda: learner.questions.spent > self.schedule.budget)
+            learner.register(keep_config=is_past_budget and is_benchmark)
+            data.ranks.on_first(lambda: self.oracle.begin(learner))
+            if data.ranks.on_first(lambda: not learner.questions.labels):
+                if not self.oracle.is_person:  # a start that fails must not tie the folder to these settings
+                    learner.start(trainer)
+                learner.pick_first(self.schedule.after(0), None if self.initial else lambda: trainer)
+            self._ask()
+
+    def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if stage != "fit":
+            return
+        data = getattr(trainer, "datamodule", None)
+        require(isinstance(data, PostsDataModule), "ActiveLearning needs its posts as fit's datamodule")
+        assert isinstance(pl_module, PostClassifier) and data
+        if not hasattr(self, "learner"):
+            self.open(pl_module, data, trainer)
+        learner = self.learner
+        require((learner.model, learner.data) == (pl_module, data), "Give each fit the same model and DataModule")
+        learner.keep_split()
+        if self.done:
+            trainer.limit_train_batches = 0  # which skips the fit
+            if self._figures:
+                learner.restore(trainer)
+            return
+        count = data.ranks.on_first(lambda: self.schedule.next_batch(learner.questions.spent))
+        self._round = Round(learner, count, self._evaluator, bool(self.audit or self.settle or not data.is_labelled))
+        self._round.setup(trainer, pl_module, stage)
+        # Lightning logs against this count, and has no public way to start it above 0.
+        trainer.fit_loop.epoch_loop._batches_that_stepped = self._steps
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if self._round:
+            self._round.on_train_end(trainer, pl_module)
+
+    def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
+        if finished := self._round:
+            self._round = None
+            finished.teardown(trainer, pl_module, stage)
+            with self.learner.locked():
+                self._ask(is_trial=bool(getattr(trainer, "fast_dev_run", False)))
+            for logger in trainer.loggers:
+                logger.log_metrics(console.as_metrics(self._figures[-1]), step=self._steps)
+                logger.save()
+
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
+        if failed := self._round:
+            self._round = None
+            failed.on_exception(trainer, pl_module, exception)
+
+    @property
+    def _steps(self) -> int:
+        return sum(row["steps"] for row in self._figures)
+
+    def _schedule(self, data: PostsDataModule) -> Schedule:
+        sizes = data.split.target_size, len(data.split.pool)
+        return Schedule.of(self.initial, self.step, self.budget, *sizes, full_batches=self.oracle.is_person)
+
+    def _ask(self, is_trial: bool = False) -> None:
+        """Put the waiting posts to the oracle, unless its last answers have yet to be learnt."""
+        learner, ranks = self.learner, self.learner.data.ranks
+        if not is_trial and not learner.has_news:
+            ranks.on_first(self._take_answers)
+        self.done = is_trial or not learner.has_news
+        self._figures += ranks.on_first(lambda: learner.ledger.rounds(len(self._figures)))
+        ranks.on_first(self._record_progress)
+
+    def _take_answers(self) -> None:
+        questions = self.learner.questions
+        if not self._reason_to_stop():
+            ids = questions.picks() or questions.draw(self.schedule.after(0))
+            answers = self.oracle.answer(ids[: self.schedule.budget - questions.spent])
+            questions.record(answers, self.oracle.who, sought=False)
+
+    def _record_progress(self) -> None:
+        ledger, reason = self.learner.ledger, self._reason_to_stop() if self.done else None
+        budget = max(self.schedule.budget, self.learner.questions.spent)
+        if (ledger.budget, ledger.stopped) != (budget, reason):
+            with ledger.transaction():
+                ledger.budget, ledger.stopped = budget, reason
+
+    def conclusion(self) -> list[str]:
+        """Say why a run that is done ends here, or what it waits for. Only rank 0 can."""
+        last, reason = self.learner.ledger.last_round(), self._reason_to_stop()
+        stopped = f"Stopped at {len(self.learner.questions.labels)} labels: {reason}. {last['basis'] if last else ''}"
+        return [*([in_words(last)] if last and self.audit else []), stopped if reason else self.oracle.instructions]
+
+    def _reason_to_stop(self) -> str | None:
+        questions = self.learner.questions
+        if (spent := questions.spent) > self.schedule.budget:
+            return "the run was already past this budget"
+        if len(questions.answers) == len(questions.pool):
+            return "the whole pool is labelled" + (
+                "" if len(questions.labels) == len(questions.pool) else " or skipped"
+            )
+        return "the budget is spent" if spent == self.schedule.budget else questions.settled()
+
+
+def is_simulated(data: PostsDataModule, run_dir: str | Path | None) -> bool:
+    """Return whether loaded posts have every label, and are not those of a folder that a person has labelled."""
+    return data.is_labelled and not (run_dir and RunFolder(run_dir).holds_a_persons_labels)

@@ -1,0 +1,1 @@
+"""The commands and their settings: the only code that knows argv and jsonargparse."""

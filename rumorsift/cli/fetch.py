@@ -1,0 +1,58 @@
+"""``lightning fetch``."""
+
+import argparse
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import torch
+from huggingface_hub import constants
+
+from datamodules.batches import Featurizer
+from datamodules.features.encoder import FrozenEncoder
+from datamodules.features.pretrained import describe, load_layers, load_tokenizer
+from datamodules.storage import data_folder
+from lightning_modules import Task
+from rumorsift import console
+from rumorsift.cli.grid import read_grid
+from rumorsift.cli.settings import Settings, read_yaml, with_configs
+from rumorsift.cli.stream import parse_stream
+
+
+def fetch(arguments: list[str]) -> None:
+    """Download the corpora, lexicons and encoders of a config or a sweep file. It takes that file's options too."""
+    parser = argparse.ArgumentParser(prog="lightning fetch", description=fetch.__doc__, allow_abbrev=False)
+    parser.add_argument("-c", "--config", type=Path, required=True, action="append", help="a config or a sweep file")
+    _, path, overrides = with_configs(parser, arguments)
+    keys: tuple[str, ...] = ()
+    whole = [f"--config={path}", *overrides]
+    with suppress(TypeError):  # the file's own reader will say what is wrong
+        keys = tuple(read_yaml(path))
+    if "stream" in keys:
+        _exercise(encoder.frozen for encoder in parse_stream(whole).encoders)
+    else:
+        _fetch_runs([cell.arguments for cell in read_grid(path, overrides)] if "grid" in keys else [whole])
+    console.say(f"Everything is in {data_folder()} and {constants.HF_HUB_CACHE}, which the nodes must be able to read.")
+
+
+def _fetch_runs(runs: Iterable[Sequence[str]]) -> None:
+    distinct = {(repr(own.config.data), repr(own.config.model)): own for own in map(Settings, runs)}
+    featurizers: list[Featurizer] = []
+    for settings in distinct.values():
+        data = settings.build("data")
+        (model := settings.build("model")).localise(data.language)
+        data.read(model.uses_source)
+        model.task = Task(list(data.classes), data.positive, [], language=data.language)
+        featurizers += [featurizer for featurizer in model.featurizers if featurizer not in featurizers]
+    _exercise(featurizers)
+
+
+def _exercise(featurizers: Iterable[Featurizer]) -> None:
+    """Have each load whatever it will need."""
+    cpu = torch.device("cpu")
+    for featurizer in featurizers:
+        if isinstance(featurizer, FrozenEncoder):
+            load_tokenizer(featurizer.name, featurizer.version)
+            load_layers(featurizer.name, featurizer.version, None, describe(featurizer.name, featurizer.version)[1])
+        else:
+            featurizer(["A post."], cpu)

@@ -1,0 +1,51 @@
+"""The command line. It imports only what the chosen command needs."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.metadata import version
+
+from datamodules.errors import InputError, ReportedElsewhereError
+from rumorsift import console
+
+COMMANDS = {
+    "fit": ("fit", "run or resume one experiment"),
+    "validate": ("evaluate", "score a run's latest model on held-out posts other than the test posts"),
+    "test": ("evaluate", "score a run's latest model on the test posts"),
+    "label": ("label", "open the labelling page on a file of posts"),
+    "predict": ("predict", "score a file of posts with a run's model"),
+    "stream": ("stream", "predict, then learn, along a stream of posts"),
+    "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),
+    "report": ("report", "compare runs in one HTML page and a CSV"),
+    "fetch": ("fetch", "download what a config or sweep needs, for machines without a network"),
+    "init": ("init", "write the packaged configs to a folder"),
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    parser = argparse.ArgumentParser(
+        prog="lightning",
+        description="rumorsift: build a misinformation detector for a new event from very few labels.",
+        epilog="'lightning COMMAND --help' lists a command's options. 'rumorsift' is the same program.",
+    )
+    parser.add_argument("--version", action="version", version=f"rumorsift {version('rumorsift')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    command = parser.parse_args(arguments[:1] or ["--help"]).command
+
+    console.prepare()
+    try:
+        getattr(import_module(f"rumorsift.cli.{COMMANDS[command][0]}"), command)(arguments[1:])
+    except (InputError, OSError) as error:
+        console.report_error(error)
+        return 2
+    except ReportedElsewhereError:
+        pass  # a failure here would have Lightning kill rank 0 before it has spoken
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        return 130
+    return 0

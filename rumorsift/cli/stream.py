@@ -1,0 +1,50 @@
+"""``lightning stream``."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+from datamodules.base import PostsDataModule
+from datamodules.corpora import Table
+from datamodules.errors import InputError, require
+from rumorsift import console
+from rumorsift.cli.settings import OneLineParser, describe
+from rumorsift.streaming.learner import Pace
+from rumorsift.streaming.model import StreamEnsemble
+from rumorsift.streaming.stream import Stream
+
+
+def stream(arguments: list[str]) -> None:
+    """Replay a corpus in time order, or follow standard input."""
+    console.quieten_libraries()
+    flow = parse_stream(arguments)
+    say = partial(print, file=sys.stderr) if flow.is_live else console.say  # standard output carries the answers
+    totals = flow.run(say)
+    for name, scores in totals.items():
+        say("{:>28}: accuracy {accuracy:.3f}, macro F1 {macro_f1:.3f} on {posts} posts".format(name, **scores))
+    say(f"Report: {flow.folder.report}")
+
+
+def parse_stream(arguments: list[str]) -> Stream:
+    """Return the stream that these options describe."""
+    parser = OneLineParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
+    parser.add_argument("-c", "--config", action="config", help="A config, such as configs/stream.yaml.")
+    parser.add_subclass_arguments(PostsDataModule, "data", required=True)
+    parser.add_class_arguments(StreamEnsemble, "model")
+    parser.add_class_arguments(Pace, "stream")
+    parser.add_argument("--run_dir", type=str | None, help="The stream's folder. By default, one under runs/.")
+    sys.path.append(str(Path.cwd()))
+    config = parser.parse_args(arguments)
+    try:
+        built = parser.instantiate(config)
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    require(built.data.path or not isinstance(built.data, Table), "Name the table of posts as --data.path")
+    if config.get("data.init_args.path"):  # so that other commands know this input from any folder
+        config["data.init_args.path"] = built.data.exact_settings["path"]
+    name = Path(str(config.config[0])).stem if config.config else "stream"
+
+    def folder(key: str) -> Path:
+        return Path(config.run_dir or f"runs/{name}-{key}")
+
+    return Stream(built.data, built.model, built.stream, describe(parser, config), folder)

@@ -1,0 +1,101 @@
+"""``lightning sweep``."""
+
+import argparse
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+from tqdm.auto import tqdm
+
+from datamodules.errors import InputError, require
+from datamodules.memo import Memo
+from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.grid import read_grid
+from rumorsift.cli.settings import Settings, read_yaml, with_configs
+from rumorsift.console import say
+from rumorsift.reports.multiple import write_comparison
+from rumorsift.reports.outputs import Outputs
+from rumorsift.store.ledger import LEDGER
+from rumorsift.sweeps.cells import Cell, Done
+from rumorsift.sweeps.local import default_workers, run_locally
+
+
+def sweep(arguments: list[str]) -> None:
+    """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
+    parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
+    parser.add_argument(
+        "-c", "--config", type=Path, required=True, action="append", help="the sweep file, then any for every run"
+    )
+    parser.add_argument("--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)")
+    where = parser.add_mutually_exclusive_group()
+    where.add_argument("--workers", type=int, help="runs at a time (default: one for each GPU, or for four cores)")
+    where.add_argument("--slurm", type=Path, metavar="RESOURCES", help="submit a job array, with this YAML's resources")
+    options, path, overrides = with_configs(parser, arguments)
+    require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
+    root = options.run_dir or Path("runs") / path.stem
+    cells = read_grid(path, overrides)
+
+    Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
+    groups, failures = _plan(cells)
+    total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
+    if options.slurm:
+        from rumorsift.sweeps.slurm import run_on_slurm
+
+        ends = run_on_slurm(groups, partial(_run, root), root, read_yaml(options.slurm), say)
+    else:
+        ends = run_locally(groups, partial(_run, root), workers)
+    durations, notes = list[float](), set[str]()
+    for number, done in enumerate(ends, start=1):
+        if not done.folder:
+            failures.append(done.summary)
+        for note in done.notes:
+            if note not in notes:
+                notes.add(note)
+                say(note)
+        durations += [done.seconds / workers] if done.seconds and not options.slurm else []
+        say(f"[{number}/{total}] {done.summary}{_time_left(durations, total - number)}")
+
+    if len(failures) < len(cells):
+        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
+        folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
+        outputs = Outputs.beside(root / "report.html", "--run_dir")
+        summary, curves = write_comparison(folders, outputs, failures=failures)
+        if (wandb := Settings(groups[0][0].arguments).build("wandb")).project:
+            wandb.log_comparison(path.stem, root, summary, curves)
+        say(f"Report: {outputs.page}")
+    if failures:
+        raise InputError(
+            f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
+        )
+
+
+def _run(root: Path, cell: Cell, memo: Memo, host_share: float) -> tuple[Path, bool]:
+    experiment = Experiment(Settings(cell.arguments), root, memo, say=lambda _: None)
+    active, trainers = experiment.active, experiment.trainers
+    require(trainers.processes == 1, "A sweep gives each run one device: leave trainer.devices at 1")
+    require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
+    require(experiment.is_simulated and not active.oracle.is_person, "A sweep needs every post's label")
+    experiment.energy.host_share = host_share
+    return experiment.folder.path, experiment.fit()
+
+
+def _time_left(durations: list[float], runs: int) -> str:
+    return f", about {tqdm.format_interval(median(durations) * runs)} left" if durations and runs else ""
+
+
+def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str]]:
+    """Parse every run before any starts. Return groups that share their pre-training, and the failures."""
+    groups: dict[tuple[str, ...], list[Cell]] = {}
+    failures = []
+    for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
+        try:
+            settings = Settings(cell.arguments)
+            require(settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
+            groups.setdefault(settings.start, []).append(cell)
+        except InputError as error:
+            failures.append(Done.failure(cell, error).summary)
+    if not groups:
+        raise InputError(failures[0])
+    for failure in failures:
+        say(failure)
+    return [groups[shared] for shared in sorted(groups)], failures

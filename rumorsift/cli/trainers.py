@@ -1,0 +1,102 @@
+"""A new Trainer for every fit: an old one remembers that it has finished."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
+from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from datamodules.errors import InputError, require
+from datamodules.features.encoder import best_precision
+from datamodules.ranks import Ranks
+from datamodules.storage import saving
+from lightning_modules.fitting import VanishingBar, interruptible
+from rumorsift.cli.placement import join, placed_trainer
+from rumorsift.cli.settings import Settings
+
+
+class Trainers:
+    """Makes Trainers from the ``trainer`` settings. They share their loggers, and nothing else."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._logger = settings.build("trainer").logger
+        self.loggers = [logger for logger in _listed(self._logger) if not isinstance(logger, bool)]
+        self._tuning: dict[str, Any] = {}
+        self.processes = 1
+        self.first = trainer = self._make(Path(), "Starting")
+        """It starts the other processes, and the model if that must come before any fit."""
+        self.stops_on_validation = any(
+            isinstance(callback, EarlyStopping) and callback.monitor.startswith("val")
+            for callback in trainer.early_stopping_callbacks
+        )
+        self.processes = trainer.num_devices * trainer.num_nodes
+        require(
+            isinstance(trainer.strategy, SingleDeviceStrategy) or settings.config.trainer.strategy in ("auto", "ddp"),
+            "trainer.strategy must be auto or ddp",
+        )
+        require(
+            trainer.precision == "32-true" or "mixed" in trainer.precision,
+            f"trainer.precision must be 32, bf16-mixed or 16-mixed, not {trainer.precision}",
+        )
+        for name in ("max_epochs", "max_steps", "limit_train_batches"):
+            require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
+        on_gpu = self.device.type == "cuda" and best_precision(self.device) == "bfloat16"
+        fine_tunes = settings.config.get("model.init_args.trainable_layers")
+        if on_gpu and fine_tunes and settings.config.trainer.precision is None:
+            self._tuning["precision"] = "bf16-mixed"
+
+    @property
+    def device(self) -> torch.device:
+        return self.first.strategy.root_device
+
+    @property
+    def is_trial(self) -> bool:
+        return bool(self._settings.config.trainer.fast_dev_run)
+
+    def join(self) -> Ranks:
+        """Start the other processes, if the settings ask for any."""
+        return join(self.first)
+
+    def fit(self, model: LightningModule, data: LightningDataModule, active: Callback, folder: Path | None) -> None:
+        """Fit one round, whose checkpoints and logs go to ``folder``."""
+        folder = folder or Path("trial")
+        trainer = self._make(folder, folder.name.replace("-", " ").capitalize(), active)
+        try:
+            with saving(folder), interruptible(trainer):
+                trainer.fit(model, datamodule=data)
+        except MisconfigurationException as error:
+            raise InputError(f"trainer: {error}") from error
+        except ValueError as error:
+            if "val_check_interval" in str(error):  # Lightning checks this one only once it has seen the batches
+                raise InputError(f"trainer: {error}") from error
+            raise
+
+    def for_scoring(self, folder: Path) -> Trainer:
+        """Return a Trainer for ``validate`` and ``test``."""
+        return self._make(folder)
+
+    def _make(self, folder: Path, title: str | None = None, *extra: Callback) -> Trainer:
+        arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **self._tuning}
+        if self.processes > 1:
+            arguments["strategy"] = DDPStrategy(broadcast_buffers=False)  # they are fitted alike on every rank
+        callbacks = [*_listed(arguments["callbacks"]), *extra]
+        has_own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if title and not has_own_bar and arguments["enable_progress_bar"] is not False:
+            callbacks.insert(0, VanishingBar(title))
+        if arguments["enable_checkpointing"] is None:  # the run folder keeps the model anyway
+            arguments["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in callbacks)
+        root = arguments["default_root_dir"]
+        arguments |= {"callbacks": callbacks, "enable_progress_bar": has_own_bar}
+        arguments["default_root_dir"] = Path(root) / folder.name if root else folder
+        for callback in callbacks:
+            if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
+                callback.dirpath = str(arguments["default_root_dir"])  # the logger's folder would mix the rounds
+        return placed_trainer(**arguments)
+
+
+def _listed(value: Any) -> list[Any]:
+    return [] if value is None else list(value) if isinstance(value, list) else [value]

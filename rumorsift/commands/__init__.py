@@ -1,1 +1,0 @@
-"""One module for each command. A command is a function of its arguments."""

@@ -1,0 +1,122 @@
+"""Time, energy and CO2, from CodeCarbon's offline tracker."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from typing import Any, NamedTuple
+
+from pytorch_lightning import Trainer
+
+from datamodules.errors import require
+
+WORLD_AVERAGE = 475.0
+CPU_COUNTERS = {"intel_rapl", "intel_power_gadget", "windows_emi"}
+
+
+class Cost(NamedTuple):
+    """What a stretch of work cost. An unknown figure is None, and ``basis`` says how the others were reached."""
+
+    seconds: float
+    kwh: float | None
+    kg_co2: float | None
+    basis: str
+
+    @classmethod
+    def together(cls, parts: Sequence["Cost"]) -> "Cost":
+        """Join the costs of ranks that worked side by side. One that metered nothing has no ``basis``."""
+        metered = [part for part in parts if part.basis]
+        seconds = max(part.seconds for part in parts)
+        if unknown := [part for part in metered if part.kwh is None]:
+            return unknown[0]._replace(seconds=seconds)
+        kwh, kg_co2 = sum(part.kwh or 0 for part in metered), sum(part.kg_co2 or 0 for part in metered)
+        nodes = f" It is the sum of {len(metered)} nodes." if len(metered) > 1 else ""
+        return cls(seconds, kwh, kg_co2, metered[0].basis + nodes)
+
+
+class Energy:
+    """Measures one stretch of work at a time.
+
+    Args:
+        track: Whether to track energy as well as time.
+        carbon_intensity: Grams of CO2 for each kWh of your electricity. The default is the IEA's world average.
+    """
+
+    def __init__(self, track: bool = True, carbon_intensity: float = WORLD_AVERAGE) -> None:
+        require(0 <= carbon_intensity < math.inf, f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}")
+        self.track, self.carbon_intensity = track, carbon_intensity
+        self.host_share = 1.0
+        """This run's share of the machine, where a sweep's runs work side by side."""
+        self._metering = True
+        self._tracker: Any = None
+        self._gpus: tuple[str, ...] = ()
+        self._started: float | None = None
+
+    @contextmanager
+    def running(self, trainer: Trainer) -> Iterator[None]:
+        """Have a node's first process count its devices and their host, and leave nothing going after an error."""
+        devices = getattr(trainer.strategy, "parallel_devices", None) or [trainer.strategy.root_device]
+        self._metering = not trainer.local_rank
+        self._gpus = tuple(visible_gpus(device.index + 1)[-1] for device in devices if device.type == "cuda")
+        try:
+            yield
+        finally:
+            if self._started is not None:
+                self.stop()
+
+    def start(self) -> None:
+        self._tracker = None
+        if self.track and self._metering:
+            with suppress(Exception):  # a missing reading is unknown; it never fails a run
+                self._tracker = _offline_tracker(self._gpus)
+                self._tracker.start_task()
+        self._started = time.perf_counter()
+
+    def stop(self) -> Cost:
+        assert self._started is not None
+        seconds, self._started = time.perf_counter() - self._started, None
+        if not self._metering:
+            return Cost(seconds, None, None, "")
+        with suppress(Exception):
+            used = self._tracker.stop_task()
+            if (kwh := float(used.gpu_energy + self.host_share * (used.energy_consumed - used.gpu_energy))) > 0:
+                return Cost(seconds, kwh, kwh * self.carbon_intensity / 1000, self._basis())
+        return Cost(seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked.")
+
+    def _basis(self) -> str:
+        # CodeCarbon tells how it reads the CPU only through this private list.
+        counted = any(getattr(part, "_mode", None) in CPU_COUNTERS for part in self._tracker._hardware)
+        cpu = "measured" if counted else "estimated from its rating"
+        gpu = ", GPU power measured" if self._gpus else ""
+        source = ", the world average" if self.carbon_intensity == WORLD_AVERAGE else ""
+        assumed = f"CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
+        share = f" The run counts {self.host_share:.0%} of the CPU and memory." if self.host_share < 1 else ""
+        return f"CPU power was {cpu}{gpu}, and memory power estimated.{share} {assumed}"
+
+
+def visible_gpus(count: int) -> list[str]:
+    """Return the machine's names for the first ``count`` GPUs that this process can see."""
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
+
+
+@cache
+def _offline_tracker(gpus: tuple[str, ...]) -> Any:
+    """Return the process's tracker. Every way out is shut by name, so that no CodeCarbon config can open one."""
+    from codecarbon import OfflineEmissionsTracker
+
+    logging.getLogger("codecarbon").disabled = True
+    return OfflineEmissionsTracker(
+        output_methods=[],
+        output_handlers=[],
+        emissions_endpoint=None,
+        live_output_file=None,
+        electricitymaps_api_token="",
+        use_national_grid_eso_api=False,
+        force_carbon_intensity_g_co2e_kwh=WORLD_AVERAGE,
+        allow_multiple_runs=True,
+        gpu_ids=list(gpus),
+    )

@@ -1,0 +1,1 @@
+"""The cycle of fit, score and pick. It does not know who answers."""

@@ -1,0 +1,247 @@
+"""The learner that a notebook, the callback and the page all work through."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from pandas.api.types import is_list_like
+from pytorch_lightning import Callback, Trainer
+
+from datamodules.base import PostsDataModule
+from datamodules.corpora.table import Source
+from datamodules.errors import InputError, require
+from datamodules.labels import find_class
+from datamodules.randomness import derive_seed
+from lightning_modules import PostClassifier
+from lightning_modules.fitting import interruptible, quiet
+from rumorsift import console
+from rumorsift.energy import Energy
+from rumorsift.learner.detector import Detector
+from rumorsift.learner.estimates import in_words
+from rumorsift.learner.round import Round
+from rumorsift.learner.scoring import needs_a_classifier, pick
+from rumorsift.learner.state import LearnerState
+from rumorsift.store.description import Description
+from rumorsift.store.folder import RunFolder
+from rumorsift.store.ledger import THE_TABLE
+from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
+from strategies import Entropy, Strategy
+
+TRAINER = {"devices": 1, "max_epochs": 10, "num_sanity_val_steps": 0, "logger": False}
+TRAINER |= dict.fromkeys(("enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
+
+
+class ActiveLearner(LearnerState):
+    """Picks posts to label, learns the answers, and scores the rest. It refits when it is next asked for something.
+
+    Args:
+        model: Any of rumorsift's models. It is fitted in place.
+        data: The posts. A Table's own labels are the first ones, and a corpus's stay hidden.
+        strategy: How to pick. By default, Entropy.
+        run_dir: The folder that keeps the posts, the answers and the model. With none, nothing is kept.
+        audit: The share of the questions that are random checks. By default a fifth, unless there are test posts.
+        settle: How steady the predictions must be for ``settled``, from 0 to 1.
+        trainer: Arguments for each fit's Trainer, such as ``{"max_epochs": 5}``.
+        energy: What measures each round's cost. By default only its time is.
+        describe: What gives the run's settings for its record, where more is known than the objects say.
+        say: Where notes go.
+        hide_labels: Whether a labelled Table serves as a corpus does, with test posts and hidden labels.
+    """
+
+    def __init__(
+        self,
+        model: PostClassifier,
+        data: PostsDataModule,
+        strategy: Strategy | None = None,
+        *,
+        run_dir: str | Path | RunFolder | None = None,
+        audit: float | None = None,
+        settle: float | None = 0.93,
+        trainer: Mapping[str, Any] | None = None,
+        energy: Energy | None = None,
+        describe: Callable[[], Description] | None = None,
+        say: Callable[[str], None] = console.say,
+        hide_labels: bool = False,
+    ) -> None:
+        require(isinstance(model, PostClassifier), "The first argument is a model, such as KernelDetector()")
+        require(isinstance(data, PostsDataModule), "The second argument is the posts, such as Table(frame)")
+        require(isinstance(strategy, Strategy | None), "The third argument is a strategy, such as Entropy()")
+        check_shares(audit or 0, settle)
+        folder = run_dir if isinstance(run_dir, RunFolder) else RunFolder(run_dir, *data.paths)
+        energy = energy or Energy(track=False)
+        super().__init__(model, data, strategy or Entropy(), folder, audit, settle, energy, describe, say, hide_labels)
+        self._trainer_arguments = TRAINER | dict(trainer or {})
+        self._count = 20
+        self._detector: tuple[int, Detector] | None = None
+        self._fitted_by: Trainer | None = None
+        for note in (self.summary, *self.notes):
+            self.say(note)
+
+    def query(self, count: int = 20) -> pd.DataFrame:
+        """Return the posts to label next by id, with their own columns. They stay the same until some are answered."""
+        require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 post or more, not {count!r}")
+        with self.folder.locked():
+            self.catch_up()
+            self._count, questions = int(count), self.questions
+            if not questions.labels:
+                self.pick_first(self._count, self._new_trainer)
+            elif self.has_news or len(questions.picks()) < len(questions.draw(self._count)):
+                self.fit(self._count)
+            return self.ledger.posts.as_table((questions.picks() or questions.draw(self._count))[:count])
+
+    def teach(self, answers: Mapping[Any, Any] | pd.Series, who: str = "me") -> None:
+        """Save a person's labels by id, all or none. None skips a post, and a later answer corrects an earlier one."""
+        require(who and who != THE_TABLE, f"who must name a person, and cannot be {who!r}")
+        require(isinstance(answers, Mapping | pd.Series), 'Give the answers by id, as in {"17": "fake"}')
+        with self.folder.locked():
+            self.catch_up()
+            posts, labels = self._posts_of(answers.keys()), dict[str, str | None]()
+            for id_, label in answers.items():
+                name = None if pd.isna(label) else find_class(label, self.data.classes)
+                require(
+                    name or pd.isna(label),
+                    f"Post {id_} got {label!r}, which is not one of {', '.join(self.data.classes)}",
+                )
+                require(
+                    labels.setdefault(posts[str(id_)], name) == name,
+                    f"Post {id_} and a copy of it got different labels",
+                )
+            # A skip says nothing of a post, so it never hides another person's label.
+            people = self.ledger.answers_by_person()
+            skips = (post for post, label in labels.items() if label is None)
+            judged = {
+                post for post in skips if any(own.label for name, own in people.get(post, {}).items() if name != who)
+            }
+            self.questions.record({post: label for post, label in labels.items() if post not in judged}, who)
+            self.ledger.undo(judged, who)
+
+    def undo(self, ids: Any, who: str = "me") -> None:
+        """Take back that person's answers for one id or several. Other people's stay."""
+        with self.folder.locked():
+            self.ledger.undo(set(self._posts_of(ids if is_list_like(ids) else [ids]).values()), who)
+
+    def add(self, posts: Source) -> None:
+        """Add the posts of a DataFrame, a data set or a file to the pool, with any labels that they have."""
+        require(self._own, f"{self.data.title} is a fixed corpus: only a Table's run takes more posts")
+        if isinstance(posts, pd.DataFrame) and posts.empty:
+            return
+        assert self._own
+        table = self._own.table.more(posts)
+        for note in (*table.contents.corpus.notes, *self.take(table, is_whole=False)):
+            self.say(note)
+
+    def scores(self) -> pd.DataFrame:
+        """Return ``predicted``, ``p_<class>`` and ``status`` for every id, once two classes have a label."""
+        classes = self.data.classes
+        rows = scored_rows(self.folder.path, self.ledger, classes) if self._refit() else ()
+        scores = {row.id: values for row, values in rows}
+        return pd.DataFrame(list(scores.values()), pd.Index(scores, "str", name="id"), score_columns(classes))
+
+    def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
+        """Return ``predicted`` and ``p_<class>`` for other texts, as ``Detector.predict`` does."""
+        return self._current_detector().predict(texts, times)
+
+    def embed(self, texts: Iterable[str], times: Iterable[str] | None = None) -> np.ndarray:
+        """Return the model's vectors for these texts, ``[N, D]``."""
+        if self._refit():
+            return self._current_detector().embed(texts, times)
+        self.prepare()
+        return Detector(self.model, self.model.device).embed(texts, times)
+
+    @property
+    def answers(self) -> pd.DataFrame:
+        """Each person's own answer for each post: ``who``, and ``label``, which is missing for a skip."""
+        people = self.ledger.answers_by_person()
+        rows = [(post, who, answer.label) for post, own in people.items() for who, answer in own.items()]
+        table = pd.DataFrame(rows, columns=["post", "who", "label"], dtype="str")
+        return table.set_axis(self.ledger.posts.as_table(table.pop("post").tolist()).index)
+
+    def estimate(self) -> str:
+        """Say how far the unlabelled posts' scores can be trusted."""
+        return in_words((self._refit() and self.ledger.last_round()) or {})
+
+    def settled(self) -> bool:
+        """Return whether the stopping rule is met."""
+        return self._refit() and bool(self.questions.settled())
+
+    def pick_first(self, count: int, trainer: Callable[[], Trainer] | None) -> None:
+        """Choose posts while none has a label.
+
+        The strategy picks them if it needs no classifier, and there is a ``trainer`` to start the model under.
+        Otherwise they are random.
+        """
+        strategy, data, ranks = self.strategy, self.data, self.data.ranks
+        if not trainer or not strategy.needs or needs_a_classifier(strategy):
+            ranks.on_first(lambda: self.questions.offer_first(self.questions.draw(count), None))
+        elif ranks.on_first(lambda: len(self.questions.picks()) < len(self.questions.draw(count))):
+            self.start(trainer())
+            with data.teaching({}):
+                pool = ranks.on_first(lambda: self.questions.draw(len(data.split.pool)))
+                generator = torch.Generator().manual_seed(derive_seed(data.seed, "first"))
+                ids = pick(strategy, self.model, data, pool, {}, min(count, len(pool)), generator)
+            ranks.on_first(lambda: self.questions.offer_first(ids, type(strategy).__name__))
+
+    def prepare(self) -> None:
+        """Compute the features and start the model now, so that the next fit need not."""
+        with self.folder.locked(), quiet():
+            self.catch_up()
+            require(self.data.split.pool, "There are no posts yet: add some")
+            self.start(self._new_trainer())
+
+    def fit(self, count: int, is_stand_in: bool = False) -> None:
+        """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""
+        with self.folder.locked(), quiet():
+            trainer = self._new_trainer(Round(self, count, is_stand_in=is_stand_in))
+            with interruptible(trainer):
+                trainer.fit(self.model, datamodule=self.data)
+            detector = self._detector[1] if self._detector and self._fitted_by else Detector(self.model)
+            detector.model.to(trainer.strategy.root_device)  # the same Detector, whose encoder stays loaded
+            self._detector, self._fitted_by = (self.ledger.round_count(), detector), trainer
+
+    def _refit(self) -> bool:
+        """Learn any news, and return whether there is a model."""
+        with self.folder.locked():
+            self.catch_up()
+            if not self.questions.has_two_classes:
+                return False
+            if self.has_news or not has_scores(self.folder.path):
+                self.fit(self._count)
+            return True
+
+    def _current_detector(self) -> Detector:
+        if not self._refit():
+            raise InputError(NO_SCORES)
+        # The folder's model serves if another learner fitted it, or has since used this one's model object.
+        rounds = self.ledger.round_count()
+        is_taken = self._fitted_by and self.model.trainer is not self._fitted_by
+        if not self._detector or self._detector[0] != rounds or is_taken:
+            self._detector, self._fitted_by = (rounds, Detector.load(self.folder.path)), None
+        return self._detector[1]
+
+    def _new_trainer(self, *callbacks: Callback) -> Trainer:
+        arguments: dict[str, Any] = dict(self._trainer_arguments)
+        own = [copy.deepcopy(callback) for callback in arguments.pop("callbacks", ())]  # an old one remembers its fit
+        with quiet():
+            trainer = Trainer(**arguments, callbacks=[*own, *callbacks])
+        require(
+            trainer.world_size == 1, "An ActiveLearner fits in one process: for more, use the ActiveLearning callback"
+        )
+        return trainer
+
+    def _posts_of(self, ids: Iterable[Any]) -> dict[str, str]:
+        """Return the post that each of a user's ids names."""
+        names = [str(id_) for id_ in ids]
+        found = {name: name for name in names} if self.ledger.is_benchmark else self.ledger.posts.posts_of(names)
+        for name in names:
+            require(found.get(name) in self.questions.members, f"No post in the pool has the id {name!r}")
+        return found
+
+
+def check_shares(audit: float, settle: float | None) -> None:
+    """Refuse an ``audit`` or a ``settle`` that is out of range."""
+    require(0 <= audit <= 1, f"active.audit is a share from 0 to 1, not {audit}")
+    require(settle is None or 0 < settle <= 1, f"active.settle must be above 0 and up to 1, not {settle}")

@@ -1,0 +1,33 @@
+"""The classes of a person's run, when a table names its own."""
+
+from datamodules.corpora import Table
+from datamodules.errors import require
+from datamodules.labels import find_class
+from lightning_modules import Task
+from rumorsift.store.ledger import Ledger
+
+
+def reconciled_task(ledger: Ledger, table: Table) -> Task:
+    """Return the classes, in the spelling and order that the labels so far were given under, and the target."""
+    task, contents, used = ledger.task, table.contents, set(ledger.labels().values())
+    own, written = contents.classes, contents.corpus.posts["label"].unique()
+    target = table.target if table.has_posts or table.names_target or not (task and task.target) else task.target
+    if not task or (not used and (table.names_classes or any(written))):
+        chosen = task and task.positive and find_class(task.positive, own)
+        positive = contents.positive if table.names_positive else chosen or contents.positive
+        return Task(list(own), positive, target=target)
+    if table.names_classes:
+        kept = [name for name in task.classes if find_class(name, own) or name in used]
+        classes = [*kept, *(name for name in own if not find_class(name, kept))]
+        strange = [name for name in used if not find_class(name, own)]
+    else:
+        classes = task.classes
+        strange = [name for name in written if name and not find_class(name, classes)]
+    require(
+        not strange,
+        f"The labels in {ledger.path.parent} are {', '.join(task.classes)}, but those here are {', '.join(own)}: "
+        "name them all as --data.classes, or give another --run_dir",
+    )
+    wanted = [contents.positive, task.positive]
+    found = [find_class(name, classes) for name in (wanted if table.names_positive else wanted[::-1]) if name]
+    return Task(classes, next(filter(None, found), None), target=target)

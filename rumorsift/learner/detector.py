@@ -1,0 +1,134 @@
+"""A trained model, outside the loop."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from datamodules.batches import UNLABELLED, Batches, Column
+from datamodules.errors import require
+from datamodules.features.extraction import Extractor
+from datamodules.randomness import reseed
+from datamodules.ranks import Ranks
+from datamodules.tables.times import parse_times
+from lightning_modules import PostClassifier
+from lightning_modules.closed_form import ClosedForm
+from lightning_modules.stacking import OtherVersionError
+from rumorsift.learner.scoring import signals
+from rumorsift.store.folder import RunFolder
+from rumorsift.store.ledger import LEDGER
+from rumorsift.store.model import WEIGHTS, build_model, load_weights, read_description, read_weights
+
+log = logging.getLogger(__name__)
+
+CHUNK = 4096
+"""Texts whose features are held at once."""
+
+
+class Detector:
+    """Scores texts that the model has never seen. It reads the feature cache, and adds nothing to it."""
+
+    def __init__(self, model: PostClassifier, device: str | torch.device = "cpu") -> None:
+        self.model, self._extractor = model.to(device).eval(), Extractor(store=False, keep_encoders=True)
+
+    @classmethod
+    def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
+        """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
+        run = RunFolder(folder)
+        home = run.model if run.model.is_dir() else run.path
+        saved = read_description(home)
+        detector = cls(build_model(home, saved), device)
+        detector.load_weights(read_weights(home / WEIGHTS), RunFolder(home.parent) if home.name == "model" else None)
+        if saved.stand_in:
+            log.warning("This model reads the wording alone, as its encoder was not ready. Run label or fit again.")
+        if (run.path / LEDGER).exists():
+            with run.reading() as ledger:
+                if ledger.fitted and (later := ledger.entries() - ledger.fitted[0]):
+                    log.warning(f"This model has not learnt the last {later:,} answers. Run label or fit again.")
+        return detector
+
+    def load_weights(self, weights: Mapping[str, Tensor], run: RunFolder | None) -> None:
+        """Give the model its weights. A stack that these libraries cannot load is fitted again from its ``run``."""
+        try:
+            load_weights(self.model, weights)
+        except OtherVersionError as error:
+            if not (run and self._fit_again(run)):
+                raise
+            log.warning(f"{error}. For now it was fitted again on the folder's labels, so its scores may differ.")
+
+    @property
+    def columns(self) -> list[str]:
+        return ["predicted", *(f"p_{name}" for name in self.model.task.classes)]
+
+    def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
+        """Return a row for each text, with the columns ``predicted`` and ``p_<class>``, under a Series' index.
+
+        A model that was trained with ``use_time`` needs the posts' ``times`` too.
+        """
+        scores = self.score(*self._checked(texts, times))
+        return scores.set_axis(texts.index) if isinstance(texts, pd.Series) else scores
+
+    def embed(self, texts: Iterable[str], times: Iterable[str] | None = None) -> np.ndarray:
+        """Return the model's vectors for these texts, ``[N, D]``."""
+        require("embeddings" in self.model.supplies, f"This {type(self.model).__name__} has no vectors for its posts")
+        return self._signal("embeddings", *self._checked(texts, times)).numpy()
+
+    def score(self, texts: Sequence[str], seconds: Sequence[float] | None) -> pd.DataFrame:
+        """Do as ``predict``, with times as seconds since 1970."""
+        classes = self.model.task.classes
+        probabilities = self._signal("probabilities", texts, seconds).reshape(len(texts), len(classes))
+        table = pd.DataFrame(probabilities.numpy(), columns=self.columns[1:])
+        table.insert(0, "predicted", [classes[index] for index in self.model.decide(probabilities).tolist()])
+        return table
+
+    def _checked(self, texts: Iterable[str], times: Iterable[str] | None) -> tuple[list[str], list[float] | None]:
+        require(not isinstance(texts, str | pd.DataFrame), "Give a list of texts, or a column of them")
+        texts = list(texts)
+        for row, text in enumerate(texts):
+            require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
+        if not (self.model.uses_time and texts):
+            return texts, None
+        written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
+        require(len(written) == len(texts), "This model needs a time for each text")
+        return texts, parse_times(written).tolist()
+
+    def _signal(self, name: str, texts: Sequence[str], seconds: Sequence[float] | None) -> Tensor:
+        chunks = [slice(start, start + CHUNK) for start in range(0, len(texts), CHUNK)]
+        batches = (self._batches(texts[chunk], seconds and seconds[chunk]) for chunk in chunks)
+        return torch.cat([signals(self.model, own, {name})[name].cpu() for own in batches] or [torch.empty(0, 0)])
+
+    @torch.no_grad()
+    def _batches(self, texts: Sequence[str], seconds: Sequence[float] | None) -> Batches:
+        model, task = self.model.eval(), self.model.task
+        columns: dict[str, Column] = {
+            "label": torch.full((len(texts),), UNLABELLED),
+            "domain": torch.full((len(texts),), task.domains.index(task.target) if task.target else 0),
+            **self._extractor(model, texts, model.device, Ranks()).columns,
+        }
+        if seconds:
+            columns["time"] = torch.tensor(seconds, dtype=torch.float64).long()
+        posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
+        return Batches(model.prepare(posts), posts.rows, posts.size)
+
+    def _fit_again(self, run: RunFolder) -> bool:
+        """Repeat the last round's fit, if the folder holds its posts. Return whether it does."""
+        if not (run.path / LEDGER).exists():
+            return False
+        with run.reading() as ledger:
+            labels, rounds, seed = ledger.labels(), ledger.round_count(), ledger.config["seed_everything"]
+            posts = ledger.posts.find("id", labels) if ledger.holds_posts else []
+        texts = {post.id: post.text for post in posts if post.text and post.domain in ("", self.model.task.target)}
+        if not (ids := [id_ for id_ in labels if id_ in texts]):
+            return False
+        assert isinstance(self.model, ClosedForm)
+        batches = self._batches([texts[id_] for id_ in ids], None)
+        reseed(seed, "training", rounds - 1)
+        order = torch.randperm(len(ids))
+        classes = torch.tensor([self.model.task.classes.index(labels[id_]) for id_ in ids])
+        self.model.learn(batches.gather(order) | {"label": classes[order]})
+        return True

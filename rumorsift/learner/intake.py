@@ -1,0 +1,219 @@
+"""Adding a table's rows and labels to a run's folder. A table only ever adds, so no change to it can detach a label."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence, Set
+
+from datamodules.corpora import Table
+from datamodules.duplicates import links_of, wording_key, wording_stem
+from datamodules.labels import find_class
+from rumorsift.learner.classes import reconciled_task
+from rumorsift.learner.format_2 import recover_texts
+from rumorsift.learner.matching import Matching
+from rumorsift.learner.questions import labels_wanted
+from rumorsift.store.ledger import THE_TABLE, Answer, Ledger
+from rumorsift.store.posts import Post, Row
+
+SMALL_ARRIVAL = 50
+"""New posts count together with the last arrival while it is smaller than this, or is not yet vouched for."""
+
+
+class Intake:
+    """One table's way into the ledger, in one transaction. Taking the same table twice changes nothing.
+
+    Args:
+        ledger: The run's record.
+        table: The table.
+        is_whole: Whether it is the run's own table, and not some more posts. Only then can it withdraw a label, or
+            take an id from an earlier row.
+    """
+
+    def __init__(self, ledger: Ledger, table: Table, is_whole: bool) -> None:
+        self.ledger, self.stored, self.table, self.is_whole = ledger, ledger.posts, table, is_whole
+        self.notes: list[str] = []
+        self._answers, self._people = ledger.answers(), ledger.answers_by_person()
+        self._task = reconciled_task(ledger, table)
+        self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
+        if guessed:
+            self.notes.append(
+                f"Check {len(guessed)} answers that an earlier version kept for several texts: {_some(guessed)}."
+            )
+        posts = table.contents.corpus.posts
+        self._posts = posts[posts["split"].eq("")]  # held-out posts are never the folder's
+
+    def run(self) -> list[str]:
+        """Take the table, and return what a user should know."""
+        with self.ledger.transaction():
+            if self.ledger.task != self._task:
+                self.ledger.task = self._task
+            self._change(self._recovered)
+            self._keep_recovered_posts()
+            if self.table.has_posts:
+                self._take_table()
+        lacking = self.stored.without_text()
+        if lost := sum(post.id in self._answers for post in lacking):
+            self.notes.append(
+                f"{lost:,} answers wait for their posts, which an earlier version did not store: add them."
+            )
+        elif lacking and not self.table.has_posts:
+            self.notes.append(
+                f"{len(lacking):,} posts that an earlier version did not store are left out: give their table."
+            )
+        return self.notes
+
+    def _take_table(self) -> None:
+        rows, texts = self._rows(), self.table.contents.rows["text"].tolist()
+        wordings = [row.wording for row in rows]
+        known = {post.wording: post.id for post in self.stored.find("wording", wordings)}
+        stored = list(self.stored.rows()) if self.is_whole else self._rows_like(rows)
+        known |= {row.wording: row.post for row in stored if row.post}
+        rows = [row._replace(post=known.get(row.wording)) for row in rows]
+
+        matching = Matching(rows, texts, stored)
+        if matching.unpaired and matching.unknown():
+            before = self._by_id(row.post for row in matching.unpaired.values() if row.post)
+            matching.pair_changed_texts({id_: post.text or "" for id_, post in before.items()}, self.is_whole)
+            self._correct(matching, before)
+            known = {rows[at].wording: old.post for at, old in matching.pairs.items() if old.post} | known
+        self._update_known_posts(known)
+        new = self._add_posts(known)
+        known |= new
+        self._save_rows([row._replace(post=known.get(row.wording)) for row in rows], matching)
+        labels = {known[wording]: label for wording, label in self._posts[["wording", "label"]].to_numpy()}
+        edited = {old.post for at, old in matching.pairs.items() if old.label != rows[at].label}
+        self._import(
+            {id_: str(find_class(label, self._task.classes)) for id_, label in labels.items() if label}, edited
+        )
+        if self.is_whole and self.table.contents.has_labels:
+            had_labels = {old.post for old in matching.pairs.values() if old.label}
+            had_labels |= {post.id for post in self._recovered if any(labels.values())}
+            self._withdraw(
+                {id_: labels[id_] for id_ in labels if id_ in had_labels}, bool(new), bool(matching.unpaired)
+            )
+
+    def _rows(self) -> list[Row]:
+        contents = self.table.contents
+        header = self.stored.number_of(contents.header)
+        spelling = {label: find_class(label, self._task.classes) or "" for label in contents.rows["label"].unique()}
+        values = contents.rows[["name", "given", "wording", "text", "label"]].to_numpy().tolist()
+        return [
+            Row(None, name, given, None, wording, links_of(text), spelling[label], header, _as_json(cells))
+            for (name, given, wording, text, label), cells in zip(values, contents.cells, strict=True)
+        ]
+
+    def _rows_like(self, rows: Sequence[Row]) -> list[Row]:
+        by_id = self.stored.find_rows("id", (row.id for row in rows))
+        return sorted({*by_id, *self.stored.find_rows("wording", (row.wording for row in rows))})
+
+    def _by_id(self, ids: Iterable[str]) -> dict[str, Post]:
+        return {post.id: post for post in self.stored.find("id", ids)}
+
+    def _change(self, posts: Sequence[Post]) -> None:
+        if posts:
+            self.stored.update(posts)
+            self.ledger.revision += 1
+
+    def _correct(self, matching: Matching, before: Mapping[str, Post]) -> None:
+        """Give a post its corrected text, if the row that changed is the copy that people are shown."""
+        changed, labelled = [], []
+        for at in matching.corrected:
+            old, text = matching.pairs[at], matching.texts[at]
+            shown = (post := before[str(old.post)]).text or ""
+            if (wording_key(shown), links_of(shown)) == (old.wording, old.links):
+                changed.append(post._replace(text=text))
+                labelled += [matching.rows[at].id] if post.id in self._answers else []
+        self._change(changed)
+        if labelled:
+            self.notes.append(
+                f"{len(labelled):,} posts have a corrected text and keep their answers: {_some(labelled)}."
+            )
+
+    def _update_known_posts(self, known: Mapping[str, str]) -> None:
+        """Take times and events from the run's own table, as other settings may now name their columns."""
+        values = self._posts[["wording", "time", "domain"]].to_numpy() if self.is_whole else ()
+        latest = {known[wording]: (time, domain) for wording, time, domain in values if wording in known}
+        posts = self._by_id(latest).values()
+        updated = (post._replace(time=latest[post.id][0] or post.time, domain=latest[post.id][1]) for post in posts)
+        self._change([post for post, old in zip(updated, posts, strict=True) if post != old])
+
+    def _add_posts(self, known: Mapping[str, str]) -> dict[str, str]:
+        """Store the posts whose wording is new, and return their ids by wording."""
+        new = self._posts[[wording not in known for wording in self._posts["wording"].tolist()]]
+        taken, arrival = self._by_id(new.index), 0
+        if is_late := len(new) and any(answer.label for answer in self._answers.values()):
+            arrival, ids = self.stored.last_arrival()
+            arrival += not arrival or (len(ids) >= SMALL_ARRIVAL and not labels_wanted(ids, self._answers))
+        posts = [
+            Post(f"{id_}#{wording}" if id_ in taken else id_, wording, arrival, text, time, domain)
+            for id_, wording, text, time, domain in new[["wording", "text", "time", "domain"]].itertuples()
+        ]
+        self.stored.add(posts)
+        if is_late and self.is_whole:
+            self.notes.append(f"{len(new):,} new posts join the pool, and some need labels first.")
+        return {post.wording: post.id for post in posts}
+
+    def _save_rows(self, rows: list[Row], matching: Matching) -> None:
+        """Store the rows, so that each id names one post."""
+        for at, old in matching.pairs.items():
+            is_named = rows[at].given or (self.is_whole and not old.given)
+            names = {} if is_named else {"id": old.id, "given": old.given}
+            rows[at] = rows[at]._replace(place=old.place, **names)  # type: ignore[arg-type]
+        posts = {row.id: row.post for row in rows}
+        clashes = [old for old in matching.unpaired.values() if posts.get(old.id, old.post) != old.post]
+        if self.is_whole:
+            self.stored.save_rows(_renamed(old) for old in clashes)
+        elif ids := {old.id for old in clashes}:
+            rows = [_renamed(row) if row.id in ids and row.place is None else row for row in rows]
+            if any(row.given in ids for row in rows):
+                self.notes.append(f"{len(ids):,} ids were taken by other posts, so the new ones have a suffix after #.")
+        self.stored.save_rows(row for at, row in enumerate(rows) if row != matching.pairs.get(at))
+
+    def _import(self, given: Mapping[str, str], edited: Set[str | None]) -> None:
+        """Take the table's new and changed labels. None overrules a person, and an added copy's overrules nobody."""
+        seen, answers = self.ledger.last_labels_by(THE_TABLE, given), self._answers
+        news = {id_: label for id_, label in given.items() if seen.get(id_) != label}
+        standing = {id_ for id_ in news if id_ in answers and answers[id_].label}
+        standing -= {id_ for id_ in standing if answers[id_].who == THE_TABLE and (self.is_whole or id_ in edited)}
+        imported = {id_: Answer(label, "import", THE_TABLE, None) for id_, label in news.items() if id_ not in standing}
+        self._record(imported, undo=False)
+        if imported and self.is_whole:
+            self.notes.append(f"Took {len(imported):,} labels from the table.")
+        if disputed := sorted(id_ for id_ in standing if answers[id_].label != news[id_]):
+            self.notes.append(f"The table disagrees with {len(disputed)} answers, which stand: {_some(disputed)}.")
+
+    def _withdraw(self, labels: Mapping[str, str], has_new_posts: bool, has_lost_rows: bool) -> None:
+        """Undo the labels that were cleared, given what the table now has for the posts that it labelled before."""
+        cleared = [id_ for id_, label in labels.items() if not label and THE_TABLE in self._people.get(id_, ())]
+        # A new export may come without the labels, or with only a few. Nobody has then cleared the others.
+        is_edit = len(cleared) <= sum(map(bool, labels.values()))
+        if cleared and (is_edit or not (has_new_posts or (has_lost_rows and len(cleared) > 1))):
+            self._record({id_: self._people[id_][THE_TABLE] for id_ in cleared}, undo=True)
+            self.notes.append(f"The table no longer has {len(cleared):,} of its labels, so they are undone.")
+        elif cleared:
+            self.notes.append(f"This export lacks {len(cleared):,} of the table's earlier labels, which stand.")
+
+    def _record(self, answers: Mapping[str, Answer], undo: bool) -> None:
+        self.ledger.add_answers(answers, undo)
+        if any(post.domain != self._task.target for post in self._by_id(answers).values()):
+            self.ledger.revision += 1
+
+    def _keep_recovered_posts(self) -> None:
+        """Give a row to each post of format 2 that its table has lost or changed, so that it is still known."""
+        in_table = set(self.table.contents.rows["wording"]) if self._recovered else set()
+        for post in (post for post in self._recovered if post.wording not in in_table):
+            text, header = post.text or "", self.stored.number_of(["text"])
+            given = "" if post.id == wording_stem(post.wording) else post.id
+            id_ = f"{post.id}#{post.wording}" if self.stored.posts_of([post.id]) else post.id
+            row = Row(None, id_, given, post.id, post.wording, links_of(text), "", header, _as_json([text]))
+            self.stored.save_rows([row])
+
+
+def _some(ids: Sequence[str]) -> str:
+    return ", ".join(ids[:5])
+
+
+def _renamed(row: Row) -> Row:
+    return row._replace(id=f"{row.id}#{row.wording}")
+
+
+def _as_json(cells: list[str]) -> str:
+    return json.dumps(cells, ensure_ascii=False)

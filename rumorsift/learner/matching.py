@@ -1,0 +1,106 @@
+"""Recognising a table's rows among those that a folder holds, after the table has been changed or saved again."""
+
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from difflib import SequenceMatcher
+from itertools import product
+
+from rumorsift.store.posts import Row
+
+MIN_LIKENESS, TYPO_LIKENESS = 0.8, 0.95
+"""How much of a text must survive for its id to count: in the run's own table, and among posts that are added."""
+COMPARED_CHARACTERS, FEW, SAMPLE = 1000, 3, 100
+ENCODINGS = ("utf-8", "cp1252", "latin-1", "cp1250", "cp1251", "cp1257", "koi8-r", "mac-roman", "ascii", "gbk", "cp932")
+EMOJI = re.compile("[\U00010000-\U0010ffff]")
+
+
+class Matching:
+    """Pairs new rows with stored ones, by the surest sign first. A row that is paired with none is new.
+
+    Args:
+        rows: The table's rows, each with its ``post`` if its wording is known.
+        texts: Their texts.
+        stored: The stored rows that they might be.
+
+    Attributes:
+        pairs: The stored row for each new row's position.
+        corrected: The positions of those whose text is to replace the stored one.
+    """
+
+    def __init__(self, rows: Sequence[Row], texts: Sequence[str], stored: Sequence[Row]) -> None:
+        self.rows, self.texts = rows, texts
+        self.pairs: dict[int, Row] = {}
+        self.corrected: list[int] = []
+        self.unpaired = {row.place: row for row in stored}
+        self._pair(lambda row: (row.given, row.wording, row.links))
+        self._pair(lambda row: row.given and (row.given, row.wording))
+        # A post that has moved to another's id shows that the ids are row numbers. Otherwise a new id is a new copy.
+        ids, wordings = ({getattr(row, field) for row in self.unpaired.values()} for field in ("given", "wording"))
+        self._is_renumbered = any(rows[at].given in ids - {""} and rows[at].wording in wordings for at in self._open())
+        self._pair(lambda row: (row.wording, row.links), self._ids_allow)
+        # A row may be back at its post's first wording.
+        self._pair(lambda row: row.post and (row.given, row.post), lambda at, old: rows[at].wording != old.wording)
+
+    def unknown(self) -> list[int]:
+        """Return the positions of the rows that are unpaired, and whose text is new."""
+        return [at for at in self._open() if self.texts[at] and not self.rows[at].post]
+
+    def pair_changed_texts(self, old_texts: Mapping[str | None, str], is_whole: bool) -> None:
+        """Pair the rows that were saved in another encoding or corrected, given the unpaired stored posts' texts."""
+        old = {old_texts[row.post]: row for row in self.unpaired.values() if row.post}
+        new = {self.texts[at]: at for at in self.unknown()}
+        for before, after in _recoded(list(old), list(new)):
+            self._take(new[after], old[before], self._ids_allow)
+        for after, before in _recoded(list(new), list(old)):  # this time the stored text is the damaged one
+            self._take(new[after], old[before], self._ids_allow, is_corrected=True)
+
+        by_id = {row.given: row for row in self.unpaired.values() if row.given and row.post and not self._is_renumbered}
+        changed = [(at, by_id.pop(self.rows[at].given)) for at in self.unknown() if self.rows[at].given in by_id]
+        # Another export may use the same ids for other posts that look alike. Then most of them have changed.
+        if len(changed) <= max(FEW, sum(bool(row.given) for row in self.pairs.values())):
+            for at, row in changed:
+                openings = old_texts[row.post][:COMPARED_CHARACTERS], self.texts[at][:COMPARED_CHARACTERS]
+                if SequenceMatcher(None, *openings, autojunk=False).ratio() >= (
+                    MIN_LIKENESS if is_whole else TYPO_LIKENESS
+                ):
+                    self._take(at, row, is_corrected=True)
+
+    def _ids_allow(self, at: int, old: Row) -> bool:
+        return self._is_renumbered or not old.given or self.rows[at].given in ("", old.given)
+
+    def _pair(self, key: Callable[[Row], Hashable], allow: Callable[[int, Row], bool] | None = None) -> None:
+        waiting: dict[Hashable, deque[Row]] = defaultdict(deque)
+        for old in self.unpaired.values():
+            waiting[key(old)].append(old)
+        for at in self._open():
+            if (own := key(self.rows[at])) and (queue := waiting.get(own)) and self._take(at, queue[0], allow):
+                queue.popleft()
+
+    def _take(
+        self, at: int, old: Row, allow: Callable[[int, Row], bool] | None = None, is_corrected: bool = False
+    ) -> bool:
+        if at in self.pairs or old.place not in self.unpaired or (allow and not allow(at, old)):
+            return False
+        self.pairs[at] = self.unpaired.pop(old.place)
+        self.corrected += [at] if is_corrected else []
+        return True
+
+    def _open(self) -> list[int]:
+        return [at for at in range(len(self.rows)) if at not in self.pairs]
+
+
+def _recoded(originals: Sequence[str], others: Sequence[str]) -> list[tuple[str, str]]:
+    """Pair texts with those ``others`` that the likeliest way of saving and reading would have made of them."""
+    targets, originals = set(others), [text for text in originals if not text.isascii()]
+
+    def recode(text: str, saved: str, read: str, is_excel: bool) -> str:
+        text = EMOJI.sub("??", text) if is_excel else text  # it writes a mark for each half of an emoji
+        return text.encode(saved, "replace").decode(read, "replace").strip()
+
+    sample = originals[:: len(originals) // SAMPLE + 1]
+    ways = product(ENCODINGS, ENCODINGS, (False, True))
+    way = max(ways, key=lambda way: sum(recode(text, *way) in targets for text in sample))
+    pairs = [(text, recode(text, *way)) for text in originals]
+    counts = Counter(result for _, result in pairs)  # texts that lost all of their letters can no longer be told apart
+    return [(text, result) for text, result in pairs if result in targets and counts[result] == 1]

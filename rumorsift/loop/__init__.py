@@ -1,1 +1,0 @@
-"""The loop of fits: set up, start, then fit, score and pick in each round."""

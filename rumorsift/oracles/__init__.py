@@ -1,0 +1,1 @@
+"""Who answers: a simulation with the hidden labels, or people through files."""

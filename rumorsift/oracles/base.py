@@ -1,0 +1,25 @@
+"""What an oracle must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+
+from rumorsift.learner.active_learner import ActiveLearner
+
+
+class Oracle(ABC):
+    """A source of labels."""
+
+    who: str
+    """Its name in the ledger."""
+    is_person = False
+    """Whether its answers come later, so that the job must save and exit."""
+    instructions = "The oracle gave no answers."
+    """What to tell the user when the run waits for it."""
+
+    def begin(self, learner: ActiveLearner) -> None:
+        """Start work, and record any answers that have come in since the last run."""
+        self.learner = learner
+
+    @abstractmethod
+    def answer(self, ids: Sequence[str]) -> Mapping[str, str | None]:
+        """Return the labels that it has now, by id. None is a skip."""

@@ -1,0 +1,75 @@
+"""The types of what a ledger knows of its run, beside the posts, the answers and the rounds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from lightning_modules import Task
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The data's name in reports, and how many posts the target event, its pool and its test set have."""
+
+    name: str
+    event: int
+    pool: int
+    test: int
+
+
+@dataclass(frozen=True)
+class SavedModel:
+    """How to build the latest model.
+
+    Attributes:
+        class_path: Its class.
+        task: What it tells apart.
+        init_args: Its settings.
+        one_class: Whether a person has yet to label a second class.
+        stand_in: Whether it reads the wording alone because the page's encoder was not ready.
+    """
+
+    class_path: str
+    task: Task
+    init_args: dict[str, Any] = field(default_factory=dict)
+    one_class: bool = False
+    stand_in: bool = False
+
+
+@dataclass(frozen=True)
+class Snapshots:
+    """Earlier predictions for the stopping rule: pairs of a number of questions and a sample of the pool's classes."""
+
+    basis: str
+    snapshots: list[tuple[int, list[int]]]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The test scores and weight of each of a stack's members, and what the weights mean."""
+
+    members: list[tuple[str, dict[str, float]]] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Map:
+    """A t-SNE map after that many rounds. A point is x, y, the post's part, and its label if that is known."""
+
+    rounds: int
+    points: list[tuple[float, float, str, str | None]]
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Near-duplicates that are likely misinformation, with their scores by id, and the nearest labelled posts."""
+
+    group: dict[str, float]
+    nearest: list[str]
+
+
+@dataclass(frozen=True)
+class Logged:
+    """The W&B run that has had a run's first rounds."""
+
+    id: str
+    rounds: int

@@ -1,0 +1,71 @@
+"""The ledger's tables, as the steps by which each format became the next."""
+
+STEPS = [
+    """
+CREATE TABLE labels (
+    entry INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    action TEXT NOT NULL CHECK (action IN ('label', 'skip', 'undo')),
+    label TEXT,
+    origin TEXT NOT NULL CHECK (origin IN ('first', 'query', 'audit', 'import')),
+    who TEXT NOT NULL,
+    "when" TEXT NOT NULL,
+    round INTEGER NOT NULL,
+    strategy TEXT
+);
+CREATE TRIGGER no_update BEFORE UPDATE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
+CREATE TRIGGER no_delete BEFORE DELETE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
+CREATE TABLE rounds (round INTEGER PRIMARY KEY, figures TEXT NOT NULL, picks TEXT NOT NULL, strategy TEXT NOT NULL);
+CREATE TABLE predictions (round INTEGER, id TEXT, label TEXT, predicted TEXT, probabilities TEXT);
+CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+""",
+    """
+CREATE TABLE posts (wording TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, arrival INTEGER NOT NULL);
+CREATE TABLE checks (id TEXT PRIMARY KEY, probabilities TEXT NOT NULL);
+CREATE INDEX labels_by_id ON labels (id);
+CREATE INDEX predictions_by_round ON predictions (round);
+INSERT INTO facts SELECT 'fitted', json_array(json_extract(figures, '$.labels'), '')
+    FROM rounds ORDER BY round DESC LIMIT 1;
+""",
+    # A post of format 2 has no text until its table is next read: see learner/intake.py.
+    """
+ALTER TABLE posts RENAME TO wordings;
+CREATE TABLE posts (
+    place INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    wording TEXT NOT NULL,
+    arrival INTEGER NOT NULL,
+    text TEXT,
+    time TEXT NOT NULL,
+    domain TEXT NOT NULL
+);
+INSERT INTO posts SELECT NULL, id, wording, arrival, NULL, '', '' FROM wordings;
+DROP TABLE wordings;
+CREATE INDEX posts_by_wording ON posts (wording);
+CREATE INDEX late_posts ON posts (arrival) WHERE arrival > 0;
+CREATE INDEX posts_without_text ON posts (place) WHERE text IS NULL;
+CREATE TABLE headers (header INTEGER PRIMARY KEY, names TEXT NOT NULL UNIQUE);
+CREATE TABLE rows (
+    place INTEGER PRIMARY KEY,
+    id TEXT NOT NULL,
+    given TEXT NOT NULL,
+    post TEXT,
+    wording TEXT NOT NULL,
+    links TEXT NOT NULL,
+    label TEXT NOT NULL,
+    header INTEGER NOT NULL,
+    cells TEXT NOT NULL
+);
+CREATE INDEX rows_by_id ON rows (id);
+CREATE INDEX rows_by_post ON rows (post);
+CREATE INDEX rows_by_wording ON rows (wording);
+CREATE TABLE picks (id TEXT PRIMARY KEY, strategy TEXT, predicted TEXT);
+REPLACE INTO picks SELECT value, strategy, NULL FROM rounds, json_each(picks) ORDER BY round;
+INSERT INTO facts SELECT 'shared_answers', coalesce(max(entry), 0) FROM labels;
+INSERT INTO facts SELECT 'is_benchmark', iif(json_extract(value, '$.test'), 'true', 'false')
+    FROM facts WHERE name = 'data';
+INSERT INTO facts SELECT 'logged', json_group_object(substr(name, 7), json(value)) FROM facts WHERE name LIKE 'wandb:%';
+""",
+]
+"""Step n takes a ledger from format n to n + 1. A new one goes through them all."""
+FORMAT_VERSION = len(STEPS)

@@ -1,0 +1,21 @@
+"""Sorting more rows than memory holds."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from typing import Any
+
+from datamodules.errors import InputError
+
+
+def sorted_rows(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:
+    """Sort by one column, highest first, on disk: SQLite spills a nameless database to a temporary file."""
+    with closing(sqlite3.connect("")) as database:
+        try:
+            database.execute("CREATE TABLE scored (score REAL, cells TEXT)")
+            database.executemany("INSERT INTO scored VALUES (?, ?)", ((row[place], json.dumps(row)) for row in rows))
+            for [cells] in database.execute("SELECT cells FROM scored ORDER BY score DESC, rowid"):
+                yield json.loads(cells)
+        except sqlite3.OperationalError as error:
+            raise InputError(f"The rows could not be sorted: {error}") from error

@@ -1,0 +1,1 @@
+"""Running a grid of experiments in this process, on workers, or under SLURM."""

@@ -1,0 +1,54 @@
+"""Running some of a sweep's experiments in this process."""
+
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from datamodules.errors import InputError
+from datamodules.memo import Memo
+from rumorsift.console import one_line
+from rumorsift.store.folder import RunFolder
+
+
+class Cell(NamedTuple):
+    """One run: its place in the grid, in words, and the settings that its ``Runner`` takes."""
+
+    name: str
+    arguments: tuple[str, ...]
+
+
+Runner = Callable[[Cell, Memo, float], tuple[Path, bool]]
+"""Runs a cell with a share of the machine. It returns the run's folder, and whether any round remained."""
+
+
+class Done(NamedTuple):
+    """How an experiment ended. One that failed has no ``folder``, and one with nothing left to do no ``seconds``."""
+
+    summary: str
+    folder: Path | None = None
+    notes: Sequence[str] = ()
+    seconds: float | None = None
+
+    @classmethod
+    def failure(cls, cell: Cell, error: object) -> "Done":
+        return cls(f"{cell.name} failed: {one_line(error) or type(error).__name__}")
+
+
+def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float = 1.0) -> Iterator[Done]:
+    """Run or resume each, with ``host_share`` of the machine. A failure stops no other."""
+    for cell in cells:
+        started = time.monotonic()
+        try:
+            folder, had_work = run(cell, memo, host_share)
+            with RunFolder(folder).reading() as ledger:
+                last, notes = ledger.last_round() or {}, ledger.notes
+            summary = f"{cell.name}: {last['accuracy']:.3f} at {last['labels']} labels"
+        except Exception as error:
+            if not isinstance(error, InputError | OSError):
+                traceback.print_exc()
+            memo.forget("objects")  # the model may have been left half started
+            yield Done.failure(cell, error)
+        else:
+            yield Done(summary, folder, notes, time.monotonic() - started if had_work else None)
