@@ -64,9 +64,10 @@ def main() -> None:
     for name in (BERT, KernelDetector().encoder.frozen.name):
         AutoModel.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     data = PHEME()
-    labels = data.divide(data.read(False).posts, options.seed, False)
+    data.seed = options.seed
+    data.load(with_source=False)
     task = {
-        part: (data.posts.loc[ids, "text"].tolist(), data.class_indices([labels[id_] for id_ in ids]).tolist())
+        part: (data.posts.loc[ids, "text"].tolist(), data.class_indices([data.labels[id_] for id_ in ids]).tolist())
         for part, ids in (("pool", data.split.pool), ("test", data.split.test))
     }
     # small-text pads every text to this length, so it gets the least that cuts none.

@@ -18,6 +18,7 @@ import torch
 
 from rumorsift import console
 from rumorsift.cli.main import main
+from tests.pages import chromium
 from tests.support import CONFIGS, demo_rows, write_rows
 
 console.prepare()
@@ -142,3 +143,9 @@ def quick(encoder):
         return ["--config", CONFIGS / f"{config}.yaml", *small, *(["--run_dir", run_dir] if run_dir else []), *extra]
 
     return arguments
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages import answer, button, chromium, expect_answer, needs_chromium, poll, press, search, window
+from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, search, window
 from tests.support import asked, eventually, serving, table_rows, write_rows
 
 pytestmark = needs_chromium
@@ -31,12 +31,6 @@ def client(folder):
     with serving(command, RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
         eventually(lambda: client.get("/api/status").json()["leads"])
         yield client
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture

@@ -11,19 +11,13 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages import answer, button, chromium, expect_answer, needs_chromium, poll, press, ready, search, window
+from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, ready, search, window
 from tests.support import asked, eventually, free_port, read_rows, serving, start_no_learner, table_rows, write_rows
 
 pytestmark = needs_chromium
 ROWS = table_rows(80, labelled=False)
 LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null"]
 FAKE_OR_REAL = [*LABEL, "--data.classes", "fake,real"]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture
