@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 import jsonargparse
 import yaml
-from jsonargparse import Namespace, lazy_instance
+from jsonargparse import Namespace
 from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -25,7 +25,7 @@ from rumorsift.energy import Energy
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.description import Description, short_name
+from rumorsift.store.description import Description, class_name, short_name
 from rumorsift.store.identity import flattened
 from strategies import Entropy, Strategy
 
@@ -66,9 +66,8 @@ class _CLI(LightningCLI):
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         only_in_python = {"run_dir", "energy", "describe", "say"}
         parser.add_class_arguments(ActiveLearning, "active", skip=only_in_python, instantiate=False, sub_configs=True)
-        parser.set_defaults(
-            {"active.strategy": lazy_instance(Entropy), "active.oracle": lazy_instance(SimulatedOracle)}
-        )
+        defaults = {"active.strategy": Entropy, "active.oracle": SimulatedOracle}
+        parser.set_defaults({key: {"class_path": class_name(kind)} for key, kind in defaults.items()})
         parser.add_class_arguments(Energy, "energy")
         parser.add_class_arguments(WeightsAndBiases, "wandb")
         parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default, one under runs/.")
