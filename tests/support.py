@@ -86,6 +86,7 @@ def run_child(*arguments, **options):
 def _child(environment, folder, arguments, trap, call, number, prepare):
     os.environ.update(environment)
     os.chdir(folder)
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job inherits it as ignored
     for step in prepare:
         step()
     if "CHILD_OUTPUT" in environment:
