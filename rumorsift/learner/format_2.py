@@ -30,7 +30,8 @@ def recover_texts(ledger: Ledger, rows: pd.DataFrame) -> tuple[list[Post], list[
             given = "" if id_ in (stem, wording) else id_
             candidates.setdefault(stem, []).append((given != post.id, given, line, text))
     texts = {stem: min(own)[-1] for stem, own in candidates.items()}
-    answered = {stem for stem, post in waiting.items() if post.id in ledger.answers()}
+    answers = ledger.answers()
+    answered = {stem for stem, post in waiting.items() if post.id in answers}
     unsure = {stem for stem in answered if stem not in candidates or min(candidates[stem])[0]}
     shown = _shown(ledger.path.parent, unsure if len(rows) else set(waiting))
     texts |= shown

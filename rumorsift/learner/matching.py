@@ -36,8 +36,9 @@ class Matching:
         self._pair(lambda row: (row.given, row.wording, row.links))
         self._pair(lambda row: row.given and (row.given, row.wording))
         # A post that has moved to another's id shows that the ids are row numbers. Otherwise a new id is a new copy.
-        ids, wordings = ({getattr(row, field) for row in self.unpaired.values()} for field in ("given", "wording"))
-        self._is_renumbered = any(rows[at].given in ids - {""} and rows[at].wording in wordings for at in self._open())
+        ids = {row.given for row in self.unpaired.values() if row.given}
+        wordings = {row.wording for row in self.unpaired.values()}
+        self._is_renumbered = any(rows[at].given in ids and rows[at].wording in wordings for at in self._open())
         self._pair(lambda row: (row.wording, row.links), self._ids_allow)
         # A row may be back at its post's first wording.
         self._pair(lambda row: row.post and (row.given, row.post), lambda at, old: rows[at].wording != old.wording)
