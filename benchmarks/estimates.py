@@ -53,15 +53,21 @@ def simulate(event: str, seed: int, more: list[str], memo: Memo, scratch: Path) 
     return pd.DataFrame(rows).assign(event=event, seed=seed, pool=everything["labels"], best=everything["accuracy"])
 
 
-def main() -> None:
-    """Print Markdown tables. Runs are kept, so the same command goes on after a stop."""
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 40], metavar=("FIRST", "STOP"))
+def begin_study(description: str, seeds: int, folder: Path) -> tuple[argparse.Namespace, list[str]]:
+    """Make the study's folder. Return its own options, and those that go to each run."""
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, seeds], metavar=("FIRST", "STOP"))
     parser.add_argument("--events", nargs="+", default=EVENTS)
-    parser.add_argument("--folder", type=Path, default=Path("runs/estimates"))
+    parser.add_argument("--folder", type=Path, default=folder)
     options, more = parser.parse_known_args()
     console.prepare()
     options.folder.mkdir(parents=True, exist_ok=True)
+    return options, more
+
+
+def main() -> None:
+    """Print Markdown tables. Runs are kept, so the same command goes on after a stop."""
+    options, more = begin_study(__doc__, seeds=40, folder=Path("runs/estimates"))
     memo, parts = Memo(), []
     for event in options.events:
         for seed in range(*options.seeds):

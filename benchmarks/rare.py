@@ -5,16 +5,15 @@ With three classes those last are off-topic, and with two they count as real. Ea
 budget of 600. If it stops as settled, it is given 200 more labels.
 """
 
-import argparse
 import io
 from contextlib import closing, redirect_stdout
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from estimates import EVENTS, TUNING_EVENTS
+from estimates import TUNING_EVENTS, begin_study
 
-from rumorsift import PHEME, Detector, Table, console
+from rumorsift import PHEME, Detector, Table
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.main import main as lightning
 from rumorsift.store.ledger import LEDGER, Ledger
@@ -58,13 +57,7 @@ def simulate(event: str, classes: int, seed: int, more: list[str], folder: Path)
 
 def main() -> None:
     """Print a Markdown table. Results are kept, so the same command goes on after a stop."""
-    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 20], metavar=("FIRST", "STOP"))
-    parser.add_argument("--events", nargs="+", default=EVENTS)
-    parser.add_argument("--folder", type=Path, default=Path("runs/rare"))
-    options, more = parser.parse_known_args()
-    console.prepare()
-    options.folder.mkdir(parents=True, exist_ok=True)
+    options, more = begin_study(__doc__, seeds=20, folder=Path("runs/rare"))
     parts = []
     for seed, event, classes in pd.MultiIndex.from_product([range(*options.seeds), options.events, (2, 3)]):
         if not (path := options.folder / f"{event}-{classes}-{seed}.csv").exists():
