@@ -64,7 +64,8 @@ class KernelDetector(ClosedForm):
         else:
             self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
             self.exact_settings = self.encoder.exact_settings
-        self.uses_source, self.uses_time = use_source, use_time
+        self.uses_source = self.starts_from_source = use_source
+        self.uses_time = use_time
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -102,6 +103,11 @@ class KernelDetector(ClosedForm):
                 priors[group] = self.source(batch).cpu()
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return others | {"vectors": vectors, "prior": priors}
+
+    def reset(self) -> None:
+        """Forget the target's labels, so that the source alone scores."""
+        for ridge in filter(None, (self.ridge, self.timed_ridge)):
+            ridge.load_state_dict(KernelRidge(ridge.classes).state_dict())
 
     def learn(self, batch: Batch) -> None:
         points = self._points(batch)

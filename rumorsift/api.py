@@ -14,6 +14,7 @@ from rumorsift.learner.detector import Detector
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.simulation import SimulatedOracle
+from rumorsift.store.earlier import read_run
 from strategies import (
     BADGE,
     BALD,
@@ -78,3 +79,5 @@ __all__ = [
     "TypiClust",
     "as_posts",
 ]
+
+Table.read_run = staticmethod(read_run)

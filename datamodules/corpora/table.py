@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import pandas as pd
 
 from datamodules.base import PostsDataModule, absolute, find_event
+from datamodules.corpora.earlier import EarlierLabels, RunReader
 from datamodules.corpora.table_rows import (
     exact_ids,
     leave_out,
@@ -21,7 +22,7 @@ from datamodules.corpora.table_rows import (
 )
 from datamodules.duplicates import wording_key
 from datamodules.errors import require
-from datamodules.labels import Name, choose_classes, find_class, recognise
+from datamodules.labels import NO_LABEL, Name, choose_classes, find_class, label_key, recognise
 from datamodules.language import MIXED, detect_language
 from datamodules.posts import Corpus, one_spelling, refuse_rows
 from datamodules.splits import TEST, SplitName
@@ -87,7 +88,12 @@ class Table(PostsDataModule):
         test: The share held out for scoring, where every post is labelled and no test posts are given.
         validation: The share held out for early stopping, where every post is labelled.
         test_path: A second table with the same columns, whose posts are the test posts. A split column does the same.
+        source: An earlier event's labels, which rank these posts from the start: a table with the same columns, or a
+            run's folder.
     """
+
+    read_run: ClassVar[RunReader] = staticmethod(lambda _: None)
+    """Opens a run's folder that is given as the source. ``rumorsift`` sets it, since its store knows that format."""
 
     def __init__(
         self,
@@ -106,13 +112,13 @@ class Table(PostsDataModule):
         test: float = 0.2,
         validation: float = 0.0,
         test_path: Source | None = None,
+        source: Source | None = None,
     ) -> None:
         super().__init__(target or WHOLE_TABLE, split, test, validation)
-        self._source, self._test_source = (
-            fspath(own) if isinstance(own, PathLike) else own for own in (path, test_path)
-        )
-        self.path, self.test_path = (own if isinstance(own, str) else None for own in (self._source, self._test_source))
-        self.settings |= {"path": self.path, "test_path": self.test_path}
+        tables = [fspath(own) if isinstance(own, PathLike) else own for own in (path, test_path, source)]
+        self._source, self._test_source, self._earlier = tables
+        self.path, self.test_path, self.source_path = (own if isinstance(own, str) else None for own in tables)
+        self.settings |= self._files
         self.title = Path(self.path).name if self.path else "Posts"
         self._sheet, self._classes, self._positive, self._language = sheet, classes, positive, language
         self._columns = dict(zip(ROLES, (id, text or "text", label, domain, time, None), strict=True))
@@ -122,10 +128,10 @@ class Table(PostsDataModule):
 
     def with_posts(self, source: Source | None) -> Self:
         """Return a table with these settings and other posts. With None it has no posts, but still names its files."""
-        other = type(self)(source, **{name: own for name, own in self.settings.items() if "path" not in name})
+        other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._files})
         other.seed, other.follows_seed = self.seed, self.follows_seed
         if source is None:
-            other.path, other.test_path, other.title = self.path, self.test_path, self.title
+            other.path, other.test_path, other.source_path, other.title = *self.paths, self.title
         return other
 
     def more(self, source: Source) -> "Table":
@@ -148,7 +154,7 @@ class Table(PostsDataModule):
 
     @property
     def paths(self) -> list[str | None]:
-        return [self.path, self.test_path]
+        return list(self._files.values())
 
     @property
     def has_posts(self) -> bool:
@@ -165,7 +171,9 @@ class Table(PostsDataModule):
             everything["name"] = [str(name) for name in frame.index[everything.index - 1]]
         if self._test_source is not None:
             rows = pd.concat([rows, self._test_rows(rows, notes)])
-        classes = choose_classes(rows["label"].tolist(), self._classes)
+        is_unlabelled = rows["label"].map(label_key).isin(NO_LABEL).all()
+        written = self.earlier.classes if self.earlier and is_unlabelled else rows["label"].tolist()
+        classes = choose_classes(written, self._classes)
         rows = rows.assign(label=post_labels(rows, classes, origin, notes))
         rows = rows.assign(split=post_parts(rows, origin, notes))
         everything = everything.assign(given=everything["id"], label=rows["label"].reindex(everything.index).fillna(""))
@@ -173,6 +181,23 @@ class Table(PostsDataModule):
         posts = one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
         corpus, positive = Corpus(posts, tuple(notes)), self._find_positive(classes)
         return Contents(header, cells, everything, has_labels, unmerged, corpus, classes, positive)
+
+    @cached_property
+    def earlier(self) -> EarlierLabels | None:
+        """The labels that ``source`` holds."""
+        if self._earlier is None:
+            return None
+        require(not self.source_path or absolute(self.source_path) != absolute(self.path), "data.source is data.path")
+        if self.source_path and (run := Table.read_run(Path(self.source_path).expanduser())):
+            return run
+        columns = {role: name for role, name in self._columns.items() if name and role in ("text", "label")}
+        other = Table(self._earlier, **columns)  # type: ignore[arg-type]
+        require(other.contents.has_labels, f"The source {other.title} has no column called label")
+        posts, rows = other.contents.corpus.posts, other.contents.unmerged.posts
+        posts = posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))[posts["label"].ne("")]
+        positive = find_class(self._positive, other.classes) if self._positive is not None else None
+        found = posts[["text", "label", "domain"]].itertuples(index=False, name=None)
+        return EarlierLabels(other.title, list(found), positive or other.positive)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -191,14 +216,20 @@ class Table(PostsDataModule):
 
     @property
     def exact_settings(self) -> dict[str, Any]:
-        paths = {"path": self.path, "test_path": self.test_path}
         exact = {
-            name: own if str(own).startswith((HUB, STANDARD_INPUT)) else absolute(own) for name, own in paths.items()
+            name: own if str(own).startswith((HUB, STANDARD_INPUT)) else absolute(own)
+            for name, own in self._files.items()
         }
         return exact | {"target": self._target and self.target}
 
     def read(self, with_source: bool) -> Corpus:
-        return self.contents.corpus
+        posts, notes = self.contents.corpus
+        if not (with_source and self.earlier):
+            return self.contents.corpus
+        self.earlier.notes(self.classes, self.positive)  # which refuses a source that does not fit
+        source = self.earlier.as_posts(self.classes, self.positive)
+        # A copy of one of these posts would give its hidden label away.
+        return Corpus(pd.concat([posts, source[~source["wording"].isin(posts["wording"])]]).sort_index(), notes)
 
     def history(self) -> Corpus:
         return self.contents.unmerged  # merged, an early post could take a later copy's label
@@ -206,11 +237,16 @@ class Table(PostsDataModule):
     @property
     def notes(self) -> list[str]:
         notes = list(self.contents.corpus.notes)
+        notes += self.earlier.notes(self.classes, self.positive) if self.earlier else []
         if self.positive is None:
             notes.append("No class is known to be misinformation, so figures are macro averages: set --data.positive.")
         elif not self.names_positive:
             notes.append(f"Of the classes {', '.join(self.classes)}, {self.positive!r} is taken to be misinformation.")
         return notes
+
+    @property
+    def _files(self) -> dict[str, str | None]:
+        return {"path": self.path, "test_path": self.test_path, "source": self.source_path}
 
     def _read_once(self, with_source: bool) -> Corpus:
         return self.read(with_source)
@@ -261,7 +297,8 @@ class Table(PostsDataModule):
 
     def _find_positive(self, classes: tuple[str, ...]) -> str | None:
         if self._positive is None:
-            return recognise(classes)
+            known = self.earlier and self.earlier.positive
+            return recognise(classes) or (find_class(known, classes) if known else None)
         positive = find_class(self._positive, classes)
         require(positive, f"data.positive is {self._positive}, but the classes are {', '.join(classes)}")
         return positive

@@ -13,6 +13,8 @@ class Reader:
 
     uses_source = False
     """Whether it reads the posts of other events."""
+    starts_from_source = False
+    """Whether those alone let it score, before the target has any label."""
     trains_on_source = False
     """Whether its training batches hold the source's posts too."""
     target_repeats = 1

@@ -141,7 +141,7 @@ class Labelling:
     def status(self) -> dict[str, Any]:
         """Return the progress, the estimates and the likeliest misinformation."""
         questions, answers, labels = self.questions, self.questions.answers, self.questions.labels
-        last = self._last_round() if labels else None
+        last = self._last_round() if labels or self.learner.can_score(labels) else None
         given = Counter(labels.values())
         return {
             "run": self.name,
@@ -166,7 +166,7 @@ class Labelling:
         """Wait until the model has learnt the answers so far, and write every row's score."""
         started = time.time()
         with self.lock:
-            require(self.questions.has_two_classes, NO_SCORES)
+            require(self.learner.can_score(self.questions.labels), NO_SCORES)
             if not self.refits.is_alive():
                 self.refits.start()
         while (status := self.refits.status).caught_up_at.value < started:

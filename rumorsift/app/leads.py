@@ -3,7 +3,6 @@
 from datamodules.duplicates import Shingles
 from lightning_modules import KernelDetector
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.questions import has_two_classes
 from rumorsift.store.facts import Lead
 from rumorsift.store.scores import read_scores
 
@@ -15,7 +14,7 @@ def find_leads(learner: ActiveLearner) -> list[Lead]:
     """Return groups of near-duplicates by the latest scores, each with the labelled posts most like it."""
     model, data, labels = learner.model, learner.data, learner.questions.labels
     assert isinstance(model, KernelDetector)
-    if data.positive is None or len(labels) == len(data.split.pool) or not has_two_classes(labels):
+    if data.positive is None or len(labels) == len(data.split.pool) or not learner.can_score(labels):
         return []
     top = read_scores(learner.folder.path)[f"p_{data.positive}"].drop(list(labels)).nlargest(CONSIDERED)
     shingles = Shingles(data.posts.loc[top.index, "text"].tolist())
@@ -26,8 +25,10 @@ def find_leads(learner: ActiveLearner) -> list[Lead]:
     chosen, labelled = list(groups.values())[:LEADS], list(labels)[-MAX_LABELS:]
 
     firsts = [top.index[group[0]] for group in chosen]
-    some, others = model.on_device(next(iter(data.batches(ids, len(ids)))) for ids in (firsts, labelled))
-    nearest = model.likeness(some, others).topk(min(REASONS, len(labelled))).indices.tolist()
+    nearest: list[list[int]] = [[] for _ in chosen]
+    if labelled:
+        some, others = model.on_device(next(iter(data.batches(ids, len(ids)))) for ids in (firsts, labelled))
+        nearest = model.likeness(some, others).topk(min(REASONS, len(labelled))).indices.tolist()
     return [
         Lead(top.iloc[group].to_dict(), [labelled[place] for place in places])
         for group, places in zip(chosen, nearest, strict=True)

@@ -106,7 +106,7 @@ class Experiment:
         if not learner.ledger.round_count():
             return
         write_run_report(self.folder)
-        if not self.is_simulated and learner.questions.has_two_classes:
+        if not self.is_simulated and learner.can_score(learner.questions.labels):
             self.say(f"Every post's score: {write_scores(self.folder.path, learner.ledger)}")
         elif not self.is_simulated:
             self.say(f"{NO_SCORES}.")

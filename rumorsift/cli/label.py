@@ -24,7 +24,6 @@ from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.folder import RunFolder, folder_for_table
 from rumorsift.store.ledger import LEDGER, THE_TABLE
-from strategies import Entropy
 
 
 def label(arguments: list[str]) -> None:
@@ -55,12 +54,15 @@ def label(arguments: list[str]) -> None:
     with nullcontext() if options.port is None else listen(options.port) as chosen:  # first, so as to fail at once
         assert table.contents  # read before there is a folder, which a bad file should not leave behind
         with folder.locked():
-            labelling = _labelling(settings, table, file, folder, options.who)
+            names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
+            labelling = _labelling(settings, table, file, folder, options.who, names_strategy)
             with labelling.running(), chosen or listen_again(folder.path) as listener:
                 _serve(labelling, listener)
 
 
-def _labelling(settings: Settings, table: Table, file: TableFile | None, folder: RunFolder, who: str) -> Labelling:
+def _labelling(
+    settings: Settings, table: Table, file: TableFile | None, folder: RunFolder, who: str, names_strategy: bool
+) -> Labelling:
     active, model = settings.build("active"), settings.config.model.init_args.as_dict()
     wording_alone: dict[str, Any] = model | {"encoder": None}
     shares = {"audit": active.audit, "settle": active.settle}
@@ -68,8 +70,9 @@ def _labelling(settings: Settings, table: Table, file: TableFile | None, folder:
     learner = ActiveLearner(KernelDetector(**wording_alone), table, run_dir=folder, say=say, **shares)
     require(learner.data.split.pool, f"{folder.path} holds no posts: give its table, with this as --run_dir")
     make = partial(_learner, table.with_posts(None), folder.path, settings.config.trainer.accelerator, **shares)
-    stand_in = partial(make, wording_alone, Entropy()) if model["encoder"] else None
-    return Labelling(learner, Refits(partial(make, model, active.strategy), stand_in), file, who)
+    stand_in = partial(make, wording_alone, None) if model["encoder"] else None
+    strategy = active.strategy if names_strategy else None  # the learner knows which default its folder has
+    return Labelling(learner, Refits(partial(make, model, strategy), stand_in), file, who)
 
 
 def _learner(

@@ -87,7 +87,7 @@ class ActiveLearner(LearnerState):
         with self.folder.locked():
             self.catch_up()
             self._count, questions = int(count), self.questions
-            if not questions.labels:
+            if not (questions.labels or (self._own and self.can_score({}))):
                 self.pick_first(self._count, self._new_trainer)
             elif self.has_news or len(questions.picks()) < len(questions.draw(self._count)):
                 self.fit(self._count)
@@ -135,7 +135,7 @@ class ActiveLearner(LearnerState):
             self.say(note)
 
     def scores(self) -> pd.DataFrame:
-        """Return ``predicted``, ``p_<class>`` and ``status`` for every id, once two classes have a label."""
+        """Return ``predicted``, ``p_<class>`` and ``status`` for every id, once two classes or a source have labels."""
         classes = self.data.classes
         rows = scored_rows(self.folder.path, self.ledger, classes) if self._refit() else ()
         scores = {row.id: values for row, values in rows}
@@ -195,9 +195,13 @@ class ActiveLearner(LearnerState):
     def fit(self, count: int, is_stand_in: bool = False) -> None:
         """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""
         with self.folder.locked(), quiet():
-            trainer = self._new_trainer(Round(self, count, is_stand_in=is_stand_in))
-            with interruptible(trainer):
-                trainer.fit(self.model, datamodule=self.data)
+            trainer = self._new_trainer(round_ := Round(self, count, is_stand_in=is_stand_in))
+            if self.questions.labels:
+                with interruptible(trainer):
+                    trainer.fit(self.model, datamodule=self.data)
+            else:
+                self.model.trainer = self.data.trainer = trainer
+                round_.run_without_fit(trainer)
             detector = self._detector[1] if self._detector and self._fitted_by else Detector(self.model)
             detector.model.to(trainer.strategy.root_device)  # the same Detector, whose encoder stays loaded
             self._detector, self._fitted_by = (self.ledger.round_count(), detector), trainer
@@ -206,7 +210,7 @@ class ActiveLearner(LearnerState):
         """Learn any news, and return whether there is a model."""
         with self.folder.locked():
             self.catch_up()
-            if not self.questions.has_two_classes:
+            if not self.can_score(self.questions.labels):
                 return False
             if self.has_news or not has_scores(self.folder.path):
                 self.fit(self._count)

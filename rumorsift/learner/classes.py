@@ -12,7 +12,7 @@ def reconciled_task(ledger: Ledger, table: Table) -> Task:
     task, contents, used = ledger.task, table.contents, set(ledger.labels().values())
     own, written = contents.classes, contents.corpus.posts["label"].unique()
     target = table.target if table.has_posts or table.names_target or not (task and task.target) else task.target
-    if not task or (not used and (table.names_classes or any(written))):
+    if not task or (not used and (table.names_classes or any(written) or table.earlier)):
         chosen = task and task.positive and find_class(task.positive, own)
         positive = contents.positive if table.names_positive else chosen or contents.positive
         return Task(list(own), positive, target=target)

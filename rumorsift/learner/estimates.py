@@ -88,6 +88,8 @@ def in_words(figures: Mapping[str, Any]) -> str:
         )
     if figures.get("unlabelled") == 0:
         return "Every post has a label, so there is nothing to estimate."
+    if figures.get("from_source"):
+        return "These scores are unchecked: they come from the source, until two classes have a label here."
     if not found:
         return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
 

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence, Set
+from pathlib import Path
 
 from datamodules.corpora import Table
 from datamodules.duplicates import links_of, wording_key, wording_stem
+from datamodules.errors import require
 from datamodules.labels import find_class
 from rumorsift.learner.classes import reconciled_task
 from rumorsift.learner.format_2 import recover_texts
@@ -49,6 +51,7 @@ class Intake:
             self._keep_recovered_posts()
             if self.table.has_posts:
                 self._take_table()
+            self._take_source()
         lacking = self.stored.without_text()
         if lost := sum(post.id in self._answers for post in lacking):
             self.notes.append(
@@ -89,6 +92,15 @@ class Intake:
             self._withdraw(
                 {id_: labels[id_] for id_ in labels if id_ in had_labels}, bool(new), bool(matching.unpaired)
             )
+
+    def _take_source(self) -> None:
+        if (source := self.table.earlier) is None or source == self.ledger.source:
+            return
+        path = self.table.source_path
+        is_own = path and Path(path).expanduser().resolve() == self.ledger.path.parent.resolve()
+        require(not is_own, "data.source is this run's own folder: give the new event another --run_dir")
+        source.notes(self._task.classes, self._task.positive)  # which refuses one that does not fit
+        self.ledger.source, self.ledger.revision = source, self.ledger.revision + 1
 
     def _rows(self) -> list[Row]:
         contents = self.table.contents

@@ -49,7 +49,10 @@ class OwnPosts:
                 return Update(mark, posts, is_whole=False)
         posts, labels = self._between(ledger, 0, mark), ledger.labels()
         posts = posts.assign(label=[labels.get(id_, "") for id_ in posts.index.tolist()], split="")
-        return Update(mark, posts[posts["domain"].eq(task.target) | posts["label"].ne("")], is_whole=True)
+        posts = posts[posts["domain"].eq(task.target) | posts["label"].ne("")]
+        if self.with_source and (source := ledger.source):
+            posts = pd.concat([posts, source.as_posts(task.classes, task.positive)])
+        return Update(mark, posts, is_whole=True)
 
     def apply(self, update: Update) -> None:
         table, task, posts = self.table, update.mark.task, update.posts

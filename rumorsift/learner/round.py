@@ -68,10 +68,21 @@ class Round(Callback):
             load_weights(model, data.ranks.on_first(lambda: learner.folder.latest_weights(learner.ledger)))
         reseed(data.seed, "training", self.plan.number)
 
+    def run_without_fit(self, trainer: Trainer) -> None:
+        """Be a whole round, for a model that has a source to go by and no label to fit."""
+        model = self.learner.model
+        try:
+            self.setup(trainer, model, "fit")
+            self.on_train_end(trainer, model)
+        except BaseException as error:
+            self.on_exception(trainer, model, error)
+            raise
+        self.teardown(trainer, model, "fit")
+
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This is the last hook in which the model is still on its device.
         learner, model, data, plan = self.learner, self.learner.model, self.learner.data, self.plan
-        is_ready = has_two_classes(plan.labels) or not needs_a_classifier(learner.strategy)
+        is_ready = learner.can_score(plan.labels) or not needs_a_classifier(learner.strategy)
         strategy = learner.strategy if is_ready else Random()
         generator = torch.Generator().manual_seed(derive_seed(data.seed, "query", plan.number))
         reseed(data.seed, "scoring", plan.number)
@@ -87,6 +98,7 @@ class Round(Callback):
         cost = Cost.together(data.ranks.on_each(learner.energy.stop))
         figures = {"round": plan.number, "labels": len(plan.labels), **(evaluation.figures if evaluation else {})}
         figures |= {"positive": model.task.positive, "steps": trainer.global_step, **cost._asdict()}
+        figures["from_source"] = learner.can_score(plan.labels) and not has_two_classes(plan.labels)
         data.ranks.on_first(lambda: self._commit(figures, evaluation, scores, picks, type(strategy).__name__))
         self._is_committed = True
 
@@ -116,8 +128,8 @@ class Round(Callback):
             stopping, history = stopping_figures(questions, plan, predicted, model.task.positive, learner.basis)
             figures |= stopping | estimates(questions, plan, scores, predicted, model.task.positive_index)
             guesses, checks = predicted[picks].to_dict(), scores.loc[list(filter(None, plan.slots))].to_dict("index")
-            save_scores(folder.path, scores, predicted, plan.unvouched)
-        one_class = not ledger.is_benchmark and not has_two_classes(plan.labels)
+            save_scores(folder.path, scores, predicted, plan.unvouched, figures["from_source"])
+        one_class = not ledger.is_benchmark and not learner.can_score(plan.labels)
         saved = SavedModel(**learner.config["model"], task=model.task, one_class=one_class, stand_in=self.is_stand_in)
         earlier = ledger.model
         keeps_earlier = self.is_stand_in and earlier and earlier.init_args.get("encoder") and not earlier.one_class

@@ -1,6 +1,6 @@
 """What a learner is made of: a model, its posts, and the folder that records them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import cached_property
@@ -15,7 +15,7 @@ from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
 from rumorsift.learner.intake import Intake
 from rumorsift.learner.own_posts import OwnPosts
-from rumorsift.learner.questions import Questions
+from rumorsift.learner.questions import Questions, has_two_classes
 from rumorsift.learner.scoring import require_needs
 from rumorsift.store.description import Description
 from rumorsift.store.facts import Sizes
@@ -92,9 +92,16 @@ class LearnerState:
     @property
     def has_news(self) -> bool:
         """Whether there is something to learn that no committed round has seen."""
-        return self.data.ranks.on_first(
-            lambda: bool(self.questions.labels) and self.ledger.fitted != (self.ledger.entries(), self.basis)
-        )
+
+        def is_behind() -> bool:
+            has_work = bool(self.questions.labels) or (bool(self._own) and self.can_score({}))
+            return has_work and self.ledger.fitted != (self.ledger.entries(), self.basis)
+
+        return self.data.ranks.on_first(is_behind)
+
+    def can_score(self, labels: Mapping[str, str]) -> bool:
+        """Return whether the model's scores mean anything: these labels hold two classes, or a source does."""
+        return has_two_classes(labels) or (self.model.starts_from_source and bool(self.data.split.source))
 
     def take(self, table: Table, is_whole: bool) -> list[str]:
         """Add a table's posts and labels to the folder, and return what a user should know."""

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from datamodules.corpora.earlier import EarlierLabels
 from lightning_modules import Task
 from rumorsift.energy import Cost
 from rumorsift.store.database import Fact, Record
@@ -55,6 +56,8 @@ class Ledger(Record):
     """Whether the posts are a fixed corpus whose labels are hidden, or a user's own, which can grow."""
     data = Fact[Sizes | None](Sizes | None)
     task = Fact[Task | None](Task | None)
+    source = Fact[EarlierLabels | None](EarlierLabels | None)
+    """The last ``data.source`` that a user's own run was given."""
     model = Fact[SavedModel | None](SavedModel | None)
     fitted = Fact[tuple[int, str] | None](tuple[int, str] | None)
     """The number of entries that the last round had seen, and a name for its posts and settings."""
@@ -73,7 +76,9 @@ class Ledger(Record):
     logged = Fact[dict[str, Logged]](dict[str, Logged], {})
     """By W&B's entity and project."""
     revision = Fact[int](int, 0)
-    """Rises whenever a stored post, or a source post's label, changes."""
+    """Rises whenever a stored post, the source or a source post's label changes."""
+    has_first_recipe = Fact[bool](bool, False)
+    """Whether it had labels before format 4, whose new defaults it therefore does without."""
     shared_answers = Fact[int | None](int | None)
     """Up to this entry, which format 2 wrote, a post had one answer for everybody."""
 

@@ -66,6 +66,9 @@ INSERT INTO facts SELECT 'is_benchmark', iif(json_extract(value, '$.test'), 'tru
     FROM facts WHERE name = 'data';
 INSERT INTO facts SELECT 'logged', json_group_object(substr(name, 7), json(value)) FROM facts WHERE name LIKE 'wandb:%';
 """,
+    """
+INSERT INTO facts SELECT 'has_first_recipe', 'true' WHERE EXISTS (SELECT 1 FROM labels);
+""",
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
 FORMAT_VERSION = len(STEPS)

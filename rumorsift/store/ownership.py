@@ -10,6 +10,7 @@ from datamodules.errors import require
 from datamodules.storage import RESOURCES, data_folder, is_within, real_path
 from rumorsift.store.identity import flattened
 
+TABLES = ("data.path", "data.test_path", "data.source")
 RECORDS = ("labels.sqlite", "stream.sqlite")
 DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")
 BATCHES = "batch-[0-9][0-9][0-9]*-????.*"
@@ -58,5 +59,5 @@ def _is_copy(path: Path, table: Path) -> bool:
 
 def _inputs(run: Path) -> Iterator[Path]:
     for name, value in flattened(yaml.safe_load((run / "config.yaml").read_bytes())).items():
-        if isinstance(value, str) and (name in ("data.path", "data.test_path") or Path(value).expanduser().is_file()):
+        if isinstance(value, str) and (name in TABLES or Path(value).expanduser().is_file()):
             yield Path(value).expanduser()

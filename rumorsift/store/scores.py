@@ -16,12 +16,18 @@ from rumorsift.store.posts import Row
 from rumorsift.store.spreadsheet import with_columns, write_csv
 
 SAVED = ".scores.parquet"
-NO_SCORES = "There are no scores until two classes each have a labelled post"
+NO_SCORES = "There are no scores until two classes each have a labelled post, or --data.source gives earlier labels"
 
 
-def save_scores(folder: Path, probabilities: pd.DataFrame, predicted: pd.Series, unvouched: Collection[str]) -> None:
-    """Keep the probabilities and the predicted classes by id, so that they can be had without the model."""
-    scores = probabilities.add_prefix("p_").assign(predicted=predicted, vouched=~probabilities.index.isin(unvouched))
+def save_scores(
+    folder: Path, probabilities: pd.DataFrame, predicted: pd.Series, unvouched: Collection[str], from_source: bool
+) -> None:
+    """Keep the probabilities and the predicted classes by id, so that they can be had without the model.
+
+    ``from_source`` says that they rest on other events, as this one has no labels of two classes yet.
+    """
+    vouched = ~probabilities.index.isin(unvouched)
+    scores = probabilities.add_prefix("p_").assign(predicted=predicted, vouched=vouched, from_source=from_source)
     with replacing(folder / SAVED) as draft:
         scores.to_parquet(draft)
 
@@ -43,7 +49,10 @@ def score_columns(classes: Sequence[str]) -> list[str]:
 
 def scored_rows(folder: Path, ledger: Ledger, classes: Sequence[str]) -> Iterator[tuple[Row, list[Any]]]:
     """Yield each stored row with its scores. A person's answer outranks the model's."""
-    scores = read_scores(folder).reindex(columns=[*score_columns(classes)[:-1], "vouched"])
+    saved = read_scores(folder)
+    statuses = saved["vouched"].map({True: "scored", False: "new, not vouched for"})
+    statuses = statuses.mask(saved.get("from_source", saved["vouched"] & False), "unchecked")
+    scores = saved.assign(status=statuses).reindex(columns=score_columns(classes))
     known = dict(zip(scores.index.tolist(), scores.to_numpy(object).tolist(), strict=True))
     labels, judged = ledger.labels(), _judged(ledger)
     # A benchmark's posts came from no table, so each is its own row.
@@ -55,7 +64,7 @@ def scored_rows(folder: Path, ledger: Ledger, classes: Sequence[str]) -> Iterato
             status = "labelled" if ledger.is_benchmark or (row.post, row.links) in judged else "label copied"
             yield row, [label, *(float(name == label) for name in classes), status]
         elif own := known.get(row.post):
-            yield row, [*own[:-1], "scored" if own[-1] else "new, not vouched for"]
+            yield row, own
         else:
             yield row, [*[None] * (1 + len(classes)), "not scored"]
 

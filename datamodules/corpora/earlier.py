@@ -1,0 +1,69 @@
+"""Labels from earlier events, as the source of a new one."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from datamodules.duplicates import wording_key
+from datamodules.errors import require
+from datamodules.labels import find_class
+
+MAX_POSTS = 20_000
+
+
+@dataclass(frozen=True)
+class EarlierLabels:
+    """What ``data.source`` holds.
+
+    Attributes:
+        name: The table's or the folder's name, for messages.
+        posts: Each post's text, label and event.
+        positive: The class that is misinformation, if that is known.
+    """
+
+    name: str
+    posts: list[tuple[str, str, str]]
+    positive: str | None
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for _, label, _ in self.posts})
+
+    def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
+        """Return the new event's class for each of these that it has. Two classes may go by other names there."""
+        own = self.classes
+        if len(own) == len(classes) == 2 and self.positive in own and positive:
+            other = next(name for name in classes if name != positive)
+            return {name: positive if name == self.positive else other for name in own}
+        return {name: found for name in own if (found := find_class(name, classes))}
+
+    def notes(self, classes: Sequence[str], positive: str | None) -> list[str]:
+        """Say how the labels will be used, or refuse them if they cannot be."""
+        spelling = self.spelling(classes, positive)
+        require(len(self.classes) > 1, f"The source {self.name} needs labelled posts of two classes or more")
+        require(
+            len(set(spelling.values())) > 1,
+            f"The source {self.name} has the classes {', '.join(self.classes[:10])}, but these posts have "
+            f"{', '.join(classes[:10])}: give them the same names",
+        )
+        count = sum(label in spelling for _, label, _ in self.posts)
+        sample = f", of which a random {MAX_POSTS:,} are used" if count > MAX_POSTS else ""
+        notes = [f"The source {self.name} has {count:,} labelled posts{sample}."]
+        notes += [f"Its {old!r} counts as {new!r}." for old, new in spelling.items() if not find_class(old, [new])]
+        notes += [f"Its {old!r} is no class here, and is left out." for old in self.classes if old not in spelling]
+        return [" ".join(notes[:10])]
+
+    def as_posts(self, classes: Sequence[str], positive: str | None) -> pd.DataFrame:
+        """Return the posts under the new event's classes, with ids and domains that are not its own."""
+        posts = pd.DataFrame(self.posts, columns=["text", "label", "domain"], dtype="str")
+        posts = posts.assign(label=posts["label"].map(self.spelling(classes, positive))).dropna()
+        posts = posts.assign(wording=posts["text"].map(wording_key), domain="source " + posts["domain"])
+        # A wording is a hash, so the first ones are a random sample.
+        posts = posts.drop_duplicates("wording").sort_values("wording")[:MAX_POSTS]
+        return posts.assign(time="", split="").set_axis("source#" + posts["wording"].rename(None))
+
+
+RunReader = Callable[[Path], EarlierLabels | None]
+"""Returns the labels of a run's folder, or None if the path is no such folder."""
