@@ -9,7 +9,7 @@ model:
 data:
   class_path: PHEME  # --data.target names the event, germanwings-crash by default
 active:
-  strategy: Entropy
+  strategy: LookAhead
   initial: 0.1
   step: 0.05
   budget: 0.5

@@ -8,8 +8,8 @@ model:
 data:
   class_path: Table
 active:
-  strategy: Entropy
-  initial: 40
+  strategy: LookAhead
+  initial: 0  # the strategy picks the first posts too
   step: 20
   budget: 1000
   audit: 0.2

@@ -1,5 +1,6 @@
 """A LightningModule that builds itself for a corpus of posts."""
 
+import inspect
 import math
 import re
 import uuid
@@ -46,6 +47,13 @@ class PostClassifier(LightningModule, Reader, ABC):
     exact_settings: Mapping[str, str] = {}
     """The settings that may be written loosely, such as an encoder's ``revision``, as they were understood."""
 
+    first_recipe: Mapping[str, Any] = {}
+    """What the settings that came with run folder format 4 were, in effect, before it."""
+    is_calibrated = False
+    """Whether its probabilities are fitted to scores that never saw their labels."""
+    threshold: float | None = None
+    """The probability from which a post counts as misinformation. With None the likeliest class is taken."""
+
     task: Task
     is_pretrained = False
     is_loaded = False
@@ -57,6 +65,7 @@ class PostClassifier(LightningModule, Reader, ABC):
     def __init__(self) -> None:
         super().__init__()
         self.save_hyperparameters(logger=False)  # which finds the subclass's arguments
+        self._replaced: dict[str, Any] = {}
         self.localised_settings: dict[str, Any] = {}
         self.notes: list[str] = []
         """What a user should know of how it reads these posts."""
@@ -82,6 +91,22 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Record what some of its settings turned out to mean, for checkpoints and the run's config."""
         self.localised_settings |= {name: value for name, value in settings.items() if name in self.hparams}
         self.hparams.update(self.localised_settings)
+
+    def kept_from_first_recipe(self, settings: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the ``first_recipe``'s values for those of the settings that are at their defaults."""
+        defaults: dict[str, Any] = {}
+        for kind in reversed(type(self).__mro__):
+            if "first_recipe" in vars(kind):
+                defaults |= {name: own.default for name, own in inspect.signature(kind.__init__).parameters.items()}  # type: ignore[misc]
+        names = self.first_recipe.keys() & settings.keys()
+        return {name: self.first_recipe[name] for name in sorted(names) if settings[name] == defaults[name]}
+
+    def follow_recipe(self, is_first: bool) -> None:
+        """Take the first recipe for the next ``build``, or go back to the settings that it was given."""
+        self.hparams.update(self._replaced)
+        kept = self.kept_from_first_recipe(self.hparams) if is_first else {}
+        self._replaced = {name: self.hparams[name] for name in kept}
+        self.hparams.update(kept)
 
     def note(self, *notes: str) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
@@ -174,7 +199,14 @@ class PostClassifier(LightningModule, Reader, ABC):
 
     def decide(self, probabilities: Tensor) -> Tensor:
         """Return the predicted classes ``[B]`` for ``[B, C]`` probabilities."""
-        return probabilities.argmax(dim=1)
+        if self.threshold is None or (positive := self.task.positive_index) is None:
+            return probabilities.argmax(dim=1)
+        others = probabilities.index_fill(1, probabilities.new_tensor([positive], dtype=torch.long), -1).argmax(dim=1)
+        return others.masked_fill(probabilities[:, positive] >= self.threshold, positive)
+
+    def covariance(self, batch: Batch) -> Tensor | None:
+        """Return its scores' posterior covariance ``[B, B]``, where a label's noise is 1, if it has a posterior."""
+        return None
 
     def describe_members(self) -> tuple[dict[str, float], str]:
         """Return the weights by name of the ``members`` ``[B, M, C]`` that it supplies, and what a weight means."""
@@ -211,6 +243,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         checkpoint["task"] = asdict(self.task)
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.pin(**{name: own for name, own in self.first_recipe.items() if name not in checkpoint["hyper_parameters"]})
         self.build(Task(**checkpoint["task"]))
         self.is_pretrained = self.is_loaded = True
 

@@ -1,13 +1,13 @@
 """DDT: dual-aspect active learning with domain-adversarial training (Hu et al., Mathematics 13(11):1752, 2025)."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.batches import UNLABELLED, Batch, Batches, Featurizer, Ragged
+from datamodules.batches import UNLABELLED, Batch, Batches, Column, Featurizer, Ragged
 from datamodules.errors import require
 from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
 from datamodules.features.encoder import Precision
@@ -17,7 +17,8 @@ from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
 from lightning_modules.layers.encoder import DEPTHS, Encoded, TextEncoder, TrainableLayers
 from lightning_modules.layers.kernel import Points
-from lightning_modules.layers.ridge import KernelRidge
+from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, sample_of
+from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
 from lightning_modules.task import Task
 
@@ -66,9 +67,12 @@ class DDT(PostClassifier):
         unlabelled_per_batch: Unlabelled posts in a batch.
         learning_rate: AdamW's first rate, which falls to zero over each fit.
         encoder_learning_rate: The same for the encoder's layers.
+        neighbours: How many of its nearest pool posts describe a post in the closed-form fit. With 0, none do.
+        ridge: The variance of a label's noise in that fit. With null it is chosen by leave-one-out error.
     """
 
     supplies = frozenset({"probabilities", "embeddings", "sampler_scores"})
+    first_recipe: Mapping[str, Any] = {"neighbours": 0, "ridge": None}
 
     def __init__(
         self,
@@ -101,12 +105,14 @@ class DDT(PostClassifier):
         unlabelled_per_batch: int = 16,
         learning_rate: float = 1e-3,
         encoder_learning_rate: float = 2e-5,
+        neighbours: int = NEIGHBOURS,
+        ridge: float | None = RIDGE,
     ) -> None:
         super().__init__()
         self.require_positive("affect_segments", "projection", "filters", "batch_size", "unlabelled_per_batch")
-        self.require_positive("learning_rate", "encoder_learning_rate")
+        self.require_positive("learning_rate", "encoder_learning_rate", "ridge")
         self.require_not_negative("detector_weight", "domain_weight", "sampler_weight", "finetune_sampler_weight")
-        self.require_not_negative("reversal", "pretrain_epochs")
+        self.require_not_negative("reversal", "pretrain_epochs", "neighbours")
         require(len(set(affect)) == len(affect), "model.affect must name each family once")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
         require(0 <= kernel_share <= 1, f"model.kernel_share must be from 0 to 1, not {kernel_share}")
@@ -121,6 +127,7 @@ class DDT(PostClassifier):
         self.keep_links, self.warm_start, self.pretrain_epochs = keep_links, warm_start, pretrain_epochs
         self.batch_size, self.unlabelled_per_batch = batch_size, unlabelled_per_batch
         self.fusion, self.kernel_share = fusion, kernel_share
+        self.starts_from_source = use_source and pretrain_epochs > 0 and kernel_share < 1
 
     def localise(self, language: str) -> None:
         super().localise(language)
@@ -150,12 +157,27 @@ class DDT(PostClassifier):
         self.sampler = two_layers(fused if settings["sampler_reads"] == "fused" else width, 1)
         views = len(self.encoder.layers)
         self.shortcut = Shortcut(views, self.encoder.width, classes, dropout / 2) if views else None
-        self.ridge = KernelRidge(classes) if self.kernel_share else None
+        self.ridge = KernelRidge(classes, ridge=settings["ridge"]) if self.kernel_share else None
+        self.neighbours = Neighbours(settings["neighbours"]) if self.ridge and settings["neighbours"] else None
 
     def observe(self, target: Batches, source: Batches) -> None:
         if self.shortcut:
             self.shortcut.standardise.fit(self.encoder(batch).pooled for batch in self.on_device(target))
             self.shortcut.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
+        if self.shortcut and self.neighbours:
+            [sample] = self.on_device(sample_of(target))
+            self.neighbours.fit(self._frozen_points(sample), self.shortcut.tfidf)
+
+    def prepare(self, posts: Batches) -> Mapping[str, Column]:
+        if not self.shortcut:
+            return posts.columns
+        context = torch.empty(len(posts.rows), self.neighbours.width if self.neighbours else 0, dtype=torch.half)
+        if self.neighbours:
+            light = {name: posts.columns[name] for name in ("pooled", "ngrams") if name in posts.columns}
+            posts_alone = Batches(light, posts.rows, 1024)
+            for group, batch in zip(posts_alone.groups(), self.on_device(posts_alone), strict=True):
+                context[group] = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf).cpu().half()
+        return {**posts.columns, "context": context}
 
     def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
         """Return the fused vectors ``[B, F]``, those that the sampler reads, and the network's logits ``[B, C]``."""
@@ -213,7 +235,9 @@ class DDT(PostClassifier):
         fused, sampled, logits = self.extract(batch, encoded)
         closed_form: Tensor | float = 0.0
         if self.ridge and self.shortcut and not self.pretraining:
-            closed_form = self.ridge(self._points(encoded.pooled, batch["ngrams"]), self.shortcut.tfidf)
+            closed_form = self.ridge(
+                self._points(encoded.pooled, batch["ngrams"], batch["context"]), self.shortcut.tfidf
+            )
 
         def probabilities(logits: Tensor) -> Tensor:
             return ((1 - self.kernel_share) * logits.float() + self.kernel_share * closed_form).softmax(dim=1)
@@ -231,9 +255,18 @@ class DDT(PostClassifier):
                 )
         return signals
 
-    def _points(self, pooled: Tensor, ngrams: Ragged) -> Points:
+    def _points(self, pooled: Tensor, ngrams: Ragged, context: Tensor) -> Points:
         assert self.shortcut
-        return Points.of_text(self.shortcut.standardise(pooled), ngrams, len(self.task.classes))
+        points = Points.of_text(self.shortcut.standardise(pooled), ngrams, len(self.task.classes))
+        return points._replace(context=context.float())
+
+    def _frozen_points(self, batch: Batch) -> Points:
+        """Return the points that neighbours are found by. They lack any layer that trains, and so never change."""
+        assert self.shortcut
+        scaling, ngrams = self.shortcut.standardise, batch["ngrams"]
+        pooled = batch.get("pooled", scaling.mean[:0].expand(len(ngrams.lengths), -1, -1))
+        views = pooled.shape[1]
+        return Points.of_text((pooled - scaling.mean[:views]) * scaling.scale[:views], ngrams, len(self.task.classes))
 
     @torch.no_grad()
     def _fit_ridge(self) -> None:
@@ -242,7 +275,7 @@ class DDT(PostClassifier):
         self.eval()
         labelled: Any = self.trainer.train_dataloader
         batches = self.on_device(labelled.dataset.in_order(self.scoring_batch_size))
-        parts = [(self.encoder(batch).pooled, batch["ngrams"], batch["label"]) for batch in batches]
-        pooled, ngrams, labels = zip(*parts, strict=True)
-        points = self._points(torch.cat(pooled), Ragged(*map(torch.cat, zip(*ngrams, strict=True))))
+        parts = [(self.encoder(batch).pooled, batch["ngrams"], batch["context"], batch["label"]) for batch in batches]
+        pooled, ngrams, context, labels = zip(*parts, strict=True)
+        points = self._points(torch.cat(pooled), Ragged(*map(torch.cat, zip(*ngrams, strict=True))), torch.cat(context))
         self.ridge.fit(points, torch.cat(labels), self.shortcut.tfidf)

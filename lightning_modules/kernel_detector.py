@@ -1,6 +1,7 @@
 """A closed-form detector on cached features."""
 
 from collections.abc import Mapping, Sequence, Set
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -13,9 +14,11 @@ from datamodules.features.encoder import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
+from lightning_modules.layers.calibration import Threshold
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import Points, kernel
-from lightning_modules.layers.ridge import KernelRidge, signed_targets
+from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, sample_of
+from lightning_modules.layers.ridge import RIDGE, KernelRidge, signed_targets
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
 from lightning_modules.layers.timeline import Timeline
 from lightning_modules.task import Task
@@ -31,17 +34,23 @@ class KernelDetector(ClosedForm):
         encoder: A name on the Hugging Face hub, a folder, auto to suit the posts' language, or null to compare
             the wording alone.
         revision: A branch, tag or commit of the encoder.
-        max_length: Texts are cut to this many tokens.
+        max_length: The tokens that the encoder reads at once.
         encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it.
         depths: The layers whose means are compared, as shares of the encoder's depth.
         width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
         use_source: Whether other labelled events serve as a prior.
         use_time: Whether posts close in time count as alike. It fades out beyond the labelled period.
         max_support: Past this many labels the fit turns to a low-rank form.
+        neighbours: How many of its nearest pool posts describe a post along with itself. With 0, none do.
+        pieces: A longer text is read in up to this many pieces. With 1 it is cut.
+        ridge: The variance of a label's noise. With null it is chosen by leave-one-out error.
+        adapt_to_rarity: Whether a rare class gets a calibration and a threshold that suit it.
     """
 
     supplies: Set[str] = frozenset({"probabilities", "embeddings", "samples"})
     scoring_batch_size = 2048
+    is_calibrated = True
+    first_recipe: Mapping[str, Any] = {"neighbours": 0, "pieces": 1, "ridge": None, "adapt_to_rarity": False}
 
     def __init__(
         self,
@@ -54,9 +63,14 @@ class KernelDetector(ClosedForm):
         use_source: bool = True,
         use_time: bool = False,
         max_support: int = 2048,
+        neighbours: int = NEIGHBOURS,
+        pieces: int = 4,
+        ridge: float | None = RIDGE,
+        adapt_to_rarity: bool = True,
     ) -> None:
         super().__init__()
-        self.require_positive("width", "max_support")
+        self.require_positive("width", "max_support", "pieces", "ridge")
+        self.require_not_negative("neighbours")
         require(depths, "model.depths must name a layer")
         self.encoder: TextEncoder | None = None
         if encoder is None:
@@ -69,24 +83,30 @@ class KernelDetector(ClosedForm):
 
     @property
     def featurizers(self) -> list[Featurizer]:
-        return [Ngrams(), self.encoder.frozen if self.encoder else _no_vectors]
+        return [Ngrams(), replace(self.encoder.frozen, pieces=self.hparams["pieces"]) if self.encoder else _no_vectors]
 
     def build(self, task: Task) -> None:
         super().build(task)
-        classes = len(task.classes)
+        classes, settings = len(task.classes), self.hparams
         views, width = (len(self.encoder.layers), self.encoder.width) if self.encoder else (0, 1)
         self.standardise = Standardise(views, width)
-        self.axes = PrincipalAxes(views, width, min(width, self.hparams["width"]))
+        self.axes = PrincipalAxes(views, width, min(width, settings["width"]))
         self.tfidf = TfIdf(BUCKETS)
-        self.ridge = KernelRidge(classes, self.hparams["max_support"])
+        self.neighbours = Neighbours(settings["neighbours"]) if settings["neighbours"] else None
+        shared = {"ridge": settings["ridge"], "stretches": settings["adapt_to_rarity"]}
+        self.ridge = KernelRidge(classes, settings["max_support"], **shared)
+        self.flagging = Threshold() if settings["adapt_to_rarity"] else None
         self.source = _SourcePrior(views, width, classes) if len(task.domains) > 1 else None
         self.timeline = Timeline() if self.uses_time else None
-        self.timed_ridge = KernelRidge(classes, self.hparams["max_support"], timed=True) if self.uses_time else None
+        self.timed_ridge = KernelRidge(classes, settings["max_support"], True, **shared) if self.uses_time else None
 
     def observe(self, target: Batches, source: Batches) -> None:
         self.standardise.fit(batch["pooled"] for batch in target)
         self.axes.fit(self.standardise(batch["pooled"]) for batch in self.on_device(target))
         self.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
+        if self.neighbours:
+            [sample] = self.on_device(sample_of(target))
+            self.neighbours.fit(self._texts(sample), self.tfidf)
         if self.timeline:
             self.timeline.fit(torch.cat([batch["time"] for batch in self.on_device(target)]))
         if self.source:
@@ -95,23 +115,29 @@ class KernelDetector(ClosedForm):
             self.source.centre(self.on_device(target))
 
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
-        views, width, kept = self.axes.axes.shape
-        vectors, priors = torch.empty(len(posts.rows), views, kept), torch.zeros(len(posts.rows), self.ridge.classes)
+        count, (views, _, kept) = len(posts.rows), self.axes.axes.shape
+        vectors, priors = torch.empty(count, views, kept), torch.zeros(count, self.ridge.classes)
+        context = torch.empty(count, self.neighbours.width if self.neighbours else 0, dtype=torch.half)
         for group, batch in zip(posts.groups(), self.on_device(posts), strict=True):
-            vectors[group] = (self.axes(self.standardise(batch["pooled"])) / width**0.5).cpu()
+            texts = self._texts(batch)
+            vectors[group] = texts.vectors.cpu()
+            if self.neighbours:
+                context[group] = self.neighbours(texts, self.tfidf).cpu().half()
             if self.source:
                 priors[group] = self.source(batch).cpu()
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
-        return others | {"vectors": vectors, "prior": priors}
+        return others | {"vectors": vectors, "prior": priors, "context": context}
 
     def reset(self) -> None:
         """Forget the target's labels, so that the source alone scores."""
-        for ridge in filter(None, (self.ridge, self.timed_ridge)):
-            ridge.load_state_dict(KernelRidge(ridge.classes).state_dict())
+        for part in filter(None, (self.ridge, self.timed_ridge, self.flagging)):
+            part.forget()
 
     def learn(self, batch: Batch) -> None:
         points = self._points(batch)
-        self.ridge.fit(points, batch["label"], self.tfidf)
+        held_out = self.ridge.fit(points, batch["label"], self.tfidf)
+        if self.flagging:
+            self.flagging.fit(held_out, batch["label"].cpu(), self.task.positive_index)
         if self.timeline and self.timed_ridge:
             self.timeline.mark_labelled(batch["time"])
             self.timed_ridge.fit(points, batch["label"], self.tfidf)
@@ -119,7 +145,7 @@ class KernelDetector(ClosedForm):
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         points = self._points(batch)
         logits = self.ridge(points, self.tfidf)
-        if self.timeline and self.timed_ridge:
+        if self.timeline and self.timed_ridge and len(self.timed_ridge.weights):
             logits = logits.lerp(self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None])
         signals = {"probabilities": logits.softmax(dim=1), "embeddings": points.vectors.flatten(1)}
         if "samples" in needs:
@@ -129,13 +155,25 @@ class KernelDetector(ClosedForm):
             signals["samples"] = (logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])).softmax(dim=2)
         return signals
 
+    @property
+    def threshold(self) -> float | None:  # type: ignore[override]
+        return self.flagging.value if self.flagging else None
+
+    def covariance(self, batch: Batch) -> Tensor:
+        return (self.timed_ridge or self.ridge).covariance(self._points(batch), self.tfidf)
+
     def likeness(self, some: Batch, others: Batch) -> Tensor:
         """Return how alike the posts of two batches are, ``[A, B]``."""
         return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
 
     def _points(self, batch: Batch) -> Points:
         ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
-        return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks)
+        return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks, batch["context"].float())
+
+    def _texts(self, batch: Batch) -> Points:
+        """Return the points of a batch that has not been prepared, with their texts alone."""
+        vectors = self.axes(self.standardise(batch["pooled"])).float() / self.axes.axes.shape[1] ** 0.5
+        return Points.of_text(vectors, batch["ngrams"], self.ridge.classes)._replace(vectors=vectors)
 
 
 def _no_vectors(texts: Sequence[str], device: torch.device) -> Features:

@@ -103,7 +103,7 @@ class StackingEnsemble(ClosedForm):
         super().build(task)
         self.committee = self._new_committee()
         self.meta: Any = None
-        self.threshold: float | None = None
+        self.threshold = None
 
     def learn(self, batch: Batch) -> None:
         self.committee = self._new_committee()
@@ -131,12 +131,6 @@ class StackingEnsemble(ClosedForm):
             members = self.committee.ask(_posts(batch))
             signals = {"probabilities": ask_meta(self.meta, members), "members": members}
         return {name: torch.from_numpy(values).float().to(self.device) for name, values in signals.items()}
-
-    def decide(self, probabilities: Tensor) -> Tensor:
-        if self.threshold is None or (positive := self.task.positive_index) is None:
-            return super().decide(probabilities)
-        others = probabilities.index_fill(1, probabilities.new_tensor([positive], dtype=torch.long), -1).argmax(dim=1)
-        return others.masked_fill(probabilities[:, positive] >= self.threshold, positive)
 
     def _new_committee(self) -> Committee:
         views = built_in_views(self.hparams["tokens"], self.task.language if self.hparams["lemmas"] else None)

@@ -5,6 +5,7 @@ from strategies.chance import Random
 from strategies.clustering import CLUE, KMeans
 from strategies.cold_start import ProbCover, TypiClust
 from strategies.diversity import BADGE, CoreSet
+from strategies.look_ahead import LookAhead
 from strategies.search import MostLikely
 from strategies.transfer import TQS, DualAspect
 from strategies.uncertainty import BALD, Entropy, LeastConfidence, Margin
@@ -19,6 +20,7 @@ __all__ = [
     "Entropy",
     "KMeans",
     "LeastConfidence",
+    "LookAhead",
     "Margin",
     "MostLikely",
     "Pool",

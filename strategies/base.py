@@ -21,6 +21,8 @@ class Pool:
         probabilities: ``[N, C]``.
         embeddings: ``[N, D]``, the model's vector for each post.
         samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior).
+        covariance: From ``[n]`` positions to the ``[n, n]`` posterior covariance of those posts' scores, where a
+            label's noise has a variance of 1. It is the model's own, or that of a Gaussian process on its embeddings.
         sampler_scores: ``[N]``, from 0 to 1: how much each post resembles the labelled ones.
         labelled_embeddings: ``[L, D]``, the target's labelled posts.
         labels: ``[L]``, their class indices.
@@ -36,6 +38,7 @@ class Pool:
     probabilities: Tensor
     embeddings: Tensor
     samples: Tensor
+    covariance: Callable[[Tensor], Tensor]
     sampler_scores: Tensor
     labelled_embeddings: Tensor
     labels: Tensor
@@ -46,7 +49,7 @@ class Pool:
     labelled_texts: list[str]
     labelled_times: Tensor
 
-    def __init__(self, size: int, **signals: Tensor | list[str] | int) -> None:
+    def __init__(self, size: int, **signals: Tensor | list[str] | int | Callable[[Tensor], Tensor]) -> None:
         self.size = size
         vars(self).update(signals)
 
@@ -56,6 +59,8 @@ class Strategy(ABC):
 
     needs: Set[str] = frozenset()
     """The attributes of ``Pool`` that ``query`` reads."""
+    starts_cold = False
+    """Whether it picks well before two classes have a label. With nothing to go by, its probabilities are even."""
 
     @abstractmethod
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:

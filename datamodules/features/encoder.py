@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import compress, groupby
 from typing import Any, Literal
@@ -13,9 +13,10 @@ from torch import Tensor, nn
 from tqdm.auto import tqdm
 
 from datamodules.batches import Column, Features
-from datamodules.columns import Pooled
+from datamodules.columns import Pooled, Sequences
 from datamodules.errors import require
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
+from datamodules.features.pieces import later_pieces, with_later_pieces
 from datamodules.features.pretrained import load_layers, load_tokenizer, positions
 
 Precision = Literal["auto", "bfloat16", "float32"]
@@ -51,6 +52,7 @@ class FrozenEncoder:
         pooling: How those vectors are made.
         max_length: Texts are cut to this many tokens.
         precision: The arithmetic of the encoder. Results are stored in float16 either way.
+        pieces: The lowest pooled layer reads this many pieces of a text that is cut, and gives their mean.
     """
 
     name: str
@@ -60,6 +62,7 @@ class FrozenEncoder:
     pooling: Pooling = "mean"
     max_length: int = 128
     precision: Precision = "auto"
+    pieces: int = 1
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         return Encoding(self, device)(texts)
@@ -107,8 +110,9 @@ class Encoding:
                 else:
                     layers.append(column)
             if layers:
-                columns["pooled"] = Pooled(layers)
-        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts were cut."
+                columns["pooled"] = Pooled([self._read_on(layers[0], texts, cut), *layers[1:]])
+        fate = f"are longer, and are read in up to {encoder.pieces} pieces" if encoder.pieces > 1 else "were cut"
+        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
         return Features(columns, (note,))
 
     @cached_property
@@ -126,6 +130,20 @@ class Encoding:
     def model(self) -> nn.Module:
         layers = load_layers(self.encoder.name, self.encoder.version, None, max(layer for layer, _ in self.caches))
         return layers.to(self.device, getattr(torch, self.precision))
+
+    @cached_property
+    def _of_pieces(self) -> "Encoding":
+        """The lowest layer costs the least, and gains as much from the rest of a text as all of them do."""
+        lowest = replace(self.encoder, token_layer=None, pooled_layers=self.encoder.pooled_layers[:1], pieces=1)
+        return Encoding(lowest, self.device, self.store)
+
+    def _read_on(self, openings: Sequences, texts: Sequence[str], cut: np.ndarray) -> Sequences:
+        count, length = self.encoder.pieces, self.encoder.max_length
+        if count == 1 or not cut.any():
+            return openings
+        pieces = [later_pieces(text, count, length) if is_cut else () for text, is_cut in zip(texts, cut, strict=True)]
+        self._of_pieces.progress = self.progress
+        return with_later_pieces(openings, pieces, lambda own: self._of_pieces(own).columns["pooled"], length)
 
     def _encode(self, keys: np.ndarray, names: list[bytes], texts: Sequence[str]) -> dict[View, list[Block]]:
         """Encode the texts that a cache lacks. Return the blocks that were not stored."""

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple, Self
 
+import numpy as np
 import torch
 from scipy import sparse
 from torch import Tensor
@@ -12,6 +13,11 @@ from lightning_modules.layers.scaling import TfIdf
 BIAS = 0.2
 PRIOR_VARIANCE = 0.25
 TIME_SCALE = 0.15
+CONTEXT_SHARE = 0.6
+DENSE_FROM = 0.002
+"""The share of all pairs of posts from which an n-gram that both have is quicker in a dense product."""
+MAX_COLUMNS = 32
+"""With more classes, a table of weights for every n-gram costs more than it saves."""
 
 
 class Points(NamedTuple):
@@ -22,24 +28,32 @@ class Points(NamedTuple):
         ngrams: Each post's n-gram buckets.
         prior: ``[B, C]`` scores from other events, or zeros.
         ranks: ``[B]`` places in time from 0 to 1, or zeros.
+        context: ``[B, R]`` vectors of length 1 that describe each post with its neighbours. R is 0 without those.
     """
 
     vectors: Tensor
     ngrams: Ragged
     prior: Tensor
     ranks: Tensor
+    context: Tensor
 
     @classmethod
     def of_text(cls, standardised: Tensor, ngrams: Ragged, classes: int) -> Self:
         """Make points from ``[B, V, D]`` vectors of unit variance."""
         vectors = standardised.float() / standardised.shape[2] ** 0.5
-        return cls(vectors, ngrams, vectors.new_zeros(len(vectors), classes), vectors.new_zeros(len(vectors)))
+        zeros = vectors.new_zeros(len(vectors), classes)
+        return cls(vectors, ngrams, zeros, zeros[:, 0], zeros[:, :0])
+
+    @property
+    def own_share(self) -> float:
+        """The share of the kernel that compares the posts themselves."""
+        return 1 - CONTEXT_SHARE if self.context.shape[1] else 1
 
     def take(self, rows: Tensor) -> "Points":
         texts = self.ngrams.split()
         ngrams = Ragged.of([texts[row] for row in rows.tolist()])
         ngrams = Ragged(ngrams.values, ngrams.lengths.to(ngrams.values.device))
-        return Points(self.vectors[rows], ngrams, self.prior[rows], self.ranks[rows])
+        return Points(self.vectors[rows], ngrams, self.prior[rows], self.ranks[rows], self.context[rows])
 
 
 def meaning_kernel(a: Points, b: Points) -> Tensor:
@@ -59,15 +73,32 @@ def wording_matrix(ngrams: Ragged, tfidf: TfIdf) -> sparse.csr_array:
     return sparse.csr_array((weights.cpu().numpy(), ngrams.values.cpu().numpy(), offsets), shape)
 
 
+def wording_kernel(a: Ragged, b: Ragged, tfidf: TfIdf) -> Tensor:
+    """Return the cosines of two sets of posts' TF-IDF vectors, ``[A, B]``, on the CPU."""
+    left, right = wording_matrix(a, tfidf), wording_matrix(b, tfidf)
+    # Nearly all of a sparse product's time goes on the few n-grams that most posts have, so those are made dense.
+    pairs = np.bincount(left.indices, minlength=left.shape[1]) * np.bincount(right.indices, minlength=left.shape[1])
+    is_common = pairs > DENSE_FROM * left.shape[0] * right.shape[0]
+    common = np.flatnonzero(is_common)
+    rare = np.flatnonzero(~is_common & (pairs > 0))
+    dense_left, dense_right = (torch.from_numpy(side[:, common].toarray()) for side in (left, right))
+    return torch.from_numpy((left[:, rare] @ right[:, rare].T).toarray()).addmm_(dense_left, dense_right.T)
+
+
+def text_kernel(a: Points, b: Points, tfidf: TfIdf) -> Tensor:
+    """Return an even mix of each view's likeness and the wording's, ``[A, B]``, from 0 to 1."""
+    total = meaning_kernel(a, b).add_(wording_kernel(a.ngrams, b.ngrams, tfidf).to(a.vectors))
+    return total.div_(a.vectors.shape[1] + 1)
+
+
 def kernel(a: Points, b: Points, tfidf: TfIdf, timed: bool) -> Tensor:
-    """Return the ``[A, B]`` similarities: an even mix of each view and the wording, and optionally of time."""
-    wording = wording_matrix(a.ngrams, tfidf) @ wording_matrix(b.ngrams, tfidf).T
-    similarity = meaning_kernel(a, b) + torch.from_numpy(wording.toarray()).to(a.vectors)
-    similarity = similarity / (a.vectors.shape[1] + 1) + BIAS
+    """Return the ``[A, B]`` similarities: of the texts, of their neighbours, of their priors and optionally of time."""
+    similarity = text_kernel(a, b, tfidf).addmm_(a.context, b.context.T, beta=a.own_share, alpha=CONTEXT_SHARE)
+    similarity += BIAS
     if timed:
         nearness = (-(a.ranks[:, None] - b.ranks).abs() / TIME_SCALE).exp()
         similarity = similarity * (0.6 + 0.4 * nearness) + 0.05 * nearness
-    return similarity + PRIOR_VARIANCE * a.prior @ b.prior.T / a.prior.shape[1]
+    return similarity.addmm_(a.prior, b.prior.T, alpha=PRIOR_VARIANCE / a.prior.shape[1])
 
 
 def self_kernel(a: Points, timed: bool) -> Tensor:
@@ -75,8 +106,11 @@ def self_kernel(a: Points, timed: bool) -> Tensor:
     return 1 + BIAS + 0.05 * timed + PRIOR_VARIANCE * a.prior.square().mean(dim=1)
 
 
-def kernel_times(a: Points, b: Points, tfidf: TfIdf, weights: Tensor) -> Tensor:
-    """Return the untimed ``kernel(a, b) @ weights``, ``[A, C]``, without comparing every pair's wording."""
+def kernel_times(a: Points, b: Points, tfidf: TfIdf, weights: Tensor, timed: bool = False) -> Tensor:
+    """Return ``kernel(a, b) @ weights``, ``[A, C]``, where possible without comparing every pair's wording."""
+    if timed or weights.shape[1] > MAX_COLUMNS:
+        return kernel(a, b, tfidf, timed) @ weights
     by_bucket = torch.from_numpy(wording_matrix(b.ngrams, tfidf).T @ weights.cpu().numpy()).to(weights)
     text = (meaning_kernel(a, b) @ weights + tfidf(a.ngrams, by_bucket)) / (a.vectors.shape[1] + 1)
+    text = a.own_share * text + CONTEXT_SHARE * a.context @ (b.context.T @ weights)
     return text + BIAS * weights.sum(dim=0) + PRIOR_VARIANCE * a.prior @ (b.prior.T @ weights) / a.prior.shape[1]

@@ -22,6 +22,7 @@ from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift.store.folder import RunFolder, folder_for_table
 from rumorsift.store.identity import Identity
+from rumorsift.store.recipe import has_first_recipe, in_first_recipe
 from rumorsift.store.scores import NO_SCORES, write_scores
 
 
@@ -55,9 +56,16 @@ class Experiment:
         )
         description, run_dir = settings.description(), settings.config.run_dir
         self.is_simulated = is_simulated(data, run_dir)
-        self.identity = Identity.of(*description, data.checksums(model.uses_time) if self.is_simulated else {})
-        default = root / f"{settings.name}-{self.identity.hash}" if self.is_simulated else folder_for_table(data, root)
-        self.folder = RunFolder(run_dir or default, *data.paths)
+        checksums = data.checksums(model.uses_time) if self.is_simulated else {}
+        for own in (in_first_recipe(description, model), description):  # an earlier release's folder comes first
+            self.identity = Identity.of(*own, checksums)
+            name = f"{settings.name}-{self.identity.hash}"
+            self.folder = RunFolder(
+                run_dir or (root / name if self.is_simulated else folder_for_table(data, root)), *data.paths
+            )
+            if is_early := has_first_recipe(self.folder):
+                break
+        model.follow_recipe(is_early)
         self.active = ActiveLearning(
             **arguments, run_dir=self.folder.path, energy=self.energy, describe=lambda: description, say=say
         )

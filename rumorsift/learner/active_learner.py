@@ -29,7 +29,7 @@ from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import THE_TABLE
 from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
-from strategies import Entropy, Strategy
+from strategies import Strategy
 
 TRAINER = {"devices": 1, "max_epochs": 10, "num_sanity_val_steps": 0, "logger": False}
 TRAINER |= dict.fromkeys(("enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
@@ -41,7 +41,7 @@ class ActiveLearner(LearnerState):
     Args:
         model: Any of rumorsift's models. It is fitted in place.
         data: The posts. A Table's own labels are the first ones, and a corpus's stay hidden.
-        strategy: How to pick. By default, Entropy.
+        strategy: How to pick. By default, LookAhead.
         run_dir: The folder that keeps the posts, the answers and the model. With none, nothing is kept.
         audit: The share of the questions that are random checks. By default a fifth, unless there are test posts.
         settle: How steady the predictions must be for ``settled``, from 0 to 1.
@@ -69,11 +69,11 @@ class ActiveLearner(LearnerState):
     ) -> None:
         require(isinstance(model, PostClassifier), "The first argument is a model, such as KernelDetector()")
         require(isinstance(data, PostsDataModule), "The second argument is the posts, such as Table(frame)")
-        require(isinstance(strategy, Strategy | None), "The third argument is a strategy, such as Entropy()")
+        require(isinstance(strategy, Strategy | None), "The third argument is a strategy, such as LookAhead()")
         check_shares(audit or 0, settle)
         folder = run_dir if isinstance(run_dir, RunFolder) else RunFolder(run_dir, *data.paths)
         energy = energy or Energy(track=False)
-        super().__init__(model, data, strategy or Entropy(), folder, audit, settle, energy, describe, say, hide_labels)
+        super().__init__(model, data, strategy, folder, audit, settle, energy, describe, say, hide_labels)
         self._trainer_arguments = TRAINER | dict(trainer or {})
         self._count = 20
         self._detector: tuple[int, Detector] | None = None
@@ -171,18 +171,20 @@ class ActiveLearner(LearnerState):
     def pick_first(self, count: int, trainer: Callable[[], Trainer] | None) -> None:
         """Choose posts while none has a label.
 
-        The strategy picks them if it needs no classifier, and there is a ``trainer`` to start the model under.
-        Otherwise they are random.
+        The strategy picks them if it needs no classifier or a source gives it one, and there is a ``trainer`` to start
+        the model under. Otherwise they are random.
         """
         strategy, data, ranks = self.strategy, self.data, self.data.ranks
-        if not trainer or not strategy.needs or needs_a_classifier(strategy):
+        if not trainer or not strategy.needs or (needs_a_classifier(strategy) and not self.can_score({})):
             ranks.on_first(lambda: self.questions.offer_first(self.questions.draw(count), None))
         elif ranks.on_first(lambda: len(self.questions.picks()) < len(self.questions.draw(count))):
             self.start(trainer())
+            self.model.reset()  # another run may have fitted it since it started
             with data.teaching({}):
                 pool = ranks.on_first(lambda: self.questions.draw(len(data.split.pool)))
                 generator = torch.Generator().manual_seed(derive_seed(data.seed, "first"))
-                ids = pick(strategy, self.model, data, pool, {}, min(count, len(pool)), generator)
+                even = None if self.can_score({}) else torch.ones(len(pool), len(data.classes)) / len(data.classes)
+                ids = pick(strategy, self.model, data, pool, {}, min(count, len(pool)), generator, even)
             ranks.on_first(lambda: self.questions.offer_first(ids, type(strategy).__name__))
 
     def prepare(self) -> None:

@@ -9,17 +9,40 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import optimize, special, stats
+import torch
+from scipy import linalg, special, stats
+
+from lightning_modules.layers.calibration import Belief, fit_logits
 
 LEVEL = 0.9
 MIN_CHECKS = 10
 MIN_FOUND = 3
 """With less misinformation than this among the checks, they cannot show how well the model finds it."""
-DRAWS, SAMPLE = 500, 2000
-# Before any check, the confidence may be anything from worthless to twice too timid, and the class shares far off.
-SLOPE_SD, INTERCEPT_SD = 0.4, 0.6
-# No number of checks removes this much doubt: the model has changed since they were scored, mostly for the better.
-SLOPE_GAIN, SLOPE_DRIFT, INTERCEPT_DRIFT = 0.2, 0.25, 0.2
+DRAWS, CELLS = 500, 4000
+
+
+class View(NamedTuple):
+    """What may be true of a model's confidence.
+
+    Attributes:
+        belief: The correction that it needs, before any check is seen.
+        slope_gain: How much better the model has become since the checks were scored, as a logarithm.
+        slope_drift: How unsure that is. No number of checks removes this doubt.
+        intercept_drift: The same for the classes' shares.
+    """
+
+    belief: Belief
+    slope_gain: float
+    slope_drift: float
+    intercept_drift: float
+
+
+DOUBTED = View(Belief(1, 0.4, 0.6), 0.2, 0.25, 0.2)
+"""The confidence may be anything from worthless to twice too timid, and the class shares far off."""
+TRUSTED = View(Belief(1, 0.15, 0.2), 0.05, 0.12, 0.1)
+"""It was fitted to the leave-one-out scores of all the labels, and is about right."""
+TRUST = 0.85
+"""The chance of that for a calibrated model, before the checks have their say."""
 
 
 class Audited(NamedTuple):
@@ -30,12 +53,14 @@ class Audited(NamedTuple):
         predicted: The ``[N]`` classes that the model gives them, which need not be the likeliest.
         checked: The checks' ``[n, C]`` probabilities when they were drawn, with NaN for a class added since.
         labels: The checks' ``[n]`` labels.
+        is_calibrated: Whether the probabilities were fitted to held-out scores of posts like these.
     """
 
     probabilities: np.ndarray
     predicted: np.ndarray
     checked: np.ndarray
     labels: np.ndarray
+    is_calibrated: bool = False
 
 
 def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[float]]:
@@ -46,19 +71,7 @@ def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[
     """
     if (checks := sum(len(group.labels) for group in groups)) < MIN_CHECKS:
         return {}
-    right, present, flagged = np.zeros((3, DRAWS))
-    for probabilities, predicted, checked, labels in groups:
-        random = np.random.default_rng(0)  # the same in every group: their errors may well go together
-        slopes, intercepts = _recalibrations(_logits(checked), labels, random)
-        # Evenly spread over the scores, so that the sample adds little error of its own.
-        order = probabilities[:, positive or 0].argsort()
-        sample = order[np.linspace(0, len(order) - 1, min(len(order), SAMPLE)).round().astype(int)]
-        logits, predicted, weight = _logits(probabilities[sample]), predicted[sample], len(order) / len(sample)
-        for draw in range(DRAWS):
-            truth = (slopes[draw] * logits + intercepts[draw] + random.gumbel(size=logits.shape)).argmax(axis=1)
-            right[draw] += weight * (truth == predicted).sum()
-            present[draw] += weight * (truth == positive).sum()
-            flagged[draw] += weight * ((truth == positive) & (predicted == positive)).sum()
+    right, present, flagged = np.sum([_outcomes(group, positive) for group in groups], axis=0)
     posts = sum(len(group.probabilities) for group in groups)
     figures = {"accuracy": _interval(right / posts)}
     if positive is None:
@@ -121,21 +134,37 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
     return logs - np.nanmean(logs, axis=1, keepdims=True)
 
 
-def _recalibrations(logits: np.ndarray, labels: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, by Laplace's approximation."""
-    count, classes = logits.shape
-    expected, precision = np.r_[1.0, np.zeros(classes)], np.r_[SLOPE_SD, np.full(classes, INTERCEPT_SD)] ** -2
-    truth, absent, logits = np.eye(classes)[labels], 100 * np.isnan(logits), np.nan_to_num(logits)
+def _recalibrations(group: Audited, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, given the checks."""
+    logits, labels = torch.from_numpy(_logits(group.checked)), torch.from_numpy(group.labels).long()
+    views = [(TRUSTED, TRUST), (DOUBTED, 1 - TRUST)] if group.is_calibrated else [(DOUBTED, 1)]
+    fits = [fit_logits(logits, labels, view.belief) for view, _ in views]
+    odds = special.softmax([np.log(prior) + fit.evidence for (_, prior), fit in zip(views, fits, strict=True)])
+    slopes, intercepts = [], []
+    for (view, _), fit, count in zip(views, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
+        noise = random.standard_normal((len(fit.values), int(count)))
+        draws = fit.values.numpy() + linalg.solve_triangular(linalg.cholesky(fit.precision.numpy()), noise).T
+        slopes.append(draws[:, 0] * random.lognormal(view.slope_gain, view.slope_drift, len(draws)))
+        intercepts.append(random.normal(draws[:, 1:], view.intercept_drift))
+    return np.concatenate(slopes), np.concatenate(intercepts)
 
-    def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
-        logs = special.log_softmax(values[0] * logits + values[1:] - absent, axis=1) if count else logits
-        errors, pull = np.exp(logs) - truth, precision * (values - expected)
-        gradient = np.r_[(errors * logits).sum(), errors.sum(axis=0)] + pull
-        return pull @ (values - expected) / 2 - (truth * logs).sum(), gradient
 
-    best = optimize.minimize(loss, expected, jac=True).x
-    curvature = optimize.approx_fprime(best, lambda values: loss(values)[1], 1e-5)
-    spread = np.linalg.cholesky(np.linalg.inv((curvature + curvature.T) / 2))
-    draws = best + random.standard_normal((DRAWS, classes + 1)) @ spread.T
-    slopes = draws[:, 0] * random.lognormal(SLOPE_GAIN, SLOPE_DRIFT, DRAWS)
-    return slopes, draws[:, 1:] + random.normal(scale=INTERCEPT_DRIFT, size=(DRAWS, classes))
+def _outcomes(group: Audited, positive: int | None) -> np.ndarray:
+    """Draw how many posts are sorted correctly, are misinformation, and are flagged misinformation: ``[3, DRAWS]``."""
+    random = np.random.default_rng(0)  # the same in every group: their errors may well go together
+    slopes, intercepts = _recalibrations(group, random)
+    # Runs of posts with like scores go together, each by its middle one.
+    order = np.lexsort((group.probabilities.max(axis=1), group.probabilities[:, positive or 0], group.predicted))
+    runs = min(len(order), max(100, CELLS // group.probabilities.shape[1]))
+    edges = np.linspace(0, len(order), runs + 1).round().astype(int)
+    sample, sizes = order[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
+    logits, predicted = _logits(group.probabilities[sample]), group.predicted[sample]
+    is_flagged, counts = predicted == positive, np.zeros((3, DRAWS))
+    for draw in range(DRAWS):
+        chances = special.softmax(slopes[draw] * logits + intercepts[draw], axis=1)
+        of_right = chances[np.arange(runs), predicted]
+        right = random.binomial(sizes, of_right)
+        of_missed = 0 if positive is None else chances[:, positive] / (1 - of_right).clip(1e-12)
+        missed = random.binomial(sizes - right, np.clip(of_missed * ~is_flagged, 0, 1))
+        counts[:, draw] = right.sum(), (flagged := right[is_flagged].sum()) + missed.sum(), flagged
+    return counts

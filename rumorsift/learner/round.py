@@ -126,7 +126,7 @@ class Round(Callback):
             codes = model.decide(torch.tensor(scores.to_numpy())).numpy()
             predicted = pd.Series(pd.Categorical.from_codes(codes, scores.columns), scores.index)
             stopping, history = stopping_figures(questions, plan, predicted, model.task.positive, learner.basis)
-            figures |= stopping | estimates(questions, plan, scores, predicted, model.task.positive_index)
+            figures |= stopping | estimates(questions, plan, scores, predicted, model)
             guesses, checks = predicted[picks].to_dict(), scores.loc[list(filter(None, plan.slots))].to_dict("index")
             save_scores(folder.path, scores, predicted, plan.unvouched, figures["from_source"])
         one_class = not ledger.is_benchmark and not learner.can_score(plan.labels)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence, Set
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,13 +14,16 @@ from datamodules.errors import require
 from datamodules.ranks import Ranks
 from datamodules.splits import shuffled
 from lightning_modules import PostClassifier
+from rumorsift.learner.posterior import conditioned, embedding_likeness, wording_likeness
 from strategies import Pool, Strategy
 from strategies.base import subsample
 
 MAX_SOURCE_EMBEDDINGS = 2000
 MAX_COSTLY_CANDIDATES = 250_000
+MAX_CONDITIONED = 2000
 COSTLY = {"embeddings", "samples"}
 FROM_THE_POSTS = {"labels", "source_labels", "texts", "labelled_texts", "times", "labelled_times"}
+FROM_ANY_MODEL = {"covariance"}
 FROM_THE_MODEL = {"labelled_embeddings": "embeddings", "source_embeddings": "embeddings"}
 ALONE = Ranks()
 
@@ -44,10 +48,12 @@ def signals(model: PostClassifier, batches: Batches, needs: Set[str], ranks: Ran
     return {name: torch.cat([found[name] for _, found in parts])[order].to(model.device) for name in parts[0][1]}
 
 
-def signals_for(model: PostClassifier, data: PostsDataModule, ids: Sequence[str], needs: Set[str]) -> dict[str, Tensor]:
-    """Return ``signals`` for some of a corpus's posts, on all of its ranks and in its Trainer's precision."""
+def signals_for(
+    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], needs: Set[str], ranks: Ranks | None = None
+) -> dict[str, Tensor]:
+    """Return ``signals`` for some of a corpus's posts, in its Trainer's precision and by default on all its ranks."""
     with data.trainer.precision_plugin.forward_context() if data.trainer else nullcontext():
-        return signals(model, data.batches(ids, model.scoring_batch_size), needs, data.ranks)
+        return signals(model, data.batches(ids, model.scoring_batch_size), needs, ranks or data.ranks)
 
 
 @torch.no_grad()
@@ -70,7 +76,7 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
 
 def require_needs(strategy: Strategy, model: PostClassifier, data: PostsDataModule) -> None:
     """Refuse a strategy that needs what this model and corpus cannot give."""
-    available = {*model.supplies, *FROM_THE_POSTS, *([] if data.positive is None else ["positive"])}
+    available = {*model.supplies, *FROM_THE_POSTS, *FROM_ANY_MODEL, *([] if data.positive is None else ["positive"])}
     unmet = sorted(need for need in strategy.needs if FROM_THE_MODEL.get(need, need) not in available)
     require(
         not unmet,
@@ -81,7 +87,8 @@ def require_needs(strategy: Strategy, model: PostClassifier, data: PostsDataModu
 
 def needs_a_classifier(strategy: Strategy) -> bool:
     """Return whether a strategy reads anything that means nothing until two classes have been learnt."""
-    return not strategy.needs <= {"embeddings", "positive", *FROM_THE_POSTS, *FROM_THE_MODEL}
+    harmless = {"embeddings", "positive", *FROM_THE_POSTS, *FROM_THE_MODEL, *FROM_ANY_MODEL}
+    return not (strategy.starts_cold or strategy.needs <= harmless)
 
 
 def pick(
@@ -99,11 +106,12 @@ def pick(
     if not count:
         return []
     if len(candidates) > limit and needs & COSTLY:  # a random shortlist, or the strategy's inputs would be too large
-        candidates = [candidates[position] for position in subsample(len(candidates), limit, generator).tolist()]
-    if probabilities is not None and needs == {"probabilities"}:
-        pool = Pool(len(candidates), probabilities=probabilities.to(model.device))
-    else:
-        pool = describe_pool(model, data, candidates, labels, needs)
+        kept = subsample(len(candidates), limit, generator)
+        candidates = [candidates[position] for position in kept.tolist()]
+        probabilities = None if probabilities is None else probabilities[kept]
+    known = {} if probabilities is None or "probabilities" not in needs else {"probabilities": probabilities}
+    pool = describe_pool(model, data, candidates, labels, needs - known.keys())
+    vars(pool).update({name: values.to(model.device) for name, values in known.items()})
 
     def query() -> list[str]:
         positions = strategy.query(pool, count, generator).tolist()
@@ -139,5 +147,20 @@ def describe_pool(
         source = shuffled(data.split.source, 0)[:MAX_SOURCE_EMBEDDINGS]
         found["source_embeddings"] = embed(source)
         found["source_labels"] = data.class_indices([data.labels[id_] for id_ in source]).to(model.device)
-    found["positive"] = model.task.positive_index
+    found |= {"positive": model.task.positive_index, "covariance": partial(_covariance, model, data, ids, labels)}
     return Pool(len(ids), **{name: found[name] for name in needs})
+
+
+@torch.no_grad()
+def _covariance(
+    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], positions: Tensor
+) -> Tensor:
+    """Work on this rank alone, since only the first one queries."""
+    some, labelled = [ids[position] for position in positions.tolist()], list(labels)[-MAX_CONDITIONED:]
+    if (own := model.covariance(next(model.on_device(data.batches(some, len(some)))))) is not None:
+        return own
+    if "embeddings" in model.supplies:
+        likeness = embedding_likeness(signals_for(model, data, labelled + some, {"embeddings"}, ALONE)["embeddings"])
+    else:
+        likeness = wording_likeness(data.posts["text"][labelled + some].tolist())
+    return conditioned(likeness, len(labelled))

@@ -24,7 +24,8 @@ from rumorsift.store.identity import Identity, short_hash
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.model import load_weights, read_weights, save_weights
 from rumorsift.store.posts import Post
-from strategies import Strategy
+from rumorsift.store.recipe import KEPT, has_first_recipe, in_first_recipe
+from strategies import Entropy, LookAhead, Strategy
 
 
 class LearnerState:
@@ -41,7 +42,7 @@ class LearnerState:
         self,
         model: PostClassifier,
         data: PostsDataModule,
-        strategy: Strategy,
+        strategy: Strategy | None,
         folder: RunFolder,
         audit: float | None,
         settle: float | None,
@@ -50,7 +51,9 @@ class LearnerState:
         say: Callable[[str], None],
         hide_labels: bool,
     ) -> None:
-        self.model, self.data, self.strategy, self.folder = model, data, strategy, folder
+        self.model, self.data, self.folder = model, data, folder
+        self.has_first_recipe = data.ranks.on_first(lambda: has_first_recipe(folder))
+        self.strategy = strategy = strategy or (Entropy() if self.has_first_recipe else LookAhead())
         self.audit, self.settle, self.energy = audit, settle, energy
         self.say = say if not data.ranks.rank else lambda _: None
         self._describe = describe or (lambda: Description.of(model, data, strategy=strategy, settle=settle))
@@ -62,7 +65,7 @@ class LearnerState:
             model.localise(data.language)
         self.notes = data.ranks.on_first(self._open)
         self.catch_up()
-        self.notes = [*data.notes, *self.notes]
+        self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
         require_needs(strategy, model, data)
 
     @cached_property
@@ -155,7 +158,8 @@ class LearnerState:
     @cached_property
     def _description(self) -> Description:
         self.model.localise(self.data.language)
-        return self._describe()
+        self.model.follow_recipe(self.has_first_recipe)
+        return in_first_recipe(self._describe(), self.model) if self.has_first_recipe else self._describe()
 
     def _open(self) -> list[str]:
         with self.folder.locked():
@@ -208,11 +212,12 @@ class LearnerState:
         key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
         costs, saved = dict[str, Cost](), self.folder.pretrained(key)
         # Weights that were fitted for anything else may know labels that this run has not been given.
-        purpose = key, self._own and self.folder.path
+        purpose = key, self._own and self.folder.path, self.has_first_recipe
         if is_new := not model.is_loaded and model.started_for != purpose:
             if model.version and not self._has_started:
                 self.say("The model has been fitted for something else, so it starts again from new weights.")
             energy.start()
+            model.follow_recipe(self.has_first_recipe)
             model.featurize(data, device)
             costs["Features"] = Cost.together(data.ranks.on_each(energy.stop))
             energy.start()

@@ -12,8 +12,8 @@ from typing import Any
 import pandas as pd
 
 from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import Identity
 from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift.store.recipe import comparable_identity
 
 SEED, STRATEGY = "seed_everything", "active.strategy"
 
@@ -34,7 +34,7 @@ class Result:
     @classmethod
     def read(cls, folder: Path) -> "Result":
         with closing(Ledger(folder / LEDGER)) as ledger:
-            rounds, identity = ledger.rounds(), ledger.identity or Identity({}, [], {})
+            rounds, identity = ledger.rounds(), comparable_identity(ledger)
             finished = bool(rounds and (ledger.stopped or rounds[-1]["labels"] >= (ledger.budget or math.inf)))
             # A person's own posts have no checksum, and so cannot be compared with another run's.
             data = ledger.data or Sizes("", 0, 0, 0)

@@ -115,3 +115,17 @@ def test_vectors_that_an_empty_tokenizer_may_have_made_are_not_read(frozen):
     old.folder = Path("cache", hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16])
     old.add({text_key(TEXTS[0]): Entry(torch.zeros(3, 32).half(), False)})  # where 0.2.0 put them
     assert tokens(frozen, TEXTS[:1]).any()
+
+
+def test_the_lowest_layer_reads_a_long_text_in_pieces_and_a_short_one_as_before(frozen, passes):
+    pieces = ["fire safe fire safe fire safe ok", "the bridge is down the road too", "water", "never read"]
+    pieces[2] += " " + "x" * 26
+    long, short = " ".join(pieces), "fire"
+    cut, rows = replace(frozen, token_layer=None, max_length=8), torch.arange(2)
+    before, parts = cut([long, short], CPU).columns["pooled"][rows], cut(pieces[1:3], CPU).columns["pooled"][rows]
+    passes.clear()
+    after = replace(cut, pieces=3)([long, short], CPU).columns["pooled"][rows]
+    assert not passes
+    assert after[1].equal(before[1]) and after[0, 1].equal(before[0, 1])
+    expected = (before[0, 0] + parts[0, 0] * 31 / 32 + parts[1, 0]).float() / (2 + 31 / 32)
+    assert torch.allclose(after[0, 0].float(), expected, atol=2e-3)

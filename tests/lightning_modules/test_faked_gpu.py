@@ -34,6 +34,7 @@ def mixed(monkeypatch):
     ("config", "options"),
     [
         ("kernel", ["--model.use_time", "true", "--active.strategy", "BALD", "--active.budget", 18]),
+        ("table", ["--active.budget", 18]),
         ("ensemble", []),
         ("ddt", ["--model.trainable_layers", 1, "--active.budget", 18]),
         ("bert", ["--model.trainable_layers", "all", "--trainer.gradient_clip_val", 1]),

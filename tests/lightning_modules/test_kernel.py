@@ -2,12 +2,14 @@ import math
 
 import pytest
 import torch
+from torch.nn import functional as F
 
 from datamodules.batches import Ragged
 from lightning_modules import KernelDetector
 from lightning_modules.layers import ridge as ridges
-from lightning_modules.layers.calibration import Calibration
-from lightning_modules.layers.kernel import Points, kernel, kernel_times, self_kernel
+from lightning_modules.layers.calibration import Calibration, Threshold
+from lightning_modules.layers.kernel import Points, kernel, kernel_times, self_kernel, text_kernel, wording_kernel
+from lightning_modules.layers.neighbours import Neighbours
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import TfIdf
 
@@ -19,26 +21,32 @@ def blobs(labels, classes=2, seed=0):
     vectors = 0.2 * torch.randn(len(labels), 2, 8, generator=generator) + torch.eye(8)[labels][:, None]
     ngrams = Ragged.of([torch.randperm(50, generator=generator)[:5].sort().values.int() for _ in labels])
     prior = 0.2 * torch.randn(len(labels), classes, generator=generator)
-    return Points(vectors, ngrams, prior, torch.rand(len(labels), generator=generator))
+    context = F.normalize(vectors[:, 0, :4])
+    return Points(vectors, ngrams, prior, torch.rand(len(labels), generator=generator), context)
 
 
 def test_the_kernel_against_worked_numbers():
     ngrams = Ragged.of([torch.tensor([1, 2]), torch.tensor([2, 3])])
     points = Points(
-        torch.tensor([[[0.0, 0]], [[1, 1]]]), ngrams, torch.tensor([[1.0, -1], [2, -2]]), torch.tensor([0, 0.15])
+        torch.tensor([[[0.0, 0]], [[1, 1]]]),
+        ngrams,
+        torch.tensor([[1.0, -1], [2, -2]]),
+        torch.tensor([0, 0.15]),
+        torch.zeros(2, 0),
     )
     text, prior = (math.exp(-1) + 0.5) / 2 + 0.2, 0.25 * 2
     assert kernel(points, points, TFIDF, False)[0, 1] == pytest.approx(text + prior)
     timed = kernel(points, points, TFIDF, True)
     assert timed[0, 1] == pytest.approx(text * (0.6 + 0.4 / math.e) + 0.05 / math.e + prior)
     assert torch.allclose(timed.diag(), self_kernel(points, True))
+    near = points._replace(context=torch.tensor([[1.0, 0], [0.6, 0.8]]))
+    assert kernel(near, near, TFIDF, False)[0, 1] == pytest.approx(0.4 * (text - 0.2) + 0.6 * 0.6 + 0.2 + prior)
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_the_closed_forms_equal_plain_solves(monkeypatch, seed):
-    monkeypatch.setattr(ridges, "RIDGES", (0.3,))
+def test_the_closed_forms_equal_plain_solves(seed):
     labels = torch.arange(15) % 3
-    points, new, model = blobs(labels, 3, seed), blobs(labels[:4], 3, 99), KernelRidge(3)
+    points, new, model = blobs(labels, 3, seed), blobs(labels[:4], 3, 99), KernelRidge(3, ridge=0.3)
     held_out = model.fit(points, labels, TFIDF)
 
     gram, cross = (kernel(points, points, TFIDF, False) + 0.3 * torch.eye(15), kernel(new, points, TFIDF, False))
@@ -47,10 +55,63 @@ def test_the_closed_forms_equal_plain_solves(monkeypatch, seed):
     assert torch.allclose(
         model.scores(new, TFIDF), cross @ torch.linalg.solve(gram, residuals) + 0.5 * new.prior, atol=1e-4
     )
-    variance = self_kernel(new, False) - (cross @ torch.linalg.solve(gram, cross.T)).diag()
-    assert torch.allclose(model.variance(new, TFIDF), variance, atol=1e-4)
+    covariance = kernel(new, new, TFIDF, False) - cross @ torch.linalg.solve(gram, cross.T)
+    assert torch.allclose(model.variance(new, TFIDF), covariance.diag(), atol=1e-4)
+    assert torch.allclose(model.covariance(new, TFIDF), covariance / 0.3, atol=1e-4)
     without_first = gram[0, 1:] @ torch.linalg.solve(gram[1:, 1:], residuals[1:]) + 0.5 * points.prior[0]
-    assert torch.allclose(held_out[0], without_first, atol=1e-4)
+    assert torch.allclose(held_out[0], model.calibration(without_first).softmax(dim=0), atol=1e-4)
+
+
+def test_the_low_rank_fit_equals_the_exact_one_where_its_support_spans_the_posts():
+    labels = torch.arange(20) % 2
+    rows, new = torch.arange(20).repeat(2), blobs(labels, seed=1)
+    gram = kernel(blobs(labels).take(rows), blobs(labels).take(rows), TFIDF, False)
+    targets = signed_targets(labels[rows], 2)
+    [exact], [low] = ridges._exact(gram, targets, [0.3]), ridges._low_rank(gram[:, :20], rows[:20], targets, [0.3])
+    cross = kernel(new, blobs(labels), TFIDF, False)
+    assert torch.allclose(cross @ low.weights, cross.repeat(1, 2) @ exact.weights.float(), atol=2e-3)
+    assert torch.allclose(low.errors, exact.errors.float(), atol=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_wording_is_compared_alike_whichever_ngrams_are_common(seed):
+    generator, tfidf = torch.Generator().manual_seed(seed), TfIdf(3000)
+    present = torch.rand(90, 3000, generator=generator) < 1 / torch.arange(1, 3001).sqrt()
+    present[0] = False
+    a, b = (Ragged.of([row.nonzero()[:, 0].int() for row in part]) for part in present.split(50))
+    tfidf.fit([a])
+    vectors = F.normalize(present * tfidf.idf)
+    assert torch.allclose(wording_kernel(a, b, tfidf), vectors[:50] @ vectors[50:].T, atol=1e-5)
+
+
+def test_a_post_joins_its_neighbours_whether_or_not_it_is_one_of_the_kept_posts():
+    pool, model = blobs(torch.arange(30) % 3, 3), Neighbours(2)
+    model.fit(pool, TFIDF)
+    likeness = text_kernel(pool, pool, TFIDF)
+    weights, nearest = likeness.fill_diagonal_(0).topk(2)
+    mixing = torch.eye(30).scatter(1, nearest, weights**2)
+    expected = mixing @ likeness.fill_diagonal_(1) @ mixing.T
+    context = model(pool, TFIDF)
+    assert torch.allclose(context @ context.T, expected / expected.diag().outer(expected.diag()).sqrt(), atol=1e-3)
+    assert torch.allclose(model(pool.take(torch.tensor([7])), TFIDF), context[7], atol=1e-5)
+
+
+@pytest.mark.parametrize(("rare", "expected"), [(2, 0.3), (8, 0.4), (11, None)])
+def test_the_threshold_is_half_the_best_f1_for_a_rare_class_and_gives_way_as_it_gets_common(rare, expected):
+    # Flagging the two likeliest gives an F1 of 2 * 1.2 / (2 + 2). Eight of 38 labels count as 9 of 40, or 0.225.
+    chances = torch.tensor([0.6, 0.6] + [0.8 / 36] * 36)
+    threshold = Threshold()
+    threshold.fit(torch.stack([1 - chances, chances], dim=1), (torch.arange(38) < rare).long(), positive=1)
+    assert threshold.value == pytest.approx(expected)
+
+
+def test_a_thousand_classes_are_learnt():
+    labels = torch.arange(1000).repeat(2)[:1200]
+    centres = F.normalize(torch.randn(1000, 2, 16, generator=torch.Generator().manual_seed(0)), dim=2)
+    points = blobs(labels % 8, 1000)._replace(vectors=3 * centres[labels], prior=torch.zeros(1200, 1000))
+    model = KernelRidge(1000, ridge=0.2, stretches=True)
+    model.fit(points, labels, TFIDF)
+    assert model(points, TFIDF).argmax(dim=1).eq(labels).float().mean() > 0.95
 
 
 def test_past_its_support_it_keeps_a_fixed_size_and_finds_a_rare_class():

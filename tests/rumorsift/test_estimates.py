@@ -10,8 +10,9 @@ from rumorsift.learner.estimates import Audited, estimate, in_words
 from tests.support import asked, read_rows, table_rows, write_rows
 
 
+@pytest.mark.parametrize("is_calibrated", [False, True])
 @pytest.mark.parametrize(("slope", "shift"), [(1, 0), (0, 0), (0.4, 1)], ids=["honest", "useless", "overconfident"])
-def test_the_intervals_hold_the_truth_whatever_the_models_confidence_is_worth(slope, shift):
+def test_the_intervals_hold_the_truth_whatever_the_models_confidence_is_worth(slope, shift, is_calibrated):
     held = []
     for seed in range(30):
         random = np.random.default_rng(seed)
@@ -19,7 +20,8 @@ def test_the_intervals_hold_the_truth_whatever_the_models_confidence_is_worth(sl
         truth = random.random(260) < expit(slope * logits + shift)
         scores = np.c_[expit(-logits), expit(logits)]
         found = estimate(
-            [Audited(scores[60:], scores[60:].argmax(axis=1), scores[:60], truth[:60].astype(int))], positive=1
+            [Audited(scores[60:], scores[60:].argmax(axis=1), scores[:60], truth[:60].astype(int), is_calibrated)],
+            positive=1,
         )
         flagged, truth = logits[60:] > 0, truth[60:]
         actual = {"accuracy": (flagged == truth).mean(), "recall": flagged[truth].mean(), "unfound": truth.sum()}
@@ -32,6 +34,16 @@ def audited(probabilities, labels, posts=1000, predicted=None):
     """Posts and checks that all have the same probabilities."""
     predicted = np.full(posts, np.argmax(probabilities) if predicted is None else predicted)
     return [Audited(np.tile(probabilities, (posts, 1)), predicted, np.tile(probabilities, (len(labels), 1)), labels)]
+
+
+def test_a_calibrated_model_gets_a_narrower_interval_while_the_checks_agree_with_it():
+    def width(is_calibrated):
+        [group] = audited([0.85, 0.15], (np.arange(20) < 3).astype(int))
+        _, low, high = estimate([group._replace(is_calibrated=is_calibrated)], 1)["accuracy"]
+        assert low < 0.85 < high
+        return high - low
+
+    assert width(True) < 0.75 * width(False)
 
 
 def test_there_is_no_estimate_from_a_handful_of_checks():

@@ -6,12 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
+from safetensors.torch import load_file
 
 from rumorsift import ActiveLearner, Detector, KernelDetector, Table
 from tests.support import asked, demo_rows, read_rows, table, unpack_released, write_rows
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack", "format-3"])
 def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
     runs, texts = unpack_released(name), {row["id"]: row["text"] for row in demo_rows()}
     ledgers = [(run / "labels.sqlite").read_bytes() for run in runs]
@@ -33,6 +35,59 @@ def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
         assert asked(run)[:18].equals(labels)
         assert table(run, "predictions")[: len(predictions)].equals(predictions)
     assert sorted(Path("runs").iterdir()) == runs
+
+
+@pytest.mark.parametrize("model", ["DDT", "KernelDetector"])
+def test_a_released_simulation_goes_on_with_its_own_recipe(lightning, model):
+    runs = unpack_released("format-3")
+    [run] = [run for run in runs if f"class_path: {model}" in (run / "config.yaml").read_text()]
+    for budget in (24, 30):  # the second config has the recipe spelt out
+        Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
+        assert "keeps its recipe" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
+        lightning("test", "--run_dir", run)
+    assert sorted(Path("runs").iterdir()) == runs
+    expected = pd.read_csv(f"{model}-at-30.csv")["p_rumour"].tolist()
+    assert table(run, "predictions").query("round == 3")["p_rumour"].tolist() == pytest.approx(expected, abs=5e-3)
+
+
+def test_the_two_recipes_are_never_pooled_and_the_changelogs_settings_restore_the_first(lightning):
+    [run] = [run for run in unpack_released("format-3") if "KernelDetector" in (run / "config.yaml").read_text()]
+    fit = ["fit", "--config", run / "config.yaml"]
+    lightning(*fit, "--run_dir", "second", "--seed_everything", 1)
+    lightning("report", run, "second")
+    assert "neighbours=0" in Path("report.csv").read_text()
+    first = ["--model.neighbours", 0, "--model.pieces", 1, "--model.ridge", "null", "--model.adapt_to_rarity", "false"]
+    lightning(*fit, *first, "--run_dir", "first")
+    expected = table(run, "predictions")["p_rumour"].tolist()
+    assert table("first", "predictions")["p_rumour"].tolist() == pytest.approx(expected, abs=2e-3)
+
+
+def test_a_released_learner_keeps_its_answers_scores_and_recipe_and_leaves_its_model_as_given():
+    [run], model = unpack_released("format-3-person"), KernelDetector("tests/tiny-bert")
+    learner = ActiveLearner(model, Table("posts.csv"), run_dir=run)
+    assert learner.answers.to_csv() == Path("answers.csv").read_text()
+    scores, expected = learner.scores(), pd.read_csv("scores.csv")
+    assert scores["status"].tolist() == expected["status"].tolist()
+    assert scores["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=2e-3)
+    learner.fit(8)
+    assert Detector.load(run).model.hparams["neighbours"] == 0
+    assert type(learner.strategy).__name__ == "Entropy"
+
+    ActiveLearner(model, Table("posts.csv"), run_dir="new").scores()
+    assert Detector.load("new").model.hparams["neighbours"] == 32
+
+
+def test_a_checkpoint_from_before_the_second_recipe_loads():
+    [run] = unpack_released("format-3-person")
+    saved = json.loads((run / "model/model.json").read_text())
+    checkpoint = {"state_dict": load_file(run / "model/model.safetensors"), "pytorch-lightning_version": "2.6.6"}
+    torch.save(checkpoint | {"hyper_parameters": saved["init_args"], "task": saved["task"]}, "old.ckpt")
+    texts = pd.read_csv("posts.csv")["text"]
+    assert (
+        Detector(KernelDetector.load_from_checkpoint("old.ckpt"))
+        .predict(texts)
+        .equals(Detector.load(run).predict(texts))
+    )
 
 
 SMALL = ["--config", "table.yaml", "--data.path", "posts.csv", "--model.encoder", "tests/tiny-bert", "--tsne", "false"]

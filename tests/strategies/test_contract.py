@@ -19,7 +19,9 @@ def signals(size=60, labelled=12, source=20, classes=2, seen=None, sharpness=1.0
     def normal(*shape):
         return torch.randn(shape, generator=generator)
 
+    factors = change(normal(size, 8)).float()
     return {
+        "covariance": lambda rows: factors[rows] @ factors[rows].T,
         "positive": 1,
         "probabilities": (sharpness * normal(size, classes)).softmax(dim=-1),
         "samples": (sharpness * normal(size, 4, classes)).softmax(dim=-1),

@@ -1,0 +1,32 @@
+"""Buffers whose size depends on the posts."""
+
+from collections.abc import MutableMapping
+from typing import Any
+
+from torch import Tensor, nn
+
+
+class Resizing(nn.Module):
+    """A module whose buffers take the size of those that it loads."""
+
+    optional: tuple[str, ...] = ()
+    """Buffers that models before run folder format 4 lack. Their first values leave those models' scores alone."""
+
+    def __init__(self, **buffers: Tensor) -> None:
+        super().__init__()
+        self._blank = buffers
+        for name, blank in buffers.items():
+            self.register_buffer(name, blank.clone())
+
+    def forget(self) -> None:
+        """Go back to how it was before any fit."""
+        for name, blank in self._blank.items():
+            setattr(self, name, blank.to(getattr(self, name).device, copy=True))
+
+    def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *others: Any) -> None:
+        for name, blank in self._blank.items():
+            if name in self.optional:
+                state.setdefault(prefix + name, blank)
+            if prefix + name in state:
+                setattr(self, name, getattr(self, name).new_empty(state[prefix + name].shape))
+        super()._load_from_state_dict(state, prefix, *others)
