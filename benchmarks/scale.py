@@ -79,7 +79,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as cache:
             os.environ["RUMORSIFT_CACHE"] = cache
             fill_cache(count)
-            for name in ("Entropy", "CoreSet", "BADGE"):
+            for name in ("Entropy", "LookAhead", "CoreSet", "BADGE"):
                 with multiprocessing.get_context("spawn").Pool(1) as pool:
                     opening, seconds, memory = pool.apply(measure, (count, name))
                 print(f"| {count:,} | {name} | {opening:.1f} s | {seconds:.1f} s | {memory:.1f} GB |", flush=True)

@@ -176,7 +176,7 @@ class DDT(PostClassifier):
             light = {name: posts.columns[name] for name in ("pooled", "ngrams") if name in posts.columns}
             posts_alone = Batches(light, posts.rows, 1024)
             for group, batch in zip(posts_alone.groups(), self.on_device(posts_alone), strict=True):
-                context[group] = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf).cpu().half()
+                context[group] = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf).context.cpu().half()
         return {**posts.columns, "context": context}
 
     def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:

@@ -104,27 +104,25 @@ class KernelDetector(ClosedForm):
         self.standardise.fit(batch["pooled"] for batch in target)
         self.axes.fit(self.standardise(batch["pooled"]) for batch in self.on_device(target))
         self.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
-        if self.neighbours:
-            [sample] = self.on_device(sample_of(target))
-            self.neighbours.fit(self._texts(sample), self.tfidf)
         if self.timeline:
             self.timeline.fit(torch.cat([batch["time"] for batch in self.on_device(target)]))
         if self.source:
             rows = source.rows[torch.randperm(len(source.rows))[:MAX_SOURCE_POSTS]]
             self.source.fit(next(self.on_device(Batches(source.columns, rows, len(rows)))))
             self.source.centre(self.on_device(target))
+        if self.neighbours:
+            [sample] = self.on_device(sample_of(target))
+            self.neighbours.fit(self._own_points(sample), self.tfidf)
 
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
         count, (views, _, kept) = len(posts.rows), self.axes.axes.shape
         vectors, priors = torch.empty(count, views, kept), torch.zeros(count, self.ridge.classes)
         context = torch.empty(count, self.neighbours.width if self.neighbours else 0, dtype=torch.half)
         for group, batch in zip(posts.groups(), self.on_device(posts), strict=True):
-            texts = self._texts(batch)
-            vectors[group] = texts.vectors.cpu()
-            if self.neighbours:
-                context[group] = self.neighbours(texts, self.tfidf).cpu().half()
-            if self.source:
-                priors[group] = self.source(batch).cpu()
+            points = self._own_points(batch)
+            points = self.neighbours(points, self.tfidf) if self.neighbours else points
+            vectors[group], priors[group] = points.vectors.cpu(), points.prior.cpu()
+            context[group] = points.context.cpu().half()
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return others | {"vectors": vectors, "prior": priors, "context": context}
 
@@ -132,6 +130,8 @@ class KernelDetector(ClosedForm):
         """Forget the target's labels, so that the source alone scores."""
         for part in filter(None, (self.ridge, self.timed_ridge, self.flagging)):
             part.forget()
+        if self.source:  # its classes' shares are the best guess at the target's
+            self.ridge.calibration.intercepts.copy_(self.source.ridge.calibration.intercepts)
 
     def learn(self, batch: Batch) -> None:
         points = self._points(batch)
@@ -170,10 +170,11 @@ class KernelDetector(ClosedForm):
         ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
         return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks, batch["context"].float())
 
-    def _texts(self, batch: Batch) -> Points:
-        """Return the points of a batch that has not been prepared, with their texts alone."""
+    def _own_points(self, batch: Batch) -> Points:
+        """Return the points of a batch that has not been prepared, each by itself."""
         vectors = self.axes(self.standardise(batch["pooled"])).float() / self.axes.axes.shape[1] ** 0.5
-        return Points.of_text(vectors, batch["ngrams"], self.ridge.classes)._replace(vectors=vectors)
+        points = Points.of_text(vectors, batch["ngrams"], self.ridge.classes)._replace(vectors=vectors)
+        return points._replace(prior=self.source(batch)) if self.source else points
 
 
 def _no_vectors(texts: Sequence[str], device: torch.device) -> Features:

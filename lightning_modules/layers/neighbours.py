@@ -14,6 +14,8 @@ MAX_POSTS, WIDTH = 2048, 256
 POSTS_PER_NEIGHBOUR = 10
 """A small pool gives fewer neighbours, or all of its posts would have the same ones."""
 SAME = 0.995
+PRIOR_GAIN = 2.0
+"""A mean over neighbours is surer than one post's prior, and has less spread."""
 
 
 def sample_of(pool: Batches) -> Batches:
@@ -35,10 +37,11 @@ class Neighbours(Resizing):
     lengths: Tensor
     axes: Tensor
     places: Tensor
+    prior: Tensor
 
     def __init__(self, count: int) -> None:
         none = torch.zeros(0)
-        super().__init__(vectors=none, ngrams=none.int(), lengths=none.long(), axes=none, places=none)
+        super().__init__(vectors=none, ngrams=none.int(), lengths=none.long(), axes=none, places=none, prior=none)
         self.count = count
 
     @property
@@ -48,20 +51,25 @@ class Neighbours(Resizing):
 
     def fit(self, pool: Points, tfidf: TfIdf) -> None:
         """Keep these posts, and the kernel's principal axes among them."""
-        self.vectors, (self.ngrams, self.lengths) = pool.vectors, pool.ngrams
+        self.vectors, (self.ngrams, self.lengths), self.prior = pool.vectors, pool.ngrams, pool.prior
         energies, axes = torch.linalg.eigh(self._likeness(pool, tfidf).cpu())
         energies, axes = energies[-WIDTH:].clamp_min(1e-3), axes[:, -WIDTH:]
         self.axes, self.places = (axes / energies.sqrt()).to(self.vectors), (axes * energies.sqrt()).to(self.vectors)
 
-    def forward(self, points: Points, tfidf: TfIdf) -> Tensor:
-        """Return ``[B, R]`` vectors of length 1: each post plus its neighbours, weighted by their likeness squared."""
+    def forward(self, points: Points, tfidf: TfIdf) -> Points:
+        """Give the points a context and a prior that their neighbours share in, each by its likeness squared."""
         with torch.autocast(points.vectors.device.type, enabled=False):
             likeness = self._likeness(points, tfidf)
             count = min(self.count, max(1, len(self.vectors) // POSTS_PER_NEIGHBOUR))
             # A post is not its own neighbour, so it is described alike whether or not it was kept.
             weights, nearest = likeness.masked_fill(likeness > SAME, 0).topk(count)
-            others = F.embedding_bag(nearest, self.places, mode="sum", per_sample_weights=weights.square())
-            return F.normalize(likeness @ self.axes + others)
+            weights = weights.square()
+            places, priors = (
+                F.embedding_bag(nearest, own, mode="sum", per_sample_weights=weights)
+                for own in (self.places, self.prior)
+            )
+            prior = PRIOR_GAIN * (points.prior + priors) / (1 + weights.sum(dim=1, keepdim=True))
+            return points._replace(context=F.normalize(likeness @ self.axes + places), prior=prior)
 
     def _likeness(self, points: Points, tfidf: TfIdf) -> Tensor:
         kept = points._replace(vectors=self.vectors, ngrams=Ragged(self.ngrams, self.lengths))

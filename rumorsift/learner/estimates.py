@@ -39,9 +39,9 @@ class View(NamedTuple):
 
 DOUBTED = View(Belief(1, 0.4, 0.6), 0.2, 0.25, 0.2)
 """The confidence may be anything from worthless to twice too timid, and the class shares far off."""
-TRUSTED = View(Belief(1, 0.15, 0.2), 0.05, 0.12, 0.1)
+TRUSTED = View(Belief(1, 0.15, 0.25), 0.05, 0.12, 0.1)
 """It was fitted to the leave-one-out scores of all the labels, and is about right."""
-TRUST = 0.85
+TRUST = 0.75
 """The chance of that for a calibrated model, before the checks have their say."""
 
 

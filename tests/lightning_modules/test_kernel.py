@@ -91,9 +91,10 @@ def test_a_post_joins_its_neighbours_whether_or_not_it_is_one_of_the_kept_posts(
     weights, nearest = likeness.fill_diagonal_(0).topk(2)
     mixing = torch.eye(30).scatter(1, nearest, weights**2)
     expected = mixing @ likeness.fill_diagonal_(1) @ mixing.T
-    context = model(pool, TFIDF)
+    _, _, prior, _, context = model(pool, TFIDF)
+    assert torch.allclose(prior, 2 * mixing @ pool.prior / mixing.sum(dim=1, keepdim=True), atol=1e-5)
     assert torch.allclose(context @ context.T, expected / expected.diag().outer(expected.diag()).sqrt(), atol=1e-3)
-    assert torch.allclose(model(pool.take(torch.tensor([7])), TFIDF), context[7], atol=1e-5)
+    assert torch.allclose(model(pool.take(torch.tensor([7])), TFIDF).context, context[7], atol=1e-5)
 
 
 @pytest.mark.parametrize(("rare", "expected"), [(2, 0.3), (8, 0.4), (11, None)])
