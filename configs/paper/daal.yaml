@@ -4,6 +4,8 @@ model:
   class_path: DDT
   init_args:
     encoder: auto
+    neighbours: 0
+    ridge: null
 data:
   class_path: PHEME
 active:

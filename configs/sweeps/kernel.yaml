@@ -4,4 +4,4 @@ grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]
   data.split: [random, chronological]
   seed_everything: [0, 1, 2, 3, 4]
-  active.strategy: [Entropy, Random]
+  active.strategy: [LookAhead, Random]

@@ -8,4 +8,4 @@ settings:
 grid:
   data.site: [politifact, gossipcop]
   seed_everything: [0, 1, 2, 3, 4, 5, 6]
-  active.strategy: [Entropy, Random]
+  active.strategy: [LookAhead, Random]

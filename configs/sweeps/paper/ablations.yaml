@@ -1,6 +1,8 @@
 # The DDT paper's figure 5, and what the closed-form share of the logits adds.
 config: ../../ddt.yaml
 settings:
+  model.neighbours: 0  # the paper's claims are tested without rumorsift's neighbours
+  model.ridge: null
   active.budget: 0.3
 grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

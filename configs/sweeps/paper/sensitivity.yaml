@@ -1,5 +1,8 @@
 # The DDT paper's figures 6 to 8.
 config: ../../ddt.yaml
+settings:
+  model.neighbours: 0  # the paper's claims are tested without rumorsift's neighbours
+  model.ridge: null
 grid:
   data.target: [germanwings-crash]
   seed_everything: [0, 1, 2]
