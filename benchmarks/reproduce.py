@@ -24,7 +24,7 @@ def full_grid(sweep: Path, folder: Path) -> Path:
     """Write a copy of the sweep that has every event, five seeds and the whole budget."""
     settings = yaml.safe_load(sweep.read_text().replace("../../", f"{packaged_configs().as_posix()}/"))
     settings["grid"] |= {"data.target": list(EVENTS), "seed_everything": list(range(5))}
-    settings.pop("settings", None)
+    settings.get("settings", {}).pop("active.budget", None)
     (folder / sweep.name).write_text(yaml.safe_dump(settings))
     return folder / sweep.name
 

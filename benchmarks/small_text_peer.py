@@ -1,7 +1,7 @@
 """Take Germanwings to 20% labelled with small-text and with the kernel detector, and print a Markdown table.
 
-Both get the same split, first labels, schedule and query rule, and no source events. Each is timed as a process of
-its own, imports included, with its model already downloaded and nothing else cached.
+Both get the same split, first labels, schedule and query rule, and neither uses source events or neighbours. Each is
+timed as a process of its own, imports included, with its model already downloaded and nothing else cached.
 """
 
 import argparse
@@ -76,6 +76,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, config = Path(name), Path(__file__).parents[1] / "configs/kernel.yaml"
         settings = ["--model.use_source=false", "--active.budget=0.2", f"--seed_everything={options.seed}"]
+        settings += ["--active.strategy=Entropy", "--model.neighbours=0", "--model.ridge=null"]
+        settings += ["--model.adapt_to_rarity=false"]
         ours = seconds_to_run(
             "-m", "rumorsift", "fit", "-c", config, "--run_dir", folder / "run", *settings, RUMORSIFT_CACHE=name
         )
