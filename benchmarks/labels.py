@@ -2,11 +2,13 @@
 
     python benchmarks/labels.py [kernel] [ddt] [table] [rare] [articles] [--seeds 0 10]
 
-Each run is kept, so the same command goes on after a stop, and several may work at once. Other options go to every run.
+Each run is kept, so the same command goes on after a stop, and several may work at once: delete the folder after a
+change to the code. Other options go to every run.
 """
 
 import argparse
 from collections.abc import Callable, Iterator
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
@@ -23,6 +25,7 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.reports.comparison import estimate
+from rumorsift.store.identity import short_hash
 from rumorsift.store.scores import has_scores, read_scores
 
 SITES = ["politifact", "gossipcop"]
@@ -100,8 +103,9 @@ def rounds_of(settings: list[str], memo: Memo, folder: Path) -> Iterator[dict[st
 def results(name: str, seeds: range, corpora: list[str], more: list[str], folder: Path) -> pd.DataFrame:
     """Return a study's rounds, and run whatever has been neither run nor taken by another process."""
     study, memo = STUDIES[name], Memo()
-    for corpus, seed, arm in pd.MultiIndex.from_product([corpora, seeds, list(study.arms)]):
-        path = folder / f"{name}-{corpus}-{seed}-{arm}.csv"
+    grid = product(corpora, seeds, study.arms)
+    paths = {(corpus, seed, arm): folder / f"{name}-{corpus}-{seed}-{arm}.csv" for corpus, seed, arm in grid}
+    for (corpus, seed, arm), path in paths.items():
         try:
             with FileLock(path.with_suffix(".lock"), blocking=False), TemporaryDirectory(dir=folder) as scratch:
                 if path.exists():
@@ -124,8 +128,10 @@ def results(name: str, seeds: range, corpora: list[str], more: list[str], folder
                 draft.replace(path)
         except Timeout:
             continue
-    rounds = pd.concat(pd.read_csv(path, dtype={"arm": str}) for path in folder.glob(f"{name}-*.csv"))
-    return rounds[rounds["seed"].isin(seeds) & rounds["corpus"].isin(corpora)]
+    for path in paths.values():
+        with FileLock(path.with_suffix(".lock")):  # another process may still be at it
+            pass
+    return pd.concat(pd.read_csv(path, dtype={"arm": str}) for path in paths.values())
 
 
 def shown(by_seed: pd.Series, form: str = ".3f") -> str:
@@ -175,7 +181,11 @@ def draw(rounds: pd.DataFrame, path: Path) -> None:
     """Save the README's picture."""
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    names = {"default": "LookAhead with neighbours (the default)", "0.2.0": "Entropy", "0.2.0, random": "Random picks"}
+    names = {
+        "default": "LookAhead, with neighbours (the default)",
+        "0.2.0": "Entropy, no neighbours",
+        "0.2.0, random": "Random picks, no neighbours",
+    }
     for (arm, name), colour, marker in zip(names.items(), ("#0072b2", "#d55e00", "#666666"), "os^", strict=True):
         curves = rounds[rounds["arm"].eq(arm)].pivot_table("accuracy", "seed", "labels")
         mean, low, high = np.array([estimate(curves[count]) for count in curves]).T
@@ -238,6 +248,7 @@ def main() -> None:
     parser.add_argument("--folder", type=Path, default=Path("runs/labels"))
     options, more = parser.parse_known_args()
     console.prepare()
+    options.folder /= short_hash(more) if more else ""
     options.folder.mkdir(parents=True, exist_ok=True)
     for name in options.studies or STUDIES:
         seeds = range(*options.seeds or [STUDIES[name].seeds])

@@ -57,9 +57,11 @@ def measure(posts: dict[str, Any], counts: list[int]) -> pd.DataFrame:
     model.build(Task(["non-rumour", "rumour"], "rumour"))
     columns = {"pooled": posts["pooled"], "label": labels, **Ngrams()(posts["texts"], CPU).columns}
     pool = Batches(columns, torch.arange(len(labels)), model.scoring_batch_size)
+    start = time.perf_counter()
     model.observe(pool, pool)
     pool = Batches(model.prepare(pool), pool.rows, pool.size)
-    vectors, seconds = pool.columns["vectors"].flatten(1).numpy(), {}
+    once = {"ours": time.perf_counter() - start}
+    vectors, seconds = pool.columns["vectors"].flatten(1).numpy(), dict[object, Any]()
     for count in counts:
 
         def ours(count: int = count) -> None:
@@ -71,7 +73,7 @@ def measure(posts: dict[str, Any], counts: list[int]) -> pd.DataFrame:
             KernelRidge(0.2, kernel="rbf", gamma=0.25).fit(vectors[:count], labels[:count]).predict(vectors)
 
         seconds[count] = {"ours": median_seconds(ours), "scikit-learn": median_seconds(theirs)}
-    return pd.DataFrame(seconds)
+    return pd.DataFrame(seconds | {"once, before any fit": once})
 
 
 def main() -> None:
@@ -94,7 +96,7 @@ def main() -> None:
     print(f"Seconds to refit and to score {options.posts:,} posts; median of {REPEATS}.\n")
     print(f"| Labels | {' | '.join(seconds.index)} |\n|" + " ---: |" * (1 + len(seconds)))
     for count, own in seconds.items():
-        print(f"| {count:,} | {' | '.join(f'{value:.2f}' for value in own)} |")
+        print(f"| {count} | {' | '.join(f'{value:.2f}' for value in own)} |")
 
 
 if __name__ == "__main__":

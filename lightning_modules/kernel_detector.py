@@ -159,6 +159,15 @@ class KernelDetector(ClosedForm):
     def threshold(self) -> float | None:  # type: ignore[override]
         return self.flagging.value if self.flagging else None
 
+    def decide(self, probabilities: Tensor) -> Tensor:
+        # Among several classes the likeliest can be below the threshold, which is only meant to flag more.
+        likeliest = probabilities.argmax(dim=1)
+        return (
+            torch.where(likeliest == self.task.positive_index, likeliest, super().decide(probabilities))
+            if self.threshold
+            else likeliest
+        )
+
     def covariance(self, batch: Batch) -> Tensor:
         return (self.timed_ridge or self.ridge).covariance(self._points(batch), self.tfidf)
 

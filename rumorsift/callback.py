@@ -119,7 +119,8 @@ class ActiveLearning(Callback):
                     learner.start(trainer)
                 learner.pick_first(self.schedule.after(0), None if self.initial else lambda: trainer)
             if learner.has_news and data.ranks.on_first(lambda: not learner.questions.labels):
-                Round(learner, self.schedule.after(0), self._evaluator).run_without_fit(trainer)
+                # With no picks, the first posts are random.
+                Round(learner, 0 if self.initial else self.schedule.after(0), self._evaluator).run_without_fit(trainer)
             self._ask()
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:

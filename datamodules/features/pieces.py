@@ -9,14 +9,15 @@ import torch
 from datamodules.batches import Column
 from datamodules.columns import Sequences
 
-CHARACTERS_PER_TOKEN = 4
-"""A little under the rate of English, so that few pieces are cut in their turn."""
+BYTES_PER_TOKEN = 4
+"""In UTF-8. It is about right for English, Ukrainian and Chinese alike, and needs no tokenizer."""
 CHUNK = 1024
 
 
 def later_pieces(text: str, pieces: int, max_length: int) -> list[str]:
     """Return what follows a text's first piece, in pieces of whole words that an encoder can read."""
-    size = CHARACTERS_PER_TOKEN * max_length
+    opening = text[: BYTES_PER_TOKEN * max_length]
+    size = BYTES_PER_TOKEN * max_length // round(len(opening.encode()) / len(opening))
     return textwrap.wrap(text[: (pieces + 1) * size], size, break_on_hyphens=False)[1:pieces]
 
 
@@ -31,8 +32,8 @@ def with_later_pieces(
         return openings
     flat = [piece for own in pieces for piece in own]
     vectors, counts = encode(flat), torch.tensor([len(own) for own in pieces])
-    weights, starts = torch.tensor([len(piece) for piece in flat]), counts.cumsum(0) - counts
-    weights = weights / (CHARACTERS_PER_TOKEN * max_length)
+    weights, starts = torch.tensor([len(piece.encode()) for piece in flat]), counts.cumsum(0) - counts
+    weights = weights / (BYTES_PER_TOKEN * max_length)
     means = []
     for own in torch.from_numpy(rows).split(CHUNK):
         span = torch.arange(int(starts[own[0]]), int(starts[own[-1]] + counts[own[-1]]))

@@ -125,7 +125,7 @@ def _refit(learner: ActiveLearner, is_stand_in: bool) -> bool:
     elif learner.model.version is None:
         learner.prepare()  # so that the first answer is learnt at once
     if not learner.ledger.round_count() and not learner.questions.picks() and learner.questions.draw(1):
-        learner.query(PICKS)  # until there are picks, the page shows random posts
+        learner.pick_first(PICKS, learner.new_trainer)  # until there are picks, the page shows random posts
     return has_news
 
 

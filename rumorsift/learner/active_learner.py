@@ -88,7 +88,7 @@ class ActiveLearner(LearnerState):
             self.catch_up()
             self._count, questions = int(count), self.questions
             if not (questions.labels or (self._own and self.can_score({}))):
-                self.pick_first(self._count, self._new_trainer)
+                self.pick_first(self._count, self.new_trainer)
             elif self.has_news or len(questions.picks()) < len(questions.draw(self._count)):
                 self.fit(self._count)
             return self.ledger.posts.as_table((questions.picks() or questions.draw(self._count))[:count])
@@ -178,7 +178,7 @@ class ActiveLearner(LearnerState):
         if not trainer or not strategy.needs or (needs_a_classifier(strategy) and not self.can_score({})):
             ranks.on_first(lambda: self.questions.offer_first(self.questions.draw(count), None))
         elif ranks.on_first(lambda: len(self.questions.picks()) < len(self.questions.draw(count))):
-            self.start(trainer())
+            self._start_under(trainer())
             self.model.reset()  # another run may have fitted it since it started
             with data.teaching({}):
                 pool = ranks.on_first(lambda: self.questions.draw(len(data.split.pool)))
@@ -192,12 +192,12 @@ class ActiveLearner(LearnerState):
         with self.folder.locked(), quiet():
             self.catch_up()
             require(self.data.split.pool, "There are no posts yet: add some")
-            self.start(self._new_trainer())
+            self._start_under(self.new_trainer())
 
     def fit(self, count: int, is_stand_in: bool = False) -> None:
         """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""
         with self.folder.locked(), quiet():
-            trainer = self._new_trainer(round_ := Round(self, count, is_stand_in=is_stand_in))
+            trainer = self.new_trainer(round_ := Round(self, count, is_stand_in=is_stand_in))
             if self.questions.labels:
                 with interruptible(trainer):
                     trainer.fit(self.model, datamodule=self.data)
@@ -228,7 +228,12 @@ class ActiveLearner(LearnerState):
             self._detector, self._fitted_by = (rounds, Detector.load(self.folder.path)), None
         return self._detector[1]
 
-    def _new_trainer(self, *callbacks: Callback) -> Trainer:
+    def _start_under(self, trainer: Trainer) -> None:
+        self.start(trainer)
+        self.model.trainer = trainer  # by which any other learner that uses this model knows that it has changed
+
+    def new_trainer(self, *callbacks: Callback) -> Trainer:
+        """Return a Trainer for one fit."""
         arguments: dict[str, Any] = dict(self._trainer_arguments)
         own = [copy.deepcopy(callback) for callback in arguments.pop("callbacks", ())]  # an old one remembers its fit
         with quiet():
@@ -236,6 +241,7 @@ class ActiveLearner(LearnerState):
         require(
             trainer.world_size == 1, "An ActiveLearner fits in one process: for more, use the ActiveLearning callback"
         )
+        require(trainer.precision == "32-true" or "mixed" in trainer.precision, "Use 32-bit or mixed precision")
         return trainer
 
     def _posts_of(self, ids: Iterable[Any]) -> dict[str, str]:

@@ -66,6 +66,8 @@ class LearnerState:
         self.notes = data.ranks.on_first(self._open)
         self.catch_up()
         self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
+        if isinstance(data, Table) and data.earlier and not model.uses_source:
+            self.notes.append(f"{type(model).__name__} learns nothing from that source with these settings.")
         require_needs(strategy, model, data)
 
     @cached_property
@@ -97,7 +99,9 @@ class LearnerState:
         """Whether there is something to learn that no committed round has seen."""
 
         def is_behind() -> bool:
-            has_work = bool(self.questions.labels) or (bool(self._own) and self.can_score({}))
+            has_work = bool(self.questions.labels) or (
+                self.can_score({}) and bool(self._own or self.ledger.round_count())
+            )
             return has_work and self.ledger.fitted != (self.ledger.entries(), self.basis)
 
         return self.data.ranks.on_first(is_behind)

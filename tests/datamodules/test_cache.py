@@ -12,6 +12,7 @@ from datamodules.errors import InputError
 from datamodules.features import encoder as encoding
 from datamodules.features.cache import Entry, FeatureCache, text_key
 from datamodules.features.encoder import FrozenEncoder
+from datamodules.features.pieces import later_pieces
 from datamodules.features.pretrained import describe
 from tests.support import demo_rows, start_child, table
 
@@ -129,3 +130,7 @@ def test_the_lowest_layer_reads_a_long_text_in_pieces_and_a_short_one_as_before(
     assert after[1].equal(before[1]) and after[0, 1].equal(before[0, 1])
     expected = (before[0, 0] + parts[0, 0] * 31 / 32 + parts[1, 0]).float() / (2 + 31 / 32)
     assert torch.allclose(after[0, 0].float(), expected, atol=2e-3)
+
+
+def test_a_script_of_many_bytes_gets_shorter_pieces():
+    assert [len(piece) for piece in later_pieces("水" * 480, 4, 128)] == [170, 140]

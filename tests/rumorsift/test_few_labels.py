@@ -4,8 +4,19 @@ import shutil
 
 import pandas as pd
 import pytest
+import torch
 
-from rumorsift import ActiveLearner, BertBaseline, Demo, Detector, KernelDetector, LookAhead, StackingEnsemble, Table
+from rumorsift import (
+    ActiveLearner,
+    BertBaseline,
+    Demo,
+    Detector,
+    KernelDetector,
+    LookAhead,
+    StackingEnsemble,
+    Table,
+    Task,
+)
 from tests.support import asked, table, table_rows
 
 POSTS = pd.DataFrame(table_rows(200)).set_index("id")
@@ -68,6 +79,41 @@ def test_a_rare_class_is_flagged_below_one_half_by_the_learner_and_by_its_saved_
     assert (
         Detector.load("True").predict(POSTS["text"][scores.index])["predicted"].tolist() == scores["predicted"].tolist()
     )
+
+
+def test_a_threshold_never_flags_less_than_the_likeliest_class_would():
+    model = KernelDetector(None)
+    model.build(Task(list("abcde"), "a"))
+    model.flagging.chosen = torch.tensor([0.3])
+    probabilities = torch.tensor([[0.28, 0.18, 0.18, 0.18, 0.18], [0.35, 0.65, 0, 0, 0], [0.25, 0, 0.75, 0, 0]])
+    assert model.decide(probabilities).tolist() == [0, 0, 2]
+
+
+def test_a_learner_predicts_as_before_when_another_takes_its_model_to_pick():
+    model = KernelDetector(None)
+    first = ActiveLearner(model, Table(POSTS[:60]))
+    before = first.predict(POSTS["text"][60:70])
+    ActiveLearner(model, Table(POSTS[["text"]][100:])).query(5)
+    assert first.predict(POSTS["text"][60:70])["p_fake"].tolist() == pytest.approx(before["p_fake"].tolist(), abs=1e-4)
+
+
+class Narrow(KernelDetector):
+    def __init__(self, width=64):
+        super().__init__(None, width=width)
+
+
+def test_a_subclass_that_does_not_name_the_recipes_settings_loads():
+    expected = ActiveLearner(Narrow(), Table(POSTS[:60]), run_dir="run").predict(POSTS["text"][60:70])
+    assert Detector.load("run").predict(POSTS["text"][60:70]).equals(expected)
+
+
+def test_a_corpus_goes_back_to_its_source_when_every_label_is_undone():
+    data = Demo()
+    learner = ActiveLearner(KernelDetector(None), data)
+    learner.teach({id_: data.labels[id_] for id_ in data.split.pool[:12]})
+    assert "unchecked" not in set(learner.scores()["status"])
+    learner.undo(data.split.pool[:12])
+    assert set(learner.scores()["status"]) == {"unchecked"}
 
 
 def test_first_picks_know_nothing_of_the_models_last_run():
