@@ -5,7 +5,6 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from datamodules.links import LINK, LINK_TO_SPACE
 
@@ -49,6 +48,8 @@ class Shingles:
     """Each text's set of words and word pairs, leaving out links and letter case."""
 
     def __init__(self, texts: Sequence[str]) -> None:
+        from sklearn.feature_extraction.text import HashingVectorizer  # which takes seconds
+
         hasher = HashingVectorizer(
             ngram_range=(1, 2), token_pattern=r"\w+", binary=True, norm=None, alternate_sign=False
         )

@@ -1,8 +1,13 @@
 """Class names, as people write them."""
 
+import json
 import re
+import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import filterfalse
 
 from datamodules.errors import require
 from datamodules.tables import column_key
@@ -15,42 +20,84 @@ DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
 DEFAULT_CLASSES = ("misinformation", "other")
 # "False" is not here: in a column called is_fake it means the opposite.
 MISINFORMATION = {"fake", "fake_news", "rumour", "rumor", "misinformation", "misinfo", "disinformation", "hoax"}
-NO_LABEL = {"", "_", "?", "na", "n/a", "#n/a", "nan", "null", "unlabelled", "unlabeled"}
+NO_LABEL = {"", "_", "?", "??", "???", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "nil", "none"}
+NO_LABEL |= {"unlabelled", "unlabeled", "no_label", "not_labelled", "not_labeled", "(blank)", "(none)", "undefined"}
+NO_LABEL |= {"skip", "skipped", "todo", "tbd", "\u2013", "\u2014", "\u2212"}
+LIST_OF_ONE = re.compile(r"""\[\s*+("(?:[^"\\]|\\.)*+"|'[^']*+'|[^,"'\[\]]*+)\s*+\]""")
+RARE, MANY_LABELS = 0.02, 50
+
+
+def plain_label(label: Name) -> str:
+    """Return a label out of its list, as in doccano's ``["fake"]``, and without a full stop or the end of ``1.0``."""
+    text = unicodedata.normalize("NFC", str(label)).strip()
+    if found := LIST_OF_ONE.fullmatch(text):
+        text = found[1].strip("'")
+        with suppress(ValueError):
+            text = json.loads(text) if text.startswith('"') else text
+    return DECIMALS.sub("", text.strip().rstrip(".").rstrip())
 
 
 def label_key(label: Name) -> str:
-    """Return a label without what does not make it another: case, spacing, and the decimals of ``1.0``."""
-    return column_key(DECIMALS.sub("", str(label).strip()))
+    """Return a label without anything that does not make it another."""
+    return column_key(plain_label(label))
+
+
+def are_several(label: str) -> bool:
+    """Return whether a cell holds a list or an object that is not one label."""
+    return label[:1] + label[-1:] in ("[]", "{}") and not LIST_OF_ONE.fullmatch(label)
+
+
+def none_keys(labels: Iterable[str]) -> set[str]:
+    """Return the keys that mean no label among these. Beside 0, so does -1, as in scikit-learn."""
+    return NO_LABEL | ({label_key(-1)} if "0" in map(label_key, labels) else set())
 
 
 def find_class(name: Name, classes: Iterable[str]) -> str | None:
     """Return the class that ``name`` spells, if any."""
     keys = {label_key(name), *(["yes" if name else "no"] if isinstance(name, bool) else [])}
-    return next((own for own in classes if label_key(own) in keys), None)
+    found = [own for own in classes if own == name or label_key(own) in keys - {""}]
+    return next((own for own in found if own == name), found[0] if found else None)
 
 
-def choose_classes(written: Iterable[str], named: Sequence[Name] | str | None) -> tuple[str, ...]:
+def class_names(named: Sequence[Name] | str | None) -> Sequence[Name] | None:
+    """Return the classes of the settings, which may be one string with commas."""
+    return [name.strip() for name in named.split(",")] if isinstance(named, str) else named
+
+
+def choose_classes(written: Iterable[str], names: Sequence[Name] | None) -> tuple[str, ...]:
     """Return the classes that the settings name, or else those of a label column, each in its commonest spelling."""
     spellings: dict[str, str] = {}
     counts = Counter(written)
-    for label in sorted(counts, key=lambda label: (-counts[label], label.swapcase())):
-        spellings.setdefault(label_key(label), DECIMALS.sub("", label))
-    if named is not None:
-        names = [name.strip() for name in named.split(",")] if isinstance(named, str) else named
+    for label in sorted(filterfalse(are_several, counts), key=lambda label: (-counts[label], label.swapcase())):
+        spellings.setdefault(label_key(label), plain_label(label))
+    if names is not None:
         classes = [n if isinstance(n, str) else find_class(n, spellings.values()) or str(n).lower() for n in names]
         require(
             1 < len(classes) == len({label_key(name) for name in classes} - {""}),
             "data.classes must name two classes or more, each once, as in: --data.classes fake,real",
         )
     else:
-        classes = [spellings[key] for key in sorted(spellings.keys() - NO_LABEL)] or list(DEFAULT_CLASSES)
+        classes = [spellings[key] for key in sorted(spellings.keys() - none_keys(spellings))] or list(DEFAULT_CLASSES)
         if len(classes) == 1:
-            require(recognise(classes), f"Every label is {classes[0]!r}: name all the classes as --data.classes")
+            require(recognise(classes), f"Every label is {classes[0][:60]!r}: name all the classes as --data.classes")
             classes.append(DEFAULT_CLASSES[1])
     require(
         len(classes) <= MAX_CLASSES, f"There are {len(classes):,} labels, over the limit of {MAX_CLASSES:,} classes"
     )
     return tuple(classes)
+
+
+def likely_slips(counts: Mapping[str, int]) -> list[tuple[str, str | None]]:
+    """Return each rare class that is nearly a commoner one, with that, and each that only one of many posts has."""
+    total, slips = sum(counts.values()), list[tuple[str, str | None]]()
+    keys = {label_key(name)[:60]: name for name in counts}
+    for key, name in keys.items() if len(counts) > 2 else ():
+        if counts[name] <= max(2, RARE * total):
+            commoner = [other for other, own in keys.items() if counts[own] > counts[name]][:100]
+            close = get_close_matches(key, commoner, 1, 0.7) or [other for other in commoner if other.startswith(key)]
+            if close or (counts[name] == 1 and total >= MANY_LABELS):
+                slips.append((name, keys[close[0]] if close else None))
+    return slips
 
 
 def recognise(classes: Iterable[str]) -> str | None:

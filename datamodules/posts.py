@@ -9,7 +9,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from datamodules.errors import InputError
-from datamodules.tables import column_key
+from datamodules.tables.sheet import column_key, in_words
 
 ROUNDED_ID = r"\d([.,]\d+)?[eE]\+\d+"
 
@@ -47,8 +47,7 @@ def refuse_rows(rows: pd.DataFrame, faulty: pd.Series, column: str, fault: str, 
     """Refuse the first of the ``faulty`` rows, naming its place and its value in ``column``."""
     if faulty.any():
         row = rows[faulty].iloc[0]
-        place = f"line {row.name}" if str(row.name)[0].isdigit() else row.name
-        raise InputError(f"{origin}, {place}: the {column} {row[column][:60]!r} {fault}")
+        raise InputError(f"{origin}, {in_words(row.name)}: the {column} {row[column][:60]!r} {fault}")
 
 
 def one_spelling(names: pd.Series) -> pd.Series:

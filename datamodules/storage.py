@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
-import pooch
 from filelock import FileLock
 
 from datamodules.errors import InputError
@@ -134,6 +133,8 @@ class Download:
         path = data_folder() / self.name
         if path.exists():
             return path
+        import pooch  # here, since reading a table should not wait for it
+
         remedy = f"Get it from {self.url} and save it as {path}"
         try:
             pooch.retrieve(self.url, self.checksum, path.name, path.parent, progressbar=True)

@@ -1,6 +1,8 @@
 """A user's own table of posts."""
 
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from functools import cached_property
 from os import PathLike, fspath
 from pathlib import Path
@@ -10,35 +12,38 @@ import pandas as pd
 
 from datamodules.base import PostsDataModule, absolute, find_event
 from datamodules.corpora.earlier import EarlierLabels, RunReader
-from datamodules.corpora.table_rows import (
-    exact_ids,
-    leave_out,
-    one_post_for_each_wording,
-    open_posts,
-    post_ids,
-    post_labels,
-    post_parts,
-    with_short_texts,
-)
-from datamodules.duplicates import wording_key
-from datamodules.errors import require
-from datamodules.labels import NO_LABEL, Name, choose_classes, find_class, label_key, recognise
+from datamodules.errors import InputError, require
+from datamodules.labels import NO_LABEL, Name, choose_classes, class_names, find_class, label_key, recognise
 from datamodules.language import MIXED, detect_language
 from datamodules.posts import Corpus, one_spelling, refuse_rows
+from datamodules.reading.notes import Notes
+from datamodules.reading.posts import (
+    ask_about_slips,
+    identified,
+    one_post_for_each_wording,
+    post_labels,
+    post_parts,
+    with_usable_labels,
+)
+from datamodules.reading.rows import ROLES, Rows, read_rows
+from datamodules.reading.sources import Reading
+from datamodules.reading.summary import about_classes, summary
 from datamodules.splits import TEST, SplitName
-from datamodules.tables.formats import encoding_notes
 from datamodules.tables.records import HUB
+from datamodules.tables.sheet import in_words
+from datamodules.tables.times import TimeError, parse_times
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict
 
-    Source: TypeAlias = str | PathLike[str] | pd.DataFrame | Dataset | DatasetDict
+    Source: TypeAlias = str | PathLike[str] | Sequence[str | PathLike[str]] | pd.DataFrame | Dataset | DatasetDict
 else:
-    Source = str  # the only kind that a command line or YAML can give
+    Source = str | list[str]  # the only kinds that a command line or YAML can give
 
 WHOLE_TABLE = "all posts"
 STANDARD_INPUT = "-"
-ROLES = ("id", "text", "label", "domain", "time", "split")
+Column = str | int | None
+"""A column's name, or its number counted from 1."""
 
 
 @dataclass(frozen=True)
@@ -46,20 +51,18 @@ class Contents:
     """A table, as it was when it was read.
 
     Attributes:
-        header: The columns' names.
-        cells: Every row's cells, in the file's order.
-        rows: The same rows' ``given`` id, ``name``, ``text``, ``wording`` and ``label``, by line.
-        has_labels: Whether there is a column of labels.
+        read: Its rows, as they were read.
+        rows: The same rows by their places, each also with its ``given`` id, its ``name`` and its class as ``label``.
+        summary: How it was understood, in a sentence or two.
         unmerged: The rows that have a text, as posts, in the file's order.
         corpus: One post for each wording.
         classes: The label names.
         positive: The class that is misinformation, if that is known.
     """
 
-    header: list[str]
-    cells: list[list[str]]
+    read: Rows
     rows: pd.DataFrame
-    has_labels: bool
+    summary: list[str]
     unmerged: Corpus
     corpus: Corpus
     classes: tuple[str, ...]
@@ -67,19 +70,19 @@ class Contents:
 
 
 class Table(PostsDataModule):
-    """Posts from a DataFrame, a Hugging Face data set, or a CSV, TSV, JSON Lines, Parquet or Excel file.
+    """Posts from a table or a platform's export, from several, or from a DataFrame or a Hugging Face data set.
 
     With every post labelled, a run simulates the labelling and scores itself on held-out posts. Otherwise it
     starts from whatever labels there are, and asks a person for more.
 
     Args:
-        path: The file, a data set's folder, or hf://datasets/owner/name. In Python, also the table itself.
+        path: A file, a list of them, a folder, a zip, or hf://datasets/owner/name. In Python, also the table itself.
         sheet: The workbook's sheet or the data set's split, where several hold posts.
         id: The column of ids, if it is not called id. With none, an id is made from the text.
-        text: The column of texts, if it is not called text.
-        label: The column of labels, if it is not called label.
+        text: The column of texts, if it has no usual name. Any column may be given by a dotted name, or its number.
+        label: The column of labels, if it has no usual name. With none, no column is used.
         domain: The column of events, if it is not called domain.
-        time: The column of times, if it is not called time.
+        time: The column of times, if it has no usual name.
         classes: The label names, such as fake,real. By default, those in the file.
         positive: The class that is misinformation. Common names for it are recognised.
         target: The event to detect misinformation in, with the others as the source. By default, the whole table.
@@ -90,6 +93,9 @@ class Table(PostsDataModule):
         test_path: A second table with the same columns, whose posts are the test posts. A split column does the same.
         source: An earlier event's labels, which rank these posts from the start: a table with the same columns, or a
             run's folder.
+        encoding: The encoding of text files, such as cp1251, instead of the guess. A run remembers it.
+        author: The column of authors, if it has no usual name. No model reads it.
+        url: The column of the posts' addresses, if it has no usual name. No model reads it.
     """
 
     read_run: ClassVar[RunReader] = staticmethod(lambda _: None)
@@ -99,11 +105,11 @@ class Table(PostsDataModule):
         self,
         path: Source | None = None,
         sheet: str | None = None,
-        id: str | None = None,
-        text: str | None = None,
-        label: str | None = None,
-        domain: str | None = None,
-        time: str | None = None,
+        id: Column = None,
+        text: Column = None,
+        label: Column = None,
+        domain: Column = None,
+        time: Column = None,
         classes: list[Name] | str | None = None,
         positive: Name | None = None,
         target: str | None = None,
@@ -113,32 +119,62 @@ class Table(PostsDataModule):
         validation: float = 0.0,
         test_path: Source | None = None,
         source: Source | None = None,
+        encoding: str | None = None,
+        author: Column = None,
+        url: Column = None,
     ) -> None:
         super().__init__(target or WHOLE_TABLE, split, test, validation)
-        tables = [fspath(own) if isinstance(own, PathLike) else own for own in (path, test_path, source)]
-        self._source, self._test_source, self._earlier = tables
-        self.path, self.test_path, self.source_path = (own if isinstance(own, str) else None for own in tables)
+        tables = {"path": _as_names(path), "test_path": _as_names(test_path), "source": _as_names(source)}
+        self._source, self._test_source, self._earlier = tables.values()
+        self._files = {name: own if isinstance(own, str | list) else None for name, own in tables.items()}
         self.settings |= self._files
-        self.title = Path(self.path).name if self.path else "Posts"
-        self._sheet, self._classes, self._positive, self._language = sheet, classes, positive, language
-        self._columns = dict(zip(ROLES, (id, text or "text", label, domain, time, None), strict=True))
-        self._required = [name for name in self._columns.values() if name]
+        self._classes, self._positive, self._language = class_names(classes), positive, language
+        named = {"id": id, "text": text, "label": label, "domain": domain, "time": time, "author": author, "url": url}
+        names = {role: str(name) for role, name in named.items() if name not in (None, "")}
+        self.reading = Reading(names, sheet, encoding)
+        self._required: Collection[str] = ROLES
+        self._stored_classes: Sequence[str] | None = None
         self._target, self.names_target = target, target is not None
         self.names_classes, self.names_positive = classes is not None, positive is not None
+
+    @property
+    def files(self) -> list[str]:
+        """What ``path`` names."""
+        return _listed(self._files["path"])
+
+    @cached_property
+    def path(self) -> str | None:  # type: ignore[override]
+        return next(iter(self.files), None)
+
+    @property
+    def source_path(self) -> str | None:
+        return next(iter(_listed(self._files["source"])), None)
+
+    @cached_property
+    def title(self) -> str:  # type: ignore[override]
+        name = Path(self.path).absolute().name if self.path else "Posts"
+        return name + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
+
+    def recall(self, encoding: str | None, classes: Sequence[str] | None = None) -> None:
+        """Read the table as its run needs: in the encoding that it was given, and with the classes that it has."""
+        self.reading, self._stored_classes = replace(self.reading, usual_encoding=encoding), classes
+        is_read = "contents" in vars(self) and self.contents.read.guessed_label
+        written = self.contents.rows["label"].unique() if is_read else ()
+        if classes and not all(find_class(name, classes) for name in written if name):
+            del self.contents  # to be read again without that column
 
     def with_posts(self, source: Source | None) -> Self:
         """Return a table with these settings and other posts. With None it has no posts, but still names its files."""
         other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._files})
         other.seed, other.follows_seed = self.seed, self.follows_seed
-        if source is None:
-            other.path, other.test_path, other.source_path, other.title = *self.paths, self.title
+        other.recall(self.reading.usual_encoding, self._stored_classes)
+        other._files = self._files if source is None else other._files
         return other
 
     def more(self, source: Source) -> "Table":
         """Return a table of more posts for this one's pool. Only its column of texts is needed."""
-        columns = {role: name for role, name in self._columns.items() if name and role not in ("domain", "split")}
-        other = Table(source, classes=list(self.classes), positive=self.positive, **columns)  # type: ignore[arg-type]
-        other.target, other._required = self.target, [columns["text"]]
+        other = Table(source, classes=list(self.classes), positive=self.positive)
+        other.reading, other.target, other._required = self._for_others("domain"), self.target, ["text"]
         require(
             other.contents.corpus.posts["split"].eq("").all(),
             "Added posts join the pool, but these have a split column that holds some out: leave those rows out",
@@ -154,7 +190,7 @@ class Table(PostsDataModule):
 
     @property
     def paths(self) -> list[str | None]:
-        return list(self._files.values())
+        return [name for own in self._files.values() for name in _listed(own)]
 
     @property
     def has_posts(self) -> bool:
@@ -163,24 +199,28 @@ class Table(PostsDataModule):
 
     @cached_property
     def contents(self) -> Contents:
-        notes: list[str] = []
-        header, cells, everything, origin, has_labels = self._read_rows(self._source, self._sheet, notes)
-        rows = self._identified(everything, origin, notes)
-        everything["name"] = rows["id"].reindex(everything.index).fillna(everything["id"])
-        if isinstance(frame := self._source, pd.DataFrame) and everything["id"].eq("").all() and frame.index.is_unique:
-            everything["name"] = [str(name) for name in frame.index[everything.index - 1]]
+        notes = Notes()
+        read = self._read_rows(self._source, self.reading, notes)
+        rows, origin = identified(read.frame, notes), read.origin
+        names = rows["id"].reindex(read.frame.index).fillna(read.frame["id"])
+        if isinstance(frame := self._source, pd.DataFrame) and read.frame["id"].eq("").all() and frame.index.is_unique:
+            names = [str(name) for name in frame.index[read.frame.index - 1]]
         if self._test_source is not None:
             rows = pd.concat([rows, self._test_rows(rows, notes)])
-        is_unlabelled = rows["label"].map(label_key).isin(NO_LABEL).all()
+        is_unlabelled = all(label_key(label) in NO_LABEL for label in rows["label"].unique())
         written = self.earlier.classes if self.earlier and is_unlabelled else rows["label"].tolist()
         classes = choose_classes(written, self._classes)
         rows = rows.assign(label=post_labels(rows, classes, origin, notes))
+        if not self.names_classes:
+            ask_about_slips(rows["label"], notes)
         rows = rows.assign(split=post_parts(rows, origin, notes))
-        everything = everything.assign(given=everything["id"], label=rows["label"].reindex(everything.index).fillna(""))
-        unmerged = Corpus(rows.set_index("id"), tuple(notes))
+        labels = rows["label"].reindex(read.frame.index).fillna("")
+        everything = read.frame.assign(given=read.frame["id"], name=names, label=labels)
+        rows = rows[["id", "text", "label", "domain", "time", "split", "wording", "written"]].assign(place=rows.index)
+        unmerged = Corpus(rows.set_index("id"), notes.sentences())
         posts = one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
-        corpus, positive = Corpus(posts, tuple(notes)), self._find_positive(classes)
-        return Contents(header, cells, everything, has_labels, unmerged, corpus, classes, positive)
+        corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
+        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive)
 
     @cached_property
     def earlier(self) -> EarlierLabels | None:
@@ -190,9 +230,9 @@ class Table(PostsDataModule):
         require(not self.source_path or absolute(self.source_path) != absolute(self.path), "data.source is data.path")
         if self.source_path and (run := Table.read_run(Path(self.source_path).expanduser())):
             return run
-        columns = {role: name for role, name in self._columns.items() if name and role in ("text", "label")}
-        other = Table(self._earlier, **columns)  # type: ignore[arg-type]
-        require(other.contents.has_labels, f"The source {other.title} has no column called label")
+        other = Table(self._earlier)
+        other.reading = self._for_others("id", "domain", "time", "author", "url")
+        require(other.contents.read.has("label"), f"The source {other.title} has no column called label")
         posts, rows = other.contents.corpus.posts, other.contents.unmerged.posts
         posts = posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))[posts["label"].ne("")]
         positive = find_class(self._positive, other.classes) if self._positive is not None else None
@@ -216,11 +256,13 @@ class Table(PostsDataModule):
 
     @property
     def exact_settings(self) -> dict[str, Any]:
-        exact = {
-            name: own if str(own).startswith((HUB, STANDARD_INPUT)) else absolute(own)
-            for name, own in self._files.items()
-        }
-        return exact | {"target": self._target and self.target}
+        exact = {name: _exact(own) for name, own in self._files.items()}
+        return exact | {"target": self._target and self.target, "encoding": self.encoding}
+
+    @property
+    def encoding(self) -> str | None:
+        """The encoding that it was given, now or in its run before."""
+        return self.reading.encoding or self.reading.usual_encoding
 
     def read(self, with_source: bool) -> Corpus:
         posts, notes = self.contents.corpus
@@ -232,68 +274,76 @@ class Table(PostsDataModule):
         return Corpus(pd.concat([posts, source[~source["wording"].isin(posts["wording"])]]).sort_index(), notes)
 
     def history(self) -> Corpus:
-        return self.contents.unmerged  # merged, an early post could take a later copy's label
+        posts, notes = self.contents.unmerged  # merged, an early post could take a later copy's label
+        if posts["time"].ne("").any():
+            with self._naming_lines():
+                parse_times(posts["time"])
+        return Corpus(posts, (*self.contents.summary, *notes, about_classes(self.classes, self.positive)))
+
+    def divide(self, posts: pd.DataFrame, with_source: bool, draw: bool = True) -> None:
+        with self._naming_lines():
+            super().divide(posts, with_source, draw)
+
+    def times(self) -> pd.Series:
+        with self._naming_lines():
+            return super().times()
 
     @property
     def notes(self) -> list[str]:
-        notes = list(self.contents.corpus.notes)
+        notes = [*self.contents.summary, *self.contents.corpus.notes]
         notes += self.earlier.notes(self.classes, self.positive) if self.earlier else []
-        if self.positive is None:
-            notes.append("No class is known to be misinformation, so figures are macro averages: set --data.positive.")
-        elif not self.names_positive:
-            notes.append(f"Of the classes {', '.join(self.classes)}, {self.positive!r} is taken to be misinformation.")
-        return notes
+        return [*notes, about_classes(self.classes, self.positive)]
 
-    @property
-    def _files(self) -> dict[str, str | None]:
-        return {"path": self.path, "test_path": self.test_path, "source": self.source_path}
+    @contextmanager
+    def _naming_lines(self) -> Iterator[None]:
+        """Report a faulty time by its row, since a post's id may not be in the file."""
+        try:
+            yield
+        except TimeError as error:
+            posts, read = self.contents.corpus.posts, self.contents.read
+            if read.parts and not read.has("time"):
+                raise InputError(f"{read.origin} has no column of times: name one as --data.time") from error
+            posts = posts if error.post in posts.index else self.contents.unmerged.posts
+            if error.post not in posts.index:  # it came from an earlier table
+                raise
+            place = in_words(posts["place"].loc[[error.post]].iloc[0])
+            raise InputError(f"{read.origin}, {place}: the post {error.fault}") from error
 
     def _read_once(self, with_source: bool) -> Corpus:
         return self.read(with_source)
 
-    def _read_rows(self, source: Any, part: str | None, notes: list[str]) -> tuple[Any, ...]:
-        """Return a table's header, cells, rows by role, name, and whether it has a column of labels."""
+    def _read_rows(self, source: Any, reading: Reading, notes: Notes) -> Rows:
         if not self.has_posts:
-            return [], [], pd.DataFrame(columns=[*ROLES, "wording"], dtype="str"), self.title, False
-        sheet = open_posts(source, self._required, part)
-        places = {role: sheet.place(name or role) for role, name in self._columns.items()}
-        cells = dict(with_short_texts(sheet, places["text"] or 0))
-        require(cells, f"{sheet.origin} has a header but no rows")
-        columns = {
-            role: "" if place is None else [row[place].strip() for row in cells.values()]
-            for role, place in places.items()
-        }
-        rows = pd.DataFrame(columns, index=list(cells), dtype="str")
-        require(rows["text"].ne("").any(), f"{sheet.origin} has no text in its column {self._columns['text']}")
-        notes += encoding_notes(source) if isinstance(source, str) else []
-        rows = rows.assign(id=exact_ids(rows, notes), wording=[wording_key(text) for text in rows["text"].tolist()])
-        return sheet.header, list(cells.values()), rows, sheet.origin, places["label"] is not None
+            return Rows.none(self.title)
+        rows = read_rows(source, reading, notes, self._required)
+        return with_usable_labels(rows, self._classes or self._stored_classes, notes)
 
-    def _identified(self, rows: pd.DataFrame, origin: str, notes: list[str]) -> pd.DataFrame:
-        rows = leave_out(rows, rows["text"].eq(""), "no text", notes)
-        return rows.assign(id=post_ids(rows, origin))
+    def _for_others(self, *unnamed: str) -> Reading:
+        """Return how to read another table with this one's columns. That one may well be Unicode."""
+        names = {role: name for role, name in self.reading.names.items() if role not in unnamed}
+        return Reading(names, usual_encoding=self.encoding)
 
-    def _test_rows(self, others: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
-        is_same = self._test_source is self._source or (self.path and self.path == self.test_path)
-        require(not is_same or self._sheet, "data.test_path is the same table as data.path")
-        _, _, rows, origin, _ = self._read_rows(self._test_source, TEST if is_same else None, notes)
-        rows = self._identified(rows, origin, notes).rename(index=lambda line: f"{line} of {origin}")
+    def _test_rows(self, others: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+        is_same = self._test_source is self._source or (self.path and self._files["path"] == self._files["test_path"])
+        require(not is_same or self.reading.sheet, "data.test_path is the same table as data.path")
+        read = self._read_rows(self._test_source, replace(self.reading, sheet=TEST if is_same else None), notes)
+        rows = identified(read.frame.rename(index=lambda line: f"{line} of {read.origin}"), notes)
         ids = rows["id"].mask(rows["id"].isin(others["id"]), "test-" + rows["id"])  # both may count from 1
         return rows.assign(id=ids, split=TEST, domain=rows["domain"].replace("", self._target or ""))
 
-    def _with_events(self, rows: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    def _with_events(self, rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
         events = one_spelling(rows["domain"])
         if self._target is None or not len(rows):
             if events.nunique() > 1:
-                notes.append(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
+                notes.add(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
             return rows.assign(domain=self.target)
         require(events.ne("").any(), f"data.target is {self._target}, but {self.title} has no column called domain")
         refuse_rows(rows, events.eq(""), "domain", "is empty", self.title)
         self.target = find_event(self._target, sorted(events.unique()))
         rows = rows.assign(domain=events)
-        rows = leave_out(rows, events.ne(self.target) & rows["label"].eq(""), "another domain and no label", notes)
+        rows = notes.leave_out(rows, events.ne(self.target) & rows["label"].eq(""), "another domain and no label")
         is_held_out = rows["domain"].ne(self.target) & rows["split"].eq(TEST)
-        return leave_out(rows, is_held_out, "another domain among the test posts", notes)
+        return notes.leave_out(rows, is_held_out, "another domain among the test posts")
 
     def _find_positive(self, classes: tuple[str, ...]) -> str | None:
         if self._positive is None:
@@ -302,3 +352,20 @@ class Table(PostsDataModule):
         positive = find_class(self._positive, classes)
         require(positive, f"data.positive is {self._positive}, but the classes are {', '.join(classes)}")
         return positive
+
+
+def _as_names(source: Any) -> Any:
+    """Return a path or a list of them as strings, and any other table as it is."""
+    if isinstance(source, list | tuple):
+        return [_as_names(own) for own in source]
+    return fspath(source) if isinstance(source, PathLike) else source
+
+
+def _listed(files: str | list[str] | None) -> list[str]:
+    return [files] if isinstance(files, str) else [own for own in files or () if isinstance(own, str)]
+
+
+def _exact(files: Any) -> Any:
+    if isinstance(files, list):
+        return list(map(_exact, files))
+    return files if str(files).startswith((HUB, STANDARD_INPUT)) else absolute(files)

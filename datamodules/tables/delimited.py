@@ -1,62 +1,181 @@
-"""CSV and TSV files."""
+"""CSV and TSV files, and plain lists."""
 
 import csv
 import re
-from collections import deque
-from collections.abc import Collection, Iterator
-from itertools import islice
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, compress, islice
 
 from datamodules.errors import InputError
-from datamodules.tables.sheet import MAX_ROWS_ABOVE_HEADER, Row, Sheet, find_header
-from datamodules.tables.text import MAX_ROW_CHARACTERS, read_lines
+from datamodules.tables import limits
+from datamodules.tables.grids import TOP, Grid, Start, grid_sheet, named_start, unnamed_start
+from datamodules.tables.roles import is_prose, is_value
+from datamodules.tables.sheet import Dialect, Request, Row, Sheet
+from datamodules.tables.text import File
 
-DELIMITERS = ",;\t|"
-NO_DELIMITER = "\x1f"
-QUOTED = re.compile(r' *"((?:[^"]++|"")*+)"')
-
-
-def open_delimited(path: Path, required: Collection[str]) -> Sheet:
-    """Find the header and its delimiter, and read on from there."""
-    csv.field_size_limit(MAX_ROW_CHARACTERS)
-    candidates = []
-    for number, line in enumerate(islice(read_lines(path), MAX_ROWS_ABOVE_HEADER + 1), start=1):
-        readings = {mark: next(csv.reader([line], delimiter=mark, skipinitialspace=True), []) for mark in DELIMITERS}
-        candidates += [(number, *reading) for reading in sorted(readings.items(), key=lambda item: -len(item[1]))]
-    above, delimiter, header = candidates[find_header(str(path), [cells for *_, cells in candidates], required)]
-
-    def lines() -> Iterator[str]:
-        return islice(read_lines(path), above, None)
-
-    def is_unquoted() -> bool:
-        """Many programs write TSV or a plain list with no quoting, where a text may open with a quotation."""
-        if len(header) > 1:
-            return delimiter == "\t" and all(line.count("\t") == len(header) - 1 for line in lines() if line.strip())
-        try:
-            deque(csv.reader(lines(), delimiter=delimiter, skipinitialspace=True, strict=True), maxlen=0)
-        except csv.Error:
-            return True
-        return False
-
-    if len(header) == 1:
-        delimiter = NO_DELIMITER  # with one column, a comma in a text is often left unquoted
-    if is_unquoted():
-        rows: Iterator[Row] = enumerate((_split(line, delimiter) for line in lines()), start=above + 1)
-    else:
-        rows = _parsed(path, lines(), delimiter, above)
-    return Sheet.of(str(path), header, rows, required)
+ONE_COLUMN = "\x1f"
+"""The separator of a table that has none, where a comma in a text is often left unquoted."""
+FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars", ONE_COLUMN: "a list"}
+DECIMAL = re.compile(r"-?\d+([.,])(\d{1,2}|\d{4,})")  # three digits may be thousands
+MOST, MANY_LINES = 0.8, 5
 
 
-def _parsed(path: Path, lines: Iterator[str], delimiter: str, above: int) -> Iterator[Row]:
-    reader, line = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True), above + 1
-    try:
-        for cells in reader:
+def open_delimited(file: File, request: Request) -> Sheet:
+    """Find the separator and the header, and read on from there."""
+    csv.field_size_limit(limits.MAX_ROW_CHARACTERS)
+    opening = _opening(file)
+    tops = {mark: list(islice(_leniently(opening, mark), TOP)) for mark in FORMATS}
+    mark, start = _choose(file, {mark: [cells for _, cells in top] for mark, top in tops.items()}, request)
+    if request.whole and file.line_count > limits.MAX_ROWS:
+        with suppress(csv.Error):  # this is only a quick count, and the real reading will name the line
+            records = filter(None, csv.reader(file.lines(), delimiter=mark))
+            limits.require_within(file, rows=sum(1 for _ in islice(records, limits.MAX_ROWS + 2)) - 1)
+
+    top, notes = tops[mark], list[str]()
+    first = int(top[start.row][0])
+    # Nobody quotes the lines of a list that they have typed or pasted.
+    is_typed = mark == ONE_COLUMN and not start.header and file.suffix != ".csv" and '""' not in opening
+    rows = _rows(file, first, mark, start.width, is_typed, notes)
+    sheet = grid_sheet(str(file), FORMATS[mark], top, start, islice(rows, bool(start.header), None), request)
+    sheet.notes = notes
+    if mark != ONE_COLUMN:
+        marks = Counter(found[1] for _, cells in top for cell in cells if (found := DECIMAL.fullmatch(cell.strip())))
+        has_commas = marks[","] > marks["."] or (mark == ";" and not marks)
+        sheet.dialect = Dialect(mark, "," if has_commas and mark != "," else ".")
+    return sheet
+
+
+def _opening(file: File) -> str:
+    lines, size = [], 0
+    for line in islice(file.lines(), 20 * TOP):
+        lines.append(line.replace("\r", "\n"))
+        if (size := size + len(line)) > 2**19:
+            break
+    return "".join(lines)
+
+
+def _choose(file: File, grids: dict[str, Grid], request: Request) -> tuple[str, Start]:
+    """Return the separator under which a header has the wanted names, or else the one that most rows have."""
+    shares = {mark: _share_split(grids[mark], mark, file.suffix) for mark in FORMATS if mark != ONE_COLUMN}
+    usual = max(shares, key=shares.__getitem__) if max(shares.values())[0] else ONE_COLUMN
+    named = {}
+    for mark, grid in grids.items():
+        if not (start := named_start(grid, request)):
+            continue
+        # A lone word above rows that have a separator is their title, unless it is the very name that is wanted.
+        if start.width > 1 or (mark == ONE_COLUMN and (usual == ONE_COLUMN or start.certainty[1])):
+            named[mark] = start
+    if named:
+        return max(named.items(), key=lambda item: item[1].certainty)
+    return usual, unnamed_start(file, grids[usual])
+
+
+def _share_split(grid: Grid, mark: str, suffix: str) -> tuple[bool, float, bool]:
+    """Return whether a mark separates most rows' cells, and how evenly. In prose a space follows it."""
+    rows = [cells for cells in grid if any(map(str.strip, cells))]
+    are_split = [len(cells) > 1 and (cells[1][:1] != " " or mark == "\t" or is_value(cells[0])) for cells in rows]
+    split = list(compress(rows, are_split))
+    if not split or len(split) <= (titles := are_split.index(True)) or len(split) < MOST * (len(rows) - titles):
+        return False, 0, False
+    width, count = Counter(map(len, split)).most_common(1)[0]
+    columns = [[cells[place] for cells in split if place < len(cells)] for place in range(min(width, 20))]
+    is_table = suffix in (".csv", ".tsv") or mark == "\t" or not all(map(is_prose, columns))
+    return is_table, count / len(rows), mark != ","
+
+
+def _leniently(text: str, mark: str) -> Iterator[Row]:
+    """Split text into rows. A quotation mark that does not enclose a whole cell is part of the text."""
+    mark = re.escape(mark)
+    cell = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *+|([^{mark}\n]*+))({mark}|\n|\Z)')
+    cells, line, start = [], 1, 0
+    for found in cell.finditer(text):
+        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+        if len(cells) > 2 * limits.MAX_COLUMNS:  # a wrong separator must cost little, and a right one is refused later
             yield line, cells
-            line = above + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"{path}, line {line}: a quotation mark is unmatched ({error})") from error
+            return
+        if found[3] in ("\n", ""):
+            yield line, cells
+            cells, line, start = [], line + text.count("\n", start, found.end()), found.end()
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    cells = line.removesuffix("\n").split(delimiter)
-    return [quoted[1].replace('""', '"') if (quoted := QUOTED.fullmatch(cell)) else cell for cell in cells]
+def _rows(file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]) -> Iterator[Row]:
+    """Yield the rows from a line on. A carriage return that has broken a row in two is a line break in its text."""
+    held: Row | None = None
+    ends_in_returns = None
+    for line, cells, has_return in _records(file, first, mark, width, is_unquoted, notes):
+        if held and len(held[1]) + len(cells) <= width + 1:
+            *before, broken = held[1] or [""]
+            line, cells = held[0], [*before, "\n".join([broken, *cells[:1]]), *cells[1:]]
+        elif held:
+            yield held
+        ends_in_returns = has_return if ends_in_returns is None else ends_in_returns
+        held = (line, cells) if has_return and not ends_in_returns else None
+        if not held:
+            yield line, cells
+    yield from [held] if held else []
+
+
+def _records(
+    file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]
+) -> Iterator[tuple[int, list[str], bool]]:
+    """Yield each record's line, its cells, and whether a lone carriage return ended it."""
+    lines, taken, number, has_breaks = islice(file.lines(), first - 1, None), list[str](), first, False
+    # Many programs write TSV or a list with no quoting at all, which the first stray quotation mark shows.
+    may_be_unquoted = mark in ("\t", ONE_COLUMN)
+
+    def take() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line.replace("\r", "\n")
+
+    def stray() -> InputError:
+        return InputError(f"{file}, line {number}: a quotation mark is unmatched, and would swallow what follows it")
+
+    reader = csv.reader(take(), delimiter=mark, skipinitialspace=True, strict=True)
+    while not is_unquoted:
+        try:
+            cells = next(reader, None)
+            if cells is None:
+                return
+            is_sound = len(taken) == 1 or not _swallows_rows(taken, cells, mark, width)
+        except csv.Error:
+            cells, is_sound = _split(taken[0], mark), False
+        if not is_sound and may_be_unquoted and not has_breaks:
+            break
+        if not is_sound and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
+            raise stray()
+        if width == 1 and len(taken) >= MANY_LINES and not has_breaks and all(map(str.strip, taken)):
+            notes.append(f"The text at line {number} has {len(taken)} lines. If it should not, remove its first quote.")
+        yield number, cells, taken[-1].endswith("\r")
+        number, has_breaks = number + len(taken), has_breaks or (len(taken) > 1 and number > first)
+        taken.clear()
+    for line in chain(taken, lines):
+        if len(cells := _split(line, mark)) < width and line.count('"') % 2 and not line.endswith("\r"):
+            raise stray()
+        yield number, cells, line.endswith("\r")
+        number += 1
+
+
+def _split(line: str, mark: str) -> list[str]:
+    line = line.rstrip("\r\n")
+    return next(_leniently(line, mark))[1] if '"' in line else line.split(mark)
+
+
+def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int) -> bool:
+    """Return whether the lines of what parses as one record are really rows, between two stray quotation marks."""
+    if width == 1 or len(cells) != width:
+        return False
+    others = [(place, is_value(cell)) for place, cell in enumerate(cells) if "\n" not in cell]
+
+    def is_row(line: str) -> bool:
+        own = line.rstrip("\r\n").split(mark)
+        if len(own) != width or mark == "\t":
+            return len(own) == width
+        filled = ((own[place], was_value) for place, was_value in others if own[place] and cells[place])
+        return all(is_value(cell) == was_value and cell[0] != " " for cell, was_value in filled)
+
+    if not is_row(lines[0]):
+        return False
+    count = sum(map(is_row, lines))
+    return count >= MOST * sum(map(bool, map(str.strip, lines))) and (mark != "," or count * (width - 1) >= 4)

@@ -1,103 +1,54 @@
-"""Formats whose values have names and types: JSON, Parquet, DataFrames and Hugging Face data sets."""
+"""Formats whose columns have names and types: Parquet, DataFrames and Hugging Face data sets."""
 
 import json
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from datamodules.errors import InputError, require
-from datamodules.tables.sheet import Row, Sheet, column_key
-from datamodules.tables.text import read_lines, read_text
+from datamodules.tables.limits import require_within
+from datamodules.tables.sheet import Request, Sheet, reading
+from datamodules.tables.text import File
 
 HUB = "hf://datasets/"
-MAX_COLUMNS = 10_000
+SAVED = ("state.json", "dataset_dict.json")
+"""The files by which a folder shows that ``datasets`` saved it."""
 BATCH = 1024
 
 
-@contextmanager
-def reading(origin: object, kind: str) -> Iterator[None]:
-    """Report in one line whatever a format's library raises. The libraries share no narrower class."""
-    try:
-        yield
-    except InputError:
-        raise
-    except Exception as error:
-        raise InputError(f"{origin} cannot be read as {kind}: {str(error)[:200] or type(error).__name__}") from error
-
-
-def as_text(value: Any) -> str:
-    """Return a value as a CSV file would hold it. A float too large to be exact shows as such."""
-    if isinstance(value, str):
-        # JSON can hold half of an emoji, which no encoding can write.
-        return value if value.isascii() else value.encode(errors="replace").decode()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value)) if abs(value) < 1e15 else f"{value:.14E}"
-    if isinstance(value, list | dict):
-        return as_text(json.dumps(value, ensure_ascii=False, default=str))
-    return "" if value is None or value != value else str(value)
-
-
-def json_records(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
-    """Yield the objects of a JSON Lines file with their lines, or those of a JSON array with their places."""
-
-    def parsed(text: str, place: str) -> Any:
-        try:
-            return json.loads(text)
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{place} is not valid JSON: {error}") from error
-
-    records: Iterable[tuple[int, Any]]
-    if next(filter(str.strip, read_lines(path)), "").lstrip().startswith("["):
-        records = enumerate(parsed(read_text(path), str(path)), start=1)
-    else:
-        lines = enumerate(read_lines(path), start=1)
-        records = ((number, parsed(line, f"{path}, line {number}")) for number, line in lines if line.strip())
-    for number, record in records:
-        require(isinstance(record, dict), f"{path}, record {number} is not an object with named values")
-        yield number, record
-
-
-def open_json(path: Path, required: Collection[str]) -> Sheet:
-    """Read the file once for its columns, since any record may add one."""
-    spellings: dict[str, None] = {}
-    for _, record in json_records(path):
-        spellings |= dict.fromkeys(record)
-        require(len(spellings) <= MAX_COLUMNS, f"{path} is over the limit of {MAX_COLUMNS:,} columns")
-    columns: dict[str, list[str]] = {}
-    for name in spellings:
-        columns.setdefault(column_key(name), []).append(name)
-
-    def rows() -> Iterator[Row]:
-        for number, record in json_records(path):
-            values = [[record[name] for name in names if name in record] or [None] for names in columns.values()]
-            require(max(map(len, values)) == 1, f"{path}, record {number} has two values of nearly the same name")
-            yield number, [as_text(value) for [value] in values]
-
-    return Sheet.of(str(path), [as_text(names[0]) for names in columns.values()], rows(), required)
-
-
-def open_parquet(path: Path, required: Collection[str]) -> Sheet:
+def open_parquet(file: File, request: Request) -> Sheet:
     """Read a Parquet file a batch at a time."""
     from pyarrow import parquet
 
-    with reading(path, "Parquet"):
-        file = parquet.ParquetFile(path, buffer_size=2**20, pre_buffer=False)
-    return _arrow_sheet(str(path), file.schema_arrow, file.iter_batches(BATCH), required)
+    with file.binary() as content, reading(file, "Parquet"):
+        table = parquet.ParquetFile(content)
+        about, schema = table.metadata, table.schema_arrow
+        groups = [about.row_group(number) for number in range(about.num_row_groups)]
+        cells = sum(group.column(number).num_values for group in groups for number in range(about.num_columns))
+        if request.whole:
+            require_within(file, sum(group.total_byte_size for group in groups), about.num_rows, cells)
+        strings = [column.path for column in table.schema if column.physical_type == "BYTE_ARRAY"]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        with file.binary() as content:
+            # As dictionaries, so that a string that is stored once can be measured before it is repeated.
+            table = parquet.ParquetFile(content, read_dictionary=strings, buffer_size=2**20, pre_buffer=False)
+            for group in range(len(groups)):
+                yield from table.iter_batches(BATCH, [group], use_threads=False)
+
+    return _arrow_sheet(str(file), "Parquet", schema, batches())
 
 
-def open_frame(frame: pd.DataFrame, required: Collection[str]) -> Sheet:
+def open_frame(frame: pd.DataFrame) -> Sheet:
     """Read a DataFrame. An index that has a name is one of its columns, and rows are numbered from 1."""
     if named := [name for name in frame.index.names if name is not None and name not in frame]:
         frame = frame.reset_index(named)
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
-    rows = enumerate((list(map(as_text, row)) for row in values), start=1)
-    return Sheet.of("The DataFrame", [str(name) for name in frame], rows, required)
+    rows = ([cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in row] for row in values)
+    return Sheet("The DataFrame", "a DataFrame", [str(name) for name in frame], enumerate(rows, start=1))
 
 
 def load_data_set(source: str) -> Any:
@@ -108,38 +59,43 @@ def load_data_set(source: str) -> Any:
         if source.startswith(HUB):
             name, _, subset = source.removeprefix(HUB).partition(":")
             return datasets.load_dataset(name, subset or None)
-        if any(Path(source, name).exists() for name in ("state.json", "dataset_dict.json")):
+        if any(Path(source, name).exists() for name in SAVED):
             return datasets.load_from_disk(source)
         return datasets.load_dataset(str(Path(source).absolute()))
 
 
-def data_set_splits(found: Any, source: str, required: Collection[str]) -> Mapping[str, Callable[[], Sheet]]:
+def data_set_splits(found: Any, source: str) -> Mapping[str, Callable[[], Sheet]]:
     """Return what opens each split of a Hugging Face data set."""
 
     def opener(split: Any) -> Callable[[], Sheet]:
-        return lambda: _arrow_sheet(
-            source, split.features.arrow_schema, split.with_format("arrow").iter(BATCH), required
-        )
+        schema = split.features.arrow_schema
+        return lambda: _arrow_sheet(source, "a data set", schema, split.with_format("arrow").iter(BATCH))
 
     return {name: opener(split) for name, split in (found if isinstance(found, dict) else {"all": found}).items()}
 
 
-def _arrow_sheet(origin: str, schema: pa.Schema, batches: Iterable[Any], required: Collection[str]) -> Sheet:
-    with reading(origin, "a table"):
+def _arrow_sheet(origin: str, format: str, schema: pa.Schema, batches: Iterable[Any]) -> Sheet:
+    with reading(origin, format):
         # Hugging Face stores a class as its number, with the names in the schema and -1 for no label.
         features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-        classes = {name: kind["names"] for name, kind in features.items() if "names" in kind}
+        classes = {name: dict(enumerate(kind["names"])) for name, kind in features.items() if "names" in kind}
 
-    def column(name: str, values: list[Any]) -> Iterable[str]:
-        names = dict(enumerate(classes.get(name, ())))
-        return map(as_text, map(names.get, values) if names else values)
+    def column(name: str, values: Any) -> Iterable[Any]:
+        values = values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
+        return map(classes[name].get, values.to_pylist()) if name in classes else values.to_pylist()
 
-    def cells() -> Iterator[list[str]]:
-        with reading(origin, "a table"):
+    def cells() -> Iterator[list[Any]]:
+        with reading(origin, format):
             for batch in batches:
-                columns = (
-                    column(name, values.to_pylist()) for name, values in zip(schema.names, batch.columns, strict=True)
-                )
-                yield from map(list, zip(*columns, strict=True))
+                require_within(origin, size=sum(map(_unpacked_size, batch.columns)))
+                yield from map(list, zip(*map(column, schema.names, batch.columns), strict=True))
 
-    return Sheet.of(origin, schema.names, enumerate(cells(), start=1), required)
+    return Sheet(origin, format, schema.names, enumerate(cells(), start=1))
+
+
+def _unpacked_size(values: Any) -> int:
+    if isinstance(values, pa.DictionaryArray) and values.type.value_type in (pa.string(), pa.binary()):
+        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+    if isinstance(values, pa.StructArray):
+        return sum(map(_unpacked_size, values.flatten()))
+    return _unpacked_size(values.values) if isinstance(values, pa.ListArray | pa.LargeListArray) else values.nbytes

@@ -1,90 +1,127 @@
 """A header and its rows, whatever format they came from."""
 
+import json
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from datamodules.errors import InputError, require
 
-MAX_ROWS_ABOVE_HEADER = 50
-
-Row = tuple[int, list[str]]
-"""A row's line in its file, and its cells."""
+Place = int | str
+"""A row's line in its file, or else words that find it, such as ``record 7``."""
+Row = tuple[Place, list[Any]]
 
 
 class MissingColumnError(InputError):
-    """No row is a header with the columns that are needed."""
+    """A table lacks a column that is needed, and so holds no posts."""
 
 
-def column_key(name: object) -> str:
-    """Return a column's name without its case and spacing, so that ``Created At`` is ``created_at``."""
-    return re.sub(r"[\s_-]+", "_", str(name).strip().casefold())
+class Dialect(NamedTuple):
+    """How a CSV file writes its cells."""
+
+    separator: str = ","
+    decimal: str = "."
 
 
 @dataclass(frozen=True)
+class Request:
+    """What a caller wants of a table.
+
+    Attributes:
+        required: The columns that tell its header. With none, any usual name for texts will do, or no header at all.
+        optional: Other columns that it may have.
+        part: The workbook's sheet or the data set's split.
+        encoding: A text file's encoding, instead of the guess.
+        usual_encoding: The encoding of a text file that is not Unicode.
+        whole: Whether it will be held in memory, and so must keep within the limits.
+    """
+
+    required: Sequence[str] = ()
+    optional: Sequence[str] = ()
+    part: str | None = None
+    encoding: str | None = None
+    usual_encoding: str | None = None
+    whole: bool = True
+
+
+@dataclass
 class Sheet:
     """A table that is read as it is used, and only once.
 
     Attributes:
         origin: The file, for messages.
+        format: Its format, in words.
         header: The columns' names as they are written.
-        rows: The rows that are not empty, each as wide as the header.
+        rows: The rows that are not empty, each as wide as the header. A typed format's values keep their types.
+        has_header: Whether the file names its columns.
+        dialect: Its separator and decimal mark, if it has a separator.
+        notes: What a user should know. Reading the rows may add to them.
+        left_out: The places of rows that are not among ``rows``, by the reason.
     """
 
     origin: str
+    format: str
     header: list[str]
     rows: Iterator[Row]
-
-    @classmethod
-    def of(cls, origin: str, header: Sequence[str], rows: Iterable[Row], required: Collection[str]) -> "Sheet":
-        """Make a sheet of a header that has the ``required`` columns, and of the rows under it."""
-        find_header(origin, [header], required)
-        keys = [column_key(name) for name in header]
-        last = max((keys.index(column_key(name)) for name in required), default=0)
-
-        def tidy() -> Iterator[Row]:
-            widths: dict[int, int] = {}
-            for line, cells in rows:
-                if not any(map(str.strip, cells)) or repeats_header(cells):
-                    continue
-                # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
-                if len(cells) >= len(keys) and widths.setdefault(len(cells), line) and len(widths) > 1:
-                    wide = max(widths)
-                    raise InputError(f"{origin}, line {widths[wide]}: {wide} fields, but the header has {len(keys)}")
-                if len(cells) != len(keys):
-                    require(
-                        len(cells) > last and not any(map(str.strip, cells[len(keys) :])),
-                        f"{origin}, line {line}: {len(cells)} fields, but the header has {len(keys)}",
-                    )
-                    cells = (cells + [""] * len(keys))[: len(keys)]
-                yield line, cells
-
-        def repeats_header(cells: list[str]) -> bool:
-            alike = len(cells) >= len(keys) > 1 and len(cells[last].strip()) == len(header[last].strip())
-            return alike and [column_key(cell) for cell in cells[: len(keys)]] == keys
-
-        return cls(origin, [name.strip() for name in header], tidy())
+    has_header: bool = True
+    dialect: Dialect | None = None
+    notes: list[str] = field(default_factory=list)
+    left_out: dict[str, list[Place]] = field(default_factory=dict)
 
     def place(self, name: str) -> int | None:
-        """Return the position of the column of that name, if there is one."""
+        """Return the position of the column of that name, or else of that number counted from 1, if there is one."""
         places = [place for place, own in enumerate(self.header) if column_key(own) == column_key(name)]
         require(len(places) < 2, f"{self.origin} has two columns called {name}")
+        if not places and is_number(name) and 0 < int(name) <= len(self.header):
+            return int(name) - 1
         return places[0] if places else None
 
+    def lacks(self, name: str, others: Sequence[str] = ()) -> MissingColumnError:
+        """Return the refusal for a column that it does not have, with the names of its own or of these ``others``."""
+        if not self.has_header:
+            return MissingColumnError(f"{self.origin} has no header, and so no column called {name}")
+        names = ", ".join(own[:60] for own in [*filter(None, others or self.header)][:20])
+        return MissingColumnError(f"{self.origin} has no column called {name} (it has {names})")
 
-def find_header(origin: str, candidates: Sequence[Sequence[str]], required: Collection[str]) -> int:
-    """Return the position of the first candidate that has the ``required`` columns."""
 
-    def missing(cells: Sequence[str]) -> list[str]:
-        keys = {column_key(cell) for cell in cells if len(cell) < 1000}
-        return [name for name in required if column_key(name) not in keys]
+def column_key(name: object) -> str:
+    """Return a column's name without its case and spacing, so that ``Created At`` is ``created_at``."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", str(name)).strip().casefold())
 
-    for place, cells in enumerate(candidates):
-        if not missing(cells):
-            return place
-    filled = [[cell.strip() for cell in cells if cell.strip()] for cells in candidates]
-    require(any(filled), f"{origin} is empty")
-    # A header is likelier to be the row of many short cells than any other.
-    closest = min(filled, key=lambda cells: (len(missing(cells)), max(map(len, cells), default=99) > 40, -len(cells)))
-    names = ", ".join(cell[:40] for cell in closest[:12])
-    raise MissingColumnError(f"{origin} has no column called {', '.join(missing(closest))} (it has {names})")
+
+def is_number(name: str) -> bool:
+    """Return whether a column is named by its number."""
+    return name.isdecimal() and len(name) < 6
+
+
+def in_words(place: object) -> str:
+    """Return a row's place as a message gives it."""
+    return f"line {place}" if str(place)[:1].isdigit() else str(place)
+
+
+def as_text(value: Any) -> str:
+    """Return a value as a CSV file would hold it. A float too large to be exact shows as such."""
+    if isinstance(value, str):
+        # JSON can hold half of an emoji, which no encoding can write.
+        return value if value.isascii() else value.encode(errors="replace").decode()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value)) if abs(value) < 1e15 else f"{value:.14E}"
+    if isinstance(value, list | dict):
+        return as_text(json.dumps(value, ensure_ascii=False, default=str))
+    return "" if value is None or value != value else str(value)
+
+
+@contextmanager
+def reading(origin: object, kind: str) -> Iterator[None]:
+    """Report in one line whatever a format's library raises. The libraries share no narrower class."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"{origin} cannot be read as {kind}: {str(error)[:200] or type(error).__name__}") from error

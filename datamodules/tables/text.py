@@ -1,89 +1,131 @@
-"""From a file's bytes to its lines."""
+"""From a file's bytes to its text."""
 
 import gzip
 import io
+import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
+import chardet
 
 from datamodules.errors import InputError, require
+from datamodules.tables import limits
 
-MAX_FILE_BYTES = 2**30
-MAX_ROW_CHARACTERS = 2**24
-BLOCK = 2**18
-
-
-def require_small(path: Path, size: int) -> None:
-    """Refuse a file that holds more than can be read whole."""
-    require(size <= MAX_FILE_BYTES, f"{path} is over the limit of {MAX_FILE_BYTES // 2**20} MiB, unpacked")
+BLOCK = 2**20
+MIN_CONFIDENCE = 0.03
+NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
+REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
 
 
-def unpacked_size(path: Path) -> int:
-    """Return a file's size, counting a gzipped one's only until it passes the limit."""
-    with _opened(path) as file:
-        return file.seek(MAX_FILE_BYTES + 1) if path.suffix.lower() == ".gz" else path.stat().st_size
+@dataclass(frozen=True)
+class File:
+    """A file, which may be gzipped or in a zip.
 
+    Attributes:
+        path: Where it is.
+        given: Its encoding, if the user named one.
+        usual: Its encoding, should it not be Unicode.
+        notes: What a user should know of its encoding, once it has been read.
+    """
 
-def encoding_of(path: Path) -> str:
-    """Return the encoding that a file seems to be in."""
-    with _opened(path) as file:
-        guess = _likeliest(charset_normalizer.from_bytes(_sample(file), threshold=0.5))
-    if guess is None:
-        raise InputError(f"{path} is not a text file")
-    return guess.encoding
+    path: Path | zipfile.Path
+    given: str | None = None
+    usual: str | None = None
+    notes: list[str] = field(default_factory=list)
 
+    def __str__(self) -> str:
+        return str(self.path)
 
-def read_lines(path: Path) -> Iterator[str]:
-    """Yield the lines of a file, which may be gzipped, with plain line ends."""
-    with _opened(path) as file:
-        text = io.TextIOWrapper(file, encoding_of(path))
+    @property
+    def suffix(self) -> str:
+        """The suffix that names its format, in lower case and without ``.gz``."""
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    @cached_property
+    def line_count(self) -> int:
+        """How many lines it has. Counting them refuses a file that is too large to hold."""
+        size = lines = 0
+        with self.binary() as file:
+            for block in iter(partial(file.read, BLOCK), b""):
+                size, lines = size + len(block), lines + (block.count(b"\n") or block.count(b"\r"))
+                limits.require_within(self, size=size, lines=lines)
+        return lines
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.binary() as file:
+            blocks = iter(partial(file.read, BLOCK), b"")
+            start = b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])  # up to an accent
+        if self.given:
+            return self._checked(self.given, start)
+        guess = chardet.detect(
+            start, max_bytes=3 * BLOCK - 1, prefer_superset=True, exclude_encodings=NOT_FOR_TABLES, compat_names=False
+        )
+        name = guess["encoding"] or ""
+        if name.startswith("utf") or (name and start.isascii()):
+            return name
+        letters, damaged = _decoded(start, "utf-8")
+        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
+        if self.usual:
+            return self._checked(self.usual, start)
+        require(guess["confidence"] >= MIN_CONFIDENCE, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
+        return name
+
+    @contextmanager
+    def binary(self) -> Iterator[Any]:
         try:
-            while line := text.readline(MAX_ROW_CHARACTERS + 1):
-                if len(line) > MAX_ROW_CHARACTERS:
-                    raise InputError(f"{path} has a line over the limit of {MAX_ROW_CHARACTERS:,} characters")
-                yield line.removeprefix("\ufeff")
-        except UnicodeError as error:
-            raise InputError(f"{path} is not all in one encoding: save it as UTF-8") from error
+            with self.path.open("rb") as file:
+                yield gzip.GzipFile(fileobj=file) if self.path.name.lower().endswith(".gz") else file
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:  # the last for a password
+            raise InputError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+    @contextmanager
+    def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        with self.binary() as file:
+            try:
+                yield io.TextIOWrapper(file, self.encoding, "replace" if self.given else "strict", newline)
+            except UnicodeError as error:
+                raise InputError(f"{self} is not all in {self.encoding}: {REMEDY}") from error
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines, each ending in a line feed, or in a carriage return if that came alone."""
+        blanks = 0
+        with self.text(newline="") as text:
+            while line := text.readline(limits.MAX_ROW_CHARACTERS + 1):
+                blanks = blanks + 1 if line.isspace() else 0
+                if len(line) > limits.MAX_ROW_CHARACTERS:
+                    raise limits.over_limit(self, limits.MAX_ROW_CHARACTERS, "characters in a line")
+                if blanks > limits.MAX_ROWS:
+                    raise limits.over_limit(self, limits.MAX_ROWS, "blank lines together")
+                yield line.removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def _checked(self, encoding: str, start: bytes) -> str:
+        try:
+            letters, damaged = _decoded(start, encoding)
+        except (LookupError, ValueError) as error:
+            raise InputError(f"data.encoding is {encoding}, which is not an encoding such as cp1251") from error
+        require(damaged <= 1 + letters / 4, f"{self} is not in {encoding}: {REMEDY}")
+        if damaged and len(start) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
+            self.notes.append(f"{self.path.name} has {damaged:,} damaged characters, which are read as \ufffd.")
+        return encoding
 
 
 def read_text(path: Path) -> str:
     """Return the whole text of a file."""
-    require_small(path, unpacked_size(path))
-    return "".join(read_lines(path))
+    file = File(path)
+    limits.require_within(file, lines=file.line_count)
+    with file.text() as text:
+        return text.read().removeprefix("\ufeff")
 
 
-@contextmanager
-def _opened(path: Path) -> Iterator[Any]:
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path} cannot be read: {getattr(error, 'strerror', None) or error}") from error
-
-
-def _likeliest(guesses: charset_normalizer.CharsetMatches) -> charset_normalizer.CharsetMatch | None:
-    """Break the library's ties. Bytes are seldom UTF-8 by chance, and cp1252 is what most Excels write."""
-
-    def rank(match: charset_normalizer.CharsetMatch) -> tuple[bool, bool]:
-        names, behind = match.could_be_from_charset, match.chaos - guesses[0].chaos
-        tied = behind < 0.01 and guesses[0].coherence - match.coherence < 0.05
-        return "utf_8" not in names, not (tied and "cp1252" in names)
-
-    return min(guesses, key=rank, default=None)
-
-
-def _sample(file: Any) -> bytes:
-    """Return the first block and the next few that are not plain ASCII, so that memory need not hold the file."""
-
-    def block() -> bytes:
-        content = bytearray(file.read(BLOCK))
-        while not content[-1:].isascii() and len(content) < 2 * BLOCK and (more := file.read(4)):
-            content += more  # up to the end of a character
-        return bytes(content)
-
-    return block() + b"".join(islice((later for later in iter(block, b"") if not later.isascii()), 4))
+def _decoded(content: bytes, encoding: str) -> tuple[int, int]:
+    """Return how many characters beyond ASCII an encoding finds, and how many that it cannot read."""
+    text = content.decode(encoding, "ignore")
+    return len(text) - len(text.encode("ascii", "ignore")), len(content.decode(encoding, "replace")) - len(text)

@@ -1,81 +1,119 @@
 """Spreadsheet files."""
 
+import io
+import re
 import warnings
 import zipfile
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
-from pathlib import Path
+from itertools import islice
 from typing import Any
 
-from datamodules.errors import InputError, require
-from datamodules.tables.records import as_text, reading
-from datamodules.tables.sheet import MAX_ROWS_ABOVE_HEADER, MissingColumnError, Row, Sheet, column_key, find_header
-from datamodules.tables.text import require_small
+from datamodules.errors import require
+from datamodules.tables.grids import TOP, find_start, grid_sheet
+from datamodules.tables.limits import require_within
+from datamodules.tables.open_document import require_small_when_repeated
+from datamodules.tables.roles import usual_places
+from datamodules.tables.sheet import MissingColumnError, Request, Row, Sheet, as_text, column_key, reading
+from datamodules.tables.text import File
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOK = "a spreadsheet"
+CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f]|005F)_")
+"""How Excel writes one, and an underscore that would otherwise start one."""
+Values = Callable[[int | None], Iterable[Sequence[Any]]]
+"""Gives a sheet's rows, which it may cut to a width."""
 
 
-def open_workbook(path: Path, required: Collection[str], name: str | None) -> Sheet:
-    """Return the sheet of that name, or else the only one that has the ``required`` columns."""
-    with reading(path, "a spreadsheet"):
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                require_small(path, sum(member.file_size for member in archive.infolist()))
-        grids = _grids(path)
-    return choose({title: partial(_sheet, path, grid, required) for title, grid in grids.items()}, name, str(path))
+def open_workbook(file: File, request: Request) -> Sheet:
+    """Return the sheet that was asked for, or else the only one that has posts."""
+    with file.binary() as packed, reading(file, WORKBOOK):
+        content = io.BytesIO(packed.read())
+        if zipfile.is_zipfile(content):
+            archive = zipfile.ZipFile(content)
+            require_within(file, size=sum(member.file_size for member in archive.infolist()))
+            if "content.xml" in archive.namelist():
+                require_small_when_repeated(file, archive.open("content.xml"))
+        content.seek(0)
+        grids = _grids(content, file.suffix)
+    return choose({title: partial(_sheet, file, grid, request) for title, grid in grids.items()}, request, str(file))
 
 
-def choose(parts: Mapping[str, Callable[[], Sheet]], name: str | None, origin: str) -> Sheet:
-    """Return one of a workbook's sheets or a data set's splits. None that holds posts is passed over unasked."""
+def choose(parts: Mapping[str, Callable[[], Sheet]], request: Request, origin: str) -> Sheet:
+    """Return one of a workbook's sheets or a data set's splits. None that is as likely is passed over unasked."""
+    name = request.part
     named = {title: part for title, part in parts.items() if name is None or column_key(title) == column_key(name)}
     require(named, f"{origin} has no part called {name} (it has {', '.join(parts)})")
-    sheets, faults = {}, []
+    sheets = {}
     for title, part in named.items():
         try:
             sheets[title] = part()
-        except MissingColumnError as fault:
-            faults.append(fault)
+        except MissingColumnError:
+            continue  # it is empty
     if not sheets:
-        raise faults[0]
-    require(len(sheets) == 1, f"{origin} has posts in {', '.join(sheets)}: name one as --data.sheet")
-    return sheets.popitem()[1]
+        raise MissingColumnError(f"{origin} is empty")
+
+    def likelihood(sheet: Sheet) -> tuple[int, ...]:
+        keys = set(map(column_key, sheet.header))
+        wanted = (
+            sum(column_key(name) in keys for name in own) for own in (request.required or ["text"], request.optional)
+        )
+        return *wanted, bool(usual_places(sheet.header, "text")), sheet.has_header
+
+    best = max(map(likelihood, sheets.values()))
+    title, *rivals = (title for title, sheet in sheets.items() if likelihood(sheet) == best)
+    require(not rivals, f"{origin} has posts in {', '.join([title, *rivals])}: name one as --data.sheet")
+    if len(sheets) > 1:
+        sheets[title].notes.append(f"Of {', '.join(sheets)}, only {title} is read. --data.sheet chooses another.")
+    return sheets[title]
 
 
-def _grids(path: Path) -> dict[str, Iterable[Sequence[Any]]]:
-    if path.suffix.lower() in (".xls", ".ods"):
+def _grids(content: io.BytesIO, suffix: str) -> dict[str, Values]:
+    if suffix in (".xls", ".ods"):
         from python_calamine import CalamineWorkbook
 
-        book = CalamineWorkbook.from_path(path)
-        return {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in book.sheet_names}
+        book = CalamineWorkbook.from_filelike(content)
+        sheets = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in book.sheet_names}
+        return {title: partial(_calamine_rows, sheet) for title, sheet in sheets.items()}
 
-    import openpyxl  # unlike calamine, it reads a row at a time
+    # It reads a row at a time. calamine fills a rectangle with copies of each string, and aborts if that is too large.
+    import openpyxl
 
     with warnings.catch_warnings(action="ignore"):
-        sheets = openpyxl.load_workbook(path, read_only=True, data_only=True).worksheets
-    for sheet in sheets:
-        sheet.reset_dimensions()  # what a file says of its size is often wrong
-    return {sheet.title: sheet.iter_rows(values_only=True) for sheet in sheets}
+        worksheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+    return {sheet.title: partial(_openpyxl_rows, sheet) for sheet in worksheets}
 
 
-def _sheet(path: Path, grid: Iterable[Sequence[Any]], required: Collection[str]) -> Sheet:
-    def numbered() -> Iterator[Row]:
-        with reading(path, "a spreadsheet"):
-            for line, values in enumerate(grid, start=1):
-                yield line, [_cell(value) for value in values]
+def _calamine_rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
+    return ([None] * sheet.start[1] + row for row in sheet.iter_rows()) if sheet.start else iter(())
 
-    rows = numbered()
-    top = list(islice(rows, MAX_ROWS_ABOVE_HEADER + 1))
-    try:
-        place = find_header(str(path), [cells for _, cells in top], required)
-    except InputError as error:  # an empty sheet is only one more that has no posts
-        raise MissingColumnError(str(error)) from error
-    header = top[place][1]
-    # A cell beside the table is a note in the margin. Unlike in a CSV file, it has shifted no column.
-    below = ((line, (cells + [""] * len(header))[: len(header)]) for line, cells in chain(top[place + 1 :], rows))
-    return Sheet.of(str(path), header, below, required)
+
+def _openpyxl_rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
+    sheet.reset_dimensions()  # what a file says of its size is often wrong
+    return sheet.iter_rows(max_col=width, values_only=True)
+
+
+def _sheet(file: File, values: Values, request: Request) -> Sheet:
+    def numbered(width: int | None) -> Iterator[Row]:
+        with reading(file, WORKBOOK):
+            for line, row in enumerate(values(width), start=1):
+                require_within(file, rows=line - 1)
+                yield line, [_cell(value) for value in row[:width]]
+
+    top = list(islice(numbered(None), TOP))
+    # The table ends at its last column of any use. A cell beyond the header is a note in the margin.
+    width = max((place + 1 for _, cells in top for place, cell in enumerate(cells) if cell), default=0)
+    start = find_start(file, [(cells + [""] * width)[:width] for _, cells in top], request)
+    if start.header:
+        header = start.header[: max(place + 1 for place, name in enumerate(start.header) if name.strip())]
+        start = start._replace(header=header, width=len(header))
+    rows = islice(numbered(start.width), start.row + bool(start.header), None)
+    padded = ((line, cells + [""] * (start.width - len(cells))) for line, cells in rows)
+    return grid_sheet(str(file), WORKBOOK, top, start, padded, request)
 
 
 def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return CONTROL_CHARACTER.sub(lambda found: chr(int(found[1], 16)), value) if "_x" in value else value
     # A spreadsheet keeps 15 digits of a number, so a longer one must not pass for exact.
     return as_text(float(value) if isinstance(value, int) and abs(value) >= 10**15 else value)

@@ -1,6 +1,7 @@
 """What the page shows and records. Nothing here waits for the model."""
 
 import hashlib
+import json
 import os
 import threading
 import time
@@ -17,16 +18,20 @@ import pandas as pd
 from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from datamodules.labels import recognise
+from datamodules.tables.times import as_iso, read_times
 from rumorsift.app.refits import Refits
+from rumorsift.app.search import Search
 from rumorsift.app.table_file import TableFile
 from rumorsift.app.tabs import Change, Tabs
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.estimates import in_words
 from rumorsift.learner.questions import Questions
-from rumorsift.store.scores import NO_SCORES, write_scores
+from rumorsift.store.download import write_scores
+from rumorsift.store.scores import NO_SCORES
 
 PREVIEW, LONG_PREVIEW = 600, 100_000
 DOWNLOAD_WAIT_SECONDS = 300
+ABOUT = ("author", "time", "shares", "url")
 GONE = "That post is not in the pool"
 
 
@@ -52,7 +57,7 @@ class Labelling:
         """Tells this run from a copy of its folder, which has the same address."""
         self.lock, self.tabs = threading.Lock(), Tabs(self.folder.path)
         self._asks_positive = not self.table.names_positive and recognise(self.table.classes) is None
-        self._closed = threading.Event()
+        self._closed, self._search = threading.Event(), Search()
 
     @property
     def questions(self) -> Questions:
@@ -78,7 +83,7 @@ class Labelling:
         """Return a post that no other tab is showing."""
         id_ = self.questions.next_post(self.tabs.taken(tab))
         self.tabs.show(tab, id_)
-        return None if id_ is None else self._post(id_, LONG_PREVIEW)
+        return None if id_ is None else self._asked(id_)
 
     def answer(self, change: Change) -> None:
         """Give a post the answer ``["label", name]`` or ``["skip"]``. A repeat is harmless."""
@@ -108,7 +113,7 @@ class Labelling:
             self.ledger.undo([change.id], self.who)
             self.tabs.show(tab, change.id)
         self.tabs.forget(change)
-        return self._post(change.id, LONG_PREVIEW) | {"sought": change.sought}
+        return self._asked(change.id) | {"sought": change.sought}
 
     def choose_positive(self, name: str) -> None:
         require(name in self.questions.classes, f"{name} is not one of the classes")
@@ -128,10 +133,8 @@ class Labelling:
 
     def search(self, words: str, count: int) -> dict[str, Any]:
         """Return the posts that hold all the words, those with no answer first."""
-        found = self.texts[self.texts.index.isin(self.questions.pool)] if self.table.split.test else self.texts
-        for word in words.split():
-            found = found[found.str.contains(word, case=False, regex=False)]
-        ids = sorted(found.index.tolist(), key=self.ledger.answers().__contains__)
+        found = (id_ for id_ in self._search.find(self.texts, words) if id_ in self.questions.members)
+        ids = sorted(found, key=self.ledger.answers().__contains__)
         return {"count": len(ids), "posts": [self._post(id_) for id_ in ids[:count]]}
 
     def history(self, count: int) -> dict[str, Any]:
@@ -162,8 +165,8 @@ class Labelling:
             "leads": self._leads() if last else [],
         }
 
-    def download(self) -> Path:
-        """Wait until the model has learnt the answers so far, and write every row's score."""
+    def download(self, name: str) -> Path:
+        """Wait until the model has learnt the answers so far, and write every row's score to that file."""
         started = time.time()
         with self.lock:
             require(self.learner.can_score(self.questions.labels), NO_SCORES)
@@ -176,12 +179,13 @@ class Labelling:
             require(waited < DOWNLOAD_WAIT_SECONDS, "The model is still learning: try again in a few minutes")
             time.sleep(0.1)
         with self.folder.reading() as ledger:
-            return write_scores(self.folder.path, ledger)
+            return write_scores(self.folder.path, ledger, name)
 
     def _take(self, table: Table) -> None:
         with self.lock:
             if not self._closed.is_set():
-                self.notes = [*table.contents.corpus.notes, *self.learner.take(table, is_whole=True)]
+                taken = self.learner.take(table, is_whole=True)
+                self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
                 self.learner.catch_up()
 
     def _last_round(self) -> dict[str, Any] | None:
@@ -204,6 +208,16 @@ class Labelling:
     def _standing(self, id_: str) -> list[str]:
         answer = self.ledger.answers().get(id_)
         return [] if answer is None else ["skip"] if answer.label is None else ["label", answer.label]
+
+    def _asked(self, id_: str) -> dict[str, Any]:
+        """Return the post to label, with what its row says of its author, time, shares and address."""
+        about = {}
+        if row := self.ledger.posts.shown_row(id_, self.texts[id_]):
+            cells, places = json.loads(row.cells), self.ledger.roles.get(row.header, {})
+            about = {role: cells[places[role]].strip()[:2000] for role in ABOUT if role in places}
+        if about.get("time", "").isdecimal():  # a count of seconds says nothing to a person
+            about["time"] = as_iso(read_times(pd.Series([about["time"]]))[0]).iloc[0]
+        return self._post(id_, LONG_PREVIEW) | {"about": about}
 
     def _post(self, id_: str, length: int = PREVIEW) -> dict[str, Any]:
         text = self.texts[id_]

@@ -15,6 +15,7 @@ from rumorsift.app.address import LOOPBACK
 from rumorsift.app.labelling import ConflictError, Labelling
 from rumorsift.app.tabs import Change
 from rumorsift.console import one_line
+from rumorsift.store.download import CSV, WORKBOOK
 
 MAX_BODY_BYTES = 2**20
 HEADERS = {
@@ -27,6 +28,7 @@ HEADERS = {
 # Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in TYPES}
+EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PAGE_SIZE = 30
 Count = Annotated[int, Query(ge=1, le=10**6)]
 
@@ -168,7 +170,11 @@ def _routes(labelling: Labelling) -> APIRouter:
 
     @routes.get("/scores.csv")
     def scores() -> Response:
-        return FileResponse(labelling.download(), media_type="text/csv", filename="scores.csv")
+        return FileResponse(labelling.download(CSV), media_type="text/csv", filename="scores.csv")
+
+    @routes.get("/scores.xlsx")
+    def workbook() -> Response:
+        return FileResponse(labelling.download(WORKBOOK), media_type=EXCEL, filename="scores.xlsx")
 
     @routes.get("/{name:path}")
     def file(name: str) -> Response:

@@ -7,20 +7,21 @@ from pathlib import Path
 
 from datamodules.corpora import Table
 from datamodules.errors import InputError
+from datamodules.tables.formats import paths_in
 from rumorsift.console import one_line, say
 
 
 class TableFile:
-    """Reads a table again when its file changes. It must be made before the table is first read."""
+    """Reads a table again when one of its files changes. It must be made before the table is first read."""
 
     def __init__(self, table: Table) -> None:
-        self._table, self._path = table, Path(str(table.path)).expanduser()
+        self._table = table
         self._last_read = self._stamp()
         self.trouble = ""
         """Why the file as it is now cannot be used, if that is so."""
 
     def _read(self) -> Table:
-        table, self._last_read = self._table.with_posts(self._table.path), self._stamp()
+        table, self._last_read = self._table.with_posts(self._table.settings["path"]), self._stamp()
         assert table.contents
         return table
 
@@ -39,11 +40,11 @@ class TableFile:
                 else:
                     self.trouble = ""
                     with suppress(OSError):  # the output may go to a file on a full disk
-                        say(f"Read {self._path} again.")
+                        say(f"Read {self._table.title} again.")
 
     def _stamp(self) -> object:
         try:
-            status = self._path.stat()
+            paths = [path for name in self._table.files for path in paths_in(Path(name).expanduser())]
+            return [(path, (status := path.stat()).st_mtime_ns, status.st_size) for path in paths]
         except OSError:
             return None
-        return status.st_mtime_ns, status.st_size

@@ -1,6 +1,7 @@
 """``lightning label``."""
 
 import argparse
+import json
 import socket
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -29,27 +30,30 @@ from rumorsift.store.ledger import LEDGER, THE_TABLE
 def label(arguments: list[str]) -> None:
     """Open the labelling page on a file of posts or a run's folder. It takes fit's options, such as --data.classes."""
     parser = argparse.ArgumentParser(prog="lightning label", description=label.__doc__, allow_abbrev=False)
-    parser.add_argument("file", metavar="FILE_OR_RUN", help="a table of posts or a run's folder, before any option")
+    parser.add_argument(
+        "files", metavar="FILE_OR_RUN", nargs="+", help="files or a folder of posts, or a run's, before any option"
+    )
     parser.add_argument(
         "--port", type=int, help=f"by default the last one used, at first {PORT}, or any free one if that is taken"
     )
     parser.add_argument("--who", default="page", help="your name in the ledger")
     parser.add_argument("--run_dir", help="where the labels are kept (default: runs/<the file's name>-<hash>)")
     options, others = parser.parse_known_args(arguments)
-    require(
-        not others or arguments.index(options.file) <= arguments.index(others[0]), "Give the file before the options"
-    )
+    first, *more = options.files
+    require(not others or arguments.index(first) <= arguments.index(others[0]), "Give the file before the options")
     require(options.who != THE_TABLE, f"--who cannot be {THE_TABLE}, which stands for the table's own labels")
-    is_run = (Path(options.file).expanduser() / LEDGER).exists()
+    is_run = (Path(first).expanduser() / LEDGER).exists()
     require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
-    source = [] if is_run else [f"--data.path={options.file}"]
+    require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
+    source = [] if is_run else [f"--data.path={json.dumps(options.files, ensure_ascii=False) if more else first}"]
     settings = Settings([f"--config={packaged_configs() / 'table.yaml'}", *others, *source], "label")
     require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
     require(isinstance(table := settings.build("data"), Table), "The page labels a table: leave --data out")
     table.seed, table.follows_seed = settings.seed, False
     file = TableFile(table) if table.has_posts else None
-    run_dir = options.file if is_run else options.run_dir or settings.config.run_dir
+    run_dir = first if is_run else options.run_dir or settings.config.run_dir
     folder = RunFolder(run_dir or folder_for_table(table, Path("runs")), *table.paths)
+    table.recall(folder.encoding)
 
     with nullcontext() if options.port is None else listen(options.port) as chosen:  # first, so as to fail at once
         assert table.contents  # read before there is a folder, which a bad file should not leave behind

@@ -1,71 +1,97 @@
-"""Scoring and writing a file in pieces, so that memory does not grow with it."""
+"""Scoring files in pieces, so that memory does not grow with them."""
 
-import json
 from codecs import BOM_UTF8, BOM_UTF16_LE
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from datamodules.corpora.table_rows import with_short_texts
 from datamodules.errors import InputError, require
 from datamodules.ranks import Ranks
-from datamodules.storage import replacing
-from datamodules.tables import Sheet
-from datamodules.tables.sheet import Row
-from datamodules.tables.times import parse_times
+from datamodules.reading.layout import merged
+from datamodules.reading.notes import Notes
+from datamodules.reading.sources import Reading, Tables
+from datamodules.reading.summary import about_table
+from datamodules.tables.sheet import Place, as_text, in_words
+from datamodules.tables.times import TimeError, parse_times, settle_order
 from datamodules.tables.workbooks import SUFFIXES as WORKBOOKS
 from rumorsift.learner.detector import CHUNK, Detector
-from rumorsift.store.spreadsheet import write_csv
 
 CHUNK_CHARACTERS = 2**24
 
 
-def _chunks(rows: Iterable[Row], ranks: Ranks) -> Iterator[list[Row]]:
-    chunk, characters = list[Row](), 0
-    for row in rows:
-        chunk.append(row)
-        characters += sum(map(len, row[1]))
+class Post(NamedTuple):
+    """A row to score, and its cells."""
+
+    place: Place
+    text: str
+    time: str
+    cells: list[Any]
+
+
+class PostsFile:
+    """The tables to score, as one. They are read again for each use.
+
+    Args:
+        source: What the user named.
+        reading: How to read it.
+        keeps_types: Whether the cells keep their types, and are not turned to text.
+    """
+
+    def __init__(self, source: str | list[str], reading: Reading, keeps_types: bool) -> None:
+        self._source, self._reading, self._keeps_types, self.notes = source, reading, keeps_types, Notes()
+        self.name = source if isinstance(source, str) else "The input"
+        tables = [(own.format, own.columns) for _, own in Tables(source, reading, Notes())]
+        self.formats = list(dict.fromkeys(about_table(*table) for table in tables))
+        self.columns, self._positions = merged([columns for _, columns in tables])
+
+    def __iter__(self) -> Iterator[Post]:
+        self.notes = Notes()
+        tables, width = Tables(self._source, self._reading, self.notes), len(self.columns.header)
+        text_at, time_at = self.columns.places["text"], self.columns.places.get("time")
+        for (name, layout), positions in zip(tables, self._positions, strict=True):
+            for place, own, _ in tables.rows(name, layout):
+                cells: list[Any] = [None] * width
+                for position, cell in zip(positions, own, strict=True):
+                    cells[position] = cell if self._keeps_types else as_text(cell)
+                time = "" if time_at is None else as_text(cells[time_at])
+                yield Post(place, (cells[text_at] or "").strip(), time, cells)
+
+
+def _chunks(posts: Iterable[Post], ranks: Ranks) -> Iterator[list[Post]]:
+    chunk, characters = list[Post](), 0
+    for post in posts:
+        chunk.append(post)
+        characters += sum(len(as_text(cell)) + 8 for cell in post.cells)
         if len(chunk) == CHUNK * ranks.size or characters > CHUNK_CHARACTERS:
             yield chunk
             chunk, characters = [], 0
     yield chunk
 
 
-def scored_rows(
-    detector: Detector, sheet: Sheet, reopen: Callable[[], Sheet], text: str, time: str | None, ranks: Ranks
-) -> Iterator[list[Any]]:
+def scored_rows(detector: Detector, file: PostsFile, ranks: Ranks) -> Iterator[list[Any]]:
     """Yield each row with its scores. Every rank reads the whole file, and scores its own part of each chunk."""
-    text_at, time_at = sheet.place(text) or 0, sheet.place(time or text) or 0
+    orders = None
+    if detector.model.uses_time:
+        require("time" in file.columns.places, f"This model reads times, but {file.name} has none: give --data.time")
+        orders = settle_order(post.time for post in file if post.text)
 
-    def posts(chunk: list[Row]) -> dict[int, list[str]]:
-        return {line: cells for line, cells in chunk if cells[text_at].strip()}
+    def own_scores(chunk: list[Post]) -> dict[int, list[Any]]:
+        own = {at: post for at, post in enumerate(chunk) if post.text and at % ranks.size == ranks.rank}
+        seconds = None
+        if orders and own:
+            try:
+                seconds = parse_times(pd.Series({post.place: post.time for post in own.values()}), orders).tolist()
+            except TimeError as error:
+                raise InputError(f"{file.name}, {in_words(error.post)}: the post {error.fault}") from error
+        scores = detector.score([post.text for post in own.values()], seconds)
+        return dict(zip(own, scores.to_numpy(object).tolist(), strict=True))
 
-    def times(chunk: list[Row]) -> pd.Series:
-        return pd.Series(
-            {f"at line {line}": cells[time_at].strip() for line, cells in posts(chunk).items()}, dtype="str"
-        )
-
-    # One chunk whose dates are clear settles, for all the others, whether the day comes first.
-    clear = times([])
-    for chunk in _chunks(reopen().rows, ranks) if time else ():
-        with suppress(InputError):
-            if len(written := times(chunk)) and len(parse_times(written)):
-                clear = written.rename("{} ".format)
-                break
-
-    def own_scores(chunk: list[Row]) -> dict[int, list[Any]]:
-        own = chunk[ranks.rank :: ranks.size]
-        texts = [cells[text_at].strip() for cells in posts(own).values()]
-        seconds = parse_times(pd.concat([times(own), clear])).tolist()[: len(texts)] if time and texts else None
-        return dict(zip(posts(own), detector.score(texts, seconds).to_numpy(object).tolist(), strict=True))
-
-    for chunk in _chunks(with_short_texts(sheet, text_at), ranks):
-        scores = {line: row for part in ranks.on_each(partial(own_scores, chunk)) for line, row in part.items()}
-        yield from ([*cells, *scores.get(line, [None] * len(detector.columns))] for line, cells in chunk)
+    for chunk in _chunks(file, ranks):
+        scores = {at: row for part in ranks.on_each(partial(own_scores, chunk)) for at, row in part.items()}
+        yield from ([*post.cells, *scores.get(at, [None] * len(detector.columns))] for at, post in enumerate(chunk))
 
 
 def is_from_excel(path: Path) -> bool:
@@ -74,13 +100,3 @@ def is_from_excel(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return path.suffix.lower() in WORKBOOKS or file.read(3).startswith((BOM_UTF8, BOM_UTF16_LE))
-
-
-def write_rows(path: Path, header: list[str], rows: Iterable[list[Any]], for_excel: bool) -> None:
-    """Replace the file that the user named in one step, in the format that its suffix names."""
-    if path.suffix.lower() != ".jsonl":
-        write_csv(path, header, rows, for_people=for_excel, named=True)
-        return
-    require(len(set(header)) == len(header), "Two columns have the same name, which JSON cannot hold: write CSV")
-    with replacing(path, named=True) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(dict(zip(header, row, strict=True)), ensure_ascii=False) + "\n" for row in rows)

@@ -8,8 +8,10 @@ import pandas as pd
 
 from datamodules.duplicates import wording_key, wording_stem
 from datamodules.errors import InputError
-from datamodules.tables import open_sheet
-from datamodules.tables.escaping import unescaped
+from datamodules.tables.formats import open_file
+from datamodules.tables.sheet import Request
+from datamodules.tables.text import File
+from rumorsift.learner.matching import earlier_readings
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Post
 
@@ -25,10 +27,12 @@ def recover_texts(ledger: Ledger, rows: pd.DataFrame) -> tuple[list[Post], list[
     if not (waiting := {post.wording: post for post in ledger.posts.without_text()}):
         return [], []
     candidates: dict[str, list[tuple[bool, str, int, str]]] = {}
-    for line, (id_, wording, text) in enumerate(rows[["wording", "text"]].itertuples()):
-        if post := waiting.get(stem := wording_stem(wording)):
-            given = "" if id_ in (stem, wording) else id_
-            candidates.setdefault(stem, []).append((given != post.id, given, line, text))
+    for line, (id_, wording, text, written) in enumerate(rows[["wording", "text", "written"]].itertuples()):
+        given = "" if id_ in (wording_stem(wording), wording) else id_
+        for own in (text, *earlier_readings(written)):
+            if post := waiting.get(stem := wording_stem(wording_key(own))):
+                candidates.setdefault(stem, []).append((given != post.id, given, line, own))
+                break
     texts = {stem: min(own)[-1] for stem, own in candidates.items()}
     answers = ledger.answers()
     answered = {stem for stem, post in waiting.items() if post.id in answers}
@@ -53,5 +57,5 @@ def _shown(folder: Path, stems: set[str]) -> Mapping[str, str]:
 def _cells(paths: list[Path]) -> Iterator[str]:
     for path in paths:
         with suppress(InputError):  # a person may have deleted or spoilt it
-            for _, cells in open_sheet(path, ["status" if path.name == "scores.csv" else "text"]).rows:
-                yield from (unescaped(cell).strip() for cell in cells)
+            for _, cells in open_file(File(path), Request(["status" if path.name == "scores.csv" else "text"])).rows:
+                yield from (cell.removeprefix("'").strip() for cell in cells)  # as format 2 escaped it

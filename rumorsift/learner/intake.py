@@ -1,7 +1,7 @@
 """Adding a table's rows and labels to a run's folder. A table only ever adds, so no change to it can detach a label."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence, Set
+from json.encoder import encode_basestring
 from pathlib import Path
 
 from datamodules.corpora import Table
@@ -33,6 +33,7 @@ class Intake:
         self.ledger, self.stored, self.table, self.is_whole = ledger, ledger.posts, table, is_whole
         self.notes: list[str] = []
         self._answers, self._people = ledger.answers(), ledger.answers_by_person()
+        table.recall(ledger.encoding, ledger.task.classes if ledger.task and ledger.labels() else None)
         self._task = reconciled_task(ledger, table)
         self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
         if guessed:
@@ -51,6 +52,7 @@ class Intake:
             self._keep_recovered_posts()
             if self.table.has_posts:
                 self._take_table()
+                self._remember_spelling()
             self._take_source()
         lacking = self.stored.without_text()
         if lost := sum(post.id in self._answers for post in lacking):
@@ -72,21 +74,27 @@ class Intake:
         rows = [row._replace(post=known.get(row.wording)) for row in rows]
 
         matching = Matching(rows, texts, stored)
+        if matching.unpaired:
+            matching.pair_earlier_readings(self.table.contents.rows["written"].tolist())
         if matching.unpaired and matching.unknown():
             before = self._by_id(row.post for row in matching.unpaired.values() if row.post)
             matching.pair_changed_texts({id_: post.text or "" for id_, post in before.items()}, self.is_whole)
-            self._correct(matching, before)
-            known = {rows[at].wording: old.post for at, old in matching.pairs.items() if old.post} | known
+        self._correct(matching)
+        known = {rows[at].wording: old.post for at, old in matching.pairs.items() if old.post} | known
         self._update_known_posts(known)
         new = self._add_posts(known)
         known |= new
-        self._save_rows([row._replace(post=known.get(row.wording)) for row in rows], matching)
+        # A row stays with its post, and so with its answer, even if it now reads as another post does.
+        kept = {at: old.post for at, old in matching.pairs.items() if old.post and texts[at]}
+        self._save_rows(
+            [row._replace(post=kept.get(at) or known.get(row.wording)) for at, row in enumerate(rows)], matching
+        )
         labels = {known[wording]: label for wording, label in self._posts[["wording", "label"]].to_numpy()}
         edited = {old.post for at, old in matching.pairs.items() if old.label != rows[at].label}
         self._import(
             {id_: str(find_class(label, self._task.classes)) for id_, label in labels.items() if label}, edited
         )
-        if self.is_whole and self.table.contents.has_labels:
+        if self.is_whole and self.table.contents.read.has("label"):
             had_labels = {old.post for old in matching.pairs.values() if old.label}
             had_labels |= {post.id for post in self._recovered if any(labels.values())}
             self._withdraw(
@@ -102,14 +110,25 @@ class Intake:
         source.notes(self._task.classes, self._task.positive)  # which refuses one that does not fit
         self.ledger.source, self.ledger.revision = source, self.ledger.revision + 1
 
+    def _remember_spelling(self) -> None:
+        ledger, dialect, encoding = self.ledger, self.table.contents.read.dialect, self.table.encoding
+        if self.is_whole and dialect and dialect != ledger.dialect:
+            ledger.dialect = dialect
+        if self.is_whole and encoding != ledger.encoding:
+            ledger.encoding = encoding
+
     def _rows(self) -> list[Row]:
-        contents = self.table.contents
-        header = self.stored.number_of(contents.header)
+        contents, parts = self.table.contents, self.table.contents.read.parts
+        numbers = [self.stored.number_of(part.columns.header) for part in parts]
+        roles = {number: part.columns.places for number, part in zip(numbers, parts, strict=True)}
+        if not roles.items() <= self.ledger.roles.items():
+            self.ledger.roles |= roles
+        stored = ((number, _as_json(own)) for number, part in zip(numbers, parts, strict=True) for own in part.cells)
         spelling = {label: find_class(label, self._task.classes) or "" for label in contents.rows["label"].unique()}
         values = contents.rows[["name", "given", "wording", "text", "label"]].to_numpy().tolist()
         return [
-            Row(None, name, given, None, wording, links_of(text), spelling[label], header, _as_json(cells))
-            for (name, given, wording, text, label), cells in zip(values, contents.cells, strict=True)
+            Row(None, name, given, None, wording, links_of(text), spelling[label], *own)
+            for (name, given, wording, text, label), own in zip(values, stored, strict=True)
         ]
 
     def _rows_like(self, rows: Sequence[Row]) -> list[Row]:
@@ -124,9 +143,10 @@ class Intake:
             self.stored.update(posts)
             self.ledger.revision += 1
 
-    def _correct(self, matching: Matching, before: Mapping[str, Post]) -> None:
+    def _correct(self, matching: Matching) -> None:
         """Give a post its corrected text, if the row that changed is the copy that people are shown."""
         changed, labelled = [], []
+        before = self._by_id(str(matching.pairs[at].post) for at in matching.corrected)
         for at in matching.corrected:
             old, text = matching.pairs[at], matching.texts[at]
             shown = (post := before[str(old.post)]).text or ""
@@ -228,4 +248,4 @@ def _renamed(row: Row) -> Row:
 
 
 def _as_json(cells: list[str]) -> str:
-    return json.dumps(cells, ensure_ascii=False)
+    return f"[{', '.join(map(encode_basestring, cells))}]"  # as json.dumps, which makes an encoder for each row

@@ -6,12 +6,20 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
+from datamodules.duplicates import wording_key
 from rumorsift.store.posts import Row
 
 MIN_LIKENESS, TYPO_LIKENESS = 0.8, 0.95
 """How much of a text must survive for its id to count: in the run's own table, and among posts that are added."""
 COMPARED_CHARACTERS, FEW, SAMPLE = 1000, 3, 100
 ENCODINGS = ("utf-8", "cp1252", "latin-1", "cp1250", "cp1251", "cp1257", "koi8-r", "mac-roman", "ascii", "gbk", "cp932")
+OTHER_ENCODINGS = (
+    *("cp1253", "cp1254", "cp1255", "cp1256", "cp1258", "cp874", "cp437", "cp775", "cp850", "cp852", "cp857", "cp866"),
+    *("cp1125", "koi8-u", "kz1048", "ptcp154", "hp-roman8", "big5", "euc-jp", "cp949", "johab", "gb18030"),
+    *(f"iso8859-{number}" for number in (2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 14, 15, 16)),
+    *(f"mac-{name}" for name in ("latin2", "cyrillic", "greek", "iceland", "turkish")),
+)
+"""What a guess may have taken a file for, though hardly anyone saves one so."""
 EMOJI = re.compile("[\U00010000-\U0010ffff]")
 
 
@@ -46,6 +54,19 @@ class Matching:
     def unknown(self) -> list[int]:
         """Return the positions of the rows that are unpaired, and whose text is new."""
         return [at for at in self._open() if self.texts[at] and not self.rows[at].post]
+
+    def pair_earlier_readings(self, written: Sequence[str]) -> None:
+        """Pair the rows whose text an earlier release read in another way, given the texts as they are written."""
+        waiting: dict[Hashable, deque[Row]] = defaultdict(deque)
+        for old in (old for old in self.unpaired.values() if old.post):
+            waiting[old.given, old.wording].append(old)
+            waiting[old.wording].append(old)
+        wordings = {at: [wording_key(own) for own in earlier_readings(written[at])] for at in self._open()}
+        for by_id, at in product((True, False), wordings):  # the ids may be others now, too
+            for wording in wordings[at]:
+                queue = waiting[(self.rows[at].given, wording) if by_id else wording]
+                while queue and at not in self.pairs and wording != self.rows[at].wording:
+                    self._take(at, queue.popleft(), is_corrected=True)
 
     def pair_changed_texts(self, old_texts: Mapping[str | None, str], is_whole: bool) -> None:
         """Pair the rows that were saved in another encoding or corrected, given the unpaired stored posts' texts."""
@@ -91,6 +112,12 @@ class Matching:
         return [at for at in range(len(self.rows)) if at not in self.pairs]
 
 
+def earlier_readings(written: str) -> list[str]:
+    """Return what releases up to 0.3.0 made of a text, which they took as it is written, less a first apostrophe."""
+    readings = (written, written.removeprefix("'").strip(), written.replace("\r", "_x000D_"))
+    return list(dict.fromkeys(readings)) if written else []
+
+
 def _recoded(originals: Sequence[str], others: Sequence[str]) -> list[tuple[str, str]]:
     """Pair texts with those ``others`` that the likeliest way of saving and reading would have made of them."""
     targets, originals = set(others), [text for text in originals if not text.isascii()]
@@ -100,7 +127,8 @@ def _recoded(originals: Sequence[str], others: Sequence[str]) -> list[tuple[str,
         return text.encode(saved, "replace").decode(read, "replace").strip()
 
     sample = originals[:: len(originals) // SAMPLE + 1]
-    ways = product(ENCODINGS, ENCODINGS, (False, True))
+    sample = [text for text in sample if len(text) <= COMPARED_CHARACTERS] or sorted(sample, key=len)[:FEW]
+    ways = [*product(ENCODINGS, ENCODINGS, (False, True)), *product(ENCODINGS, OTHER_ENCODINGS, [False])]
     way = max(ways, key=lambda way: sum(recode(text, *way) in targets for text in sample))
     pairs = [(text, recode(text, *way)) for text in originals]
     counts = Counter(result for _, result in pairs)  # texts that lost all of their letters can no longer be told apart

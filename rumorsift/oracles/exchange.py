@@ -10,10 +10,14 @@ from xml.sax.saxutils import quoteattr
 from datamodules.duplicates import wording_key, wording_stem
 from datamodules.errors import InputError
 from datamodules.storage import replacing
-from datamodules.tables import open_sheet
-from datamodules.tables.escaping import unescaped
-from datamodules.tables.formats import JSON, suffix_of
-from datamodules.tables.records import as_text, json_records
+from datamodules.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, unescaped
+from datamodules.tables.formats import files_in, open_file
+from datamodules.tables.json_files import SUFFIXES as JSON
+from datamodules.tables.json_files import json_records
+from datamodules.tables.limits import require_within
+from datamodules.tables.roles import usual_places
+from datamodules.tables.sheet import Request, as_text, in_words
+from datamodules.tables.text import File
 from rumorsift.console import say
 from rumorsift.store.spreadsheet import write_csv
 
@@ -63,32 +67,37 @@ def _write_setup(batch: Path, classes: Sequence[str]) -> None:
 
 
 def read_replies(path: Path) -> Iterator[Reply]:
-    """Yield the answers in a table, in Label Studio's JSON or JSON_MIN, or in doccano's JSON Lines."""
-    if suffix_of(path) in JSON:
-        for number, record in json_records(path):
-            place = f"{path.name}, record {number}"
-            try:
-                data = record["data"] if isinstance(record.get("data"), dict) else record
-                names = (
-                    _whole_ref(as_text(data.get("ref")), as_text(data.get("text"))),
-                    as_text(data.get("item_id", data.get("id"))),
-                )
-                labels = list(_labels(record))
-            except (KeyError, TypeError, AttributeError) as error:
-                raise InputError(f"{place} is not an export of Label Studio or of a current doccano") from error
-            yield from (Reply(path.name, place, *names, as_text(label).strip()) for label in labels)
-        return
-    sheet = open_sheet(path, [CONTROL])
-    item = sheet.place("item_id")  # a labelling app puts an id of its own under "id"
-    places = [
-        sheet.place("ref"),
-        sheet.place("text"),
-        sheet.place("id") if item is None else item,
-        sheet.place(CONTROL),
-    ]
+    """Yield the answers in a table, in Label Studio's JSON or JSON_MIN, in doccano's JSON Lines, or in a zip."""
+    for file in files_in(path, Request()):
+        name = path.name if file.path is path else f"{path.name}/{file.path.name}"
+        yield from (_replies_in_json if file.suffix in JSON else _replies_in_table)(file, name)
+
+
+def _replies_in_json(file: File, name: str) -> Iterator[Reply]:
+    require_within(file, lines=file.line_count)
+    for number, record in json_records(file):
+        place = f"{name}, {in_words(number)}"
+        try:
+            data = record["data"] if isinstance(record.get("data"), dict) else record
+            ref = _whole_ref(as_text(data.get("ref")), as_text(data.get("text")))
+            id_, labels = as_text(data.get("item_id", data.get("id"))), list(_labels(record))
+        except (KeyError, TypeError, AttributeError) as error:
+            raise InputError(f"{place} is not an export of Label Studio or of a current doccano") from error
+        yield from (Reply(name, place, ref, id_, as_text(label).strip()) for label in labels)
+
+
+def _replies_in_table(file: File, name: str) -> Iterator[Reply]:
+    sheet = open_file(file, Request([CONTROL], ["ref", "item_id"]))
+    if (label_at := sheet.place(CONTROL)) is None:
+        raise sheet.lacks(CONTROL)
+    # A labelling app puts an id of its own under "id".
+    id_at = next((at for own in (EXACT_ID, "item_id", "id") if (at := sheet.place(own)) is not None), None)
+    places = [sheet.place("ref"), next(iter(usual_places(sheet.header, "text")), None), id_at, label_at]
+    goes_by_text = is_download(sheet.header)  # it has no ref, and its table may have had no ids
     for line, cells in sheet.rows:
-        ref, text, *values = ("" if place is None else unescaped(cells[place]).strip() for place in places)
-        yield Reply(path.name, f"{path.name}, line {line}", _whole_ref(ref, text), *values)
+        ref, text, id_, label = ("" if at is None else unescaped(as_text(cells[at])).strip() for at in places)
+        ref = wording_key(text) if goes_by_text and text and label else _whole_ref(ref, text)
+        yield Reply(name, f"{name}, {in_words(line)}", ref, id_.removeprefix(EXACT_ID_PREFIX * goes_by_text), label)
 
 
 def _whole_ref(ref: str, text: str) -> str:

@@ -2,13 +2,13 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
 from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
-from datamodules.labels import NO_LABEL, label_key
+from datamodules.labels import label_key, none_keys
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.oracles.base import Oracle
@@ -44,7 +44,7 @@ class FileOracle(Oracle):
         taken = learner.ledger.last_labels_by(self.who, found)
         by_file: dict[str, dict[str, str | None]] = defaultdict(dict)
         for id_, replies in found.items():
-            labels = {label: reply.place for label, reply in replies.items() if label is not None}
+            labels = {label: own[0].place for label, own in replies.items() if label is not None}
             label, before = next(iter(labels), None), standing.get(id_)
             if len(labels) > 1:
                 both = " and ".join(f"{label} ({place})" for label, place in labels.items())
@@ -52,7 +52,7 @@ class FileOracle(Oracle):
             elif before is None and taken.get(id_, "") == label:
                 continue  # it was taken once, and has been undone on the page
             elif before is None or (label not in (None, before.label) and (before.label is None or self.overrule)):
-                by_file[replies[label].file][id_] = label
+                by_file[replies[label][0].file][id_] = label
             elif label not in (None, before.label):
                 problems.append(
                     f"{labels[str(label)]}: {label} conflicts with the earlier answer {before.label} for post {id_}; "
@@ -60,6 +60,7 @@ class FileOracle(Oracle):
                 )
         for file, answers in by_file.items():
             learner.questions.record(answers, f"{self.who}:{file}")
+        self._record_agreement(found)
         if by_file:
             learner.say(f"Took {sum(map(len, by_file.values()))} new answers from {self.batches}.")
         for problem in problems[:SHOWN]:
@@ -86,8 +87,19 @@ class FileOracle(Oracle):
         self.instructions = f"Waiting for {len(ids)} labels. {task}. Then run the same command; some answers will do."
         return {}
 
-    def _gather(self, problems: list[str]) -> dict[str, dict[str | None, Reply]]:
-        """Return each post's answers, each with the first reply that gives it."""
+    def _record_agreement(self, found: Mapping[str, Mapping[str | None, Sequence[Reply]]]) -> None:
+        """Keep, under its own name, each further file's answer that is the label that stands."""
+        ledger, by_file = self.learner.ledger, defaultdict[str, dict[str, str | None]](dict)
+        labels, given = ledger.labels(), ledger.ever_answered(found)
+        for id_ in (id_ for id_ in found if id_ in labels and (id_, self.who) not in given):  # format 2 kept no names
+            for reply in found[id_].get(labels[id_], ()):
+                if (id_, f"{self.who}:{reply.file}") not in given:
+                    by_file[reply.file][id_] = labels[id_]
+        for file, answers in by_file.items():
+            self.learner.questions.record(answers, f"{self.who}:{file}")
+
+    def _gather(self, problems: list[str]) -> dict[str, dict[str | None, list[Reply]]]:
+        """Return each post's answers, each with the replies that give it."""
         replies: list[Reply] = []
         for path in sorted(self.batches.glob("*")):
             # Hidden files and those of ~$ are an editor's own.
@@ -106,7 +118,8 @@ class FileOracle(Oracle):
             refs[post.id].add(post.wording)  # a batch may have gone out before its text was corrected
         by_ref = {ref: id_ for id_, own in refs.items() for ref in own}
         labels = {SKIP: None} | {label_key(name): name for name in questions.classes}
-        found: dict[str, dict[str | None, Reply]] = defaultdict(dict)
+        none = none_keys(questions.classes)
+        found: dict[str, dict[str | None, list[Reply]]] = defaultdict(dict)
         by_row = questions.ledger.posts.posts_of(reply.id for reply in replies if not reply.ref)
         for reply in replies:
             _, place, ref, id_, label = reply
@@ -118,10 +131,10 @@ class FileOracle(Oracle):
                     continue
                 id_ = by_row[id_]
             if (key := label_key(label)) not in labels:
-                if key not in NO_LABEL:
+                if key not in none:
                     problems.append(f"{place}: the label {label[:60]!r} is not one of {', '.join(questions.classes)}")
             elif id_ in questions.members:
-                found[id_].setdefault(labels[key], reply)
+                found[id_].setdefault(labels[key], []).append(reply)
             else:
                 problems.append(f"{place}: its ref or id is not that of a post in the pool")
         return found

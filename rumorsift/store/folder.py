@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from datamodules.base import PostsDataModule
+from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 from lightning_modules import PostClassifier
@@ -31,13 +32,30 @@ PRIVATE = 0o700
 
 
 def folder_for_table(table: PostsDataModule, root: Path) -> Path:
-    """Return the folder of a person's labels. It depends on the file alone, so no change of settings hides them."""
-    path = Path(str(table.path)).expanduser()
+    """Return the folder of a person's labels. It depends on the file alone, so no change of settings hides them.
+
+    Several files have the folder that one of them has already, or else the first one's.
+    """
+    folders = [
+        _folder_for(name, root) for name in (table.files if isinstance(table, Table) else []) or [str(table.path)]
+    ]
+    return next((folder for folder in folders if folder.exists()), folders[0])
+
+
+def recall_encoding(table: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
+    """Have a table that is not yet read use the encoding that its run was given before."""
+    if isinstance(table, Table):
+        table.recall(RunFolder(run_dir or folder_for_table(table, root)).encoding)
+
+
+def _folder_for(file: str, root: Path) -> Path:
+    path = Path(file).expanduser()
     try:
-        name = os.path.relpath(path.resolve()) if path.exists() else str(table.path)
+        name = os.path.relpath(path.resolve()) if path.exists() else file
     except ValueError:  # on Windows, no relative path leads to another drive
         name = str(path.resolve())
-    return root / f"{path.stem}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    stem = path.stem if path.exists() else path.stem.replace("*", "").replace("?", "")  # a pattern's, on Windows
+    return root / f"{stem or 'posts'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 class RunFolder:
@@ -105,6 +123,14 @@ class RunFolder:
         with self.reading() as ledger:
             is_benchmark = ledger.is_benchmark if ledger.holds_posts else ledger.data and ledger.data.test
             return bool(ledger.entries()) and not is_benchmark
+
+    @property
+    def encoding(self) -> str | None:
+        """The ``data.encoding`` that the run was last given, if there is a run."""
+        if not (path := self.path / LEDGER).is_file() or not path.stat().st_size:
+            return None
+        with self.reading() as ledger:
+            return ledger.encoding or ledger.config.get("data", {}).get("init_args", {}).get("encoding")
 
     def pretrained(self, key: str) -> Path:
         """Return where the weights are kept that pre-training with these settings gave."""

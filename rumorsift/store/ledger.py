@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamodules.corpora.earlier import EarlierLabels
+from datamodules.tables.sheet import Dialect
 from lightning_modules import Task
 from rumorsift.energy import Cost
 from rumorsift.store.database import Fact, Record
@@ -58,6 +59,12 @@ class Ledger(Record):
     task = Fact[Task | None](Task | None)
     source = Fact[EarlierLabels | None](EarlierLabels | None)
     """The last ``data.source`` that a user's own run was given."""
+    roles = Fact[dict[int, dict[str, int]]](dict[int, dict[str, int]], {})
+    """For each stored header's number, the position of each role's column."""
+    dialect = Fact[Dialect](Dialect, Dialect())
+    """That of the run's own table."""
+    encoding = Fact[str | None](str | None)
+    """The last ``data.encoding`` that a user's own run was given."""
     model = Fact[SavedModel | None](SavedModel | None)
     fitted = Fact[tuple[int, str] | None](tuple[int, str] | None)
     """The number of entries that the last round had seen, and a name for its posts and settings."""
@@ -129,6 +136,10 @@ class Ledger(Record):
         """Return the latest label that each post got from ``source`` or any ``source:name``, even if it was undone."""
         rows = sorted(self.select_in("SELECT entry, id, label, who FROM labels", "id", ids))
         return {id_: label for _, id_, label, who in rows if who.partition(":")[0] == source}
+
+    def ever_answered(self, ids: Iterable[str]) -> set[tuple[str, str]]:
+        """Return each of these posts with everyone who has answered it, even if that was undone."""
+        return set(self.select_in("SELECT id, who FROM labels", "id", ids))
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""

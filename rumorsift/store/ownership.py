@@ -8,6 +8,7 @@ import yaml
 
 from datamodules.errors import require
 from datamodules.storage import RESOURCES, data_folder, is_within, real_path
+from datamodules.tables.formats import paths_in
 from rumorsift.store.identity import flattened
 
 TABLES = ("data.path", "data.test_path", "data.source")
@@ -58,6 +59,8 @@ def _is_copy(path: Path, table: Path) -> bool:
 
 
 def _inputs(run: Path) -> Iterator[Path]:
-    for name, value in flattened(yaml.safe_load((run / "config.yaml").read_bytes())).items():
-        if isinstance(value, str) and (name in TABLES or Path(value).expanduser().is_file()):
-            yield Path(value).expanduser()
+    for name, values in flattened(yaml.safe_load((run / "config.yaml").read_bytes())).items():
+        for value in values if isinstance(values, list) else [values]:
+            if isinstance(value, str) and (name in TABLES or Path(value).expanduser().is_file()):
+                yield Path(value).expanduser()
+                yield from paths_in(Path(value).expanduser()) if name in TABLES else ()  # those of a pattern

@@ -115,6 +115,12 @@ class StoredPosts:
         """Return the post that each of these rows' ids names."""
         return {row.id: row.post for row in self.find_rows("id", ids) if row.post}
 
+    def shown_row(self, id_: str, text: str) -> Row | None:
+        """Return the row of the copy of a post that people are shown, given its text."""
+        query = "SELECT * FROM rows WHERE post = ? ORDER BY links = ? DESC, id = post DESC, place LIMIT 1"
+        found = self._database.execute(query, (id_, links_of(text))).fetchone()
+        return Row(*found) if found else None
+
     def as_table(self, ids: Sequence[str]) -> pd.DataFrame:
         """Return these posts' ``text`` and their rows' other columns, under the ids that a user knows them by."""
         posts, headers = {post.id: post for post in self.find("id", ids)}, self.headers()

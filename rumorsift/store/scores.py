@@ -1,7 +1,5 @@
-"""The pool's latest scores, and the file of them that a person takes away."""
+"""The pool's latest scores."""
 
-import json
-from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,10 +8,8 @@ import pandas as pd
 
 from datamodules.duplicates import links_of
 from datamodules.storage import replacing
-from datamodules.tables import column_key
 from rumorsift.store.ledger import THE_TABLE, Ledger
 from rumorsift.store.posts import Row
-from rumorsift.store.spreadsheet import with_columns, write_csv
 
 SAVED = ".scores.parquet"
 NO_SCORES = "There are no scores until two classes each have a labelled post, or --data.source gives earlier labels"
@@ -67,36 +63,6 @@ def scored_rows(folder: Path, ledger: Ledger, classes: Sequence[str]) -> Iterato
             yield row, own
         else:
             yield row, [*[None] * (1 + len(classes)), "not scored"]
-
-
-def write_scores(folder: Path, ledger: Ledger) -> Path:
-    """Write every stored row with its columns and scores, the likeliest misinformation first. Return the file."""
-    task = ledger.task
-    assert task
-    scored, (header, places) = list(scored_rows(folder, ledger, task.classes)), _merged(ledger.posts.headers())
-    if (positive := task.positive_index) is not None:
-        scored.sort(key=lambda pair: 1.0 if pair[1][1 + positive] is None else -pair[1][1 + positive])
-    used = sorted({place for number in {row.header for row, _ in scored} for place in places[number]})
-
-    def cells(row: Row) -> list[str]:
-        own = dict(zip(places[row.header], json.loads(row.cells), strict=True))
-        return [own.get(place, "") for place in used]
-
-    names = with_columns([header[place] for place in used], score_columns(task.classes))
-    write_csv(path := folder / "scores.csv", names, ([*cells(row), *more] for row, more in scored), for_people=True)
-    return path
-
-
-def _merged(headers: dict[int, list[str]]) -> tuple[list[str], dict[int, list[int]]]:
-    """Return one header with the columns of all, and where each one's columns are in it."""
-    columns: dict[tuple[str, int], tuple[int, str]] = {}
-    places: dict[int, list[int]] = {}
-    for number, names in headers.items():
-        seen = Counter[str]()  # a table may use a name twice
-        for name in names:
-            seen[key := column_key(name)] += 1
-            places.setdefault(number, []).append(columns.setdefault((key, seen[key]), (len(columns), name))[0])
-    return [name for _, name in columns.values()], places
 
 
 def _judged(ledger: Ledger) -> set[tuple[str | None, str]]:

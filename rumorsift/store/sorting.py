@@ -7,6 +7,7 @@ from contextlib import closing
 from typing import Any
 
 from datamodules.errors import InputError
+from datamodules.tables.sheet import as_text
 
 
 def sorted_rows(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:
@@ -14,8 +15,9 @@ def sorted_rows(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:
     with closing(sqlite3.connect("")) as database:
         try:
             database.execute("CREATE TABLE scored (score REAL, cells TEXT)")
-            database.executemany("INSERT INTO scored VALUES (?, ?)", ((row[place], json.dumps(row)) for row in rows))
-            for [cells] in database.execute("SELECT cells FROM scored ORDER BY score DESC, rowid"):
-                yield json.loads(cells)
+            cells = ((row[place], json.dumps(row, default=as_text)) for row in rows)
+            database.executemany("INSERT INTO scored VALUES (?, ?)", cells)
+            for [row] in database.execute("SELECT cells FROM scored ORDER BY score DESC, rowid"):
+                yield json.loads(row)
         except sqlite3.OperationalError as error:
             raise InputError(f"The rows could not be sorted: {error}") from error

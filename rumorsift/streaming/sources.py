@@ -7,14 +7,12 @@ from typing import IO, Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from datamodules.corpora.table_rows import MAX_TEXT_CHARACTERS
 from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
-from datamodules.labels import NO_LABEL, find_class, label_key
+from datamodules.labels import find_class, label_key, none_keys
 from datamodules.links import LINK_TO_SPACE, without_links
-from datamodules.tables import column_key
-from datamodules.tables.records import as_text
-from datamodules.tables.text import MAX_ROW_CHARACTERS
+from datamodules.tables.limits import MAX_ROW_CHARACTERS, MAX_TEXT_CHARACTERS
+from datamodules.tables.sheet import as_text, column_key
 from rumorsift.console import one_line
 from rumorsift.store.journal import Features, Post
 from rumorsift.streaming.learner import StreamLearner
@@ -75,7 +73,8 @@ def _take(
 ) -> dict[str, Any]:
     journal, text, written = learner.journal, fields.get("text", ""), fields.get("label", "")
     label = find_class(written, classes)
-    require(label or label_key(written) in NO_LABEL, f"The label {written[:60]!r} is not one of {', '.join(classes)}")
+    is_none = label_key(written) in none_keys(classes)
+    require(label or is_none, f"The label {written[:60]!r} is not one of {', '.join(classes)}")
     require(text or label, "A line needs a text, a label, or both")
     require(len(text) <= MAX_TEXT_CHARACTERS, f"The text is over {MAX_TEXT_CHARACTERS:,} characters")
     require(text or fields.get("id"), "A label needs the id of its post")

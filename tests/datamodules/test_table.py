@@ -7,9 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datamodules.corpora import Table
-from datamodules.corpora import table_rows as rows_module
 from datamodules.errors import InputError
-from datamodules.tables import formats, text
+from datamodules.tables import limits, text
 from datamodules.tables.escaping import escaped, unescaped
 from tests.support import table_rows, write_rows
 
@@ -91,10 +90,13 @@ def test_a_files_code_page_is_found(post, copies, encoding):
     assert any("not Unicode" in note for note in corpus.notes) == (encoding != "utf-8")
 
 
-def test_an_encoding_shows_in_a_late_row(monkeypatch):
-    monkeypatch.setattr(text, "BLOCK", 64)
-    rows = [{"text": f"plain {n}"} for n in range(200)] + [{"text": "Пожежа у порту, кажуть очевидці " * 9}]
-    assert rows[-1]["text"].strip() in posts(write_rows(Path("a.csv"), rows))["text"].tolist()
+@pytest.mark.parametrize(("late", "encoding"), [("Пожежа у порту", "utf-8"), ("Très bien à Paris", "cp1252")])
+def test_an_encoding_shows_in_a_late_row(monkeypatch, late, encoding):
+    monkeypatch.setattr(text, "BLOCK", 1024)
+    rows = [{"text": row["text"].encode("ascii", "ignore").decode()} for row in table_rows(200)] + [{"text": late}]
+    path = write_rows(Path("a.csv"), rows)
+    path.write_bytes(path.read_text(encoding="utf-8").encode(encoding))
+    assert late in posts(path)["text"].tolist()
 
 
 @pytest.mark.parametrize(
@@ -137,10 +139,10 @@ def test_posts_that_are_only_links_are_not_duplicates():
     ("content", "options", "message"),
     [
         ("", {}, "is empty"),
-        ("Title\nid,tweet\n1,Fire\n", {}, r"no column called text \(it has id, tweet\).*--data.text"),
+        ("Title\nid,words\n1,Fire\n", {}, r"no column called text \(it has id, words\).*--data.text"),
         ("text\nFire\n", {"label": "verdict"}, "no column called verdict"),
         ("text,Text\na,b\n", {}, "two columns called text"),
-        ("id,text\n1,a\n1,b\n", {}, "line 3: the id '1' belongs to another post"),
+        ('text,label\na,"[""fake"", ""satire""]"\n', {}, "line 2: .* is several"),
         ("id,text,label\n1,It is down, they say,\n2,Fire,fake\n", {}, "line 2: 4 fields"),
         ("text,label\na,maybe\n", {"classes": "fake,real"}, "line 2: the label 'maybe' is not one of fake, real"),
         ("text,label\na,1\nb,\n", {}, "name all the classes"),
@@ -174,16 +176,10 @@ def test_a_workbook_is_asked_which_sheet_and_rounded_ids_are_not_passed_off_as_e
 
 
 @pytest.mark.parametrize(
-    ("owner", "limit"),
-    [
-        (text, "MAX_FILE_BYTES"),
-        (text, "MAX_ROW_CHARACTERS"),
-        (formats, "MAX_ROWS"),
-        (rows_module, "MAX_TEXT_CHARACTERS"),
-    ],
+    "limit", ["MAX_BYTES", "MAX_ROW_CHARACTERS", "MAX_ROWS", "MAX_LINES", "MAX_CELLS", "MAX_TEXT_CHARACTERS"]
 )
-def test_each_limit_holds(monkeypatch, owner, limit):
-    monkeypatch.setattr(owner, limit, 20)
+def test_each_limit_holds(monkeypatch, limit):
+    monkeypatch.setattr(limits, limit, 20)
     with pytest.raises(InputError, match=" over "):
         posts(write_rows(Path("a.csv"), ROWS))
 

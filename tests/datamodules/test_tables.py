@@ -5,7 +5,7 @@ import pytest
 
 from datamodules.corpora.pheme import read_compact
 from datamodules.errors import InputError
-from datamodules.tables import text as tables
+from datamodules.tables import limits, read_text
 from datamodules.tables.times import parse_times
 from tests.support import demo_rows, write_rows
 
@@ -58,10 +58,10 @@ def test_a_faulty_file_is_refused_with_its_cause(tmp_path, change, message):
 
 
 def test_the_size_limit_holds_after_unpacking(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     (tmp_path / "small.csv.gz").write_bytes(gzip.compress(b"a" * 1001))
     with pytest.raises(InputError, match="over the limit"):
-        tables.read_text(tmp_path / "small.csv.gz")
+        read_text(tmp_path / "small.csv.gz")
 
 
 @pytest.mark.parametrize(
@@ -74,10 +74,21 @@ def test_the_size_limit_holds_after_unpacking(tmp_path, monkeypatch):
         ["1/7/2015 11:06:08 AM", "1/13/2015 11:06:08 AM"],
         ["42011.462592593", "42017,462592593"],
         ["1420628768", "1421147168"],
+        ["1420628768000", "1421147168000000"],
+        ["07.01.15 11:06:08", "13.01.15 11:06:08"],
+        ["1/7/15, 11:06:08\u202fAM", "1/13/15, 11:06:08 a. m."],
+        ["15-01-07 11:06:08", "15-01-13 11:06:08"],
+        ["2015-01-07 06:06:08 EST", "2015-01-13 12:06:08 Europe/Berlin"],
+        ["Jan 7, 2015 at 1:06:08 PM EET", "13-Jan-15 11:06:08"],
+        ["Wed Jan 07 2015 12:06:08 GMT+0100 (Central European Time)", "Tue, 13 Jan 2015 06:06:08 -0500"],
+        ["2015年1月7日 11:06:08", "2015/01/13 11:06:08"],
+        ["07/01/2015 11.06.08", "13-01-2015T11:06:08Z"],
+        ["20150107T110608", "1421147168"],
     ],
 )
 def test_spellings_of_a_time_agree(written):
     assert parse_times(pd.Series(written)).tolist() == [1420628768, 1421147168]
+    assert parse_times(pd.Series(written[::-1])).tolist() == [1421147168, 1420628768]
 
 
 @pytest.mark.parametrize(
@@ -87,6 +98,11 @@ def test_spellings_of_a_time_agree(written):
         (["2015-01-07", "soon"], "'soon'"),
         (["2015-01-07", ""], "no time"),
         (["11:06:08", "06:08.0"], "no date"),
+        (["23-11-01", "23-11-01"], "day or the year"),
+        (["13/01/2015", "01/14/2015", "02/03/2015"], "'02/03/2015', where the day or the month"),
+        (["13/01/2015", "31/02/2015"], "no date"),
+        (["Oct 6", "Oct 8"], "no year"),
+        (["2015-01-07 11:06 XYZ"], "zone is not known"),
     ],
 )
 def test_an_unclear_time_is_refused(written, message):

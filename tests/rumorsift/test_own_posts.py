@@ -65,7 +65,9 @@ def test_batches_go_out_and_come_back_in_part_and_twice(fit):
     second = waiting(fit(BLANK, *NAMED).out)
     shutil.copy(first, first.with_name("again.csv"))
     assert waiting(fit(BLANK).out) == second
-    assert len(asked("run")) == 10
+    assert len(asked("run")) == 20  # each file's own
+    assert waiting(fit(BLANK).out) == second
+    assert len(asked("run")) == 20
     assert not {row["id"] for row in read_rows(second)} & set(asked("run")["id"])
 
     while "Stopped" not in (out := fit(BLANK).out):
@@ -75,8 +77,8 @@ def test_batches_go_out_and_come_back_in_part_and_twice(fit):
     assert table("run")["accuracy"].isna().all()
     scores = pd.read_csv("run/scores.csv", dtype={"id": str})
     assert sorted(scores["id"]) == sorted(TRUTH)
-    assert scores["p_fake"].is_monotonic_decreasing
-    assert scores["status"].value_counts().to_dict() == {"scored": 96, "labelled": 24}
+    assert scores["p_fake"][:96].is_monotonic_decreasing
+    assert scores["status"].tolist() == ["scored"] * 96 + ["labelled"] * 24
 
 
 def test_conflicts_and_unknown_labels_are_reported_and_the_rest_is_taken(fit):
@@ -86,7 +88,7 @@ def test_conflicts_and_unknown_labels_are_reported_and_the_rest_is_taken(fit):
         batch, [row | {"label": label} for row, label in zip(rows, ["FAKE", "real", "fkae", "Skip"], strict=False)]
     )
     write_rows(batch.with_name("bo.csv"), [{"id": rows[1]["id"], "label": "fake"}, {"id": "nobody", "label": "fake"}])
-    batch.with_name("notes.txt").write_text("remember")
+    batch.with_name("notes.txt").write_text("remember this")
     out = fit(BLANK).out
     for problem in ("conflicting answers", "line 4: the label 'fkae'", "bo.csv, line 3: its ref or id", "notes.txt"):
         assert problem in out

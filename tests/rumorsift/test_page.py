@@ -8,8 +8,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, Table
-from tests.pages import needs_chromium
+from tests.pages import needs_chromium, press, window
 from tests.support import (
+    ROOT,
     asked,
     break_the_learners_start,
     eventually,
@@ -17,6 +18,7 @@ from tests.support import (
     open_browser,
     read_rows,
     serving,
+    start_no_learner,
     table_rows,
     write_rows,
 )
@@ -91,12 +93,16 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             with page.expect_download(timeout=120_000) as download:
                 page.click("#download")
             scores = read_rows(download.value.path())
+            with page.expect_download(timeout=120_000) as download:
+                page.click("#download-excel")
+            workbook = pd.read_excel(download.value.path(), dtype=str)
         assert page.title() == "posts.csv · rumorsift"
 
     assert not errors
     assert all(url.removeprefix("blob:").startswith(f"http://127.0.0.1:{port}/") for url in requests)
     assert sorted(row["id"] for row in scores) == sorted(TRUTH)
     assert {row["id"]: row["predicted"] for row in scores if row["status"] == "labelled"} == given
+    assert workbook.dropna(subset="label").set_index("id")["label"].to_dict() == given
     assert {row["status"] for row in scores} == {"labelled", "scored"}
     assert {"first", "query", "audit"} == set(asked("run")["origin"])
     assert Detector.load("run").model.encoder
@@ -166,6 +172,29 @@ def test_a_notebooks_folder_opens_and_a_model_that_dies_as_it_starts_is_reported
             learner.teach({2: "real"})
         server.send_signal(signal.SIGINT)
         eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+@needs_chromium
+def test_a_posts_details_are_shown_as_text_and_search_ignores_spelling(browser):
+    texts = [row["text"] for row in read_rows(ROOT / "tests/faults/search-unicode.csv")]
+    about = {"User": HOSTILE, "created_utc": 1697431020, "Shares": 12}
+    links = ["https://a.example/1", "javascript:document.title='run'"]
+    for number in (0, 1):
+        rows = [{"Message": text, "link": links[number]} | about for text in texts[number::2]]
+        write_rows(Path(f"{number}.csv"), rows)
+    command = ["label", "0.csv", "1.csv", "--model.encoder", "null"]
+    with serving(command, prepare=[start_no_learner]) as (client, _), window(browser) as open_tab:
+        tab = open_tab(client)
+        for _ in texts:
+            expect(tab.locator("#post-about")).to_contain_text(f"{HOSTILE} · 2023-10-16T04:37:00+00:00 · 12 shares")
+            addresses = [link.get_attribute("href") for link in tab.locator("#post-about a").all()]
+            assert addresses == links[:1] * (tab.inner_text("#post") in texts[::2])
+            press(tab, "s")
+        words = {"izmir": 0, "cédé": 2, "cede": 2, "won't": 3, "السد": 4, "straße": 6, "COVIDの": 7}
+        for word, place in words.items():
+            found = client.get("/api/search", params={"words": word}).json()["posts"]
+            assert [post["text"] for post in found] == [texts[place]]
+        assert client.get("/api/search", params={"words": "yıkıldı"}).json()["count"] == 2
 
 
 def test_a_port_that_is_taken_is_named(lightning):

@@ -26,6 +26,14 @@ function show(post, otherwise = "No post is waiting: every one is answered, or o
   $("post").replaceChildren(post ? readable(post) : otherwise);
   $("post").scrollTop = 0;
   $("post-id").textContent = post ? post.id : "";
+  $("post-about").replaceChildren(...about(post?.about ?? {}));
+}
+
+function about({ author, time, shares, url }) {
+  const parts = [author && element("bdi", {}, author), time, shares && `${shares} shares`];
+  // Only a web address becomes a link: any other kind could run as a script.
+  if (/^https?:\/\//i.test(url)) parts.unshift(element("a", { href: url, title: url, target: "_blank", rel: "noreferrer" }, "Open"));
+  return parts.filter(Boolean).flatMap((part) => [" · ", part]).slice(1);
 }
 
 const showNext = async () => show((await send("next")).post);
@@ -164,8 +172,8 @@ async function download({ target }) {
   const name = target.textContent;
   Object.assign(target, { disabled: true, textContent: "Scoring…" });
   try {
-    const href = URL.createObjectURL(await (await request("scores.csv")).blob());
-    element("a", { href, download: "scores.csv" }).click();
+    const href = URL.createObjectURL(await (await request(target.value)).blob());
+    element("a", { href, download: target.value }).click();
     say("alert", "");
   } catch (error) {
     fail(error);
@@ -203,7 +211,7 @@ document.addEventListener("keydown", press);
 document.addEventListener("visibilitychange", refreshSoon);
 document.addEventListener("scroll", () => $("alert").textContent === OUT_OF_VIEW && postIsInView() && say("alert", ""));
 $("columns").addEventListener("click", answerRow);
-$("download").addEventListener("click", download);
+for (const button of $("downloads").children) button.addEventListener("click", download);
 $("search").addEventListener("input", () => {
   foundCount = PAGE_SIZE;
   searchSoon();

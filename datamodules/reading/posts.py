@@ -1,0 +1,122 @@
+"""From the rows of a user's tables to posts, with a note of everything that is changed or left out."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+import pandas as pd
+
+from datamodules.duplicates import wording_stem
+from datamodules.errors import require
+from datamodules.labels import Name, are_several, find_class, label_key, likely_slips, none_keys, recognise
+from datamodules.posts import refuse_rows
+from datamodules.reading.notes import Notes, listed
+from datamodules.reading.rows import Rows
+from datamodules.splits import TEST, VALIDATION
+from datamodules.tables import column_key
+
+MAX_GUESSED_CLASSES = 20
+PARTS = dict.fromkeys(("", "train", "training", "pool", "unlabelled", "unlabeled"), "")
+PARTS |= dict.fromkeys(("test", "testing"), TEST) | dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION)
+
+
+def with_usable_labels(rows: Rows, classes: Sequence[Name] | None, notes: Notes) -> Rows:
+    """Do without a column that only has a name that labels often have, if its values are not the classes."""
+    if not rows.guessed_label:
+        return rows
+    written = rows.frame["label"].unique().tolist()
+    none = none_keys(written)
+    values = {label_key(label): label for label in written if label_key(label) not in none}
+    if classes:
+        fit = all(any(find_class(name, [label]) for name in classes) for label in values.values())
+    else:
+        is_few = len(values) <= MAX_GUESSED_CLASSES and not any(map(are_several, written))
+        fit = is_few and (len(values) != 1 or bool(recognise(values)))
+    if fit:
+        return rows
+    name, some = rows.guessed_label, ", ".join(repr(label[:30]) for label in [*values.values()][:5])
+    notes.add(
+        f"The column {name} is not used, as its values ({some}) are not the classes. --data.label {name} uses it."
+    )
+    return rows.without_labels()
+
+
+def identified(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Return the rows that have a text, each with an id that no other text has."""
+    rows = notes.leave_out(rows, rows["text"].eq(""), "no text")
+    if rows["file"].nunique() > 1:  # an export may have a post as it was before an edit
+        by_post = rows.groupby(["platform", "id", "time"])
+        is_edited = rows[["platform", "id", "time"]].ne("").all(axis=1) & rows["label"].eq("")
+        is_edited &= by_post["file"].transform("last").ne(rows["file"])
+        rows = notes.leave_out(rows, is_edited, "a post that a later file has edited")
+    # The stem will do where it is unique, and a stored run's split depends on its ids.
+    stems = rows["wording"].map(wording_stem)
+    is_unique = rows["wording"].groupby(stems).transform("nunique").eq(1)
+    ids = rows["id"].mask(rows["id"].eq(""), stems.where(is_unique, rows["wording"]))
+    if (shared := _are_shared(ids, rows)).any():
+        homes = rows["channel"].mask(
+            rows["channel"].eq(""), rows["file"] if rows["file"].nunique() > 1 else rows["author"]
+        )
+        named = ids + "#" + homes
+        ids = ids.mask(shared, named.mask(homes.eq("") | _are_shared(named, rows), ids + "#" + rows["wording"]))
+        notes.add(f"{shared.sum():,} posts share an id with another, so theirs have a suffix: {ids[shared].iloc[0]}.")
+    return rows.assign(id=ids)
+
+
+def post_labels(rows: pd.DataFrame, classes: tuple[str, ...], origin: str, notes: Notes) -> pd.Series:
+    """Return each row's label in its class's spelling, or an empty string."""
+    written = rows["label"].unique().tolist()
+    several = [label for label in written if are_several(label)]
+    refuse_rows(rows, rows["label"].isin(several), "label", "is several, but a post can have only one", origin)
+    known = dict.fromkeys(none_keys([*written, *classes]), "") | {label_key(name): name for name in classes}
+    labels = rows["label"].map({label: known.get(label_key(label)) for label in written})
+    refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
+    if len(blanks := rows["label"][labels.eq("") & ~rows["label"].isin(["", "[]"])]):
+        some = ", ".join(map(repr, blanks.unique()[:5]))
+        notes.add(f"{len(blanks):,} labels count as no label: {some}. One that --data.classes names is a class.")
+    return labels.astype("str")
+
+
+def ask_about_slips(labels: pd.Series, notes: Notes) -> None:
+    """Note each class that may be a slip of the hand."""
+    for slip, meant in likely_slips(Counter(labels[labels.ne("")].tolist()))[:5]:
+        question = f"Is the class {slip[:60]!r} ({listed(labels.index[labels.eq(slip)])}) a slip"
+        notes.add(question + (f" for {meant!r}" if meant else "") + "? It is a class of its own until you correct it.")
+
+
+def _are_shared(ids: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    return rows["wording"].groupby(ids).transform("nunique").gt(1)
+
+
+def post_parts(rows: pd.DataFrame, origin: str, notes: Notes) -> pd.Series:
+    """Return each row's part, from the column ``split``: test, validation, or an empty string for the pool."""
+    parts = rows["split"].map({name: PARTS.get(column_key(name)) for name in rows["split"].unique()})
+    if parts.isna().any() and not parts.isin([TEST, VALIDATION]).any():
+        notes.add("The column split names no test or validation posts, so it is not used.")
+        return parts.fillna("").astype("str")
+    refuse_rows(rows, parts.isna(), "split", "is not train, validation or test", origin)
+    refuse_rows(rows, parts.ne("") & rows["label"].eq(""), "text", "is held out, so it needs a label", origin)
+    return parts.astype("str")
+
+
+def one_post_for_each_wording(rows: pd.DataFrame, target: str, notes: Notes) -> pd.DataFrame:
+    """Keep the target's copy of a text, under its least id, so that the file's order does not matter."""
+    complete = rows["label"].ne("").all()
+    ours = rows["domain"].eq(target)
+    rows = notes.leave_out(rows, ~ours & rows["wording"].isin(rows["wording"][ours]), "a text that the target has")
+    labels = rows["label"].mask(rows["label"].eq("")).groupby(rows["wording"])
+    disputed = labels.transform("nunique") > 1
+    rows = rows.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
+    held_out = rows["wording"].isin(rows["wording"][rows["split"].ne("")])
+    useless = disputed & (complete | held_out | rows["domain"].ne(target))
+    if (disputed & ~useless).any():
+        notes.add(f"Copies of one text have different labels, and count as unlabelled: {listed(rows.index[disputed])}.")
+    rows = notes.leave_out(rows, useless, "copies of one text under different labels")
+    require(rows["domain"].eq(target).any() or not len(ours), "Every text has copies under different labels")
+    for part in (VALIDATION, TEST):  # a text that is held out anywhere is never learnt
+        rows = rows.assign(
+            split=rows["split"].mask(rows["wording"].isin(rows["wording"][rows["split"].eq(part)]), part)
+        )
+    posts = rows.sort_values("id", kind="stable").drop_duplicates("wording").set_index("id")
+    if repeats := len(rows) - len(posts):
+        notes.add(f"{repeats:,} rows repeat another's text: each text is asked about, and counted, once.")
+    return posts

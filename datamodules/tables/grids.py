@@ -1,0 +1,150 @@
+"""Rows of cells, as a CSV file or a workbook has them: which row is the header, and which are the table."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from statistics import median_high
+from typing import NamedTuple
+
+from datamodules.errors import InputError
+from datamodules.tables.roles import KNOWN_NAMES, TEXT_NAMES, is_prose, is_value, spelling, usual_places
+from datamodules.tables.sheet import MissingColumnError, Request, Row, Sheet, column_key, in_words, is_number
+
+MAX_ROWS_ABOVE_HEADER = 50
+TOP = 100
+"""How many rows are looked at to understand a table."""
+SHORT_NAME = re.compile(r"[^\s.!?]{1,20}( [^\s.!?]{1,20}){0,2}")
+Grid = Sequence[list[str]]
+
+
+class Start(NamedTuple):
+    """Where a table starts in its grid.
+
+    Attributes:
+        row: The position of its header, or else of its first row.
+        width: Its number of columns.
+        header: Its columns' names, if it has any.
+        certainty: Higher for a header that has more of the names that are wanted.
+    """
+
+    row: int
+    width: int
+    header: list[str] | None
+    certainty: tuple[int, ...] = ()
+
+
+def find_start(origin: object, top: Grid, request: Request) -> Start:
+    """Return the start of the table whose first rows these are."""
+    return named_start(top, request) or unnamed_start(origin, top)
+
+
+def named_start(top: Grid, request: Request) -> Start | None:
+    """Return the likeliest header that has the names that are wanted. A data row may hold such a word too."""
+    required = {spelling(name) for name in request.required if not is_number(name)}
+    known, found = KNOWN_NAMES | required | set(map(spelling, request.optional)), []
+    for index, cells in enumerate(top[: MAX_ROWS_ABOVE_HEADER + 1]):
+        names = list(map(spelling, cells))
+        places = [place for place, name in enumerate(names) if name in (required or TEXT_NAMES)]
+        if not places or not required <= set(names):
+            continue
+        under = [row for row in top[index + 1 :] if _filled(row) and row != cells]
+        count, is_exact = len(known.intersection(names)), bool(required) or "text" in names
+        support = (count > 1) + any(is_prose(_column(under, place)) for place in places)
+        is_first = not any(map(_filled, top[:index]))
+        is_plain = is_exact and is_first and not any(map(is_value, cells))
+        doubts = 0 if is_plain else _doubts(top, index, under, places) or not (is_first or is_exact)
+        if doubts + 2 * _reads_as_data(cells, under, places) <= support:
+            found.append(Start(index, len(cells), cells, (count, is_exact, _filled(cells), -index)))
+    return max(found, key=lambda start: start.certainty, default=None)
+
+
+def unnamed_start(origin: object, top: Grid) -> Start:
+    """Return the start of a table whose header has other names, or which has no header."""
+    if not (rows := [(index, cells) for index, cells in enumerate(top) if _filled(cells)]):
+        raise MissingColumnError(f"{origin} is empty")
+    usual, width = (median_high(count(cells) for _, cells in rows) for count in (_filled, len))
+    index, cells = next(row for row in rows if _filled(row[1]) + (not row[1][0].strip()) >= usual)
+    if _is_header(cells, [row for later, row in rows if later > index]):
+        return Start(index, len(cells), cells)
+    return Start(next(index for index, cells in rows if len(cells) >= width or _filled(cells) > 1), width, None)
+
+
+def grid_sheet(
+    origin: str, format: str, top: Sequence[Row], start: Start, rows: Iterable[Row], request: Request
+) -> Sheet:
+    """Make a sheet of a grid's first rows, its start, and all the rows of its table."""
+    header = [" ".join(name.split()) for name in start.header or [f"column {n + 1}" for n in range(start.width)]]
+    keys, width = [column_key(name) for name in header], start.width
+    needed = [keys.index(key) for key in map(column_key, request.required) if key in keys]
+    last = max(needed or usual_places(header, "text")[:1], default=0)
+    above = [line for line, cells in top[: start.row] if _filled(cells)]
+
+    def repeats_header(cells: list[str]) -> bool:
+        alike = len(cells) >= width > 1 and len(cells[last].strip()) == len(header[last])
+        return alike and [column_key(cell) for cell in cells[:width]] == keys
+
+    def tidy() -> Iterator[Row]:
+        widths: dict[int, object] = {}
+        for line, cells in rows:
+            if not any(map(str.strip, cells)):
+                continue
+            if repeats_header(cells):
+                sheet.left_out.setdefault("the header again", []).append(line)
+                continue
+            # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
+            if len(cells) >= width and widths.setdefault(len(cells), line) and len(widths) > 1:
+                raise misfit(widths[max(widths)], max(widths))
+            if len(cells) != width:
+                if len(cells) <= last or any(map(str.strip, cells[width:])):
+                    raise misfit(line, len(cells))
+                cells = (cells + [""] * width)[:width]
+            yield line, cells
+
+    def misfit(line: object, count: int) -> InputError:
+        others = "the header has" if start.header else "other rows have"
+        return InputError(f"{origin}, {in_words(line)}: {count} fields, but {others} {width}")
+
+    sheet = Sheet(origin, format, header, tidy(), start.header is not None)
+    sheet.left_out |= {"a place above the table": above} if above else {}
+    return sheet
+
+
+def _doubts(top: Grid, index: int, under: Grid, places: Sequence[int]) -> int:
+    """Count the signs that a row with a wanted name is a title, or one of the data."""
+    cells, alike_above = top[index], 0
+    for row in top[:index]:
+        alike_above = alike_above + (_filled(row) >= _filled(cells)) if _filled(row) else 0
+    fitting = sum(len(row) == len(cells) and _filled(row) <= 2 * _filled(cells) for row in under)
+    recurs = len(cells) > 1 and any(cells[place] in _column(under, place) for place in places)
+    return any(map(is_value, cells)) + recurs + (alike_above > 0) + (alike_above > 3) + 2 * (2 * fitting < len(under))
+
+
+def _reads_as_data(cells: list[str], under: Grid, places: Sequence[int]) -> bool:
+    """Return whether a row has a post in one column, and the wanted name as a mere keyword in another."""
+    has_post = any(len(cell.split()) > 3 and is_prose(_column(under, place)) for place, cell in enumerate(cells))
+    return has_post and not any(is_prose(_column(under, place)) for place in places)
+
+
+def _is_header(cells: list[str], under: Grid) -> bool:
+    names = {place: cell.strip() for place, cell in enumerate(cells) if cell.strip()}
+    if list(names.values()) == [str(number) for number in range(len(names))]:  # as pandas names columns
+        return True
+    if len(names) < 2 and len(cells) < 2:
+        return False
+    columns = {place: [cell.strip() for cell in _column(under, place) if cell.strip()] for place in names}
+    if any(is_value(name) or name in columns[place] for place, name in names.items()):
+        return False
+    if any(column and all(map(is_value, column)) for column in columns.values()):
+        return True
+    return all(_is_short(name) for place, name in names.items() if is_prose(columns[place]) or not under)
+
+
+def _is_short(name: str) -> bool:
+    return bool(SHORT_NAME.fullmatch(name)) and sum(letter > "\u2e7f" for letter in name) < 7
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(map(bool, map(str.strip, cells)))
+
+
+def _column(rows: Grid, place: int) -> list[str]:
+    return [cells[place] for cells in rows if place < len(cells)]

@@ -1,0 +1,129 @@
+"""JSON and JSON Lines, read a value at a time."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+from datamodules.errors import InputError, require
+from datamodules.tables import limits
+from datamodules.tables.grids import TOP, find_start, grid_sheet
+from datamodules.tables.sheet import MissingColumnError, Place, Request, Row, Sheet, as_text, column_key, in_words
+from datamodules.tables.text import File
+from datamodules.tables.wrappers import Record, unwrapped
+
+SUFFIXES = (".jsonl", ".ndjson", ".json")
+BLOCK, AHEAD = 2**20, 2**12
+# One value is held whole, and takes many times its size.
+MAX_CHARACTERS, MAX_CONTAINERS, MAX_VALUES = 2**29, 5_000_000, 20_000_000
+GAP = re.compile(r"[\s,\ufeff]*+")
+ARRAY_OF_ROWS = re.compile(r"\[\s*+[\[{\]]")
+
+
+def is_json(first_line: str) -> bool:
+    """Return whether a file of another name that starts so is JSON."""
+    return first_line.strip() in ("[", "{", "[{") or bool(re.match(r'\[? *+\{ *+"[^"]*+" *+:', first_line))
+
+
+def json_values(file: File) -> Iterator[tuple[int | None, Any]]:
+    """Yield each value with its line. The items of an array of rows come one at a time, with no line."""
+    decode, buffer, end = json.JSONDecoder().raw_decode, "", 0
+    line, counted = 1, 0  # the line of that position in the buffer
+    in_array = is_read = is_short = False
+    with file.text() as text:
+        while True:
+            start = GAP.match(buffer, end).end()  # type: ignore[union-attr]
+            if not is_read and (is_short or len(buffer) - start < AHEAD):
+                line, buffer = line + buffer.count("\n", counted, start), buffer[start:]
+                more = text.read(max(BLOCK, min(3 * len(buffer), MAX_CHARACTERS // 4)))
+                buffer, end, is_read, is_short, counted = buffer + more, 0, not more, False, 0
+                _require_holdable(file, buffer)
+            elif start == len(buffer):
+                require(not in_array, f"{file} is not valid JSON: it ends before its array does")
+                return
+            elif buffer[start] == "]" if in_array else ARRAY_OF_ROWS.match(buffer, start):
+                in_array, end = not in_array, start + 1
+            else:
+                try:
+                    value, end = decode(buffer, start)
+                except (ValueError, RecursionError) as error:
+                    at, reason = getattr(error, "pos", start), getattr(error, "msg", "it is too long or deep")
+                    if is_short := not is_read and (len(buffer) - at < AHEAD or reason.startswith("Unterminated")):
+                        continue
+                    line += buffer[counted : max(start + 1, at)].rstrip().count("\n")
+                    raise InputError(f"{file}, line {line} is not valid JSON: {reason.removesuffix(' at')}") from error
+                if not in_array:
+                    line, counted = line + buffer.count("\n", counted, start), start
+                yield None if in_array else line, value
+
+
+def json_records(file: File, request: Request | None = None) -> Iterator[tuple[Place, Record]]:
+    """Yield the objects with their places. With a ``request``, any that wrap posts give those."""
+    values = json_values(file)
+    opening, count = list(islice(values, 2)), 0
+    is_only = len(opening) == 1 and opening[0][0] is not None
+    for line, value in chain(opening, values):
+        count += 1
+        if not isinstance(value, dict):
+            raise InputError(f"{file}, {in_words(line or f'record {count}')} is not an object with named values")
+        is_post = not request or ("text" in value and not is_only)
+        if is_post or (inner := unwrapped(value, request.required, is_only)) is None:  # type: ignore[union-attr]
+            yield line or f"record {count}", value
+            continue
+        count -= 1
+        for count, record in enumerate(inner, start=count + 1):  # noqa: B020
+            yield f"record {count}" if is_only or not line else f"{line}, record {count}", record
+
+
+def open_json(file: File, request: Request) -> Sheet:
+    """Read the file once for its columns, since any record may add one."""
+    if not isinstance(next(json_values(file), (None, {}))[1], dict):
+        return _open_rows(file, request)
+    spellings: dict[str, None] = {}
+    for count, (_, record) in enumerate(json_records(file, request)):
+        if not record.keys() <= spellings.keys():
+            spellings |= dict.fromkeys(record)
+            if len(spellings) > limits.MAX_COLUMNS:
+                raise limits.over_limit(file, limits.MAX_COLUMNS, "columns")
+        if request.whole and not count % 1024:
+            limits.require_within(file, rows=count, cells=count * len(spellings))
+    if not spellings:
+        raise MissingColumnError(f"{file} is empty")
+    columns: dict[str, tuple[int, str]] = {}
+    places = {name: columns.setdefault(column_key(name), (len(columns), name))[0] for name in spellings}
+
+    def rows() -> Iterator[Row]:
+        for place, record in json_records(file, request):
+            if len(places) > len(columns) and len({places.get(name) for name in record}) < len(record):
+                raise InputError(f"{file}, {in_words(place)} has two values of nearly the same name")
+            cells: list[Any] = [None] * len(columns)
+            for name in record.keys() & places.keys():  # the file may have grown since
+                cells[places[name]] = record[name]
+            yield place, cells
+
+    return Sheet(str(file), "JSON", [as_text(name) for _, name in columns.values()], rows())
+
+
+def _open_rows(file: File, request: Request) -> Sheet:
+    """Read arrays of cells, or a list of texts."""
+    values = json_values(file)
+    opening = list(islice(values, 2))
+    is_list = len(opening) == 1 and opening[0][0] is not None and isinstance(opening[0][1], list)
+    items = opening[0][1] if is_list else (value for _, value in chain(opening, values))
+    rows: Iterator[Row] = (
+        (f"record {count}", list(map(as_text, item if isinstance(item, list) else [item])))
+        for count, item in enumerate(items, start=1)
+    )
+    top = list(islice(rows, TOP))
+    start = find_start(file, [cells for _, cells in top], request)
+    return grid_sheet(str(file), "JSON", top, start, chain(top[start.row + bool(start.header) :], rows), request)
+
+
+def _require_holdable(file: File, text: str) -> None:
+    if len(text) > MAX_CHARACTERS:
+        raise limits.over_limit(file, MAX_CHARACTERS, "characters in one JSON value")
+    if text.count("{") + text.count("[") > MAX_CONTAINERS:
+        raise limits.over_limit(file, MAX_CONTAINERS, "objects and arrays in one JSON value")
+    if text.count(",") > MAX_VALUES:
+        raise limits.over_limit(file, MAX_VALUES, "values in one JSON value")

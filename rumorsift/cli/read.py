@@ -1,0 +1,110 @@
+"""``lightning read``."""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import pandas as pd
+
+from datamodules.labels import choose_classes, class_names, recognise
+from datamodules.reading.notes import Notes, listed
+from datamodules.reading.posts import ask_about_slips, identified, post_labels, with_usable_labels
+from datamodules.reading.rows import Rows, read_rows
+from datamodules.reading.summary import about_table, period
+from datamodules.tables.escaping import CLEAN_TABLE
+from datamodules.tables.sheet import in_words
+from datamodules.tables.times import as_iso, read_times
+from rumorsift.cli.reading_options import COLUMNS, add_reading_options, check_output, reading_from
+from rumorsift.console import one_line
+from rumorsift.store.ownership import refuse_a_runs_input
+from rumorsift.store.spreadsheet import FORMATS, write_table
+
+SHOWN, WIDTH = 3, 100
+
+
+def read(arguments: list[str]) -> None:
+    """Say how files of posts are understood: the format, the columns, the classes, and every row that is left out."""
+    options, notes = _parse(arguments), Notes()
+    names = class_names(options.classes)
+    source = options.files if len(options.files) > 1 else options.files[0]
+    rows = with_usable_labels(read_rows(source, reading_from(options), notes), names, notes)
+    posts = identified(rows.frame, notes)
+    classes = choose_classes(posts["label"].tolist(), names)
+    posts = posts.assign(label=post_labels(posts, classes, rows.origin, notes))
+    if not names:
+        ask_about_slips(posts["label"], notes)
+    posts = _without_repeats(posts, notes)
+    seconds = _seconds(posts, notes) if rows.has("time") else pd.Series(float("nan"), posts.index)
+    posts = posts.assign(time=as_iso(seconds))
+
+    lines = [f"{part.name}: {about_table(part.format, part.columns)}" for part in rows.parts]
+    lines += [f"{len(posts):,} posts{period(seconds)}.", *_about_copies(posts), _about_labels(rows, posts, classes)]
+    if options.output:
+        write_table(options.output, CLEAN_TABLE, posts[CLEAN_TABLE].to_numpy().tolist(), for_excel=False)
+        notes.add(f"Wrote {options.output}")
+    print(*map(one_line, lines), sep="\n")
+    for place, post in posts[:SHOWN].iterrows():
+        text = one_line(post["text"][: 2 * WIDTH])
+        about = ", ".join(
+            f"{role} {post[role][:WIDTH]}" for role in (*CLEAN_TABLE, "shares") if role != "text" and post[role]
+        )
+        print(f"  {one_line(in_words(place))}: {text[:WIDTH]}{'…' * (len(text) > WIDTH)}\n    {one_line(about)}")
+    for sentence in notes.sentences(shown=None):
+        print(one_line(sentence))
+
+
+def _parse(arguments: list[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="lightning read", description=read.__doc__, allow_abbrev=False)
+    parser.add_argument("files", metavar="FILE", nargs="+", help="a table, an export, a folder or a zip")
+    parser.add_argument("--output", type=Path, help=f"the clean table, a file ending in {', '.join(FORMATS)}")
+    add_reading_options(parser, COLUMNS)
+    parser.add_argument("--data.classes", dest="classes", type=_unbracketed, help="the label names, as in fake,real")
+    options = parser.parse_intermixed_args(arguments)
+    if options.output:
+        check_output(output := options.output.expanduser(), options.files)
+        refuse_a_runs_input(output, Path("runs"), "give another --output")
+        options.output = output
+    return options
+
+
+def _unbracketed(names: str) -> str:
+    return names.strip("[]")  # as fit takes a list
+
+
+def _without_repeats(posts: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Keep one row of each post, with the label that its rows agree on. A copy under another id is another row."""
+    if not (repeats := posts.duplicated(["id", "text"])).any():
+        return posts
+    labels = posts["label"].mask(posts["label"].eq("")).groupby([posts["id"], posts["text"]])
+    if (disputed := labels.transform("nunique") > 1).any():
+        notes.add(
+            f"Copies of one text have different labels, and count as unlabelled: {listed(posts.index[disputed])}."
+        )
+    posts = posts.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
+    return notes.leave_out(posts, repeats, "the id and the text of an earlier one")
+
+
+def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:
+    seconds, fault = read_times(posts["time"])
+    if fault:
+        count = (seconds.isna() & posts["time"].ne("")).sum()
+        notes.add(f"{count:,} times are not understood. The post at {in_words(fault.post)} {fault.fault}.")
+    if (missing := posts["time"].eq("")).any():
+        notes.add(f"{missing.sum():,} posts have no time: {listed(posts.index[missing])}.")
+    return seconds
+
+
+def _about_copies(posts: pd.DataFrame) -> list[str]:
+    copies = posts["wording"].duplicated().sum()
+    return [f"{copies:,} of them repeat another's text: each text is asked about once."] if copies else []
+
+
+def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...]) -> str:
+    counts = Counter(posts["label"].tolist())
+    if counts[""] == len(posts):
+        return "No post has a label." + (
+            "" if rows.has("label") else " If a column holds them, name it as --data.label."
+        )
+    names = ", ".join(f"{name[:60]} ({counts[name]:,})" for name in classes)
+    positive = f" {found!r} is taken to be misinformation." if (found := recognise(classes)) else ""
+    return f"Classes: {names}. {counts['']:,} posts have no label.{positive}"

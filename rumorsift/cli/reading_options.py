@@ -1,0 +1,39 @@
+"""The options that say how a table is read, for the commands that build no ``Table``."""
+
+import argparse
+from collections.abc import Iterable
+from pathlib import Path
+
+from datamodules.errors import require
+from datamodules.reading.sources import Reading
+from datamodules.storage import is_within
+from datamodules.tables.formats import paths_in
+from rumorsift.store.ownership import refuse_a_runs_file
+from rumorsift.store.spreadsheet import FORMATS
+
+COLUMNS = {"id": "ids", "text": "texts", "label": "labels", "time": "times", "author": "authors", "url": "addresses"}
+
+
+def add_reading_options(parser: argparse.ArgumentParser, roles: Iterable[str]) -> None:
+    """Add an option for the column of each of these roles, the sheet and the encoding."""
+    for role in roles:
+        about = f"the column of {COLUMNS[role]} by its name, dotted name or number, if it has no usual name"
+        parser.add_argument(f"--data.{role}", dest=role, metavar="COLUMN", help=about)
+    parser.add_argument("--data.sheet", dest="sheet", help="the workbook's sheet or the data set's split")
+    parser.add_argument("--data.encoding", dest="encoding", help="such as cp1251, instead of the guess")
+
+
+def reading_from(options: argparse.Namespace) -> Reading:
+    """Return what those options say."""
+    names = {role: name for role in COLUMNS if (name := getattr(options, role, None))}
+    return Reading(names, options.sheet, options.encoding)
+
+
+def check_output(output: Path, inputs: Iterable[str]) -> None:
+    """Refuse an ``--output`` of no known format, or one that would replace or join the input, or a run's file."""
+    require(output.suffix.lower() in FORMATS, f"--output must end in {', '.join(FORMATS)}, unlike {output}")
+    for path in (Path(name).expanduser() for name in inputs):
+        require(not (path.is_dir() and is_within(output, path)), f"--output would be one of the tables in {path}")
+        replaces = output.is_file() and any(is_within(output, own) for own in paths_in(path))
+        require(not replaces, f"--output would replace the input, {output}")
+    refuse_a_runs_file(output, "give another --output")
