@@ -20,9 +20,10 @@ from rumorsift.cli.trainers import Trainers
 from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.folder import RunFolder, folder_for_table
+from rumorsift.store.download import write_scores
+from rumorsift.store.folder import RunFolder, folder_for_table, recall_encoding
 from rumorsift.store.identity import Identity
-from rumorsift.store.scores import NO_SCORES, write_scores
+from rumorsift.store.scores import NO_SCORES
 
 
 class Experiment:
@@ -46,7 +47,9 @@ class Experiment:
         arguments, self.energy = vars(settings.build("active")), settings.build("energy")
         self.wandb: WeightsAndBiases = settings.build("wandb")
         self.trainers = Trainers(settings)
-        self.model, self.data = model, data = memo.get("objects", settings.start, lambda: _objects(settings, memo))
+        self.model, self.data = model, data = memo.get(
+            "objects", settings.start, lambda: _objects(settings, memo, root)
+        )
         settings.pin("model", model.localised_settings)
         settings.pin("data", data.exact_settings)
         require(
@@ -112,9 +115,10 @@ class Experiment:
             self.say(f"{NO_SCORES}.")
 
 
-def _objects(settings: Settings, memo: Memo) -> tuple[PostClassifier, PostsDataModule]:
+def _objects(settings: Settings, memo: Memo, root: Path) -> tuple[PostClassifier, PostsDataModule]:
     data: PostsDataModule = settings.build("data")
     require(not isinstance(data, Table) or data.has_posts, "Name the table of posts as --data.path")
+    recall_encoding(data, settings.config.run_dir, root)
     model: PostClassifier = settings.build("model")
     data.seed, data.follows_seed, data.extractor.memo = settings.seed, False, memo
     data.load(model.uses_source)

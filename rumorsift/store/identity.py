@@ -12,7 +12,7 @@ from datamodules.errors import require
 
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(
-    r"(energy|wandb|tsne|stream\.stop_after|data\.(path|test_path|source)"
+    r"(energy|wandb|tsne|stream\.stop_after|data\.(path|test_path|source|encoding|author|url)"
     r"|active\.(budget|settle|oracle\.(format|folder|overrule))"
     r"|trainer\.(accelerator|devices|num_nodes|logger|profiler|default_root_dir"
     r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
