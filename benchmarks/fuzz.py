@@ -12,10 +12,11 @@ import tempfile
 import time
 import traceback
 from collections import Counter
-from contextlib import chdir, redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 from typing import Any
 
+from rumorsift import InputError, Table
 from rumorsift.cli.main import main as lightning
 from tests import exports, spellings
 
@@ -72,6 +73,8 @@ def trial(seed: int, outcomes: Counter[str]) -> None:
     status, error = read(path, *options, *rng.choice([[], [path]]), "--output", rng.choice(["b.csv", "b.jsonl"]))
     assert len(error.splitlines()) == bool(status), error
     assert time.process_time() - started < SLOW_SECONDS, "slow"
+    with suppress(InputError):
+        assert Table(path).notes
     outcomes["damaged, and refused" if status else "damaged, and read"] += 1
 
 

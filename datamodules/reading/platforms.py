@@ -102,7 +102,7 @@ def _paragraphs(block: Any, depth: int = MAX_DEPTH) -> Iterator[str]:
     if isinstance(block, dict) and depth:
         yield from (joined(block.get(name)) for name in ("title", "text"))
         for name in ("blocks", "block", "items", "rows", "cells", "caption"):
-            for inner in objects(block.get(name)) or [block.get(name)]:
+            for inner in [block.get(name), *objects(block.get(name))]:
                 yield from _paragraphs(inner, depth - 1)
 
 

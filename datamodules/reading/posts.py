@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import PurePath
 
 import pandas as pd
 
@@ -29,7 +30,8 @@ def with_usable_labels(rows: Rows, classes: Sequence[Name] | None, notes: Notes)
     if classes:
         fit = all(any(find_class(name, [label]) for name in classes) for label in values.values())
     else:
-        is_few = len(values) <= MAX_GUESSED_CLASSES and not any(map(are_several, written))
+        most = min(MAX_GUESSED_CLASSES, max(3, rows.frame["label"].ne("").sum() // 2))  # classes recur
+        is_few = len(values) <= most and not any(map(are_several, written))
         fit = is_few and (len(values) != 1 or bool(recognise(values)))
     if fit:
         return rows
@@ -53,9 +55,8 @@ def identified(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     is_unique = rows["wording"].groupby(stems).transform("nunique").eq(1)
     ids = rows["id"].mask(rows["id"].eq(""), stems.where(is_unique, rows["wording"]))
     if (shared := _are_shared(ids, rows)).any():
-        homes = rows["channel"].mask(
-            rows["channel"].eq(""), rows["file"] if rows["file"].nunique() > 1 else rows["author"]
-        )
+        files = rows["file"].map(lambda name: PurePath(name).name)
+        homes = rows["channel"].mask(rows["channel"].eq(""), files if files.nunique() > 1 else rows["author"])
         named = ids + "#" + homes
         ids = ids.mask(shared, named.mask(homes.eq("") | _are_shared(named, rows), ids + "#" + rows["wording"]))
         notes.add(f"{shared.sum():,} posts share an id with another, so theirs have a suffix: {ids[shared].iloc[0]}.")

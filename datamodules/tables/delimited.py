@@ -47,11 +47,14 @@ def open_delimited(file: File, request: Request) -> Sheet:
 
 
 def _opening(file: File) -> str:
-    lines, size = [], 0
-    for line in islice(file.lines(), 20 * TOP):
+    """Return the first lines, if possible up to the end of a row, and not within a quoted text."""
+    lines, size, quotes, whole = [], 0, 0, 0
+    for line in file.lines():
         lines.append(line.replace("\r", "\n"))
-        if (size := size + len(line)) > 2**19:
-            break
+        size, quotes = size + len(line), quotes + line.count('"')
+        whole = whole if quotes % 2 else len(lines)
+        if size > 2**19 or len(lines) == 20 * TOP:
+            return "".join(lines[:whole] if whole > 1 else lines)
     return "".join(lines)
 
 
@@ -101,7 +104,7 @@ def _leniently(text: str, mark: str) -> Iterator[Row]:
 
 def _rows(file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]) -> Iterator[Row]:
     """Yield the rows from a line on. A carriage return that has broken a row in two is a line break in its text."""
-    held: Row | None = None
+    held: tuple[int, list[str]] | None = None
     ends_in_returns = None
     for line, cells, has_return in _records(file, first, mark, width, is_unquoted, notes):
         if held and len(held[1]) + len(cells) <= width + 1:

@@ -6,6 +6,7 @@ from statistics import median_high
 from typing import NamedTuple
 
 from datamodules.errors import InputError
+from datamodules.tables import limits
 from datamodules.tables.roles import KNOWN_NAMES, TEXT_NAMES, is_prose, is_value, spelling, usual_places
 from datamodules.tables.sheet import MissingColumnError, Request, Row, Sheet, column_key, in_words, is_number
 
@@ -72,6 +73,8 @@ def grid_sheet(
     origin: str, format: str, top: Sequence[Row], start: Start, rows: Iterable[Row], request: Request
 ) -> Sheet:
     """Make a sheet of a grid's first rows, its start, and all the rows of its table."""
+    if start.width > limits.MAX_COLUMNS:
+        raise limits.over_limit(origin, limits.MAX_COLUMNS, "columns")
     header = [" ".join(name.split()) for name in start.header or [f"column {n + 1}" for n in range(start.width)]]
     keys, width = [column_key(name) for name in header], start.width
     needed = [keys.index(key) for key in map(column_key, request.required) if key in keys]

@@ -36,7 +36,7 @@ def json_values(file: File) -> Iterator[tuple[int | None, Any]]:
             start = GAP.match(buffer, end).end()  # type: ignore[union-attr]
             if not is_read and (is_short or len(buffer) - start < AHEAD):
                 line, buffer = line + buffer.count("\n", counted, start), buffer[start:]
-                more = text.read(max(BLOCK, min(3 * len(buffer), MAX_CHARACTERS // 4)))
+                more = text.read(max(BLOCK, min(15 * len(buffer), MAX_CHARACTERS // 4)))
                 buffer, end, is_read, is_short, counted = buffer + more, 0, not more, False, 0
                 _require_holdable(file, buffer)
             elif start == len(buffer):
@@ -61,25 +61,26 @@ def json_values(file: File) -> Iterator[tuple[int | None, Any]]:
 def json_records(file: File, request: Request | None = None) -> Iterator[tuple[Place, Record]]:
     """Yield the objects with their places. With a ``request``, any that wrap posts give those."""
     values = json_values(file)
-    opening, count = list(islice(values, 2)), 0
+    opening, count, last_line = list(islice(values, 2)), 0, None
     is_only = len(opening) == 1 and opening[0][0] is not None
-    for line, value in chain(opening, values):
-        count += 1
+    for own_line, value in chain(opening, values):
+        line, last_line = own_line if own_line != last_line else None, own_line
         if not isinstance(value, dict):
-            raise InputError(f"{file}, {in_words(line or f'record {count}')} is not an object with named values")
-        is_post = not request or ("text" in value and not is_only)
-        if is_post or (inner := unwrapped(value, request.required, is_only)) is None:  # type: ignore[union-attr]
+            raise InputError(f"{file}, {in_words(line or f'record {count + 1}')} is not an object with named values")
+        may_wrap = is_only or "text" not in value
+        if (inner := unwrapped(value, request.required, is_only) if request and may_wrap else None) is None:
+            count += 1
             yield line or f"record {count}", value
-            continue
-        count -= 1
-        for count, record in enumerate(inner, start=count + 1):  # noqa: B020
+        for record in inner or ():
+            count += 1
             yield f"record {count}" if is_only or not line else f"{line}, record {count}", record
 
 
 def open_json(file: File, request: Request) -> Sheet:
     """Read the file once for its columns, since any record may add one."""
-    if not isinstance(next(json_values(file), (None, {}))[1], dict):
-        return _open_rows(file, request)
+    with file.text() as text:
+        if text.read(AHEAD).lstrip("\ufeff[], \t\n")[:1] not in ("{", ""):
+            return _open_rows(file, request)
     spellings: dict[str, None] = {}
     for count, (_, record) in enumerate(json_records(file, request)):
         if not record.keys() <= spellings.keys():

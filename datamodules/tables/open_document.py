@@ -5,6 +5,7 @@ from xml.parsers import expat
 
 from datamodules.tables import limits
 
+CELLS = ("table:table-cell", "table:covered-table-cell")
 MAX_CELLS = 20_000_000
 """In the rectangles around the sheets' values, all of which are held."""
 
@@ -17,7 +18,7 @@ class _Measure:
         self.row_repeats = self.repeats = 1
 
     def start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag in ("table:table-cell", "table:covered-table-cell"):
+        if tag in CELLS:
             repeats = max(1, int(attributes.get("table:number-columns-repeated", 1)))
             self.columns, self.repeats = self.columns + repeats, repeats * self.row_repeats
             if any(name.startswith("office:") or name == "table:formula" for name in attributes):
@@ -34,6 +35,9 @@ class _Measure:
             self.earlier_cells += self.height * self.width
             self.rows = self.height = self.width = 0
 
+    def end(self, tag: str) -> None:
+        self.repeats = 1 if tag in CELLS else self.repeats
+
     def add(self, characters: int) -> None:
         self.size += characters * self.repeats
         limits.require_within(self.origin, size=self.size, rows=self.height - 1)
@@ -42,7 +46,7 @@ class _Measure:
 def require_small_when_repeated(origin: object, content: IO[bytes]) -> None:
     """Refuse a ``content.xml`` whose cells would pass the limits."""
     measure, parser = _Measure(origin), expat.ParserCreate()
-    parser.StartElementHandler = measure.start
-    parser.CharacterDataHandler = lambda text: measure.add(len(text.strip("\n").encode()))
+    parser.StartElementHandler, parser.EndElementHandler = measure.start, measure.end
+    parser.CharacterDataHandler = lambda text: measure.add(len(text.encode()))
     parser.buffer_text = True
     parser.ParseFile(content)

@@ -180,7 +180,7 @@ def _day(written: str, orders: tuple[str, ...]) -> date:
         raise ValueError("which cannot be read") from error
     if one.year != other.year:
         raise ValueError("which has no year")
-    if one.month != other.month or one.hour or one.minute or not re.search(r"[A-Za-z]{3}|^\d{4}", written):
+    if one.month != other.month or one.hour or one.minute or not re.search(r"[A-Za-z]{3}|^\d{4}\D", written):
         raise ValueError("which cannot be read")
     return one.date()
 

@@ -19,6 +19,7 @@ from datamodules.tables.text import File
 
 SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 WORKBOOK = "a spreadsheet"
+FAR = 100
 CONTROL_CHARACTER = re.compile(r"_x(00[01][0-9A-Fa-f]|005F)_")
 """How Excel writes one, and an underscore that would otherwise start one."""
 Values = Callable[[int | None], Iterable[Sequence[Any]]]
@@ -101,8 +102,10 @@ def _sheet(file: File, values: Values, request: Request) -> Sheet:
                 yield line, [_cell(value) for value in row[:width]]
 
     top = list(islice(numbered(None), TOP))
-    # The table ends at its last column of any use. A cell beyond the header is a note in the margin.
-    width = max((place + 1 for _, cells in top for place, cell in enumerate(cells) if cell), default=0)
+    # A cell that is far from the table, or beyond its header, is a note in the margin.
+    width = 0
+    for place in sorted({place for _, cells in top for place, cell in enumerate(cells) if cell.strip()}):
+        width = place + 1 if not width or place - width < FAR else width
     start = find_start(file, [(cells + [""] * width)[:width] for _, cells in top], request)
     if start.header:
         header = start.header[: max(place + 1 for place, name in enumerate(start.header) if name.strip())]

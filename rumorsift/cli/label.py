@@ -23,7 +23,7 @@ from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.store.folder import RunFolder, folder_for_table
+from rumorsift.store.folder import RunFolder, folder_for_table, recall_run
 from rumorsift.store.ledger import LEDGER, THE_TABLE
 
 
@@ -53,7 +53,7 @@ def label(arguments: list[str]) -> None:
     file = TableFile(table) if table.has_posts else None
     run_dir = first if is_run else options.run_dir or settings.config.run_dir
     folder = RunFolder(run_dir or folder_for_table(table, Path("runs")), *table.paths)
-    table.recall(folder.encoding)
+    recall_run(table, folder.path, Path("runs"))
 
     with nullcontext() if options.port is None else listen(options.port) as chosen:  # first, so as to fail at once
         assert table.contents  # read before there is a folder, which a bad file should not leave behind

@@ -42,10 +42,14 @@ def folder_for_table(table: PostsDataModule, root: Path) -> Path:
     return next((folder for folder in folders if folder.exists()), folders[0])
 
 
-def recall_encoding(table: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
-    """Have a table that is not yet read use the encoding that its run was given before."""
+def recall_run(table: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
+    """Have a table that is not yet read use the encoding that its run was given, and the classes of its labels."""
     if isinstance(table, Table):
-        table.recall(RunFolder(run_dir or folder_for_table(table, root)).encoding)
+        folder, classes = RunFolder(run_dir or folder_for_table(table, root)), None
+        if folder.holds_a_persons_labels:
+            with folder.reading() as ledger:
+                classes = ledger.classes_in_use
+        table.recall(folder.encoding, classes)
 
 
 def _folder_for(file: str, root: Path) -> Path:

@@ -102,6 +102,11 @@ class Ledger(Record):
         """Whether it is of a format that stores its posts."""
         return self.shared_answers is not None
 
+    @property
+    def classes_in_use(self) -> list[str] | None:
+        """The classes, once a label has settled them."""
+        return self.task.classes if self.task and self.labels() else None
+
     def entries(self) -> int:
         """Return how many labels, skips and undos there have been."""
         return self.value("SELECT max(entry) FROM labels") or 0

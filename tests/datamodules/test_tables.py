@@ -101,6 +101,7 @@ def test_spellings_of_a_time_agree(written):
         (["23-11-01", "23-11-01"], "day or the year"),
         (["13/01/2015", "01/14/2015", "02/03/2015"], "'02/03/2015', where the day or the month"),
         (["13/01/2015", "31/02/2015"], "no date"),
+        (["231101"], "cannot be read"),
         (["Oct 6", "Oct 8"], "no year"),
         (["2015-01-07 11:06 XYZ"], "zone is not known"),
     ],

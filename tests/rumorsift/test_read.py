@@ -205,6 +205,7 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
         ("a.txt", "\n".join([*TEN, "text", "More of it"]), [*TEN, "text", "More of it"]),
         ("a.txt", json.dumps({"text": TEN[0]}), TEN[:1]),
         ("a.json", json.dumps(TEN), TEN),
+        ("a.json", "".join(json.dumps({"text": text}) for text in TEN), TEN),
         ("a.json", json.dumps([[n, text] for n, text in enumerate(TEN)]), TEN),
         ("a.json", json.dumps({"text": TEN}), TEN),
         ("a.json", json.dumps({"message": "ok", "data": [{"body": text} for text in TEN]}), TEN),
@@ -213,7 +214,7 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
 )  # fmt: skip
 def test_headers_and_rows(read, refused, name, content, texts):
     if texts:
-        assert read(saved(name, content))["text"] == texts
+        assert read(saved(name, content))["text"] == Table(name).contents.rows["text"].tolist() == texts
     else:
         assert re.search(r"\(it has (0, 1|nr, (post, )?words)\)", refused(saved(name, content)))
 
@@ -303,11 +304,12 @@ def test_files_that_each_count_from_one_keep_all_their_posts(read):
     assert (found["text"], found["id"][::5]) == (TEN, ["0#a.csv", "0#b.csv"])
 
 
-def test_a_far_cell_does_not_make_a_workbook_large(read):
+@pytest.mark.parametrize("value", [None, "A note"])
+def test_a_far_cell_does_not_make_a_workbook_large(read, value):
     with xlsxwriter.Workbook("a.xlsx") as book:
         sheet = book.add_worksheet()
         sheet.write_column(0, 0, ["text", *(f"Post number {n}" for n in range(500))])
-        sheet.write_blank("XFD1", None, book.add_format({"bold": True}))
+        sheet.write("XFD1", value, book.add_format({"bold": True}))
     assert len(read("a.xlsx")["text"]) == 500
     assert Table("a.xlsx").contents.read.parts[0].columns.header == ["text"]
 

@@ -11,6 +11,7 @@ import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.store.download import CSV, WORKBOOK, write_scores
+from rumorsift.store.folder import folder_for_table
 from tests.exports import EXPORTS, TEXT
 from tests.support import ROOT, read_rows, table_rows, unpack_released, write_rows
 
@@ -132,7 +133,7 @@ def test_predict_keeps_the_types_of_json_and_the_apostrophes_of_a_text(lightning
     files = [FAULTS / "apostrophe-stripped.csv", FAULTS / "no-header.tsv"]
     lightning("predict", "--run_dir", "run", "--input", *files, "--output", "b.xlsx")
     texts = Table("b.xlsx").contents.rows["text"].tolist()
-    assert (len(texts), texts[:2]) == (12, ["''Safe'' water is a lie", "'@millbrook the dam has burst"])
+    assert (len(texts), texts[:2]) == (12, ["''Safe'' water is a lie", "'@millbrook the dam has burst'"])
 
 
 def test_a_run_remembers_its_encoding_for_files_that_are_not_unicode(lightning, quick):
@@ -166,6 +167,25 @@ def test_released_answers_stay_with_posts_that_now_read_as_other_text(name):
         assert [own.data.posts["text"][row.post] for row in rows] == texts
         assert [own.questions.labels[row.post] for row in rows] == [["fake", "real"][n % 2] for n in range(len(texts))]
         assert len(own.data.posts) == len(texts)
+
+
+def test_a_column_that_is_now_recognised_does_not_turn_a_persons_run_into_a_simulation(lightning, quick):
+    unpack_released("format-3-texts")
+    run = Path("runs/verdicts.csv").rename(folder_for_table(Table("verdicts.csv"), Path("runs")))
+    out = lightning("fit", *quick("table", "--data.path", "verdicts.csv", "--model.encoder", "null", run_dir=None)).out
+    assert "The column verdict is not used" in out
+    assert [row["label"] for row in read_rows(run / "scores.csv")] == ["fake"] * 5 + ["real"] * 5
+
+
+def test_fit_takes_several_files_and_columns_by_number(lightning, quick):
+    shutil.copy(FAULTS / "no-header.tsv", "a.tsv")
+    Path("b.tsv").write_text("".join(f"{row['id']}\t\t{row['text']}\n" for row in ROWS[:5]), encoding="utf-8")
+    columns = ["--data.text", 3, "--data.label", 2, "--model.encoder", "null"]
+    assert "15 pool" in lightning("fit", *quick("table", "--data.path", "[a.tsv, b.tsv]", *columns)).out
+    assert list(pd.read_csv("run/scores.csv", sep="\t"))[:4] == ["column 1", "label", "text", "predicted"]
+    predict = ["predict", "--run_dir", "run", "--input", FAULTS / "time-zone-name.csv", "--output"]
+    assert "Columns used: text, label, time" in lightning(*predict, "out.csv").out
+    assert "input of the run" in lightning(*predict, "b.tsv", status=2).err
 
 
 def test_a_released_folder_of_doccanos_lists_keeps_its_labels_and_loses_the_empty_ones():
