@@ -84,6 +84,10 @@ def ask_about_slips(labels: pd.Series, notes: Notes) -> None:
         notes.add(question + (f" for {meant!r}" if meant else "") + "? It is a class of its own until you correct it.")
 
 
+def _with_copies(chosen: pd.Series, rows: pd.DataFrame) -> pd.Series:
+    return chosen if chosen.all() or not chosen.any() else chosen.groupby(rows["wording"]).transform("any")
+
+
 def _are_shared(ids: pd.Series, rows: pd.DataFrame) -> pd.Series:
     return rows["wording"].groupby(ids).transform("nunique").gt(1)
 
@@ -103,20 +107,18 @@ def one_post_for_each_wording(rows: pd.DataFrame, target: str, notes: Notes) -> 
     """Keep the target's copy of a text, under its least id, so that the file's order does not matter."""
     complete = rows["label"].ne("").all()
     ours = rows["domain"].eq(target)
-    rows = notes.leave_out(rows, ~ours & rows["wording"].isin(rows["wording"][ours]), "a text that the target has")
+    rows = notes.leave_out(rows, ~ours & _with_copies(ours, rows), "a text that the target has")
     labels = rows["label"].mask(rows["label"].eq("")).groupby(rows["wording"])
     disputed = labels.transform("nunique") > 1
     rows = rows.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
-    held_out = rows["wording"].isin(rows["wording"][rows["split"].ne("")])
+    held_out = _with_copies(rows["split"].ne(""), rows)
     useless = disputed & (complete | held_out | rows["domain"].ne(target))
     if (disputed & ~useless).any():
         notes.add(f"Copies of one text have different labels, and count as unlabelled: {listed(rows.index[disputed])}.")
     rows = notes.leave_out(rows, useless, "copies of one text under different labels")
     require(rows["domain"].eq(target).any() or not len(ours), "Every text has copies under different labels")
     for part in (VALIDATION, TEST):  # a text that is held out anywhere is never learnt
-        rows = rows.assign(
-            split=rows["split"].mask(rows["wording"].isin(rows["wording"][rows["split"].eq(part)]), part)
-        )
+        rows = rows.assign(split=rows["split"].mask(_with_copies(rows["split"].eq(part), rows), part))
     posts = rows.sort_values("id", kind="stable").drop_duplicates("wording").set_index("id")
     if repeats := len(rows) - len(posts):
         notes.add(f"{repeats:,} rows repeat another's text: each text is asked about, and counted, once.")

@@ -18,6 +18,8 @@ ONE_COLUMN = "\x1f"
 """The separator of a table that has none, where a comma in a text is often left unquoted."""
 FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with bars", ONE_COLUMN: "a list"}
 DECIMAL = re.compile(r"-?\d+([.,])(\d{1,2}|\d{4,})")  # three digits may be thousands
+PROOF = {",": 4, ";": 2, "|": 2, "\t": 0}
+"""How many cells must look like those of rows, within a quoted text. Prose has commas by chance, and seldom tabs."""
 MOST, MANY_LINES = 0.8, 5
 
 
@@ -169,16 +171,20 @@ def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int
     """Return whether the lines of what parses as one record are really rows, between two stray quotation marks."""
     if width == 1 or len(cells) != width:
         return False
-    others = [(place, is_value(cell)) for place, cell in enumerate(cells) if "\n" not in cell]
+    at = next((place for place, cell in enumerate(cells) if "\n" in cell), 0)
+    others = cells[:at] + cells[at + 1 :]
 
-    def is_row(line: str) -> bool:
+    def evidence(line: str) -> float:
+        """Count the line's cells around the text, if each is like the record's. An empty one says little."""
         own = line.rstrip("\r\n").split(mark)
-        if len(own) != width or mark == "\t":
-            return len(own) == width
-        filled = ((own[place], was_value) for place, was_value in others if own[place] and cells[place])
-        return all(is_value(cell) == was_value and cell[0] != " " for cell, was_value in filled)
+        if len(own) < width or mark == "\t":
+            return len(own) >= width
+        pairs = list(zip(own[:at] + own[len(own) - len(others) + at :], others, strict=True))
+        if any(cell[:1] == " " or (cell and other and is_value(cell) != is_value(other)) for cell, other in pairs):
+            return 0
+        return sum(1 if cell else 0.1 for cell, _ in pairs)
 
-    if not is_row(lines[0]):
+    if not evidence(lines[0]):
         return False
-    count = sum(map(is_row, lines))
-    return count >= MOST * sum(map(bool, map(str.strip, lines))) and (mark != "," or count * (width - 1) >= 4)
+    found = list(filter(None, map(evidence, lines)))
+    return len(found) >= MOST * sum(map(bool, map(str.strip, lines))) and sum(found) >= PROOF[mark]

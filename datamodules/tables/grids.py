@@ -138,6 +138,9 @@ def _is_header(cells: list[str], under: Grid) -> bool:
         return False
     if any(column and all(map(is_value, column)) for column in columns.values()):
         return True
+    keywords = {place: set(own) for place, own in columns.items() if len(own) > 3 * len(set(own)) > 0}
+    if keywords and all(len(names[place]) > 2 * max(map(len, own)) for place, own in keywords.items()):
+        return True  # a question, above a column of its answers
     return all(_is_short(name) for place, name in names.items() if is_prose(columns[place]) or not under)
 
 

@@ -71,7 +71,7 @@ class Intake:
         known = {post.wording: post.id for post in self.stored.find("wording", wordings)}
         stored = list(self.stored.rows()) if self.is_whole else self._rows_like(rows)
         known |= {row.wording: row.post for row in stored if row.post}
-        rows = [row._replace(post=known.get(row.wording)) for row in rows]
+        rows = [_of_post(row, known.get(row.wording)) for row in rows]
 
         matching = Matching(rows, texts, stored)
         if matching.unpaired:
@@ -86,9 +86,8 @@ class Intake:
         known |= new
         # A row stays with its post, and so with its answer, even if it now reads as another post does.
         kept = {at: old.post for at, old in matching.pairs.items() if old.post and texts[at]}
-        self._save_rows(
-            [row._replace(post=kept.get(at) or known.get(row.wording)) for at, row in enumerate(rows)], matching
-        )
+        posts = (kept.get(at) or known.get(row.wording) for at, row in enumerate(rows))
+        self._save_rows(list(map(_of_post, rows, posts)), matching)
         labels = {known[wording]: label for wording, label in self._posts[["wording", "label"]].to_numpy()}
         edited = {old.post for at, old in matching.pairs.items() if old.label != rows[at].label}
         self._import(
@@ -164,8 +163,10 @@ class Intake:
         values = self._posts[["wording", "time", "domain"]].to_numpy() if self.is_whole else ()
         latest = {known[wording]: (time, domain) for wording, time, domain in values if wording in known}
         posts = self._by_id(latest).values()
-        updated = (post._replace(time=latest[post.id][0] or post.time, domain=latest[post.id][1]) for post in posts)
-        self._change([post for post, old in zip(updated, posts, strict=True) if post != old])
+        updated = ((post, latest[post.id][0] or post.time, latest[post.id][1]) for post in posts)
+        self._change(
+            [post._replace(time=time, domain=domain) for post, time, domain in updated if (time, domain) != post[-2:]]
+        )
 
     def _add_posts(self, known: Mapping[str, str]) -> dict[str, str]:
         """Store the posts whose wording is new, and return their ids by wording."""
@@ -241,6 +242,10 @@ class Intake:
 
 def _some(ids: Sequence[str]) -> str:
     return ", ".join(ids[:5])
+
+
+def _of_post(row: Row, post: str | None) -> Row:
+    return row if row.post == post else row._replace(post=post)
 
 
 def _renamed(row: Row) -> Row:

@@ -193,6 +193,9 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
         ("a.csv", "id,text\r\r\n1,The dam burst\r\r\n2,It held\r\r\n", ["The dam burst", "It held"]),
         ("a.csv", 'id,text\n1,"Run" they say\n2,"It held, too"\n', ['"Run" they say', "It held, too"]),
         ("a.csv", 'text,label\n"Dead: 1,000\nor more",fake\n"a,b\nc",real\n', ["Dead: 1,000\nor more", "a,b\nc"]),
+        ("a.csv", 'text,label\n"a,\nb,\nc, d\ne,\nf",\n', ["a,\nb,\nc, d\ne,\nf"]),
+        ("a.csv", 'text;label\n"a;\nb;\nc;\nd";\n', ["a;\nb;\nc;\nd"]),
+        ("a.csv", "What did it say?,Is it fake?\n" + "".join(f"{text},no\n" for text in TEN), None),
         ("a.csv", f"1,text,{TEN[0]}\n2,photo,{TEN[1]}\n3,text,{TEN[2]}\n", TEN[:3]),
         ("a.csv", f"text,{TEN[0]}\nphoto,{TEN[1]}\nvideo,{TEN[2]}\n", TEN[:3]),
         ("a.csv", f"{TEN[0]},fake\n{TEN[1]},real\n", TEN[:2]),
@@ -216,13 +219,13 @@ def test_headers_and_rows(read, refused, name, content, texts):
     if texts:
         assert read(saved(name, content))["text"] == Table(name).contents.rows["text"].tolist() == texts
     else:
-        assert re.search(r"\(it has (0, 1|nr, (post, )?words)\)", refused(saved(name, content)))
+        assert re.search(r"\(it has (0, 1|What .*|nr, (post, )?words)\)", refused(saved(name, content)))
 
 
 @pytest.mark.parametrize("mark", ",;")
 @pytest.mark.parametrize("end", ["", '"'])
 def test_stray_quotation_marks_that_would_swallow_rows_are_named(refused, mark, end):
-    texts = [TEN[0], '"The dam burst', *TEN * 5, f"A crack of 12{end}", TEN[1]]
+    texts = [TEN[0], '"The dam burst', *(TEN + COMMAS) * 4, f"A crack of 12{end}", TEN[1]]
     saved("a.csv", f"id{mark}text\n" + "".join(f"{n}{mark}{text}\n" for n, text in enumerate(texts)))
     assert "line 3: a quotation mark" in refused("a.csv")
 
