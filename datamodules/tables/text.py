@@ -74,7 +74,8 @@ class File:
         require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
         if self.usual:
             return self._checked(self.usual, start)
-        require(guess["confidence"] >= MIN_CONFIDENCE, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
+        require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
         self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
         return name
 

@@ -248,6 +248,8 @@ def test_an_encoding_can_be_named_and_a_damaged_file_is_not_garbled(read, refuse
     assert "--data.encoding" in refused("a.csv")
     Path("a.csv").write_bytes("text\nТак\nНі".encode("cp1251"))
     assert read("a.csv", "--data.encoding", "cp1251")["text"] == ["Так", "Ні"]
+    Path("b.csv").write_bytes((ROOT / "docs/page.png").read_bytes())
+    assert "not text" in refused("b.csv")
     assert "is not in utf-8" in refused("a.csv", "--data.encoding", "utf-8")
 
 
