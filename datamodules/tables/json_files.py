@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -81,6 +82,9 @@ def open_json(file: File, request: Request) -> Sheet:
     with file.text() as text:
         if text.read(AHEAD).lstrip("\ufeff[], \t\n")[:1] not in ("{", ""):
             return _open_rows(file, request)
+        if request.whole and file.line_count > limits.MAX_ROWS:  # JSON Lines can be counted without parsing them
+            blocks = iter(partial(text.read, BLOCK), "")
+            limits.require_within(file, rows=sum(block.count("}\n{") for block in blocks))
     spellings: dict[str, None] = {}
     for count, (_, record) in enumerate(json_records(file, request)):
         if not record.keys() <= spellings.keys():
