@@ -34,10 +34,17 @@ class EarlierLabels:
     def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
         """Return the new event's class for each of these that it has. Two classes may go by other names there."""
         own = self.classes
-        if len(own) == len(classes) == 2 and self.positive in own and positive:
+        by_name = {name: found for name in own if (found := find_class(name, classes))}
+        if len(by_name) < len(own) == len(classes) == 2 and self.positive in own and positive:
             other = next(name for name in classes if name != positive)
             return {name: positive if name == self.positive else other for name in own}
-        return {name: found for name in own if (found := find_class(name, classes))}
+        return by_name
+
+    def respelt(self, classes: Sequence[str], positive: str | None) -> "EarlierLabels":
+        """Return the labels that the new event has classes for, under its names."""
+        spelling = self.spelling(classes, positive)
+        posts = [(text, spelling[label], event) for text, label, event in self.posts if label in spelling]
+        return EarlierLabels(self.name, posts, spelling.get(self.positive or ""))
 
     def notes(self, classes: Sequence[str], positive: str | None) -> list[str]:
         """Say how the labels will be used, or refuse them if they cannot be."""
@@ -57,9 +64,10 @@ class EarlierLabels:
 
     def as_posts(self, classes: Sequence[str], positive: str | None) -> pd.DataFrame:
         """Return the posts under the new event's classes, with ids and domains that are not its own."""
-        posts = pd.DataFrame(self.posts, columns=["text", "label", "domain"], dtype="str")
-        posts = posts.assign(label=posts["label"].map(self.spelling(classes, positive))).dropna()
-        posts = posts.assign(wording=posts["text"].map(wording_key), domain="source " + posts["domain"])
+        posts = pd.DataFrame(self.respelt(classes, positive).posts, columns=["text", "label", "domain"], dtype="str")
+        # A model learns from the contrast within each domain, and a publisher's posts may all be of one class.
+        domains = posts["domain"].where(posts.groupby("domain")["label"].transform("nunique") > 1, "")
+        posts = posts.assign(wording=posts["text"].map(wording_key), domain="source " + domains)
         # A wording is a hash, so the first ones are a random sample.
         posts = posts.drop_duplicates("wording").sort_values("wording")[:MAX_POSTS]
         return posts.assign(time="", split="").set_axis("source#" + posts["wording"].rename(None))

@@ -91,8 +91,8 @@ class Table(PostsDataModule):
         test: The share held out for scoring, where every post is labelled and no test posts are given.
         validation: The share held out for early stopping, where every post is labelled.
         test_path: A second table with the same columns, whose posts are the test posts. A split column does the same.
-        source: An earlier event's labels, which rank these posts from the start: a table with the same columns, or a
-            run's folder.
+        source: An earlier event's labels, which rank these posts from the start: a run's folder, or a table with
+            the same columns of texts and labels.
         encoding: The encoding of text files, such as cp1251, instead of the guess. A run remembers it.
         author: The column of authors, if it has no usual name. No model reads it.
         url: The column of the posts' addresses, if it has no usual name. No model reads it.

@@ -101,13 +101,18 @@ class Intake:
             )
 
     def _take_source(self) -> None:
-        if (source := self.table.earlier) is None or source == self.ledger.source:
+        classes, positive, stored = self._task.classes, self._task.positive, self.ledger.source
+        if (source := self.table.earlier) is None:
+            if stored and self.is_whole:
+                count = len(stored.respelt(classes, positive).posts)
+                self.notes.append(f"The folder keeps its source {stored.name}, with {count:,} posts of these classes.")
             return
         path = self.table.source_path
         is_own = path and Path(path).expanduser().resolve() == self.ledger.path.parent.resolve()
         require(not is_own, "data.source is this run's own folder: give the new event another --run_dir")
-        source.notes(self._task.classes, self._task.positive)  # which refuses one that does not fit
-        self.ledger.source, self.ledger.revision = source, self.ledger.revision + 1
+        source.notes(classes, positive)  # which refuses one that does not fit
+        if (source := source.respelt(classes, positive)) != stored:
+            self.ledger.source, self.ledger.revision = source, self.ledger.revision + 1
 
     def _remember_spelling(self) -> None:
         ledger, dialect, encoding = self.ledger, self.table.contents.read.dialect, self.table.encoding

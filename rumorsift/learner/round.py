@@ -130,7 +130,10 @@ class Round(Callback):
             guesses, checks = predicted[picks].to_dict(), scores.loc[list(filter(None, plan.slots))].to_dict("index")
             save_scores(folder.path, scores, predicted, plan.unvouched, figures["from_source"])
         one_class = not ledger.is_benchmark and not learner.can_score(plan.labels)
-        saved = SavedModel(**learner.config["model"], task=model.task, one_class=one_class, stand_in=self.is_stand_in)
+        recipe = {name: model.hparams[name] for name in model.first_recipe}
+        saved = SavedModel(
+            **learner.config["model"], task=model.task, one_class=one_class, stand_in=self.is_stand_in, recipe=recipe
+        )
         earlier = ledger.model
         keeps_earlier = self.is_stand_in and earlier and earlier.init_args.get("encoder") and not earlier.one_class
         if not keeps_earlier:

@@ -26,6 +26,7 @@ class SavedModel:
         init_args: Its settings.
         one_class: Whether a person has yet to label a second class.
         stand_in: Whether it reads the wording alone because the page's encoder was not ready.
+        recipe: Its values for the settings in its class's ``first_recipe``, which a subclass may not take itself.
     """
 
     class_path: str
@@ -33,6 +34,7 @@ class SavedModel:
     init_args: dict[str, Any] = field(default_factory=dict)
     one_class: bool = False
     stand_in: bool = False
+    recipe: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

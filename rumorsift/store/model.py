@@ -80,7 +80,7 @@ def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
         model = known[name](**settings)
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} has settings that {name} does not take") from error
-    model.pin(**{name: value for name, value in model.first_recipe.items() if name not in settings})
+    model.pin(**{**model.first_recipe, **saved.recipe})
     for setting, exact in model.exact_settings.items():
         require(
             settings.get(setting, exact) == exact, f"The encoder has changed since the model in {folder} was trained"

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from datamodules.splits import shuffled
 from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, MostLikely, Table
 from tests.support import asked, eventually, read_rows, serving, table, table_rows, unpack_released, write_rows
 
@@ -77,6 +78,22 @@ def test_a_source_that_cannot_help_is_refused(source, message):
         learner(source, classes=["fake", "real"])
 
 
+def test_classes_of_the_same_names_are_never_swapped():
+    ActiveLearner(KernelDetector(None), Table(OLD), run_dir="old")
+    assert ranking(learner("old", positive="real").scores()) == pytest.approx(ranking(learner(OLD).scores()))
+
+
+def test_a_folder_keeps_a_source_of_other_names_when_a_class_is_added():
+    learner(OLD.assign(label=OLD["label"].map({"fake": "Rumour", "real": "calm"})), run_dir="run", classes="real,fake")
+    again = learner(None, run_dir="run", classes="real,fake,satire")
+    assert ranking(again.scores()) > 0.7
+    assert any("130 posts" in note for note in again.notes)
+
+
+def test_a_source_whose_publishers_each_have_one_class_still_ranks():
+    assert ranking(learner(OLD.assign(domain=OLD["label"] + ".example")).scores()) > 0.7
+
+
 def test_a_run_is_not_its_own_source():
     ActiveLearner(KernelDetector(None), Table(OLD), run_dir="run")
     with pytest.raises(InputError, match="own folder"):
@@ -99,6 +116,7 @@ def test_fit_writes_scores_and_a_batch_before_any_label(lightning, quick):
     assert "unchecked" in lightning("fit", *arguments).out
     assert ranking(pd.read_csv("run/scores.csv", dtype={"id": str}, index_col="id")) > 0.7
     [batch] = Path("run/batches").iterdir()
+    assert {row["id"] for row in read_rows(batch)} == set(shuffled(NEW["id"], 0)[:12])  # active.initial is random
     write_rows(batch, [row | {"label": ROWS["label"][row["id"]]} for row in read_rows(batch)])
     lightning("fit", *arguments)
     assert table("run")["labels"].tolist() == [0, 12]
