@@ -40,6 +40,7 @@ def parse_stream(arguments: list[str]) -> Stream:
     except ValueError as error:
         raise InputError(str(error)) from error
     require(built.data.path or not isinstance(built.data, Table), "Name the table of posts as --data.path")
+    require(not config.get("data.init_args.source"), "A stream learns from its own posts alone: leave data.source out")
     if config.get("data.init_args.path"):  # so that other commands know this input from any folder
         config["data.init_args.path"] = built.data.exact_settings["path"]
     name = Path(str(config.config[0])).stem if config.config else "stream"

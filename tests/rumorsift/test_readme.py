@@ -21,7 +21,7 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     small = {"fit": short, "sweep": short + one_run, "stream": ["--model.encoder", encoder, "--stream.first", 50]}
     Path("posts.csv").write_text(DEMO_POSTS.read_text().replace("non-rumour", "real").replace(",rumour", ",fake"))
     shutil.copy(DEMO_POSTS, "more.csv")
-    assert {command[0] for command in COMMANDS} == {"init", "label", "predict", "fit", "sweep", "stream"}
+    assert {command[0] for command in COMMANDS} == {"init", "read", "label", "predict", "fit", "sweep", "stream"}
     for command in COMMANDS:
         if command[0] == "label":
             with serving([*command, "--model.encoder", encoder]) as (client, _):
