@@ -8,11 +8,15 @@ from datamodules.tables.text import File
 
 _TIME = r"\d{1,4}[-./] ?\d{1,2}[-./] ?\d{1,4}\.?,?\s(?:\w{1,4}\s?)??\d{1,2}[:.]\d\d(?:[:.]\d\d)?(?:\s?[^\d\]-]{1,7}?)??"
 _MARKS = "\u200e\u200f\u202a\u202c\u2068\u2069"  # invisible, for the direction of writing
-MESSAGE = re.compile(rf"[{_MARKS}]*(?:\[({_TIME})\]|({_TIME}) [-\u2013]) (?:([^:\"\u201c\n]{{1,80}}):(?: |$))?")
-# The phone's own words, in any language: an iPhone starts them with a mark, and Android puts them in brackets.
+# A notice may quote a subject that has a colon, so a sender's quotation marks must close before one.
+_SENDER = r"(?:[^:\"\u201c\u201e\n]|[\"\u201c\u201e][^:\"\u201c\u201d\n]{0,40}[\"\u201c\u201d]){1,80}"
+_FILE = r"\S+\.(?i:jpe?g|png|webp|gif|mp[34]|3gp|mov|opus|ogg|m4a|aac|pdf|vcf|docx?|xlsx?|pptx?|txt|csv|zip|apk)"
+MESSAGE = re.compile(rf"[{_MARKS}]*(?:\[({_TIME})\]|({_TIME}) [-\u2013]) (?:({_SENDER}):(?: |$))?")
+# The phone's own words, in any language: an iPhone starts them with a mark, as it does a mention, and Android puts
+# them in brackets.
 PLACEHOLDER = re.compile(
-    r"\A\u200e.*|\u200e(<[^<>\n]*>|\w+ \w+)$|\A<[^<>\n]*>$|<This message was edited>\Z|\A\S+\.\w{3,4} \([^()\n]*\)$"
-    r"|\A(null|This message was deleted|You deleted this message)\Z",
+    rf"\A\u200e(?!@).*|\u200e(<[^<>\n]*>|\w+ \w+)$|\A<[^<>\n]*>$|<This message was edited>\Z|\A{_FILE} \([^()\n]*\)$"
+    r"|\A(null|This message was deleted|You deleted this message)\Z|\u200e(?=@)|[\u2068\u2069]",
     re.MULTILINE,
 )
 

@@ -19,6 +19,8 @@ from datamodules.tables import limits
 
 BLOCK = 2**20
 MIN_CONFIDENCE = 0.03
+WESTERN, NEAR = "cp1252", 0.6
+"""The commonest code page, whose few accents can pass for any other's, and how close it must come to be a rival."""
 NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
 REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
 
@@ -64,8 +66,13 @@ class File:
             start = b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])  # up to an accent
         if self.given:
             return self._checked(self.given, start)
-        guess = chardet.detect(
-            start, max_bytes=3 * BLOCK - 1, prefer_superset=True, exclude_encodings=NOT_FOR_TABLES, compat_names=False
+        guess, *others = chardet.detect_all(
+            start,
+            ignore_threshold=True,
+            max_bytes=3 * BLOCK - 1,
+            prefer_superset=True,
+            exclude_encodings=NOT_FOR_TABLES,
+            compat_names=False,
         )
         name = guess["encoding"] or ""
         if name.startswith("utf") or (name and start.isascii()):
@@ -76,6 +83,9 @@ class File:
             return self._checked(self.usual, start)
         is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
         require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        if any(own["encoding"] == WESTERN and own["confidence"] > NEAR * guess["confidence"] for own in others):
+            agree = start.decode(name, "replace") == start.decode(WESTERN, "replace")
+            require(agree, f"{self} may be in {WESTERN} or in {name}: {REMEDY}")
         self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
         return name
 

@@ -15,8 +15,14 @@ from dateutil import parser
 from datamodules.errors import InputError
 
 EPOCH, SPREADSHEET_1970 = date(1970, 1, 1), 25_569
-SECONDS_PER_UNIX_UNIT = {r"\d{9,10}(\.\d+)?": 1, r"\d{12,13}(\.0)?": 1e-3, r"\d{15,16}": 1e-6, r"\d{18,19}": 1e-9}
-ISO = r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?)?|\d{8}(T?\d{6}Z?)?"
+# Other numbers of these lengths are dates with no separators, such as 202301051030.
+SECONDS_PER_UNIX_UNIT = {
+    r"1?\d{9}(\.\d+)?": 1,
+    r"([6-9]|1\d)\d{11}(\.0)?": 1e-3,
+    r"\d{15,16}": 1e-6,
+    r"\d{18,19}": 1e-9,
+}
+ISO = r"\d{4}(-\d\d(-\d\d([T ]\d\d(:\d\d(:\d\d(\.\d+)?)?)? ?(Z|[+-]\d\d(:?\d\d)?)?)?)?)?|\d{8}(T\d{4}(\d\d)?Z?)?"
 CLOCK = re.compile(
     r"(?:(?<=\d)T|(?<![\d:./-]))(?P<hour>\d{1,2})"
     r"(?:(?::|h|(?<=\s\d\d)\.(?=\d\d(?:\.\d\d)?$)|(?<=, \d)\.)(?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
@@ -28,6 +34,8 @@ NUMERIC_DATE = re.compile(
     r"(?:[A-Za-z]+day,? |(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? )?"
     r"(\d{1,4})([-/. 年])\s?(\d{1,2})[-/. 月]\s?(\d{1,4})(?:[日.]| ?[\u0433\u0440]\.)?"
 )
+NAMED_MONTH = re.compile(r"(\d\d)[-/. ]?([A-Za-z]{3,9})[-/. ]?(\d\d)")
+MONTH_NAMES, BY_NAME = parser.parserinfo(), "name"
 # Hours east of Greenwich. Where places share a name, it is that of the United States, Britain or India.
 _ZONES = {
     -10: "HST", -9: "AKST", -8: "PST AKDT", -7: "MST PDT", -6: "CST MDT", -5: "EST CDT COT", -4: "EDT AST",
@@ -40,7 +48,7 @@ ORDERS = DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "dmy", "mdy", "ymd"
 DEFAULTS = datetime(2000, 1, 1), datetime(2004, 3, 1)
 REMEDY = "write it as 2015-01-07 11:06:08"
 Numbers = tuple[str, str, str, str]
-"""A date's three numbers as they are written, and its separator."""
+"""A date's three numbers as they are written, and its separator, or ``BY_NAME`` if its month is a word."""
 
 
 class TimeError(InputError):
@@ -75,7 +83,8 @@ def read_times(written: pd.Series, orders: tuple[str, ...] | None = None) -> tup
         seconds = seconds.fillna(texts[texts.str.fullmatch(pattern)].astype(float) * unit)
     days = texts[texts.str.fullmatch(r"[2-6]\d{4}([.,]\d+)?")].str.replace(",", ".").astype(float)
     seconds = seconds.fillna(((days - SPREADSHEET_1970) * 86_400).round())  # as a spreadsheet counts them
-    stamps = pd.to_datetime(texts[texts.str.fullmatch(ISO)], format="ISO8601", utc=True, errors="coerce")
+    marked = texts.str.replace(r"^(\d{8})(\d{4}|\d{6})(Z?)$", r"\1T\2\3", regex=True)
+    stamps = pd.to_datetime(marked[marked.str.fullmatch(ISO)], format="ISO8601", utc=True, errors="coerce")
     seconds = seconds.fillna((stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds())
 
     others = texts[seconds.isna() & texts.ne("")]
@@ -108,9 +117,10 @@ def settle_order(written: Iterable[str]) -> tuple[str, ...]:
         spans = {order: (max(dates[order].values()) - min(dates[order].values())).days for order in orders}
         starts = {order: min(dates[order].values()).year for order in orders}
         year_last = min(spans[order] for order in others)
+        is_usual = "-" not in separators and starts[others[0]] >= 2010
         if 3 * spans[YEAR_FIRST] < year_last and starts[YEAR_FIRST] > 2003:
-            return (YEAR_FIRST,)
-        if 3 * year_last < spans[YEAR_FIRST] or ("-" not in separators and starts[others[0]] >= 2010):
+            return tuple(orders) if is_usual else (YEAR_FIRST,)
+        if 3 * year_last < spans[YEAR_FIRST] or is_usual:
             return tuple(others)
     return tuple(orders)
 
@@ -151,11 +161,14 @@ def _parts(text: str) -> tuple[str, re.Match[str] | None]:
 
 @lru_cache(maxsize=2**14)
 def _numbers(written: str) -> Numbers | None:
+    if (named := NAMED_MONTH.fullmatch(written)) and (month := MONTH_NAMES.month(named[2])):
+        return named[1], str(month), named[3], BY_NAME
     found = NUMERIC_DATE.fullmatch(written)
     return (found[1], found[3], found[4], found[2]) if found else None
 
 
 def _date(numbers: Numbers, order: str) -> date | None:
+    order = DAY_FIRST if numbers[3] == BY_NAME and order == MONTH_FIRST else order
     year, month, day = (numbers[order.index(letter)] for letter in "ymd")
     century = 0 if len(year) == 4 else 1900 if year >= "69" else 2000
     with suppress(ValueError):
