@@ -13,13 +13,15 @@ from datamodules.tables import limits
 from datamodules.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, is_ours, unescaped
 from datamodules.tables.grids import TOP
 from datamodules.tables.nested import joined, leaves, objects, pick
-from datamodules.tables.roles import USUAL_NAMES, is_prose, usual_places
+from datamodules.tables.roles import KNOWN_NAMES, TEXT_NAMES, USUAL_NAMES, WEAK_NAMES, is_prose, spelling, usual_places
 from datamodules.tables.sheet import MissingColumnError, Place, Sheet, as_text, column_key, in_words
 from datamodules.tables.workbooks import WORKBOOK
 
 NO_COLUMN = "none"
 """What a user names as a column, to do without one that would be recognised."""
-TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d)?( ?[AP]M)?", re.IGNORECASE)
+TIME_OF_DAY = re.compile(r"\d{1,2}:\d\d(:\d\d(\.\d+)?)?( ?[AP]M)?", re.IGNORECASE)
+MIDNIGHT = re.compile(r"[T ]00:00:00(\.0+)?$")
+"""What a workbook's date has, though it shows no time."""
 
 
 class Columns(NamedTuple):
@@ -52,6 +54,12 @@ class Layout:
             raise self._no_text()
         written = self._plain("text")
         self._written = written if isinstance(written, int) else None
+        text = found["text"]
+        self.has_weak_name = isinstance(text, int) and "text" not in names and spelling(self._keys[text]) in WEAK_NAMES
+        """Whether the texts' column was taken for a name that often means something else."""
+        if self.has_weak_name and (rivals := self._rivals()):
+            choices = " or ".join(name[:60] for name in rivals[:5])
+            raise MissingColumnError(f"{sheet.origin} may have its texts in {choices}. Name one as --data.text")
         self._replaced = {self._keys.index(key): name for name in self._made if (key := column_key(name)) in self._keys}
         self._added = [name for name in self._made if name not in self._replaced.values()]
         self._kept = [place for place in range(len(self._header)) if self._is_kept(place, found)]
@@ -61,6 +69,11 @@ class Layout:
     def format(self) -> str:
         name = self.sheet.format + ("" if self.sheet.has_header else " with no header")
         return f"{name} from {self.platform.name}" if self.platform else name
+
+    @property
+    def _may_be_a_list(self) -> bool:
+        """Whether its separator could be its posts' own punctuation."""
+        return self.sheet.dialect is not None and self.sheet.dialect.separator != "\t"
 
     def rows(self) -> Iterator[tuple[Place, list[Any], str]]:
         """Yield each row's place, its cells, and its text as the file has it."""
@@ -85,8 +98,9 @@ class Layout:
             return self.sheet.place("label")
         if role == "id" and EXACT_ID in self._keys:
             return self._make(self.names.get("id", "id"), lambda record: _exact_id(record[EXACT_ID]))
-        # One who names the column of texts gets the texts and ids as they are.
-        is_taken_as_is = role in self.names or (role in ("id", "text") and "text" in self.names)
+        # One who names the column of texts, or has added one, gets the texts and ids as they are.
+        has_own_texts = "text" in self.names or self._is_users("text")
+        is_taken_as_is = role in self.names or self._is_users(role) or (role in ("id", "text") and has_own_texts)
         if self.platform and role in self.platform.columns and not is_taken_as_is:
             part = self.platform.columns[role]
             if role == "text" or any(part(post_in(record)) is not None for record in self._records):
@@ -96,7 +110,7 @@ class Layout:
             return self._make(found, partial(pick, name=found))
         if role == "time" and found is not None and found != self.sheet.place("date") and self._lacks_dates(found):
             clock = self._keys[found]
-            return self._make("date and time", lambda record: f"{as_text(record['date'])} {as_text(record[clock])}")
+            return self._make("date and time", lambda record: _together(record["date"], record[clock]))
         return found
 
     def _plain(self, role: str) -> int | str | None:
@@ -109,12 +123,32 @@ class Layout:
         if role == "text" and not self.sheet.has_header:
             return self._longest_prose()
         for place in usual_places(self._header, role):
-            cells = [joined(cells[place]) for _, cells in self._top]
+            cells = self._column(place)
             is_unlike = role == "text" and any(cells) and not is_prose(cells)
             if not (is_unlike or self._holds_objects(place, role)) and (role != "text" or any(cells) or not self._top):
                 return place
         dotted = [name for name in USUAL_NAMES[role] if "." in name and self._for_people]
         return next((name for name in dotted if any(pick(record, name) for record in self._records)), None)
+
+    def _is_users(self, role: str) -> bool:
+        """Return whether an export has a column of a role's name that is not the platform's."""
+        if not self.platform or role in self.platform.replaces or role not in self._keys:
+            return False
+        is_filled = any(record[role] is not None for record in self._records)
+        return is_filled and not self._holds_objects(self._keys.index(role))
+
+    def _rivals(self) -> list[str]:
+        """Return the columns that could hold the texts, if there are several."""
+        names = [
+            name
+            for place, name in enumerate(self._header)
+            if spelling(name) in TEXT_NAMES - WEAK_NAMES
+            or (spelling(name) not in KNOWN_NAMES - TEXT_NAMES and is_prose(self._column(place)))
+        ]
+        return names if len(names) > 1 else []
+
+    def _column(self, place: int) -> list[str]:
+        return [joined(cells[place]) for _, cells in self._top]
 
     def _make(self, name: str, part: Part) -> str:
         self._made[name] = part
@@ -132,8 +166,10 @@ class Layout:
         return "date" in self._keys and bool(times) and all(map(TIME_OF_DAY.fullmatch, times))
 
     def _longest_prose(self) -> int | None:
-        columns = [[cells[place] for _, cells in self._top] for place in range(len(self._header))]
+        columns = list(map(self._column, range(len(self._header))))
         lengths = sorted((sum(map(len, own)), place) for place, own in enumerate(columns) if is_prose(own))
+        if len(lengths) == len(columns) and self._may_be_a_list:
+            return None
         return lengths[-1][1] if lengths and (len(lengths) == 1 or lengths[-1][0] > 2 * lengths[-2][0]) else None
 
     def _is_kept(self, place: int, found: Mapping[str, int | str]) -> bool:
@@ -164,9 +200,9 @@ class Layout:
             lack = (
                 self.sheet.lacks(self.names["text"]) if "text" in self.names else f"{self.sheet.origin} has no header"
             )
-            return MissingColumnError(
-                f"{lack}. Give the texts' column by its number, from 1 to {count}, as --data.text"
-            )
+            remedy = f"Give the texts' column by its number, from 1 to {count}, as --data.text"
+            as_list = ", or save it as .txt if each line is one post" * self._may_be_a_list
+            return MissingColumnError(f"{lack}. {remedy}{as_list}")
         rows = (dict(zip(self._header, cells, strict=True)) for _, cells in self._top)
         nested = Counter(name for row in rows for name, leaf in leaves(row) if "." in name and is_prose([joined(leaf)]))
         lack = self.sheet.lacks(self.names.get("text", "text"), [*dict.fromkeys([*nested, *self._header])])
@@ -191,6 +227,10 @@ def merged(tables: Sequence[Columns]) -> tuple[Columns, list[list[int]]]:
             own.append(at)
         positions.append(own)
     return Columns(header, places), positions
+
+
+def _together(day: Any, clock: Any) -> str:
+    return f"{MIDNIGHT.sub('', as_text(day))} {as_text(clock)}"
 
 
 def _exact_id(cell: Any) -> str | None:

@@ -28,11 +28,13 @@ class Platform(NamedTuple):
         name: What people call it.
         signs: Its ways of being recognised, each a few names that a post has together.
         columns: How to find those of a post's parts that do not go by a usual name.
+        replaces: Its own fields that have a part's name. Any other column of such a name is the user's.
     """
 
     name: str
     signs: Sequence[str]
     columns: Mapping[str, Part]
+    replaces: Sequence[str] = ()
 
 
 def recognise_platform(records: Sequence[Record]) -> Platform | None:
@@ -89,6 +91,12 @@ def _bluesky_url(post: Record) -> str | None:
     return f"https://bsky.app/profile/{first(post, 'author.handle') or found[1]}/post/{found[2]}" if found else None
 
 
+def _crowdtangle_id(post: Record) -> str:
+    path, _, query = as_text(post.get("url")).partition("#")[0].partition("?")
+    found = re.search(r"\b(?:story_fbid|fbid|v)=(\w+)", query)  # as after photo.php
+    return found[1] if found else path.rstrip("/ ").rpartition("/")[2]
+
+
 def _telegram_id(post: Record) -> str | None:
     return None if post.get("id") is None else f"{as_text(post.get('chat_id'))}_{as_text(post['id'])}"
 
@@ -116,6 +124,7 @@ PLATFORMS = (
             "time": _at("date_unixtime", "date"),
             "author": _at("from", "actor", "from_id", "chat"),
         },
+        ("id", "text", "author"),
     ),
     Platform(
         "X",
@@ -132,6 +141,7 @@ PLATFORMS = (
             "url": _x_url,
             "shares": _at("public_metrics.retweet_count", "legacy.retweet_count", "retweet_count"),
         },
+        ("id", "text"),
     ),
     Platform(
         "Bluesky",
@@ -144,6 +154,7 @@ PLATFORMS = (
             "url": _bluesky_url,
             "shares": _at("repostCount", "repost_count"),
         },
+        ("id",),
     ),
     Platform(
         "Mastodon",
@@ -156,13 +167,16 @@ PLATFORMS = (
             "url": _at("reblog.url", "url", "uri"),
             "shares": _at("reblog.reblogs_count", "reblogs_count"),
         },
+        ("id", "url"),
     ),
     Platform("4CAT", ["thread_id body"], {"text": lambda post: _without_markup(post.get("body"))}),
     Platform(
         "CrowdTangle",
         ["post_created user_name"],
         {
-            "id": lambda post: as_text(post.get("url")).rstrip("/ ").rpartition("/")[2],
+            "id": _crowdtangle_id,
+            # On Facebook the description is a link's, and on Instagram there is no message.
+            "text": lambda post: post.get("message", post.get("description")),
             "author": _at("user_name", "page_name", "group_name", "account"),
         },
     ),

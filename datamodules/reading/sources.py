@@ -4,10 +4,16 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from datamodules.errors import InputError
 from datamodules.reading.layout import Layout
 from datamodules.reading.notes import Notes
-from datamodules.tables.formats import members
+from datamodules.reading.platforms import recognise_platform
+from datamodules.tables.formats import Member, members
+from datamodules.tables.roles import TEXT_NAMES, WEAK_NAMES, spelling
 from datamodules.tables.sheet import MissingColumnError, Place, Request, as_text
+
+PLAIN_TEXT, WEAK, SURE = range(3)
+"""How surely a file holds posts."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +37,8 @@ class Reading:
     @property
     def request(self) -> Request:
         text, others = [self.names["text"]] if "text" in self.names else [], list(self.names.values())
-        return Request(text, others, self.sheet, self.encoding, self.usual_encoding, self.whole)
+        given = self.sheet, self.encoding, self.usual_encoding, self.whole
+        return Request(text, others, *given, bool(text), lambda record: recognise_platform([record]))
 
 
 class Tables:
@@ -45,23 +52,42 @@ class Tables:
 
     def __iter__(self) -> Iterator[tuple[str, Layout]]:
         """Yield each table that has posts, with its name. In a folder or a zip, the others are noted."""
-        faults, has_tables, count = list[MissingColumnError](), False, 0
-        for name, open_sheet, is_named in self.members:
-            try:
-                layout = Layout(open_sheet(), self.reading.names, self.reading.whole)
-                is_list = not layout.sheet.has_header and name.lower().endswith(".txt")
-                if is_list and has_tables and not is_named:
-                    raise MissingColumnError(f"{layout.sheet.origin} is plain text, beside tables")
-            except MissingColumnError as fault:
-                if is_named:
-                    raise
-                faults.append(fault)
+        faults, doubtful, best = list[InputError](), list[tuple[int, Member, str]](), -1
+        for member in self.members:
+            if (layout := self._open(member, faults)) is None:
+                continue
+            best = max(best, sureness := self._sureness(member, layout))
+            if member.is_named or sureness == SURE:
+                yield member.name, layout
             else:
-                has_tables, count = has_tables or not is_list, count + 1
-                yield name, layout
-        if not count:
+                doubtful.append((sureness, member, layout.sheet.origin))
+        if best < 0:
             raise faults[0]
+        for sureness, member, origin in doubtful:
+            if sureness < best:
+                faults.append(InputError(f"{origin} is less like posts than the others, so name it to have it read"))
+            elif layout := self._open(member, faults):
+                yield member.name, layout
         self.notes.add(*(f"A file is left out: {fault}." for fault in faults))
+
+    def _open(self, member: Member, faults: list[InputError]) -> Layout | None:
+        """Return a table, or keep its fault. One stops the reading only if the file is named or may well hold posts."""
+        names, may_hold_posts = self.reading.names, True
+        try:
+            sheet = member.open()
+            is_named = "text" in names and sheet.place(names["text"]) is not None
+            may_hold_posts = is_named or not (TEXT_NAMES - WEAK_NAMES).isdisjoint(map(spelling, sheet.header))
+            return Layout(sheet, names, self.reading.whole)
+        except InputError as fault:
+            if member.is_named or (may_hold_posts and not isinstance(fault, MissingColumnError)):
+                raise
+            faults.append(fault)
+            return None
+
+    def _sureness(self, member: Member, layout: Layout) -> int:
+        if layout.sheet.has_header:
+            return WEAK if layout.has_weak_name else SURE
+        return PLAIN_TEXT if member.name.lower().endswith(".txt") else SURE if "text" in self.reading.names else WEAK
 
     def rows(self, name: str, layout: Layout) -> Iterator[tuple[Place, list[Any], str]]:
         """Yield a table's rows as its ``Layout`` does, with places that name their file where there are several."""

@@ -20,7 +20,8 @@ FORMATS = {",": "CSV", "\t": "TSV", ";": "CSV with semicolons", "|": "CSV with b
 DECIMAL = re.compile(r"-?\d+([.,])(\d{1,2}|\d{4,})")  # three digits may be thousands
 PROOF = {",": 4, ";": 2, "|": 2, "\t": 0}
 """How many cells must look like those of rows, within a quoted text. Prose has commas by chance, and seldom tabs."""
-MOST, MANY_LINES = 0.8, 5
+THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
+MOST = 0.8
 
 
 def open_delimited(file: File, request: Request) -> Sheet:
@@ -31,14 +32,15 @@ def open_delimited(file: File, request: Request) -> Sheet:
     mark, start = _choose(file, {mark: [cells for _, cells in top] for mark, top in tops.items()}, request)
     if request.whole and file.line_count > limits.MAX_ROWS:
         with suppress(csv.Error):  # this is only a quick count, and the real reading will name the line
-            records = filter(None, csv.reader(file.lines(), delimiter=mark))
-            limits.require_within(file, rows=sum(1 for _ in islice(records, limits.MAX_ROWS + 2)) - 1)
+            filled = filter(None, csv.reader(file.lines(), delimiter=mark))
+            limits.require_within(file, rows=sum(1 for _ in islice(filled, limits.MAX_ROWS + 2)) - 1)
 
     top, notes = tops[mark], list[str]()
     first = int(top[start.row][0])
     # Nobody quotes the lines of a list that they have typed or pasted.
     is_typed = mark == ONE_COLUMN and not start.header and file.suffix != ".csv" and '""' not in opening
-    rows = _rows(file, first, mark, start.width, is_typed, notes)
+    records = _records(file, first, mark, start.width, is_typed, request.trusts_quotes, notes)
+    rows = _rows(records, start.width)
     sheet = grid_sheet(str(file), FORMATS[mark], top, start, islice(rows, bool(start.header), None), request)
     sheet.notes = notes
     if mark != ONE_COLUMN:
@@ -73,7 +75,7 @@ def _choose(file: File, grids: dict[str, Grid], request: Request) -> tuple[str, 
             named[mark] = start
     if named:
         return max(named.items(), key=lambda item: item[1].certainty)
-    return usual, unnamed_start(file, grids[usual])
+    return usual, unnamed_start(file, grids[usual], request)
 
 
 def _share_split(grid: Grid, mark: str, suffix: str) -> tuple[bool, float, bool]:
@@ -104,11 +106,11 @@ def _leniently(text: str, mark: str) -> Iterator[Row]:
             cells, line, start = [], line + text.count("\n", start, found.end()), found.end()
 
 
-def _rows(file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]) -> Iterator[Row]:
-    """Yield the rows from a line on. A carriage return that has broken a row in two is a line break in its text."""
+def _rows(records: Iterator[tuple[int, list[str], bool]], width: int) -> Iterator[Row]:
+    """Yield the rows. A carriage return that has broken a row in two is a line break in its text."""
     held: tuple[int, list[str]] | None = None
     ends_in_returns = None
-    for line, cells, has_return in _records(file, first, mark, width, is_unquoted, notes):
+    for line, cells, has_return in records:
         if held and len(held[1]) + len(cells) <= width + 1:
             *before, broken = held[1] or [""]
             line, cells = held[0], [*before, "\n".join([broken, *cells[:1]]), *cells[1:]]
@@ -122,36 +124,39 @@ def _rows(file: File, first: int, mark: str, width: int, is_unquoted: bool, note
 
 
 def _records(
-    file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]
+    file: File, first: int, mark: str, width: int, is_unquoted: bool, trusts_quotes: bool, notes: list[str]
 ) -> Iterator[tuple[int, list[str], bool]]:
     """Yield each record's line, its cells, and whether a lone carriage return ended it."""
     lines, taken, number, has_breaks = islice(file.lines(), first - 1, None), list[str](), first, False
     # Many programs write TSV or a list with no quoting at all, which the first stray quotation mark shows.
-    may_be_unquoted = mark in ("\t", ONE_COLUMN)
+    may_be_unquoted, doubtful = mark in ("\t", ONE_COLUMN), list[str]()
 
     def take() -> Iterator[str]:
         for line in lines:
             taken.append(line)
             yield line.replace("\r", "\n")
 
-    def stray() -> InputError:
-        return InputError(f"{file}, line {number}: a quotation mark is unmatched, and would swallow what follows it")
+    def stray(remedy: str = "") -> InputError:
+        fault = "a quotation mark is unmatched, and would swallow what follows it"
+        return InputError(f"{file}, line {number}: {fault}{remedy}")
 
     reader = csv.reader(take(), delimiter=mark, skipinitialspace=True, strict=True)
     while not is_unquoted:
         try:
-            cells = next(reader, None)
-            if cells is None:
-                return
-            is_sound = len(taken) == 1 or not _swallows_rows(taken, cells, mark, width)
+            cells, is_valid = next(reader, None), True
         except csv.Error:
-            cells, is_sound = _split(taken[0], mark), False
-        if not is_sound and may_be_unquoted and not has_breaks:
+            cells, is_valid = _split(taken[0], mark), False
+        if cells is None:
             break
-        if not is_sound and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
+        swallows = is_valid and len(taken) > 1 and _swallows_rows(taken, cells, mark, width)
+        if (swallows or not is_valid) and may_be_unquoted and not has_breaks:
+            break
+        if swallows and not trusts_quotes:
+            raise stray(f". If those {len(taken)} lines are one post, name the texts' column as --data.text")
+        if not is_valid and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
             raise stray()
-        if width == 1 and len(taken) >= MANY_LINES and not has_breaks and all(map(str.strip, taken)):
-            notes.append(f"The text at line {number} has {len(taken)} lines. If it should not, remove its first quote.")
+        if swallows or (len(taken) > 1 and all(line.count(mark) >= width - 1 for line in taken if line.strip())):
+            doubtful.append(f"{number} to {number + len(taken) - 1}")
         yield number, cells, taken[-1].endswith("\r")
         number, has_breaks = number + len(taken), has_breaks or (len(taken) > 1 and number > first)
         taken.clear()
@@ -160,6 +165,9 @@ def _records(
             raise stray()
         yield number, cells, line.endswith("\r")
         number += 1
+    if doubtful:
+        places = ", ".join(doubtful[:5]) + " and more" * (len(doubtful) > 5)
+        notes.append(f"In {file.path.name}, quotation marks make one text of lines that could be rows: {places}.")
 
 
 def _split(line: str, mark: str) -> list[str]:
@@ -175,14 +183,14 @@ def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int
     others = cells[:at] + cells[at + 1 :]
 
     def evidence(line: str) -> float:
-        """Count the line's cells around the text, if each is like the record's. An empty one says little."""
-        own = line.rstrip("\r\n").split(mark)
+        """Count the line's cells around the text, if each is like the record's. A number says most."""
+        own = THOUSANDS.sub("", line).rstrip("\r\n").split(mark)
         if len(own) < width or mark == "\t":
             return len(own) >= width
         pairs = list(zip(own[:at] + own[len(own) - len(others) + at :], others, strict=True))
         if any(cell[:1] == " " or (cell and other and is_value(cell) != is_value(other)) for cell, other in pairs):
             return 0
-        return sum(1 if cell else 0.1 for cell, _ in pairs)
+        return sum(1.5 if is_value(cell) else 1 if cell else 0.2 for cell, _ in pairs)
 
     if not evidence(lines[0]):
         return False

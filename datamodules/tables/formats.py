@@ -50,7 +50,6 @@ def members(source: Any, request: Request) -> list[Member]:
     found = [file for own in paths_in(path) for file in files_in(own, request)]
     require(found or path.exists(), f"{path} does not exist")
     require(found, f"{path} holds no table: no name in it ends in {', '.join(SUFFIXES)}")
-    found.sort(key=lambda file: file.suffix == ".txt")  # last, as such a file may only explain the others
     return [
         Member(str(file).removeprefix(f"{path}{os.sep}"), partial(open_file, file, request), file.path is path)
         for file in found

@@ -35,13 +35,14 @@ class Start(NamedTuple):
 
 def find_start(origin: object, top: Grid, request: Request) -> Start:
     """Return the start of the table whose first rows these are."""
-    return named_start(top, request) or unnamed_start(origin, top)
+    return named_start(top, request) or unnamed_start(origin, top, request)
 
 
 def named_start(top: Grid, request: Request) -> Start | None:
     """Return the likeliest header that has the names that are wanted. A data row may hold such a word too."""
     required = {spelling(name) for name in request.required if not is_number(name)}
     known, found = KNOWN_NAMES | required | set(map(spelling, request.optional)), []
+    is_lone = all(_filled(cells) < 2 for cells in top)
     for index, cells in enumerate(top[: MAX_ROWS_ABOVE_HEADER + 1]):
         names = list(map(spelling, cells))
         places = [place for place, name in enumerate(names) if name in (required or TEXT_NAMES)]
@@ -51,6 +52,10 @@ def named_start(top: Grid, request: Request) -> Start | None:
         count, is_exact = len(known.intersection(names)), bool(required) or "text" in names
         support = (count > 1) + any(is_prose(_column(under, place)) for place in places)
         is_first = not any(map(_filled, top[:index]))
+        if is_lone and not (is_first or required or (is_exact and not _filled(top[index - 1]))):
+            continue  # one of a list's posts, unless it stands apart under a title
+        if count == 1 and not set(_numbered(request)) <= set(places):
+            continue  # a keyword, since the texts are elsewhere
         is_plain = is_exact and is_first and not any(map(is_value, cells))
         doubts = 0 if is_plain else _doubts(top, index, under, places) or not (is_first or is_exact)
         if doubts + 2 * _reads_as_data(cells, under, places) <= support:
@@ -58,13 +63,15 @@ def named_start(top: Grid, request: Request) -> Start | None:
     return max(found, key=lambda start: start.certainty, default=None)
 
 
-def unnamed_start(origin: object, top: Grid) -> Start:
+def unnamed_start(origin: object, top: Grid, request: Request) -> Start:
     """Return the start of a table whose header has other names, or which has no header."""
     if not (rows := [(index, cells) for index, cells in enumerate(top) if _filled(cells)]):
         raise MissingColumnError(f"{origin} is empty")
     usual, width = (median_high(count(cells) for _, cells in rows) for count in (_filled, len))
     index, cells = next(row for row in rows if _filled(row[1]) + (not row[1][0].strip()) >= usual)
-    if _is_header(cells, [row for later, row in rows if later > index]):
+    texts = [cells[place].strip() for place in _numbered(request) if place < len(cells)]
+    is_post = any(len(text.split()) > 2 or (text and not _is_short(text)) for text in texts)
+    if not is_post and _is_header(cells, [row for later, row in rows if later > index]):
         return Start(index, len(cells), cells)
     return Start(next(index for index, cells in rows if len(cells) >= width or _filled(cells) > 1), width, None)
 
@@ -108,7 +115,14 @@ def grid_sheet(
 
     sheet = Sheet(origin, format, header, tidy(), start.header is not None)
     sheet.left_out |= {"a place above the table": above} if above else {}
+    if start.header and not start.certainty and KNOWN_NAMES.isdisjoint(map(spelling, header)):
+        sheet.left_out["what seem to be the columns' names"] = [top[start.row][0]]
     return sheet
+
+
+def _numbered(request: Request) -> list[int]:
+    """Return the positions of the required columns that are given by their numbers."""
+    return [int(name) - 1 for name in request.required if is_number(name) and int(name)]
 
 
 def _doubts(top: Grid, index: int, under: Grid, places: Sequence[int]) -> int:

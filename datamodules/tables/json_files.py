@@ -69,7 +69,7 @@ def json_records(file: File, request: Request | None = None) -> Iterator[tuple[P
         if not isinstance(value, dict):
             raise InputError(f"{file}, {in_words(line or f'record {count + 1}')} is not an object with named values")
         may_wrap = is_only or "text" not in value
-        if (inner := unwrapped(value, request.required, is_only) if request and may_wrap else None) is None:
+        if (inner := unwrapped(value, request, is_only) if request and may_wrap else None) is None:
             count += 1
             yield line or f"record {count}", value
         for record in inner or ():

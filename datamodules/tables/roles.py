@@ -11,8 +11,8 @@ _NAMES = {
     "text": "text full_text tweet_text post_text message_text message body content tweet post statement claim comment "
     "caption sentence article news texts tweets posts messages comments текст texte texto testo tekst selftext "
     "description headline title",
-    "label": "label labels class verdict gold_label annotation veracity ground_truth target is_fake is_rumour is_rumor "
-    "classification мітка метка",
+    "label": "label labels verdict gold_label annotation veracity ground_truth is_fake is_rumour is_rumor мітка метка "
+    "class classification target",
     "domain": "domain",
     "split": "split",
     "time": "time unix_timestamp date_unixtime created_at created_utc creation_time post_created published_at "
@@ -35,6 +35,8 @@ def spelling(name: str) -> str:
 
 
 TEXT_NAMES = {spelling(name) for name in USUAL_NAMES["text"]}
+WEAK_NAMES = {"comment", "comments", "description", "news", "headline", "title", "class", "classification", "target"}
+"""Usual names that as often mean something else: a checker's note, an author's bio, or whom a post is about."""
 KNOWN_NAMES = {spelling(name) for names in USUAL_NAMES.values() for name in names}
 
 
@@ -53,5 +55,7 @@ def is_value(cell: str) -> bool:
 def is_prose(cells: Iterable[str]) -> bool:
     """Return whether a column reads as posts, and not as ids, times or keywords."""
     filled = [cell.strip() for cell in cells if cell.strip()]
-    wordy = {cell for cell in filled if (" " in cell or not cell.isascii()) and not is_value(cell)}
-    return 3 * sum(cell in wordy for cell in filled) > len(filled) and len(wordy) > min(len(filled) // 10, 4)
+    wordy = [cell for cell in filled if (" " in cell or not cell.isascii()) and not is_value(cell)]
+    # Lone words that recur are keywords, but phrases that do may be a campaign. Some scripts have no spaces.
+    has_phrases = any(" " in cell or len(cell.encode()) > 20 for cell in wordy)
+    return 3 * len(wordy) > len(filled) and (has_phrases or len(set(wordy)) > min(len(filled) // 10, 4))

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -37,6 +37,8 @@ class Request:
         encoding: A text file's encoding, instead of the guess.
         usual_encoding: The encoding of a text file that is not Unicode.
         whole: Whether it will be held in memory, and so must keep within the limits.
+        trusts_quotes: Whether a valid CSV file is read as it is, though a quoted text looks like rows.
+        is_post: Whether a JSON object is a platform's post, and so wraps none.
     """
 
     required: Sequence[str] = ()
@@ -45,6 +47,8 @@ class Request:
     encoding: str | None = None
     usual_encoding: str | None = None
     whole: bool = True
+    trusts_quotes: bool = False
+    is_post: Callable[[Mapping[str, Any]], object] = lambda _: False
 
 
 @dataclass

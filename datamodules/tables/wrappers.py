@@ -4,20 +4,22 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from datamodules.tables.nested import leaves, objects, pick
-from datamodules.tables.roles import TEXT_NAMES, spelling
+from datamodules.tables.roles import TEXT_NAMES, WEAK_NAMES, spelling
+from datamodules.tables.sheet import Request
 
 Record = dict[str, Any]
 PAGES = ("data", "messages", "feed", "posts", "statuses", "tweets", "items", "results")
 
 
-def unwrapped(value: Record, required: Sequence[str], is_only: bool) -> Iterable[Record] | None:
+def unwrapped(value: Record, request: Request, is_only: bool) -> Iterable[Record] | None:
     """Return the records that an object wraps, or None if it is one itself.
 
     Args:
         value: The object.
-        required: The names that the user gave for columns, which a record has and its wrapper does not.
+        request: What is wanted. A record has the columns that it requires, and a wrapper does not.
         is_only: Whether it is all that its file holds, so that any layout is likely.
     """
+    required = request.required
     if is_only and (frame := _frame(value, required)) is not None:
         return frame
     if "text" in value or any(pick(value, name) is not None for name in required):
@@ -28,9 +30,14 @@ def unwrapped(value: Record, required: Sequence[str], is_only: bool) -> Iterable
         return _messages(value)
     if _is_from_x(value):
         return _tweets(value)
-    if (name := next((name for name in PAGES if objects(value.get(name))), None)) is not None:
-        return objects(value[name])
-    return _longest_list(value) if is_only else None
+    page = next(filter(None, (objects(value.get(name)) for name in PAGES)), None)
+    records = page or (_longest_list(value) if is_only else None)
+    if not records or request.is_post(value):
+        return None
+    names = {spelling(name) for name, own in value.items() if isinstance(own, str)}
+    names -= WEAK_NAMES if is_only else set()  # a whole data set has a title and a description
+    names -= {"message"} if page and (is_only or "data" in value) else set()  # and an API's reply has its status
+    return None if _names_text(names, required) else records
 
 
 def _longest_list(value: Record) -> list[Record] | None:
