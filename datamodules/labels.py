@@ -20,6 +20,9 @@ DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
 DEFAULT_CLASSES = ("misinformation", "other")
 # "False" is not here: in a column called is_fake it means the opposite.
 MISINFORMATION = {"fake", "fake_news", "rumour", "rumor", "misinformation", "misinfo", "disinformation", "hoax"}
+VERDICTS = MISINFORMATION | {"0", "1", "true", "false", "yes", "no", "real", "real_news", "other", "unverified"}
+VERDICTS |= {"misleading", "satire", "mixed", "genuine", "reliable", "unreliable", "mostly_true", "mostly_false"}
+VERDICTS |= {"half_true", *(f"{no}{name}" for no in ("non", "non_", "not_") for name in MISINFORMATION)}
 NO_LABEL = {"", "_", "?", "??", "???", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "nat", "null", "\\n", "nil", "none"}
 NO_LABEL |= {"unlabelled", "unlabeled", "no_label", "not_labelled", "not_labeled", "(blank)", "(none)", "undefined"}
 NO_LABEL |= {"skip", "skipped", "todo", "tbd", "\u2013", "\u2014", "\u2212"}
@@ -64,8 +67,13 @@ def class_names(named: Sequence[Name] | str | None) -> Sequence[Name] | None:
     return [name.strip() for name in named.split(",")] if isinstance(named, str) else named
 
 
-def choose_classes(written: Iterable[str], names: Sequence[Name] | None) -> tuple[str, ...]:
-    """Return the classes that the settings name, or else those of a label column, each in its commonest spelling."""
+def choose_classes(
+    written: Iterable[str], names: Sequence[Name] | None, known: Sequence[Name] | None = None
+) -> tuple[str, ...]:
+    """Return the classes that the settings name, or else those of a label column, each in its commonest spelling.
+
+    One that is ``known`` to be a class, as a stored run's are, is never taken for a marker of no label.
+    """
     spellings: dict[str, str] = {}
     counts = Counter(written)
     for label in sorted(filterfalse(are_several, counts), key=lambda label: (-counts[label], label.swapcase())):
@@ -77,7 +85,11 @@ def choose_classes(written: Iterable[str], names: Sequence[Name] | None) -> tupl
             "data.classes must name two classes or more, each once, as in: --data.classes fake,real",
         )
     else:
-        classes = [spellings[key] for key in sorted(spellings.keys() - none_keys(spellings))] or list(DEFAULT_CLASSES)
+        markers = none_keys(spellings) - {key for name in known or () if (key := label_key(name))}
+        classes = [spellings[key] for key in sorted(spellings.keys() - markers)]
+        if classes and not known:
+            _require_clear_markers(classes, {key: spellings[key] for key in markers & spellings.keys()})
+        classes = classes or list(DEFAULT_CLASSES)
         if len(classes) == 1:
             require(recognise(classes), f"Every label is {classes[0][:60]!r}: name all the classes as --data.classes")
             classes.append(DEFAULT_CLASSES[1])
@@ -85,6 +97,19 @@ def choose_classes(written: Iterable[str], names: Sequence[Name] | None) -> tupl
         len(classes) <= MAX_CLASSES, f"There are {len(classes):,} labels, over the limit of {MAX_CLASSES:,} classes"
     )
     return tuple(classes)
+
+
+def _require_clear_markers(classes: Sequence[str], markers: Mapping[str, str]) -> None:
+    """Ask about a ``none`` or a ``-1`` that is as likely a class: blanks mean no label already, or it fills a gap."""
+    words = [word for key, word in markers.items() if key]
+    if len(words) == 1 and label_key(words[0]) in ("none", label_key(-1)):
+        names = ",".join(name[:60] for name in classes[:20])
+        without = names if classes[1:] else f"{names},{DEFAULT_CLASSES[1]}"
+        require(
+            classes[1:] and "" not in markers and "-2" not in classes,
+            f"The label {words[0]!r} may be a class, or mean no label: "
+            f"give --data.classes={names},{words[0]} or --data.classes={without}",
+        )
 
 
 def likely_slips(counts: Mapping[str, int]) -> list[tuple[str, str | None]]:

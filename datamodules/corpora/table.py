@@ -13,18 +13,12 @@ import pandas as pd
 from datamodules.base import PostsDataModule, absolute, find_event
 from datamodules.corpora.earlier import EarlierLabels, RunReader
 from datamodules.errors import InputError, require
-from datamodules.labels import NO_LABEL, Name, choose_classes, class_names, find_class, label_key, recognise
+from datamodules.labels import NO_LABEL, Name, class_names, find_class, label_key, none_keys, recognise
 from datamodules.language import MIXED, detect_language
 from datamodules.posts import Corpus, one_spelling, refuse_rows
+from datamodules.reading.classes import classified, label_column, with_usable_labels
 from datamodules.reading.notes import Notes
-from datamodules.reading.posts import (
-    ask_about_slips,
-    identified,
-    one_post_for_each_wording,
-    post_labels,
-    post_parts,
-    with_usable_labels,
-)
+from datamodules.reading.posts import identified, one_post_for_each_wording, post_parts
 from datamodules.reading.rows import ROLES, Rows, read_rows
 from datamodules.reading.sources import Reading
 from datamodules.reading.summary import about_classes, summary
@@ -133,7 +127,8 @@ class Table(PostsDataModule):
         names = {role: str(name) for role, name in named.items() if name not in (None, "")}
         self.reading = Reading(names, sheet, encoding)
         self._required: Collection[str] = ROLES
-        self._stored_classes: Sequence[str] | None = None
+        self._known_classes: Sequence[Name] | None = None
+        self._label_columns: Collection[str] | None = None
         self._target, self.names_target = target, target is not None
         self.names_classes, self.names_positive = classes is not None, positive is not None
 
@@ -155,19 +150,28 @@ class Table(PostsDataModule):
         name = Path(self.path).absolute().name if self.path else "Posts"
         return name + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
 
-    def recall(self, encoding: str | None, classes: Sequence[str] | None = None) -> None:
-        """Read the table as its run needs: in the encoding that it was given, and with the classes that it has."""
-        self.reading, self._stored_classes = replace(self.reading, usual_encoding=encoding), classes
-        is_read = "contents" in vars(self) and self.contents.read.guessed_label
-        written = self.contents.rows["label"].unique() if is_read else ()
-        if classes and not all(find_class(name, classes) for name in written if name):
-            del self.contents  # to be read again without that column
+    def recall(
+        self, encoding: str | None, classes: Sequence[Name] | None = None, label_columns: Collection[str] | None = None
+    ) -> None:
+        """Read the table as its run needs: in its encoding, with its classes, and with no new column of labels."""
+        if "contents" in vars(self):
+            used = {label_column(part.columns) for part in self.contents.read.parts} - {"", "label"}
+            has_new_column = label_columns is not None and not used <= set(label_columns)
+            lost = {label_key(name) for name in classes or () if not find_class(name, self.contents.classes)}
+            if (has_new_column and "label" not in self.reading.names) or lost & (none_keys(["0"]) - {""}):
+                del self.contents  # to be read again
+        self.reading = replace(self.reading, usual_encoding=encoding)
+        self._known_classes, self._label_columns = classes, label_columns
+
+    def take_texts_as_written(self) -> None:
+        """Read the texts as releases up to 0.3.0 did, with no platform's mapping."""
+        self.reading = replace(self.reading, names={"text": "text", **self.reading.names})
 
     def with_posts(self, source: Source | None) -> Self:
         """Return a table with these settings and other posts. With None it has no posts, but still names its files."""
         other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._files})
         other.seed, other.follows_seed = self.seed, self.follows_seed
-        other.recall(self.reading.usual_encoding, self._stored_classes)
+        other.recall(self.reading.usual_encoding, self._known_classes, self._label_columns)
         other._files = self._files if source is None else other._files
         return other
 
@@ -200,7 +204,7 @@ class Table(PostsDataModule):
     @cached_property
     def contents(self) -> Contents:
         notes = Notes()
-        read = self._read_rows(self._source, self.reading, notes)
+        read = self._read_rows(self._source, self.reading, notes, self._label_columns)
         rows, origin = identified(read.frame, notes), read.origin
         names = rows["id"].reindex(read.frame.index).fillna(read.frame["id"])
         if isinstance(frame := self._source, pd.DataFrame) and read.frame["id"].eq("").all() and frame.index.is_unique:
@@ -208,11 +212,8 @@ class Table(PostsDataModule):
         if self._test_source is not None:
             rows = pd.concat([rows, self._test_rows(rows, notes)])
         is_unlabelled = all(label_key(label) in NO_LABEL for label in rows["label"].unique())
-        written = self.earlier.classes if self.earlier and is_unlabelled else rows["label"].tolist()
-        classes = choose_classes(written, self._classes)
-        rows = rows.assign(label=post_labels(rows, classes, origin, notes))
-        if not self.names_classes:
-            ask_about_slips(rows["label"], notes)
+        written = self.earlier.classes if self.earlier and is_unlabelled else None
+        rows, classes = classified(rows, origin, self._classes, notes, self._known_classes or written, written)
         rows = rows.assign(split=post_parts(rows, origin, notes))
         labels = rows["label"].reindex(read.frame.index).fillna("")
         everything = read.frame.assign(given=read.frame["id"], name=names, label=labels)
@@ -232,6 +233,7 @@ class Table(PostsDataModule):
             return run
         other = Table(self._earlier)
         other.reading = self._for_others("id", "domain", "time", "author", "url")
+        other._known_classes = self._classes or self._known_classes
         require(other.contents.read.has("label"), f"The source {other.title} has no column called label")
         posts, rows = other.contents.corpus.posts, other.contents.unmerged.posts
         posts = posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))[posts["label"].ne("")]
@@ -312,11 +314,11 @@ class Table(PostsDataModule):
     def _read_once(self, with_source: bool) -> Corpus:
         return self.read(with_source)
 
-    def _read_rows(self, source: Any, reading: Reading, notes: Notes) -> Rows:
+    def _read_rows(self, source: Any, reading: Reading, notes: Notes, in_use: Collection[str] | None = None) -> Rows:
         if not self.has_posts:
             return Rows.none(self.title)
         rows = read_rows(source, reading, notes, self._required)
-        return with_usable_labels(rows, self._classes or self._stored_classes, notes)
+        return rows if "label" in reading.names else with_usable_labels(rows, self._classes, notes, in_use)
 
     def _for_others(self, *unnamed: str) -> Reading:
         """Return how to read another table with this one's columns. That one may well be Unicode."""

@@ -1,45 +1,19 @@
 """From the rows of a user's tables to posts, with a note of everything that is changed or left out."""
 
-from collections import Counter
-from collections.abc import Sequence
 from pathlib import PurePath
 
 import pandas as pd
 
 from datamodules.duplicates import wording_stem
 from datamodules.errors import require
-from datamodules.labels import Name, are_several, find_class, label_key, likely_slips, none_keys, recognise
 from datamodules.posts import refuse_rows
 from datamodules.reading.notes import Notes, listed
-from datamodules.reading.rows import Rows
 from datamodules.splits import TEST, VALIDATION
 from datamodules.tables import column_key
 
-MAX_GUESSED_CLASSES = 20
+DISPUTED = "Copies of one text have different labels, and count as unlabelled: {}."
 PARTS = dict.fromkeys(("", "train", "training", "pool", "unlabelled", "unlabeled"), "")
 PARTS |= dict.fromkeys(("test", "testing"), TEST) | dict.fromkeys(("validation", "valid", "val", "dev"), VALIDATION)
-
-
-def with_usable_labels(rows: Rows, classes: Sequence[Name] | None, notes: Notes) -> Rows:
-    """Do without a column that only has a name that labels often have, if its values are not the classes."""
-    if not rows.guessed_label:
-        return rows
-    written = rows.frame["label"].unique().tolist()
-    none = none_keys(written)
-    values = {label_key(label): label for label in written if label_key(label) not in none}
-    if classes:
-        fit = all(any(find_class(name, [label]) for name in classes) for label in values.values())
-    else:
-        most = min(MAX_GUESSED_CLASSES, max(3, rows.frame["label"].ne("").sum() // 2))  # classes recur
-        is_few = len(values) <= most and not any(map(are_several, written))
-        fit = is_few and (len(values) != 1 or bool(recognise(values)))
-    if fit:
-        return rows
-    name, some = rows.guessed_label, ", ".join(repr(label[:30]) for label in [*values.values()][:5])
-    notes.add(
-        f"The column {name} is not used, as its values ({some}) are not the classes. --data.label {name} uses it."
-    )
-    return rows.without_labels()
 
 
 def identified(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
@@ -63,25 +37,21 @@ def identified(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
     return rows.assign(id=ids)
 
 
-def post_labels(rows: pd.DataFrame, classes: tuple[str, ...], origin: str, notes: Notes) -> pd.Series:
-    """Return each row's label in its class's spelling, or an empty string."""
-    written = rows["label"].unique().tolist()
-    several = [label for label in written if are_several(label)]
-    refuse_rows(rows, rows["label"].isin(several), "label", "is several, but a post can have only one", origin)
-    known = dict.fromkeys(none_keys([*written, *classes]), "") | {label_key(name): name for name in classes}
-    labels = rows["label"].map({label: known.get(label_key(label)) for label in written})
-    refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
-    if len(blanks := rows["label"][labels.eq("") & ~rows["label"].isin(["", "[]"])]):
-        some = ", ".join(map(repr, blanks.unique()[:5]))
-        notes.add(f"{len(blanks):,} labels count as no label: {some}. One that --data.classes names is a class.")
-    return labels.astype("str")
+def without_repeats(rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+    """Keep one row of each post, with the label that its rows agree on. A copy under another id is another row."""
+    if not (repeats := rows.duplicated(["id", "text"])).any():
+        return rows
+    rows, disputed = _agreed(rows, ["id", "text"])
+    if disputed.any():
+        notes.add(DISPUTED.format(listed(rows.index[disputed])))
+    return notes.leave_out(rows, repeats, "the id and the text of an earlier one")
 
 
-def ask_about_slips(labels: pd.Series, notes: Notes) -> None:
-    """Note each class that may be a slip of the hand."""
-    for slip, meant in likely_slips(Counter(labels[labels.ne("")].tolist()))[:5]:
-        question = f"Is the class {slip[:60]!r} ({listed(labels.index[labels.eq(slip)])}) a slip"
-        notes.add(question + (f" for {meant!r}" if meant else "") + "? It is a class of its own until you correct it.")
+def _agreed(rows: pd.DataFrame, by: list[str]) -> tuple[pd.DataFrame, pd.Series]:
+    """Return the rows with the label that their copies agree on, and which of them have copies that do not."""
+    labels = rows["label"].mask(rows["label"].eq("")).groupby([rows[name] for name in by])
+    disputed = labels.transform("nunique") > 1
+    return rows.assign(label=labels.transform("first").fillna("").mask(disputed, "")), disputed
 
 
 def _with_copies(chosen: pd.Series, rows: pd.DataFrame) -> pd.Series:
@@ -108,13 +78,11 @@ def one_post_for_each_wording(rows: pd.DataFrame, target: str, notes: Notes) -> 
     complete = rows["label"].ne("").all()
     ours = rows["domain"].eq(target)
     rows = notes.leave_out(rows, ~ours & _with_copies(ours, rows), "a text that the target has")
-    labels = rows["label"].mask(rows["label"].eq("")).groupby(rows["wording"])
-    disputed = labels.transform("nunique") > 1
-    rows = rows.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
+    rows, disputed = _agreed(rows, ["wording"])
     held_out = _with_copies(rows["split"].ne(""), rows)
     useless = disputed & (complete | held_out | rows["domain"].ne(target))
     if (disputed & ~useless).any():
-        notes.add(f"Copies of one text have different labels, and count as unlabelled: {listed(rows.index[disputed])}.")
+        notes.add(DISPUTED.format(listed(rows.index[disputed])))
     rows = notes.leave_out(rows, useless, "copies of one text under different labels")
     require(rows["domain"].eq(target).any() or not len(ours), "Every text has copies under different labels")
     for part in (VALIDATION, TEST):  # a text that is held out anywhere is never learnt

@@ -1,6 +1,6 @@
 """Every row of a user's tables, held in memory, with its cells by role."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,7 @@ from datamodules.reading.notes import Notes, listed
 from datamodules.reading.sources import Reading, Tables
 from datamodules.tables.limits import require_within
 from datamodules.tables.roles import USUAL_NAMES
-from datamodules.tables.sheet import Dialect, Place, as_text, column_key
+from datamodules.tables.sheet import Dialect, Place, as_text
 from datamodules.tables.times import as_iso, read_times
 
 ROLES = tuple(USUAL_NAMES)
@@ -39,14 +39,12 @@ class Rows:
         frame: A row for each of their rows, in order and by its place. It has a column for each of the ``ROLES``, the
             text's ``wording``, its ``file`` and ``platform``, and the text as it is ``written``, where that may differ.
         dialect: The separator and decimal mark of the first table that has them.
-        guessed_label: The column of labels, if it was recognised by a name other than label.
     """
 
     origin: str
     parts: list[Part]
     frame: pd.DataFrame
     dialect: Dialect | None = None
-    guessed_label: str | None = None
 
     @classmethod
     def none(cls, origin: str) -> "Rows":
@@ -54,14 +52,6 @@ class Rows:
 
     def has(self, role: str) -> bool:
         return any(role in part.columns.places for part in self.parts)
-
-    def without_labels(self) -> "Rows":
-        """Return these rows as if no column held labels."""
-        parts = []
-        for part in self.parts:
-            places = {role: place for role, place in part.columns.places.items() if role != "label"}
-            parts.append(part._replace(columns=part.columns._replace(places=places)))
-        return Rows(self.origin, parts, self.frame.assign(label=""), self.dialect)
 
 
 def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[str] = ROLES) -> Rows:
@@ -96,7 +86,7 @@ def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[
     if len(parts) > 1:
         frame = frame.assign(time=_in_one_spelling(frames, frame["time"]))
     dialect = next((sheet.dialect for sheet in sheets if sheet.dialect), None)
-    return Rows(origin, parts, frame, dialect, None if "label" in reading.names else next(_other_names(parts), None))
+    return Rows(origin, parts, frame, dialect)
 
 
 def _frame(part: Part, places: list[Place], written: list[str]) -> pd.DataFrame:
@@ -126,11 +116,6 @@ def _in_one_spelling(frames: list[pd.DataFrame], times: pd.Series) -> Any:
         return times
     settled = [as_iso(read_times(frame["time"])[0]) for frame in frames]
     return times.mask((iso := pd.concat(settled)).ne("").to_numpy(), iso.to_numpy())
-
-
-def _other_names(parts: list[Part]) -> Iterator[str]:
-    names = (own.header[own.places["label"]] for _, _, own, _ in parts if "label" in own.places)
-    return (name for name in names if column_key(name) != "label")
 
 
 def _name_of(source: Any) -> str:

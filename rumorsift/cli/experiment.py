@@ -126,7 +126,10 @@ class Experiment:
 def _objects(settings: Settings, memo: Memo, root: Path) -> tuple[PostClassifier, PostsDataModule]:
     data: PostsDataModule = settings.build("data")
     require(not isinstance(data, Table) or data.has_posts, "Name the table of posts as --data.path")
-    recall_run(data, settings.config.run_dir, root)
+    recall_run(data, run_dir := settings.config.run_dir, root)
+    is_early = run_dir and has_first_recipe(RunFolder(run_dir))
+    if isinstance(data, Table) and is_early and not RunFolder(run_dir).holds_a_persons_labels:
+        data.take_texts_as_written()  # a simulation can go on only with the very same texts
     model: PostClassifier = settings.build("model")
     data.seed, data.follows_seed, data.extractor.memo = settings.seed, False, memo
     data.load(model.uses_source)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.labels import choose_classes, class_names, recognise
+from datamodules.labels import class_names, recognise
+from datamodules.reading.classes import classified, with_usable_labels
 from datamodules.reading.notes import Notes, listed
-from datamodules.reading.posts import ask_about_slips, identified, post_labels, with_usable_labels
+from datamodules.reading.posts import identified, without_repeats
 from datamodules.reading.rows import Rows, read_rows
 from datamodules.reading.summary import about_table, period
 from datamodules.tables.escaping import CLEAN_TABLE
@@ -27,13 +28,10 @@ def read(arguments: list[str]) -> None:
     options, notes = _parse(arguments), Notes()
     names = class_names(options.classes)
     source = options.files if len(options.files) > 1 else options.files[0]
-    rows = with_usable_labels(read_rows(source, reading_from(options), notes), names, notes)
-    posts = identified(rows.frame, notes)
-    classes = choose_classes(posts["label"].tolist(), names)
-    posts = posts.assign(label=post_labels(posts, classes, rows.origin, notes))
-    if not names:
-        ask_about_slips(posts["label"], notes)
-    posts = _without_repeats(posts, notes)
+    rows = read_rows(source, reading_from(options), notes)
+    rows = rows if options.label else with_usable_labels(rows, names, notes)
+    posts, classes = classified(identified(rows.frame, notes), rows.origin, names, notes)
+    posts = without_repeats(posts, notes)
     seconds = _seconds(posts, notes) if rows.has("time") else pd.Series(float("nan"), posts.index)
     posts = posts.assign(time=as_iso(seconds))
 
@@ -69,19 +67,6 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _unbracketed(names: str) -> str:
     return names.strip("[]")  # as fit takes a list
-
-
-def _without_repeats(posts: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-    """Keep one row of each post, with the label that its rows agree on. A copy under another id is another row."""
-    if not (repeats := posts.duplicated(["id", "text"])).any():
-        return posts
-    labels = posts["label"].mask(posts["label"].eq("")).groupby([posts["id"], posts["text"]])
-    if (disputed := labels.transform("nunique") > 1).any():
-        notes.add(
-            f"Copies of one text have different labels, and count as unlabelled: {listed(posts.index[disputed])}."
-        )
-    posts = posts.assign(label=labels.transform("first").fillna("").mask(disputed, ""))
-    return notes.leave_out(posts, repeats, "the id and the text of an earlier one")
 
 
 def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:

@@ -33,7 +33,7 @@ class Intake:
         self.ledger, self.stored, self.table, self.is_whole = ledger, ledger.posts, table, is_whole
         self.notes: list[str] = []
         self._answers, self._people = ledger.answers(), ledger.answers_by_person()
-        table.recall(ledger.encoding, ledger.classes_in_use)
+        table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if is_whole else None)
         self._task = reconciled_task(ledger, table)
         self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
         if guessed:

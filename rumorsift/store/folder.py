@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -15,7 +15,7 @@ import yaml
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from datamodules.base import PostsDataModule
+from datamodules.base import PostsDataModule, absolute
 from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
@@ -43,13 +43,28 @@ def folder_for_table(table: PostsDataModule, root: Path) -> Path:
 
 
 def recall_run(table: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
-    """Have a table that is not yet read use the encoding that its run was given, and the classes of its labels."""
-    if isinstance(table, Table):
-        folder, classes = RunFolder(run_dir or folder_for_table(table, root)), None
-        if folder.holds_a_persons_labels:
-            with folder.reading() as ledger:
-                classes = ledger.classes_in_use
-        table.recall(folder.encoding, classes)
+    """Have a table that is not yet read use its run's encoding, classes and columns of labels."""
+    if not isinstance(table, Table):
+        return
+    if (folder := RunFolder(run_dir or folder_for_table(table, root))).has_ledger:
+        with folder.reading() as ledger:
+            table.recall(folder.encoding, ledger.classes_in_use, ledger.label_columns)
+    elif not run_dir:
+        table.recall(None, _simulated_classes(table, root))
+
+
+def _simulated_classes(table: Table, root: Path) -> list[str] | None:
+    """Return the classes that a simulation found in this table. Its folder's name depends on them."""
+    for config in sorted(root.glob("*/config.yaml")):
+        with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):  # a neighbour may be damaged
+            if b"Table" not in (text := config.read_bytes()):  # quicker than parsing a whole sweep's
+                continue
+            given = yaml.safe_load(text)["data"]["init_args"]
+            if given["path"] == absolute(table.path) and not given["classes"]:
+                with RunFolder(config.parent).reading() as ledger:
+                    if ledger.is_simulation:
+                        return ledger.classes_in_use
+    return None
 
 
 def _folder_for(file: str, root: Path) -> Path:
@@ -121,17 +136,20 @@ class RunFolder:
         return closing(Ledger(self.path / LEDGER))
 
     @property
+    def has_ledger(self) -> bool:
+        return (path := self.path / LEDGER).is_file() and path.stat().st_size > 0
+
+    @property
     def holds_a_persons_labels(self) -> bool:
-        if not (path := self.path / LEDGER).exists() or not path.stat().st_size:
+        if not self.has_ledger:
             return False
         with self.reading() as ledger:
-            is_benchmark = ledger.is_benchmark if ledger.holds_posts else ledger.data and ledger.data.test
-            return bool(ledger.entries()) and not is_benchmark
+            return bool(ledger.entries()) and not ledger.is_simulation
 
     @property
     def encoding(self) -> str | None:
         """The ``data.encoding`` that the run was last given, if there is a run."""
-        if not (path := self.path / LEDGER).is_file() or not path.stat().st_size:
+        if not self.has_ledger:
             return None
         with self.reading() as ledger:
             return ledger.encoding or ledger.config.get("data", {}).get("init_args", {}).get("encoding")

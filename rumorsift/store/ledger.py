@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamodules.corpora.earlier import EarlierLabels
+from datamodules.reading.classes import label_column
+from datamodules.reading.layout import Columns
 from datamodules.tables.sheet import Dialect
 from lightning_modules import Task
 from rumorsift.energy import Cost
@@ -106,6 +108,19 @@ class Ledger(Record):
     def classes_in_use(self) -> list[str] | None:
         """The classes, once a label has settled them."""
         return self.task.classes if self.task and self.labels() else None
+
+    @property
+    def is_simulation(self) -> bool:
+        """``is_benchmark``, for any format."""
+        return bool(self.is_benchmark if self.holds_posts else self.data and self.data.test)
+
+    @property
+    def label_columns(self) -> set[str] | None:
+        """The columns that have given labels, once a user's own run has begun. Before format 4, none was guessed."""
+        if self.is_simulation or not self.task:
+            return None
+        headers = self.posts.headers() if self.roles else {}
+        return {label_column(Columns(headers[number], places)) for number, places in self.roles.items()}
 
     def entries(self) -> int:
         """Return how many labels, skips and undos there have been."""
