@@ -13,7 +13,7 @@ from datamodules.tables.sheet import column_key
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Row
 from rumorsift.store.scores import score_columns, scored_rows
-from rumorsift.store.spreadsheet import with_columns, write_csv, write_workbook
+from rumorsift.store.spreadsheet import COMMAS, with_columns, write_csv, write_workbook
 
 CSV = "scores.csv"
 WORKBOOK = ".scores.xlsx"
@@ -55,7 +55,9 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
     if name == WORKBOOK:
         write_workbook(path, with_columns(header, added), rows)
     else:
-        write_csv(path, with_columns(header, added), rows, for_people=True, dialect=ledger.dialect)
+        # Programs expect commas in a file of this name, and only a spreadsheet's locale expects semicolons.
+        dialect = ledger.dialect if ledger.dialect.separator == ";" else COMMAS
+        write_csv(path, with_columns(header, added), rows, for_people=True, dialect=dialect)
     return path
 
 

@@ -59,13 +59,13 @@ def test_the_download_has_new_finds_first_and_marks_skipped_and_later_rows():
     assert [row["text"] for row in rows if row["arrival"] == "1"] == ["A later post about the dam"]
 
 
-@pytest.mark.parametrize(("mark", "number", "decimal"), [(";", "1,5", ","), (";", "1.5", "."), ("\t", "1,5", ",")])
-def test_the_download_keeps_the_separator_and_the_decimal_mark(mark, number, decimal):
+@pytest.mark.parametrize(("mark", "number", "decimal"), [(";", "1,5", ","), (";", "1.5", "."), ("\t", "1.5", ".")])
+def test_the_download_has_commas_unless_its_table_has_semicolons(mark, number, decimal):
     write_rows(
         Path("posts.csv"), [row | {"reach": number, "label": "sport"} | {"verdict": ""} for row in ROWS], delimiter=mark
     )
     (own := learner("posts.csv", label="verdict")).teach(ANSWERS)
-    scores = pd.read_csv(download(own), sep=mark, decimal=decimal)
+    scores = pd.read_csv(download(own), sep=mark.replace("\t", ","), decimal=decimal)
     assert (scores["p_fake"].dtype, set(scores["reach"]), set(scores["input_label"])) == (float, {1.5}, {"sport"})
     assert answers_in("download.csv") == EXPECTED
 
@@ -182,7 +182,7 @@ def test_fit_takes_several_files_and_columns_by_number(lightning, quick):
     Path("b.tsv").write_text("".join(f"{row['id']}\t\t{row['text']}\n" for row in ROWS[:5]), encoding="utf-8")
     columns = ["--data.text", 3, "--data.label", 2, "--model.encoder", "null"]
     assert "15 pool" in lightning("fit", *quick("table", "--data.path", "[a.tsv, b.tsv]", *columns)).out
-    assert list(pd.read_csv("run/scores.csv", sep="\t"))[:4] == ["column 1", "label", "text", "predicted"]
+    assert list(pd.read_csv("run/scores.csv"))[:4] == ["column 1", "label", "text", "predicted"]
     predict = ["predict", "--run_dir", "run", "--input", FAULTS / "time-zone-name.csv", "--output"]
     assert "Columns used: text, label, time" in lightning(*predict, "out.csv").out
     assert "input of the run" in lightning(*predict, "b.tsv", status=2).err
