@@ -162,11 +162,9 @@ class KernelDetector(ClosedForm):
     def decide(self, probabilities: Tensor) -> Tensor:
         # Among several classes the likeliest can be below the threshold, which is only meant to flag more.
         likeliest = probabilities.argmax(dim=1)
-        return (
-            torch.where(likeliest == self.task.positive_index, likeliest, super().decide(probabilities))
-            if self.threshold
-            else likeliest
-        )
+        if (positive := self.task.positive_index) is None:
+            return likeliest
+        return super().decide(probabilities).masked_fill(likeliest == positive, positive)
 
     def covariance(self, batch: Batch) -> Tensor:
         return (self.timed_ridge or self.ridge).covariance(self._points(batch), self.tfidf)

@@ -111,7 +111,11 @@ class Encoding:
                     layers.append(column)
             if layers:
                 columns["pooled"] = Pooled([self._read_on(layers[0], texts, cut), *layers[1:]])
-        fate = f"are longer, and are read in up to {encoder.pieces} pieces" if encoder.pieces > 1 else "were cut"
+        fate = (
+            f"are longer, and are read in up to {encoder.pieces} pieces"
+            if encoder.pieces > 1 and cut.any()
+            else "were cut"
+        )
         note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
         return Features(columns, (note,))
 

@@ -6,13 +6,16 @@ its default has the value in the model's ``first_recipe``.
 
 import copy
 from dataclasses import replace
+from pathlib import Path
 
 import lightning_modules
+from datamodules.base import PostsDataModule
+from datamodules.corpora import Table
 from lightning_modules import PostClassifier
 from rumorsift.store.description import Description
-from rumorsift.store.folder import RunFolder
+from rumorsift.store.folder import RunFolder, recall_run
 from rumorsift.store.identity import Identity
-from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift.store.ledger import Ledger
 
 SECOND_RECIPE_FORMAT = 4
 KEPT = "This run began with an earlier version, and keeps its recipe. A new run needs fewer labels: see the changelog."
@@ -20,10 +23,19 @@ KEPT = "This run began with an earlier version, and keeps its recipe. A new run 
 
 def has_first_recipe(folder: RunFolder) -> bool:
     """Return whether the folder had labels before format 4."""
-    if not (path := folder.path / LEDGER).is_file() or not path.stat().st_size:
+    if not folder.has_ledger:
         return False
     with folder.reading() as ledger:
         return _began_early(ledger)
+
+
+def read_as_before(data: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
+    """Have a table that is not yet read suit its run. An early simulation can go on only with the very same texts."""
+    recall_run(data, run_dir, root)
+    if run_dir and isinstance(data, Table):
+        folder = RunFolder(run_dir)
+        if has_first_recipe(folder) and not folder.holds_a_persons_labels:
+            data.take_texts_as_written()
 
 
 def in_first_recipe(description: Description, model: PostClassifier) -> Description:

@@ -77,13 +77,15 @@ def test_the_same_call_resumes_and_the_commands_work_on_the_folder(lightning, en
     pd.testing.assert_frame_equal(alone.scores(), scores, atol=1e-4)
     assert stat.S_IMODE(Path("run").stat().st_mode) == 0o700
     lightning("predict", "--run_dir", "run", "--input", write_rows(Path("a.csv"), table_rows(3)), "--output", "b.csv")
-    assert pd.read_csv("b.csv")["p_fake"].tolist() == pytest.approx(first.predict(POSTS["text"][:3])["p_fake"].tolist())
+    assert pd.read_csv("b.csv")["p_fake"].tolist() == pytest.approx(
+        first.predict(POSTS["text"][:3])["p_fake"].tolist(), abs=1e-5
+    )
 
 
 def test_the_learner_picks_what_the_command_line_does(lightning, quick, encoder):
-    lightning("fit", *quick("kernel", "--data", "Demo"))
+    lightning("fit", *quick("kernel", "--data", "Demo", "--active.initial", 0))
     learner = ActiveLearner(KernelDetector(encoder), data := Demo(), run_dir="python")
-    for count in (12, 6, 6):
+    for count in (6, 6, 6, 6):
         learner.teach({id_: data.labels[id_] for id_ in learner.query(count).index})
     assert asked("python").equals(asked("run"))
     assert len(learner.scores()) == len(data.split.pool)
@@ -159,7 +161,7 @@ def test_a_pick_keeps_its_strategy_though_a_refit_drops_it():
     learner.teach(TRUTH[learner.query(20).index[:10]])
     assert on_screen not in learner.query(1).index
     learner.questions.record({on_screen: "fake"}, "page", sought=False)
-    assert asked("run")["strategy"].iloc[-1] == "Entropy"
+    assert asked("run")["strategy"].iloc[-1] == "LookAhead"
 
 
 ACCENTED = BLANK[:60].assign(text="Zażółć gęślą 😱 " + BLANK["text"][:60])

@@ -241,9 +241,10 @@ def test_a_fast_dev_run_leaves_no_run_behind_and_no_mark_on_the_model(lightning,
     assert not model.is_pretrained
 
 
-@pytest.mark.parametrize("strategy", ["TypiClust", "ProbCover", "Entropy"])
+@pytest.mark.parametrize("strategy", ["TypiClust", "ProbCover", "LookAhead", "Entropy"])
 def test_a_cold_start_draws_no_label_at_random_if_the_strategy_can_pick(lightning, quick, strategy):
-    lightning("fit", *quick("kernel", "--active.initial", 0, "--active.budget", 12, "--active.strategy", strategy))
+    cold = ["--active.initial", 0, "--active.strategy", strategy, "--model.use_source", "false"]
+    lightning("fit", *quick("kernel", *cold, "--active.budget", 12))
     lightning("fit", *quick("kernel", "--active.initial", 6, "--active.budget", 6, run_dir="random"))
     first = asked("run")[:6]
     assert table("run")["labels"].tolist() == [6, 12]

@@ -64,7 +64,7 @@ def test_the_two_recipes_are_never_pooled_and_the_changelogs_settings_restore_th
 
 def test_a_released_learner_keeps_its_answers_scores_and_recipe_and_leaves_its_model_as_given():
     [run], model = unpack_released("format-3-person"), KernelDetector("tests/tiny-bert")
-    learner = ActiveLearner(model, Table("posts.csv"), run_dir=run)
+    learner = ActiveLearner(model, Table("posts.csv", classes=["fake", "real"]), run_dir=run)
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
     scores, expected = learner.scores(), pd.read_csv("scores.csv")
     assert scores["status"].tolist() == expected["status"].tolist()
