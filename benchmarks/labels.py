@@ -1,6 +1,6 @@
 """Accuracy per label: the default recipe beside that of 0.2.0, on the same splits.
 
-    python benchmarks/labels.py [kernel] [ddt] [table] [rare] [articles] [--seeds 0 10]
+    python benchmarks/labels.py [kernel] [ddt] [table] [rare] [articles] [source] [--seeds 0 10]
 
 Each run is kept, so the same command goes on after a stop, and several may work at once: delete the folder after a
 change to the code. Other options go to every run.
@@ -18,9 +18,11 @@ import pandas as pd
 from estimates import EVENTS, TUNING_EVENTS
 from filelock import FileLock, Timeout
 from matplotlib.figure import Figure
+from pytorch_lightning import seed_everything
+from sklearn.metrics import roc_auc_score
 
 from datamodules.memo import Memo
-from rumorsift import PHEME, FakeNewsNet, console
+from rumorsift import PHEME, ActiveLearner, FakeNewsNet, KernelDetector, console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
@@ -198,6 +200,19 @@ def draw(rounds: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=150)
 
 
+def source_alone(seeds: range) -> None:
+    """Print how well the other events rank each PHEME event's pool before it has a label."""
+    figures = {}
+    for event, seed in product(EVENTS, seeds):
+        seed_everything(seed, verbose=False)
+        scores = ActiveLearner(KernelDetector(), data := PHEME(event), say=lambda _: None).scores()["p_rumour"]
+        truth = pd.Series(data.labels)[scores.index].eq("rumour")
+        figures[event, seed] = {"AUC": roc_auc_score(truth, scores), "top 20": truth[scores.nlargest(20).index].mean()}
+    by_event = pd.DataFrame(figures).T.groupby(level=0).mean()
+    by_event.loc["mean"], by_event.loc["other three"] = by_event.mean(), by_event.drop(TUNING_EVENTS).mean()
+    print(f"\nThe source alone:\n{by_event.round(3)}")
+
+
 def report(name: str, rounds: pd.DataFrame, folder: Path) -> None:
     """Print a study's Markdown table."""
     print(f"\n| {name}, {rounds['seed'].nunique()} seeds | 0.2.0 | Default | Gain |\n| --- |" + " ---: |" * 3)
@@ -242,7 +257,7 @@ def at_rarity(rounds: pd.DataFrame, figure: str) -> pd.Series:
 def main() -> None:
     """Run the studies, and print their tables."""
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)}; by default, all")
+    parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)} and source; by default, all")
     parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "STOP"))
     parser.add_argument("--corpora", nargs="+", default=EVENTS + SITES)
     parser.add_argument("--folder", type=Path, default=Path("runs/labels"))
@@ -250,7 +265,10 @@ def main() -> None:
     console.prepare()
     options.folder /= short_hash(more) if more else ""
     options.folder.mkdir(parents=True, exist_ok=True)
-    for name in options.studies or STUDIES:
+    for name in options.studies or [*STUDIES, "source"]:
+        if name == "source":
+            source_alone(range(*options.seeds or [1]))  # a seed only changes which posts are held out
+            continue
         seeds = range(*options.seeds or [STUDIES[name].seeds])
         corpora = [corpus for corpus in STUDIES[name].corpora if corpus in options.corpora]
         report(name, results(name, seeds, corpora, more, options.folder), options.folder)

@@ -48,7 +48,7 @@ def open_frame(frame: pd.DataFrame) -> Sheet:
         frame = frame.reset_index(named)
     values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
     rows = ([cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in row] for row in values)
-    return Sheet("The DataFrame", "a DataFrame", [str(name) for name in frame], enumerate(rows, start=1))
+    return Sheet("The DataFrame", "held in memory", [str(name) for name in frame], enumerate(rows, start=1))
 
 
 def load_data_set(source: str) -> Any:
