@@ -25,7 +25,7 @@ from datamodules.corpora import PHEME
 from datamodules.features.ngrams import Ngrams
 from lightning_modules import KernelDetector, Task
 
-REPEATS = 5
+REPEATS = 3
 CPU = torch.device("cpu")
 
 
@@ -54,7 +54,7 @@ def encoded_posts(count: int) -> dict[str, Any]:
 def measure(posts: dict[str, Any], counts: list[int]) -> pd.DataFrame:
     """Return the seconds that a fit and the pool's scores take, ours and scikit-learn's, by the number of labels."""
     model, labels = KernelDetector(use_source=False), posts["label"]
-    model.build(Task(["non-rumour", "rumour"], "rumour"))
+    model.build(Task(["non-rumour", "rumour"], "rumour", []))
     columns = {"pooled": posts["pooled"], "label": labels, **Ngrams()(posts["texts"], CPU).columns}
     pool = Batches(columns, torch.arange(len(labels)), model.scoring_batch_size)
     start = time.perf_counter()
