@@ -1,0 +1,1 @@
+"""Grouping posts into stories, and matching them with known fact-checks."""
