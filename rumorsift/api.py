@@ -14,7 +14,10 @@ from rumorsift.learner.detector import Detector
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.simulation import SimulatedOracle
+from rumorsift.reports.briefing import write_briefing
 from rumorsift.store.earlier import read_run
+from rumorsift.stories.find import find_stories
+from rumorsift.stories.overview import Stories
 from strategies import (
     BADGE,
     BALD,
@@ -73,6 +76,7 @@ __all__ = [
     "Random",
     "SimulatedOracle",
     "StackingEnsemble",
+    "Stories",
     "Strategy",
     "Table",
     "Task",
@@ -80,6 +84,8 @@ __all__ = [
     "TextEncoder",
     "TypiClust",
     "as_posts",
+    "find_stories",
+    "write_briefing",
 ]
 
 Table.read_run = staticmethod(read_run)

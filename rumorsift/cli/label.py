@@ -24,7 +24,8 @@ from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.folder import RunFolder, folder_for_table, recall_run
-from rumorsift.store.ledger import LEDGER, THE_TABLE
+from rumorsift.store.answers import THE_TABLE
+from rumorsift.store.ledger import LEDGER
 
 
 def label(arguments: list[str]) -> None:

@@ -15,6 +15,7 @@ COMMANDS = {
     "test": ("evaluate", "score a run's latest model on the test posts"),
     "read": ("read", "say how files of posts are understood, and write them as a clean table"),
     "label": ("label", "open the labelling page on a file of posts"),
+    "stories": ("stories", "group posts by their claims, and write a briefing"),
     "predict": ("predict", "score a file of posts with a run's model"),
     "stream": ("stream", "predict, then learn, along a stream of posts"),
     "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),

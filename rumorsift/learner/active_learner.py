@@ -27,7 +27,7 @@ from rumorsift.learner.scoring import needs_a_classifier, pick
 from rumorsift.learner.state import LearnerState
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
-from rumorsift.store.ledger import THE_TABLE
+from rumorsift.store.answers import THE_TABLE
 from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
 from strategies import Strategy
 
@@ -137,7 +137,7 @@ class ActiveLearner(LearnerState):
     def scores(self) -> pd.DataFrame:
         """Return ``predicted``, ``p_<class>`` and ``status`` for every id, once two classes or a source have labels."""
         classes = self.data.classes
-        rows = scored_rows(self.folder.path, self.ledger, classes) if self._refit() else ()
+        rows = scored_rows(self.folder.path, self.ledger, classes) if self.refit() else ()
         scores = {row.id: values for row, values in rows}
         return pd.DataFrame(list(scores.values()), pd.Index(scores, "str", name="id"), score_columns(classes))
 
@@ -147,7 +147,7 @@ class ActiveLearner(LearnerState):
 
     def embed(self, texts: Iterable[str], times: Iterable[str] | None = None) -> np.ndarray:
         """Return the model's vectors for these texts, ``[N, D]``."""
-        if self._refit():
+        if self.refit():
             return self._current_detector().embed(texts, times)
         self.prepare()
         return Detector(self.model, self.model.device).embed(texts, times)
@@ -162,11 +162,11 @@ class ActiveLearner(LearnerState):
 
     def estimate(self) -> str:
         """Say how far the unlabelled posts' scores can be trusted."""
-        return in_words((self._refit() and self.ledger.last_round()) or {})
+        return in_words((self.refit() and self.ledger.last_round()) or {})
 
     def settled(self) -> bool:
         """Return whether the stopping rule is met."""
-        return self._refit() and bool(self.questions.settled())
+        return self.refit() and bool(self.questions.settled())
 
     def pick_first(self, count: int, trainer: Callable[[], Trainer] | None) -> None:
         """Choose posts while none has a label.
@@ -208,7 +208,7 @@ class ActiveLearner(LearnerState):
             detector.model.to(trainer.strategy.root_device)  # the same Detector, whose encoder stays loaded
             self._detector, self._fitted_by = (self.ledger.round_count(), detector), trainer
 
-    def _refit(self) -> bool:
+    def refit(self) -> bool:
         """Learn any news, and return whether there is a model."""
         with self.folder.locked():
             self.catch_up()
@@ -219,7 +219,7 @@ class ActiveLearner(LearnerState):
             return True
 
     def _current_detector(self) -> Detector:
-        if not self._refit():
+        if not self.refit():
             raise InputError(NO_SCORES)
         # The folder's model serves if another learner fitted it, or has since used this one's model object.
         rounds = self.ledger.round_count()

@@ -12,7 +12,8 @@ from rumorsift.learner.classes import reconciled_task
 from rumorsift.learner.format_2 import recover_texts
 from rumorsift.learner.matching import Matching
 from rumorsift.learner.questions import labels_wanted
-from rumorsift.store.ledger import THE_TABLE, Answer, Ledger
+from rumorsift.store.answers import THE_TABLE, Answer
+from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Post, Row
 
 SMALL_ARRIVAL = 50

@@ -73,5 +73,14 @@ class OwnPosts:
 
     def _between(self, ledger: Ledger, after: int, mark: Mark) -> pd.DataFrame:
         posts, target = ledger.posts.frame(after, mark.posts), mark.task.target
-        in_pool = posts["domain"].isin([WHOLE_TABLE, ""]) | (target == WHOLE_TABLE)
-        return posts.assign(domain=posts["domain"].mask(in_pool, target))
+        return posts.assign(domain=posts["domain"].mask(_are_in_pool(posts, target), target))
+
+
+def pool_posts(ledger: Ledger, after: int, until: int) -> pd.DataFrame:
+    """Return the posts of ``StoredPosts.frame`` that are not of another event."""
+    posts = ledger.posts.frame(after, until)
+    return posts[_are_in_pool(posts, ledger.task and ledger.task.target)]
+
+
+def _are_in_pool(posts: pd.DataFrame, target: str | None) -> pd.Series:
+    return posts["domain"].isin([WHOLE_TABLE, "", target]) | (target == WHOLE_TABLE)

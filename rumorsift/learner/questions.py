@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from datamodules.errors import require
 from rumorsift.learner.estimates import is_informative
-from rumorsift.store.ledger import Answer, Ledger, Pick
+from rumorsift.store.answers import Answer
+from rumorsift.store.ledger import Ledger, Pick
 
 # Posts that join later are vouched for once this many of them, or this share, are labelled.
 FRESH_LABELS, FRESH_SHARE = 30, 0.2
@@ -125,10 +126,11 @@ class Questions:
             self.ledger.first_picks = list(ids)
             self.ledger.add_picks(dict.fromkeys(ids, Pick(strategy, None)))
 
-    def record(self, answers: Mapping[str, str | None], who: str, sought: bool | None = None) -> None:
+    def record(self, answers: Mapping[str, str | None], who: str, sought: bool | None = None, blind: Collection[str] = ()) -> None:
         """Add a person's labels, and skips as None, all or none.
 
         ``sought`` says whether the person chose these posts. By default, that holds for those that were never picked.
+        ``blind`` are the posts whose other answers the person had not seen.
         """
         standing, entries = self.ledger.answers(), {}
         drawn, picked, has_rounds = self.ledger.checks(answers), self.ledger.picked(answers), self.ledger.round_count()
@@ -137,7 +139,7 @@ class Questions:
             require(label is None or label in self.classes, f"Post {id_} got the label {label!r}, which is no class")
             strategy = picked[id_].strategy if id_ in picked else "Random" if has_rounds else None
             if id_ in standing:
-                entries[id_] = standing[id_]._replace(label=label, who=who)
+                entries[id_] = standing[id_]._replace(label=label, who=who, blind=id_ in blind)
             elif sought or (sought is None and id_ not in picked):
                 entries[id_] = Answer(label, "query", who, SOUGHT)
             elif id_ in drawn:

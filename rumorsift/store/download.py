@@ -27,6 +27,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
     task = ledger.task
     assert task
     labels, answers, arrivals = ledger.labels(), ledger.answers(), ledger.posts.late_arrivals()
+    notes, disputes = ledger.post_notes(), ledger.disputes()
     scored, positive = list(scored_rows(folder, ledger, task.classes)), task.positive_index
 
     def order(pair: tuple[Row, list[Any]]) -> tuple[bool, bool, float]:
@@ -38,7 +39,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
     label_at = _place_for_answers(header, cells, task.classes)
     has_exact_ids = not all(SAFE_ID.fullmatch(row.given) for row, _ in scored)
     added = ["label"] * (label_at is None) + score_columns(task.classes)
-    added += ["arrival"] * bool(arrivals) + [EXACT_ID] * has_exact_ids
+    added += ["arrival"] * bool(arrivals) + ["note"] * bool(notes) + [EXACT_ID] * has_exact_ids
 
     def whole(row: Row, values: list[Any], own: list[str]) -> list[Any]:
         *scores, status = values
@@ -47,8 +48,11 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
             own.append(label)
         else:
             own[label_at] = label
-        more = ["skipped" if row.post in answers and row.post not in labels else status]
+        if row.post in answers and row.post not in labels:
+            status = "disputed" if row.post in disputes else "skipped"
+        more = [status]
         more += [str(arrivals.get(row.post or "", 0))] * bool(arrivals)
+        more += ["\n".join(f"{who}: {text}" for who, text in notes.get(row.post or "", {}).items())] * bool(notes)
         return [*own, *scores, *more, *[row.given and EXACT_ID_PREFIX + row.given] * has_exact_ids]
 
     path, rows = folder / name, (whole(*pair, own) for pair, own in zip(scored, cells, strict=True))

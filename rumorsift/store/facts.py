@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from datamodules.features.encoder import Precision
 from lightning_modules import Task
 
 
@@ -62,11 +63,13 @@ class Map:
 
 
 @dataclass(frozen=True)
-class Lead:
-    """Near-duplicates that are likely misinformation, with their scores by id, and the nearest labelled posts."""
+class StoryEncoder:
+    """The encoder whose vectors group the posts into stories. With no name, their wording alone does."""
 
-    group: dict[str, float]
-    nearest: list[str]
+    name: str | None
+    revision: str | None = None
+    max_length: int = 128
+    precision: Precision = "auto"
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,10 @@ def _folder_for(file: str, root: Path) -> Path:
     return root / f"{stem or 'posts'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
+class InUseError(InputError):
+    """Another process holds a folder's lock."""
+
+
 class RunFolder:
     """A round's weights are staged, then the ledger commits, and only then does any visible file change.
 
@@ -117,11 +121,20 @@ class RunFolder:
                 lock = FileLock(self.path.resolve() / ".lock", is_singleton=True, thread_local=False)
                 held = lock.acquire(blocking=False)
         except Timeout:
-            raise InputError(f"{self.path} is in use by another process") from None
+            raise InUseError(f"{self.path} is in use by another process") from None
         with held:
             if lock.lock_counter == 1:
                 sweep_drafts(self.path)
             yield
+
+    @property
+    def is_in_use(self) -> bool:
+        """Whether another process holds the lock."""
+        try:
+            with self.locked():
+                return False
+        except InUseError:
+            return True
 
     def open_ledger(self) -> Ledger:
         """Open the ledger for writing, and bring it up to this release's format. The caller holds the lock."""

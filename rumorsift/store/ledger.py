@@ -13,24 +13,15 @@ from datamodules.reading.layout import Columns
 from datamodules.tables.sheet import Dialect
 from lightning_modules import Task
 from rumorsift.energy import Cost
+from rumorsift.store.answers import Answer, Answers
 from rumorsift.store.database import Fact, Record
-from rumorsift.store.facts import Findings, Lead, Logged, Map, SavedModel, Sizes, Snapshots
+from rumorsift.store.facts import Findings, Logged, Map, SavedModel, Sizes, Snapshots, StoryEncoder
 from rumorsift.store.identity import Identity
 from rumorsift.store.migrations import STEPS
 from rumorsift.store.posts import StoredPosts
+from rumorsift.store.stories import StoredStories
 
 LEDGER = "labels.sqlite"
-THE_TABLE = "table"
-"""Who gave the labels that came in a table itself."""
-
-
-class Answer(NamedTuple):
-    """A person's label for a post, or None for a skip, and how the post came to be asked about."""
-
-    label: str | None
-    origin: str
-    who: str
-    strategy: str | None
 
 
 class Pick(NamedTuple):
@@ -81,7 +72,15 @@ class Ledger(Record):
     """What each stage before the first round cost."""
     findings = Fact[Findings](Findings, {})
     map = Fact[Map | None](Map | None)
-    leads = Fact[list[Lead]](list[Lead], [])
+    story_encoder = Fact[StoryEncoder | None](StoryEncoder | None)
+    wanted_encoder = Fact[str](str, "auto")
+    """The one that the page was last given, or an empty string for none. A model that stood in does not name it."""
+    matcher = Fact[str](str, "")
+    """A name for what matched the posts with the known claims."""
+    added_classes = Fact[list[str]](list[str], [])
+    """The classes that people added on the page, which no table or setting need name."""
+    seeks_stories = Fact[bool](bool, False)
+    """Whether the page asks about new stories, and not about what would teach the model most."""
     logged = Fact[dict[str, Logged]](dict[str, Logged], {})
     """By W&B's entity and project."""
     revision = Fact[int](int, 0)
@@ -93,11 +92,9 @@ class Ledger(Record):
 
     def __init__(self, path: Path, create: bool = False) -> None:
         super().__init__(path, STEPS, create)
-        self.posts = StoredPosts(self)
+        self.posts, self.stories = StoredPosts(self), StoredStories(self)
         self._shared = math.inf if (last := self.shared_answers) is None else last
-        self._read = 0
-        self._by_person: dict[str, dict[str, Answer]] = {}
-        self._standing: dict[str, Answer] = {}
+        self._read, self._answers = 0, Answers()
 
     @property
     def holds_posts(self) -> bool:
@@ -127,26 +124,28 @@ class Ledger(Record):
         return self.value("SELECT max(entry) FROM labels") or 0
 
     def answers(self) -> Mapping[str, Answer]:
-        """Return the answer that the model learns for each post: the latest of those that people have not undone."""
+        """Return the answer that stands for each post: the latest that is not undone, unless a blind one differs."""
         assert not self.database.in_transaction, "what is read here is remembered, so it must not be rolled back"
-        columns = "entry, id, action, label, origin, who, strategy"
-        rows = self.database.execute(f"SELECT {columns} FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
-        for self._read, id_, action, *values in rows.fetchall():
-            answer, people = Answer(*values), self._by_person.setdefault(id_, {})
-            if self._read <= self._shared:
-                people.clear()
-            people.pop(answer.who, None)
-            if action != "undo":
-                people[answer.who] = answer
-            self._standing.pop(id_, None)
-            if people:
-                self._standing[id_] = next(reversed(people.values()))
-        return self._standing
+        rows = self.database.execute("SELECT * FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
+        for self._read, id_, action, label, origin, who, _, _, strategy, *blind in rows.fetchall():
+            answer = Answer(label, origin, who, strategy, any(blind))  # format 4 has no such column
+            self._answers.enter(id_, answer, action == "undo", self._read <= self._shared)
+        return self._answers.standing
 
     def answers_by_person(self) -> Mapping[str, Mapping[str, Answer]]:
         """Return each person's own answer, by post and then by person."""
         self.answers()
-        return self._by_person
+        return self._answers.by_person
+
+    def disputes(self) -> Mapping[str, Mapping[str, str]]:
+        """Return the labels by person of each post that is not learnt, because people disagree on it."""
+        self.answers()
+        return self._answers.disputes
+
+    def first_opinions(self) -> Mapping[str, Mapping[str, str]]:
+        """Return the labels that people gave to a post without sight of each other's, by post and then by person."""
+        self.answers()
+        return self._answers.first_opinions
 
     def labels(self) -> dict[str, str]:
         """Return the labels that stand by id, the latest last."""
@@ -168,17 +167,30 @@ class Ledger(Record):
 
     def add_answers(self, answers: Mapping[str, Answer], undo: bool = False) -> None:
         """Add answers or, with ``undo``, take back each one's person's answer for its post."""
-        now, number = datetime.now(UTC).isoformat(timespec="seconds"), self.round_count()
-        rows = []
-        for id_, (label, origin, who, strategy) in answers.items():
+        now, number, rows = _now(), self.round_count(), []
+        for id_, (label, origin, who, strategy, blind) in answers.items():
             action = "undo" if undo else "skip" if label is None else "label"
-            rows.append((id_, action, None if undo else label, origin, who, now, number, strategy))
-        self.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            rows.append((id_, action, None if undo else label, origin, who, now, number, strategy, blind))
+        self.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def undo(self, ids: Iterable[str], who: str) -> None:
         """Take back that person's answers for these posts. Other people's stay."""
         people = self.answers_by_person()
         self.add_answers({id_: people[id_][who] for id_ in ids if who in people.get(id_, ())}, undo=True)
+
+    def post_notes(self, ids: Iterable[str] | None = None) -> dict[str, dict[str, str]]:
+        """Return what people have noted of the posts, or of these, by post and then by person."""
+        query, notes = "SELECT post, who, text FROM post_notes", dict[str, dict[str, str]]()
+        for id_, who, text in self.database.execute(query) if ids is None else self.select_in(query, "post", ids):
+            notes.setdefault(id_, {})[who] = text
+        return notes
+
+    def save_post_note(self, id_: str, who: str, text: str) -> None:
+        """Replace that person's note on a post. An empty one removes it."""
+        if text:
+            self.write("REPLACE INTO post_notes VALUES (?, ?, ?, ?)", [(id_, who, _now(), text)])
+        else:
+            self.write("DELETE FROM post_notes WHERE post = ? AND who = ?", [(id_, who)])
 
     def checks(self, ids: Iterable[str]) -> dict[str, dict[str, float]]:
         """Return, for those of the posts that were drawn at random, their scores from before they had a label."""
@@ -226,3 +238,7 @@ class Ledger(Record):
     def add_predictions(self, number: int, predictions: Iterable[Prediction]) -> None:
         rows = [(number, *row[:3], json.dumps(row.probabilities)) for row in predictions]
         self.write("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", rows)
+
+
+def _now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")

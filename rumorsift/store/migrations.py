@@ -69,6 +69,22 @@ INSERT INTO facts SELECT 'logged', json_group_object(substr(name, 7), json(value
     """
 INSERT INTO facts SELECT 'has_first_recipe', 'true' WHERE EXISTS (SELECT 1 FROM labels);
 """,
+    """
+ALTER TABLE labels ADD COLUMN blind INTEGER NOT NULL DEFAULT 0;
+CREATE TABLE post_notes (
+    post TEXT NOT NULL,
+    who TEXT NOT NULL,
+    "when" TEXT NOT NULL,
+    text TEXT NOT NULL,
+    PRIMARY KEY (post, who)
+);
+CREATE TABLE story_posts (post TEXT PRIMARY KEY, story INTEGER NOT NULL);
+CREATE INDEX posts_by_story ON story_posts (story);
+CREATE TABLE stories (story INTEGER PRIMARY KEY, typical TEXT NOT NULL);
+CREATE TABLE claims (id TEXT PRIMARY KEY, fields TEXT NOT NULL);
+CREATE TABLE matches (post TEXT PRIMARY KEY, claim TEXT NOT NULL);
+DELETE FROM facts WHERE name = 'leads';
+""",
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
 FORMAT_VERSION = len(STEPS)

@@ -104,8 +104,12 @@ class StoredPosts:
             self._database.execute("DELETE FROM posts")
             self.add(posts)
 
-    def rows(self) -> Iterator[Row]:
-        return (Row(*row) for row in self._database.execute("SELECT * FROM rows ORDER BY place"))
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        """Yield the rows whose place is after that one, a block at a time, so that no writer waits for the reader."""
+        query = "SELECT * FROM rows WHERE place > ? ORDER BY place LIMIT 5000"
+        while block := self._database.execute(query, (after,)).fetchall():
+            yield from map(Row._make, block)
+            after = block[-1][0]
 
     def find_rows(self, field: str, values: Iterable[str]) -> list[Row]:
         """Return, in order, the rows whose ``id``, ``post`` or ``wording`` is one of these."""

@@ -4,11 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from datamodules.duplicates import links_of
 from datamodules.storage import replacing
-from rumorsift.store.ledger import THE_TABLE, Ledger
+from rumorsift.store.answers import THE_TABLE
+from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Row
 
 SAVED = ".scores.parquet"
@@ -36,6 +38,15 @@ def read_scores(folder: Path) -> pd.DataFrame:
 def has_scores(folder: Path) -> bool:
     """Return whether a round has saved any."""
     return (folder / SAVED).exists()
+
+
+def current_scores(folder: Path, ledger: Ledger) -> pd.DataFrame:
+    """Return the saved scores, or none unless they rest on labels of two classes or on a source."""
+    if has_scores(folder) and not (ledger.model and ledger.model.one_class):
+        saved = read_scores(folder)
+        if len(set(ledger.labels().values())) > 1 or ledger.source or np.any(saved.get("from_source", False)):
+            return saved
+    return pd.DataFrame(index=pd.Index([], "str"))
 
 
 def score_columns(classes: Sequence[str]) -> list[str]:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from rumorsift.store.ledger import Answer, Ledger
+from rumorsift.store.answers import Answer
+from rumorsift.store.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, asked, table, table_rows, unpack_released, write_rows
 
 

@@ -1,0 +1,54 @@
+"""The options of the commands that open a user's own posts, from files or from a run's folder."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from datamodules.corpora import Table
+from datamodules.errors import require
+from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.settings import Settings
+from rumorsift.store.ledger import LEDGER
+
+
+class OwnTable(NamedTuple):
+    """What such a command was given.
+
+    Attributes:
+        options: The command's own options. ``run_dir`` is set if a run's folder was named in any way.
+        others: The rest of the arguments, which are those of ``fit``.
+        settings: What those come to.
+        table: The posts, not yet read. It has none if the command was given a run's folder.
+    """
+
+    options: argparse.Namespace
+    others: list[str]
+    settings: Settings
+    table: Table
+
+
+def new_parser(command: str, description: str | None) -> argparse.ArgumentParser:
+    """Return a parser with the options that these commands share, but for ``--run_dir``."""
+    parser = argparse.ArgumentParser(prog=f"lightning {command}", description=description, allow_abbrev=False)
+    parser.add_argument(
+        "files", metavar="FILE_OR_RUN", nargs="+", help="files or a folder of posts, or a run's, before any option"
+    )
+    parser.add_argument("--claims", metavar="FILE", help="known fact-checks, as a table or as ClaimReview JSON")
+    return parser
+
+
+def parse_own_table(parser: argparse.ArgumentParser, arguments: list[str]) -> OwnTable:
+    """Parse the arguments of a ``new_parser``."""
+    options, others = parser.parse_known_args(arguments)
+    first, *more = options.files
+    require(not others or arguments.index(first) <= arguments.index(others[0]), "Give the file before the options")
+    is_run = (Path(first).expanduser() / LEDGER).exists()
+    require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
+    require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
+    source = [] if is_run else [f"--data.path={json.dumps(options.files, ensure_ascii=False) if more else first}"]
+    settings = Settings([f"--config={packaged_configs() / 'table.yaml'}", *others, *source], parser.prog.split()[-1])
+    require(isinstance(table := settings.build("data"), Table), f"{parser.prog} reads a table: leave --data out")
+    table.seed, table.follows_seed = settings.seed, False
+    options.run_dir = first if is_run else options.run_dir or settings.config.run_dir
+    return OwnTable(options, others, settings, table)

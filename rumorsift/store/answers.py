@@ -1,0 +1,64 @@
+"""People's answers, and the one that stands for each post."""
+
+from typing import NamedTuple
+
+THE_TABLE = "table"
+"""Who gave the labels that came in a table itself."""
+
+
+class Answer(NamedTuple):
+    """A person's answer for a post.
+
+    Attributes:
+        label: The class, or None for a skip.
+        origin: How the post came to be asked about.
+        who: The person.
+        strategy: What picked the post.
+        blind: Whether it was given without sight of other people's answers, and so does not overrule them.
+    """
+
+    label: str | None
+    origin: str
+    who: str
+    strategy: str | None
+    blind: bool = False
+
+
+class Answers:
+    """What the ledger's entries come to, when they are taken in order.
+
+    Attributes:
+        by_person: Each person's own answer, by post and then by person, the latest last.
+        standing: The answer that the model learns for each post, the latest last. A disputed post's has no label.
+        disputes: The labels by person of each post that people disagree on.
+        first_opinions: The labels by person of each post that has had a blind answer, before anyone settled it.
+    """
+
+    def __init__(self) -> None:
+        self.by_person: dict[str, dict[str, Answer]] = {}
+        self.standing: dict[str, Answer] = {}
+        self.disputes: dict[str, dict[str, str]] = {}
+        self.first_opinions: dict[str, dict[str, str]] = {}
+
+    def enter(self, id_: str, answer: Answer, is_undo: bool, is_shared: bool) -> None:
+        """Take the next entry. ``is_shared`` says that it is from when a post had one answer for everybody."""
+        people = self.by_person.setdefault(id_, {})
+        if is_shared:
+            people.clear()
+        people.pop(answer.who, None)
+        if is_undo:
+            self.first_opinions.get(id_, {}).pop(answer.who, None)
+        else:
+            people[answer.who] = answer
+        self.standing.pop(id_, None)
+        self.disputes.pop(id_, None)
+        if not people:
+            return
+        current = list(people.values())
+        current = current[max((at for at, own in enumerate(current) if not own.blind), default=0) :]
+        labels = {own.who: own.label for own in current if own.label is not None}
+        self.standing[id_] = next((own for own in reversed(current) if own.who in labels), current[-1])
+        if len(set(labels.values())) > 1:
+            self.standing[id_], self.disputes[id_] = current[-1]._replace(label=None), labels
+        if answer.blind and not is_undo:
+            self.first_opinions[id_] = labels | self.first_opinions.get(id_, {})

@@ -1,0 +1,76 @@
+"""Which story each post is in, and which known claim it repeats."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+
+from rumorsift.store.claims import Claim
+from rumorsift.store.database import Record
+
+
+class StoredStories:
+    """The ledger's tables of stories and of known claims."""
+
+    def __init__(self, record: Record) -> None:
+        self._record, self._database = record, record.database
+
+    def by_post(self) -> dict[str, int]:
+        return dict(self._database.execute("SELECT post, story FROM story_posts").fetchall())
+
+    def of(self, posts: Iterable[str]) -> dict[str, int]:
+        """Return the story of each of these posts that has one."""
+        return dict(self._record.select_in("SELECT post, story FROM story_posts", "post", posts))
+
+    def posts_in(self, story: int) -> list[str]:
+        return [post for [post] in self._database.execute("SELECT post FROM story_posts WHERE story = ?", (story,))]
+
+    def typical_posts(self) -> dict[int, str]:
+        return dict(self._database.execute("SELECT story, typical FROM stories").fetchall())
+
+    def save(self, by_post: Mapping[str, int], typical: Mapping[int, str]) -> None:
+        with self._record.transaction():
+            self._record.write("REPLACE INTO story_posts VALUES (?, ?)", by_post.items())
+            self._record.write("REPLACE INTO stories VALUES (?, ?)", typical.items())
+
+    def forget_posts(self) -> None:
+        """Take every post out of its story. No id is used again for another."""
+        self._database.execute("DELETE FROM story_posts")
+
+    def claims(self) -> list[Claim]:
+        rows = self._database.execute("SELECT fields FROM claims ORDER BY rowid").fetchall()
+        return [Claim(**json.loads(fields)) for [fields] in rows]
+
+    def claim_count(self) -> int:
+        return self._record.value("SELECT count(*) FROM claims")
+
+    def find_claims(self, ids: Iterable[str]) -> dict[str, Claim]:
+        rows = self._record.select_in("SELECT id, fields FROM claims", "id", ids)
+        return {id_: Claim(**json.loads(fields)) for id_, fields in rows}
+
+    def replace_claims(self, claims: Sequence[Claim]) -> None:
+        """Hold these claims and no others. Matches with another list no longer count."""
+        if list(claims) != self.claims():
+            with self._record.transaction():
+                self.forget_matches()
+                self._database.execute("DELETE FROM claims")
+                rows = ((claim.id, json.dumps(claim._asdict())) for claim in claims)
+                self._record.write("INSERT INTO claims VALUES (?, ?)", rows)
+
+    def matches(self, posts: Iterable[str] | None = None) -> dict[str, str]:
+        """Return the id of the claim that each post, or each of these, repeats."""
+        query = "SELECT post, claim FROM matches"
+        rows = self._database.execute(query) if posts is None else self._record.select_in(query, "post", posts)
+        return dict(rows)
+
+    def save_matches(self, matches: Mapping[str, str], posts: int) -> None:
+        """Add matches, with which that many of the folder's first posts have been compared with the claims."""
+        with self._record.transaction():
+            self._record.write("REPLACE INTO matches VALUES (?, ?)", matches.items())
+            self._record.write("REPLACE INTO facts VALUES ('matched_posts', ?)", [(str(posts),)])
+
+    def matched_posts(self) -> int:
+        return int(self._record.value("SELECT value FROM facts WHERE name = 'matched_posts'") or 0)
+
+    def forget_matches(self) -> None:
+        with self._record.transaction():
+            self._database.execute("DELETE FROM matches")
+            self.save_matches({}, 0)

@@ -1,0 +1,40 @@
+"""Who posted each copy of a post, and when."""
+
+import pandas as pd
+
+from datamodules.tables.times import read_times
+from rumorsift.store.details import DETAILS, details_of
+from rumorsift.store.ledger import Ledger
+
+
+class Copies:
+    """Keeps up with the rows of a run's folder, at a cost in proportion to the new ones.
+
+    Attributes:
+        frame: Each row's ``id``, its ``post``, which may be empty, the ``DETAILS``, and its time in ``seconds``.
+    """
+
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger, self._place = ledger, 0
+        # A benchmark's posts came from no table, so each is its own row.
+        posts = ledger.posts.frame(0, ledger.posts.count() if ledger.is_benchmark else 0)
+        own = posts.reset_index().assign(post=posts.index).reindex(columns=["id", "post", *DETAILS], fill_value="")
+        self.frame = own.assign(header=0, seconds=read_times(posts["time"])[0].to_numpy())
+
+    def update(self) -> bool:
+        """Take in the new rows, and return whether there were any."""
+        roles, records = self._ledger.roles, []
+        for row in self._ledger.posts.rows(self._place):
+            roles = roles if row.header in roles else self._ledger.roles
+            records.append((row.id, row.post or "", *details_of(row, roles).values(), row.header, float("nan")))
+            self._place = row.place or 0
+        if not records:
+            return False
+        new = pd.DataFrame(records, range(len(self.frame), len(self.frame) + len(records)), self.frame.columns)
+        self.frame = pd.concat([self.frame, new]) if len(self.frame) else new
+        for header, written in new.groupby("header")["time"]:
+            seconds, fault = read_times(written)
+            if fault:  # the earlier rows may say whether the day or the month comes first
+                seconds = read_times(self.frame.loc[self.frame["header"].eq(header), "time"])[0].dropna()
+            self.frame.loc[seconds.index, "seconds"] = seconds
+        return True

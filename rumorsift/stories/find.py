@@ -1,0 +1,108 @@
+"""From posts, a learner or a run's folder to their stories."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from datamodules.corpora.table import Source, Table
+from datamodules.errors import require
+from datamodules.language import detect_language, encoder_for
+from lightning_modules import KernelDetector
+from lightning_modules.layers.encoder import DEPTHS, TextEncoder
+from rumorsift import console
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.own_posts import pool_posts
+from rumorsift.store.claims import Claim
+from rumorsift.store.facts import StoryEncoder
+from rumorsift.store.folder import RunFolder
+from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift.stories.checked import ClaimFinder
+from rumorsift.stories.claims import read_claims
+from rumorsift.stories.finder import StoryFinder
+from rumorsift.stories.overview import Stories
+
+
+def find_stories(
+    posts: "ActiveLearner | Table | Source",
+    claims: str | PathLike[str] | pd.DataFrame | None = None,
+    encoder: str | None = "auto",
+    say: Callable[[str], None] = console.say,
+) -> Stories:
+    """Group posts by the claim that they make, and match them with known fact-checks.
+
+    Args:
+        posts: A file, a DataFrame or a Table, of which nothing is kept. Or a learner or a run's folder, whose stories
+            keep their ids, and whose labels and scores are used.
+        claims: Known fact-checks, as a table or as ClaimReview JSON. A run's folder keeps the last ones it was given.
+        encoder: A name on the Hugging Face hub, a folder, or None to compare the wording alone. With auto it is the
+            run's own, or one that suits the posts' language.
+        say: Where notes go.
+    """
+    known = None if claims is None else read_claims(claims, say)
+    if isinstance(posts, str | PathLike) and (Path(posts).expanduser() / LEDGER).exists():
+        return stories_of_run(RunFolder(Path(posts)), known, encoder, say)
+    if not isinstance(posts, ActiveLearner):
+        posts = ActiveLearner(KernelDetector(encoder), posts if isinstance(posts, Table) else Table(posts), say=say)
+    return stories_of_learner(posts, known, encoder)
+
+
+def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encoder: str | None = "auto") -> Stories:
+    """Bring a learner's scores and stories up to date."""
+    with learner.folder.locked():
+        learner.catch_up()
+        require(learner.data.split.pool, "There are no posts yet: add some")
+        if len(learner.questions.labels) < len(learner.data.split.pool):
+            learner.refit()
+        settings = learner.config["model"].get("init_args", {}) if encoder == "auto" else {"encoder": encoder}
+        _update(learner.ledger, story_encoder(settings, learner.data.language), claims, learner.data.language)
+        return Stories(learner.folder.path, learner.ledger, learner.data.title)
+
+
+def stories_of_run(folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Callable[[str], None]) -> Stories:
+    """Bring a folder's stories up to date. Its model and scores stay as they are."""
+    with folder.reading() as ledger:
+        has_posts = ledger.holds_posts and len(texts := pool_posts(ledger, 0, ledger.posts.count())["text"])
+        require(has_posts, f"{folder.path} holds no posts: run label or fit on it once, with its table")
+        if folder.is_in_use and ledger.story_encoder and claims is None and encoder == "auto":
+            say(f"{folder.path} is in use, so these are its stories as they stand.")
+            return Stories(folder.path, ledger, title_of(folder, ledger))
+    with folder.locked(), closing(folder.open_ledger()) as ledger:
+        given = ledger.config.get("data", {}).get("init_args", {}).get("language")
+        language, stored = given or detect_language(texts.tolist()), ledger.story_encoder
+        if encoder != "auto":
+            chosen = story_encoder({"encoder": encoder}, language)
+        elif stored and stored.name:
+            chosen = stored
+        elif not ledger.config or (ledger.model and ledger.model.stand_in):  # the page may have stopped early
+            chosen = story_encoder({"encoder": ledger.wanted_encoder or None}, language)
+        else:
+            chosen = story_encoder(ledger.config["model"].get("init_args", {}), language)
+        _update(ledger, chosen, claims, language)
+        return Stories(folder.path, ledger, title_of(folder, ledger))
+
+
+def title_of(folder: RunFolder, ledger: Ledger) -> str:
+    """Return the name of a run's posts."""
+    return ledger.data.name.removesuffix(", all posts") if ledger.data else folder.path.resolve().name
+
+
+def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
+    """Return the exact encoder that a model's settings name, so that the features which it has cached serve."""
+    if (name := settings.get("encoder", "auto")) is None:
+        return StoryEncoder(None)
+    exact = TextEncoder(encoder_for(language) if name == "auto" else name, settings.get("revision"), DEPTHS).frozen
+    return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), settings.get("encoder_precision", "auto"))
+
+
+def _update(ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str) -> None:
+    if claims is not None:
+        ledger.stories.replace_claims(claims)
+    StoryFinder(ledger, encoder).update()
+    if ledger.stories.claim_count():
+        finder = ClaimFinder(ledger, encoder.name, language)
+        while finder.update():
+            pass

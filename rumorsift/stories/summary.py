@@ -1,0 +1,128 @@
+"""What each story comes to. Every count includes a post's copies."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from rumorsift.store.details import shown_time
+from rumorsift.store.ledger import Ledger
+from rumorsift.store.scores import current_scores
+
+BINS, NAMED_AUTHORS = 24, 3
+HOUR, DAY = 3600, 86_400
+WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
+WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
+"""Growth is taken over the shortest window that holds this share of the posts, or this many."""
+MIN_RISING = 5
+CLAIM_SHARE = 1 / 3
+"""A story repeats a known claim if this share of its copies does, or its typical post."""
+DOUBT = 3
+"""Stories are ranked as if each had this many more posts that are no misinformation, so that one post is no lead."""
+ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], "growth": ["growth", "recent", "size"]}
+
+
+class Period(NamedTuple):
+    """When the posts start and end in seconds, and the name of the window at the end over which growth is taken."""
+
+    start: float
+    end: float
+    window: str
+
+
+def period_of(seconds: pd.Series) -> Period | None:
+    """Return the period of the posts that have a time. A few times that are far from the rest are left out."""
+    if not len(known := seconds.dropna()):
+        return None
+    low, high = known.quantile(0.02, "higher"), known.quantile(0.98, "lower")
+    reach = max(abs(high - low), DAY)
+    known = known[known.between(min(low, high) - reach, max(low, high) + reach)] if len(known) > 3 else known
+    start, end, enough = known.min(), known.max(), min(WINDOW_SHARE * len(known), WINDOW_POSTS)
+    # There must be a window before it to compare it with.
+    names = [name for name, length in WINDOWS.items() if 2 * length <= end - start] or [*WINDOWS][:1]
+    return Period(start, end, next((own for own in names if (known > end - WINDOWS[own]).sum() >= enough), names[-1]))
+
+
+def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> pd.DataFrame:
+    """Add to each row its ``story``, ``claim`` and ``label`` and, if it has none, the model's ``guess`` and ``chance``.
+
+    The chance is that of misinformation. Whatever is not known is missing.
+    """
+    posts, labels, positive = copies["post"], ledger.labels(), ledger.task and ledger.task.positive
+    scores = current_scores(folder, ledger).drop(list(labels), errors="ignore")
+    scores = scores.reindex(posts, columns=["predicted", f"p_{positive}"])
+    return copies.assign(
+        story=posts.map(stories).astype("Int64"),
+        claim=posts.map(ledger.stories.matches()).astype("str"),
+        label=posts.map(labels).astype("str"),
+        guess=scores["predicted"].astype("str").to_numpy(),
+        chance=scores[f"p_{positive}"].to_numpy(float),
+    )
+
+
+def summarise(rows: pd.DataFrame, typical: pd.Series, positive: str | None, period: Period | None) -> pd.DataFrame:
+    """Return a row for each story, the largest first, from ``described_rows`` and each story's typical post."""
+    rows = rows.dropna(subset="story").astype({"story": int})
+    is_found = rows["label"].eq(positive)
+    counts = {"size": 1, "labelled": rows["label"].notna(), "found": is_found, "scored": rows["chance"].notna()}
+    counts |= {"flagged": rows["guess"].eq(positive), "likelihood": rows["chance"].fillna(is_found.astype(float))}
+    table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
+    judged = table["labelled"] + table["scored"] if positive else 0
+    table["share"] = (table["found"] + table["flagged"]) / pd.Series(judged, table.index).replace(0, np.nan)
+    table["likelihood"] /= table["size"] + DOUBT
+    table["typical"] = typical
+    table = table.join([_authors(rows, table.index), _course(rows, table.index, period), _claims(rows, table)])
+    return in_order(table, "size")
+
+
+def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
+    """Sort stories by one of the ``ORDERS``."""
+    return table.sort_index().sort_values(ORDERS[order], ascending=False, kind="stable")
+
+
+def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
+    """Say a story's ``spread``, ``start``, ``growth`` and ``likelihood``. What is not known is an empty string."""
+    size, authors, words = story["size"], story["authors"], dict.fromkeys(("spread", "start", "growth", "likelihood"), "")
+    by = f" by {authors:,} author{'s' * (authors != 1)}" if authors else ""
+    words["spread"] = f"{size:,} post{'s' * (size != 1)}{by}."
+    if period and not pd.isna(story["began"]):
+        words["start"] = f"Began {shown_time(story['began'])}."
+        words["growth"] = f"{story['recent']:,} in the last {period.window}, after {story['before']:,} in the {period.window} before."
+    if not pd.isna(story["share"]):
+        parts = [f"{story['found']:,} of {story['labelled']:,} labelled"] * bool(story["labelled"])
+        parts += [f"{story['flagged']:,} of {story['scored']:,} by the model's guess"] * bool(story["scored"])
+        words["likelihood"] = f"{story['share']:.0%} {positive}: {', and '.join(parts)}."
+    return words
+
+
+def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
+    pairs = rows[rows["author"].ne("")].value_counts(["story", "author"]).reset_index()
+    names: dict[int, list[str]] = {story: [] for story in stories}
+    for story, author in pairs.groupby("story").head(NAMED_AUTHORS)[["story", "author"]].to_numpy():
+        names[story].append(author)
+    counts = pairs["story"].value_counts().reindex(stories, fill_value=0)
+    return pd.DataFrame({"authors": counts, "main_authors": list(names.values())}, stories)
+
+
+def _course(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
+    seconds, story = rows["seconds"], rows["story"]
+    start, end, window = (*period[:2], WINDOWS[period.window]) if period else (np.nan, np.nan, np.nan)
+    age = ((end - seconds) // window).where(seconds.between(start, end))
+    course = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
+    course = course.assign(growth=course["recent"] - course["before"], began=seconds.groupby(story).min())
+    is_new = (course["began"] > end - 2 * window) & (start < end - 2 * window)
+    course["rising"] = is_new & (course["recent"] >= np.maximum(MIN_RISING, 2 * course["before"]))
+    bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[age.notna()].astype(int)
+    timelines = np.zeros((len(stories), BINS if period else 0), int)
+    np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
+    return course.assign(timeline=timelines.tolist())
+
+
+def _claims(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
+    counts = rows.dropna(subset="claim").value_counts(["story", "claim"]).rename("repeats").reset_index()
+    best = counts.drop_duplicates("story").set_index("story").reindex(table.index)
+    of_typical = rows[rows["post"].eq(rows["story"].map(table["typical"]))].groupby("story")["claim"].first()
+    holds = (best["repeats"] >= CLAIM_SHARE * table["size"]) | best["claim"].eq(of_typical.reindex(table.index))
+    return pd.DataFrame({"claim": best["claim"].where(holds), "repeats": best["repeats"].where(holds, 0).astype(int)})
