@@ -5,9 +5,9 @@ import secrets
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, require
 
 LOOPBACK, PORT = "127.0.0.1", 8765
 KEPT = ".address"
@@ -21,6 +21,21 @@ class Address(NamedTuple):
 
     def __str__(self) -> str:
         return f"http://{LOOPBACK}:{self.port}/{self.secret}/"
+
+
+class PublicAddress(NamedTuple):
+    """Where colleagues reach the page through a proxy: its ``origin`` as a browser writes that, and its ``home``."""
+
+    origin: str
+    home: str
+
+    @classmethod
+    def of(cls, url: str) -> Self:
+        found = re.fullmatch(r"(?i)https://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?((?:/[\w.~-]+)*)/?", url, re.ASCII)
+        require(found, "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak")
+        assert found
+        origin = f"https://{found[1].lower()}{found[2] or ''}".removesuffix(":443")
+        return cls(origin, f"{origin}{found[3]}/")
 
 
 def listen(port: int) -> socket.socket:

@@ -1,38 +1,26 @@
-"""What the page shows and records. Nothing here waits for the model."""
+"""What people change on the page. Nothing here waits for the model."""
 
 import hashlib
-import json
 import os
 import threading
-import time
-from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import islice
-from pathlib import Path
 from typing import Any
-
-import pandas as pd
 
 from datamodules.corpora import Table
 from datamodules.errors import InputError, require
-from datamodules.labels import recognise
-from datamodules.tables.times import as_iso, read_times
+from datamodules.labels import MAX_CLASSES, find_class, label_key, none_keys, recognise
+from rumorsift.app.following import Following
 from rumorsift.app.refits import Refits
-from rumorsift.app.search import Search
-from rumorsift.app.table_file import TableFile
-from rumorsift.app.tabs import Change, Tabs
+from rumorsift.app.tabs import Change, Edit, Tabs
+from rumorsift.app.team import Team
+from rumorsift.app.views import DISPUTED, LONG_PREVIEW, View, as_sent
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.estimates import in_words
 from rumorsift.learner.questions import Questions
-from rumorsift.store.download import write_scores
-from rumorsift.store.scores import NO_SCORES
 
-PREVIEW, LONG_PREVIEW = 600, 100_000
-DOWNLOAD_WAIT_SECONDS = 300
-ABOUT = ("author", "time", "shares", "url")
 GONE = "That post is not in the pool"
+MAX_CLASS_NAME = 60
 
 
 class ConflictError(InputError):
@@ -40,38 +28,36 @@ class ConflictError(InputError):
 
 
 class Labelling:
-    """The page's side of a learner, which records answers and never fits. Callers hold ``lock``, but for ``download``.
+    """The page's side of a learner, which records answers and never fits. Callers hold ``lock``.
 
     Args:
         learner: The learner of a Table.
         refits: The process that fits on the same folder.
-        file: The table's file, if there is one to follow.
-        who: The person's name in the ledger.
+        files: The table's files, if there are any to follow.
+        team: The people who label.
     """
 
-    def __init__(self, learner: ActiveLearner, refits: Refits, file: TableFile | None, who: str) -> None:
+    def __init__(self, learner: ActiveLearner, refits: Refits, files: Following | None, team: Team) -> None:
         assert isinstance(learner.data, Table)
-        self.learner, self.refits, self.file, self.who = learner, refits, file, who
+        self.learner, self.refits, self.files, self.team = learner, refits, files, team
         self.table, self.folder, self.ledger, self.notes = learner.data, learner.folder, learner.ledger, learner.notes
         self.name = hashlib.sha256(os.fsencode(self.folder.path.resolve())).hexdigest()[:16]
         """Tells this run from a copy of its folder, which has the same address."""
-        self.lock, self.tabs = threading.Lock(), Tabs(self.folder.path)
-        self._asks_positive = not self.table.names_positive and recognise(self.table.classes) is None
-        self._closed, self._search = threading.Event(), Search()
+        self.lock, self.tabs, self._closed = threading.Lock(), Tabs(self.folder.path), threading.Event()
+        self.asks_positive = not self.table.names_positive and recognise(self.table.classes) is None
 
     @property
     def questions(self) -> Questions:
         return self.learner.questions
 
-    @property
-    def texts(self) -> pd.Series:
-        return self.table.posts["text"]
+    def view(self, who: str) -> View:
+        return View(self.ledger, self.team, who)
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        """Follow the table's file, and end the refits afterwards."""
-        if self.file:
-            threading.Thread(target=self.file.follow, args=(self._take, self._closed), daemon=True).start()
+        """Follow the table's files, and end the refits afterwards."""
+        if self.files:
+            threading.Thread(target=self.files.follow, args=(self._take, self._closed), daemon=True).start()
         try:
             yield
         finally:
@@ -79,146 +65,115 @@ class Labelling:
                 self._closed.set()
                 self.refits.stop()
 
-    def next_post(self, tab: str) -> dict[str, Any] | None:
-        """Return a post that no other tab is showing."""
-        id_ = self.questions.next_post(self.tabs.taken(tab))
-        self.tabs.show(tab, id_)
-        return None if id_ is None else self._asked(id_)
+    def next_post(self, who: str, tab: str) -> dict[str, Any] | None:
+        """Return a post that no other tab is showing: one that waits for a second label, or else a new one."""
+        taken, members = self.tabs.taken(tab), self.questions.members
+        seconds = (id_ for id_ in self.team.second_posts(self.ledger, who) if id_ in members and id_ not in taken)
+        self.tabs.show(tab, id_ := next(seconds, None) or self.questions.next_post(taken))
+        return None if id_ is None else self.view(who).posts([id_], LONG_PREVIEW)[0]
 
-    def answer(self, change: Change) -> None:
-        """Give a post the answer ``["label", name]`` or ``["skip"]``. A repeat is harmless."""
-        id_, after = change.id, change.after
-        require(id_ in self.questions.members, GONE)
+    def answer(self, who: str, tab: str, before: Mapping[str, list[str]], after: list[str], sought: bool) -> None:
+        """Give posts the answer ``["label", name]`` or ``["skip"]``, all or none. A repeat is harmless.
+
+        ``before`` has what the tab believes that each post's answer is.
+        """
+        require(before and before.keys() <= self.questions.members, GONE)
         require(after == ["skip"] or (len(after) == 2 and after[0] == "label"), "That is not an answer")
-        if (standing := self._standing(id_)) == after:
-            return
-        if standing != change.before:
-            raise ConflictError(f"That post's answer had become {(standing or ['none'])[-1]} elsewhere, which stands")
-        self._record(id_, after, change.sought)
-        self.tabs.remember(change)
+        seen, people, edits = self.view(who).answers(list(before)), self.ledger.answers_by_person(), []
+        for id_, believed in before.items():
+            own = as_sent(people.get(id_, {}).get(who))
+            # An answer to a post that seemed to have none is the person's own opinion, whatever others have said.
+            blind = not believed and not own and bool(people.get(id_))
+            if not blind and (seen[id_] == after or (own == after and not believed)):
+                continue
+            if not blind and seen[id_] != believed:
+                which = "That post's answer" if len(before) == 1 else "Nothing was labelled, as one post's answer"
+                raise ConflictError(f"{which} had become {(seen[id_] or ['none'])[-1]} elsewhere, which stands")
+            edits.append(Edit(id_, after, own if seen[id_] in (own, DISPUTED) else [], seen[id_] == DISPUTED, blind))
+        if edits:
+            answers = {edit.id: _label_of(after) for edit in edits}
+            self.questions.record(answers, who, sought, blind=[edit.id for edit in edits if edit.blind])
+            self.tabs.remember(Change(tab, edits, sought))
 
-    def undo(self, tab: str) -> dict[str, Any]:
-        """Take back this tab's last change, and return its post. One that is left with no answer goes to the tab."""
+    def confirm(self, who: str, id_: str, label: str) -> None:
+        """Give a post the label that it has once more, so that it is no longer doubted."""
+        if self.view(who).answers([id_])[id_] != ["label", label]:
+            raise ConflictError("That post's answer has been changed elsewhere")
+        self.questions.record({id_: label}, who)
+
+    def undo(self, who: str, tab: str) -> list[dict[str, Any]]:
+        """Take back this tab's last change, and return its posts. A single one that is left open goes to the tab."""
         if not (change := self.tabs.last_change(tab)):
             raise InputError("This tab has nothing to undo. Any answer can be changed in the history.")
-        if change.id not in self.questions.members:
-            self.tabs.forget(change)
-            raise InputError(GONE)
-        if self.tabs.is_overtaken(change) or self._standing(change.id) != change.after:
+        people, overruled = self.ledger.answers_by_person(), self.tabs.overruled(change)
+        edits = [edit for edit in change.edits if edit.id in self.questions.members and edit.id not in overruled]
+        edits = [edit for edit in edits if as_sent(people.get(edit.id, {}).get(who)) == edit.after]
+        if not edits:
             self.tabs.forget(change)
             raise ConflictError("That answer has since been changed elsewhere, so it was not undone")
-        if change.before:
-            self._record(change.id, change.before, change.sought)
-        else:
-            self.ledger.undo([change.id], self.who)
-            self.tabs.show(tab, change.id)
+        restored = {
+            edit.id: people[edit.id][who]._replace(label=_label_of(edit.restore), blind=edit.was_disputed)
+            for edit in edits
+            if edit.restore
+        }
+        with self.ledger.transaction():
+            self.ledger.add_answers({edit.id: people[edit.id][who] for edit in edits if not edit.restore}, undo=True)
+            self.ledger.add_answers(restored)
         self.tabs.forget(change)
-        return self._asked(change.id) | {"sought": change.sought}
+        posts = self.view(who).posts([edit.id for edit in edits], LONG_PREVIEW if len(edits) == 1 else 0)
+        is_asked = len(change.edits) == 1 and not posts[0]["answer"] and posts[0]["id"] not in self.tabs.taken(tab)
+        if is_asked:
+            self.tabs.show(tab, posts[0]["id"])
+        return [post | {"sought": change.sought, "asked": is_asked} for post in posts]
+
+    def note(self, who: str, id_: str, text: str) -> dict[str, Any]:
+        """Replace the person's note on a post, and return the post."""
+        require(id_ in self.questions.members, GONE)
+        self.ledger.save_post_note(id_, who, text.strip().encode(errors="replace").decode())
+        return self.view(who).posts([id_], 0)[0]
+
+    def choose_aim(self, name: str) -> None:
+        """Have the picks look for new ``stories``, or teach the ``model``."""
+        require(name in ("stories", "model"), "That is not an aim")
+        require(name == "model" or self.table.positive, "Say first which class is misinformation")
+        self.ledger.seeks_stories = name == "stories"
 
     def choose_positive(self, name: str) -> None:
         require(name in self.questions.classes, f"{name} is not one of the classes")
-        require(self._asks_positive, "Give that class as --data.positive")
-        if (task := self.ledger.task) and name != task.positive:
-            with self.ledger.transaction():
-                self.ledger.task, self.ledger.leads = replace(task, positive=name), []
-            self.learner.catch_up()
+        require(self.asks_positive, "Give that class as --data.positive")
+        self._change_task(self.ledger.added_classes, positive=name)
 
-    def text(self, id_: str) -> str:
-        require(id_ in self.questions.members, GONE)
-        return self.texts[id_]
+    def add_class(self, name: str) -> None:
+        classes, name = list(self.questions.classes), " ".join(name.split())
+        is_name = name.isprintable() and len(name) <= MAX_CLASS_NAME and "," not in name
+        require(is_name, f"A class's name has up to {MAX_CLASS_NAME} characters, and no comma")
+        require(label_key(name) not in none_keys(classes), f"{name!r} means no label, so it cannot be a class")
+        require(not find_class(name, classes), f"There is a class {find_class(name, classes)} already")
+        require(len(classes) < MAX_CLASSES, f"There can be no more than {MAX_CLASSES:,} classes")
+        self._change_task([*self.ledger.added_classes, name], classes=[*classes, name])
 
-    def answers(self, ids: Iterable[str]) -> list[tuple[str, list[str]]]:
-        """Return what stands for each of the posts that a tab lists."""
-        return [(id_, self._standing(id_)) for id_ in ids]
+    def remove_class(self, name: str) -> None:
+        added, people = self.ledger.added_classes, self.ledger.answers_by_person()
+        require(name in added and name != self.table.positive, "Only a class that was added here can be removed")
+        in_use = {answer.label for own in people.values() for answer in own.values()}
+        require(name not in in_use, f"Some posts have the label {name}: change those first")
+        classes = [own for own in self.questions.classes if own != name]
+        self._change_task([own for own in added if own != name], classes=classes)
 
-    def search(self, words: str, count: int) -> dict[str, Any]:
-        """Return the posts that hold all the words, those with no answer first."""
-        found = (id_ for id_ in self._search.find(self.texts, words) if id_ in self.questions.members)
-        ids = sorted(found, key=self.ledger.answers().__contains__)
-        return {"count": len(ids), "posts": [self._post(id_) for id_ in ids[:count]]}
+    def _change_task(self, added: list[str], **changes: Any) -> None:
+        assert (task := self.ledger.task)
+        with self.ledger.transaction():
+            self.ledger.task, self.ledger.added_classes = replace(task, **changes), added
+        self.learner.catch_up()
 
-    def history(self, count: int) -> dict[str, Any]:
-        answers = self.questions.answers
-        return {"count": len(answers), "posts": [self._post(id_) for id_ in islice(reversed(answers), count)]}
-
-    def status(self) -> dict[str, Any]:
-        """Return the progress, the estimates and the likeliest misinformation."""
-        questions, answers, labels = self.questions, self.questions.answers, self.questions.labels
-        last = self._last_round() if labels or self.learner.can_score(labels) else None
-        given = Counter(labels.values())
-        return {
-            "run": self.name,
-            "title": self.table.title,
-            "classes": [[name, given[name]] for name in questions.classes],
-            "positive": self.table.positive,
-            "asks_positive": self._asks_positive,
-            "posts": len(questions.pool),
-            "labelled": len(labels),
-            "skipped": len(answers) - len(labels),
-            "fresh_wanted": sum(questions.fresh_labels_wanted().values()),
-            "estimate": in_words(last or {}) if len(labels) < len(questions.pool) else "",
-            "settled": bool(last and questions.settled()),
-            "learnt": last["labels"] if last else 0,
-            "model": self.refits.news(),
-            "trouble": self.file.trouble if self.file else "",
-            "notes": self.notes,
-            "leads": self._leads() if last else [],
-        }
-
-    def download(self, name: str) -> Path:
-        """Wait until the model has learnt the answers so far, and write every row's score to that file."""
-        started = time.time()
-        with self.lock:
-            require(self.learner.can_score(self.questions.labels), NO_SCORES)
-            if not self.refits.is_alive():
-                self.refits.start()
-        while (status := self.refits.status).caught_up_at.value < started:
-            with self.lock:
-                require(self.refits.is_alive() and status.stalled_at.value < started, self.refits.news())
-            waited = time.time() - started
-            require(waited < DOWNLOAD_WAIT_SECONDS, "The model is still learning: try again in a few minutes")
-            time.sleep(0.1)
-        with self.folder.reading() as ledger:
-            return write_scores(self.folder.path, ledger, name)
-
-    def _take(self, table: Table) -> None:
+    def _take(self, table: Table, is_whole: bool) -> None:
         with self.lock:
             if not self._closed.is_set():
-                taken = self.learner.take(table, is_whole=True)
-                self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
+                taken = self.learner.take(table, is_whole)
+                if is_whole:
+                    self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
                 self.learner.catch_up()
 
-    def _last_round(self) -> dict[str, Any] | None:
-        """Return the last round's figures, unless they are of another misinformation class than the present one."""
-        last = self.ledger.last_round()
-        return last if last and last.get("positive", "") == self.table.positive else None
 
-    def _record(self, id_: str, answer: list[str], sought: bool) -> None:
-        self.questions.record({id_: answer[1] if len(answer) == 2 else None}, self.who, sought)
-
-    def _leads(self) -> list[dict[str, Any]]:
-        answers, members, leads = self.ledger.answers(), self.questions.members, []
-        for lead in self.ledger.leads:
-            if group := [id_ for id_ in lead.group if id_ in members and id_ not in answers]:
-                reasons = [self._post(id_) for id_ in lead.nearest if id_ in members and id_ in answers]
-                alike = {"alike": [self._post(id_) for id_ in group[1:6]], "more": max(0, len(group) - 6)}
-                leads.append(self._post(group[0]) | alike | {"score": lead.group[group[0]], "reasons": reasons})
-        return leads
-
-    def _standing(self, id_: str) -> list[str]:
-        answer = self.ledger.answers().get(id_)
-        return [] if answer is None else ["skip"] if answer.label is None else ["label", answer.label]
-
-    def _asked(self, id_: str) -> dict[str, Any]:
-        """Return the post to label, with what its row says of its author, time, shares and address."""
-        about = {}
-        if row := self.ledger.posts.shown_row(id_, self.texts[id_]):
-            cells, places = json.loads(row.cells), self.ledger.roles.get(row.header, {})
-            about = {role: cells[places[role]].strip()[:2000] for role in ABOUT if role in places}
-        if about.get("time", "").isdecimal():  # a count of seconds says nothing to a person
-            about["time"] = as_iso(read_times(pd.Series([about["time"]]))[0]).iloc[0]
-        return self._post(id_, LONG_PREVIEW) | {"about": about}
-
-    def _post(self, id_: str, length: int = PREVIEW) -> dict[str, Any]:
-        text = self.texts[id_]
-        return {"id": id_, "text": text[:length], "cut": len(text) > length, "answer": self._standing(id_)}
+def _label_of(answer: list[str]) -> str | None:
+    return answer[1] if len(answer) == 2 else None

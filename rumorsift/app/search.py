@@ -1,7 +1,8 @@
-"""Finding posts by their words, however those are typed."""
+"""Finding posts by their words and authors, however those are typed."""
 
 import re
 import unicodedata
+from functools import lru_cache
 
 import pandas as pd
 
@@ -23,19 +24,26 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", IGNORED.sub("", apart))
 
 
+@lru_cache(2**18)
+def _folded_name(name: str) -> str:
+    return f"@{folded(name)}"  # as people type it, whether or not the table has the mark
+
+
 class Search:
     """Searches texts, and folds each only once."""
 
     def __init__(self) -> None:
         self._texts = self._folded = pd.Series(dtype="str")
 
-    def find(self, texts: pd.Series, words: str) -> list[str]:
-        """Return the ids of the texts that hold all the words."""
+    def find(self, texts: pd.Series, copies: pd.DataFrame, words: str) -> list[str]:
+        """Return the ids of the posts that hold each word, in their text or in the ``author`` of one of their copies."""
         if not texts.equals(self._texts):
             known = dict(zip(self._texts.tolist(), self._folded.tolist(), strict=True))
             each = [known.get(text) or folded(text) for text in texts.tolist()]
             self._texts, self._folded = texts, pd.Series(each, texts.index, dtype="str")
-        found = self._folded
+        found, names = self._folded, {name: _folded_name(name) for name in copies["author"].unique().tolist() if name}
         for word in folded(words).split():
-            found = found[found.str.contains(word, regex=False)]
+            authors = [name for name, own in names.items() if word in own]
+            is_author = found.index.isin(copies.loc[copies["author"].isin(authors), "post"])
+            found = found[found.str.contains(word, regex=False) | is_author]
         return found.index.tolist()

@@ -10,16 +10,32 @@ from typing import NamedTuple
 KEPT = ".tabs.json"
 LEASE_SECONDS = 90
 """A tab that has been silent this long gives its post back."""
-MAX_CHANGES = 1000
+MAX_EDITS = 2000
+
+
+class Edit(NamedTuple):
+    """What a tab did to one post's answer.
+
+    Attributes:
+        id: The post.
+        after: The answer that it gave, as ``["label", name]`` or ``["skip"]``.
+        restore: The person's own answer that an undo brings back, or an empty list if it only takes this one away.
+        was_disputed: Whether people disagreed on the post before.
+        blind: Whether the person had not seen other people's answers.
+    """
+
+    id: str
+    after: list[str]
+    restore: list[str]
+    was_disputed: bool
+    blind: bool
 
 
 class Change(NamedTuple):
-    """A post's answer before and after a tab changed it, and whether the person had chosen that post."""
+    """The edits that one undo takes back, and whether the person had chosen those posts."""
 
     tab: str
-    id: str
-    before: list[str]
-    after: list[str]
+    edits: list[Edit]
     sought: bool
 
 
@@ -29,11 +45,11 @@ class Tabs:
     def __init__(self, folder: Path) -> None:
         self._path = folder / KEPT
         self._leases: dict[str, tuple[str, float]] = {}
-        self._changes: deque[Change] = deque(maxlen=MAX_CHANGES)
+        self._changes = deque[Change]()
         with suppress(OSError, ValueError, TypeError):
             shown, changes = json.loads(self._path.read_bytes())
             self._leases = {id_: (tab, time.monotonic()) for id_, tab in dict(shown).items()}
-            self._changes.extend(Change(*change) for change in changes)
+            self._changes.extend(Change(tab, [Edit(*own) for own in edits], sought) for tab, edits, sought in changes)
 
     def taken(self, tab: str) -> set[str]:
         """Return the posts that other tabs show."""
@@ -60,16 +76,24 @@ class Tabs:
     def last_change(self, tab: str) -> Change | None:
         return next((change for change in reversed(self._changes) if change.tab == tab), None)
 
-    def is_overtaken(self, change: Change) -> bool:
-        """Return whether the post has been changed again since, even if back to the same answer."""
-        return next(other for other in reversed(self._changes) if other.id == change.id) is not change
+    def overruled(self, change: Change) -> set[str]:
+        """Return the posts that have been changed since, even if back to the same answer. A blind one overrules none."""
+        found = set[str]()
+        for later in reversed(self._changes):
+            if later is change:
+                break
+            found |= {edit.id for edit in later.edits if not edit.blind}
+        return found
 
     def remember(self, change: Change) -> None:
         self._changes.append(change)
+        excess = sum(len(own.edits) for own in self._changes) - MAX_EDITS
+        while excess > 0 and len(self._changes) > 1:
+            excess -= len(self._changes.popleft().edits)
         self._save()
 
     def forget(self, change: Change) -> None:
-        self._changes = deque((other for other in self._changes if other is not change), MAX_CHANGES)
+        self._changes = deque(other for other in self._changes if other is not change)
         self._save()
 
     def _save(self) -> None:

@@ -1,8 +1,9 @@
 """``lightning label``."""
 
 import argparse
-import json
 import socket
+import sys
+import time
 from collections.abc import Mapping
 from contextlib import nullcontext
 from functools import partial
@@ -14,70 +15,93 @@ import uvicorn
 from datamodules.corpora import Table
 from datamodules.errors import require
 from lightning_modules import KernelDetector
-from rumorsift.app.address import PORT, keep_address, listen, listen_again
+from rumorsift.app.address import LOOPBACK, PORT, PublicAddress, keep_address, listen, listen_again
+from rumorsift.app.following import Following
 from rumorsift.app.labelling import Labelling
+from rumorsift.app.links import Links
 from rumorsift.app.refits import Refits
 from rumorsift.app.server import make_app
-from rumorsift.app.table_file import TableFile
-from rumorsift.cli.init import packaged_configs
-from rumorsift.cli.settings import Settings
+from rumorsift.app.team import OVERLAP, Team
+from rumorsift.cli.own_table import OwnTable, new_parser, parse_own_table
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.store.claims import Claim
 from rumorsift.store.folder import RunFolder, folder_for_table, recall_run
-from rumorsift.store.answers import THE_TABLE
-from rumorsift.store.ledger import LEDGER
+from rumorsift.stories.claims import read_claims
+
+SWITCH_SECONDS = 0.0005
+"""An answer gives up the interpreter at each call of SQLite, and would wait 5 ms each time while posts are read."""
 
 
 def label(arguments: list[str]) -> None:
-    """Open the labelling page on a file of posts or a run's folder. It takes fit's options, such as --data.classes."""
-    parser = argparse.ArgumentParser(prog="lightning label", description=label.__doc__, allow_abbrev=False)
-    parser.add_argument(
-        "files", metavar="FILE_OR_RUN", nargs="+", help="files or a folder of posts, or a run's, before any option"
-    )
+    """Open the labelling page on files of posts or a run's folder. It takes fit's options, such as --data.classes."""
+    options, _, settings, table = given = parse_own_table(_parser(), arguments)
+    require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
+    folder = RunFolder(options.run_dir or folder_for_table(table, Path("runs")), *table.paths)
+    if options.withdraw:
+        Links(folder.path).withdraw(options.withdraw)
+        return say(f"The link of {options.withdraw} no longer works. Their answers stay.")
+    require(not (options.team and options.who), "Give --team or --who, not both")
+    names = [name.strip() for name in options.team.split(",")] if options.team else [options.who or "page"]
+    team, public = Team(names, options.overlap), options.public_url and PublicAddress.of(options.public_url)
+    claims = read_claims(options.claims, say) if options.claims else None
+    recall_run(table, folder.path, Path("runs"))
+
+    port = PORT if public and options.port is None else options.port  # a proxy cannot follow it to another
+    with nullcontext() if port is None else listen(port) as chosen:  # first, so as to fail at once
+        _wait_for_posts(table)
+        files = Following(table) if table.has_posts else None
+        assert table.contents  # read before there is a folder, which a bad file should not leave behind
+        with folder.locked():
+            labelling = _labelling(given, files, folder, team, claims)
+            with labelling.running(), chosen or listen_again(folder.path) as listener:
+                _serve(labelling, listener, bool(options.team), public)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = new_parser("label", label.__doc__)
+    parser.add_argument("--run_dir", help="where the labels are kept (default: runs/<the file's name>-<hash>)")
     parser.add_argument(
         "--port", type=int, help=f"by default the last one used, at first {PORT}, or any free one if that is taken"
     )
-    parser.add_argument("--who", default="page", help="your name in the ledger")
-    parser.add_argument("--run_dir", help="where the labels are kept (default: runs/<the file's name>-<hash>)")
-    options, others = parser.parse_known_args(arguments)
-    first, *more = options.files
-    require(not others or arguments.index(first) <= arguments.index(others[0]), "Give the file before the options")
-    require(options.who != THE_TABLE, f"--who cannot be {THE_TABLE}, which stands for the table's own labels")
-    is_run = (Path(first).expanduser() / LEDGER).exists()
-    require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
-    require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
-    source = [] if is_run else [f"--data.path={json.dumps(options.files, ensure_ascii=False) if more else first}"]
-    settings = Settings([f"--config={packaged_configs() / 'table.yaml'}", *others, *source], "label")
-    require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
-    require(isinstance(table := settings.build("data"), Table), "The page labels a table: leave --data out")
-    table.seed, table.follows_seed = settings.seed, False
-    file = TableFile(table) if table.has_posts else None
-    run_dir = first if is_run else options.run_dir or settings.config.run_dir
-    folder = RunFolder(run_dir or folder_for_table(table, Path("runs")), *table.paths)
-    recall_run(table, folder.path, Path("runs"))
+    parser.add_argument("--who", help="your name in the ledger (default: page)")
+    parser.add_argument("--team", metavar="NAME1,NAME2", help="the people who label, each of whom gets a private link")
+    parser.add_argument(
+        "--overlap", type=float, default=OVERLAP, help=f"the share that a second person labels too (default: {OVERLAP})"
+    )
+    parser.add_argument("--withdraw", metavar="NAME", help="end that person's link, even while the page runs, and exit")
+    parser.add_argument("--public-url", metavar="URL", help="the https address of a reverse proxy in front of the page")
+    return parser
 
-    with nullcontext() if options.port is None else listen(options.port) as chosen:  # first, so as to fail at once
-        assert table.contents  # read before there is a folder, which a bad file should not leave behind
-        with folder.locked():
-            names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
-            labelling = _labelling(settings, table, file, folder, options.who, names_strategy)
-            with labelling.running(), chosen or listen_again(folder.path) as listener:
-                _serve(labelling, listener)
+
+def _wait_for_posts(table: Table) -> None:
+    """Wait while the table is a folder with nothing in it, as it is until a collector has found a post."""
+    if table.files and all(Path(name).expanduser().is_dir() for name in table.files) and not Following(table).size:
+        say(f"Waiting for the first posts in {table.title}. Ctrl+C stops.")
+        sizes = [0, 0]
+        while not sizes[-1] or (sizes[-1] != sizes[-2] and not Following(table).has_lines):
+            time.sleep(1)
+            sizes = [sizes[-1], Following(table).size]
 
 
 def _labelling(
-    settings: Settings, table: Table, file: TableFile | None, folder: RunFolder, who: str, names_strategy: bool
+    given: OwnTable, files: Following | None, folder: RunFolder, team: Team, claims: list[Claim] | None
 ) -> Labelling:
+    _, others, settings, table = given
     active, model = settings.build("active"), settings.config.model.init_args.as_dict()
     wording_alone: dict[str, Any] = model | {"encoder": None}
     shares = {"audit": active.audit, "settle": active.settle}
     # This one never fits, so its model needs no encoder.
     learner = ActiveLearner(KernelDetector(**wording_alone), table, run_dir=folder, say=say, **shares)
     require(learner.data.split.pool, f"{folder.path} holds no posts: give its table, with this as --run_dir")
+    learner.ledger.wanted_encoder = model["encoder"] or ""
+    if claims:
+        learner.ledger.stories.replace_claims(claims)
     make = partial(_learner, table.with_posts(None), folder.path, settings.config.trainer.accelerator, **shares)
     stand_in = partial(make, wording_alone, None) if model["encoder"] else None
+    names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
     strategy = active.strategy if names_strategy else None  # the learner knows which default its folder has
-    return Labelling(learner, Refits(partial(make, model, strategy), stand_in), file, who)
+    return Labelling(learner, Refits(partial(make, model, strategy), stand_in), files, team)
 
 
 def _learner(
@@ -98,13 +122,22 @@ def _learner(
     return learner
 
 
-def _serve(labelling: Labelling, listener: socket.socket) -> None:
+def _serve(labelling: Labelling, listener: socket.socket, is_team: bool, public: PublicAddress | None) -> None:
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms for its last packet
-    address = keep_address(labelling.folder.path, listener)
-    say(f"Each answer is saved at once, in {labelling.folder.path}. Ctrl+C stops, and the same command goes on.")
-    say("Keep this address to yourself: whoever has it can read the posts and change the labels.")
-    say(f"Open {address}")
-    app = make_app(labelling, address.secret)
-    uvicorn.Server(uvicorn.Config(app, log_level="error", server_header=False, timeout_graceful_shutdown=1)).run(
-        [listener]
-    )
+    folder, names = labelling.folder.path, labelling.team.names
+    address = keep_address(folder, listener)
+    links = Links(folder, None if is_team else {names[0]: address.secret})
+    home = public.home if public else f"http://{LOOPBACK}:{address.port}/"
+    say(f"Each answer is saved at once, in {folder}. Ctrl+C stops, and the same command goes on.")
+    if public:
+        say(f"The proxy at {home} must pass requests on to http://{LOOPBACK}:{address.port}/.")
+    if is_team:
+        links.give(names)
+        say("Send each person their own link alone: whoever has one can read the posts and label in that name.")
+        say("\n".join(f"{name}: {home}{secret}/" for name, secret in links.secrets().items()))
+    else:
+        say("Keep this address to yourself: whoever has it can read the posts and change the labels.")
+        say(f"Open {home}{address.secret}/")
+    sys.setswitchinterval(SWITCH_SECONDS)
+    settings = {"log_level": "error", "server_header": False, "timeout_graceful_shutdown": 1}
+    uvicorn.Server(uvicorn.Config(make_app(labelling, links, public), **settings)).run([listener])  # type: ignore[arg-type]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from lightning_modules import PostClassifier
 from lightning_modules.fitting import interruptible, quiet
 from rumorsift import console
 from rumorsift.energy import Energy
+from rumorsift.learner.agreement import Agreement, agreement_of
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.estimates import in_words
 from rumorsift.learner.round import Round
@@ -93,8 +95,11 @@ class ActiveLearner(LearnerState):
                 self.fit(self._count)
             return self.ledger.posts.as_table((questions.picks() or questions.draw(self._count))[:count])
 
-    def teach(self, answers: Mapping[Any, Any] | pd.Series, who: str = "me") -> None:
-        """Save a person's labels by id, all or none. None skips a post, and a later answer corrects an earlier one."""
+    def teach(self, answers: Mapping[Any, Any] | pd.Series, who: str = "me", blind: bool = False) -> None:
+        """Save a person's labels by id, all or none. None skips a post, and a later answer corrects an earlier one.
+
+        ``blind`` says that the person has not seen other people's answers. Where they differ, neither is learnt.
+        """
         require(who and who != THE_TABLE, f"who must name a person, and cannot be {who!r}")
         require(isinstance(answers, Mapping | pd.Series), 'Give the answers by id, as in {"17": "fake"}')
         with self.folder.locked():
@@ -116,7 +121,7 @@ class ActiveLearner(LearnerState):
             judged = {
                 post for post in skips if any(own.label for name, own in people.get(post, {}).items() if name != who)
             }
-            self.questions.record({post: label for post, label in labels.items() if post not in judged}, who)
+            self.questions.record({post: label for post, label in labels.items() if post not in judged}, who, blind=labels if blind else ())
             self.ledger.undo(judged, who)
 
     def undo(self, ids: Any, who: str = "me") -> None:
@@ -152,6 +157,15 @@ class ActiveLearner(LearnerState):
         self.prepare()
         return Detector(self.model, self.model.device).embed(texts, times)
 
+    def explain(self, text: str, time: str | None = None) -> pd.DataFrame:
+        """Return how each word moves a text's score, as ``Detector.explain`` does."""
+        return self._current_detector().explain(text, time)
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Where its fits run."""
+        return self.new_trainer().strategy.root_device
+
     @property
     def answers(self) -> pd.DataFrame:
         """Each person's own answer for each post: ``who``, and ``label``, which is missing for a skip."""
@@ -159,6 +173,16 @@ class ActiveLearner(LearnerState):
         rows = [(post, who, answer.label) for post, own in people.items() for who, answer in own.items()]
         table = pd.DataFrame(rows, columns=["post", "who", "label"], dtype="str")
         return table.set_axis(self.ledger.posts.as_table(table.pop("post").tolist()).index)
+
+    @property
+    def disagreements(self) -> pd.DataFrame:
+        """The ``answers`` for the posts that are not learnt until someone settles them, by a ``teach`` that is not blind."""
+        disputed = self.ledger.posts.as_table(list(self.ledger.disputes())).index
+        return (answers := self.answers)[answers.index.isin(disputed)]
+
+    def agreement(self) -> Agreement:
+        """Return how well people agreed on the posts that they labelled without sight of each other's answers."""
+        return agreement_of(self.ledger.first_opinions())
 
     def estimate(self) -> str:
         """Say how far the unlabelled posts' scores can be trusted."""

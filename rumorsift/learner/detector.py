@@ -1,6 +1,8 @@
 """A trained model, outside the loop."""
 
 import logging
+import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
@@ -8,11 +10,13 @@ from typing import Self
 import numpy as np
 import pandas as pd
 import torch
+from scipy.special import logit
 from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column
 from datamodules.errors import require
 from datamodules.features.extraction import Extractor
+from datamodules.links import UNSPACED
 from datamodules.randomness import reseed
 from datamodules.ranks import Ranks
 from datamodules.tables.times import parse_times
@@ -28,6 +32,8 @@ log = logging.getLogger(__name__)
 
 CHUNK = 4096
 """Texts whose features are held at once."""
+EXPLAINED_CHARACTERS, EXPLAINED_PIECES = 600, 40
+WORD = re.compile(rf"\s*(?:[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+)")
 
 
 class Detector:
@@ -77,6 +83,27 @@ class Detector:
         """Return the model's vectors for these texts, ``[N, D]``."""
         require("embeddings" in self.model.supplies, f"This {type(self.model).__name__} has no vectors for its posts")
         return self._signal("embeddings", *self._checked(texts, times)).numpy()
+
+    def explain(self, text: str, time: str | None = None) -> pd.DataFrame:
+        """Return the pieces of a text's opening as ``words``, each with its ``effect`` on the log odds of one class.
+
+        An effect is how far those fall when the piece is left out, beyond what they do for a typical piece. The class
+        is misinformation, or else the predicted one. ``attrs`` has its ``name``, and the text's ``probability`` of it.
+        """
+        self._checked([text], [time] if time else None)
+        words = WORD.findall(text[:EXPLAINED_CHARACTERS])
+        size = math.ceil(len(words) / EXPLAINED_PIECES) or 1
+        pieces = ["".join(words[start : start + size]) for start in range(0, len(words), size)]
+        rest = text[len("".join(pieces)) :]
+        shorter = ["".join([*pieces[:at], *pieces[at + 1 :], rest]).strip() or "." for at in range(len(pieces))]
+        scores = self.predict([text, *shorter], [time] * (1 + len(pieces)) if time else None)
+        name = self.model.task.positive or scores["predicted"][0]
+        odds = logit(scores[f"p_{name}"].to_numpy(float).clip(1e-6, 1 - 1e-6))
+        effects = odds[0] - odds[1:]
+        # Any shorter text gains the whole one as a neighbour, if that is in the pool.
+        table = pd.DataFrame({"words": pieces, "effect": effects - (np.median(effects) if len(effects) > 3 else 0)})
+        table.attrs = {"name": name, "probability": float(scores[f"p_{name}"][0])}
+        return table
 
     def score(self, texts: Sequence[str], seconds: Sequence[float] | None) -> pd.DataFrame:
         """Do as ``predict``, with times as seconds since 1970."""

@@ -119,6 +119,11 @@ class StoredPosts:
         """Return the post that each of these rows' ids names."""
         return {row.id: row.post for row in self.find_rows("id", ids) if row.post}
 
+    def copies(self, ids: Iterable[str]) -> dict[str, int]:
+        """Return how many rows each of these posts has."""
+        counts = "SELECT post, count(*) FROM rows WHERE post IN (SELECT value FROM json_each(?)) GROUP BY post"
+        return dict(self._database.execute(counts, (json.dumps(list(ids)),)).fetchall())
+
     def shown_row(self, id_: str, text: str) -> Row | None:
         """Return the row of the copy of a post that people are shown, given its text."""
         query = "SELECT * FROM rows WHERE post = ? ORDER BY links = ? DESC, id = post DESC, place LIMIT 1"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 
 from datamodules.corpora.table import Source, Table
 from datamodules.errors import require
@@ -22,6 +23,7 @@ from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.claims import read_claims
+from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
 
@@ -58,7 +60,7 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
         if len(learner.questions.labels) < len(learner.data.split.pool):
             learner.refit()
         settings = learner.config["model"].get("init_args", {}) if encoder == "auto" else {"encoder": encoder}
-        _update(learner.ledger, story_encoder(settings, learner.data.language), claims, learner.data.language)
+        _update(learner.ledger, story_encoder(settings, learner.data.language), claims, learner.data.language, learner.device)
         return Stories(learner.folder.path, learner.ledger, learner.data.title)
 
 
@@ -81,7 +83,7 @@ def stories_of_run(folder: RunFolder, claims: list[Claim] | None, encoder: str |
             chosen = story_encoder({"encoder": ledger.wanted_encoder or None}, language)
         else:
             chosen = story_encoder(ledger.config["model"].get("init_args", {}), language)
-        _update(ledger, chosen, claims, language)
+        _update(ledger, chosen, claims, language, torch.device("cpu"))
         return Stories(folder.path, ledger, title_of(folder, ledger))
 
 
@@ -98,10 +100,10 @@ def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
     return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), settings.get("encoder_precision", "auto"))
 
 
-def _update(ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str) -> None:
+def _update(ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str, device: torch.device) -> None:
     if claims is not None:
         ledger.stories.replace_claims(claims)
-    StoryFinder(ledger, encoder).update()
+    StoryFinder(ledger, encoder, Copies(ledger), device).update()
     if ledger.stories.claim_count():
         finder = ClaimFinder(ledger, encoder.name, language)
         while finder.update():

@@ -21,45 +21,43 @@ class StoryFinder:
     """Puts each new post of the pool in a story. Only a change of encoder groups the earlier ones again.
 
     Attributes:
-        posts: The ``story`` of each post that it has seen, and when it was first posted in ``seconds``, by id.
-        copies: The rows of those posts.
+        stories: The story of each post that it has seen, by id.
     """
 
-    def __init__(self, ledger: Ledger, encoder: StoryEncoder, device: str | torch.device = "cpu") -> None:
-        self.ledger, self.encoder, self._vectors = ledger, encoder, PostVectors(encoder, torch.device(device))
+    def __init__(self, ledger: Ledger, encoder: StoryEncoder, copies: Copies, device: torch.device) -> None:
+        self.ledger, self.encoder, self._copies, self._vectors = ledger, encoder, copies, PostVectors(encoder, device)
         self._basis: object = None
+        self.stories = pd.Series(dtype=int, index=pd.Index([], "str"))
 
-    def update(self, until: int | None = None) -> bool:
-        """Group the folder's posts, or its first ``until``. Return whether any post or copy was new."""
+    def update(self, until: int | None = None) -> None:
+        """Group the folder's posts, or its first ``until``."""
         ledger, basis = self.ledger, self._basis
         until = ledger.posts.count() if until is None else until
         try:
             self._basis = ledger.revision, ledger.task and ledger.task.target, until.bit_length()
             if self._basis != basis:  # what the posts have in common is learnt again each time that they double
                 self._start()
-            has_copies, new = self.copies.update(), pool_posts(ledger, self._read, until)
-            if len(new):
+            if self._read < until and len(new := pool_posts(ledger, self._read, until)):
+                self._copies.update()
                 self._add(new)
         except BaseException:
             self._basis = None  # it may be ahead of the ledger
             raise
         self._read = until
-        return self._basis != basis or has_copies or len(new) > 0
 
     def search(self, words: str, count: int) -> list[str]:
         """Return up to ``count`` posts that are near these words in meaning, the nearest first."""
-        cosines = pd.Series(self._vectors.cosines(words), self.posts.index).nlargest(count)
+        cosines = pd.Series(self._vectors.cosines(words), self.stories.index).nlargest(count)
         return cosines.index[cosines >= MIN_COSINE].tolist()
 
     def _start(self) -> None:
-        self._read, self.copies, self._stored = 0, Copies(self.ledger), self.ledger.stories.by_post()
-        self.posts = pd.DataFrame({"story": np.empty(0, int), "seconds": np.empty(0)}, pd.Index([], "str"))
-        self._next_id = max(self.ledger.stories.typical_posts(), default=0) + 1
-        self._grouping = Grouping(LIKENESS if self.encoder.name else WORDING_LIKENESS, self._next_id)
+        self._read, self.stories, self._stored = 0, self.stories[:0], self.ledger.stories.by_post()
+        next_id = max(self.ledger.stories.typical_posts(), default=0) + 1
+        self._grouping = Grouping(LIKENESS if self.encoder.name else WORDING_LIKENESS, next_id)
         self._vectors.clear()
 
     def _add(self, new: pd.DataFrame) -> None:
-        first, rows, is_again = len(self.posts), self.copies.frame, self.ledger.story_encoder != self.encoder
+        first, rows, is_again = len(self.stories), self._copies.frame, self.ledger.story_encoder != self.encoder
         self._vectors.extend(new["text"].tolist())
         if not first:
             self._vectors.observe()
@@ -71,18 +69,20 @@ class StoryFinder:
             self._grouping.restore(self._vectors[first + block], seconds[block], stories[block])
         for block in _blocks(unknown):
             stories[block] = self._grouping.add(self._vectors[first + block], seconds[block])
-        posts = pd.DataFrame({"story": inherited(stories, stored) if is_again else stories, "seconds": seconds}, new.index)
-        self.posts, grouped = pd.concat([self.posts, posts]), posts["story"].iloc[unknown]
+        added = pd.Series(inherited(stories, stored) if is_again else stories, new.index)
+        self.stories, grouped = pd.concat([self.stories, added]), added.iloc[unknown]
         typical = self._typical_posts(grouped)
         with self.ledger.transaction():
             if is_again:
                 self.ledger.stories.forget_posts()
-                self.ledger.story_encoder, self._basis = self.encoder, None if stored.any() else self._basis
+                self.ledger.story_encoder = self.encoder
             self.ledger.stories.save(grouped.to_dict(), typical)
+        if is_again and stored.any():
+            self._basis = None  # so that the grouping takes up the inherited ids
 
     def _typical_posts(self, grouped: pd.Series) -> dict[int, str]:
         """Choose one for each story that these posts have started, or brought past a power of two."""
-        stories = self.posts["story"].reset_index(drop=True)
+        stories = self.stories.reset_index(drop=True)
         gained = grouped.value_counts()
         sizes = stories[stories.isin(gained.index)].value_counts()[gained.index]
         stale = sizes.index[np.frexp(sizes)[1] > np.frexp(sizes - gained)[1]]
@@ -90,7 +90,7 @@ class StoryFinder:
         sample = sample.groupby(sample).head(SAMPLE).sort_index().sort_values(kind="stable")
         blocks = sample.groupby(sample.searchsorted(sample) // BLOCK)  # of whole stories
         places = [own.index[most_typical(self._vectors[own.index.to_numpy()], own.to_numpy())] for _, own in blocks]
-        return {int(stories[place]): self.posts.index[place] for own in places for place in own}
+        return {int(stories[place]): self.stories.index[place] for own in places for place in own}
 
 
 def inherited(stories: np.ndarray, earlier: np.ndarray) -> np.ndarray:

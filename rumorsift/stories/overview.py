@@ -33,8 +33,8 @@ class Stories:
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)])
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
-        self.period = period_of(rows.loc[rows["story"].notna(), "seconds"])
-        summary = summarise(rows, pd.Series(stored.typical_posts(), dtype="str"), task.positive, self.period)
+        self.period = period_of(rows)
+        summary = summarise(rows, stored.typical_posts(), task.positive, self.period)
         self.summary = summary.assign(title=summary["typical"].map(texts))
         self.title, self.positive, self.encoder = title, task.positive, ledger.story_encoder
         self.claims, self.claim_count = stored.find_claims(rows["claim"].dropna()), stored.claim_count()

@@ -1,16 +1,20 @@
 """What each story comes to. Every count includes a post's copies."""
 
+import io
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from datamodules.storage import replacing
 from rumorsift.store.details import shown_time
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
 
+SAVED = ".stories.parquet"
 BINS, NAMED_AUTHORS = 24, 3
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
@@ -32,9 +36,9 @@ class Period(NamedTuple):
     window: str
 
 
-def period_of(seconds: pd.Series) -> Period | None:
-    """Return the period of the posts that have a time. A few times that are far from the rest are left out."""
-    if not len(known := seconds.dropna()):
+def period_of(rows: pd.DataFrame) -> Period | None:
+    """Return the period of the ``described_rows`` that have a time. A few times that are far from the rest are left out."""
+    if not len(known := rows.loc[rows["story"].notna(), "seconds"].dropna()):
         return None
     low, high = known.quantile(0.02, "higher"), known.quantile(0.98, "lower")
     reach = max(abs(high - low), DAY)
@@ -62,7 +66,7 @@ def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: 
     )
 
 
-def summarise(rows: pd.DataFrame, typical: pd.Series, positive: str | None, period: Period | None) -> pd.DataFrame:
+def summarise(rows: pd.DataFrame, typical: Mapping[int, str], positive: str | None, period: Period | None) -> pd.DataFrame:
     """Return a row for each story, the largest first, from ``described_rows`` and each story's typical post."""
     rows = rows.dropna(subset="story").astype({"story": int})
     is_found = rows["label"].eq(positive)
@@ -72,9 +76,31 @@ def summarise(rows: pd.DataFrame, typical: pd.Series, positive: str | None, peri
     judged = table["labelled"] + table["scored"] if positive else 0
     table["share"] = (table["found"] + table["flagged"]) / pd.Series(judged, table.index).replace(0, np.nan)
     table["likelihood"] /= table["size"] + DOUBT
-    table["typical"] = typical
+    table["typical"] = table.index.map(typical).astype("str")
     table = table.join([_authors(rows, table.index), _course(rows, table.index, period), _claims(rows, table)])
     return in_order(table, "size")
+
+
+def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> None:
+    """Keep what ``summarise`` gives now, for the page."""
+    rows, positive = described_rows(folder, ledger, copies, stories), ledger.task and ledger.task.positive
+    table = summarise(rows, ledger.stories.typical_posts(), positive, period := period_of(rows))
+    table.attrs = {"period": period, "positive": positive}
+    with replacing(folder / SAVED) as draft:
+        table.to_parquet(draft)
+
+
+def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]:
+    """Return what ``save_summary`` last kept, with its period and its misinformation class."""
+    path = folder / SAVED
+    return _read_summary(path, path.stat().st_mtime_ns) if path.exists() else (pd.DataFrame(), None, None)
+
+
+@lru_cache(1)
+def _read_summary(path: Path, _modified: int) -> tuple[pd.DataFrame, Period | None, str | None]:
+    table = pd.read_parquet(io.BytesIO(path.read_bytes()))
+    about, table.attrs = table.attrs, {}
+    return table, about["period"] and Period(*about["period"]), about["positive"]
 
 
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:

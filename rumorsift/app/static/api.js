@@ -12,10 +12,11 @@ addEventListener("pagehide", () => {
 // A failure is `refused` if trying again would not help, and `cutOff` if this tab cannot reach its server.
 export async function request(path, body, options = {}) {
   const post = body && { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify({ tab, ...body }) };
-  const response = await fetch(path, { ...post, ...options }).catch(() => {
+  const response = await fetch(path, { ...post, ...options }).catch(() => null);
+  if (!response || [502, 503, 504].includes(response.status)) { // as a proxy says it
     const words = "The server is not running, so nothing new is saved. Start it again with the same command.";
     throw Object.assign(new Error(words), { cutOff: true });
-  });
+  }
   if (response.ok) return response;
   const { status } = response;
   const words = status === 500 ? "The server failed, and did not save that. Its terminal says why." : await response.text();

@@ -17,7 +17,8 @@ $("trust").addEventListener("click", () => ($("trust").style.height = "")); // i
 
 function isInUse(section, afterChange) {
   if (!section.querySelector("li")) return false;
-  if (section.querySelector(":is(button, summary):focus-visible")) return true;
+  if (section.querySelector(":is(button, summary, a, [type=checkbox]):focus-visible")) return true;
+  if (document.querySelector("dialog[open]")) return true; // the focus comes back to its row
   // A finger cannot be seen coming. Only one that has just answered elsewhere is known to be away.
   if (byTouch) return !afterChange || section === touched;
   const isUnderPointer = section.matches(":hover") || $("alerts").matches(":hover"); // an alert may be covering it

@@ -1,0 +1,46 @@
+"""The files that the page's buttons give. Each waits until it can take in all of the answers so far."""
+
+import time
+from pathlib import Path
+
+from datamodules.errors import require
+from rumorsift.app.labelling import Labelling
+from rumorsift.reports.briefing import write_briefing_page
+from rumorsift.store.download import write_scores
+from rumorsift.store.scores import NO_SCORES
+from rumorsift.stories.overview import Stories
+
+WAIT_SECONDS = 300
+BRIEFING = ".briefing.html"
+"""Hidden, since briefing.html may be one that a person has written there and kept."""
+
+
+def scores(labelling: Labelling, name: str) -> Path:
+    """Write every row's score to that file of the run's folder."""
+    with labelling.lock:
+        require(labelling.learner.can_score(labelling.questions.labels), NO_SCORES)
+    _wait(labelling, "caught_up_at")
+    with labelling.folder.reading() as ledger:
+        return write_scores(labelling.folder.path, ledger, name)
+
+
+def briefing(labelling: Labelling) -> Path:
+    """Write the briefing. It needs no label."""
+    _wait(labelling, "caught_up_at")
+    _wait(labelling, "grouped_at")
+    with labelling.folder.reading() as ledger:
+        require(ledger.story_encoder, f"There are no stories yet. {labelling.refits.status.of_stories()}")
+        stories = Stories(labelling.folder.path, ledger, labelling.table.title)
+    return write_briefing_page(stories, labelling.folder.path / BRIEFING)
+
+
+def _wait(labelling: Labelling, done_at: str) -> None:
+    started, refits = time.time(), labelling.refits
+    with labelling.lock:
+        if not refits.is_alive():
+            refits.start()
+    while getattr(status := refits.status, done_at).value < started:
+        with labelling.lock:
+            require(refits.is_alive() and status.stalled_at.value < started, refits.news())
+        require(time.time() - started < WAIT_SECONDS, "The model is still learning: try again in a few minutes")
+        time.sleep(0.1)

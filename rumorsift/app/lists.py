@@ -1,0 +1,139 @@
+"""The page's lists. They have a connection and a lock of their own, so that no answer waits for one."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from datamodules.errors import require
+from rumorsift.app.labelling import GONE, Labelling
+from rumorsift.app.search import Search
+from rumorsift.app.views import View, shown_claim
+from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift.store.scores import current_scores
+from rumorsift.stories.copies import Copies
+from rumorsift.stories.summary import Period, in_order, in_words, read_summary
+
+PINNED = 3
+"""This many new stories that grow fast come first, in any order."""
+DOUBTS = 20
+
+
+class Lists:
+    """Stories, search results, the history, second thoughts and disagreements. Each method takes the lock itself."""
+
+    def __init__(self, labelling: Labelling) -> None:
+        self._labelling, self._refits, self._folder = labelling, labelling.refits, labelling.folder.path
+        self._ledger, self._lock = Ledger(self._folder / LEDGER), threading.Lock()
+        self._search, self._copies = Search(), Copies(self._ledger)
+        self._scores: tuple[object, pd.Series] = None, pd.Series()
+
+    def stories(self, order: str, count: int) -> dict[str, Any]:
+        """Return the first stories in that order, as the refits' process last summed them up."""
+        table, period, positive = read_summary(self._folder)
+        reply = {"count": len(table), "timed": period is not None, "news": self._refits.status.of_stories()}
+        if not len(table):
+            return reply | {"stories": []}
+        table = in_order(table, order)
+        pinned = table[table["rising"]].nlargest(PINNED, "recent")
+        table = pd.concat([pinned, table[:count].drop(pinned.index, errors="ignore")])
+        with self._lock:
+            claims = self._ledger.stories.find_claims(table["claim"].dropna())
+            titles = {post.id: post.text or "" for post in self._ledger.posts.find("id", table["typical"])}
+        stories = [
+            _story(story, own, titles[own["typical"]], positive, period) | {"claim": shown_claim(claims.get(own["claim"]))}
+            for story, own in table.to_dict("index").items()
+        ]
+        return reply | {"stories": stories}
+
+    def story(self, who: str, story: int, count: int) -> dict[str, Any]:
+        with self._lock:
+            ids = self._ledger.stories.posts_in(story)
+            chances = self._chances().reindex(ids).sort_values(ascending=False, kind="stable")
+            return self._page(who, self._open_first(who, chances.index.tolist()), count)
+
+    def search(self, who: str, words: str, count: int) -> dict[str, Any]:
+        """Return the posts in whose text and authors all of the words are."""
+        with self._lock:
+            return self._page(who, self._open_first(who, self._with_words(words)), count)
+
+    def search_meaning(self, who: str, words: str, count: int) -> dict[str, Any]:
+        """Return the posts that are near the words in meaning, and that ``search`` does not find."""
+        with self._lock:
+            found = set(self._with_words(words))
+        nearest = self._refits.ask("search", words, len(found) + count)
+        with self._lock:
+            return self._page(who, [id_ for id_ in nearest if id_ not in found][:count], count)
+
+    def history(self, who: str, count: int) -> dict[str, Any]:
+        """Return the answered posts, the latest first. In a team, each person has their own."""
+        with self._lock:
+            people, is_own = self._ledger.answers_by_person(), self._labelling.team.is_several
+            return self._page(who, [id_ for id_ in reversed(self._ledger.answers()) if not is_own or who in people[id_]], count)
+
+    def disputes(self, who: str, count: int) -> dict[str, Any]:
+        with self._lock:
+            return self._page(who, list(self._ledger.disputes()), count)
+
+    def doubts(self, who: str) -> dict[str, Any]:
+        """Return the labels that the model most doubts, each with the class that it would give."""
+        doubts = self._refits.ask("doubts", who if self._labelling.team.is_several else None, DOUBTS)
+        with self._lock:
+            page = self._page(who, list(doubts), DOUBTS)
+        return page | {"posts": [post | {"doubt": doubts[post["id"]]} for post in page["posts"]]}
+
+    def explanation(self, who: str, id_: str) -> dict[str, Any]:
+        """Return the words that moved a post's score, and the labelled posts that are most like it."""
+        require(id_ in self._labelling.questions.members, GONE)
+        with self._lock:
+            require(not self._view(who).hidden([id_]), "This post's score stays hidden until you have answered it.")
+        found = self._refits.ask("explain", id_)
+        with self._lock:
+            return found | {"nearest": [post for post in self._view(who).posts(found["nearest"]) if post["answer"]]}
+
+    def answers(self, who: str, ids: Sequence[str]) -> list[tuple[str, list[str]]]:
+        """Return what stands for each of the posts that a tab lists."""
+        with self._lock:
+            return list(self._view(who).answers(ids).items())
+
+    def text(self, id_: str) -> str:
+        require(id_ in self._labelling.questions.members, GONE)
+        with self._lock:
+            return self._ledger.posts.find("id", [id_])[0].text or ""
+
+    def _view(self, who: str) -> View:
+        return View(self._ledger, self._labelling.team, who)
+
+    def _with_words(self, words: str) -> list[str]:
+        self._copies.update()
+        return self._search.find(self._labelling.table.posts["text"], self._copies.frame, words)
+
+    def _open_first(self, who: str, ids: Sequence[str]) -> list[str]:
+        answers = self._ledger.answers()
+        answered = self._view(who).answers([id_ for id_ in ids if id_ in answers])
+        return sorted(ids, key=lambda id_: bool(answered.get(id_)))
+
+    def _page(self, who: str, ids: Iterable[str], count: int) -> dict[str, Any]:
+        """Return how many of the posts are in the pool, and the first ones. Those with no answer have their scores."""
+        members, answers = self._labelling.questions.members, self._ledger.answers()
+        ids = [id_ for id_ in ids if id_ in members]
+        unanswered = [id_ for id_ in ids[:count] if id_ not in answers]
+        scores = self._chances().reindex(unanswered).dropna().to_dict() if unanswered else {}
+        posts = self._view(who).posts(ids[:count])
+        return {"count": len(ids), "posts": [post | {"score": scores.get(post["id"])} for post in posts]}
+
+    def _chances(self) -> pd.Series:
+        """Return each scored post's probability of being misinformation."""
+        column = f"p_{self._labelling.table.positive}"
+        if self._scores[0] != (basis := (self._ledger.round_count(), column)):
+            with suppress(OSError):  # Windows refuses a file that is being replaced
+                self._scores = basis, current_scores(self._folder, self._ledger).reindex(columns=[column])[column]
+        return self._scores[1]
+
+
+def _story(story: int, own: dict[str, Any], title: str, positive: str | None, period: Period | None) -> dict[str, Any]:
+    shown = {"id": story, "title": title[:280] + "…" * (len(title) > 280), "words": in_words(own, positive, period)}
+    shown |= {"share": None if pd.isna(own["share"]) else own["share"], "timeline": own["timeline"].tolist()}
+    return shown | {"authors": own["main_authors"].tolist(), "rising": own["rising"], "repeats": own["repeats"]}

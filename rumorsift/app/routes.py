@@ -1,0 +1,213 @@
+"""What the page can ask of its server."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
+from fastapi.responses import FileResponse, RedirectResponse
+from pydantic import BaseModel, Field
+
+from datamodules.errors import require
+from rumorsift.app import downloads
+from rumorsift.app.labelling import Labelling
+from rumorsift.app.lists import Lists
+from rumorsift.app.status import status_of
+from rumorsift.store.download import CSV, WORKBOOK
+
+# Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
+TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in TYPES}
+EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
+PAGE_SIZE, MAX_TICKED, MAX_NOTE = 30, 2000, 2000
+
+
+async def _person(request: Request) -> str:
+    return request.state.who
+
+
+Who = Annotated[str, Depends(_person)]
+Count = Annotated[int, Query(ge=1, le=10**6)]
+Words = Annotated[str, Query(min_length=1, max_length=200)]
+
+
+class FromTab(BaseModel):
+    """A request from one of the browser's tabs."""
+
+    tab: str = Field(max_length=100)
+
+    def of(self, who: str) -> str:
+        """Return the tab's name, which no other person's tab can have."""
+        return f"{who}\n{self.tab}"
+
+
+class NewAnswer(FromTab):
+    """An answer for some posts, with those that the tab believes they have, and the run that it believes it shows."""
+
+    run: str
+    before: dict[str, list[str]]
+    after: list[str]
+    sought: bool = False
+
+
+class Showing(FromTab):
+    """The post that a tab asks about."""
+
+    post: str
+
+
+class OnPost(BaseModel):
+    """A note or a label for a post."""
+
+    id: str
+    text: str = Field(max_length=MAX_NOTE)
+
+
+class Choice(BaseModel):
+    """A class, or an aim."""
+
+    name: str
+
+
+class Listed(BaseModel):
+    """The posts in a tab's lists."""
+
+    ids: list[str]
+
+
+def change_routes(labelling: Labelling) -> APIRouter:
+    """Return the routes that need the labelling's lock."""
+    routes, lock = APIRouter(prefix="/api"), labelling.lock
+
+    @routes.post("/next")
+    def next_post(who: Who, request: FromTab) -> Any:
+        with lock:
+            return {"post": labelling.next_post(who, request.of(who))}
+
+    @routes.post("/answer")
+    def answer(who: Who, new: NewAnswer) -> Any:
+        require(new.run == labelling.name, "This tab shows another table: reload it")
+        require(len(new.before) <= MAX_TICKED, f"At most {MAX_TICKED:,} posts can be labelled together")
+        sought = new.sought or len(new.before) > 1
+        with lock:
+            labelling.answer(who, new.of(who), new.before, new.after, sought)
+            reply = {"answers": list(labelling.view(who).answers(list(new.before)).items())}
+            return reply if sought or any(new.before.values()) else reply | {"post": labelling.next_post(who, new.of(who))}
+
+    @routes.post("/undo")
+    def undo(who: Who, request: FromTab) -> Any:
+        with lock:
+            return {"posts": labelling.undo(who, request.of(who))}
+
+    @routes.post("/confirm")
+    def confirm(who: Who, label: OnPost) -> None:
+        with lock:
+            labelling.confirm(who, label.id, label.text)
+
+    @routes.post("/note")
+    def note(who: Who, note: OnPost) -> Any:
+        with lock:
+            return labelling.note(who, note.id, note.text)
+
+    @routes.post("/showing")
+    def showing(who: Who, request: Showing) -> Any:
+        with lock:
+            return {"keeps": labelling.tabs.keeps(request.of(who), request.post)}
+
+    @routes.post("/leave")
+    def leave(who: Who, request: FromTab) -> None:
+        with lock:
+            labelling.tabs.show(request.of(who), None)
+
+    @routes.post("/choose/{what}")
+    def choose(what: Literal["positive", "new-class", "no-class", "aim"], choice: Choice) -> None:
+        actions = {"positive": labelling.choose_positive, "aim": labelling.choose_aim}
+        with lock:
+            (actions | {"new-class": labelling.add_class, "no-class": labelling.remove_class})[what](choice.name)
+
+    @routes.get("/status")
+    def status(who: Who) -> Any:
+        with lock:
+            return status_of(labelling, who)
+
+    return routes
+
+
+def list_routes(labelling: Labelling) -> APIRouter:
+    """Return the routes that only read."""
+    routes, lists = APIRouter(prefix="/api"), Lists(labelling)
+
+    @routes.get("/stories")
+    def stories(order: Literal["likelihood", "size", "growth"] = "likelihood", count: Count = PAGE_SIZE) -> Any:
+        return lists.stories(order, count)
+
+    @routes.get("/story")
+    def story(who: Who, id: Annotated[int, Query(ge=0, lt=2**63)], count: Count = PAGE_SIZE) -> Any:
+        return lists.story(who, id, count)
+
+    @routes.get("/search")
+    def search(who: Who, words: Words, count: Count = PAGE_SIZE) -> Any:
+        return lists.search(who, words, count)
+
+    @routes.get("/meaning")
+    def meaning(who: Who, words: Words, count: Count = PAGE_SIZE) -> Any:
+        return lists.search_meaning(who, words, count)
+
+    @routes.get("/history")
+    def history(who: Who, count: Count = PAGE_SIZE) -> Any:
+        return lists.history(who, count)
+
+    @routes.get("/disputes")
+    def disputes(who: Who, count: Count = PAGE_SIZE) -> Any:
+        return lists.disputes(who, count)
+
+    @routes.get("/doubts")
+    def doubts(who: Who) -> Any:
+        return lists.doubts(who)
+
+    @routes.get("/why")
+    def why(who: Who, id: str) -> Any:
+        return lists.explanation(who, id)
+
+    @routes.post("/answers")
+    def answers(who: Who, listed: Listed) -> Any:
+        return lists.answers(who, listed.ids)
+
+    @routes.get("/text")
+    def text(id: str) -> Any:
+        return {"text": lists.text(id)}
+
+    return routes
+
+
+def file_routes(labelling: Labelling) -> APIRouter:
+    """Return the routes of the downloads, and of the page itself."""
+    routes = APIRouter()
+
+    @routes.get("/scores.csv")
+    def scores() -> Response:
+        return _download(downloads.scores(labelling, CSV), "text/csv", "scores.csv")
+
+    @routes.get("/scores.xlsx")
+    def workbook() -> Response:
+        return _download(downloads.scores(labelling, WORKBOOK), EXCEL, "scores.xlsx")
+
+    @routes.get("/briefing.html")
+    def briefing() -> Response:
+        return _download(downloads.briefing(labelling), "text/html", "briefing.html")
+
+    @routes.get("")
+    def without_its_slash(secret: str) -> Response:
+        return RedirectResponse(f"{secret}/")  # relative, as a proxy may have put a path in front
+
+    @routes.get("/{name:path}")
+    def file(name: str) -> Response:
+        if not (path := FILES.get(name or "index.html")):
+            raise HTTPException(404)
+        return FileResponse(path, media_type=TYPES[path.suffix])
+
+    return routes
+
+
+def _download(path: Path, kind: str, name: str) -> Response:
+    """Read the file at once, since a colleague's download may replace it."""
+    return Response(path.read_bytes(), media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})

@@ -1,0 +1,40 @@
+// The parts of a post, wherever it is shown.
+import { get } from "./api.js";
+import { complain, counted, element, joined, link } from "./dom.js";
+import { state } from "./state.js";
+
+const wholeTexts = new Map(); // of the cut posts that were opened
+
+// Its text, with a way to the rest of it if it was cut.
+export function readable(post) {
+  if (!post.cut || wholeTexts.has(post.id)) return element("span", {}, wholeTexts.get(post.id) ?? post.text);
+  const open = ({ text }) => {
+    wholeTexts.set(post.id, text);
+    span.textContent = text;
+  };
+  const onclick = () => get("text", { id: post.id }).then(open, complain);
+  const span = element("span", {}, `${post.text}… `, element("button", { className: "small", onclick }, "Read all"));
+  return span;
+}
+
+export function about({ about: { author, time, shares, url }, copies }) {
+  const parts = [link(url, "Original"), author && element("bdi", {}, author), time, shares && `${shares} shares`];
+  return joined([...parts, copies && counted(copies, "copy", "copies")]);
+}
+
+export function checked(claim, opening) {
+  const verdict = claim.verdict && element("b", { dir: "auto" }, claim.verdict);
+  const source = link(claim.url, claim.publisher || "Read the fact-check") || claim.publisher;
+  return element("p", { className: "checked" }, opening, ...joined([element("q", { dir: "auto" }, claim.text), verdict, source]));
+}
+
+export function notes(post) {
+  const note = ([who, text]) => element("p", { className: "quiet note", dir: "auto" }, who === state.status.who ? "Your note: " : `${who}: `, text);
+  const box = element("div", {}, ...post.notes.map(note));
+  box.dataset.notes = post.id;
+  return box;
+}
+
+export const extras = (post) => [post.claim && checked(post.claim, "May repeat or deny a checked claim: "), notes(post)].filter(Boolean);
+
+export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);

@@ -1,0 +1,42 @@
+"""The progress, and how far to trust the scores."""
+
+from collections import Counter
+from typing import Any
+
+from rumorsift.app.labelling import Labelling
+from rumorsift.learner.agreement import agreement_of
+from rumorsift.learner.estimates import in_words
+
+
+def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
+    """Return what the page always shows. The caller holds the lock."""
+    questions, ledger, table, team = labelling.questions, labelling.ledger, labelling.table, labelling.team
+    answers, labels, disputes, opinions = questions.answers, questions.labels, ledger.disputes(), ledger.first_opinions()
+    last = ledger.last_round() if labels or labelling.learner.can_score(labels) else None
+    last = last if last and last.get("positive", "") == table.positive else None  # or its figures are of another class
+    given, (nearness, waiting) = Counter(labels.values()), questions.nearness()
+    return {
+        "run": labelling.name,
+        "title": table.title,
+        "who": who,
+        "team": team.is_several,
+        "classes": [[name, given[name]] for name in questions.classes],
+        "added": ledger.added_classes,
+        "positive": table.positive,
+        "asks_positive": labelling.asks_positive,
+        "seeks_stories": ledger.seeks_stories,
+        "posts": len(questions.pool),
+        "labelled": len(labels),
+        "skipped": sum(id_ not in labels and id_ not in disputes for id_ in answers),
+        "disputed": len(disputes),
+        "agreement": str(agreement_of(opinions)) if opinions or team.is_several else "",
+        "fresh_wanted": sum(questions.fresh_labels_wanted().values()),
+        "estimate": in_words(last or {}) if len(labels) < len(questions.pool) else "",
+        "settled": bool(last and questions.settled()),
+        "nearness": nearness,
+        "waiting": waiting,
+        "learnt": last["labels"] if last else 0,
+        "model": labelling.refits.news(),
+        "trouble": labelling.files.trouble if labelling.files else "",
+        "notes": labelling.notes,
+    }

@@ -1,0 +1,113 @@
+"""The process that refits the model whenever the ledger has news, and answers the page's questions about it."""
+
+import os
+import signal
+import threading
+import time
+from multiprocessing.connection import Connection
+from typing import Any
+
+from tqdm import tqdm
+
+from datamodules.errors import InputError, require
+from lightning_modules import KernelDetector
+from rumorsift import console
+from rumorsift.app.encoding import BackgroundEncoding, MakeLearner
+from rumorsift.app.shared_status import SharedStatus
+from rumorsift.app.story_threads import StoryThreads
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.processes import end_with_parent
+from rumorsift.store.scores import NO_SCORES
+from strategies import NewStories
+
+PICKS = 50
+"""Enough to last through a slow refit."""
+NEAREST, MAX_LABELS = 2, 5000
+
+
+def work(main: MakeLearner, stand_in: MakeLearner | None, status: SharedStatus, pipe: Connection) -> None:
+    """Be that process."""
+    end_with_parent()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server stops us
+    tqdm.set_lock(threading.RLock())  # its own is a named semaphore, which a kill would leave behind
+    console.prepare()
+    console.quieten_libraries()
+    if hasattr(os, "nice"):
+        os.nice(10)
+    try:
+        Worker(status.patiently(stand_in or main), status).run(main if stand_in else None, pipe)
+    except (InputError, OSError) as error:
+        status.model.tell(console.one_line(error))
+        console.say(f"The model has stopped: {console.one_line(error)}")
+
+
+class Worker:
+    """Refits, and between two refits answers ``search``, ``explain`` and ``doubts``."""
+
+    def __init__(self, learner: ActiveLearner, status: SharedStatus) -> None:
+        self.learner, self.status = learner, status
+        self.stories = StoryThreads(learner.folder, learner.data.language, status)
+        self._strategies = {learner: learner.strategy}
+        self._sought_stories = learner.ledger.seeks_stories
+
+    def run(self, with_encoder: MakeLearner | None, pipe: Connection) -> None:
+        """Work until killed. If the first learner only stands in for one ``with_encoder``, turn to that once it can."""
+        first, status = self.learner, self.status
+        encoding = BackgroundEncoding(with_encoder, status, first) if with_encoder else None
+        if not encoding:
+            status.model.tell("")
+        while True:
+            started, posts = time.time(), first.ledger.posts.count()
+            self.learner = (encoding and encoding.learner()) or first
+            is_stand_in = bool(encoding) and self.learner is first
+            has_refitted = status.patiently(lambda: self._refit(is_stand_in))  # noqa: B023
+            self.stories.offer(self.learner, posts, is_stand_in)
+            status.caught_up_at.value = started
+            if pipe.poll(0 if has_refitted else 0.1):
+                self._answer(pipe)
+
+    def search(self, words: str, count: int) -> list[str]:
+        return self.stories.search(words, count)
+
+    def explain(self, id_: str) -> dict[str, Any]:
+        learner, model, data = self._scoring(), self.learner.model, self.learner.data
+        assert isinstance(model, KernelDetector)
+        learner.catch_up()
+        post = data.posts.loc[id_]
+        words = learner.explain(post["text"], post["time"] or None)
+        nearest, labelled = [], [own for own in learner.questions.labels if own != id_][-MAX_LABELS:]
+        if labelled:
+            learner.prepare()
+            own, others = model.on_device(next(iter(data.batches(ids, len(ids)))) for ids in ([id_], labelled))
+            places = model.likeness(own, others)[0].topk(min(NEAREST, len(labelled))).indices
+            nearest = [labelled[place] for place in places.tolist()]
+        return {"words": words.to_numpy().tolist(), "nearest": nearest, **words.attrs}
+
+    def doubts(self, who: str | None, count: int) -> dict[str, tuple[str, float]]:
+        return {}
+
+    def _scoring(self) -> ActiveLearner:
+        require(self.learner.can_score(self.learner.questions.labels), NO_SCORES)
+        return self.learner
+
+    def _answer(self, pipe: Connection) -> None:
+        number, question, arguments = pipe.recv()
+        try:
+            pipe.send((number, "", getattr(self, question)(*arguments)))
+        except (InputError, OSError) as error:
+            pipe.send((number, console.one_line(error), None))
+
+    def _refit(self, is_stand_in: bool) -> bool:
+        learner = self.learner
+        learner.catch_up()
+        seeks, can_score = learner.ledger.seeks_stories, learner.can_score(learner.questions.labels)
+        own = self._strategies.setdefault(learner, learner.strategy)
+        learner.strategy = NewStories() if seeks and can_score and learner.data.positive else own
+        if has_news := learner.has_news or (can_score and seeks != self._sought_stories):
+            learner.fit(PICKS, is_stand_in)
+        elif learner.model.version is None:
+            learner.prepare()  # so that the first answer is learnt at once
+        self._sought_stories = seeks
+        if not learner.ledger.round_count() and not learner.questions.picks() and learner.questions.draw(1):
+            learner.pick_first(PICKS, learner.new_trainer)  # until there are picks, the page shows random posts
+        return has_news
