@@ -6,7 +6,7 @@ from strategies.clustering import CLUE, KMeans
 from strategies.cold_start import ProbCover, TypiClust
 from strategies.diversity import BADGE, CoreSet
 from strategies.look_ahead import LookAhead
-from strategies.search import MostLikely
+from strategies.search import MostLikely, NewStories
 from strategies.transfer import TQS, DualAspect
 from strategies.uncertainty import BALD, Entropy, LeastConfidence, Margin
 
@@ -23,6 +23,7 @@ __all__ = [
     "LookAhead",
     "Margin",
     "MostLikely",
+    "NewStories",
     "Pool",
     "ProbCover",
     "Random",

@@ -23,6 +23,8 @@ class Pool:
         samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior).
         covariance: From ``[n]`` positions to the ``[n, n]`` posterior covariance of those posts' scores, where a
             label's noise has a variance of 1. It is the model's own, or that of a Gaussian process on its embeddings.
+        likeness: From ``[n]`` positions to how alike those posts are, ``[n, n + L]``: to each other, and then to the
+            latest labelled posts. It is 1 for a copy and near 0 for an unrelated post, with any model.
         sampler_scores: ``[N]``, from 0 to 1: how much each post resembles the labelled ones.
         labelled_embeddings: ``[L, D]``, the target's labelled posts.
         labels: ``[L]``, their class indices.
@@ -39,6 +41,7 @@ class Pool:
     embeddings: Tensor
     samples: Tensor
     covariance: Callable[[Tensor], Tensor]
+    likeness: Callable[[Tensor], Tensor]
     sampler_scores: Tensor
     labelled_embeddings: Tensor
     labels: Tensor

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batches
@@ -23,7 +24,7 @@ MAX_COSTLY_CANDIDATES = 250_000
 MAX_CONDITIONED = 2000
 COSTLY = {"embeddings", "samples"}
 FROM_THE_POSTS = {"labels", "source_labels", "texts", "labelled_texts", "times", "labelled_times"}
-FROM_ANY_MODEL = {"covariance"}
+FROM_ANY_MODEL = {"covariance", "likeness"}
 FROM_THE_MODEL = {"labelled_embeddings": "embeddings", "source_embeddings": "embeddings"}
 ALONE = Ranks()
 
@@ -148,6 +149,7 @@ def describe_pool(
         found["source_embeddings"] = embed(source)
         found["source_labels"] = data.class_indices([data.labels[id_] for id_ in source]).to(model.device)
     found |= {"positive": model.task.positive_index, "covariance": partial(_covariance, model, data, ids, labels)}
+    found["likeness"] = partial(_likeness, model, data, ids, labels)
     return Pool(len(ids), **{name: found[name] for name in needs})
 
 
@@ -164,3 +166,16 @@ def _covariance(
     else:
         likeness = wording_likeness(data.posts["text"][labelled + some].tolist())
     return conditioned(likeness, len(labelled))
+
+
+def _likeness(
+    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], positions: Tensor
+) -> Tensor:
+    """Return the mean of the cosines of the posts' wording and of any embeddings, on this rank alone."""
+    posts = [ids[position] for position in positions.tolist()] + list(labels)[-MAX_CONDITIONED:]
+    likeness = wording_likeness(data.posts["text"][posts].tolist())[: len(positions)]
+    if "embeddings" not in model.supplies:
+        return likeness
+    embeddings = signals_for(model, data, posts, {"embeddings"}, ALONE)["embeddings"].cpu()
+    directions = F.normalize(embeddings - embeddings.mean(dim=0))  # all of an event's posts share its subject
+    return (likeness + directions[: len(positions)] @ directions.T) / 2

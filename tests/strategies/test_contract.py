@@ -20,8 +20,10 @@ def signals(size=60, labelled=12, source=20, classes=2, seen=None, sharpness=1.0
         return torch.randn(shape, generator=generator)
 
     factors = change(normal(size, 8)).float()
+    directions = torch.nn.functional.normalize(factors)
     return {
         "covariance": lambda rows: factors[rows] @ factors[rows].T,
+        "likeness": lambda rows: directions[rows] @ torch.cat([directions[rows], torch.eye(8)[:labelled]]).T,
         "positive": 1,
         "probabilities": (sharpness * normal(size, classes)).softmax(dim=-1),
         "samples": (sharpness * normal(size, 4, classes)).softmax(dim=-1),
