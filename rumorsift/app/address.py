@@ -32,7 +32,9 @@ class PublicAddress(NamedTuple):
     @classmethod
     def of(cls, url: str) -> Self:
         found = re.fullmatch(r"(?i)https://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?((?:/[\w.~-]+)*)/?", url, re.ASCII)
-        require(found, "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak")
+        require(
+            found, "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak"
+        )
         assert found
         origin = f"https://{found[1].lower()}{found[2] or ''}".removesuffix(":443")
         return cls(origin, f"{origin}{found[3]}/")

@@ -161,7 +161,8 @@ class Labelling:
         self._change_task([own for own in added if own != name], classes=classes)
 
     def _change_task(self, added: list[str], **changes: Any) -> None:
-        assert (task := self.ledger.task)
+        task = self.ledger.task
+        assert task
         with self.ledger.transaction():
             self.ledger.task, self.ledger.added_classes = replace(task, **changes), added
         self.learner.catch_up()

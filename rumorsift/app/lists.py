@@ -43,7 +43,8 @@ class Lists:
             claims = self._ledger.stories.find_claims(table["claim"].dropna())
             titles = {post.id: post.text or "" for post in self._ledger.posts.find("id", table["typical"])}
         stories = [
-            _story(story, own, titles[own["typical"]], positive, period) | {"claim": shown_claim(claims.get(own["claim"]))}
+            _story(story, own, titles[own["typical"]], positive, period)
+            | {"claim": shown_claim(claims.get(own["claim"]))}
             for story, own in table.to_dict("index").items()
         ]
         return reply | {"stories": stories}
@@ -71,7 +72,9 @@ class Lists:
         """Return the answered posts, the latest first. In a team, each person has their own."""
         with self._lock:
             people, is_own = self._ledger.answers_by_person(), self._labelling.team.is_several
-            return self._page(who, [id_ for id_ in reversed(self._ledger.answers()) if not is_own or who in people[id_]], count)
+            return self._page(
+                who, [id_ for id_ in reversed(self._ledger.answers()) if not is_own or who in people[id_]], count
+            )
 
     def disputes(self, who: str, count: int) -> dict[str, Any]:
         with self._lock:

@@ -91,7 +91,9 @@ def change_routes(labelling: Labelling) -> APIRouter:
         with lock:
             labelling.answer(who, new.of(who), new.before, new.after, sought)
             reply = {"answers": list(labelling.view(who).answers(list(new.before)).items())}
-            return reply if sought or any(new.before.values()) else reply | {"post": labelling.next_post(who, new.of(who))}
+            return (
+                reply if sought or any(new.before.values()) else reply | {"post": labelling.next_post(who, new.of(who))}
+            )
 
     @routes.post("/undo")
     def undo(who: Who, request: FromTab) -> Any:
@@ -210,4 +212,6 @@ def file_routes(labelling: Labelling) -> APIRouter:
 
 def _download(path: Path, kind: str, name: str) -> Response:
     """Read the file at once, since a colleague's download may replace it."""
-    return Response(path.read_bytes(), media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'})
+    return Response(
+        path.read_bytes(), media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
+    )

@@ -36,7 +36,7 @@ class Search:
         self._texts = self._folded = pd.Series(dtype="str")
 
     def find(self, texts: pd.Series, copies: pd.DataFrame, words: str) -> list[str]:
-        """Return the ids of the posts that hold each word, in their text or in the ``author`` of one of their copies."""
+        """Return the ids of the posts that hold each word, in their text or in the ``author`` of any copy."""
         if not texts.equals(self._texts):
             known = dict(zip(self._texts.tolist(), self._folded.tolist(), strict=True))
             each = [known.get(text) or folded(text) for text in texts.tolist()]

@@ -77,7 +77,7 @@ class Tabs:
         return next((change for change in reversed(self._changes) if change.tab == tab), None)
 
     def overruled(self, change: Change) -> set[str]:
-        """Return the posts that have been changed since, even if back to the same answer. A blind one overrules none."""
+        """Return the posts that have been changed since, even if back to the same answer. Blind edits don't count."""
         found = set[str]()
         for later in reversed(self._changes):
             if later is change:

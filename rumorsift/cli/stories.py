@@ -14,7 +14,9 @@ from rumorsift.stories.find import stories_of_learner, stories_of_run
 def stories(arguments: list[str]) -> None:
     """Group posts by their claims, and write a briefing. It takes fit's options, such as --model.encoder."""
     parser = new_parser("stories", stories.__doc__)
-    parser.add_argument("--output", metavar="DIR", default="briefing", help="the folder to write to (default: briefing)")
+    parser.add_argument(
+        "--output", metavar="DIR", default="briefing", help="the folder to write to (default: briefing)"
+    )
     parser.add_argument("--run_dir", help="a folder that keeps the files' posts, so that stories keep their ids")
     options, _, settings, table = parse_own_table(parser, arguments)
     check_output(output := Path(options.output).expanduser(), [*table.paths, options.claims])

@@ -27,9 +27,9 @@ from rumorsift.learner.estimates import in_words
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
 from rumorsift.learner.state import LearnerState
+from rumorsift.store.answers import THE_TABLE
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
-from rumorsift.store.answers import THE_TABLE
 from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
 from strategies import Strategy
 
@@ -121,7 +121,11 @@ class ActiveLearner(LearnerState):
             judged = {
                 post for post in skips if any(own.label for name, own in people.get(post, {}).items() if name != who)
             }
-            self.questions.record({post: label for post, label in labels.items() if post not in judged}, who, blind=labels if blind else ())
+            self.questions.record(
+                {post: label for post, label in labels.items() if post not in judged},
+                who,
+                blind=labels if blind else (),
+            )
             self.ledger.undo(judged, who)
 
     def undo(self, ids: Any, who: str = "me") -> None:
@@ -176,7 +180,7 @@ class ActiveLearner(LearnerState):
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        """The ``answers`` for the posts that are not learnt until someone settles them, by a ``teach`` that is not blind."""
+        """The ``answers`` for the posts that are not learnt until a ``teach`` that is not blind settles them."""
         disputed = self.ledger.posts.as_table(list(self.ledger.disputes())).index
         return (answers := self.answers)[answers.index.isin(disputed)]
 

@@ -126,7 +126,9 @@ class Questions:
             self.ledger.first_picks = list(ids)
             self.ledger.add_picks(dict.fromkeys(ids, Pick(strategy, None)))
 
-    def record(self, answers: Mapping[str, str | None], who: str, sought: bool | None = None, blind: Collection[str] = ()) -> None:
+    def record(
+        self, answers: Mapping[str, str | None], who: str, sought: bool | None = None, blind: Collection[str] = ()
+    ) -> None:
         """Add a person's labels, and skips as None, all or none.
 
         ``sought`` says whether the person chose these posts. By default, that holds for those that were never picked.

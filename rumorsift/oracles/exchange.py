@@ -33,13 +33,18 @@ OUR_SETUP = re.compile(r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*""".join(ma
 
 
 class Reply(NamedTuple):
-    """One answer as it was written. ``ref`` names the post where a spreadsheet has spoilt its ``id``."""
+    """One answer as it was written.
+
+    ``ref`` names the post where a spreadsheet has spoilt its ``id``. A file ``shows_answers`` if it is a download,
+    which has everybody's.
+    """
 
     file: str
     place: str
     ref: str
     id: str
     label: str
+    shows_answers: bool = False
 
 
 def write_sheet(path: Path, texts: Mapping[str, str]) -> None:
@@ -97,7 +102,14 @@ def _replies_in_table(file: File, name: str) -> Iterator[Reply]:
     for line, cells in sheet.rows:
         ref, text, id_, label = ("" if at is None else unescaped(as_text(cells[at])).strip() for at in places)
         ref = wording_key(text) if goes_by_text and text and label else _whole_ref(ref, text)
-        yield Reply(name, f"{name}, {in_words(line)}", ref, id_.removeprefix(EXACT_ID_PREFIX * goes_by_text), label)
+        yield Reply(
+            name,
+            f"{name}, {in_words(line)}",
+            ref,
+            id_.removeprefix(EXACT_ID_PREFIX * goes_by_text),
+            label,
+            goes_by_text,
+        )
 
 
 def _whole_ref(ref: str, text: str) -> str:

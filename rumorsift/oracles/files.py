@@ -2,7 +2,8 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence, Set
+from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
@@ -16,14 +17,17 @@ from rumorsift.oracles.exchange import SKIP, Reply, read_replies, write_sheet, w
 
 SHOWN = 10
 
+Replies = dict[str, tuple[str | None, Reply]]
+"""One file's label or skip for each post, and where it says so."""
+
 
 class FileOracle(Oracle):
-    """Writes each batch to a folder, and reads the answers from every file there, each under the file's name.
+    """Writes each batch to a folder, and reads the answers from every file there, each file as one person's.
 
     Args:
         format: How to write a batch.
         folder: The folder. By default, batches/ in the run's folder.
-        overrule: Whether an answer in a file replaces another that is already in the ledger.
+        overrule: Whether an answer in a file replaces another that is already in the ledger, and does not dispute it.
     """
 
     who, is_person = "file", True
@@ -39,34 +43,30 @@ class FileOracle(Oracle):
 
     def begin(self, learner: ActiveLearner) -> None:
         super().begin(learner)
-        standing, problems = learner.questions.answers, list[str]()
-        found = self._gather(problems)
-        taken = learner.ledger.last_labels_by(self.who, found)
-        by_file: dict[str, dict[str, str | None]] = defaultdict(dict)
-        for id_, replies in found.items():
-            labels = {label: own[0].place for label, own in replies.items() if label is not None}
-            label, before = next(iter(labels), None), standing.get(id_)
-            if len(labels) > 1:
-                both = " and ".join(f"{label} ({place})" for label, place in labels.items())
-                problems.append(f"post {id_} has conflicting answers: {both}")
-            elif before is None and taken.get(id_, "") == label:
-                continue  # it was taken once, and has been undone on the page
-            elif before is None or (label not in (None, before.label) and (before.label is None or self.overrule)):
-                by_file[replies[label][0].file][id_] = label
-            elif label not in (None, before.label):
-                problems.append(
-                    f"{labels[str(label)]}: {label} conflicts with the earlier answer {before.label} for post {id_}; "
-                    "--active.oracle FileOracle --active.oracle.overrule true replaces it"
-                )
-        for file, answers in by_file.items():
-            learner.questions.record(answers, f"{self.who}:{file}")
-        self._record_agreement(found)
-        if by_file:
-            learner.say(f"Took {sum(map(len, by_file.values()))} new answers from {self.batches}.")
+        problems, taken = list[str](), 0
+        by_file = self._gather(problems)
+        # Where the files disagree among themselves, none can overrule.
+        labels = defaultdict[str, set[str | None]](set)
+        for id_, (label, _) in chain.from_iterable(replies.items() for replies in by_file.values()):
+            labels[id_] |= {label} - {None}
+        overruling = {id_ for id_, own in labels.items() if len(own) == 1 and self.overrule}
+        for file, replies in by_file.items():
+            taken += self._take(f"{self.who}:{file}", replies, overruling, problems)
+        if taken:
+            learner.say(f"Took {taken} new answers from {self.batches}.")
         for problem in problems[:SHOWN]:
             learner.say(f"Not taken: {one_line(problem)}")
         if len(problems) > SHOWN:
             learner.say(f"Not taken: {len(problems) - SHOWN} more.")
+        if (agreement := learner.agreement()).posts:
+            learner.say(str(agreement))
+        disputes = learner.ledger.disputes()
+        for id_, people in islice(disputes.items(), SHOWN):
+            both = " and ".join(f"{label} ({who})" for who, label in people.items())
+            learner.say(one_line(f"Not learnt: post {id_} has conflicting answers: {both}"))
+        if disputes:
+            remedy = f"correct a file, or choose under Disagreements in: lightning label {learner.folder.path}"
+            learner.say(f"People disagree on {len(disputes):,} posts. To settle one, {remedy}")
 
     def answer(self, ids: Sequence[str]) -> dict[str, str]:
         classes, suffix = self.learner.questions.classes, ".csv" if self.format == "csv" else ".json"
@@ -87,19 +87,31 @@ class FileOracle(Oracle):
         self.instructions = f"Waiting for {len(ids)} labels. {task}. Then run the same command; some answers will do."
         return {}
 
-    def _record_agreement(self, found: Mapping[str, Mapping[str | None, Sequence[Reply]]]) -> None:
-        """Keep, under its own name, each further file's answer that is the label that stands."""
-        ledger, by_file = self.learner.ledger, defaultdict[str, dict[str, str | None]](dict)
-        labels, given = ledger.labels(), ledger.ever_answered(found)
-        for id_ in (id_ for id_ in found if id_ in labels and (id_, self.who) not in given):  # format 2 kept no names
-            for reply in found[id_].get(labels[id_], ()):
-                if (id_, f"{self.who}:{reply.file}") not in given:
-                    by_file[reply.file][id_] = labels[id_]
-        for file, answers in by_file.items():
-            self.learner.questions.record(answers, f"{self.who}:{file}")
+    def _take(self, who: str, replies: Replies, overruling: Set[str], problems: list[str]) -> int:
+        """Record what is new in one person's file, and return how much that is."""
+        ledger, answers, blind = self.learner.ledger, dict[str, str | None](), list[str]()
+        people, standing, disputes = ledger.answers_by_person(), ledger.answers(), ledger.disputes()
+        given, last = ledger.ever_answered(replies), ledger.last_labels_by(self.who, replies)
+        for id_, (label, reply) in replies.items():
+            own, stands = people.get(id_, {}).get(who), standing[id_].label if id_ in standing else None
+            was_taken = (id_, who) in given or (id_, self.who) in given  # format 2 kept no names
+            if id_ in overruling and label not in (None, stands):
+                answers[id_] = label
+            elif (label in (None, own.label)) if own else (was_taken and label == last[id_]):
+                continue  # it may have been undone or corrected on the page since
+            elif stands and label and label != stands and (own or reply.shows_answers):
+                problems.append(
+                    f"{reply.place}: {label} conflicts with the earlier answer {stands} for post {id_}; "
+                    "--active.oracle FileOracle --active.oracle.overrule true replaces it"
+                )
+            elif label or not (stands or id_ in disputes):
+                answers[id_] = label
+                blind += [] if reply.shows_answers else [id_]
+        self.learner.questions.record(answers, who, blind=set(blind))
+        return len(answers)
 
-    def _gather(self, problems: list[str]) -> dict[str, dict[str | None, list[Reply]]]:
-        """Return each post's answers, each with the replies that give it."""
+    def _gather(self, problems: list[str]) -> dict[str, Replies]:
+        """Return each file's answers."""
         replies: list[Reply] = []
         for path in sorted(self.batches.glob("*")):
             # Hidden files and those of ~$ are an editor's own.
@@ -119,10 +131,10 @@ class FileOracle(Oracle):
         by_ref = {ref: id_ for id_, own in refs.items() for ref in own}
         labels = {SKIP: None} | {label_key(name): name for name in questions.classes}
         none = none_keys(questions.classes)
-        found: dict[str, dict[str | None, list[Reply]]] = defaultdict(dict)
+        found = defaultdict[tuple[str, str], dict[str | None, Reply]](dict)
         by_row = questions.ledger.posts.posts_of(reply.id for reply in replies if not reply.ref)
         for reply in replies:
-            _, place, ref, id_, label = reply
+            _, place, ref, id_, label, _ = reply
             if ref and ref not in refs.get(id_, ()):
                 id_ = by_ref.get(ref, "")
             elif not ref and by_row.get(id_, id_) != id_:
@@ -134,7 +146,15 @@ class FileOracle(Oracle):
                 if key not in none:
                     problems.append(f"{place}: the label {label[:60]!r} is not one of {', '.join(questions.classes)}")
             elif id_ in questions.members:
-                found[id_].setdefault(labels[key], []).append(reply)
+                found[reply.file, id_].setdefault(labels[key], reply)
             else:
                 problems.append(f"{place}: its ref or id is not that of a post in the pool")
-        return found
+        by_file = defaultdict[str, Replies](dict)
+        for (file, id_), own in found.items():
+            judged = {label: reply for label, reply in own.items() if label is not None}
+            if len(judged) > 1:
+                both = " and ".join(f"{label} ({reply.place})" for label, reply in judged.items())
+                problems.append(f"post {id_} has conflicting answers: {both}")
+            else:
+                by_file[file][id_] = next(iter((judged or own).items()))
+        return by_file

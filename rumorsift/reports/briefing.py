@@ -34,7 +34,9 @@ def check_output(folder: Path, inputs: Iterable[str | None] = ()) -> None:
     """Refuse a folder in which the briefing would replace another file, or would join the posts."""
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file: give a folder as --output")
     for own in (Path(name).expanduser() for name in inputs if name):
-        require(not is_within(folder / TABLE, own), f"{folder / TABLE} would be part of the input: give another --output")
+        require(
+            not is_within(folder / TABLE, own), f"{folder / TABLE} would be part of the input: give another --output"
+        )
     for name, signature in SIGNATURES.items():
         refuse_a_runs_file(path := folder / name, "give another --output")
         if path.exists():
@@ -82,7 +84,12 @@ def _card(stories: Stories, story: int) -> dict[str, Any]:
     rows = rows.drop_duplicates("post")
     typical, others = rows[rows["post"].eq(own["typical"])], rows[rows["post"].ne(own["typical"])]
     # The first, one with a note or a label, and the last tell most about a story.
-    telling = [others[:1], others[others["post"].isin(stories.notes)][:1], others.dropna(subset="label")[:1], others[::-1]]
+    telling = [
+        others[:1],
+        others[others["post"].isin(stories.notes)][:1],
+        others.dropna(subset="label")[:1],
+        others[::-1],
+    ]
     examples = pd.concat(telling).drop_duplicates("post")[:EXAMPLES].sort_values("seconds", kind="stable")
     return own | {
         "words": in_words(own, stories.positive, stories.period),

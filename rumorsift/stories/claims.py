@@ -93,7 +93,7 @@ def _in_file(file: File, notes: Notes) -> Found:
         others = list[Place]()
         for number, (line, value) in enumerate(json_files.json_values(file), start=1):
             before = count
-            for count, claim in enumerate(reviews_in(value), start=before + 1):  # noqa: B020
+            for count, claim in enumerate(reviews_in(value), start=before + 1):
                 # Markup is lifted from web pages, with their entities.
                 yield (
                     f"review {count}",

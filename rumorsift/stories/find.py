@@ -60,11 +60,19 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
         if len(learner.questions.labels) < len(learner.data.split.pool):
             learner.refit()
         settings = learner.config["model"].get("init_args", {}) if encoder == "auto" else {"encoder": encoder}
-        _update(learner.ledger, story_encoder(settings, learner.data.language), claims, learner.data.language, learner.device)
+        _update(
+            learner.ledger,
+            story_encoder(settings, learner.data.language),
+            claims,
+            learner.data.language,
+            learner.device,
+        )
         return Stories(learner.folder.path, learner.ledger, learner.data.title)
 
 
-def stories_of_run(folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Callable[[str], None]) -> Stories:
+def stories_of_run(
+    folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Callable[[str], None]
+) -> Stories:
     """Bring a folder's stories up to date. Its model and scores stay as they are."""
     with folder.reading() as ledger:
         has_posts = ledger.holds_posts and len(texts := pool_posts(ledger, 0, ledger.posts.count())["text"])
@@ -97,10 +105,14 @@ def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
     if (name := settings.get("encoder", "auto")) is None:
         return StoryEncoder(None)
     exact = TextEncoder(encoder_for(language) if name == "auto" else name, settings.get("revision"), DEPTHS).frozen
-    return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), settings.get("encoder_precision", "auto"))
+    return StoryEncoder(
+        exact.name, exact.version, settings.get("max_length", 128), settings.get("encoder_precision", "auto")
+    )
 
 
-def _update(ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str, device: torch.device) -> None:
+def _update(
+    ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str, device: torch.device
+) -> None:
     if claims is not None:
         ledger.stories.replace_claims(claims)
     StoryFinder(ledger, encoder, Copies(ledger), device).update()

@@ -94,7 +94,7 @@ class StoryFinder:
 
 
 def inherited(stories: np.ndarray, earlier: np.ndarray) -> np.ndarray:
-    """Give each of the posts' new ``[N]`` stories the id of the earlier one that it shares most with, if that is free."""
+    """Give each new story of ``[N]`` posts the id of the earlier one that it shares most with, if that is free."""
     names, taken = dict[int, int](), {0}
     for new, old in pd.DataFrame({"new": stories, "old": earlier}).value_counts().index:
         if new not in names and old not in taken:

@@ -36,7 +36,7 @@ class Grouping:
         sums, counts = (_totals(groups, groups.max() + 1, own) for own in (vectors, _as_counts(seconds)))
         stories = np.zeros(len(sums), int)
         if len(self._ids):
-            likeness = (sums @ self._sums.T) * _nearness(_mean_time(counts), _mean_time(self._counts))
+            likeness = (sums @ self._sums.T) * nearness(_mean_time(counts), _mean_time(self._counts))
             likeness /= np.outer(counts[:, 0], self._counts[:, 0])
             stories = np.where(likeness.max(axis=1) >= self.likeness, self._ids[likeness.argmax(axis=1)], 0)
         started = np.count_nonzero(stories == 0)
@@ -57,7 +57,7 @@ class Grouping:
         """Return each post's group within the block, numbered from 0 in the order of their first posts."""
         if len(vectors) == 1:
             return np.zeros(1, int)
-        distances = squareform(1 - (vectors @ vectors.T) * _nearness(seconds, seconds), checks=False).clip(0)
+        distances = squareform(1 - (vectors @ vectors.T) * nearness(seconds, seconds), checks=False).clip(0)
         groups = fcluster(linkage(distances, "average"), 1 - self.likeness, "distance")
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
         return firsts.argsort().argsort()[groups]
@@ -66,8 +66,8 @@ class Grouping:
 def most_typical(vectors: np.ndarray, stories: np.ndarray) -> np.ndarray:
     """Return, for each story in order of id, the position of the post that is nearest to its mean."""
     ids, places = np.unique(stories, return_inverse=True)
-    nearness = np.einsum("bd,bd->b", vectors, _totals(places, len(ids), vectors)[places])
-    order = np.lexsort((-nearness.round(4), places))  # two posts tie, but for rounding
+    products = np.einsum("bd,bd->b", vectors, _totals(places, len(ids), vectors)[places])
+    order = np.lexsort((-products.round(4), places))  # two posts tie, but for rounding
     return order[np.searchsorted(places[order], np.arange(len(ids)))]
 
 
@@ -86,7 +86,7 @@ def _mean_time(counts: np.ndarray) -> np.ndarray:
     return counts[:, 2] / np.where(counts[:, 1], counts[:, 1], np.nan)
 
 
-def _nearness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+def nearness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Return the share of their likeness that posts at these times keep, ``[A, B]``."""
     hours = np.abs(np.subtract.outer(some, others)).astype(np.float32) / 3600
     return np.nan_to_num(FAR + (1 - FAR) * np.exp(-hours / HOURS), copy=False, nan=UNTIMED)

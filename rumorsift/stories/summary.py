@@ -37,7 +37,7 @@ class Period(NamedTuple):
 
 
 def period_of(rows: pd.DataFrame) -> Period | None:
-    """Return the period of the ``described_rows`` that have a time. A few times that are far from the rest are left out."""
+    """Return the period of some ``described_rows``. A few times that are far from the rest are left out."""
     if not len(known := rows.loc[rows["story"].notna(), "seconds"].dropna()):
         return None
     low, high = known.quantile(0.02, "higher"), known.quantile(0.98, "lower")
@@ -66,7 +66,9 @@ def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: 
     )
 
 
-def summarise(rows: pd.DataFrame, typical: Mapping[int, str], positive: str | None, period: Period | None) -> pd.DataFrame:
+def summarise(
+    rows: pd.DataFrame, typical: Mapping[int, str], positive: str | None, period: Period | None
+) -> pd.DataFrame:
     """Return a row for each story, the largest first, from ``described_rows`` and each story's typical post."""
     rows = rows.dropna(subset="story").astype({"story": int})
     is_found = rows["label"].eq(positive)
@@ -110,12 +112,18 @@ def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
 
 def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
     """Say a story's ``spread``, ``start``, ``growth`` and ``likelihood``. What is not known is an empty string."""
-    size, authors, words = story["size"], story["authors"], dict.fromkeys(("spread", "start", "growth", "likelihood"), "")
+    size, authors, words = (
+        story["size"],
+        story["authors"],
+        dict.fromkeys(("spread", "start", "growth", "likelihood"), ""),
+    )
     by = f" by {authors:,} author{'s' * (authors != 1)}" if authors else ""
     words["spread"] = f"{size:,} post{'s' * (size != 1)}{by}."
     if period and not pd.isna(story["began"]):
         words["start"] = f"Began {shown_time(story['began'])}."
-        words["growth"] = f"{story['recent']:,} in the last {period.window}, after {story['before']:,} in the {period.window} before."
+        words["growth"] = (
+            f"{story['recent']:,} in the last {period.window}, after {story['before']:,} in the {period.window} before."
+        )
     if not pd.isna(story["share"]):
         parts = [f"{story['found']:,} of {story['labelled']:,} labelled"] * bool(story["labelled"])
         parts += [f"{story['flagged']:,} of {story['scored']:,} by the model's guess"] * bool(story["scored"])

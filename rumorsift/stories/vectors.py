@@ -30,7 +30,12 @@ class PostVectors(Reader):
     """Holds the features of a growing list of posts, which are those that the models have cached."""
 
     def __init__(self, settings: StoryEncoder, device: torch.device) -> None:
-        name, revision, max_length, precision = settings.name, settings.revision, settings.max_length, settings.precision
+        name, revision, max_length, precision = (
+            settings.name,
+            settings.revision,
+            settings.max_length,
+            settings.precision,
+        )
         self.encoder = name and TextEncoder(name, revision, DEPTHS, max_length=max_length, precision=precision).frozen
         self._device, self._extractor = device, Extractor(keep_encoders=True)
         self._queries = Extractor(store=False, keep_encoders=True)

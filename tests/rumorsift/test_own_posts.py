@@ -92,7 +92,15 @@ def test_conflicts_and_unknown_labels_are_reported_and_the_rest_is_taken(fit):
     out = fit(BLANK).out
     for problem in ("conflicting answers", "line 4: the label 'fkae'", "bo.csv, line 3: its ref or id", "notes.txt"):
         assert problem in out
-    assert asked("run")["label"].fillna("skip").tolist() == ["fake", "skip"]
+    assert asked("run")["label"].fillna("skip").tolist() == ["fake", "real", "skip", "fake"]
+    assert table("run")["labels"].tolist() == [1]  # the post that two files disagree on is not learnt
+    assert "People agreed on 0 of the 1 posts" in out
+
+    write_rows(batch.with_name("bo.csv"), [{"id": rows[1]["id"], "label": "real"}])
+    out = fit(BLANK).out
+    assert "conflicting answers" not in out
+    assert "People agreed on 0 of the 1 posts" in out  # as they did before they had talked
+    assert table("run")["labels"].tolist() == [1, 2]
 
     write_rows(batch, [rows[0] | {"label": "real"}])
     assert "conflicts with the earlier answer fake" in fit(BLANK).out
