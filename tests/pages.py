@@ -50,7 +50,7 @@ def ready(tab):
 def poll(tab):
     """Let the tab hear from its server and act on the news, without the wait."""
     for _ in range(2):
-        with tab.expect_response("**/api/history*"):
+        with tab.expect_response("**/api/status*"), tab.expect_response("**/api/stories*"):
             tab.clock.fast_forward(2000)
 
 
@@ -74,6 +74,13 @@ def button(row, name):
 
 def expect_answer(row, name):
     expect(row.locator("> .buttons [aria-pressed=true]")).to_have_text([name] if name else [])
+
+
+def open_story(row):
+    """Open a story, and return its posts' rows."""
+    row.locator("summary").click()
+    expect(row.locator("li").first).to_be_visible()
+    return row.locator("li")
 
 
 def answer(row, name):

@@ -14,7 +14,7 @@ from rumorsift.app.views import View, shown_claim
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.summary import Period, in_order, in_words, read_summary
+from rumorsift.stories.summary import Period, as_title, in_order, in_words, read_summary
 
 PINNED = 3
 """This many new stories that grow fast come first, in any order."""
@@ -137,6 +137,6 @@ class Lists:
 
 
 def _story(story: int, own: dict[str, Any], title: str, positive: str | None, period: Period | None) -> dict[str, Any]:
-    shown = {"id": story, "title": title[:280] + "…" * (len(title) > 280), "words": in_words(own, positive, period)}
+    shown = {"id": story, "title": as_title(title), "words": in_words(own, positive, period)}
     shown |= {"share": None if pd.isna(own["share"]) else own["share"], "timeline": own["timeline"].tolist()}
     return shown | {"authors": own["main_authors"].tolist(), "rising": own["rising"], "repeats": own["repeats"]}

@@ -55,7 +55,10 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
     }
     lists = {order: in_order(own, order).index[: SHOWN[order]].tolist() for order, own in candidates.items()}
     shown = dict.fromkeys(story for own in lists.values() for story in own)
+    # The surest example of a claim is the typical post of a story that repeats it.
     matched = rows.dropna(subset="claim")
+    matched = matched.assign(rank=matched["post"].map(table.set_index("typical")["repeats"]))
+    matched = matched.sort_values("rank", ascending=False, kind="stable")
     repeated = [
         (stories.claims[claim], count, _post(stories, matched[matched["claim"].eq(claim)].iloc[0]))
         for claim, count in matched["claim"].value_counts()[:CLAIMS].items()

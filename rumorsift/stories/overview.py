@@ -9,7 +9,7 @@ from rumorsift.learner.estimates import in_words
 from rumorsift.learner.own_posts import pool_posts
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.summary import described_rows, period_of, summarise
+from rumorsift.stories.summary import as_title, described_rows, period_of, summarise
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "guess", "chance"]
 STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising"]
@@ -35,7 +35,7 @@ class Stories:
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)
         summary = summarise(rows, stored.typical_posts(), task.positive, self.period)
-        self.summary = summary.assign(title=summary["typical"].map(texts))
+        self.summary = summary.assign(title=summary["typical"].map(texts).map(as_title))
         self.title, self.positive, self.encoder = title, task.positive, ledger.story_encoder
         self.claims, self.claim_count = stored.find_claims(rows["claim"].dropna()), stored.claim_count()
         self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0

@@ -1,6 +1,7 @@
 """What each story comes to. Every count includes a post's copies."""
 
 import io
+import textwrap
 from collections.abc import Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -9,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from datamodules.links import LINK
 from datamodules.storage import replacing
 from rumorsift.store.details import shown_time
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
 
 SAVED = ".stories.parquet"
-BINS, NAMED_AUTHORS = 24, 3
+BINS, NAMED_AUTHORS, TITLE = 24, 3, 240
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
 WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
@@ -108,6 +110,11 @@ def _read_summary(path: Path, _modified: int) -> tuple[pd.DataFrame, Period | No
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     """Sort stories by one of the ``ORDERS``."""
     return table.sort_index().sort_values(ORDERS[order], ascending=False, kind="stable")
+
+
+def as_title(text: str) -> str:
+    """Return a story's typical post as its title: short, and without the links unless it has nothing else."""
+    return textwrap.shorten(LINK.sub("", text[: 4 * TITLE]), TITLE, placeholder="…").lstrip("…") or text[:TITLE]
 
 
 def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:

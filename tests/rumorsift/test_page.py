@@ -63,7 +63,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
                 given[press("1" if label == "fake" else "2")] = label
                 if count == 20:
                     expect(page.locator("#model")).to_have_text("The model has learnt from 20 labels.")
-            expect(page.locator("#leads > li").first).to_contain_text("Like ")
+            expect(page.locator("#stories > li").first).to_contain_text("% fake")
 
             last, other = list(given)[-1], {"fake": "real", "real": "fake"}[list(given.values())[-1]]
             expect(page.locator("#progress")).to_contain_text("60 of 201")
@@ -89,7 +89,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             assert page.inner_text("#post-id") not in given
             page.keyboard.press("/")
             page.keyboard.type("ONERROR cmd")
-            expect(page.locator("#found p")).to_have_text(HOSTILE)
+            expect(page.locator("#found > li > p:first-child")).to_have_text(HOSTILE)
             with page.expect_download(timeout=120_000) as download:
                 page.click("#download")
             scores = read_rows(download.value.path())
@@ -133,17 +133,17 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         first, second = (post("next", tab=tab).json()["post"]["id"] for tab in "ab")
         assert first != second
         answers = [
-            post("answer", tab=tab, id=first, before=[], after=["label", name]) for tab, name in ("a1", "a1", "b0")
+            post("answer", tab=tab, before={first: []}, after=["label", name]) for tab, name in ("a1", "a1", "b0")
         ]
         assert [answer.status_code for answer in answers] == [200, 200, 409]
         assert answers[0].json()["post"]["id"] not in (first, second)
-        assert post("answer", tab="a", id=second, before=[], after=["label", "2"]).status_code == 400
-        assert post("answer", tab="a", id=second, before=[], after=["skip"], run="another").status_code == 400
+        assert post("answer", tab="a", before={second: []}, after=["label", "2"]).status_code == 400
+        assert post("answer", tab="a", before={second: []}, after=["skip"], run="another").status_code == 400
         assert len(asked("run")) == 21
 
         assert status()["positive"] is None
         processes = server.children()
-        post("positive", name="1")
+        post("choose/positive", name="1")
         write_rows(Path("posts.csv"), rows[100:120] + rows[:100])
         eventually(lambda: status()["posts"] == 120)
         assert (status()["positive"], status()["fresh_wanted"], status()["labelled"]) == ("1", 4, 21)
@@ -153,7 +153,7 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         for _ in range(4):
             id_ = post("next", tab="a").json()["post"]["id"]
             assert id_ in [row["id"] for row in rows[100:120]]
-            post("answer", tab="a", id=id_, before=[], after=["label", "0"])
+            post("answer", tab="a", before={id_: []}, after=["label", "0"])
         next(child for child in server.children() if "spawn_main" in " ".join(child.cmdline())).kill()
         eventually(lambda: "has stopped" in status()["model"])
         assert "not vouched" not in client.get("/scores.csv").text
@@ -186,7 +186,7 @@ def test_a_posts_details_are_shown_as_text_and_search_ignores_spelling(browser):
     with serving(command, prepare=[start_no_learner]) as (client, _), window(browser) as open_tab:
         tab = open_tab(client)
         for _ in texts:
-            expect(tab.locator("#post-about")).to_contain_text(f"{HOSTILE} · 2023-10-16T04:37:00+00:00 · 12 shares")
+            expect(tab.locator("#post-about")).to_contain_text(f"{HOSTILE} · 16 Oct 2023, 04:37 UTC · 12 shares")
             addresses = [link.get_attribute("href") for link in tab.locator("#post-about a").all()]
             assert addresses == links[:1] * (tab.inner_text("#post") in texts[::2])
             press(tab, "s")

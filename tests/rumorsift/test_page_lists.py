@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, search, window
+from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, window
 from tests.support import asked, eventually, serving, table_rows, write_rows
 
 pytestmark = needs_chromium
@@ -17,7 +17,7 @@ ROWS = [
     {"id": "long", "text": LONG, "label": "real"},
 ]
 IDS = {row["text"]: row["id"] for row in ROWS}
-LISTS = ["#found > li", "#leads > li", "#history > li"]
+LISTS = ["#found > li", "#stories details li", "#history > li"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 def client(folder):
     command = ["label", write_rows(folder / "posts.csv", ROWS), "--run_dir", folder / "run", "--model.encoder", "null"]
     with serving(command, RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
-        eventually(lambda: client.get("/api/status").json()["leads"])
+        eventually(lambda: any(own["share"] for own in client.get("/api/stories").json()["stories"]))
         yield client
 
 
@@ -40,7 +40,7 @@ def open_tab(browser):
 
 
 def texts(rows):
-    return rows.locator("> p:first-child").all_inner_texts()
+    return rows.locator("> p:first-of-type").all_inner_texts()
 
 
 def centre(locator):
@@ -57,11 +57,11 @@ def shown_rows(tab, selector):
         search(tab, "quayside")
     rows = tab.locator(selector)
     if "details" in selector:
-        rows.first.locator("xpath=../../summary").click()
+        open_story(tab.locator("#stories > li").first)
     return rows
 
 
-@pytest.mark.parametrize("selector", ["#leads details:has(li:nth-child(3)) li", *LISTS])
+@pytest.mark.parametrize("selector", LISTS)
 def test_clicks_down_a_list_land_on_the_rows_that_were_there(client, folder, open_tab, selector):
     tab = open_tab(client)
     rows = shown_rows(tab, selector)
@@ -124,7 +124,7 @@ def test_a_list_holds_still_with_no_pointer_over_it(client, browser, way):
 
 
 @pytest.mark.parametrize(
-    ("width", "selector"), [(1280, "#history > li"), (1280, "#leads > li"), (500, "#history > li")]
+    ("width", "selector"), [(1280, "#history > li"), (1280, "#stories > li"), (500, "#history > li")]
 )
 def test_news_elsewhere_on_the_page_moves_no_row(client, browser, width, selector):
     with window(browser, width) as open_tab:
@@ -132,8 +132,14 @@ def test_news_elsewhere_on_the_page_moves_no_row(client, browser, width, selecto
         row = tab.locator(selector).nth(10)
         row.hover()
         place, status = centre(row), client.get("/api/status").json()
-        news = {"fresh_wanted": 9, "settled": True, "trouble": "A warning.", "title": "a long name " * 20}
-        news |= {"leads": status["leads"][:1]}
+        news = {
+            "agreement": "Some words. " * 30,
+            "settled": True,
+            "trouble": "A warning.",
+            "title": "a long name " * 20,
+        }
+        fewer = client.get("/api/stories", params={"count": 1}).json()
+        tab.route("**/api/stories*", lambda route: route.fulfill(json=fewer))
         tab.route("**/api/status*", lambda route: route.fulfill(json=status | news))
         press(other, "s")
         poll(tab)
@@ -217,25 +223,21 @@ def test_the_keys_work_in_other_layouts(client, folder, open_tab, layout):
 
 def test_any_cut_post_can_be_read_in_full(client, open_tab):
     tab = open_tab(client)
-    reason = tab.locator(".reason").first
-    reason.evaluate("line => line.style.width = '10rem'")
-    reason.click()
-    assert reason.evaluate("line => [line, ...line.children].every(part => part.scrollWidth <= part.clientWidth)")
     search(tab, "zebras")
     button(tab.locator("#found > li"), "Read all").click()
-    expect(tab.locator("#found > li > p")).to_have_text(LONG)
+    expect(tab.locator("#found > li > p:first-child")).to_have_text(LONG)
 
-    post = {"id": "long", "text": LONG[:100_000], "cut": True, "answer": []}
+    post = client.get("/api/search?words=zebras").json()["posts"][0] | {"text": LONG[:100_000], "answer": []}
     tab.route("**/api/next", lambda route: route.fulfill(json={"post": post}))
     tab.reload()
     button(tab.locator("#post"), "Read all").click()
     expect(tab.locator("#post")).to_have_text(LONG)
 
 
-@pytest.mark.parametrize("width", [800, 500])
+@pytest.mark.parametrize("width", [800, 500, 320])
 def test_the_search_is_on_the_first_screen_of_a_narrow_window(client, browser, width):
-    with window(browser, width, 600) as open_tab:
+    with window(browser, width, 640) as open_tab:
         tab = open_tab(client)
         expect(tab.locator("#history > li")).to_have_count(30)
-        assert tab.locator("#search").bounding_box()["y"] < 550
+        assert tab.locator("#search").bounding_box()["y"] < 600
         assert tab.evaluate("document.documentElement.scrollWidth") <= width

@@ -130,15 +130,15 @@ def test_open_tabs_go_on_with_different_posts_after_a_restart(open_tab):
 def test_nothing_is_served_without_the_secret_or_left_for_other_accounts_to_read(open_tab):
     with modelless(FAKE_OR_REAL, 0, partial(os.umask, 0o022)) as (client, _):
         tab, secret = open_tab(client), client.base_url.path.strip("/")
-        new = {"tab": "a", "run": client.get("/api/status").json()["run"], "before": [], "after": ["skip"]}
+        new = {"tab": "a", "run": client.get("/api/status").json()["run"], "after": ["skip"]}
         for guess in ("", f"/{secret[:-1]}", f"/{secret}0", "/і"):
             with httpx.Client(base_url=client.base_url.copy_with(path=guess), trust_env=False) as stranger:
                 replies = [stranger.get(path) for path in ("/", "/page.js", "/api/search?words=a", "/scores.csv")]
-                replies.append(stranger.post("/api/answer", json=new | {"id": ROWS[0]["id"]}))
+                replies.append(stranger.post("/api/answer", json=new | {"before": {ROWS[0]["id"]: []}}))
             assert {reply.status_code for reply in replies} == {403}
             assert all(reply.text.startswith("Open the whole address") for reply in replies)
         assert asked("run").empty
-        assert client.get("/").headers["Referrer-Policy"] == "same-origin"
+        assert client.get("/").headers["Referrer-Policy"] == "strict-origin"
         assert not tab.context.cookies()
         assert stat.S_IMODE(Path("run").stat().st_mode) == 0o700
         holders = [path for path in Path("run").iterdir() if secret.encode() in path.read_bytes()]
@@ -161,7 +161,7 @@ def test_the_misinformation_class_can_be_changed(open_tab):
         tab = open_tab(client)
         for name in ("blue", "red"):
             assert tab.locator("#question").is_visible()
-            with tab.expect_response("**/api/positive"):
+            with tab.expect_response("**/api/choose/positive"):
                 button(tab.locator("#question"), name).click()
             reload(tab)
             assert client.get("/api/status").json()["positive"] == name

@@ -27,7 +27,7 @@ function summary({ title, words, share, timeline: counts, rising, claim }) {
     {},
     element("span", { className: "title", dir: "auto" }, title),
     element("span", { className: "quiet" }, flag, `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`),
-    claim && element("span", { className: "checked" }, "Fact-check: ", ...joined([claim.verdict && element("b", {}, claim.verdict), claim.text])),
+    claim && element("span", { className: "checked" }, `Related fact-check${claim.verdict && ` (${claim.verdict})`}: ${claim.text}`),
     element("span", { className: "figures" }, likely, counts.length && timeline(counts)),
   );
 }

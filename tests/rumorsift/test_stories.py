@@ -1,0 +1,179 @@
+"""Stories, known claims and the briefing, from the command line and from Python."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from rumorsift import ActiveLearner, InputError, KernelDetector, Table, find_stories, write_briefing
+from rumorsift.stories import grouping
+from rumorsift.stories.finder import inherited
+from tests.events import CLAIMS, START, event, story_posts
+from tests.support import read_rows, unpack_released, write_rows
+
+WORDING = ["--model.encoder", "null"]
+HOSTILE = '<script>alert("x")</script> =cmd()'
+
+
+def names_by_story(stories):
+    return sorted(
+        stories.index.str[:3].to_series(stories.to_numpy()).groupby(level=0).agg(lambda own: "+".join(sorted(set(own))))
+    )
+
+
+def learner(rows, run_dir=None, encoder=None):
+    return ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(rows), classes="fake,real"), run_dir=run_dir)
+
+
+def test_a_file_with_no_labels_gives_a_briefing_and_leaves_nothing_else(lightning):
+    rows = [*event(), story_posts("dam", 1)[0] | {"id": "dam-copy", "author": "echo"}, {"id": "blank", "text": ""}]
+    write_rows(Path("posts.csv"), rows)
+    checks = [{"id": "c1", "text": CLAIMS["dam"], "verdict": "False", "url": "https://checks.example/1"}]
+    write_rows(Path("claims.csv"), [*checks, {"id": "c2", "text": "The moon landing was staged", "verdict": "False"}])
+    out = lightning("stories", "posts.csv", "--claims", "claims.csv", "--output", "out", *WORDING).out
+    assert "72 posts are in 4 stories" in out
+    assert sorted(path.name for path in Path().rglob("*")) == [
+        "briefing.html",
+        "claims.csv",
+        "out",
+        "posts.csv",
+        "stories.csv",
+    ]
+
+    found = pd.read_csv("out/stories.csv", dtype=str, index_col="id")
+    assert list(found.columns) == ["story", "claim"]
+    assert found.index.tolist() == [row["id"] for row in rows]
+    assert names_by_story(found["story"].dropna()) == ["aid", "dam", "tap", "zoo"]
+    assert found["claim"].dropna().to_dict() == {row["id"]: "c1" for row in rows if row["id"].startswith("dam")}
+    page = Path("out/briefing.html").read_text(encoding="utf-8")
+    for words in ("31 posts by 4 authors", 'href="https://checks.example/1"', "Nobody has labelled", "growing fast"):
+        assert words in page
+    assert "moon" not in page
+    assert "guess:" not in page
+
+
+def test_a_storys_figures_are_those_worked_by_hand():
+    own = learner(event())
+    own.teach({"dam-0": "fake", "dam-1": "fake", "dam-2": "real", "aid-0": "real", "aid-1": "real"}, who="ann")
+    found = find_stories(own)
+    table = found.table.set_axis(found.posts.reset_index().groupby("story")["id"].first()[found.table.index].str[:3])
+    assert table["size"].to_dict() == {"dam": 30, "tap": 20, "aid": 12, "zoo": 9}
+    assert all(CLAIMS[name] in title for name, title in table["title"].items())
+    assert table["began"].sub(START).dt.total_seconds().div(60).tolist() == [0, 5, 10, 232]
+    # The last post is at minute 240, and the ten minutes up to it hold more than a tenth of the posts.
+    assert found.period.window == "10 minutes"
+    assert table[["recent", "before", "rising"]].to_numpy().tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0], [9, 0, 1]]
+    assert table["timeline"].map(sum).equals(table["size"])
+    assert table.loc["zoo", "timeline"][-1] == 9
+    assert table.loc["dam", ["authors", "labelled", "found", "scored"]].tolist() == [3, 3, 2, 27]
+    flagged = own.scores().query("status == 'scored' and predicted == 'fake'").index.str[:3]
+    assert table.loc["dam", "share"] == (2 + (flagged == "dam").sum()) / 30
+    assert table.loc["aid", "share"] == 0
+
+    page = write_briefing(found, "out").read_text(encoding="utf-8")
+    assert "Labelled <bdi>fake</bdi> by <bdi>ann</bdi>" in page
+    assert "Model’s guess: <bdi>" in page
+
+
+@pytest.mark.parametrize("with_times", [True, False])
+def test_stories_keep_their_ids_as_posts_arrive_and_the_pool_doubles(with_times):
+    rows = pd.DataFrame(event()).sort_values("time").drop(columns=[] if with_times else "time")
+    own, before = learner(rows[:6], "run"), pd.Series()
+    for start, stop in ((6, 6), (6, 7), (7, 40), (40, 71)):
+        own.add(rows[start:stop])
+        now = find_stories("run" if stop == 40 else own, encoder=None).posts["story"]
+        assert now[before.index].tolist() == before.tolist()
+        before = now
+    assert names_by_story(before) == ["aid", "dam", "tap", "zoo"]
+
+
+def test_another_encoder_groups_again_under_the_same_ids(encoder):
+    own = learner(event(), "run")
+    first, second = find_stories(own), find_stories("run", encoder=encoder)
+    assert (first.encoder.name, second.encoder.name, find_stories("run").encoder.name) == (None, encoder, encoder)
+    assert second.posts["story"].equals(first.posts["story"])
+    assert inherited(np.array([7, 7, 7, 8, 8, 9]), np.array([2, 2, 1, 2, 0, 0])).tolist() == [2, 2, 2, 8, 8, 9]
+
+
+def test_a_group_joins_a_story_by_its_mean_likeness_which_falls_with_time():
+    def join(cosine, hours):
+        stories = grouping.Grouping(0.2)
+        stories.restore(np.float32([[1, 0, 0], [0, 1, 0]]), np.zeros(2), np.array([5, 5]))
+        return stories.add(np.float32([[cosine, 0, (1 - cosine**2) ** 0.5]]), np.array([hours * 3600]))[0] == 5
+
+    # The mean likeness is half of the cosine, times 1 at once, 0.6 + 0.4 / e after two hours, and 0.85 with no time.
+    for hours, kept in ((0, 1), (2, 0.747), (1000, 0.6), (np.nan, 0.85)):
+        assert (join(0.39 / kept, hours), join(0.41 / kept, hours)) == (False, True)
+
+
+def test_only_the_heaviest_stories_stay_open(monkeypatch):
+    monkeypatch.setattr(grouping, "MAX_OPEN", 3)
+    stories, axes = grouping.Grouping(0.5), np.eye(6, dtype=np.float32)
+    assert stories.add(axes[[0, 0, 1, 1, 1, 2, 3, 3, 4]], np.zeros(9)).tolist() == [1, 1, 2, 2, 2, 3, 4, 4, 5]
+    assert stories.add(axes[[3, 2, 1]], np.zeros(3)).tolist() == [4, 6, 2]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [["2024-03-01"] * 5, ["", "soon", "", "", ""], ["0001-01-01", "9999-12-31", "", "2024-03-01", "1970-01-01"]],
+)
+@pytest.mark.parametrize("count", [1, 5])
+def test_odd_posts_and_times_stay_text_in_the_briefing(times, count):
+    texts = [HOSTILE, "https://only.example/link", "!!!", "水坝今晚将会决堤" * 200, f"{HOSTILE} again"]
+    posts = pd.DataFrame({"id": "=1+1", "text": texts, "time": times, "author": HOSTILE, "url": "javascript:alert(1)"})
+    claims = pd.DataFrame({"id": ["=c"], "text": [HOSTILE], "verdict": [HOSTILE], "url": ["javascript:alert(1)"]})
+    found = find_stories(posts[:count], claims, encoder=None)
+    page = write_briefing(found, "out").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "javascript:" not in page
+    assert "&lt;script&gt;" in page
+    assert found.table["title"].str.len().between(1, 240).all()
+    assert found.posts["story"].notna().all()
+    assert all(row["id"].startswith("'=") for row in read_rows("out/stories.csv"))
+
+
+def test_a_folder_keeps_its_claims_until_it_is_given_others(lightning):
+    own = learner(event(), "run")
+    write_rows(Path("claims.csv"), [{"id": "dam", "text": CLAIMS["dam"]}, {"id": "zoo", "text": CLAIMS["zoo"]}])
+
+    def matched(*options):
+        lightning("stories", "run", *options)
+        return pd.read_csv("briefing/stories.csv")["claim"].value_counts().to_dict()
+
+    assert matched("--claims", "claims.csv", *WORDING) == {"dam": 30, "zoo": 9}
+    own.add(pd.DataFrame(story_posts("zoo", 12, 232, 1)))
+    assert matched(*WORDING) == {"dam": 30, "zoo": 12}
+    write_rows(Path("claims.csv"), [{"id": "dam", "text": CLAIMS["tap"]}])
+    assert matched("--claims", "claims.csv", *WORDING) == {"dam": 20}
+    assert own.answers.empty
+
+
+def test_a_briefing_replaces_only_an_earlier_one(lightning):
+    write_rows(table := Path("posts/stories.csv"), event())
+    for arguments in ([table, "--output", "posts"], ["posts", "--output", "posts/out"]):
+        assert "part of the input" in lightning("stories", *arguments, *WORDING, status=2).err
+    assert "is a file" in lightning("stories", table, "--output", table, *WORDING, status=2).err
+    with pytest.raises(InputError, match="not an earlier briefing's"):
+        write_briefing(find_stories(table, encoder=None), "posts")
+    assert read_rows(table) == event()
+
+
+@pytest.mark.parametrize("archive", ["format-3", "format-3-person"])
+def test_an_earlier_releases_folder_has_stories(lightning, archive):
+    run = unpack_released(archive)[0]
+    lightning("stories", run)
+    assert pd.read_csv("briefing/stories.csv")["story"].notna().all()
+    assert "tiny-bert" in find_stories(run).encoder.name
+
+
+def test_the_words_that_tell_the_classes_apart_move_the_score():
+    places = ["harbour", "market", "station", "school", "bridge", "museum"]
+    texts = {f"{word} at the {place} this morning": word for place in places for word in ("Explosion", "Concert")}
+    own = ActiveLearner(KernelDetector(None), Table(pd.DataFrame({"text": list(texts)}), classes="fake,real"))
+    own.teach({n: "fake" if word == "Explosion" else "real" for n, word in enumerate(texts.values())})
+    words = own.explain(text := "This morning an explosion at the concert hall")
+    effects = words.set_index(words["words"].str.strip())["effect"]
+    assert "".join(words["words"]) == text
+    assert (effects.idxmax(), effects.idxmin()) == ("explosion", "concert")
+    assert words.attrs == {"name": "fake", "probability": pytest.approx(own.predict([text])["p_fake"][0])}
