@@ -13,6 +13,7 @@ COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),
     "validate": ("evaluate", "score a run's latest model on held-out posts other than the test posts"),
     "test": ("evaluate", "score a run's latest model on the test posts"),
+    "collect": ("collect", "follow feeds, and keep their posts in a folder"),
     "read": ("read", "say how files of posts are understood, and write them as a clean table"),
     "label": ("label", "open the labelling page on a file of posts"),
     "predict": ("predict", "score a file of posts with a run's model"),

@@ -1,0 +1,1 @@
+"""Following feeds, and keeping each of their posts once."""

@@ -1,0 +1,89 @@
+"""A source's address, which may hold a password or a token."""
+
+import re
+from urllib.parse import quote, unquote
+
+from httpx2 import URL, InvalidURL
+
+from datamodules.errors import InputError
+from datamodules.links import LINK
+from rumorsift.collectors.posts import GoneError, digest
+
+WEB = ("http", "https")
+SECRET_NAME = re.compile(r"token|secret|pass|auth(?!or)|(key|sig|signature)$", re.IGNORECASE)
+RANDOM = re.compile(r"(?=.*\d)(?=.*[a-z])([\w-]*[a-z\d]{16}[\w-]*|[a-f\d-]{36})", re.IGNORECASE | re.ASCII)
+
+
+class Address:
+    """An address as the user wrote it, and its place among the sources.
+
+    Attributes:
+        name: What messages call it.
+        key: What the record and the posts' ids call it.
+        url: The address without its user and password, which are ``credentials``.
+    """
+
+    def __init__(self, written: str, number: int) -> None:
+        if (url := web_url(URL(), written)) is None:
+            raise InputError(f"Source {number} is not a feed's address, which starts with https:// or http://")
+        self.url = url.copy_with(userinfo=b"", fragment=None)
+        self.credentials = (url.username, url.password) if url.userinfo else None
+        self.name = f"Source {number} ({url.netloc.decode()})"
+        self.key = digest(str(self.url), url.username)
+        self._secrets = sorted(_secrets(url), key=lambda secret: (-len(secret), secret))
+
+    def follow(self, page: URL, link: str) -> URL:
+        """Return where a redirect or a link to older posts leads, provided that the user named that server."""
+        if (url := web_url(page, link)) is None:
+            raise GoneError("it leads to something that is not a web address")
+        if url.netloc != self.url.netloc or url.scheme not in (page.scheme, "https"):
+            server = f"{url.scheme}://{url.netloc.decode()}"
+            raise GoneError(f"it leads to {server}, which is not contacted unless you give its address there")
+        return url.copy_with(userinfo=b"", fragment=None)
+
+    def link(self, page: URL, written: str) -> str:
+        """Return a post's whole address, or nothing if it is not a web address."""
+        url = web_url(page.copy_with(query=None), written) if written else None
+        return str(url.copy_with(userinfo=b"")) if url else ""
+
+    def hide(self, text: str) -> str:
+        """Take this address's secrets out of a text's links. A private feed may repeat its token in each."""
+
+        def hidden(link: re.Match[str]) -> str:
+            return re.sub("|".join(map(re.escape, self._secrets)), "hidden", link[0])
+
+        return LINK.sub(hidden, text) if self._secrets else text
+
+    def conceal(self, url: URL) -> str:
+        """Return a page's address in a form that can be stored, from which ``reveal`` gets it back."""
+        text = str(url)
+        for secret in self._secrets:
+            text = text.replace(secret, f"<{digest(secret)}>")
+        return text
+
+    def reveal(self, text: str) -> URL:
+        for secret in reversed(self._secrets):
+            text = text.replace(f"<{digest(secret)}>", secret)
+        return self.follow(self.url, text)
+
+
+def web_url(base: URL, link: str) -> URL | None:
+    """Return where a link leads, if that is a web address."""
+    try:
+        url = base.join(link.strip())
+        return url if url.scheme in WEB and url.host and 0 <= (url.port or 0) < 2**16 else None
+    except (InvalidURL, ValueError):
+        return None
+
+
+def _secrets(url: URL) -> set[str]:
+    """Return the parts that may be secret, in each spelling that a server might use."""
+    path, _, query = url.raw_path.decode().partition("?")
+    found = {part for part in re.split(r"[/.?&=]", f"{path}?{query}") if len(part) < 1000 and RANDOM.fullmatch(part)}
+    for pair in query.split("&"):
+        name, _, value = pair.partition("=")
+        if value and SECRET_NAME.search(name):
+            found.add(value if len(value) >= 8 else pair)  # a short value may be part of anything
+    if url.userinfo:
+        found.add(url.userinfo.decode() if url.password else f"{url.userinfo.decode()}@")
+    return {form for own in found for form in (own, unquote(own), quote(unquote(own), safe=""))}

@@ -1,0 +1,105 @@
+"""One request, within limits of time and size."""
+
+import asyncio
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from importlib.metadata import version
+from typing import NamedTuple
+
+import httpx2
+
+from datamodules.errors import InputError
+from rumorsift.collectors.address import Address
+from rumorsift.collectors.posts import BusyError, GoneError, SourceError
+
+MAX_BYTES = 2**24
+MAX_REDIRECTS = 10
+MAX_WAIT = 7 * 86_400
+VALIDATORS = {"etag": "If-None-Match", "last-modified": "If-Modified-Since"}
+_ssl_context = cache(httpx2.create_ssl_context)  # loading the certificates takes longer than most polls
+
+
+class Answer(NamedTuple):
+    """A page as its server sent it.
+
+    Attributes:
+        url: Its address, after any redirects.
+        body: Its bytes, unpacked.
+        charset: The encoding that the server named, if any.
+        older: The next page, if a ``Link`` header names one.
+        conditions: The headers that ask for this page only if it has changed.
+    """
+
+    url: httpx2.URL
+    body: bytes
+    charset: str | None
+    older: str
+    conditions: dict[str, str]
+
+
+def client_for(address: Address, accept: str) -> httpx2.AsyncClient:
+    """Return a client of one source's own, so that no other gets its cookies or its password."""
+    headers = {"User-Agent": f"rumorsift/{version('rumorsift')} (feed collector)", "Accept": accept}
+    try:
+        return httpx2.AsyncClient(auth=address.credentials, headers=headers, timeout=None, verify=_ssl_context())
+    except (ImportError, ValueError, httpx2.InvalidURL):
+        raise InputError("The environment's proxy cannot be used: set HTTPS_PROXY to an http:// address") from None
+
+
+async def fetch(
+    client: httpx2.AsyncClient, address: Address, url: httpx2.URL, conditions: Mapping[str, str], seconds: float
+) -> Answer | None:
+    """Return a page, or None if it has not changed. The time limit is for all of it, however it trickles in."""
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in conditions.items()]
+    try:
+        async with asyncio.timeout(seconds):
+            for _ in range(MAX_REDIRECTS + 1):
+                async with client.stream("GET", url, headers=headers) as response:
+                    if response.has_redirect_location:
+                        url = address.follow(url, response.headers["location"])
+                    elif response.status_code == 304 and conditions:
+                        return None
+                    else:
+                        return await _read(response, url)
+    except TimeoutError:
+        raise SourceError(f"it gave no whole answer within {seconds:g} seconds") from None
+    except httpx2.ConnectError as error:
+        raise SourceError(f"it cannot be reached ({error})") from None
+    except (httpx2.HTTPError, httpx2.InvalidURL, OSError, ValueError) as error:  # whose words may quote the address
+        raise SourceError(f"its answer was cut short or damaged ({type(error).__name__})") from None
+    raise GoneError(f"it redirects more than {MAX_REDIRECTS} times")
+
+
+async def _read(response: httpx2.Response, url: httpx2.URL) -> Answer:
+    if (status := response.status_code) != 200:
+        fault = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+        if (wait := _retry_after(response.headers)) > 0:
+            raise BusyError(fault, min(wait, MAX_WAIT))
+        raise GoneError(fault) if status in (400, 404, 410) else SourceError(fault)
+    body = bytearray()
+    async for piece in response.aiter_bytes():  # unpacked a piece at a time
+        body += piece
+        if len(body) > MAX_BYTES:
+            raise SourceError(f"its answer is over the limit of {MAX_BYTES // 2**20} MiB")
+    headers = {name.decode("latin-1").lower(): value.decode("latin-1") for name, value in response.headers.raw}
+    conditions = {question: headers[name] for name, question in VALIDATORS.items() if headers.get(name)}
+    older = response.links.get("next", {}).get("url", "")
+    return Answer(url, bytes(body), response.charset_encoding, older, conditions)
+
+
+def _retry_after(headers: httpx2.Headers) -> float:
+    """Return the seconds to wait. A date is by the server's clock, which may differ from ours."""
+    if (written := headers.get("retry-after", "")).isdecimal():
+        return float(written)
+    until = _date(written)
+    return (until - (_date(headers.get("date", "")) or datetime.now(UTC))).total_seconds() if until else 0
+
+
+def _date(written: str) -> datetime | None:
+    try:
+        moment = parsedate_to_datetime(written)
+    except (ValueError, OverflowError):
+        return None
+    return moment.replace(tzinfo=moment.tzinfo or UTC)

@@ -1,0 +1,106 @@
+"""Where posts go: a folder of JSON Lines files, or standard output."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from filelock import FileLock, Timeout
+
+from datamodules.errors import InputError, require
+from datamodules.storage import saving
+from datamodules.tables.formats import RUN_RECORDS
+from rumorsift.collectors.posts import Post
+from rumorsift.collectors.repeats import remember
+from rumorsift.store.collected import Collected
+
+RECORD, LOCK = ".collect.sqlite", ".collect.lock"  # hidden, so that no reader takes them for posts
+FILES = "posts-????-??-??.jsonl"
+
+
+class Output(NamedTuple):
+    """A record of what has been collected, and a function that returns once more posts are safe."""
+
+    record: Collected
+    write: Callable[[Sequence[Post]], None]
+
+
+@contextmanager
+def standard_output() -> Iterator[Output]:
+    """Write to standard output, and remember nothing afterwards."""
+    with TemporaryDirectory(prefix="rumorsift-") as folder, closing(Collected(Path(folder, RECORD))) as record:
+        yield Output(record, lambda posts: print(_lines(posts), end="", file=sys.stdout, flush=True))
+
+
+@contextmanager
+def folder_output(folder: Path) -> Iterator[Output]:
+    """Be a folder's only collector. Posts reach its files before its record, which first catches up with them."""
+    require(not folder.is_file(), f"{folder} is a file: give a folder as --output")
+    require(not any((folder / name).exists() for name in RUN_RECORDS), f"{folder} is a run's: give another --output")
+    try:
+        with saving(folder):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            held = FileLock(folder / LOCK).acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"{folder} has another collector: give all the sources to one, or use two folders") from None
+    with held, closing(Collected(folder / RECORD)) as record:
+        for path in sorted(folder.glob(FILES)):
+            if path.stat().st_size != record.size(path.name):
+                _catch_up(path, record)
+        yield Output(record, partial(_append, folder, record))
+
+
+def _lines(posts: Sequence[Post]) -> str:
+    return "".join(json.dumps(post._asdict(), ensure_ascii=False) + "\n" for post in posts)
+
+
+def _append(folder: Path, record: Collected, posts: Sequence[Post]) -> None:
+    path = folder / f"posts-{datetime.now(UTC):%Y-%m-%d}.jsonl"
+    with saving(path):
+        try:
+            with path.open("ab") as file:
+                file.write(_lines(posts).encode())
+                file.flush()
+                os.fsync(file.fileno())
+                record.set_size(path.name, file.tell())
+        except OSError:
+            with suppress(OSError):
+                _end_at_a_line(path)  # the folder stays readable while the disk is full
+            raise
+
+
+def _catch_up(path: Path, record: Collected) -> None:
+    with saving(path):
+        _end_at_a_line(path)
+    if path.exists():
+        with record.transaction(), path.open("rb") as file:
+            for post in filter(None, map(_post_in, file)):
+                remember(post, record)
+            record.set_size(path.name, file.tell())
+
+
+def _end_at_a_line(path: Path) -> None:
+    """Take away a last line that is torn, whose post will be fetched again. No whole line is ever changed."""
+    with path.open("r+b") as file:
+        rest = b"".join(line for line in file if not line.endswith(b"\n"))
+        if _post_in(rest):
+            file.write(b"\n")
+        elif rest:
+            file.truncate(file.tell() - len(rest))
+        os.fsync(file.fileno())
+    if not path.stat().st_size:
+        path.unlink()
+
+
+def _post_in(line: bytes) -> Post | None:
+    try:
+        fields = json.loads(line)
+        return Post(*(str(fields[name]) for name in Post._fields))
+    except (ValueError, LookupError, TypeError):
+        return None

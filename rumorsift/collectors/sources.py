@@ -1,0 +1,94 @@
+"""The kinds of source. Each turns an answer into a page of posts, and does nothing else."""
+
+import json
+import re
+from abc import ABC, abstractmethod
+
+import pandas as pd
+
+from datamodules.reading.platforms import recognise_platform
+from datamodules.tables.limits import MAX_TEXT_CHARACTERS
+from datamodules.tables.sheet import as_text
+from datamodules.tables.times import as_iso, read_times
+from rumorsift.collectors.address import Address
+from rumorsift.collectors.feeds import read_feed
+from rumorsift.collectors.fetching import Answer
+from rumorsift.collectors.markup import tidy
+from rumorsift.collectors.posts import Page, Post, SourceError, digest
+
+MAX_FIELD_CHARACTERS = 2000
+UNIVERSAL_ID = re.compile(r"(https?|at)://|(tag|urn):")
+
+
+class Source(ABC):
+    """A kind of source.
+
+    Attributes:
+        paths: A pattern for the paths of the addresses that are of this kind.
+        accept: The media types to ask for.
+    """
+
+    paths: str
+    accept: str
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+
+    @abstractmethod
+    def parse(self, answer: Answer) -> Page:
+        """Return an answer's posts, with times and links as they are written, or raise ``SourceError``."""
+
+    def read(self, answer: Answer) -> Page:
+        """Return an answer's posts in the form that every reader of tables takes."""
+        try:
+            posts, older = self.parse(answer)
+            times = as_iso(read_times(pd.Series([post.time[:100] for post in posts], dtype="str"))[0])
+            posts = [self._clean(post, time, answer) for post, time in zip(posts, times, strict=True)]
+        except SourceError:
+            raise
+        except Exception as error:  # parsers fail in many ways on what strangers send, and other sources must go on
+            raise SourceError(f"its answer cannot be read ({type(error).__name__})") from None
+        return Page(posts, older or answer.older)
+
+    def _clean(self, post: Post, time: str, answer: Answer) -> Post:
+        text = self.address.hide(tidy(post.text))[:MAX_TEXT_CHARACTERS]
+        id_, author, url = (
+            self.address.hide(" ".join(tidy(part).split()))[:MAX_FIELD_CHARACTERS]
+            for part in (post.id, post.author, self.address.link(answer.url, post.url))
+        )
+        if not UNIVERSAL_ID.match(id_):  # such as 17, which another source may use too
+            id_ = digest(self.address.key, id_) if id_ else url or digest(self.address.key, time, text)
+        return Post(id_, text, time, author, url)
+
+
+class MastodonTimeline(Source):
+    """A timeline of Mastodon's API, which has older pages where its RSS feed has none."""
+
+    paths = r"/api/v1/(timelines/.+|accounts/[^/]+/statuses)"
+    accept = "application/json"
+
+    def parse(self, answer: Answer) -> Page:
+        statuses = json.loads(answer.body)
+        if statuses == []:
+            return Page([])
+        if not (isinstance(statuses, list) and (platform := recognise_platform(statuses))):
+            raise SourceError("its answer is not a list of posts")
+        return Page([Post(*(as_text(platform.columns[part](own)) for part in Post._fields)) for own in statuses])
+
+
+class Feed(Source):
+    """RSS or Atom."""
+
+    paths = ".*"
+    accept = "application/atom+xml, application/rss+xml, application/xml;q=0.9, */*;q=0.1"
+
+    def parse(self, answer: Answer) -> Page:
+        return read_feed(answer.body, answer.charset or "")
+
+
+KINDS: tuple[type[Source], ...] = (MastodonTimeline, Feed)
+
+
+def source_at(address: Address) -> Source:
+    """Return the first kind of source that the address fits."""
+    return next(kind(address) for kind in KINDS if re.fullmatch(kind.paths, address.url.path, re.DOTALL))
