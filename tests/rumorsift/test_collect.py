@@ -113,7 +113,8 @@ def test_feeds_as_services_write_them_give_plain_posts(server, collect):
             "\n<?xml version='1.0' encoding='windows-1251'?><feed xmlns='http://www.w3.org/2005/Atom'>"
             "<author><name>Канал</name></author><entry><id>urn:sha1:1</id><title type='html'>Міст зачинено...</title>"
             "<link href='https://t.me/c/1'/><updated>2015-01-07T20:00:00-05:00</updated>"
-            "<content type='html'>&lt;div&gt;Міст зачинено до ранку & далі &#xD83D;&#56832;&lt;/div&gt;</content></entry></feed>"
+            "<content type='html'>&lt;div&gt;Міст зачинено до ранку & далі &#xD83D;&#56832;&lt;/div&gt;"
+            "</content></entry></feed>"
         )
         .lstrip()
         .encode("cp1251")
