@@ -13,7 +13,7 @@ import sys
 import tarfile
 import tempfile
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import httpx
@@ -150,21 +150,28 @@ def break_the_learners_start():
 
 
 @contextmanager
-def serving(command, port=0, **options):
-    """Run a label command, and end it with SIGKILL. Yield a client of the address that it prints, and its process."""
-    with tempfile.NamedTemporaryFile() as output:
+def serving(command, port=0, verify=False, **options):
+    """Run a label command, and end it with SIGKILL. Yield a client of the first printed address, and its process.
+
+    The client's ``teammates`` are the clients of all the addresses, by name.
+    """
+    with tempfile.NamedTemporaryFile() as output, ExitStack() as clients:
         child = start_child(
             [*command, *(["--port", port] if port is not None else [])], CHILD_OUTPUT=output.name, **options
         )
 
+        def connect(address):
+            return clients.enter_context(httpx.Client(base_url=address, timeout=120, trust_env=False, verify=verify))
+
         def printed():
             assert child.is_alive()
-            return re.search(r"^Open (\S+)\n", Path(output.name).read_text(), re.MULTILINE)
+            return re.findall(r"^(\w+):? (http\S+)\n", Path(output.name).read_text(), re.MULTILINE)
 
         try:
-            with httpx.Client(base_url=eventually(printed)[1], timeout=120, trust_env=False) as client:
-                client.get("/api/status").raise_for_status()
-                yield client, psutil.Process(child.pid)
+            client, *_ = (teammates := {name: connect(address) for name, address in eventually(printed)}).values()
+            client.teammates = teammates
+            client.get("/api/status").raise_for_status()
+            yield client, psutil.Process(child.pid)
         finally:
             with suppress(psutil.NoSuchProcess):
                 for process in (*psutil.Process(child.pid).children(), child):

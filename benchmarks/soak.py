@@ -1,0 +1,121 @@
+"""Kills the labelling server again and again, while three people answer and posts arrive, and checks what it kept.
+
+After each kill, a copy of the ledger must have every answer that the server acknowledged, and as many posts as it had
+counted. Most lives are too short for the model to start, so every tenth one lasts until it has refitted.
+
+    python -m benchmarks.soak --kills 200
+"""
+
+import argparse
+import json
+import random
+import shutil
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import closing, suppress
+from itertools import count
+from pathlib import Path
+
+import httpx
+
+from rumorsift.store.ledger import LEDGER, Ledger
+from tests.support import demo_rows, eventually, read_rows, serving, start_no_learner
+
+TEAM = ["ann", "bo", "cy"]
+LONG_LIVES = 10
+
+
+class Soak:
+    """A folder of posts that grows, and a record of what the server has acknowledged."""
+
+    def __init__(self, home: Path, seed: int = 0) -> None:
+        self.home, self.random, self.texts = home, random.Random(seed), [row["text"] for row in demo_rows()]
+        self.command = ["label", home / "posts", "--run_dir", home / "run", "--team", ",".join(TEAM)]
+        self.command += ["--overlap", 0.3, "--model.encoder", "null", "--data.classes", "fake,real"]
+        self.written, self.counted, self.answers = 0, 0, dict[tuple[str, str], str]()
+        self.tally = Counter[str]()
+        (home / "posts").mkdir(parents=True)
+        self.write(40)
+
+    def write(self, posts: int) -> None:
+        with (self.home / f"posts/{self.written // 500}.jsonl").open("a", encoding="utf-8") as file:
+            for n in range(self.written, self.written + posts):
+                post = {"id": f"p{n}", "text": f"{self.texts[n % len(self.texts)]} ({n})", "time": 1_700_000_000 + n}
+                file.write(json.dumps(post) + "\n")
+        self.written += posts
+
+    def life(self, refits: bool) -> None:
+        """Start the server, work with it, and kill it at a random moment."""
+        with serving(self.command, prepare=[] if refits else [start_no_learner]) as (client, server):
+            clients = [client.teammates[name] for name in TEAM]
+            learnt, run = (status := client.get("/api/status").json())["learnt"], status["run"]
+            threads = [
+                threading.Thread(target=self.answer, args=(*pair, run)) for pair in zip(TEAM, clients, strict=True)
+            ]
+            threads.append(threading.Thread(target=self.feed, args=(client,)))
+            for thread in threads:
+                thread.start()
+            if refits:
+                eventually(lambda: client.get("/api/status").json()["learnt"] != learnt)
+            time.sleep(self.random.uniform(0.8, 1.4))  # around the moment at which it takes in new posts
+            for process in (server, *server.children()):
+                process.kill()
+            for thread in threads:
+                thread.join()
+        self.check()
+
+    def feed(self, client: httpx.Client) -> None:
+        with suppress(httpx.TransportError):
+            while True:
+                self.write(3)
+                self.counted = client.get("/api/status").json()["posts"]
+                time.sleep(0.05)
+
+    def answer(self, who: str, client: httpx.Client, run: str) -> None:
+        with suppress(httpx.TransportError):
+            for turn in count():
+                time.sleep(0.05)
+                if post := client.post("/api/next", json={"tab": "t"}).json()["post"]:
+                    label = ("fake", "real")[turn % 2]
+                    new = {"tab": "t", "run": run, "before": {post["id"]: []}, "after": ["label", label]}
+                    self.tally["sent"] += 1
+                    if client.post("/api/answer", json=new).is_success:
+                        self.answers[post["id"], who] = label
+
+    def check(self) -> None:
+        """Look at a copy, so that it is the next server that has to recover the real one."""
+        with tempfile.TemporaryDirectory() as folder:
+            for path in self.home.glob(f"run/{LEDGER}*"):
+                shutil.copy(path, folder)
+            self.tally["kills"] += 1
+            self.tally["within a transaction"] += Path(folder, f"{LEDGER}-journal").exists()
+            with closing(Ledger(Path(folder, LEDGER))) as ledger:
+                people = ledger.answers_by_person()
+                kept = {(id_, who): answer.label for id_, own in people.items() for who, answer in own.items()}
+                assert ledger.value("PRAGMA integrity_check") == "ok"
+                assert self.answers.items() <= kept.items(), "an acknowledged answer is lost"
+                assert ledger.posts.count() >= self.counted, "a post that the page had counted is lost"
+
+    def finish(self) -> None:
+        """Check that the download has every post that was written, once, with its score."""
+        with serving(self.command) as (client, _):
+            (path := self.home / "scores.csv").write_bytes(client.get("/scores.csv").raise_for_status().content)
+        rows = read_rows(path)
+        assert sorted(row["id"] for row in rows) == sorted(f"p{n}" for n in range(self.written))
+        assert all(row["predicted"] for row in rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--kills", type=int, default=200)
+    with tempfile.TemporaryDirectory() as scratch:
+        soak = Soak(Path(scratch))
+        for number in range(1, parser.parse_args().kills + 1):
+            soak.life(refits=not number % LONG_LIVES)
+        soak.finish()
+    tally = soak.tally
+    print(f"{tally['kills']} kills, {tally['within a transaction']} of them within a transaction.")
+    print(f"{len(soak.answers):,} of {tally['sent']:,} answers were acknowledged, and none of those is lost.")
+    print(f"Each of the {soak.written:,} posts is there once.")

@@ -1,0 +1,72 @@
+"""The page on a folder that grows while it is open."""
+
+import json
+import threading
+from pathlib import Path
+
+
+from benchmarks.soak import Soak
+from tests.events import event, story_posts
+from tests.support import eventually, serving, start_no_learner, write_rows
+
+LABEL = ["label", "posts", "--run_dir", "run", "--model.encoder", "null", "--data.classes", "fake,real"]
+
+
+def lines(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def append(text, name="posts/a.jsonl"):
+    Path(name).parent.mkdir(exist_ok=True)
+    with Path(name).open("a", encoding="utf-8") as file:
+        file.write(text)
+
+
+def status_when(client, check):
+    return eventually(lambda: check(now := client.get("/api/status").json()) and now)
+
+
+def test_an_empty_folder_is_waited_for_and_a_new_story_is_scored_and_flagged():
+    Path("posts").mkdir()
+    threading.Timer(1.5, append, [lines(event()[:-9])]).start()
+    with serving(LABEL) as (client, _):
+        run = client.get("/api/status").json()["run"]
+        for name, label in (("dam-0", "fake"), ("aid-0", "real")):
+            client.post("/api/answer", json={"tab": "a", "run": run, "before": {name: []}, "after": ["label", label]})
+        before = eventually(lambda: client.get("/api/stories").json()["stories"])
+        assert not any(story["rising"] for story in before)
+
+        append(lines(story_posts("zoo", 9, 232, 1)))
+        rising, *others = eventually(lambda: (now := client.get("/api/stories").json()["stories"])[0]["rising"] and now)
+        assert {story["id"] for story in others} == {story["id"] for story in before}
+        eventually(lambda: all(post["score"] for post in client.get(f"/api/story?id={rising['id']}").json()["posts"]))
+        assert client.post("/api/next", json={"tab": "b"}).json()["post"]["id"].startswith("zoo")
+        assert "among the new posts" in client.get("/api/status").json()["waiting"]
+
+
+def test_half_lines_bad_lines_exports_and_other_files():
+    append(lines(story_posts("dam", 5)))
+    with serving(LABEL, prepare=[start_no_learner]) as (client, _):
+        whole = lines(story_posts("tap", 3))
+        append(whole[:-30])
+        assert not status_when(client, lambda now: now["posts"] == 7)["trouble"]
+        append(whole[-30:-1])  # a last line needs no line break
+        status_when(client, lambda now: now["posts"] == 8)
+
+        append("\nnot JSON\n")
+        assert "a.jsonl, line 9" in status_when(client, lambda now: now["trouble"])["trouble"]
+        append(lines(story_posts("zoo", 2)), "posts/b.jsonl")
+        assert status_when(client, lambda now: now["posts"] == 10)["trouble"]
+
+        Path("posts/README.txt").write_text("These are the storm's posts.\nAsk the desk.\n")
+        write_rows(Path("posts/export.csv"), story_posts("aid", 4))
+        Path("posts/a.jsonl").write_text(whole)
+        assert status_when(client, lambda now: not now["trouble"])["posts"] == 14
+
+
+def test_kills_during_answers_and_arrivals_lose_nothing(tmp_path):
+    soak = Soak(tmp_path / "soak")
+    for _ in range(4):
+        soak.life(refits=False)
+    soak.finish()
+    assert len(soak.answers) > 8
