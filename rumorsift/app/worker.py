@@ -97,6 +97,14 @@ class Worker:
         except (InputError, OSError) as error:
             pipe.send((number, console.one_line(error), None))
 
+    def _fit(self, is_stand_in: bool) -> None:
+        entries = self.learner.ledger.entries()
+        try:
+            self.learner.fit(PICKS, is_stand_in)
+        except InputError:
+            if self.learner.ledger.entries() == entries:  # or else the labels were undone as the fit began
+                raise
+
     def _refit(self, is_stand_in: bool) -> bool:
         learner = self.learner
         learner.catch_up()
@@ -104,7 +112,7 @@ class Worker:
         own = self._strategies.setdefault(learner, learner.strategy)
         learner.strategy = NewStories() if seeks and can_score and learner.data.positive else own
         if has_news := learner.has_news or (can_score and seeks != self._sought_stories):
-            learner.fit(PICKS, is_stand_in)
+            self._fit(is_stand_in)
         elif learner.model.version is None:
             learner.prepare()  # so that the first answer is learnt at once
         self._sought_stories = seeks
