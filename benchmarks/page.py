@@ -1,75 +1,119 @@
-"""The labelling page in a real browser: the wait for its first post from a cold start, and for each next one.
+"""The labelling page in real browsers: the wait for its first post from a cold start, and for each next one.
 
-The table is PHEME's tweets, repeated with a number until it is long enough. The feature cache starts empty, so the
-encoder works in the background throughout. It needs Chromium and the dev extra.
+The posts are PHEME's tweets, repeated with a number until there are enough. The feature cache starts empty, so the
+encoder works in the background throughout. With ``--arriving``, more posts are added to the folder every second. Beside
+the page's own wait is that of a request which does no work, from the same browsers. It needs Chromium and the dev extra.
 """
 
 import argparse
+import json
+import multiprocessing
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+import httpx
 import numpy as np
 import pandas as pd
 import psutil
 from playwright.sync_api import sync_playwright
 
-from datamodules.corpora import PHEME
-
-# From the key to the first frame that shows another post.
-PRESS = """key => new Promise(done => {
-    const started = performance.now();
-    const observer = new MutationObserver(() => {
-        observer.disconnect();
-        requestAnimationFrame(() => done(performance.now() - started));
+QUIET = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
+# From the key to the first frame that shows another post, and then the same for the icon's file.
+PRESS = """async key => {
+    const timed = async (work) => {
+        const started = performance.now();
+        await work();
+        await new Promise(requestAnimationFrame);
+        return performance.now() - started;
+    };
+    const press = () => new Promise(done => {
+        new MutationObserver((_, observer) => done(observer.disconnect())).observe(document.getElementById("post-id"), { childList: true });
+        document.dispatchEvent(new KeyboardEvent("keydown", { key }));
     });
-    observer.observe(document.getElementById("post-id"), { childList: true });
-    document.dispatchEvent(new KeyboardEvent("keydown", { key }));
-})"""
+    return [await timed(press), await timed(() => fetch("icon.svg"))];
+}"""
+
+
+def label(address: str, keys: list[str], seconds: float, pause: float) -> list[list[float]]:
+    """Be one person in a browser of their own, and return the two waits in milliseconds for each answer."""
+    with sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
+        page.set_default_timeout(600_000)
+        page.goto(address)
+        waits, end = [], time.monotonic() + seconds
+        while time.monotonic() < end:
+            id_ = page.wait_for_selector("#post-id:not(:empty)", state="attached").text_content()
+            waits.append(page.evaluate(PRESS, keys[int(id_) % len(keys)]))
+            time.sleep(pause)
+        return waits
+
+
+def append(path: Path, texts: list[str], numbers: range, started: float) -> None:
+    """Add posts that are a tenth of a second apart."""
+    posts = ({"id": n, "text": f"{texts[n % len(texts)]} {n}", "time": int(started + n / 10)} for n in numbers)
+    with path.open("a", encoding="utf-8") as file:
+        file.write("".join(json.dumps(post) + "\n" for post in posts))
 
 
 def main() -> None:
-    """Print a Markdown table."""
+    """Print Markdown tables."""
+    from datamodules.corpora import PHEME  # not in each browser's process
+
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--posts", type=int, default=20_000)
-    parser.add_argument("--labels", type=int, default=200)
-    parser.add_argument("--pause", type=float, default=0.4, help="seconds between answers")
+    parser.add_argument("--posts", type=int, default=20_000, help="at the start")
+    parser.add_argument("--people", type=int, default=1)
+    parser.add_argument("--arriving", type=int, default=0, help="posts a second")
+    parser.add_argument("--seconds", type=int, default=90)
+    parser.add_argument("--pause", type=float, default=0.4, help="seconds between a person's answers")
     options = parser.parse_args()
     tweets = PHEME().read(True).posts
-    rows = pd.concat([tweets] * (options.posts // len(tweets) + 1))[: options.posts].reset_index(drop=True)
-    rows["text"] = rows["text"] + " " + rows.index.astype(str)
+    texts, keys = tweets["text"].tolist(), ["12"[name != "rumour"] for name in tweets["label"]]
 
-    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
-        rows[["text"]].to_csv(Path(folder, "posts.csv"), index_label="id")
-        quiet = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-        page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=quiet).new_page()
-        page.set_default_timeout(600_000)
-        command = [sys.executable, "-m", "rumorsift", "label", "posts.csv", "--port=0"]
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "posts/posts.jsonl")).parent.mkdir()
+        append(path, texts, range(written := options.posts), first_time := time.time() - written / 10)
+        team = ",".join(f"person{n}" for n in range(options.people))
+        command = [sys.executable, "-m", "rumorsift", "label", "posts", "--port=0", "--run_dir=run", f"--team={team}"]
         environment, started = os.environ | {"RUMORSIFT_CACHE": f"{folder}/cache"}, time.perf_counter()
         server = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
         try:
-            page.goto(next(line for line in server.stdout if line.startswith("Open")).split()[1])
-            page.wait_for_selector("#post-id:not(:empty)")
-            first, waits = time.perf_counter() - started, []
-            for _ in range(options.labels):
-                waits.append(page.evaluate(PRESS, "12"[rows["label"][int(page.inner_text("#post-id"))] != "rumour"]))
-                time.sleep(options.pause)
+            links = (found[1] for line in server.stdout if (found := re.match(r"person\d+: (\S+)", line)))
+            addresses = [next(links) for _ in range(options.people)]
+            client = httpx.Client(base_url=addresses[0], timeout=900, trust_env=False)
+            client.get("/api/status").raise_for_status()
+            first, course = time.perf_counter() - started, []
+            with ProcessPoolExecutor(options.people, multiprocessing.get_context("spawn")) as browsers:
+                people = [browsers.submit(label, own, keys, options.seconds, options.pause) for own in addresses]
+                started = time.monotonic()
+                for second in range(1, options.seconds + 1):
+                    time.sleep(max(0, started + second - time.monotonic()))
+                    append(path, texts, range(written, written := written + options.arriving), first_time)
+                    if not second % (options.seconds // 5):
+                        scores = Path(folder, "run/.scores.parquet")
+                        scored = len(pd.read_parquet(scores, columns=[])) if scores.exists() else 0
+                        memory = [own.memory_info().rss / 1e9 for own in (server, *server.children())]
+                        course.append((second, written, written - scored, memory[0], sum(memory[1:])))
+                waits = np.concatenate([person.result() for person in people])
             started = time.perf_counter()
-            with page.expect_download() as download:
-                page.click("#download")
-            scored, seconds = pd.read_csv(download.value.path())["predicted"].count(), time.perf_counter() - started
-            memory = sum(process.memory_info().rss for process in (server, *server.children())) / 1e9
+            client.get("/scores.csv").raise_for_status()
+            download = time.perf_counter() - started
         finally:
             server.kill()
 
-    print("| Posts | First post | Next post, median | 95th percentile | Longest | Download | Memory |")
-    print("| ---: |" + " ---: |" * 6)
-    next_post = " | ".join(f"{wait:.0f} ms" for wait in np.quantile(waits, [0.5, 0.95, 1]))
-    print(f"| {scored:,} | {first:.1f} s | {next_post} | {seconds:.0f} s | {memory:.1f} GB |")
+    print(f"The page opened after {first:.1f} s, took {len(waits):,} answers, and gave the scores in {download:.0f} s.")
+    print("\n| Wait | Median | 95th percentile | Longest |\n| --- | ---: | ---: | ---: |")
+    for name, own in zip(("the next post", "a request that does no work"), waits.T, strict=True):
+        print(f"| {name} | {' | '.join(f'{wait:.0f} ms' for wait in np.quantile(own, [0.5, 0.95, 1]))} |")
+    print("\n| Seconds | Posts | Not yet scored | The server's memory | The model's |\n|" + " ---: |" * 5)
+    for second, posts, waiting, own, others in course:
+        print(f"| {second} | {posts:,} | {waiting:,} | {own:.2f} GB | {others:.2f} GB |")
 
 
 if __name__ == "__main__":
