@@ -13,7 +13,7 @@ from rumorsift import ActiveLearner, Detector, KernelDetector, Table
 from tests.support import asked, demo_rows, read_rows, table, unpack_released, write_rows
 
 
-@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack", "format-3"])
+@pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack", "format-3", "format-4"])
 def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
     runs, texts = unpack_released(name), {row["id"]: row["text"] for row in demo_rows()}
     ledgers = [(run / "labels.sqlite").read_bytes() for run in runs]
@@ -50,6 +50,52 @@ def test_a_released_simulation_goes_on_with_its_own_recipe(lightning, model):
     assert table(run, "predictions").query("round == 3")["p_rumour"].tolist() == pytest.approx(expected, abs=5e-3)
 
 
+@pytest.mark.parametrize("model", ["DDT", "KernelDetector"])
+def test_a_simulation_of_format_4_goes_on_as_its_release_did(lightning, model):
+    runs = unpack_released("format-4")
+    [run] = [run for run in runs if f"class_path: {model}" in (run / "config.yaml").read_text()]
+    Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
+    lightning("fit", "--config", "run.yaml", "--active.budget", 30)
+    assert sorted(Path("runs").iterdir()) == runs
+    expected = pd.read_csv(f"{model}-at-30.csv")["p_rumour"].tolist()
+    assert table(run, "predictions").query("round == 3")["p_rumour"].tolist() == pytest.approx(expected, abs=5e-3)
+
+
+def assert_scores_as_released(learner, file="scores.csv"):
+    scores, expected = learner.scores(), pd.read_csv(file, dtype={"id": str})
+    assert scores["status"].to_dict() == expected.set_index("id")["status"].to_dict()
+    assert scores["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=2e-3)
+
+
+@pytest.mark.parametrize("path", ["posts.csv", None])
+def test_a_learner_of_format_4_keeps_its_answers_picks_and_columns_with_or_without_its_table(path):
+    [run] = unpack_released("format-4-person")
+    entries = asked(run)
+    learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table(path, classes=["fake", "real"]), run_dir=run)
+    assert learner.answers.to_csv() == Path("answers.csv").read_text()
+    assert learner.query(8).to_csv() == Path("next.csv").read_text(encoding="utf-8")
+    assert_scores_as_released(learner)
+    learner.fit(8)
+    assert_scores_as_released(learner, "refitted-scores.csv")  # a new learner scales by the added posts too
+    assert asked(run).equals(entries)
+
+    rows = pd.concat(pd.read_csv(name, dtype=str, index_col="id") for name in ("posts.csv", "added.csv"))
+    unanswered = rows.drop(learner.answers.index)[["text", "time", "author", "url"]]
+    learner.teach(dict.fromkeys((added := learner.query(80)).index, "real"))  # they are asked about first
+    assert pd.concat([added, learner.query(80)]).sort_index().equals(unanswered)
+
+
+def test_a_folder_of_format_4_keeps_its_source_and_is_one():
+    [run] = unpack_released("format-4-source")
+    learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table("posts.csv"), run_dir=run)
+    assert learner.answers.to_csv() == Path("answers.csv").read_text()
+    assert len(Table("posts.csv", source=run).earlier.posts) == 100 + 8
+    learner.fit(8)
+    assert_scores_as_released(learner)
+    learner.undo(learner.answers.index, who="ann")
+    assert_scores_as_released(learner, "unlabelled-scores.csv")
+
+
 def test_the_two_recipes_are_never_pooled_and_the_changelogs_settings_restore_the_first(lightning):
     [run] = [run for run in unpack_released("format-3") if "KernelDetector" in (run / "config.yaml").read_text()]
     fit = ["fit", "--config", run / "config.yaml"]
@@ -66,9 +112,7 @@ def test_a_released_learner_keeps_its_answers_scores_and_recipe_and_leaves_its_m
     [run], model = unpack_released("format-3-person"), KernelDetector("tests/tiny-bert")
     learner = ActiveLearner(model, Table("posts.csv", classes=["fake", "real"]), run_dir=run)
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
-    scores, expected = learner.scores(), pd.read_csv("scores.csv")
-    assert scores["status"].tolist() == expected["status"].tolist()
-    assert scores["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=2e-3)
+    assert_scores_as_released(learner)
     learner.fit(8)
     assert Detector.load(run).model.hparams["neighbours"] == 0
     assert type(learner.strategy).__name__ == "Entropy"
