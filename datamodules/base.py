@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -25,10 +24,11 @@ from datamodules.errors import require
 from datamodules.features.extraction import Extractor
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH
-from datamodules.posts import Corpus, digest, letters
+from datamodules.posts import Corpus, digest, find_event
 from datamodules.randomness import derive_seed, global_seed
 from datamodules.ranks import Ranks
 from datamodules.splits import TEST, VALIDATION, Split, SplitName, place_in_order, split_posts
+from datamodules.storage import absolute
 from datamodules.tables.times import parse_times
 
 PLAIN_TEXT = Reader()
@@ -293,16 +293,3 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def _rows_of(self, ids: Sequence[str]) -> Tensor:
         return torch.tensor([self._rows[id_] for id_ in ids], dtype=torch.long)
-
-
-def absolute(path: str | None) -> str | None:
-    """Return a path that holds from any working folder."""
-    return path and str(Path(path).expanduser().absolute())
-
-
-def find_event(name: str, events: Sequence[str]) -> str:
-    """Return the event that ``name`` is, or begins, so that ``Germanwings`` finds ``germanwings-crash``."""
-    matches = [event for event in events if letters(event) == letters(name)]
-    matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]
-    require(len(matches) == 1, f"The target {name!r} is not one of the events: {', '.join(events[:20])}")
-    return matches[0]

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from datamodules.errors import InputError
+from datamodules.errors import InputError, require
 from datamodules.tables.sheet import column_key, in_words
 
 ROUNDED_ID = r"\d([.,]\d+)?[eE]\+\d+"
@@ -68,3 +68,11 @@ def digest(posts: pd.DataFrame) -> str:
     for row in posts.itertuples(name=None):
         checksum.update("\x1f".join(map(str, row)).encode() + b"\x1e")
     return checksum.hexdigest()[:16]
+
+
+def find_event(name: str, events: Sequence[str]) -> str:
+    """Return the event that ``name`` is, or begins, so that ``Germanwings`` finds ``germanwings-crash``."""
+    matches = [event for event in events if letters(event) == letters(name)]
+    matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]
+    require(len(matches) == 1, f"The target {name!r} is not one of the events: {', '.join(events[:20])}")
+    return matches[0]

@@ -30,6 +30,11 @@ def cache_folder() -> Path:
     return Path(os.environ.get("RUMORSIFT_CACHE") or platformdirs.user_cache_dir("rumorsift")).expanduser()
 
 
+def absolute(path: str | None) -> str | None:
+    """Return a path that holds from any working folder."""
+    return path and str(Path(path).expanduser().absolute())
+
+
 def real_path(path: Path) -> Path:
     """Return where a path leads. Unlike ``resolve``, it leaves a loop of links for the write to report."""
     return Path(os.path.realpath(path))

@@ -8,7 +8,11 @@ import pandas as pd
 
 from datamodules.duplicates import wording_key
 from datamodules.errors import require
-from datamodules.labels import find_class
+from datamodules.labels import Name, find_class
+from datamodules.posts import one_spelling
+from datamodules.reading.contents import ContentsReader
+from datamodules.reading.files import Files
+from datamodules.reading.sources import Reading
 
 MAX_POSTS = 20_000
 
@@ -75,3 +79,18 @@ class EarlierLabels:
 
 RunReader = Callable[[Path], EarlierLabels | None]
 """Returns the labels of a run's folder, or None if the path is no such folder."""
+
+
+def read_earlier(
+    files: Files, reading: Reading, classes: Sequence[Name] | None, positive: Name | None, read_run: RunReader
+) -> EarlierLabels:
+    """Return the labels of a run's folder or of a table. ``classes`` and ``positive`` are the new event's, if known."""
+    if files.first and (run := read_run(Path(files.first).expanduser())):
+        return run
+    contents = ContentsReader(files, reading, known_classes=classes).read()
+    require(contents.read.has("label"), f"The source {files.title} has no column called label")
+    posts, rows = contents.corpus.posts, contents.unmerged.posts
+    posts = posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))[posts["label"].ne("")]
+    named = None if positive is None else find_class(positive, contents.classes)
+    found = posts[["text", "label", "domain"]].itertuples(index=False, name=None)
+    return EarlierLabels(files.title, list(found), named or contents.positive)

@@ -2,28 +2,28 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
-from os import PathLike, fspath
-from pathlib import Path
+from os import PathLike
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 
 import pandas as pd
 
-from datamodules.base import PostsDataModule, absolute, find_event
-from datamodules.corpora.earlier import EarlierLabels, RunReader
+from datamodules.base import PostsDataModule
+from datamodules.corpora.earlier import EarlierLabels, RunReader, read_earlier
 from datamodules.errors import InputError, require
-from datamodules.labels import NO_LABEL, Name, class_names, find_class, label_key, none_keys, recognise
+from datamodules.labels import Name, class_names, find_class, label_key, none_keys
 from datamodules.language import MIXED, detect_language
-from datamodules.posts import Corpus, one_spelling, refuse_rows
-from datamodules.reading.classes import classified, label_column, with_usable_labels
-from datamodules.reading.notes import Notes
-from datamodules.reading.posts import identified, one_post_for_each_wording, post_parts
-from datamodules.reading.rows import ROLES, Rows, read_rows
+from datamodules.posts import Corpus
+from datamodules.reading.classes import label_column
+from datamodules.reading.contents import WHOLE_TABLE, Contents, ContentsReader
+from datamodules.reading.files import STANDARD_INPUT as STANDARD_INPUT
+from datamodules.reading.files import Files
+from datamodules.reading.rows import ROLES
 from datamodules.reading.sources import Reading
-from datamodules.reading.summary import about_classes, summary
-from datamodules.splits import TEST, SplitName
-from datamodules.tables.records import HUB
+from datamodules.reading.summary import about_classes
+from datamodules.splits import SplitName
+from datamodules.storage import absolute
 from datamodules.tables.sheet import in_words
 from datamodules.tables.times import TimeError, parse_times
 
@@ -34,33 +34,8 @@ if TYPE_CHECKING:
 else:
     Source = str | list[str]  # the only kinds that a command line or YAML can give
 
-WHOLE_TABLE = "all posts"
-STANDARD_INPUT = "-"
 Column = str | int | None
 """A column's name, or its number counted from 1."""
-
-
-@dataclass(frozen=True)
-class Contents:
-    """A table, as it was when it was read.
-
-    Attributes:
-        read: Its rows, as they were read.
-        rows: The same rows by their places, each also with its ``given`` id, its ``name`` and its class as ``label``.
-        summary: How it was understood, in a sentence or two.
-        unmerged: The rows that have a text, as posts, in the file's order.
-        corpus: One post for each wording.
-        classes: The label names.
-        positive: The class that is misinformation, if that is known.
-    """
-
-    read: Rows
-    rows: pd.DataFrame
-    summary: list[str]
-    unmerged: Corpus
-    corpus: Corpus
-    classes: tuple[str, ...]
-    positive: str | None
 
 
 class Table(PostsDataModule):
@@ -118,10 +93,8 @@ class Table(PostsDataModule):
         url: Column = None,
     ) -> None:
         super().__init__(target or WHOLE_TABLE, split, test, validation)
-        tables = {"path": _as_names(path), "test_path": _as_names(test_path), "source": _as_names(source)}
-        self._source, self._test_source, self._earlier = tables.values()
-        self._files = {name: own if isinstance(own, str | list) else None for name, own in tables.items()}
-        self.settings |= self._files
+        self._files, self._test_files, self._source_files = map(Files.of, (path, test_path, source))
+        self.settings |= {name: own.setting for name, own in self._all_files.items()}
         self._classes, self._positive, self._language = class_names(classes), positive, language
         named = {"id": id, "text": text, "label": label, "domain": domain, "time": time, "author": author, "url": url}
         names = {role: str(name) for role, name in named.items() if name not in (None, "")}
@@ -135,20 +108,19 @@ class Table(PostsDataModule):
     @property
     def files(self) -> list[str]:
         """What ``path`` names."""
-        return _listed(self._files["path"])
+        return self._files.names
 
     @cached_property
     def path(self) -> str | None:  # type: ignore[override]
-        return next(iter(self.files), None)
+        return self._files.first
 
     @property
     def source_path(self) -> str | None:
-        return next(iter(_listed(self._files["source"])), None)
+        return self._source_files.first
 
     @cached_property
     def title(self) -> str:  # type: ignore[override]
-        name = Path(self.path).absolute().name if self.path else "Posts"
-        return name + (f" and {len(self.files) - 1} more" if self.files[1:] else "")
+        return self._files.title
 
     def recall(
         self, encoding: str | None, classes: Sequence[Name] | None = None, label_columns: Collection[str] | None = None
@@ -169,10 +141,11 @@ class Table(PostsDataModule):
 
     def with_posts(self, source: Source | None) -> Self:
         """Return a table with these settings and other posts. With None it has no posts, but still names its files."""
-        other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._files})
+        other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._all_files})
         other.seed, other.follows_seed = self.seed, self.follows_seed
         other.recall(self.reading.usual_encoding, self._known_classes, self._label_columns)
-        other._files = self._files if source is None else other._files
+        if source is None:
+            other._files, other._test_files, other._source_files = (own.unread() for own in self._all_files.values())
         return other
 
     def more(self, source: Source) -> "Table":
@@ -194,52 +167,41 @@ class Table(PostsDataModule):
 
     @property
     def paths(self) -> list[str | None]:
-        return [name for own in self._files.values() for name in _listed(own)]
+        return [name for own in self._all_files.values() for name in own.names]
 
     @property
     def has_posts(self) -> bool:
         """Whether it names a table that can be read now. If not, its posts come from a run's folder or a stream."""
-        return self._source is not None and self.path != STANDARD_INPUT
+        return self._files.is_readable
 
     @cached_property
     def contents(self) -> Contents:
-        notes = Notes()
-        read = self._read_rows(self._source, self.reading, notes, self._label_columns)
-        rows, origin = identified(read.frame, notes), read.origin
-        names = rows["id"].reindex(read.frame.index).fillna(read.frame["id"])
-        if isinstance(frame := self._source, pd.DataFrame) and read.frame["id"].eq("").all() and frame.index.is_unique:
-            names = [str(name) for name in frame.index[read.frame.index - 1]]
-        if self._test_source is not None:
-            rows = pd.concat([rows, self._test_rows(rows, notes)])
-        is_unlabelled = all(label_key(label) in NO_LABEL for label in rows["label"].unique())
-        written = self.earlier.classes if self.earlier and is_unlabelled else None
-        rows, classes = classified(rows, origin, self._classes, notes, self._known_classes or written, written)
-        rows = rows.assign(split=post_parts(rows, origin, notes))
-        labels = rows["label"].reindex(read.frame.index).fillna("")
-        everything = read.frame.assign(given=read.frame["id"], name=names, label=labels)
-        rows = rows[["id", "text", "label", "domain", "time", "split", "wording", "written"]].assign(place=rows.index)
-        unmerged = Corpus(rows.set_index("id"), notes.sentences())
-        posts = one_post_for_each_wording(self._with_events(rows, notes), self.target, notes)
-        corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
-        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive)
+        contents = ContentsReader(
+            self._files,
+            self.reading,
+            self._test_files,
+            self._required,
+            classes=self._classes,
+            positive=self._positive,
+            target=self._target,
+            event=self.target,
+            known_classes=self._known_classes,
+            label_columns=self._label_columns,
+            source_classes=self.earlier.classes if self.earlier else None,
+            source_positive=self.earlier.positive if self.earlier else None,
+        ).read()
+        self.target = contents.target
+        return contents
 
     @cached_property
     def earlier(self) -> EarlierLabels | None:
         """The labels that ``source`` holds."""
-        if self._earlier is None:
+        if self._source_files.source is None:
             return None
         require(not self.source_path or absolute(self.source_path) != absolute(self.path), "data.source is data.path")
-        if self.source_path and (run := Table.read_run(Path(self.source_path).expanduser())):
-            return run
-        other = Table(self._earlier)
-        other.reading = self._for_others("id", "domain", "time", "author", "url")
-        other._known_classes = self._classes or self._known_classes
-        require(other.contents.read.has("label"), f"The source {other.title} has no column called label")
-        posts, rows = other.contents.corpus.posts, other.contents.unmerged.posts
-        posts = posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))[posts["label"].ne("")]
-        positive = find_class(self._positive, other.classes) if self._positive is not None else None
-        found = posts[["text", "label", "domain"]].itertuples(index=False, name=None)
-        return EarlierLabels(other.title, list(found), positive or other.positive)
+        reading = self._for_others("id", "domain", "time", "author", "url")
+        classes = self._classes or self._known_classes
+        return read_earlier(self._source_files, reading, classes, self._positive, Table.read_run)
 
     @cached_property
     def classes(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -258,7 +220,7 @@ class Table(PostsDataModule):
 
     @property
     def exact_settings(self) -> dict[str, Any]:
-        exact = {name: _exact(own) for name, own in self._files.items()}
+        exact = {name: own.exact for name, own in self._all_files.items()}
         return exact | {"target": self._target and self.target, "encoding": self.encoding}
 
     @property
@@ -314,60 +276,11 @@ class Table(PostsDataModule):
     def _read_once(self, with_source: bool) -> Corpus:
         return self.read(with_source)
 
-    def _read_rows(self, source: Any, reading: Reading, notes: Notes, in_use: Collection[str] | None = None) -> Rows:
-        if not self.has_posts:
-            return Rows.none(self.title)
-        rows = read_rows(source, reading, notes, self._required)
-        return rows if "label" in reading.names else with_usable_labels(rows, self._classes, notes, in_use)
+    @property
+    def _all_files(self) -> dict[str, Files]:
+        return {"path": self._files, "test_path": self._test_files, "source": self._source_files}
 
     def _for_others(self, *unnamed: str) -> Reading:
         """Return how to read another table with this one's columns. That one may well be Unicode."""
         names = {role: name for role, name in self.reading.names.items() if role not in unnamed}
         return Reading(names, usual_encoding=self.encoding)
-
-    def _test_rows(self, others: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-        is_same = self._test_source is self._source or (self.path and self._files["path"] == self._files["test_path"])
-        require(not is_same or self.reading.sheet, "data.test_path is the same table as data.path")
-        read = self._read_rows(self._test_source, replace(self.reading, sheet=TEST if is_same else None), notes)
-        rows = identified(read.frame.rename(index=lambda line: f"{line} of {read.origin}"), notes)
-        ids = rows["id"].mask(rows["id"].isin(others["id"]), "test-" + rows["id"])  # both may count from 1
-        return rows.assign(id=ids, split=TEST, domain=rows["domain"].replace("", self._target or ""))
-
-    def _with_events(self, rows: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-        events = one_spelling(rows["domain"])
-        if self._target is None or not len(rows):
-            if events.nunique() > 1:
-                notes.add(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
-            return rows.assign(domain=self.target)
-        require(events.ne("").any(), f"data.target is {self._target}, but {self.title} has no column called domain")
-        refuse_rows(rows, events.eq(""), "domain", "is empty", self.title)
-        self.target = find_event(self._target, sorted(events.unique()))
-        rows = rows.assign(domain=events)
-        rows = notes.leave_out(rows, events.ne(self.target) & rows["label"].eq(""), "another domain and no label")
-        is_held_out = rows["domain"].ne(self.target) & rows["split"].eq(TEST)
-        return notes.leave_out(rows, is_held_out, "another domain among the test posts")
-
-    def _find_positive(self, classes: tuple[str, ...]) -> str | None:
-        if self._positive is None:
-            known = self.earlier and self.earlier.positive
-            return recognise(classes) or (find_class(known, classes) if known else None)
-        positive = find_class(self._positive, classes)
-        require(positive, f"data.positive is {self._positive}, but the classes are {', '.join(classes)}")
-        return positive
-
-
-def _as_names(source: Any) -> Any:
-    """Return a path or a list of them as strings, and any other table as it is."""
-    if isinstance(source, list | tuple):
-        return [_as_names(own) for own in source]
-    return fspath(source) if isinstance(source, PathLike) else source
-
-
-def _listed(files: str | list[str] | None) -> list[str]:
-    return [files] if isinstance(files, str) else [own for own in files or () if isinstance(own, str)]
-
-
-def _exact(files: Any) -> Any:
-    if isinstance(files, list):
-        return list(map(_exact, files))
-    return files if str(files).startswith((HUB, STANDARD_INPUT)) else absolute(files)
