@@ -12,6 +12,8 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
+from datamodules.errors import require
+
 
 class VanishingBar(Callback):
     """One bar for a whole fit, which leaves the table of rounds unbroken."""
@@ -29,6 +31,14 @@ class VanishingBar(Callback):
 
     def on_train_end(self, *_: Any) -> None:
         self.bar.close()
+
+
+def require_precision(trainer: Trainer) -> None:
+    """Refuse a precision that would change the type of the weights."""
+    require(
+        trainer.precision == "32-true" or "mixed" in trainer.precision,
+        f"trainer.precision must be 32, bf16-mixed or 16-mixed, not {trainer.precision}",
+    )
 
 
 @contextmanager

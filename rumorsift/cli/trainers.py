@@ -13,7 +13,7 @@ from datamodules.errors import InputError, require
 from datamodules.features.encoder import best_precision
 from datamodules.ranks import Ranks
 from datamodules.storage import saving
-from lightning_modules.fitting import VanishingBar, interruptible
+from lightning_modules.fitting import VanishingBar, interruptible, require_precision
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
 
@@ -38,10 +38,7 @@ class Trainers:
             isinstance(trainer.strategy, SingleDeviceStrategy) or settings.config.trainer.strategy in ("auto", "ddp"),
             "trainer.strategy must be auto or ddp",
         )
-        require(
-            trainer.precision == "32-true" or "mixed" in trainer.precision,
-            f"trainer.precision must be 32, bf16-mixed or 16-mixed, not {trainer.precision}",
-        )
+        require_precision(trainer)
         for name in ("max_epochs", "max_steps", "limit_train_batches"):
             require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
         on_gpu = self.device.type == "cuda" and best_precision(self.device) == "bfloat16"

@@ -17,7 +17,7 @@ from datamodules.errors import InputError, require
 from datamodules.labels import find_class
 from datamodules.randomness import derive_seed
 from lightning_modules import PostClassifier
-from lightning_modules.fitting import interruptible, quiet
+from lightning_modules.fitting import interruptible, quiet, require_precision
 from rumorsift import console
 from rumorsift.energy import Energy
 from rumorsift.learner.detector import Detector
@@ -241,7 +241,7 @@ class ActiveLearner(LearnerState):
         require(
             trainer.world_size == 1, "An ActiveLearner fits in one process: for more, use the ActiveLearning callback"
         )
-        require(trainer.precision == "32-true" or "mixed" in trainer.precision, "Use 32-bit or mixed precision")
+        require_precision(trainer)
         return trainer
 
     def _posts_of(self, ids: Iterable[Any]) -> dict[str, str]:

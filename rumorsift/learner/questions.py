@@ -70,10 +70,6 @@ class Questions:
         return {id_: answer.label for id_, answer in self.answers.items() if answer.label is not None}
 
     @property
-    def has_two_classes(self) -> bool:
-        return has_two_classes(self.labels)
-
-    @property
     def asked(self) -> list[str]:
         """The answered posts that neither came with a label nor were chosen by a person, the latest last."""
         return [id_ for id_, answer in self.answers.items() if answer.origin != "import" and answer.strategy != SOUGHT]
