@@ -18,6 +18,10 @@ class Resizing(nn.Module):
         for name, blank in buffers.items():
             self.register_buffer(name, blank.clone())
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        # A loaded buffer is contiguous. In another layout its products round otherwise, and so would its scores.
+        super().__setattr__(name, value.contiguous() if isinstance(value, Tensor) else value)
+
     def forget(self) -> None:
         """Go back to how it was before any fit."""
         for name, blank in self._blank.items():

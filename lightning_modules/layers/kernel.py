@@ -14,8 +14,8 @@ BIAS = 0.2
 PRIOR_VARIANCE = 0.25
 TIME_SCALE = 0.15
 CONTEXT_SHARE = 0.6
-DENSE_FROM = 0.002
-"""The share of all pairs of posts from which an n-gram that both have is quicker in a dense product."""
+DENSE_FROM = 0.045
+"""The share of the posts that must have an n-gram for it to be quicker in a dense product."""
 MAX_COLUMNS = 32
 """With more classes, a table of weights for every n-gram costs more than it saves."""
 
@@ -77,10 +77,10 @@ def wording_kernel(a: Ragged, b: Ragged, tfidf: TfIdf) -> Tensor:
     """Return the cosines of two sets of posts' TF-IDF vectors, ``[A, B]``, on the CPU."""
     left, right = wording_matrix(a, tfidf), wording_matrix(b, tfidf)
     # Nearly all of a sparse product's time goes on the few n-grams that most posts have, so those are made dense.
-    pairs = np.bincount(left.indices, minlength=left.shape[1]) * np.bincount(right.indices, minlength=left.shape[1])
-    is_common = pairs > DENSE_FROM * left.shape[0] * right.shape[0]
-    common = np.flatnonzero(is_common)
-    rare = np.flatnonzero(~is_common & (pairs > 0))
+    # The pool decides which, and not ``a``, or a post's rounding would depend on the texts of the others in its batch.
+    is_common = tfidf.shares().cpu().numpy() > DENSE_FROM
+    is_used = np.bincount(right.indices, minlength=right.shape[1]) > 0
+    common, rare = np.flatnonzero(is_used & is_common), np.flatnonzero(is_used & ~is_common)
     dense_left, dense_right = (torch.from_numpy(side[:, common].toarray()) for side in (left, right))
     return torch.from_numpy((left[:, rare] @ right[:, rare].T).toarray()).addmm_(dense_left, dense_right.T)
 

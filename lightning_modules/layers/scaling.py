@@ -66,6 +66,10 @@ class TfIdf(nn.Module):
             counts += ngrams.values.bincount(minlength=len(counts))
         self.idf.copy_(((1 + texts) / (1 + counts)).log() + 1)
 
+    def shares(self) -> Tensor:
+        """Return the smoothed share of the fitted texts that have each bucket, ``[buckets]``."""
+        return (1 - self.idf).exp()
+
     def norms(self, ngrams: Ragged) -> Tensor:
         """Return each text's length before it is scaled to 1, ``[B]``."""
         return bag(ngrams, self.idf.square()[:, None])[:, 0].sqrt().clamp_min(1e-6)

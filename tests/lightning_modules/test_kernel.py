@@ -84,6 +84,15 @@ def test_the_wording_is_compared_alike_whichever_ngrams_are_common(seed):
     assert torch.allclose(wording_kernel(a, b, tfidf), vectors[:50] @ vectors[50:].T, atol=1e-5)
 
 
+def test_no_other_text_in_a_batch_changes_a_bit_of_a_posts_likeness():
+    generator, tfidf = torch.Generator().manual_seed(0), TfIdf(3000)
+    present = torch.rand(300, 3000, generator=generator) < 1 / torch.arange(1, 3001).sqrt()
+    texts = [row.nonzero()[:, 0].int() for row in present]
+    tfidf.fit([kept := Ragged.of(texts[:200])])
+    first, second = (Ragged.of(texts[200:250] + others) for others in (texts[250:], [texts[0]] * 50))
+    assert wording_kernel(first, kept, tfidf)[:50].equal(wording_kernel(second, kept, tfidf)[:50])
+
+
 def test_a_post_joins_its_neighbours_whether_or_not_it_is_one_of_the_kept_posts():
     pool, model = blobs(torch.arange(30) % 3, 3), Neighbours(2)
     model.fit(pool, TFIDF)

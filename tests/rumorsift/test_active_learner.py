@@ -77,9 +77,8 @@ def test_the_same_call_resumes_and_the_commands_work_on_the_folder(lightning, en
     pd.testing.assert_frame_equal(alone.scores(), scores, atol=1e-4)
     assert stat.S_IMODE(Path("run").stat().st_mode) == 0o700
     lightning("predict", "--run_dir", "run", "--input", write_rows(Path("a.csv"), table_rows(3)), "--output", "b.csv")
-    assert pd.read_csv("b.csv")["p_fake"].tolist() == pytest.approx(
-        first.predict(POSTS["text"][:3])["p_fake"].tolist(), abs=1e-5
-    )
+    assert pd.read_csv("b.csv")["p_fake"].tolist() == pytest.approx(first.predict(POSTS["text"][:3])["p_fake"].tolist())
+    assert Detector.load("run").predict(POSTS["text"]).equals(first.predict(POSTS["text"]))
 
 
 def test_the_learner_picks_what_the_command_line_does(lightning, quick, encoder):
@@ -353,6 +352,7 @@ def test_a_test_post_never_joins_the_pool():
     [
         (lambda: make(strategy="Entropy"), "a strategy, such as"),
         (lambda: ActiveLearner(KernelDetector(None), BLANK), "such as Table"),
+        (lambda: make(trainer={"precision": "bf16-true"}).prepare(), "precision must be 32"),
         (lambda: make().teach(["fake"]), "by id"),
         (lambda: make().add(POSTS[200:210].assign(split="test")), "holds some out"),
         (lambda: ActiveLearner(KernelDetector(None), Demo()).add(BLANK), "fixed corpus"),

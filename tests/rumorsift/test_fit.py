@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 import torch
 import yaml
-from safetensors.torch import load_file
 from sklearn import metrics
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
@@ -120,14 +119,14 @@ def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
         path = write_rows(tmp_path / f"{name}.csv", rows)
         exact = ["--model.encoder_precision", "float32"]
         lightning("fit", *quick(config, "--data.path", path, "--data.target", "dam-warning", *exact, run_dir=name))
-        return load_file(Path(name, "model/model.safetensors"))
+        return Path(name, "model/model.safetensors").read_bytes()
 
     weights = run("true", demo_rows())
     test = set(table("true", "predictions")["id"])
     changed = run(
         "changed", [row | {"text": "smoke " + row["id"]} if row["id"] in test else row for row in demo_rows()]
     )
-    torch.testing.assert_close(changed, weights, atol=1e-3, rtol=0)  # rounding depends on the posts in a batch
+    assert changed == weights
 
 
 @pytest.mark.parametrize("config", MODELS)
