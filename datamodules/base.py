@@ -236,7 +236,8 @@ class PostsDataModule(LightningDataModule, ABC):
         if (done := sum(size for size, _ in parts)) < len(self.posts):
             size, columns = len(self.posts) - done, self._extract(reader, device, done).columns
             columns = {**columns, "label": torch.full((size,), UNLABELLED), "domain": self._domain[done:]}
-            posts = Batches(columns, torch.arange(size), reader.scoring_batch_size)
+            source = self._rows_of(self.split.source) - done
+            posts = Batches(columns, torch.arange(size), reader.scoring_batch_size, source_rows=source)
             parts = [*parts, (size, reader.columns_for(posts, device))]
             self.columns, self._prepared = joined(parts), (reader.version, parts)
 

@@ -87,6 +87,14 @@ class Batches(Dataset):
     extras_per_batch: int = 0
     share: Share | None = None
     order: torch.Generator | None = None
+    source_rows: Tensor = field(default_factory=lambda: torch.arange(0))
+    """The posts of other events. They are embedded but never scored, so ``prepare`` may do less for them."""
+
+    def target_and_source(self) -> tuple["Batches", "Batches"]:
+        """Return the rows that are not ``source_rows``, and those that are, both in order."""
+        is_source = torch.isin(self.rows, self.source_rows)
+        target, source = (Batches(self.columns, self.rows[own], self.size) for own in (~is_source, is_source))
+        return target, source
 
     def in_order(self, size: int) -> "Batches":
         """Return the same rows, unshuffled, unshared and with no extras."""

@@ -171,12 +171,13 @@ class DDT(PostClassifier):
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
         if not self.shortcut:
             return posts.columns
-        context = torch.empty(len(posts.rows), self.neighbours.width if self.neighbours else 0, dtype=torch.half)
+        context = torch.zeros(len(posts.rows), self.neighbours.width if self.neighbours else 0, dtype=torch.half)
         if self.neighbours:
             light = {name: posts.columns[name] for name in ("pooled", "ngrams") if name in posts.columns}
-            posts_alone = Batches(light, posts.rows, 1024)
-            for group, batch in zip(posts_alone.groups(), self.on_device(posts_alone), strict=True):
-                context[group] = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf).context.cpu().half()
+            target = Batches(light, posts.target_and_source()[0].rows, 1024)
+            for group, batch in zip(target.groups(), self.on_device(target), strict=True):
+                points = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf)
+                context[target.rows[group]] = points.context.cpu().half()
         return {**posts.columns, "context": context}
 
     def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:

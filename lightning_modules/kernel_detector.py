@@ -117,12 +117,15 @@ class KernelDetector(ClosedForm):
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
         count, (views, _, kept) = len(posts.rows), self.axes.axes.shape
         vectors, priors = torch.empty(count, views, kept), torch.zeros(count, self.ridge.classes)
-        context = torch.empty(count, self.neighbours.width if self.neighbours else 0, dtype=torch.half)
-        for group, batch in zip(posts.groups(), self.on_device(posts), strict=True):
-            points = self._own_points(batch)
+        context = torch.zeros(count, self.neighbours.width if self.neighbours else 0, dtype=torch.half)
+        target, source = posts.target_and_source()
+        for group, batch in zip(target.groups(), self.on_device(target), strict=True):
+            points, rows = self._own_points(batch), target.rows[group]
             points = self.neighbours(points, self.tfidf) if self.neighbours else points
-            vectors[group], priors[group] = points.vectors.cpu(), points.prior.cpu()
-            context[group] = points.context.cpu().half()
+            vectors[rows], priors[rows] = points.vectors.cpu(), points.prior.cpu()
+            context[rows] = points.context.cpu().half()
+        for group, batch in zip(source.groups(), self.on_device(source), strict=True):
+            vectors[source.rows[group]] = self._vectors(batch).cpu()
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return others | {"vectors": vectors, "prior": priors, "context": context}
 
@@ -177,9 +180,12 @@ class KernelDetector(ClosedForm):
         ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
         return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks, batch["context"].float())
 
+    def _vectors(self, batch: Batch) -> Tensor:
+        return self.axes(self.standardise(batch["pooled"])).float() / self.axes.axes.shape[1] ** 0.5
+
     def _own_points(self, batch: Batch) -> Points:
         """Return the points of a batch that has not been prepared, each by itself."""
-        vectors = self.axes(self.standardise(batch["pooled"])).float() / self.axes.axes.shape[1] ** 0.5
+        vectors = self._vectors(batch)
         points = Points.of_text(vectors, batch["ngrams"], self.ridge.classes)._replace(vectors=vectors)
         return points._replace(prior=self.source(batch)) if self.source else points
 

@@ -12,6 +12,7 @@ from lightning_modules.layers.kernel import Points, kernel, kernel_times, self_k
 from lightning_modules.layers.neighbours import Neighbours
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import TfIdf
+from rumorsift import DDT, Detector
 
 TFIDF = TfIdf(50)
 
@@ -170,3 +171,15 @@ def test_posterior_draws_disagree_less_on_labelled_posts(built, encoder):
     unseen = next(iter(data.batches(data.split.test, 24)))
     spreads = [model.signals(batch, {"samples"})["samples"].logit().std(dim=1) for batch in (known, unseen)]
     assert spreads[0].max() < spreads[1].min()
+
+
+@pytest.mark.parametrize("kind", [KernelDetector, DDT])
+def test_source_posts_get_no_neighbours_but_keep_their_embeddings(built, encoder, monkeypatch, kind):
+    sizes, forward = [], Neighbours.forward
+    monkeypatch.setattr(Neighbours, "forward", lambda *given: sizes.append(len(given[1].vectors)) or forward(*given))
+    model, data, _ = built(kind(encoder))
+    assert sum(sizes) == data.split.target_size < len(data.posts)
+    [source] = data.batches(ids := data.split.source, len(ids))
+    with torch.no_grad():
+        embeddings = model.signals(source, {"embeddings"})["embeddings"]
+    assert embeddings.numpy() == pytest.approx(Detector(model).embed(data.posts["text"][ids]), abs=1e-5)
