@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from itertools import chain
 
-import networkx
 import numpy as np
 import torch
 from scipy import sparse
@@ -43,6 +42,8 @@ class EDDFN(CrossDomain):
 
     def observe(self, target: Batches, source: Batches) -> None:
         """Find the topics: communities of the commonest words, joined where they share a post."""
+        import networkx  # here, since every command imports this model and few use it
+
         super().observe(target, source)
         posts = _words(np.concatenate([batch["text"] for batch in chain(target, source)]))
         common = np.argsort(-posts.sum(axis=0), kind="stable")[:GRAPH_WORDS]

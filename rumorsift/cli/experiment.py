@@ -131,9 +131,10 @@ def _objects(settings: Settings, memo: Memo, root: Path) -> tuple[PostClassifier
     data.seed, data.follows_seed, data.extractor.memo = settings.seed, False, memo
     data.load(model.uses_source)
     model.localise(data.language)
-    optimizer, scheduler = (settings.description().config.get(key) for key in ("optimizer", "lr_scheduler"))
-    require(optimizer or not scheduler, "--lr_scheduler needs an --optimizer")
-    if optimizer:
+    require(settings.config.optimizer or not settings.config.lr_scheduler, "--lr_scheduler needs an --optimizer")
+    if settings.config.optimizer:
+        config = settings.description().config
+        optimizer, scheduler = config["optimizer"], config.get("lr_scheduler")
         require(model.automatic_optimization, f"{type(model).__name__} fits in one step, and takes no --optimizer")
         model.configure_optimizers = partial(_configure_optimizers, model, optimizer, scheduler)  # type: ignore[method-assign]
     return model, data

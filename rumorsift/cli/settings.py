@@ -1,13 +1,14 @@
 """An experiment's settings, from YAML and the command line, through LightningCLI."""
 
 import argparse
+import copy
 import json
 import re
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn
 
 import jsonargparse
 import yaml
@@ -62,6 +63,15 @@ class OneLineParser(LightningArgumentParser):
 
 class _CLI(LightningCLI):
     """Only parses: each round builds a Trainer of its own."""
+
+    _parsers: ClassVar[dict[str, LightningArgumentParser]] = {}
+
+    def setup_parser(self, add_subcommands: bool, main_kwargs: dict[str, Any], *others: Any) -> None:
+        """Build each command's parser once. That takes longer than parsing, and a sweep parses every run twice."""
+        if (command := main_kwargs["prog"]) not in self._parsers:
+            super().setup_parser(add_subcommands, main_kwargs, *others)
+            self._parsers[command] = self.parser
+        self.parser = copy.copy(self._parsers[command])  # a parse leaves notes on it, such as --print_config
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         only_in_python = {"run_dir", "energy", "describe", "say"}

@@ -20,6 +20,29 @@ def test_help_imports_no_heavy_library():
     assert not [name for name in ("torch", "pandas", "numpy") if name in shown.stderr]
 
 
+def test_a_run_on_cached_features_imports_no_library_that_it_does_not_use(lightning, quick):
+    arguments = quick("demo", "--active.budget", 12)
+    lightning("fit", *arguments, "--run_dir", "warm")
+    script = "import sys; from rumorsift.cli.main import main; assert not main(); print(*sys.modules)"
+    command = [sys.executable, "-c", script, "fit", *map(str, arguments)]
+    modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
+    assert "pytorch_lightning" in modules
+    # Lightning's torchmetrics imports matplotlib and the front of transformers, but none of the models' code.
+    unused = ["transformers.modeling_utils", "wandb", "datasets", "xgboost", "river", "codecarbon", "skops"]
+    assert modules & {*unused, "networkx", "fastapi", "uvicorn", "submitit", "py3langid"} == set()
+
+
+def test_one_parse_leaves_nothing_for_the_next(capsys):
+    plain = ["--model", "DDT", "--data", "Demo"]
+    expected = Settings(plain).description()
+    changes = ["--active.oracle.error_rate", "0.1", "--trainer.callbacks+", "ModelCheckpoint", "--optimizer", "SGD"]
+    Settings([*plain, "--config", str(CONFIGS / "demo.yaml"), *changes]).pin("model", {"dropout": 0.9})
+    with pytest.raises(rumorsift.InputError):
+        Settings([*plain, "--print_config", "--model.dropout", "high"])
+    assert Settings(plain).description() == expected
+    assert not capsys.readouterr().out
+
+
 def test_every_public_name_imports():
     assert [getattr(rumorsift, name).__name__ for name in rumorsift.__all__] == rumorsift.__all__
 
@@ -56,6 +79,7 @@ def test_init_writes_the_configs_and_keeps_edited_ones(lightning):
         ("--seed_everything -1", "-1"),
         ("--trainer.max_epochs 0", "no round would train"),
         ("--trainer.devices 2 --trainer.strategy ddp_spawn", "auto or ddp"),
+        ("--trainer.precision 64", "precision must be 32"),
         ("--trainer.accelerator abacus", "abacus"),
         ("--trainer.callbacks+ EarlyStopping --trainer.callbacks.monitor val_loss", "data.validation"),
     ],
