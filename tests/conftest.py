@@ -5,16 +5,20 @@ from pathlib import Path
 # Before any import reads them: tests reach no hub and no W&B server, and one thread is quickest on tiny models.
 os.environ |= {"HF_HUB_OFFLINE": "1", "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false", "OMP_NUM_THREADS": "1"}
 os.environ["HF_HUB_CACHE"] = str(Path(__file__).parent / "released/hub")
-gc.set_threshold(50_000)  # walking torch's objects again and again takes a fifth of the time
+os.environ["PYTHONPATH"] = os.pathsep.join(
+    filter(None, [str(Path(__file__).parent / "startup"), str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")])
+)
+
+import tests.startup.sitecustomize  # noqa: F401  # isort: skip
 
 import re
 import socket
 import sys
 from collections import Counter
+from functools import cache
 from typing import NamedTuple
 
 import pytest
-import torch
 
 from rumorsift import console
 from rumorsift.cli.main import main
@@ -39,9 +43,19 @@ MORAL_DICTIONARY = "%\n01 HarmVirtue\n11 MoralityGeneral\n%\n" + "\n".join(
 )
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _warm():
+    """Spare each Trainer a search of all installed packages, and the garbage collector what has been imported."""
+    from lightning_fabric.utilities import registry
+
+    registry.entry_points = cache(registry.entry_points)
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def encoder(tmp_path_factory):
     """A real three-layer BERT with random weights and the demo's vocabulary."""
+    import torch
     from transformers import BertConfig, BertModel, BertTokenizer
 
     folder = tmp_path_factory.mktemp("encoder")
@@ -113,6 +127,12 @@ def _isolated(monkeypatch, tmp_path, tmp_path_factory, data_folder):
 def no_run_reports(monkeypatch):
     """Skip each run's own page, where a test makes dozens of runs and reads none."""
     monkeypatch.setattr("rumorsift.cli.experiment.write_run_report", lambda *_: None)
+
+
+@pytest.fixture
+def no_charts(monkeypatch):
+    """Leave the charts of every page blank, where a test looks at none. Drawing one takes a fifth of a small run."""
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
 
 
 class Outcome(NamedTuple):

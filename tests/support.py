@@ -29,9 +29,7 @@ DEMO_POSTS = RESOURCES / "demo_posts.csv"
 
 # Real processes that can be killed, without the seconds that each would spend on imports.
 processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(
-    ["tests.support", "rumorsift.cli.sweep", "rumorsift.cli.label", "transformers.models.bert.modeling_bert"]
-)
+processes.set_forkserver_preload(["tests.support", "tests.startup.preload"])
 
 
 def demo_rows():
@@ -133,6 +131,13 @@ def eventually(check, seconds=120):
     return result
 
 
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
 def open_browser(driver):
     quiet = ["--disable-background-networking", "--disable-component-update"]
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
@@ -142,6 +147,12 @@ def open_browser(driver):
 def start_no_learner():
     """A step for ``prepare`` that saves a page's test the seconds of that process's imports."""
     multiprocessing.get_context("spawn").Process.start = lambda _: None
+
+
+def fork_the_learner():
+    """A step for ``prepare`` that gives a page a real learner without those seconds, where its start is not tested."""
+    spawn, fork = map(multiprocessing.get_context, ("spawn", "fork"))
+    spawn.Process = fork.Process
 
 
 def break_the_learners_start():

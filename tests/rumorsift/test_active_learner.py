@@ -13,6 +13,8 @@ from datamodules.features.ngrams import Ngrams
 from rumorsift import DDT, ActiveLearner, BertBaseline, Demo, Detector, InputError, KernelDetector, Table, TypiClust
 from tests.support import asked, read_rows, table_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 POSTS = pd.DataFrame(table_rows(360)).assign(id=lambda posts: posts.index.astype(str), author="someone")
 TRUTH, BLANK = POSTS.set_index("id")["label"], POSTS.drop(columns="label")
 CLASSES = ["fake", "real"]

@@ -11,6 +11,8 @@ from rumorsift.cli.settings import Settings
 from rumorsift.store.spreadsheet import write_csv
 from tests.support import CONFIGS
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 def test_help_imports_no_heavy_library():
     shown = subprocess.run(

@@ -19,6 +19,8 @@ from rumorsift import (
 )
 from tests.support import asked, table, table_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 POSTS = pd.DataFrame(table_rows(200)).set_index("id")
 STORIES = {
     "dam": "the dam has burst above the town",

@@ -24,6 +24,8 @@ from tests.support import (
     write_rows,
 )
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 PARTLY_LABELLED = [row | {"label": row["label"] * (n < 30)} for n, row in enumerate(table_rows(60))]
 SCORING = "rumorsift.learner.detector.Detector.score"
 

@@ -57,6 +57,7 @@ def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
     sorted({*CONFIGS.glob("*.yaml"), *CONFIGS.glob("paper/*.yaml")} - {CONFIGS / "stream.yaml"}),
     ids=lambda p: str(p.relative_to(CONFIGS)),
 )
+@pytest.mark.usefixtures("no_charts")
 def test_every_shipped_config_runs_and_its_model_folder_works_alone(lightning, quick, config):
     name = str(config.relative_to(CONFIGS).with_suffix(""))
     more = {"table": ["--data.path", DEMO_POSTS], "paper/oltw_tec": ["--model.folds", 2]}.get(name, [])
@@ -71,6 +72,7 @@ def test_every_shipped_config_runs_and_its_model_folder_works_alone(lightning, q
 
 
 @pytest.mark.parametrize("config", ["demo", "bert"])
+@pytest.mark.usefixtures("no_charts")
 def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick, monkeypatch, config):
     fits = []
 
@@ -96,6 +98,7 @@ def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick,
 
 
 @pytest.mark.parametrize("config", ["ddt", "paper/ddt", "kernel", "paper/findcl"])
+@pytest.mark.usefixtures("no_charts")
 def test_hidden_labels_change_no_pick_and_no_prediction(lightning, quick, tmp_path, config):
     def run(name, rows):
         path = write_rows(tmp_path / f"{name}.csv", rows)
@@ -114,6 +117,7 @@ def test_hidden_labels_change_no_pick_and_no_prediction(lightning, quick, tmp_pa
 
 
 @pytest.mark.parametrize("config", ["ddt", "kernel", "paper/eddfn"])
+@pytest.mark.usefixtures("no_charts")
 def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
     def run(name, rows):
         path = write_rows(tmp_path / f"{name}.csv", rows)
@@ -130,7 +134,7 @@ def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
 
 
 @pytest.mark.parametrize("config", MODELS)
-@pytest.mark.usefixtures("no_run_reports")
+@pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, quick, config):
     Path("all.yaml").write_text(
         yaml.safe_dump({"config": str(CONFIGS / f"{config}.yaml"), "grid": {"active.strategy": STRATEGIES}})
@@ -143,6 +147,7 @@ def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, qui
     assert ("DualAspect needs sampler_scores" in outcome.err) == (config != "ddt")
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_docs_strategy_runs_from_yaml(lightning, quick):
     page = (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
     for name, language in (("my_strategy.py", "python"), ("mine.yaml", "yaml")):
@@ -163,12 +168,14 @@ def test_a_strategy_that_repeats_itself_spends_no_label(lightning, quick):
     assert len(asked("run")) == 12
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_picks_are_random_until_two_classes_are_seen(lightning, quick):
     entropy = ["--active.strategy", "Entropy", "--model.use_source", "false"]
     lightning("fit", *quick("kernel", "--active.initial", 1, "--active.budget", 13, *entropy))
     assert asked("run").groupby("round")["strategy"].first().tolist()[1:] == ["Random", "Entropy"]
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_oracle_errs_on_the_same_posts_whatever_the_strategy(lightning, quick):
     truth = {row["id"]: "fake" if row["label"] == "rumour" else "real" for row in demo_rows()}
     wrong = []
@@ -181,6 +188,7 @@ def test_the_oracle_errs_on_the_same_posts_whatever_the_strategy(lightning, quic
     assert 25 < len(wrong[0]) < 56  # of 162
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_near_duplicate_check_counts_only_repeats_of_labelled_posts(lightning, quick, tmp_path):
     def run(name, rows):
         lightning(
@@ -216,6 +224,7 @@ def test_shares_of_the_event_do_not_drift():
 
 
 @pytest.mark.parametrize("config", ["demo", "kernel"])
+@pytest.mark.usefixtures("no_charts")
 def test_test_and_validate_score_the_latest_model(lightning, quick, config):
     assert "fit with the same settings first" in lightning("test", *quick(config), status=2).err
     lightning("fit", *quick(config))
@@ -226,6 +235,7 @@ def test_test_and_validate_score_the_latest_model(lightning, quick, config):
 
 
 @pytest.mark.parametrize("config", ["demo", "kernel"])
+@pytest.mark.usefixtures("no_charts")
 def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightning, quick, config):
     trainer = {
         "max_epochs": 9,
@@ -256,6 +266,7 @@ def test_the_report_maps_the_queried_posts(lightning, quick):
     assert Path("run/report.html").read_text(encoding="utf-8").count("by t-SNE") == 2
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, quick, monkeypatch):
     sizes, query = [], strategies.CoreSet.query
     monkeypatch.setattr("rumorsift.learner.scoring.MAX_COSTLY_CANDIDATES", 30)
@@ -265,6 +276,7 @@ def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, qui
     assert asked("run")["id"].nunique() == 24
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_docs_model_fits_and_predicts(lightning, encoder):
     page = (ROOT / "docs/models.md").read_text(encoding="utf-8")
     Path("my_model.py").write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1])

@@ -13,6 +13,8 @@ import pytest
 from rumorsift.store.ledger import Answer, Ledger
 from tests.support import CONFIGS, DEMO_POSTS, asked, table, table_rows, unpack_released, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 @contextmanager
 def room_for(size):

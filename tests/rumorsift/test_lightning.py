@@ -29,7 +29,9 @@ from rumorsift import (
     StackingEnsemble,
     Table,
 )
-from tests.support import ROOT, asked, table, table_rows, write_rows
+from tests.support import asked, table, table_rows, write_rows
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 MODELS = ["DDT", "BertBaseline", "KernelDetector", "StackingEnsemble", "EANN", "EDDFN", "MDFEND", "FinDCL"]
 SMALL = {"initial": 12, "step": 6, "budget": 24}
@@ -324,7 +326,7 @@ json.dump(found, open(f"rank-{plain.global_rank}.json", "w"))
 def test_every_model_works_under_plain_ddp(encoder):
     names = ["KernelDetector", *(name for name in MODELS if name != "KernelDetector")]
     Path("script.py").write_text(SCRIPT)
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1", "PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
     done = subprocess.run(
         [sys.executable, "script.py", encoder, *names], env=environment, capture_output=True, timeout=400
     )

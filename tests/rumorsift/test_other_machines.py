@@ -18,7 +18,9 @@ from packaging.requirements import Requirement
 from rumorsift.cli.main import main
 from rumorsift.processes import end_with_parent
 from rumorsift.store.ledger import Ledger
-from tests.support import ROOT, eventually, processes, table_rows, unpack_released, write_rows
+from tests.support import ROOT, eventually, has_ended, processes, table_rows, unpack_released, write_rows
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 CLASSES = {"fake": "фейк", "real": "правда"}
 
@@ -78,13 +80,6 @@ def follow_parent_as_on_windows():
     end_with_parent()
     Path("pid").write_text(str(os.getpid()))
     os.read(os.pipe()[0], 1)
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def start_a_worker():

@@ -11,6 +11,8 @@ from rumorsift import Detector
 from rumorsift.cli import scored_file
 from tests.support import ROOT, asked, demo_rows, read_rows, table, table_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 ROWS = table_rows()
 TRUTH = {row["id"]: row["label"] for row in ROWS}
 BLANK = [row | {"label": ""} for row in ROWS]

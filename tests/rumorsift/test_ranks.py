@@ -13,6 +13,8 @@ import torch
 from datamodules.batches import Batches, Share
 from tests.support import asked, eventually, free_port, start_child, table, table_rows, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
 TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", 2]
 
@@ -60,7 +62,7 @@ def assert_each_test_post_is_scored_once(run, alone):
     assert asked(run)["id"].is_unique
 
 
-def test_the_demo_on_two_processes_ends_when_one_is_killed_and_resumes(lightning, quick, start, monkeypatch):
+def test_two_processes_end_when_one_is_killed_and_resume_in_a_batch_script(lightning, quick, start, monkeypatch):
     # The last round has one post to choose from, and one training batch has a single post.
     whole_pool = ["--active.initial", 1, "--active.step", 47, "--active.budget", 1.0, "--model.trainable_layers", 1]
     whole_pool += ["--trainer.max_epochs", 8]
@@ -74,6 +76,9 @@ def test_the_demo_on_two_processes_ends_when_one_is_killed_and_resumes(lightning
     assert len(table("run")) < 4
     assert len({path.name.partition("-")[2] for path in Path("cache").glob("*/*.arrow")}) == 2  # each rank's own
 
+    # It resumes in a batch script, where it must start its own ranks though SLURM's variables speak of four tasks.
+    for name, value in {"JOB_ID": "7", "NTASKS": "4", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
+        monkeypatch.setenv(f"SLURM_{name}", value)
     assert finished(start("fit", *quick("demo", *whole_pool, *TWO))).count("Report:") == 1
     assert table("run")["labels"].tolist() == [1, 48, 95, 96]
     assert_each_test_post_is_scored_once("run", "alone")
@@ -109,13 +114,6 @@ def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick):
     lightning(*scoring, "one.csv")
     assert "".join(on_two_nodes(*scoring, "two.csv")).count("Scored 60 posts") == 1
     pd.testing.assert_frame_equal(pd.read_csv("two.csv"), pd.read_csv("one.csv"), atol=1e-5)
-
-
-def test_a_batch_script_without_srun_starts_its_own_ranks(quick, start, monkeypatch):
-    for name, value in {"JOB_ID": "7", "NTASKS": "4", "PROCID": "0", "LOCALID": "0", "NODEID": "0"}.items():
-        monkeypatch.setenv(f"SLURM_{name}", value)
-    assert finished(start("fit", *quick("demo", "--active.budget", 12, *TWO))).count("Report:") == 1
-    assert table("run")["labels"].tolist() == [12]
 
 
 @pytest.mark.parametrize(("posts", "ranks"), [(1, 3), (10, 3), (23, 4)])

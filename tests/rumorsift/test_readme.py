@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 from rumorsift import TextEncoder
-from tests.support import DEMO_POSTS, ROOT, serving, table_rows, write_rows
+from tests.support import DEMO_POSTS, ROOT, fork_the_learner, serving, table_rows, write_rows
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMANDS = [command.split() for command in re.findall(r"(?:^|`)lightning ([^`#\n]+)", README, re.MULTILINE)]
@@ -24,7 +26,7 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     assert {command[0] for command in COMMANDS} == {"init", "read", "label", "predict", "fit", "sweep", "stream"}
     for command in COMMANDS:
         if command[0] == "label":
-            with serving([*command, "--model.encoder", encoder]) as (client, _):
+            with serving([*command, "--model.encoder", encoder], prepare=[fork_the_learner]) as (client, _):
                 assert client.get("/scores.csv").status_code == 200
         else:
             lightning(*command, *small.get(command[0], []))
@@ -36,6 +38,7 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
 def test_make_reproduce_gives_the_tables_claims_and_figures(encoder, monkeypatch, capsys):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", "1", "--energy.track", "false", "--workers", "1"]
     small += ["--data.target", "ottawashooting", "--seed_everything", "0", "--active.budget", "0.2"]
+    small += ["--trainer.limit_train_batches", "1"]
     monkeypatch.setattr(sys, "argv", ["reproduce.py", *small])
     monkeypatch.syspath_prepend(ROOT / "benchmarks")
     runpy.run_path(str(ROOT / "benchmarks/reproduce.py"), run_name="__main__")

@@ -12,6 +12,8 @@ from safetensors.torch import load_file
 from rumorsift import ActiveLearner, Detector, KernelDetector, Table
 from tests.support import asked, demo_rows, read_rows, table, unpack_released, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack", "format-3", "format-4"])
 def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):

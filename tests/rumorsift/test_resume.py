@@ -15,6 +15,8 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
 from tests.support import asked, demo_rows, run_child, start_child, table, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 LEDGER = "rumorsift.store.ledger.Ledger"
 WARM = ("--model.warm_start", "true")  # the hardest case: a round needs the last one's weights
 

@@ -15,6 +15,8 @@ from rumorsift.store.folder import folder_for_table
 from tests.exports import EXPORTS, TEXT
 from tests.support import ROOT, read_rows, table_rows, unpack_released, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 FAULTS = ROOT / "tests/faults"
 ROWS = [*table_rows(20, labelled=False), {"id": "007", "text": '=1+1; or "so", they\nsay'}]
 ROWS += [{"id": "1/2", "text": "'@who: гребля 😱"}]

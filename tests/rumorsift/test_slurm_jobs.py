@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import DEMO_POSTS, table
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 SBATCH = {"SLURM_JOB_ID": "7", "SLURM_JOB_NAME": "job", "SLURM_NNODES": "1", "SLURM_NTASKS": "4"}
 SBATCH |= {"SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"}
 SRUN = {"SLURM_STEP_ID": "0"}

@@ -8,7 +8,19 @@ from sklearn.metrics import roc_auc_score
 
 from datamodules.splits import shuffled
 from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, MostLikely, Table
-from tests.support import asked, eventually, read_rows, serving, table, table_rows, unpack_released, write_rows
+from tests.support import (
+    asked,
+    eventually,
+    fork_the_learner,
+    read_rows,
+    serving,
+    table,
+    table_rows,
+    unpack_released,
+    write_rows,
+)
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 ROWS = pd.DataFrame(table_rows(200)).set_index("id")
 OLD, NEW = ROWS[:130].reset_index(), ROWS[130:].reset_index()
@@ -133,7 +145,8 @@ def test_a_simulation_never_learns_its_own_posts_from_the_source(lightning, quic
 def test_the_page_has_leads_and_a_download_before_any_label():
     OLD.to_csv("old.csv", index=False)
     NEW[["id", "text"]].to_csv("new.csv", index=False)
-    with serving(["label", "new.csv", "--data.source", "old.csv", "--model.encoder", "null"]) as (client, _):
+    command = ["label", "new.csv", "--data.source", "old.csv", "--model.encoder", "null"]
+    with serving(command, prepare=[fork_the_learner]) as (client, _):
         status = eventually(lambda: (now := client.get("/api/status").json())["leads"] and now)
         assert "unchecked" in status["estimate"]
         assert client.get("/scores.csv").text.count("unchecked") == len(NEW)

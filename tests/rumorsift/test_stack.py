@@ -10,6 +10,8 @@ from datamodules.features.affect import Affect
 from rumorsift import Detector
 from tests.support import ROOT, table, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 ALL_LABELS = ["--active.initial", 1.0, "--active.budget", 1.0]
 
 

@@ -6,7 +6,9 @@ import pandas as pd
 import pytest
 
 from rumorsift.learner.stopping import agreement, find_rate
-from tests.support import asked, eventually, free_port, read_rows, serving, table_rows, write_rows
+from tests.support import asked, eventually, fork_the_learner, free_port, read_rows, serving, table_rows, write_rows
+
+pytestmark = pytest.mark.usefixtures("no_charts")
 
 CLASSES = ["fake", "real", "off-topic"]
 ANY_AGREEMENT = ["--active.settle", 0.01, "--active.step", 60, "--active.budget", 1.0, "--model.encoder", "null"]
@@ -93,7 +95,7 @@ def test_labels_that_were_sought_on_the_page_settle_nothing():
     write_rows(Path("posts.csv"), [row | {"label": row["label"] if n < 20 else ""} for n, row in enumerate(rows)])
     command = ["label", "posts.csv", "--run_dir", "run", *ANY_AGREEMENT[:2], *ANY_AGREEMENT[-2:], "--active.audit", 1]
     truth = {row["id"]: row["label"] for row in rows}
-    with serving(command, free_port()) as (client, _):
+    with serving(command, free_port(), prepare=[fork_the_learner]) as (client, _):
 
         def status():
             return eventually(lambda: (now := client.get("/api/status").json())["learnt"] == now["labelled"] and now)
