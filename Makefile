@@ -10,7 +10,9 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	@# pip would compile on one core. Some packages ship files that are not meant to compile.
+	$(BIN)/python -m compileall -qq -j 0 $(VENV) || true
 	touch $@
 
 demo: $(INSTALLED)
