@@ -12,6 +12,7 @@ from lightning_modules.layers.kernel import Points, kernel, kernel_times, self_k
 from lightning_modules.layers.neighbours import Neighbours
 from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import TfIdf
+from rumorsift import DDT, Detector
 
 TFIDF = TfIdf(50)
 
@@ -82,6 +83,15 @@ def test_the_wording_is_compared_alike_whichever_ngrams_are_common(seed):
     tfidf.fit([a])
     vectors = F.normalize(present * tfidf.idf)
     assert torch.allclose(wording_kernel(a, b, tfidf), vectors[:50] @ vectors[50:].T, atol=1e-5)
+
+
+def test_no_other_text_in_a_batch_changes_a_bit_of_a_posts_likeness():
+    generator, tfidf = torch.Generator().manual_seed(0), TfIdf(3000)
+    present = torch.rand(300, 3000, generator=generator) < 1 / torch.arange(1, 3001).sqrt()
+    texts = [row.nonzero()[:, 0].int() for row in present]
+    tfidf.fit([kept := Ragged.of(texts[:200])])
+    first, second = (Ragged.of(texts[200:250] + others) for others in (texts[250:], [texts[0]] * 50))
+    assert wording_kernel(first, kept, tfidf)[:50].equal(wording_kernel(second, kept, tfidf)[:50])
 
 
 def test_a_post_joins_its_neighbours_whether_or_not_it_is_one_of_the_kept_posts():
@@ -161,3 +171,15 @@ def test_posterior_draws_disagree_less_on_labelled_posts(built, encoder):
     unseen = next(iter(data.batches(data.split.test, 24)))
     spreads = [model.signals(batch, {"samples"})["samples"].logit().std(dim=1) for batch in (known, unseen)]
     assert spreads[0].max() < spreads[1].min()
+
+
+@pytest.mark.parametrize("kind", [KernelDetector, DDT])
+def test_source_posts_get_no_neighbours_but_keep_their_embeddings(built, encoder, monkeypatch, kind):
+    sizes, forward = [], Neighbours.forward
+    monkeypatch.setattr(Neighbours, "forward", lambda *given: sizes.append(len(given[1].vectors)) or forward(*given))
+    model, data, _ = built(kind(encoder))
+    assert sum(sizes) == data.split.target_size < len(data.posts)
+    [source] = data.batches(ids := data.split.source, len(ids))
+    with torch.no_grad():
+        embeddings = model.signals(source, {"embeddings"})["embeddings"]
+    assert embeddings.numpy() == pytest.approx(Detector(model).embed(data.posts["text"][ids]), abs=1e-5)

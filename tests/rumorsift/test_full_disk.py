@@ -14,6 +14,8 @@ from rumorsift.store.answers import Answer
 from rumorsift.store.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, asked, table, table_rows, unpack_released, write_rows
 
+pytestmark = pytest.mark.usefixtures("no_charts")
+
 
 @contextmanager
 def room_for(size):
