@@ -21,7 +21,7 @@ from pathlib import Path
 import httpx
 
 from rumorsift.store.ledger import LEDGER, Ledger
-from tests.support import demo_rows, eventually, read_rows, serving, start_no_learner
+from tests.support import demo_rows, eventually, fork_the_learner, read_rows, serving, start_no_learner
 
 TEAM = ["ann", "bo", "cy"]
 LONG_LIVES = 10
@@ -48,7 +48,7 @@ class Soak:
 
     def life(self, refits: bool) -> None:
         """Start the server, work with it, and kill it at a random moment."""
-        with serving(self.command, prepare=[] if refits else [start_no_learner]) as (client, server):
+        with serving(self.command, prepare=[fork_the_learner if refits else start_no_learner]) as (client, server):
             clients = [client.teammates[name] for name in TEAM]
             learnt, run = (status := client.get("/api/status").json())["learnt"], status["run"]
             threads = [
@@ -100,7 +100,7 @@ class Soak:
 
     def finish(self) -> None:
         """Check that the download has every post that was written, once, with its score."""
-        with serving(self.command) as (client, _):
+        with serving(self.command, prepare=[fork_the_learner]) as (client, _):
             (path := self.home / "scores.csv").write_bytes(client.get("/scores.csv").raise_for_status().content)
         rows = read_rows(path)
         assert sorted(row["id"] for row in rows) == sorted(f"p{n}" for n in range(self.written))

@@ -4,10 +4,9 @@ import json
 import threading
 from pathlib import Path
 
-
 from benchmarks.soak import Soak
 from tests.events import event, story_posts
-from tests.support import eventually, serving, start_no_learner, write_rows
+from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 
 LABEL = ["label", "posts", "--run_dir", "run", "--model.encoder", "null", "--data.classes", "fake,real"]
 
@@ -29,7 +28,7 @@ def status_when(client, check):
 def test_an_empty_folder_is_waited_for_and_a_new_story_is_scored_and_flagged():
     Path("posts").mkdir()
     threading.Timer(1.5, append, [lines(event()[:-9])]).start()
-    with serving(LABEL) as (client, _):
+    with serving(LABEL, prepare=[fork_the_learner]) as (client, _):
         run = client.get("/api/status").json()["run"]
         for name, label in (("dam-0", "fake"), ("aid-0", "real")):
             client.post("/api/answer", json={"tab": "a", "run": run, "before": {name: []}, "after": ["label", label]})

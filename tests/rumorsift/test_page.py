@@ -15,6 +15,7 @@ from tests.support import (
     break_the_learners_start,
     eventually,
     free_port,
+    has_ended,
     open_browser,
     read_rows,
     serving,
@@ -27,13 +28,6 @@ HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
 ROWS = [*table_rows(200), {"id": "<b>1</b>", "text": HOSTILE, "label": "fake"}]
 LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder"]
 TRUTH = {row["id"]: row["label"] for row in ROWS}
-
-
-def has_ended(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @needs_chromium
@@ -171,7 +165,7 @@ def test_a_notebooks_folder_opens_and_a_model_that_dies_as_it_starts_is_reported
         with pytest.raises(InputError, match="in use"):
             learner.teach({2: "real"})
         server.send_signal(signal.SIGINT)
-        eventually(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+        eventually(lambda: has_ended(server))
 
 
 @needs_chromium

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, window
-from tests.support import asked, eventually, serving, table_rows, write_rows
+from tests.support import asked, eventually, fork_the_learner, serving, table_rows, write_rows
 
 pytestmark = needs_chromium
 LONG = "A thread on zebras. " + "It goes on and on. " * 6000 + "That is all."
@@ -28,7 +28,7 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def client(folder):
     command = ["label", write_rows(folder / "posts.csv", ROWS), "--run_dir", folder / "run", "--model.encoder", "null"]
-    with serving(command, RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
+    with serving(command, prepare=[fork_the_learner], RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
         eventually(lambda: any(own["share"] for own in client.get("/api/stories").json()["stories"]))
         yield client
 

@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 
 import pandas as pd
-import pytest
 from playwright.sync_api import expect
 
 from tests.events import CLAIMS, event
 from tests.pages import button, needs_chromium, open_story, poll, press, search, window
-from tests.support import asked, eventually, read_rows, serving, start_no_learner, write_rows
+from tests.support import asked, eventually, fork_the_learner, read_rows, serving, start_no_learner, write_rows
 
 pytestmark = needs_chromium
 HOSTILE = "<img src=x onerror=\"document.title='run'\">"
@@ -44,7 +43,7 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
     Path("checks.json").write_text(json.dumps([CHECK]))
     command = ["label", telegram_export(Path("result.json")), "--claims", "checks.json", "--run_dir", "run"]
     command += ["--model.encoder", encoder, "--data.classes", "fake,real"]
-    with serving(command) as (client, _), window(browser, height=1400) as open_tab:
+    with serving(command, prepare=[fork_the_learner]) as (client, _), window(browser, height=1400) as open_tab:
         eventually(lambda: (now := client.get("/api/stories").json())["count"] and not now["news"])
         eventually(lambda: any(own["claim"] for own in client.get("/api/stories").json()["stories"]))
         tab, requests = open_tab(client), []

@@ -12,7 +12,17 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, ready, search, window
-from tests.support import asked, eventually, free_port, read_rows, serving, start_no_learner, table_rows, write_rows
+from tests.support import (
+    asked,
+    eventually,
+    fork_the_learner,
+    free_port,
+    read_rows,
+    serving,
+    start_no_learner,
+    table_rows,
+    write_rows,
+)
 
 pytestmark = needs_chromium
 ROWS = table_rows(80, labelled=False)
@@ -186,7 +196,7 @@ def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(open_tab):
         for process in processes:
             process.rlimit(psutil.RLIMIT_FSIZE, (size, psutil.RLIM_INFINITY))
 
-    with serving(FAKE_OR_REAL) as (client, server):
+    with serving(FAKE_OR_REAL, prepare=[fork_the_learner]) as (client, server):
         tab = open_tab(client)
         given = {press(tab, "1"): "fake", press(tab, "2"): "real"}
         expect(tab.locator("#model")).to_have_text("The model has learnt from 2 labels.")
