@@ -1,8 +1,8 @@
 """The labelling page in real browsers: the wait for its first post from a cold start, and for each next one.
 
 The posts are PHEME's tweets, repeated with a number until there are enough. The feature cache starts empty, so the
-encoder works in the background throughout. With ``--arriving``, more posts are added to the folder every second. Beside
-the page's own wait is that of a request which does no work, from the same browsers. It needs Chromium and the dev extra.
+encoder works in the background throughout. With ``--arriving``, more posts are added to the folder every second.
+Beside the page's own wait is that of a request which does no work. It needs Chromium and the dev extra.
 """
 
 import argparse
@@ -34,7 +34,8 @@ PRESS = """async key => {
         return performance.now() - started;
     };
     const press = () => new Promise(done => {
-        new MutationObserver((_, observer) => done(observer.disconnect())).observe(document.getElementById("post-id"), { childList: true });
+        const observer = new MutationObserver(() => done(observer.disconnect()));
+        observer.observe(document.getElementById("post-id"), { childList: true });
         document.dispatchEvent(new KeyboardEvent("keydown", { key }));
     });
     return [await timed(press), await timed(() => fetch("icon.svg"))];

@@ -189,7 +189,7 @@ def test_escape_leaves_the_search_box_and_keeps_the_search(client, open_tab):
     tab.keyboard.press("Escape")
     assert tab.input_value("#search") == "quayside kiosk shut"
     expect(tab.locator("#search")).not_to_be_focused()
-    tab.get_by_role("button", name="Show more").click()
+    tab.get_by_role("button", name="Show more", exact=True).click()
     expect(tab.locator("#found > li")).to_have_count(60)
 
 
