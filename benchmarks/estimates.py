@@ -15,7 +15,7 @@ from rumorsift import console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
-from rumorsift.reports.comparison import estimate
+from rumorsift.reports.intervals import estimate
 from rumorsift.store.scores import read_scores
 
 EVENTS = ["charliehebdo", "ferguson", "germanwings-crash", "ottawashooting", "sydneysiege"]

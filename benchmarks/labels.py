@@ -26,7 +26,7 @@ from rumorsift import PHEME, ActiveLearner, FakeNewsNet, KernelDetector, console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
-from rumorsift.reports.comparison import estimate
+from rumorsift.reports.intervals import estimate
 from rumorsift.store.identity import short_hash
 from rumorsift.store.scores import has_scores, read_scores
 

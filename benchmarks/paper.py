@@ -1,18 +1,25 @@
 """The DDT paper's tables, claims and figures, from a folder of finished runs."""
 
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from datamodules.errors import require
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
-from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
-from rumorsift.reports.results import Result
+from rumorsift.reports.arms import Arm, Event
+from rumorsift.reports.charts import Chart
+from rumorsift.reports.comparison import Comparison
+from rumorsift.reports.comparison_charts import learning_curves, styles_of
+from rumorsift.reports.grouping import group
+from rumorsift.reports.intervals import estimate
+from rumorsift.reports.page import write_page
+from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.tsne import pictures
 
 EVENTS = {
@@ -23,9 +30,10 @@ EVENTS = {
     "sydneysiege": "Sydney",
 }
 UNTUNED = ["charliehebdo", "ottawashooting", "sydneysiege"]
-Arm = dict[str, Any]
+Recipe = dict[str, Any]
+"""The settings that pick out an arm's runs."""
 
-DDT: Arm = {"model": "DDT", "active.strategy": "DualAspect", "active.strategy.shortlist": 6, "model.fusion": "gate"}
+DDT: Recipe = {"model": "DDT", "active.strategy": "DualAspect", "active.strategy.shortlist": 6, "model.fusion": "gate"}
 DDT |= {
     "model.sampler_reads": "fused",
     "model.use_source": True,
@@ -35,15 +43,15 @@ DDT |= {
 DDT |= {f"model.{name}_weight": 1.0 for name in ("detector", "domain", "sampler", "finetune_sampler")}
 ATTACHED = DDT | {"model.detach_sampler": False}
 LITERAL = ATTACHED | {"model.fusion": "product", "model.kernel_share": 0.0, "active.strategy.shortlist": 2}
-KERNEL: Arm = {"model": "KernelDetector"}
+KERNEL: Recipe = {"model": "KernelDetector"}
 
 
-def picking(arm: Arm, strategy: str) -> Arm:
+def picking(arm: Recipe, strategy: str) -> Recipe:
     """Return the arm with another strategy."""
     return {name: value for name, value in arm.items() if not name.startswith("active")} | {"active.strategy": strategy}
 
 
-def with_n(arm: Arm, n: int) -> Arm:
+def with_n(arm: Recipe, n: int) -> Recipe:
     """Return the arm with another shortlist factor."""
     return arm | {"active.strategy.shortlist": n}
 
@@ -90,13 +98,12 @@ class Study:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.runs = [
-            run for path in sorted(folder.glob("*/labels.sqlite")) if (run := Result.read(path.parent)).finished
-        ]
+        self.runs, _ = read_each((path.parent for path in sorted(folder.glob("*/labels.sqlite"))), Result.read)
 
     @property
     def events(self) -> list[str]:
-        return self.figure(KERNEL).index.unique(0).tolist()
+        kernel = self.arm(KERNEL)
+        return [target_of(kernel, event) for event in kernel.runs]
 
     @property
     def groups(self) -> dict[str, list[str]]:
@@ -104,35 +111,34 @@ class Study:
         untuned = [event for event in self.events if event in UNTUNED]
         return {"Mean": self.events} | ({"Not tuned on": untuned} if untuned else {})
 
-    def of(self, arm: Arm) -> list[Result]:
-        """Return an arm's runs."""
-        return [run for run in self.runs if all(run.settings.get(name) == value for name, value in arm.items())]
+    def of(self, recipe: Recipe) -> list[Result]:
+        """Return the runs that have these settings."""
+        return [run for run in self.runs if all(run.settings.get(name) == value for name, value in recipe.items())]
 
-    def figure(self, arm: Arm, name: str = "accuracy") -> pd.DataFrame:
-        """Return a figure by event and seed (rows) and round (columns)."""
-        runs = self.of(arm)
-        rows = {(run.settings["data.target"], run.settings["seed_everything"]): run.rounds[name] for run in runs}
-        require(runs, f"{self.folder} has no finished run with {arm}")
-        require(len(rows) == len(runs), f"{self.folder} mixes studies with other settings: give each its own --run_dir")
-        return pd.DataFrame(rows).T.sort_index()
+    def arm(self, recipe: Recipe) -> Arm:
+        """Return those runs as the report's one arm."""
+        require(runs := self.of(recipe), f"{self.folder} has no finished run with {recipe}")
+        arm, *others = group(runs).arms
+        is_one = not others and len({target_of(arm, event) for event in arm.runs}) == len(arm.runs)
+        require(is_one, f"{self.folder} mixes studies with other settings: give each its own --run_dir")
+        return arm
 
-    def gain(self, arm: Arm, other: Arm) -> tuple[float, float, str]:
-        """Return the paired gain in accuracy over the rounds after the first, its margin, and what it covers."""
-        own, theirs = self.figure(arm).align(self.figure(other), join="inner")
-        gains = (own - theirs).dropna(axis=1).iloc[:, 1:]
-        events = gains.index.unique(0)
-        where = EVENTS[events[0]] if len(events) == 1 else f"{len(events)} events"
-        return *interval(
-            gains.mean(axis=1)
-        ), f"{where}, {len(gains.index.unique(1))} seeds, to {10 + 5 * gains.shape[1]}%"
+    def comparison(self, recipes: dict[str, Recipe]) -> Comparison:
+        """Return the arms under these names, on the events that all of them have."""
+        arms = [replace(self.arm(recipe), name=name) for name, recipe in recipes.items()]
+        events = [event for event in arms[0].runs if all(event in arm.runs for arm in arms)]
+        where = EVENTS[target_of(arms[0], events[0])] if len(events) == 1 else f"{len(events)} events"
+        return Comparison(where, [arm.on(events) for arm in arms])
 
 
-def interval(values: pd.Series) -> tuple[float, float]:
-    """Return the mean over events, and its 95% margin from the seeds within each event (Welch's t)."""
-    by_event = values.groupby(level=0)
-    variances = by_event.var() / by_event.size() / by_event.ngroups**2
-    freedom = variances.sum() ** 2 / max(1e-30, (variances**2 / (by_event.size() - 1)).sum())
-    return by_event.mean().mean(), stats.t.ppf(0.975, freedom or 1) * variances.sum(skipna=False) ** 0.5
+def target_of(arm: Arm, event: Event) -> str:
+    """Return PHEME's own name for one of the arm's events."""
+    return arm.on([event]).results[0].settings["data.target"]
+
+
+def on_events(arm: Arm, targets: Collection[str]) -> Arm:
+    """Return the arm on those of PHEME's events."""
+    return arm.on([event for event in arm.runs if target_of(arm, event) in targets])
 
 
 def published(figures: str) -> np.ndarray | None:
@@ -156,8 +162,9 @@ def beside(ours: float, theirs: float | None, margin: float | None = None) -> st
 def table_2(study: Study, events: list[str]) -> str:
     """Return each strategy's mean accuracy over these events, by the share labelled."""
     rows, places = [], [list(EVENTS).index(event) for event in events]
-    for name, (arm, figures) in TABLE_2.items():
-        ours = study.figure(arm).loc[events].groupby(level=0).mean().mean()[1:]
+    for name, (recipe, figures) in TABLE_2.items():
+        arm = on_events(study.arm(recipe), events)
+        ours = [estimate(*arm.at("accuracy", round_)).mean for round_ in range(1, arm.rounds)]
         theirs = published(figures)[places].mean(axis=0) if figures else [None] * 8
         rows.append([name, *map(beside, ours, theirs)])
     return markdown(["Labelled", *(f"{share}%" for share in range(15, 10 + 5 * len(rows[0]), 5))], rows)
@@ -166,13 +173,15 @@ def table_2(study: Study, events: list[str]) -> str:
 def table_3(study: Study, figure: str) -> str:
     """Return each model's accuracy or macro F1 at 20% labelled, by event."""
     rows = []
-    for name, (arm, round_, figures) in TABLE_3.items():
-        ours = study.figure(arm, figure)[round_]
+    for name, (recipe, round_, figures) in TABLE_3.items():
+        arm, row = study.arm(recipe), [name]
         theirs = pd.Series(published(figures)[int(figure != "accuracy")], EVENTS) if figures else None
-        row = [name, *(beside(ours[event].mean(), theirs[event] if figures else None) for event in study.events)]
+        for event in study.events:
+            mean = estimate(*on_events(arm, [event]).at(figure, round_)).mean
+            row.append(beside(mean, theirs[event] if figures else None))
         for events in study.groups.values():
-            mean, margin = interval(ours.loc[events])
-            row.append(beside(mean, theirs[events].mean() if figures else None, margin))
+            mean, _, high = estimate(*on_events(arm, events).at(figure, round_))
+            row.append(beside(mean, theirs[events].mean() if figures else None, high - mean))
         rows.append(row)
     return markdown(["Model", *map(EVENTS.get, study.events), *study.groups], rows)
 
@@ -202,9 +211,11 @@ def comparisons(study: Study) -> str:
     rows = []
     for claim, config, arm, other in tests:
         if study.of(other):
-            mean, margin, where = study.gain(arm, other)
-            verdict = "**held**" if mean > margin else "**failed**" if mean < -margin else "not shown"
-            rows.append([claim, config, where, verdict, f"{mean:+.3f} ± {margin:.3f}"])
+            pair = study.comparison({"ours": arm, "theirs": other})
+            (mean, _, high), seeds = pair.differences[*pair.arms], min(map(len, pair.gains[*pair.arms]))
+            where = f"{pair.name}, {seeds} seeds, to {5 + 5 * min(own.rounds for own in pair.arms)}%"
+            verdict = {1: "**held**", -1: "**failed**"}.get(pair.outcome(*pair.arms), "not shown")
+            rows.append([claim, config, where, verdict, f"{mean:+.3f} ± {high - mean:.3f}"])
     return markdown(["Claim", "DDT config", "Tested on", "Verdict", "Gain in accuracy"], rows, words=4)
 
 
@@ -219,28 +230,24 @@ def write_tables(study: Study, path: Path) -> str:
     return text
 
 
-def curves(study: Study, arms: dict[str, Arm]) -> str:
-    """Return an SVG of the arms' mean accuracy, over the runs and rounds that all of them have."""
-    together = pd.concat({name: study.figure(arm) for name, arm in arms.items()}, axis=1, join="inner").dropna(axis=1)
-    rounds = min(together[name].shape[1] for name in arms)
-    chart = new_chart("Labelled (% of the event)", "Accuracy")
-    for name, colour in zip(arms, COLOURS, strict=False):
-        chart.plot(10 + 5 * np.arange(rounds), together[name].mean()[:rounds], ".-", color=colour, label=name)
-    return as_svg(chart)
+def curves(study: Study, recipes: dict[str, Recipe]) -> Chart:
+    """Return a chart of the arms' mean accuracy, on the events that all of them have."""
+    comparison = study.comparison(recipes)
+    return learning_curves(comparison, styles_of(comparison.arms))
 
 
 def write_figures(study: Study, path: Path) -> Path:
     """Write one page with the figures, and return its path."""
     console.prepare()
     charts = {}
-    for result in sorted(study.of(DDT | {"seed_everything": 0}), key=lambda run: run.name):
+    for result in sorted(study.of(DDT | {"seed_everything": 0}), key=lambda run: run.data.name):
         run = Experiment(
             Settings([f"--config={result.folder / 'config.yaml'}", f"--run_dir={result.folder}"]), say=lambda _: None
         )
         run.fit(with_map=True)
         with run.folder.reading() as ledger:
-            maps = pictures(ledger.map.points, list(run.data.classes))
-        charts |= {f"Figure 4, {EVENTS[run.data.target]}: {title.lower()}": svg for title, svg in maps.items()}
+            maps = pictures(ledger.map.points, list(run.data.classes), f"{result.data.name}. DDT.")
+        charts |= {f"Figure 4, {EVENTS[run.data.target]}: {title.lower()}": own for title, own in maps.items()}
     charts["Figure 5: ablations"] = curves(study, {"DDT": DDT} | {name: DDT | own for name, own in ABLATIONS.items()})
     charts["Figure 6: the shortlist factor"] = curves(study, {f"n = {n}": with_n(DDT, n) for n in (1, 2, 3, 4, 6)})
     for title, changes in (("Figure 7: pre-training weights", WEIGHTS), ("Figure 8: lambda_t", LAMBDAS)):

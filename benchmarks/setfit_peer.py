@@ -98,7 +98,7 @@ def main() -> None:
 
     from huggingface_hub import snapshot_download
 
-    from rumorsift.reports.comparison import estimate
+    from rumorsift.reports.intervals import estimate
 
     snapshot_download(ENCODER, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     options.folder.mkdir(parents=True, exist_ok=True)

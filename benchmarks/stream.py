@@ -26,8 +26,7 @@ def ours(*more: str) -> tuple[Stream, dict[str, np.ndarray]]:
     stream = parse_stream([f"--config={packaged_configs() / 'stream.yaml'}", *more])
     stream.run(lambda _: None)
     with closing(Journal(stream.folder.path / JOURNAL)) as journal:
-        counts = confusions(journal.posts(TUNED_ON), journal.about, BLOCK)
-    return stream, {name: np.stack(list(blocks.values())) for name, blocks in counts.items()}
+        return stream, confusions(journal.posts(TUNED_ON), journal.about, BLOCK)[0]
 
 
 def theirs(model: compose.Pipeline, posts: pd.DataFrame) -> Iterator[np.ndarray]:
@@ -56,9 +55,7 @@ def main() -> None:
         rows[name] = np.stack(list(theirs(model, stream.posts)))
 
     draws = np.random.default_rng(0).integers(len(rows[FROZEN]), size=(RESAMPLES, len(rows[FROZEN])))
-    resampled = {
-        name: np.array([scores(blocks[draw].sum(0))["macro_f1"] for draw in draws]) for name, blocks in rows.items()
-    }
+    resampled = {name: scores(blocks[draws].sum(axis=1))["macro_f1"] for name, blocks in rows.items()}
     print("| Model | Accuracy | Macro F1 | Less the second level |\n| --- | ---: | ---: | ---: |")
     for name, blocks in rows.items():
         found, own = scores(blocks.sum(axis=0)), resampled[name]

@@ -12,7 +12,8 @@ from ensembles.weights import adam_weights, combine, error_products
 Meta = Literal["logistic", "weights", "xgboost"]
 
 WEIGHT_MEANS: dict[Meta, str] = {
-    "logistic": "A weight is the member's share of the logistic meta-model's coefficients, scaled by its spread.",
+    "logistic": "A weight is the member's share of the logistic meta-model's coefficients, scaled by its spread. "
+    "It is negative where the stack goes against the member.",
     "weights": "The weights sum to one, and were fitted by Adam on squared error.",
     "xgboost": "A weight is the member's share of the XGBoost meta-model's gain.",
 }
@@ -24,7 +25,7 @@ def fit_meta(kind: Meta, scores: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     members = scores.shape[1]
     if kind == "weights":
         return adam_weights(error_products(scores, labels)), None
-    inputs = _logits(scores)
+    inputs, signs = _logits(scores), np.ones(members)
     if kind == "xgboost":
         from xgboost import XGBClassifier
 
@@ -33,8 +34,9 @@ def fit_meta(kind: Meta, scores: np.ndarray, labels: np.ndarray) -> tuple[np.nda
     else:
         fitted = fit_classifier(Logistic(), inputs, labels)
         parts = fitted[1] and abs(fitted[1].coef_).sum(axis=0) * inputs.std(axis=0)
+        signs = _directions(fitted[0], fitted[1].coef_, members) if fitted[1] else signs
     shares = np.ones(members) if parts is None else parts.astype(float).reshape(members, -1).sum(axis=1) + 1e-12
-    return shares / shares.sum(), fitted
+    return signs * shares / shares.sum(), fitted
 
 
 def ask_meta(meta: tuple[np.ndarray, Any], scores: np.ndarray) -> np.ndarray:
@@ -49,6 +51,15 @@ def best_threshold(scores: np.ndarray, is_positive: np.ndarray) -> float:
     f1 = 2 * (flagged & is_positive).sum(axis=1) / np.maximum(1, flagged.sum(axis=1) + is_positive.sum())
     smooth = ndimage.gaussian_filter1d(f1, sigma=6, mode="nearest")
     return float(THRESHOLDS[np.argmax(smooth - 1e-6 * abs(THRESHOLDS - 0.5))])
+
+
+def _directions(seen: np.ndarray, coefficients: np.ndarray, members: int) -> np.ndarray:
+    """Return ``[M]``: -1 where a member's belief in a class lowers the stack's belief in it, and otherwise 1."""
+    by_member = coefficients.reshape(len(coefficients), members, -1)
+    if by_member.shape[2] == 1:  # with two classes a member has one logit, that of the second
+        return np.where(by_member[0, :, 0] < 0, -1, 1)
+    by_class = np.concatenate([-by_member, by_member]) if len(by_member) == 1 else by_member
+    return np.where(by_class[range(len(seen)), :, seen].sum(axis=0) < 0, -1, 1)
 
 
 def _logits(scores: np.ndarray) -> np.ndarray:

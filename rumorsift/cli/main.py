@@ -18,7 +18,7 @@ COMMANDS = {
     "predict": ("predict", "score a file of posts with a run's model"),
     "stream": ("stream", "predict, then learn, along a stream of posts"),
     "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),
-    "report": ("report", "compare runs in one HTML page and a CSV"),
+    "report": ("report", "compare runs and streams in one page, with CSV and LaTeX tables"),
     "fetch": ("fetch", "download what a config or sweep needs, for machines without a network"),
     "init": ("init", "write the packaged configs to a folder"),
 }

@@ -1,31 +1,85 @@
 """``lightning report``."""
 
 import argparse
+from collections.abc import Sequence
 from pathlib import Path
+
+from tqdm.auto import tqdm
 
 from datamodules.errors import require
 from rumorsift.console import say
-from rumorsift.reports.multiple import write_comparison
+from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
+from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from rumorsift.store.journal import JOURNAL
 from rumorsift.store.ledger import LEDGER
+
+SWITCHES = {
+    "offline": "keep the record on disk, for 'wandb sync'",
+    "log_posts": "log the queried posts' text too",
+    "log_predictions": "log each run's predictions as an artifact",
+    "log_model": "log each run's model as an artifact",
+}
 
 
 def report(arguments: list[str]) -> None:
-    """Compare runs in one self-contained HTML page, with its table and curves as CSV files beside it."""
+    """Compare runs and streams in one self-contained HTML page, with its tables as CSV and LaTeX beside it."""
     parser = argparse.ArgumentParser(prog="lightning report", description=report.__doc__)
-    parser.add_argument("folders", metavar="DIR", nargs="+", type=Path, help="a run's folder, or a folder of them")
+    parser.add_argument(
+        "folders", metavar="DIR", nargs="+", type=Path, help="a run's or stream's folder, or a folder of them"
+    )
     parser.add_argument("--output", type=Path, help="the page (default: report.html)")
     parser.add_argument("--accuracy", type=float, help="count the labels needed to reach this (default: random's last)")
+    parser.add_argument("--wandb.project", dest="project", help="log the finished runs and the comparison to it")
+    parser.add_argument("--wandb.entity", dest="entity", help="the user or team that owns the project")
+    for name, meaning in SWITCHES.items():
+        add_switch(parser, name, meaning)
+    add_dashboard_switch(parser)
     options = parser.parse_args(arguments)
     require(options.accuracy is None or 0 < options.accuracy <= 1, "--accuracy is a share, such as 0.9")
+    wandb = WeightsAndBiases(**{name: getattr(options, name) for name in ("project", "entity", *SWITCHES)})
+    if options.dashboard:
+        wandb.check_dashboard()
     page = (options.output or Path("report.html")).expanduser()
     require(page.suffix == ".html", f"--output must end in .html, not {page}")
     outputs = Outputs.beside(page, "--output", named=bool(options.output))
 
-    runs: dict[Path, Path] = {}
+    records: dict[Path, Path] = {}
     for folder in options.folders:
-        found = {ledger.parent.resolve(): ledger.parent for ledger in sorted(folder.rglob(LEDGER))}
+        found = {path.resolve(): path for path in sorted(folder.rglob("*.sqlite")) if path.name in (LEDGER, JOURNAL)}
         require(found, f"There is no run in {folder}")
-        runs |= found
-    write_comparison(list(runs.values()), outputs, options.accuracy)
-    say(f"Table: {outputs.summary}\nReport: {outputs.page}")
+        records |= found
+    runs, streams = ([path.parent for path in records.values() if path.name == name] for name in (LEDGER, JOURNAL))
+    compared = Report.read(runs, streams, options.accuracy)
+    publish(compared, outputs, wandb, page.stem, options.dashboard, [run.folder for run in compared.runs])
+
+
+def publish(
+    compared: Report, outputs: Outputs, wandb: WeightsAndBiases, name: str, dashboard: bool, runs: Sequence[Path] = ()
+) -> None:
+    """Write a report's files. If W&B was asked for, then give it those ``runs``, the comparison and any dashboard."""
+    compared.write(outputs)
+    if compared.left_out:
+        say(f"Left out: {len(compared.left_out)}, which the page lists. {compared.left_out[0]}")
+    if wandb.project:
+        for run in tqdm(runs, desc="Logging to W&B", unit="run", leave=False, disable=None):
+            wandb.log_finished(run)
+        wandb.log_comparison(name, outputs.page.parent, compared.frames)
+    if dashboard:
+        say(f"Dashboard: {wandb.save_dashboard()}")
+    say(f"Table: {outputs.overall if compared.runs else outputs.streams}\nReport: {outputs.page}")
+
+
+def add_dashboard_switch(parser: argparse.ArgumentParser) -> None:
+    """Add ``--wandb.dashboard``."""
+    add_switch(parser, "dashboard", "save a view of the project, with curves by strategy, on W&B's server")
+
+
+def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:
+    """Add a W&B option that takes true or false, as those of fit do."""
+    parser.add_argument(f"--wandb.{name}", dest=name, type=boolean, default=False, metavar="{true,false}", help=meaning)
+
+
+def boolean(text: str) -> bool:
+    """Read true or false. argparse names this function if it is neither."""
+    return bool(("false", "true").index(text.lower()))

@@ -11,9 +11,10 @@ from datamodules.errors import InputError, require
 from datamodules.memo import Memo
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.grid import read_grid
+from rumorsift.cli.report import add_dashboard_switch, publish
 from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.console import say
-from rumorsift.reports.multiple import write_comparison
+from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
 from rumorsift.store.ledger import LEDGER
 from rumorsift.sweeps.cells import Cell, Done
@@ -30,24 +31,32 @@ def sweep(arguments: list[str]) -> None:
     where = parser.add_mutually_exclusive_group()
     where.add_argument("--workers", type=int, help="runs at a time (default: one for each GPU, or for four cores)")
     where.add_argument("--slurm", type=Path, metavar="RESOURCES", help="submit a job array, with this YAML's resources")
+    add_dashboard_switch(parser)
     options, path, overrides = with_configs(parser, arguments)
     require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
     root = options.run_dir or Path("runs") / path.stem
     cells = read_grid(path, overrides)
 
     Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
-    groups, failures = _plan(cells)
+    groups, failures, varies_settle = _plan(cells)
+    wandb, run = Settings(groups[0][0].arguments).build("wandb"), partial(_run, root, varies_settle)
+    if options.dashboard:
+        wandb.check_dashboard()
     total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
     if options.slurm:
         from rumorsift.sweeps.slurm import run_on_slurm
 
-        ends = run_on_slurm(groups, partial(_run, root), root, read_yaml(options.slurm), say)
+        ends = run_on_slurm(groups, run, root, read_yaml(options.slurm), say)
     else:
-        ends = run_locally(groups, partial(_run, root), workers)
+        ends = run_locally(groups, run, workers)
     durations, notes = list[float](), set[str]()
+    ended, repeats = dict[Path, str](), list[str]()
     for number, done in enumerate(ends, start=1):
         if not done.folder:
             failures.append(done.summary)
+        elif (earlier := ended.setdefault(done.folder, done.name)) != done.name:
+            repeats.append(f"{done.name} is the same run as {earlier}: what sets them apart changes no result.")
+            say(repeats[-1])
         for note in done.notes:
             if note not in notes:
                 notes.add(note)
@@ -59,18 +68,18 @@ def sweep(arguments: list[str]) -> None:
         # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
         folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
         outputs = Outputs.beside(root / "report.html", "--run_dir")
-        summary, curves = write_comparison(folders, outputs, failures=failures)
-        if (wandb := Settings(groups[0][0].arguments).build("wandb")).project:
-            wandb.log_comparison(path.stem, root, summary, curves)
-        say(f"Report: {outputs.page}")
+        publish(Report.read(folders, failures=[*failures, *repeats]), outputs, wandb, path.stem, options.dashboard)
     if failures:
         raise InputError(
             f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
         )
 
 
-def _run(root: Path, cell: Cell, memo: Memo, host_share: float) -> tuple[Path, bool]:
-    experiment = Experiment(Settings(cell.arguments), root, memo, say=lambda _: None)
+def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: float) -> tuple[Path, bool]:
+    settings = Settings(cell.arguments)
+    if varies_settle:  # a folder's hash leaves the stopping rule out, so that a run can go on under another
+        settings.name += f"-settle-{settings.config.active.settle}"
+    experiment = Experiment(settings, root, memo, say=lambda _: None)
     active, trainers = experiment.active, experiment.trainers
     require(trainers.processes == 1, "A sweep gives each run one device: leave trainer.devices at 1")
     require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
@@ -83,19 +92,23 @@ def _time_left(durations: list[float], runs: int) -> str:
     return f", about {tqdm.format_interval(median(durations) * runs)} left" if durations and runs else ""
 
 
-def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str]]:
-    """Parse every run before any starts. Return groups that share their pre-training, and the failures."""
+def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], bool]:
+    """Parse every run before any starts.
+
+    Return groups that share their pre-training, the failures, and whether the runs differ in their stopping rule.
+    """
     groups: dict[tuple[str, ...], list[Cell]] = {}
-    failures = []
+    failures, rules = [], set()
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
             settings = Settings(cell.arguments)
             require(settings.config.run_dir is None, "A sweep names its runs' folders itself: leave run_dir out")
             groups.setdefault(settings.start, []).append(cell)
+            rules.add(settings.config.active.settle)
         except InputError as error:
             failures.append(Done.failure(cell, error).summary)
     if not groups:
         raise InputError(failures[0])
     for failure in failures:
         say(failure)
-    return [groups[shared] for shared in sorted(groups)], failures
+    return [groups[shared] for shared in sorted(groups)], failures, len(rules) > 1

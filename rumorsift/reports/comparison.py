@@ -1,118 +1,221 @@
-"""What a comparison of strategies shows."""
+"""What a comparison of arms shows, on one event or over several."""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import permutations
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from scipy import stats
 
-from rumorsift.reports.results import Arm
+from rumorsift.reports.arms import Arm, Event
+from rumorsift.reports.intervals import ROUNDING, Estimate, estimate
+from rumorsift.reports.names import listed, numbered
 
-CONFIDENCE = 0.95
 MIN_SEEDS_FOR_A_VERDICT = 3
 OF_THE_CLASS = ("precision", "recall", "f1", "average_precision")
+VERDICTS = {1: "better than random", 0: "no clear difference", -1: "worse than random", None: "too few seeds to tell"}
+Row = dict[str, Any]
 
 
-class Estimate(NamedTuple):
-    """A mean over seeds and its interval, whose ends are NaN for a single seed."""
+@dataclass(frozen=True, eq=False)
+class Comparison:
+    """Arms that were all run on the same events, each of which weighs the same.
 
-    mean: float
-    low: float
-    high: float
-
-
-def estimate(values: pd.Series) -> Estimate:
-    """Return the mean with its Student's t interval."""
-    values = values.dropna().astype(float)
-    margin = stats.t.ppf((1 + CONFIDENCE) / 2, len(values) - 1) * values.sem() if len(values) > 1 else math.nan
-    return Estimate(values.mean(), values.mean() - margin, values.mean() + margin)
-
-
-@dataclass(frozen=True)
-class Study:
-    """The arms that were run on one data set and split. Runs from different studies are never pooled."""
+    Attributes:
+        name: Its data and split.
+        arms: The arms.
+        goal: The accuracy to count the labels to. By default each arm has that of its own random picks.
+        family: How many comparisons of two arms its differences are corrected for.
+    """
 
     name: str
     arms: Sequence[Arm]
+    goal: float | None = None
+    family: int = 1
 
-    def differences(self, arm: Arm) -> pd.DataFrame:
-        """Return the arm's accuracy less that of random picks with its settings, on the seeds that both have."""
-        for control in self.arms:
-            if (
-                control is not arm
-                and control.strategy == "Random"
-                and control.apart_from_strategy == arm.apart_from_strategy
-            ):
-                own, other = arm.table("accuracy").align(control.table("accuracy"), join="inner")
-                return own - other
-        return pd.DataFrame()
+    @property
+    def events(self) -> list[Event]:
+        return list(self.arms[0].runs)
 
-    def default_goal(self) -> float:
-        """Return the accuracy at which random picks end, or else at which the weakest arm does."""
-        curves = [arm for arm in self.arms if not arm.is_reference] or self.arms
-        random = [arm for arm in curves if arm.strategy == "Random"]
-        return min(arm.table("accuracy").iloc[-1].mean() for arm in random or curves)
+    @cached_property
+    def gains(self) -> dict[tuple[Arm, Arm], list[np.ndarray]]:
+        """One arm's paired gains over another, for every two that share seeds and label counts."""
+        return {pair: gains for pair in permutations(self.arms, 2) if (gains := pair[0].gains(pair[1]))}
 
-    def curves(self) -> pd.DataFrame:
-        """Return a row for each arm and label count."""
-        rows = []
-        for arm in self.arms:
-            accuracy, macro_f1, differences = (arm.table("accuracy"), arm.table("macro_f1"), self.differences(arm))
-            for labels, seeds in accuracy.iterrows():
-                paired = differences.loc[labels] if labels in differences.index else pd.Series()
-                rows.append(
-                    {"data": self.name, "strategy": arm.name, "labels": labels, "seeds": len(seeds)}
-                    | _with_interval("accuracy", seeds)
-                    | _with_interval("macro_f1", macro_f1.loc[labels])
-                    | _with_interval("difference", paired)
-                )
-        return pd.DataFrame(rows)
+    @cached_property
+    def differences(self) -> dict[tuple[Arm, Arm], Estimate]:
+        return {pair: estimate(*gains, family=self.family) for pair, gains in self.gains.items()}
 
-    def summary(self, goal: float | None = None) -> pd.DataFrame:
-        """Return a row for each arm. ``goal`` is the accuracy to count the labels to."""
-        goal = self.default_goal() if goal is None else goal
-        return pd.DataFrame([self._summarise(arm, goal) for arm in self.arms])
+    @cached_property
+    def testable(self) -> set[tuple[Arm, Arm]]:
+        """The pairs that have seeds enough for a verdict, in both orders."""
+        return {pair for pair, gains in self.gains.items() if min(map(len, gains)) >= MIN_SEEDS_FOR_A_VERDICT}
 
-    def _summarise(self, arm: Arm, goal: float) -> dict[str, Any]:
-        accuracy = arm.table("accuracy")
-        gains = self.differences(arm).iloc[1:].mean().dropna()  # round 0 comes before any pick
-        reached = accuracy.index[accuracy.mean(axis=1) >= goal - 1e-6]
-        figures = ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")
-        last = {figure: arm.table(figure).iloc[-1].mean() for figure in figures}
-        cost = {
-            figure: arm.table(figure).sum(skipna=False).mean(skipna=False) for figure in ("seconds", "kwh", "kg_co2")
-        }
-        points = 100 * (accuracy.iloc[-1].mean() - last["majority_accuracy"])
+    def outcome(self, arm: Arm, other: Arm) -> int | None:
+        """Return 1 if the arm beats the other, -1 if it loses, 0 if neither is clear, and None if it is untested."""
+        return self.differences[arm, other].sign if (arm, other) in self.testable else None
+
+    def beaten_by(self, arm: Arm) -> list[Arm]:
+        return [other for other in self.arms if self.outcome(arm, other) == 1]
+
+    def control(self, arm: Arm) -> Arm | None:
+        """Return the random picks that have all of the arm's other settings."""
+        alike = (other for other in self.arms if other.apart_from_strategy == arm.apart_from_strategy)
+        return next((other for other in alike if other.strategy == "Random" and (arm, other) in self.gains), None)
+
+    @cached_property
+    def is_in_shares(self) -> bool:
+        """Whether several events are aligned by the share of their posts that is labelled."""
+        runs = [run for arm in self.arms for run in arm.results]
+        return len(self.events) > 1 and all(isinstance(run.settings.get("active.initial"), float) for run in runs)
+
+    @cached_property
+    def curves(self) -> dict[Arm, list[Row]]:
+        """A row for each of an arm's rounds."""
+        return {arm: [self._point(arm, round_) for round_ in range(arm.rounds)] for arm in self.arms}
+
+    @cached_property
+    def summary(self) -> dict[Arm, Row]:
+        """A row for each arm."""
+        return {arm: self._summarise(arm) for arm in self.arms}
+
+    def _point(self, arm: Arm, round_: int) -> Row:
+        control, counts = self.control(arm), {event: [own[round_]] for event, own in arm.counts.items()}
         return (
-            {"data": self.name, "strategy": arm.name, "seeds": len(arm.runs), "labels": accuracy.index[-1]}
-            | _with_interval("accuracy", accuracy.iloc[-1])
-            | last
-            | _with_interval("difference", gains)
-            | {"pairs": len(gains), "verdict": "" if arm.strategy == "Random" or arm.is_reference else verdict(gains)}
-            | {"goal": goal, "labels_to_goal": reached[0] if len(reached) else math.nan}
-            | cost
-            | {"points_per_wh": points / (1000 * cost["kwh"])}
-            | {
-                key: value
-                for name in OF_THE_CLASS
-                for key, value in _with_interval(name, arm.table(name).iloc[-1]).items()
-            }
+            {"data": self.name, "strategy": arm.name, "labels": _mean(arm.at("labels", round_)), "seeds": _seeds(arm)}
+            | _columns("accuracy", estimate(*arm.at("accuracy", round_)))
+            | _columns("macro_f1", estimate(*arm.at("macro_f1", round_)))
+            | _columns("difference", estimate(*(arm.less(control, counts) if control else ())))
+            | {"percent_labelled": _percent_labelled(arm, round_)}
+            | _made_by(arm)
         )
 
+    def _summarise(self, arm: Arm) -> Row:
+        control = self.control(arm)
+        gains = self.gains[arm, control] if control else []
+        verdict = VERDICTS[self.outcome(arm, control)] if control else "no random run to compare with"
+        last = {
+            figure: _mean(arm.at(figure, -1))
+            for figure in ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")
+        }
+        cost = {
+            figure: _mean([arm.scores(figure, event, counts).sum(axis=1) for event, counts in arm.counts.items()])
+            for figure in ("seconds", "kwh", "kg_co2")
+        }
+        accuracy = estimate(*arm.at("accuracy", -1))
+        goal, goal_from = self._goal(arm)
+        needed = self._labels_to(arm, goal)
+        by_chance = self._labels_to(control, goal) if control else math.nan
+        own_ends = {
+            f"{figure}_at_stop": _mean([[run.rounds[-1][figure] for run in own.values()] for own in arm.runs.values()])
+            for figure in ("labels", "accuracy")
+        }
+        return (
+            {"data": self.name, "strategy": arm.name, "seeds": _seeds(arm), "labels": _mean(arm.at("labels", -1))}
+            | _columns("accuracy", accuracy)
+            | last
+            | _columns("difference", estimate(*gains, family=self.family))
+            | {
+                "pairs": sum(map(len, gains)),
+                "verdict": "" if arm.strategy == "Random" or arm.is_reference else verdict,
+            }
+            | {"goal": goal, "labels_to_goal": needed}
+            | cost
+            | {"points_per_wh": 100 * (accuracy.mean - last["majority_accuracy"]) / (1000 * cost["kwh"] or math.nan)}
+            | {key: own for name in OF_THE_CLASS for key, own in _columns(name, estimate(*arm.at(name, -1))).items()}
+            | _columns("area", estimate(*self._areas(arm)))
+            | {"goal_from": goal_from, "labels_saved": by_chance - needed, "share_saved": 1 - needed / (by_chance or 1)}
+            | own_ends
+            | _made_by(arm)
+            | {"folders": " | ".join(str(run.folder) for run in arm.results)}
+        )
 
-def verdict(gains: pd.Series) -> str:
-    """Say in words what each seed's gain over random amounts to."""
-    if len(gains) < MIN_SEEDS_FOR_A_VERDICT:
-        return "too few seeds to tell" if len(gains) else "no random run to compare with"
-    gain = estimate(gains)
-    return (
-        "better than random" if gain.low > 1e-6 else "worse than random" if gain.high < -1e-6 else "no clear difference"
-    )
+    def _goal(self, arm: Arm) -> tuple[float, str]:
+        """Return the accuracy to count an arm's labels to, and the name of the arm that ends at it."""
+        if self.goal is not None:
+            return self.goal, "--accuracy"
+        curves = [other for other in self.arms if other.rounds > 1]
+        kin = [other for other in curves if other.model == arm.model]
+        random = [other for other in kin if other.strategy == "Random"]
+        own = [other for other in random if other.apart_from_strategy == arm.apart_from_strategy]
+        ends = [(self.curves[other][-1]["accuracy"], other.name) for other in own or random or kin]
+        return min(ends, default=(math.nan, ""))
+
+    def _labels_to(self, arm: Arm, goal: float) -> float:
+        return next((row["labels"] for row in self.curves[arm] if row["accuracy"] >= goal - ROUNDING), math.nan)
+
+    def _areas(self, arm: Arm) -> list[np.ndarray]:
+        """Return each run's mean height, ``[seeds]`` for each event, over the labels that every curve spans."""
+        areas = []
+        for event, counts in arm.counts.items():
+            spans = [other.counts[event] for other in self.arms if len(other.counts[event]) > 1]
+            if len(counts) < 2 or (start := max(own[0] for own in spans)) >= (end := min(own[-1] for own in spans)):
+                return []
+            places = [start, *(count for count in counts if start < count < end), end]
+            heights = [np.interp(places, counts, own) for own in arm.scores("accuracy", event, counts)]
+            areas.append(np.trapezoid(heights, places) / (end - start))
+        return areas
 
 
-def _with_interval(name: str, values: pd.Series) -> dict[str, float]:
-    possible = np.clip(estimate(values), -1 if name == "difference" else 0, 1)
+def over_events(arms: Sequence[Arm], goal: float | None = None) -> list[Comparison]:
+    """Return the overall comparisons, corrected together for every pair of arms that any of them tests.
+
+    Each protocol has its own. An arm that lacks some of the events gets another, on the events that it has.
+    """
+    covered = {
+        tuple(event for event in arm.runs if event.protocol == protocol)
+        for arm in arms
+        for protocol in {event.protocol for event in arm.runs}
+    }
+    in_order = sorted(covered, key=lambda events: (-len(events), "random" not in events[0].protocol, events))
+    names = numbered(map(_name, in_order))
+    found = [_on(events, arms, name, goal) for events, name in zip(in_order, names, strict=True)]
+    family = max(1, sum(len(comparison.testable) for comparison in found) // 2)
+    return [replace(comparison, family=family) for comparison in found]
+
+
+def by_event(arms: Sequence[Arm], goal: float | None = None) -> list[Comparison]:
+    """Return each event's own comparison, with no correction."""
+    return [_on([event], arms, event.name, goal) for event in sorted({event for arm in arms for event in arm.runs})]
+
+
+def _on(events: Sequence[Event], arms: Sequence[Arm], name: str, goal: float | None) -> Comparison:
+    return Comparison(name, [arm.on(events) for arm in arms if arm.runs.keys() >= set(events)], goal)
+
+
+def _name(events: Sequence[Event]) -> str:
+    if len(events) == 1:
+        return events[0].name
+    corpora = {event.corpus: None for event in events}
+    whence = listed(corpora) if len(corpora) <= 3 else f"{len(corpora)} corpora"
+    return ", ".join(filter(None, [whence, f"{len(events)} events", events[0].protocol]))
+
+
+def _mean(events: Sequence[Any]) -> float:
+    return estimate(*events).mean
+
+
+def _seeds(arm: Arm) -> int:
+    return min(map(len, arm.runs.values()))
+
+
+def _percent_labelled(arm: Arm, round_: int) -> float:
+    """Return the share that the schedule asked for, where whole posts came as near to it as they could."""
+    shares = []
+    for event, counts in arm.counts.items():
+        run = next(iter(arm.runs[event].values()))
+        asked = run.settings.get("active.initial", 0) + round_ * run.settings.get("active.step", 0)
+        shares.append(asked if abs(asked * run.data.event - counts[round_]) < 1 else counts[round_] / run.data.event)
+    return round(100 * float(np.mean(shares)), 2)
+
+
+def _made_by(arm: Arm) -> Row:
+    picks = "" if arm.is_reference else arm.strategy
+    return {"model": arm.model, "encoder": " | ".join(arm.encoders), "picks": picks, "error_rate": arm.error_rate}
+
+
+def _columns(name: str, found: Estimate) -> dict[str, float]:
+    possible = np.clip(found, -1 if name == "difference" else 0, 1)
     return dict(zip((name, f"{name}_low", f"{name}_high"), possible.tolist(), strict=True))

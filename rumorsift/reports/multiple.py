@@ -1,106 +1,147 @@
-"""The report that compares runs."""
+"""The report that compares runs and streams."""
 
 from collections.abc import Sequence
-from itertools import cycle
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from datamodules.errors import InputError, require
-from rumorsift.reports.comparison import Study
+from datamodules.errors import require
+from rumorsift.reports import comparison_tables as tables
+from rumorsift.reports.charts import Chart
+from rumorsift.reports.comparison import Comparison, Row, by_event, over_events
+from rumorsift.reports.comparison_charts import Styles, accuracy_charts, energy_charts, made_by, styles_of
+from rumorsift.reports.grouping import group
+from rumorsift.reports.latex import write_latex
 from rumorsift.reports.outputs import Outputs
-from rumorsift.reports.page import COLOURS, MARKERS, as_svg, new_chart, write_page
-from rumorsift.reports.results import Result, group
+from rumorsift.reports.page import write_page
+from rumorsift.reports.results import Result, read_each
+from rumorsift.reports.stream import StreamResult
+from rumorsift.reports.streams import Streams
+from rumorsift.reports.tables import Table
 from rumorsift.store.spreadsheet import write_csv
 
-
-def write_comparison(
-    folders: Sequence[Path], outputs: Outputs, goal: float | None = None, failures: Sequence[str] = ()
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Write the page, its table and its curves. Return the last two."""
-    results, unread = list[Result](), list[str]()
-    for folder in folders:
-        try:
-            results.append(Result.read(folder))
-        except InputError as error:  # such as a ledger that a full disk left empty
-            unread.append(f"{error}.")
-    untested = [result for result in results if result.data.pool and not result.data.test]
-    results = [result for result in results if result not in untested]
-    require(
-        any(result.finished for result in results),
-        " ".join([*unread[:1], "None of these runs has test posts and has finished"]),
-    )
-    studies = [Study(name, arms) for name, arms in group(result for result in results if result.finished).items()]
-    sections = [_section(study, goal) for study in studies]
-    unfinished = [f"{result.folder} has not finished." for result in results if not result.finished]
-    unfinished += [f"{result.folder} has no test posts." for result in untested]
-    write_page(
-        outputs.page, "comparison.html", named=True, sections=sections, left_out=[*failures, *unfinished, *unread]
-    )
-
-    summary, curves = (pd.concat([section[name] for section in sections]) for name in ("summary", "curves"))
-    for table, path in ((summary, outputs.summary), (curves, outputs.curves)):
-        write_csv(path, list(table.columns), table.itertuples(index=False), named=True)
-    return summary, curves
+FIRST_COLUMNS = ("difference", "difference_low", "difference_high", "verdict")
 
 
-def learning_curves(study: Study, curves: pd.DataFrame) -> str:
-    """Return an SVG of each arm's mean accuracy and its interval, against the labels spent."""
-    chart = new_chart("Labels", "Accuracy on the test posts")
-    for arm, style in zip(study.arms, _styles(study), strict=True):
-        curve = curves[curves["strategy"] == arm.name]
-        if arm.is_reference:
-            chart.axhline(curve["accuracy"].iloc[0], color=style["color"], linestyle=":", label=style["label"])
-        else:
-            chart.plot(curve["labels"], curve["accuracy"], markersize=3.5, **style)
-            chart.fill_between(
-                curve["labels"],
-                curve["accuracy_low"],
-                curve["accuracy_high"],
-                color=style["color"],
-                alpha=0.08,
-                linewidth=0,
-            )
-    return as_svg(chart)
+class Section(NamedTuple):
+    """What the page shows of one comparison, in this order."""
+
+    name: str
+    made_by: str
+    about: str
+    answer: str
+    tables: list[Table]
+    charts: list[Chart]
+    notes: list[str]
+    runs: Table | None
 
 
-def _section(study: Study, goal: float | None) -> dict[str, Any]:
-    summary, curves = study.summary(goal), study.curves()
-    runs = [run for arm in study.arms for run in arm.runs]
-    energy = new_chart("Energy of a run's rounds (Wh)", "Accuracy at the last round")
-    for row, style in zip(summary.itertuples(), _styles(study), strict=True):
-        interval = [[row.accuracy - row.accuracy_low], [row.accuracy_high - row.accuracy]]
-        style["linestyle"] = "none"
-        energy.errorbar(1000 * row.kwh, row.accuracy, interval, **style, elinewidth=0.8)
-    energy.update_datalim([(0, summary["accuracy"].iloc[0])])
-    energy.autoscale_view()
-    return {
-        "name": study.name,
-        "data": runs[0].data,
-        "summary": summary,
-        "curves": curves,
-        "learning": None if all(arm.is_reference for arm in study.arms) else learning_curves(study, curves),
-        "energy": as_svg(energy) if summary["kwh"].notna().any() else None,
-        "notes": [*_uneven(study), *dict.fromkeys(note for run in runs for note in (*run.notes, *run.rounds["basis"]))],
-    }
+@dataclass(frozen=True)
+class Report:
+    """All that was found in some folders.
+
+    Attributes:
+        runs: The finished runs.
+        overall: Their comparisons over events.
+        events: Each event's own comparison.
+        looks: How each arm is drawn.
+        streams: The streams.
+        notes: What the arms' names and figures leave out.
+        left_out: Why each other folder or run is missing.
+    """
+
+    runs: list[Result]
+    overall: list[Comparison]
+    events: list[Comparison]
+    looks: Styles
+    streams: Streams
+    notes: list[str]
+    left_out: list[str]
+
+    @classmethod
+    def read(
+        cls, runs: Sequence[Path], streams: Sequence[Path] = (), goal: float | None = None, failures: Sequence[str] = ()
+    ) -> Self:
+        """Read the folders. ``goal`` is the accuracy to count the labels to."""
+        (results, unread), (flows, lost) = read_each(runs, Result.read), read_each(streams, StreamResult.read)
+        require(
+            results or flows, " ".join([*(unread + lost)[:1], "None of these runs has test posts and has finished"])
+        )
+        arms, notes = group(results)
+        comparisons = over_events(arms, goal), by_event(arms, goal)
+        return cls(results, *comparisons, styles_of(arms), Streams(flows), notes, [*failures, *unread, *lost])
+
+    @cached_property
+    def frames(self) -> dict[str, pd.DataFrame]:
+        """The CSV files' rows, by the names that ``Outputs`` has for them."""
+        rows = {
+            "summary": [row for own in self.events for row in own.summary.values()],
+            "curves": [row for own in self.events for curve in own.curves.values() for row in curve],
+            "overall": [row for own in self.overall for row in _overall_rows(own)],
+            "overall_curves": [row for own in self.overall for curve in own.curves.values() for row in curve],
+            "streams": self.streams.rows,
+        }
+        return {name: pd.DataFrame(own) for name, own in rows.items() if own}
+
+    def write(self, outputs: Outputs) -> None:
+        """Write the page, the LaTeX tables and the CSV files. An earlier report's file that has no rows now goes."""
+        overall, events = [*map(self._overall, self.overall)], [*map(self._event, self.events)]
+        values: dict[str, Any] = {"overall": overall, "events": events, "streams": self.streams}
+        write_page(outputs.page, "comparison.html", named=True, notes=self.notes, left_out=self.left_out, **values)
+        for_a_paper = [(f"{section.name}. {section.made_by}", section.tables) for section in overall + events]
+        write_latex(outputs.latex, [*for_a_paper, ("Each post is predicted before it is learnt.", self.streams.tables)])
+        for name, path in outputs._asdict().items():
+            if (frame := self.frames.get(name)) is not None:
+                write_csv(path, list(frame.columns), frame.itertuples(index=False), named=True)
+            elif path.suffix == ".csv":
+                path.unlink(missing_ok=True)
+
+    def _overall(self, comparison: Comparison) -> Section:
+        about = tables.events_in_words(comparison) if len(comparison.events) > 1 else ""
+        found = tables.overall_tables(comparison), accuracy_charts(comparison, self.looks)
+        return Section(
+            comparison.name, made_by(comparison), about, tables.answer(comparison), *found, _uneven(comparison), None
+        )
+
+    def _event(self, comparison: Comparison) -> Section:
+        runs = [run for arm in comparison.arms for run in arm.results]
+        data, constant = runs[0].data, comparison.summary[comparison.arms[0]]["majority_accuracy"]
+        about = f"{data.pool:,} pool posts and {data.test:,} test posts. The best constant answer gets {constant:.3f}."
+        about += "".join(f" Read from {path}." for path in {run.files.get("data.path"): None for run in runs} if path)
+        is_shown = any(own.events == comparison.events for own in self.overall)
+        found = [*([] if is_shown else tables.event_tables(comparison)), *tables.detail_tables(comparison)]
+        charts = [
+            *([] if is_shown else accuracy_charts(comparison, self.looks)),
+            *energy_charts(comparison, self.looks),
+        ]
+        notes = list(dict.fromkeys(note for run in runs for note in run.notes))
+        return Section(
+            comparison.name, made_by(comparison), about, "", found, charts, notes, tables.runs_table(comparison)
+        )
 
 
-def _uneven(study: Study) -> list[str]:
+def _overall_rows(comparison: Comparison) -> list[Row]:
+    rows = []
+    for arm, row in comparison.summary.items():
+        first = {"data": row["data"], "strategy": arm.name, "events": len(arm.runs), "seeds": row["seeds"]}
+        first |= {name: row[name] for name in FIRST_COLUMNS}
+        first |= {"comparisons": comparison.family, "events_ahead": tables.events_ahead(comparison, arm)}
+        first |= {"beats": " | ".join(other.name for other in comparison.beaten_by(arm))}
+        curve = {f"accuracy_at_{tables.place(comparison, own)}": own["accuracy"] for own in comparison.curves[arm]}
+        rows.append(first | row | curve)
+    return rows
+
+
+def _uneven(comparison: Comparison) -> list[str]:
+    """Say which curves are cut short by a run that ended early."""
     notes = []
-    for arm in study.arms:
-        ends = {run.rounds["labels"].iloc[-1]: run.folder for run in arm.runs}
-        if len(ends) > 1:
-            notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
+    for arm in comparison.arms:
+        for runs in arm.runs.values():
+            if len(ends := {run.rounds[-1]["labels"]: run.folder for run in runs.values()}) > 1:
+                notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
+        if len({*map(len, arm.counts.values())}) > 1:
+            notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")
     return notes
-
-
-def _styles(study: Study) -> list[dict[str, Any]]:
-    colours, markers, styles = cycle(COLOURS), cycle(MARKERS), []
-    plain = [arm for arm in study.arms if arm.strategy == "Random"]
-    for arm in study.arms:
-        # Random is the yardstick, so it is black wherever that cannot be mistaken for another.
-        black = arm in plain and sum(other.is_reference == arm.is_reference for other in plain) == 1
-        style = {"color": "black" if black else next(colours), "marker": next(markers)}
-        styles.append(style | {"linestyle": "--" if arm in plain else "-", "label": arm.name.replace(", ", ",\n  ")})
-    return styles

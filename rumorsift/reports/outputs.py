@@ -4,31 +4,40 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from datamodules.errors import require
+from rumorsift.reports.latex import FIRST_LINE
 from rumorsift.store.ownership import refuse_a_runs_file
 
-# What every release has written at the start of each file.
-SIGNATURES = (
-    b"""img-src data:; style-src 'unsafe-inline'">\n<title>Query strategies compared</title>""",
-    b"data,strategy,seeds,labels,accuracy,accuracy_low,accuracy_high,",
-    b"data,strategy,labels,seeds,accuracy,accuracy_low,accuracy_high,",
-)
+# The end of each file's name, and what every release has written at its start.
+FILES = {
+    ".html": """img-src data:; style-src 'unsafe-inline'">\n<title>Query strategies compared</title>""",
+    ".tex": FIRST_LINE,
+    ".csv": "data,strategy,seeds,labels,accuracy,accuracy_low,accuracy_high,",
+    "-curves.csv": "data,strategy,labels,seeds,accuracy,accuracy_low,accuracy_high,",
+    "-overall.csv": "data,strategy,events,seeds,difference,difference_low,difference_high,verdict,",
+    "-overall-curves.csv": "data,strategy,labels,seeds,accuracy,accuracy_low,accuracy_high,",
+    "-streams.csv": "data,stream,posts,learnt,scored,accuracy,macro_f1,",
+}
 
 
 class Outputs(NamedTuple):
-    """A comparison's page, and the two CSV files beside it."""
+    """A comparison's page, and the files beside it."""
 
     page: Path
+    latex: Path
     summary: Path
     curves: Path
+    overall: Path
+    overall_curves: Path
+    streams: Path
 
     @classmethod
     def beside(cls, page: Path, option: str, named: bool = False) -> Self:
         """Refuse to replace anything but an earlier comparison, or a page that the user has ``named`` by ``option``."""
-        outputs = cls(page, page.with_suffix(".csv"), page.with_name(f"{page.stem}-curves.csv"))
-        for path, signature in zip(outputs, SIGNATURES, strict=True):
+        outputs = cls(*(page.with_name(page.stem + end) for end in FILES))
+        for path, signature in zip(outputs, FILES.values(), strict=True):
             refuse_a_runs_file(path, f"give another {option}")
             require(
-                (named and path == page) or not path.exists() or signature in _start(path),
+                (named and path == page) or not path.exists() or signature.encode() in _start(path),
                 f"The report would replace {path}, which is not an earlier report's: move it, or give another {option}",
             )
         return outputs

@@ -3,77 +3,174 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any, Self
 
 import numpy as np
+from matplotlib.axes import Axes
 
-from rumorsift.reports.page import COLOURS, as_svg, new_chart, write_page
-from rumorsift.store.journal import About, Journal, Post
+from datamodules.errors import require
+from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart, styles
+from rumorsift.reports.page import write_page
+from rumorsift.reports.tables import Table, figures, words
+from rumorsift.store.identity import Identity
+from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step
 
-POINTS = 100
-MIN_STRETCH = 200
+POINTS = 600
+MIN_SPAN, MAX_SPAN = 20, 200
+"""The scored posts that a point of a rolling score rests on. Between these it is a tenth of them all."""
 SECOND_LEVEL, FROZEN = "second level", "frozen after its first fit"
+SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
 
 
-def confusions(posts: Iterable[Post], about: About, stretch: int) -> dict[str, dict[int, np.ndarray]]:
-    """Count ``[label, predicted]`` for each model, in each ``stretch`` of the stream."""
-    classes = len(about.classes)
-    counts: dict[str, dict[int, np.ndarray]] = defaultdict(lambda: defaultdict(lambda: np.zeros((classes, classes))))
-    names = [FROZEN, *(f"window of {size}" for size in about.windows), SECOND_LEVEL]
-    for post in posts:
-        if post.scores and post.label is not None:
-            answers = [post.scores["frozen"], *post.scores["windows"], post.scores["chosen"]]
-            for name, answer in zip(names, np.argmax(answers, axis=1), strict=True):
-                counts[name][(post.place - 1) // stretch][post.label, answer] += 1
-    return counts
+def confusions(posts: Iterable[Post], about: About, stretch: int) -> tuple[dict[str, np.ndarray], list[int]]:
+    """Count each model's ``[stretches, label, predicted]``, over stretches of that many scored posts.
+
+    The list has the place in the stream at which each stretch ends.
+    """
+    names, classes = [FROZEN, *(f"window of {size}" for size in about.windows), SECOND_LEVEL], len(about.classes)
+    counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((len(names), classes, classes)))
+    ends = {}
+    for number, post in enumerate(post for post in posts if post.scores and post.label is not None):
+        answers = np.argmax([post.scores["frozen"], *post.scores["windows"], post.scores["chosen"]], axis=1)
+        counts[number // stretch][range(len(names)), post.label, answers] += 1
+        ends[number // stretch] = post.place
+    return dict(zip(names, np.stack([*counts.values()], axis=1), strict=True)) if counts else {}, [*ends.values()]
 
 
-def scores(confusion: np.ndarray) -> dict[str, float]:
-    """Return the accuracy, and the macro F1 over the classes that occur or are predicted."""
-    from sklearn.metrics import f1_score
-
-    cells = confusion.nonzero()
-    macro_f1 = f1_score(*cells, average="macro", sample_weight=confusion[cells])
-    return {"posts": int(confusion.sum()), "accuracy": confusion.trace() / confusion.sum(), "macro_f1": macro_f1}
-
-
-def write_stream_report(journal: Journal, path: Path) -> dict[str, dict[str, float]]:
-    """Write the scores, weights, chosen window and alarms over time. Return each model's overall scores."""
-    points = min(POINTS, max(1, journal.seen // MIN_STRETCH))
-    about, stretch = journal.about, max(1, math.ceil(journal.seen / points))  # even, so the last is no stub
-    counts = confusions(journal.posts(), about, stretch)
-    totals = {name: scores(np.sum(list(parts.values()), axis=0)) for name, parts in counts.items()}
-    alarms = [step.seen for step in islice(journal.steps("alarm"), 1000)]
-    steps = list(journal.sample_of_steps(max(1, journal.learnt // (10 * POINTS))))
-
-    charts = {
-        title: new_chart("Posts seen", title) for title in ("Macro F1", "Weight in the chosen window", "Chosen window")
+def scores(confusion: np.ndarray) -> dict[str, Any]:
+    """Return the accuracy of ``[..., C, C]`` counts, and the macro F1 over the classes that occur or are predicted."""
+    right, involved = confusion.diagonal(0, -2, -1), confusion.sum(-1) + confusion.sum(-2)
+    posts, f1 = confusion.sum((-2, -1)), 2 * right / involved.clip(1)
+    return {
+        "posts": posts.astype(int),
+        "accuracy": right.sum(-1) / posts,
+        "macro_f1": f1.sum(-1) / (involved > 0).sum(-1),
     }
-    score_chart, weight_chart, window_chart = charts.values()
-    for name, colour in zip((SECOND_LEVEL, FROZEN), COLOURS, strict=False):
-        places = [min(journal.seen, (part + 1) * stretch) for part in counts.get(name, ())]
-        values = [scores(confusion)["macro_f1"] for confusion in counts.get(name, {}).values()]
-        score_chart.plot(places, values, ".-", color=colour, label=name)
-    places = [step.seen for step in steps]
-    weights = [step.weights[about.windows.index(step.window)] for step in steps]
-    for number, name in enumerate(about.members):
-        weight_chart.step(places, [own[number] for own in weights], where="post", color=COLOURS[number % 7], label=name)
-    window_chart.step(places, [step.window for step in steps], where="post", color=COLOURS[0], label="labels in it")
-    window_chart.set_yticks(about.windows)
-    for chart in charts.values():
-        for number, seen in enumerate(alarms):
-            chart.axvline(seen, color="black", linestyle=":", linewidth=0.8, label=None if number else "drift alarm")
-    write_page(
-        path,
-        "stream.html",
-        about=about,
-        seen=journal.seen,
-        learnt=journal.learnt,
-        refits=sum(1 for _ in journal.steps("refit")),
-        alarms=len(alarms),
-        totals=totals,
-        stretch=stretch,
-        charts={title: as_svg(chart) for title, chart in charts.items()} if totals else {},
-    )
-    return totals
+
+
+@dataclass(frozen=True, eq=False)
+class StreamResult:
+    """A stream, as its journal has it.
+
+    Attributes:
+        folder: Where it is.
+        about: Its names.
+        identity: Its settings, and the checksum of a replay's posts.
+        seen: How many posts it has had.
+        learnt: How many labels it has learnt.
+        unpredicted: How many of those came before there was a model to predict their posts.
+        refits: How often the members were fitted.
+        alarms: The first places of drift alarms.
+        steps: A sample of its decisions.
+        totals: Each model's scores.
+        span: The scored posts that each point of the rolling scores rests on.
+        places: Where in the stream those points are.
+        rolling: Each model's scores at those points.
+    """
+
+    folder: Path
+    about: About
+    identity: Identity
+    seen: int
+    learnt: int
+    unpredicted: int
+    refits: int
+    alarms: list[int]
+    steps: list[Step]
+    totals: dict[str, dict[str, Any]]
+    span: int
+    places: list[int]
+    rolling: dict[str, dict[str, Any]]
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        with closing(Journal(folder / JOURNAL, create=False)) as journal:
+            return cls.of(journal)
+
+    @classmethod
+    def of(cls, journal: Journal) -> Self:
+        identity, scored = journal.identity, journal.scored
+        require(identity, f"{journal.path.parent} has not started")
+        assert identity
+        stretch = max(1, math.ceil(scored / POINTS))
+        counts, ends = confusions(journal.posts(), journal.about, stretch)
+        width, whole = math.ceil(min(MAX_SPAN, max(MIN_SPAN, scored // 10)) / stretch), scored // stretch
+        rolling = {}
+        for name, own in counts.items() if whole > width else ():
+            so_far = np.cumsum([np.zeros_like(own[0]), *own[:whole]], axis=0)
+            rolling[name] = scores(so_far[width:] - so_far[:-width])
+        return cls(
+            folder=journal.path.parent,
+            about=journal.about,
+            identity=identity,
+            seen=journal.seen,
+            learnt=journal.learnt,
+            unpredicted=journal.learnt_unpredicted,
+            refits=sum(1 for _ in journal.steps("refit")),
+            alarms=[step.seen for step in islice(journal.steps("alarm"), 1000)],
+            steps=list(journal.sample_of_steps(max(1, journal.learnt // POINTS))),
+            totals={name: scores(own.sum(axis=0)) for name, own in counts.items()},
+            span=width * stretch,
+            places=ends[width - 1 : whole],
+            rolling=rolling,
+        )
+
+    @property
+    def made_by(self) -> str:
+        return f"{self.about.name}, as a stream. Members: {', '.join(self.about.members)}."
+
+    @property
+    def table(self) -> Table:
+        """Each model's scores, and what it is."""
+        meanings = {
+            FROZEN: "The members as they were first fitted, with equal weights: what never learning again would give.",
+            SECOND_LEVEL: "The stream's own answer. For each post it follows the window that has erred least of late.",
+        } | {
+            f"window of {size}": f"The latest members, weighted by how they did on the last {size:,} labels."
+            for size in self.about.windows
+        }
+        rows = list(self.totals.values())
+        columns = {"Posts scored": figures(rows, "posts", ",d")}
+        columns |= {title: figures(rows, name) for name, title in SCORES.items()}
+        columns |= {"What it is": words([meanings[name] for name in self.totals])}
+        return Table("Scores of the predictions that were made before their labels", "Model", [*self.totals], columns)
+
+    @property
+    def charts(self) -> list[Chart]:
+        """The rolling scores, the weights and the chosen window over time, with the alarms."""
+        charts = {}
+        for score, title in SCORES.items() if self.rolling else ():
+            charts[f"{title} of the last {self.span:,} scored posts"] = chart = new_chart("Posts seen", title)
+            for name, colour in zip((SECOND_LEVEL, FROZEN), COLOURS, strict=False):
+                chart.plot(self.places, self.rolling[name][score], color=colour, linewidth=1.2, label=name)
+        if self.totals:
+            charts |= {"Weight in the chosen window": self._weights(), "Chosen window": self._windows()}
+        for chart in charts.values():
+            for number, seen in enumerate(self.alarms):
+                chart.axvline(
+                    seen, color="black", linestyle=":", linewidth=0.8, label=None if number else "drift alarm"
+                )
+        return [finished(chart, title, f"{title}. {self.made_by}") for title, chart in charts.items()]
+
+    def _weights(self) -> Axes:
+        chart, places = new_chart("Posts seen", "A member's weight"), [step.seen for step in self.steps]
+        weights = np.array([step.weights[self.about.windows.index(step.window)] for step in self.steps])
+        for name, own, look in zip(self.about.members, weights.T, styles(), strict=False):
+            chart.step(places, own, where="post", color=look["color"], label=name)
+        return chart
+
+    def _windows(self) -> Axes:
+        chart = new_chart("Posts seen", "Labels in the chosen window")
+        chart.step([step.seen for step in self.steps], [step.window for step in self.steps], COLOURS[0], where="post")
+        chart.set_yticks(self.about.windows)
+        return chart
+
+
+def write_stream_report(journal: Journal, path: Path) -> dict[str, dict[str, Any]]:
+    """Write a stream's own page, and return each model's overall scores."""
+    write_page(path, "stream.html", stream=(stream := StreamResult.of(journal)))
+    return stream.totals

@@ -4,7 +4,7 @@ import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ import pandas as pd
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from datamodules.errors import InputError, require
-from rumorsift.console import as_metrics, say
+from rumorsift.console import say
+from rumorsift.reports.dashboard import COMPARISON, save_dashboard
+from rumorsift.reports.wandb_values import last_round_charts, queried_posts, report_values, round_rows
 from rumorsift.store.facts import Logged
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import Ledger
@@ -26,78 +28,75 @@ class WeightsAndBiases:
         entity: The user or team that owns it.
         offline: Whether to keep the record on disk, for 'wandb sync' to send later.
         log_posts: Whether to log the text of the queried posts too.
+        log_predictions: Whether to log the test posts' ids, labels and scores as an artifact.
+        log_model: Whether to log the latest model as an artifact.
     """
 
     def __init__(
-        self, project: str | None = None, entity: str | None = None, offline: bool = False, log_posts: bool = False
+        self,
+        project: str | None = None,
+        entity: str | None = None,
+        offline: bool = False,
+        log_posts: bool = False,
+        log_predictions: bool = False,
+        log_model: bool = False,
     ) -> None:
-        require(project or not (entity or offline or log_posts), "The wandb settings need a wandb.project")
-        self.project, self.entity, self.offline, self.log_posts = project, entity, offline, log_posts
+        asked = {"posts": log_posts, "predictions": log_predictions, "model": log_model}
+        self.project, self.entity, self.offline = project, entity, offline
+        self.extras = [name for name, is_asked in asked.items() if is_asked]
+        require(project or not (entity or offline or self.extras), "The wandb settings need a wandb.project")
+
+    @cached_property
+    def mode(self) -> Any:
+        mode = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+        with _as_input_error("could not start"):
+            return "offline" if mode == "online" and not _has_key() else mode
 
     @contextmanager
-    def logging(self, folder: RunFolder, loggers: Sequence[Logger]) -> Iterator[Callable[[], None]]:
+    def logging(self, folder: RunFolder, loggers: Sequence[Logger] = ()) -> Iterator[Callable[[], None]]:
         """Yield a function that sends a run's new rounds to the project. End any W&B run of the ``loggers`` after."""
         with ExitStack() as runs:
             for logger in loggers:
                 if isinstance(logger, WandbLogger):
                     _plot_against_labels(runs.enter_context(logger.experiment))
-            record = self._recorder(runs.enter_context(folder.reading()), runs) if self.project else lambda: None
-            record()
-            yield record
-
-    def log_comparison(self, name: str, folder: Path, summary: pd.DataFrame, curves: pd.DataFrame) -> None:
-        """Log a sweep's table, and a chart of its learning curves for each data set, as a run of their own."""
-        import wandb
-
-        with self._start(folder, name=f"{name}: comparison", job_type="comparison") as run:
-            logged = {"comparison": wandb.Table(dataframe=summary)}
-            for number, (data, rows) in enumerate(curves.groupby("data", sort=False), start=1):
-                arms = dict(list(rows.groupby("strategy", sort=False)))
-                logged[f"curves/{number}"] = wandb.plot.line_series(
-                    xs=[arm["labels"].tolist() for arm in arms.values()],
-                    ys=[arm["accuracy"].tolist() for arm in arms.values()],
-                    keys=list(arms),
-                    title=f"Accuracy: {data}",
-                    xname="labels",
-                )
-            run.log(logged)
-
-    def _recorder(self, ledger: Ledger, runs: ExitStack) -> Callable[[], None]:
-        """Return a function that logs the rounds that this project has not had, in the run that had the others."""
-        import wandb
-
-        project, folder, opened = f"{self.entity or ''}/{self.project}", ledger.path.parent, list[Any]()
-
-        def record() -> None:
-            sent = ledger.logged.get(project) or Logged(uuid.uuid4().hex[:16], 0)
-            if not (rounds := ledger.rounds(sent.rounds)):
+            if not self.project:
+                yield lambda: None
                 return
-            if not opened:
-                identity, data = ledger.identity, ledger.data
-                assert identity and data
-                ledger.logged |= {project: sent}
-                about = {"name": folder.name, "group": identity.settings["active.strategy"], "job_type": data.name[:64]}
-                run = self._start(folder, id=sent.id, resume="allow", config=identity.settings, **about)
-                opened.append(runs.enter_context(run))
-                _plot_against_labels(run)
-                if self.log_posts:
-                    runs.callback(log_posts)
-            for row in rounds:
-                opened[0].log(as_metrics(row))
-            ledger.logged |= {project: Logged(sent.id, sent.rounds + len(rounds))}
+            recorder = _Recorder(self, runs.enter_context(folder.reading()), runs)
+            recorder.send_rounds()
+            yield recorder.send_rounds
+            recorder.send_extras()
 
-        def log_posts() -> None:
-            queried = ledger.queried()
-            texts = {post.id: post.text for post in ledger.posts.find("id", (id_ for _, id_, _ in queried))}
-            posts = [[number, id_, label, texts.get(id_)] for number, id_, label in queried]
-            opened[0].log({"queried_posts": wandb.Table(["round", "id", "label", "text"], posts)})
+    def log_finished(self, folder: Path) -> None:
+        """Send whatever the project has not had of a run."""
+        with self.logging(RunFolder(folder)):
+            pass
 
-        return record
+    def log_comparison(self, name: str, folder: Path, frames: dict[str, pd.DataFrame]) -> None:
+        """Log a report's tables and curves, as a run of their own."""
+        with self.start(folder, name=f"{name}: comparison", job_type=COMPARISON) as run:
+            run.log(report_values(frames))
 
-    def _start(self, folder: Path, **arguments: Any) -> Any:
+    def check_dashboard(self) -> None:
+        """Refuse settings with which no dashboard can be saved."""
+        require(self.project, "The wandb settings need a wandb.project")
+        require(not self.offline, "A dashboard is saved on W&B's server: leave wandb.offline out")
+
+    def save_dashboard(self) -> str:
+        """Save a view of the project on W&B's server, and return its address."""
         import wandb
 
-        mode: Any = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+        assert self.project
+        with _as_input_error("could not save the dashboard"):
+            require(wandb.login(prompt=False, verify=False), "A dashboard needs a W&B key: run 'wandb login'")
+            entity = self.entity or os.environ.get("WANDB_ENTITY") or wandb.Api().default_entity
+            require(entity, "A dashboard needs a wandb.entity")
+            return save_dashboard(entity, self.project)
+
+    def start(self, folder: Path, **arguments: Any) -> Any:
+        """Return a new W&B run, whose files go in that folder."""
+        import wandb
+
         # The terminal's text, the command line, the code and the list of packages were not asked for.
         private = wandb.Settings(
             silent=True,
@@ -107,11 +106,80 @@ class WeightsAndBiases:
             x_disable_meta=True,
             x_save_requirements=False,
         )
-        try:
-            mode = "offline" if mode == "online" and not _has_key() else mode
-            return wandb.init(self.entity, self.project, folder, mode=mode, settings=private, **arguments)
-        except wandb.Error as error:
-            raise InputError(f"W&B could not start: {error}") from error
+        with _as_input_error("could not start"):
+            return wandb.init(self.entity, self.project, folder, mode=self.mode, settings=private, **arguments)
+
+
+class _Recorder:
+    """Sends what a project has not had of one run, in the W&B run that had the rest."""
+
+    def __init__(self, wandb: WeightsAndBiases, ledger: Ledger, runs: ExitStack) -> None:
+        self._wandb, self._ledger, self._runs, self._folder = wandb, ledger, runs, RunFolder(ledger.path.parent)
+        self._project = f"{wandb.entity or ''}/{wandb.project}"
+
+    def send_rounds(self) -> None:
+        rows = list(round_rows(self._ledger))[self._sent("") :] if self._is_behind("") else []
+        if rows and self._ledger.stopped:
+            rows[-1] |= last_round_charts(self._ledger)
+        for row in rows:
+            self._run.log(row)
+        if rows:
+            self._mark("")
+
+    def send_extras(self) -> None:
+        files = {"predictions": self._folder.path / "predictions.csv", "model": self._folder.model}
+        for name in self._wandb.extras:
+            if not self._is_behind(part := f"/{name}"):
+                continue
+            if name == "posts":
+                self._run.log({"queried_posts": queried_posts(self._ledger)})
+            elif files[name].exists():
+                self._run.log_artifact(files[name], f"{name}-{self._id}", name)
+            else:
+                say(f"{self._folder.path} has no {files[name].name} for W&B.")
+                continue
+            self._mark(part)
+
+    @cached_property
+    def _id(self) -> str:
+        known = self._ledger.logged.get(self._project) or Logged(uuid.uuid4().hex[:16], 0)
+        self._ledger.logged |= {self._project: known}
+        return known.id
+
+    @cached_property
+    def _run(self) -> Any:
+        identity, data, folder = self._ledger.identity, self._ledger.data, self._folder.path
+        assert identity and data
+        about = {"name": folder.name, "group": identity.settings["active.strategy"], "job_type": data.name[:64]}
+        run = self._wandb.start(folder, id=self._id, resume="allow", config=identity.settings, **about)
+        _plot_against_labels(self._runs.enter_context(run))
+        return run
+
+    def _keys(self, part: str) -> list[str]:
+        """Return where the ledger notes a part as sent. What only went to disk is still owed to the server."""
+        key = self._project + part
+        return [key] if self._wandb.mode == "online" else [key, f"{key} ({self._wandb.mode})"]
+
+    def _sent(self, part: str) -> int:
+        logged = self._ledger.logged
+        return max((logged[key].rounds for key in self._keys(part) if key in logged), default=0)
+
+    def _is_behind(self, part: str) -> bool:
+        return self._sent(part) < self._ledger.round_count()
+
+    def _mark(self, part: str) -> None:
+        sent = Logged(self._id, self._ledger.round_count())
+        self._ledger.logged |= {self._keys(part)[-1]: sent}
+
+
+@contextmanager
+def _as_input_error(failure: str) -> Iterator[None]:
+    import wandb
+
+    try:
+        yield
+    except wandb.Error as error:
+        raise InputError(f"W&B {failure}: {error}") from error
 
 
 @cache
@@ -125,4 +193,5 @@ def _has_key() -> bool:
 
 def _plot_against_labels(run: Any) -> None:
     run.define_metric("labels")
-    run.define_metric("round/*", step_metric="labels")
+    for group in ("round", "spent"):
+        run.define_metric(f"{group}/*", step_metric="labels")

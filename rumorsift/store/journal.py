@@ -106,8 +106,8 @@ class Journal(Record):
     spent = Fact[tuple[int, int]](tuple[int, int], (0, 0))
     """How many posts have been predicted, and how many of those were asked about."""
 
-    def __init__(self, path: Path) -> None:
-        super().__init__(path, STEPS, create=True)
+    def __init__(self, path: Path, create: bool = True) -> None:
+        super().__init__(path, STEPS, create)
 
     @property
     def seen(self) -> int:
@@ -116,6 +116,15 @@ class Journal(Record):
     @property
     def learnt(self) -> int:
         return self.value("SELECT max(learnt) FROM posts") or 0
+
+    @property
+    def learnt_unpredicted(self) -> int:
+        return self.value("SELECT count(*) FROM posts WHERE learnt NOT NULL AND scores IS NULL")
+
+    @property
+    def scored(self) -> int:
+        """How many posts have both a prediction and a label."""
+        return self.value("SELECT count(*) FROM posts WHERE label NOT NULL AND scores NOT NULL")
 
     @property
     def has_two_classes(self) -> bool:

@@ -1,6 +1,6 @@
 """The cycle of a stream: predict first, and learn when the label arrives."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -9,6 +9,7 @@ import numpy as np
 from datamodules.errors import require
 from ensembles.weights import combine
 from ensembles.windows import best_window, has_drifted, window_weights
+from lightning_modules.layers.stream_members import StreamMembers
 from rumorsift.store.journal import Features, Journal, Post, Step
 from rumorsift.streaming.model import StreamEnsemble
 
@@ -59,8 +60,8 @@ class StreamLearner:
         if not (refit := journal.latest_step("refit")) or not (step := journal.latest_step()):
             posts = [Post(place, id_, True, None, None, None) for place, id_ in zip(places, ids, strict=True)]
         else:
-            frozen = self._members_at(next(journal.steps("refit")).learnt)(features).mean(axis=1)
-            members = self._members_at(refit.learnt)(features)
+            frozen = self._members_at(next(journal.steps("refit")).learnt)(*features).mean(axis=1)
+            members = self._members_at(refit.learnt)(*features)
             window = step.window
             windows = np.stack([combine(members, np.array(own)) for own in step.weights], axis=1)
             chosen = windows[:, self.model.windows.index(window)]
@@ -107,7 +108,13 @@ class StreamLearner:
             refit = alarm or labels_due or journal.seen - last.seen >= every
         journal.add_step(Step(learnt, journal.seen, window, weights.tolist(), alarm, refit))
 
-    def _fit(self, learnt: int) -> Callable[[Features], np.ndarray]:
+    def latest(self) -> tuple[StreamMembers, list[float]] | None:
+        """Return the members and the weights that the next post would get, once there has been a fit."""
+        if not (refit := self.journal.latest_step("refit")) or not (step := self.journal.latest_step()):
+            return None
+        return self._members_at(refit.learnt), step.weights[self.model.windows.index(step.window)]
+
+    def _fit(self, learnt: int) -> StreamMembers:
         return self.model.fit(*self.journal.lessons(learnt, self.model.memory), self.classes)
 
     def _asks(self, doubts: np.ndarray) -> list[bool]:

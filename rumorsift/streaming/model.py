@@ -1,27 +1,27 @@
 """The stream's members: what they read, and how they are fitted."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from datamodules.batches import Ragged
-from datamodules.errors import InputError, require
+from datamodules.errors import require
 from datamodules.features.encoder import Encoding, Precision
 from datamodules.features.ngrams import Ngrams
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.links import without_links
-from ensembles.committee import Committee, Posts, built_in_views
+from ensembles.committee import Committee, built_in_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
-from lightning_modules.layers.recency import RecencyRidges
+from lightning_modules.layers.stream_members import StreamMembers
+from lightning_modules.stream_detector import StreamDetector, pooled_by
 from rumorsift.store.journal import Features
 
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]
 NO_MEMBERS: list[Description] = []
-MIN_LABELS_FOR_MEMBERS = 50
-"""With fewer, some classifiers cannot be fitted, so those members abstain."""
 CPU = torch.device("cpu")
 
 
@@ -54,46 +54,34 @@ class StreamEnsemble:
         require(max(memory, *windows) <= 20_000, "model.memory and model.windows are limited to 20,000 labels")
         self.encoder, self.second_encoder, self.precision = encoder, second_encoder, encoder_precision
         self.half_lives, self.windows, self.memory = half_lives, sorted(windows, reverse=True), memory
-        self.members = make_members(members)
+        self.descriptions, self.members = list(members), make_members(members)
         Committee(self.members, built_in_views(True, None), 0)
         self.names = [*(f"half-life {half_life}" for half_life in half_lives), *(m.name for m in self.members)]
 
-    def encoders(self, language: str) -> list[TextEncoder]:
-        """Return the encoders for posts in that language."""
+    def _encoders(self, language: str) -> list[dict[str, Any]]:
+        """Return the exact encoders for posts in that language, as ``StreamDetector`` takes them."""
         first, second = encoder_for(language) if self.encoder == "auto" else self.encoder, self.second_encoder
         if second == "auto":
             second = SECOND_ENCODER if self.encoder == "auto" and language == ENGLISH else None
         chosen = [(first, DEPTHS), *([(second, [SECOND_DEPTH])] if second else [])]
-        encoders = [TextEncoder(name, None, depths, precision=self.precision) for name, depths in chosen]
-        require(encoders[0].width == encoders[-1].width, f"{first} and {second} differ in width")
-        return encoders
+        encoders = [(TextEncoder(name, None, depths), depths) for name, depths in chosen]
+        require(encoders[0][0].width == encoders[-1][0].width, f"{first} and {second} differ in width")
+        return [{"name": own.name, "revision": own.frozen.version, "depths": depths} for own, depths in encoders]
 
-    def fit(self, known: Features, labels: np.ndarray, classes: int) -> Callable[[Features], np.ndarray]:
-        """Fit the members, and return a function from posts to their ``[N, M, C]`` probabilities."""
-        parts: list[Callable[[Features], np.ndarray]] = []
-        if self.half_lives:
-            ridges = RecencyRidges(known.pooled, known.ngrams, torch.from_numpy(labels), classes, self.half_lives)
-            parts.append(lambda posts: ridges(posts.pooled, posts.ngrams).numpy())
-        if self.members and len(labels) < MIN_LABELS_FOR_MEMBERS:
-            parts.append(lambda posts: np.full((len(posts.texts), len(self.members), classes), 1 / classes))
-        elif self.members:
-            committee = Committee(self.members, built_in_views(True, None), classes)
-            try:
-                committee.fit(_as_posts(known), labels, None, 0, torch.get_num_threads())
-            except ValueError as error:
-                raise InputError(str(error)) from error
-            parts.append(lambda posts: committee.ask(_as_posts(posts)))
-        return lambda posts: np.concatenate([part(posts) for part in parts], axis=1).astype(np.float32)
+    def detector(self, language: str) -> StreamDetector:
+        """Return the model that will hold what the stream learns of posts in that language."""
+        return StreamDetector(self._encoders(language), self.precision, list(self.half_lives), self.descriptions)
+
+    def fit(self, known: Features, labels: np.ndarray, classes: int) -> StreamMembers:
+        """Return members that are fitted on these posts."""
+        members = StreamMembers(known.pooled.shape[1:], classes, self.half_lives, self.members)
+        members.fit(*known, labels)
+        return members
 
 
 def featurize(encodings: Sequence[Encoding], texts: Sequence[str]) -> Features:
     """Return the features of a few texts."""
-    texts, rows = [without_links(text) for text in texts], torch.arange(len(texts))
-    pooled = torch.cat([torch.as_tensor(encoding(texts).columns["pooled"][rows]) for encoding in encodings], dim=1)
-    ngrams = Ngrams()(texts, CPU).columns["ngrams"][rows]
+    texts = [without_links(text) for text in texts]
+    ngrams = Ngrams()(texts, CPU).columns["ngrams"][torch.arange(len(texts))]
     assert isinstance(ngrams, Ragged)
-    return Features(texts, pooled, ngrams)
-
-
-def _as_posts(features: Features) -> Posts:
-    return Posts(features.texts, features.pooled.flatten(1).float().numpy(), np.empty(0))
+    return Features(texts, pooled_by(encodings, texts), ngrams)

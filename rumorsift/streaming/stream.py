@@ -17,11 +17,14 @@ from datamodules.features.encoder import Encoding
 from datamodules.links import without_links
 from datamodules.posts import digest
 from datamodules.tables.times import parse_times
+from lightning_modules import Task
 from rumorsift.reports.stream import write_stream_report
-from rumorsift.store.description import Description
+from rumorsift.store.description import Description, class_name
+from rumorsift.store.facts import SavedModel
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
 from rumorsift.store.journal import JOURNAL, About, Journal, Post
+from rumorsift.store.model import WEIGHTS, describe_model, save_weights
 from rumorsift.store.spreadsheet import append_csv, write_csv
 from rumorsift.streaming.learner import Pace, StreamLearner
 from rumorsift.streaming.model import StreamEnsemble, featurize
@@ -57,7 +60,8 @@ class Stream:
                 f"All {len(self.posts)} posts would be learnt before any is predicted: lower --stream.first",
             )
             digests = {"posts": digest(self.posts[["text", "label"]])}
-        self.encoders = self.model.encoders(self.data.language)
+        self.detector = self.model.detector(self.data.language)
+        self.encoders = self.detector.encoders
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
         self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
 
@@ -66,7 +70,7 @@ class Stream:
         self.folder = RunFolder(folder(self.identity.hash), *data.paths)
 
     def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
-        """Go on from where the folder's journal ends, and write the report. Return each model's scores."""
+        """Go on from where the folder's journal ends, and write the report and the model. Return the scores."""
         folder, classes = self.folder, list(self.data.classes)
         with folder.locked(JOURNAL), closing(Journal(folder.path / JOURNAL)) as journal:
             if journal.seen and (stored := journal.identity):
@@ -83,13 +87,23 @@ class Stream:
                 ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"],
             )
             write_csv(predictions, header, _rows(journal.posts(), classes))
+            learner = StreamLearner(self.model, self.pace, journal, len(classes))
             try:
-                flow = self._flow(StreamLearner(self.model, self.pace, journal, len(classes)))
-                append_csv(predictions, _rows(flow, classes), line_by_line=True)
+                append_csv(predictions, _rows(self._flow(learner), classes), line_by_line=True)
             finally:  # a live stream usually ends by Ctrl+C
                 write_csv(predictions, header, _rows(journal.posts(), classes))  # now with the labels that came late
                 totals = write_stream_report(journal, folder.report)
+                self._save_model(learner)
         return totals
+
+    def _save_model(self, learner: StreamLearner) -> None:
+        if not (latest := learner.latest()):
+            return
+        model, task = self.detector, Task(list(self.data.classes), self.data.positive, language=self.data.language)
+        model.build(task)
+        model.members, model.weights = latest[0], torch.tensor(latest[1], dtype=torch.float64)
+        save_weights(model, self.folder.model / WEIGHTS)
+        describe_model(self.folder.model, SavedModel(class_name(type(model)), task, dict(model.hparams)))
 
     def _flow(self, learner: StreamLearner) -> Iterator[Post]:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -26,6 +26,7 @@ Runner = Callable[[Cell, Memo, float], tuple[Path, bool]]
 class Done(NamedTuple):
     """How an experiment ended. One that failed has no ``folder``, and one with nothing left to do no ``seconds``."""
 
+    name: str
     summary: str
     folder: Path | None = None
     notes: Sequence[str] = ()
@@ -33,7 +34,7 @@ class Done(NamedTuple):
 
     @classmethod
     def failure(cls, cell: Cell, error: object) -> "Done":
-        return cls(f"{cell.name} failed: {one_line(error) or type(error).__name__}")
+        return cls(cell.name, f"{cell.name} failed: {one_line(error) or type(error).__name__}")
 
 
 def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float = 1.0) -> Iterator[Done]:
@@ -51,4 +52,4 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
             memo.forget("objects")  # the model may have been left half started
             yield Done.failure(cell, error)
         else:
-            yield Done(summary, folder, notes, time.monotonic() - started if had_work else None)
+            yield Done(cell.name, summary, folder, notes, time.monotonic() - started if had_work else None)

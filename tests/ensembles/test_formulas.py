@@ -114,3 +114,13 @@ def test_ukrainian_and_english_words():
 def test_a_saved_stack_cannot_name_a_function(function):
     with pytest.raises(ValueError, match="not a known estimator"):
         from_bytes(to_bytes(FunctionTransformer(function)), {})
+
+
+@pytest.mark.parametrize(("classes", "seen"), [(2, 2), (3, 3), (3, 2)])
+def test_a_member_that_the_stack_goes_against_has_a_negative_weight(classes, seen):
+    dice = np.random.default_rng(0)
+    labels = dice.integers(classes - seen, classes, 400)
+    logits = np.eye(classes)[labels][:, None] * np.array([2, -1])[:, None] + dice.normal(size=(400, 2, classes))
+    weights, _ = fit_meta("logistic", np.exp(logits) / np.exp(logits).sum(axis=2, keepdims=True), labels)
+    assert weights[0] > 0.5 > 0 > weights[1]
+    assert abs(weights).sum() == pytest.approx(1)

@@ -5,7 +5,6 @@ import shutil
 import sys
 from pathlib import Path
 
-import pandas as pd
 import pytest
 
 from rumorsift import TextEncoder
@@ -45,14 +44,6 @@ def test_make_reproduce_gives_the_tables_claims_and_figures(encoder, monkeypatch
     assert "**held**" not in tables  # one seed shows nothing
     figures = Path("runs/reproduce/figures.html").read_text(encoding="utf-8")
     assert set(re.findall(r"<h2>Figure (\d)", figures)) == set("45678")
-
-
-def test_the_studys_interval_against_worked_numbers(monkeypatch):
-    monkeypatch.syspath_prepend(ROOT / "benchmarks")
-    from paper import interval
-
-    gains = pd.Series([0.0, 0.1, 0.2, 0.4, 0.5, 0.6], pd.MultiIndex.from_product([["a", "b"], range(3)]))
-    assert interval(gains) == pytest.approx((0.3, 2.7764 * (2 * 0.01 / 3 / 4) ** 0.5), abs=1e-4)  # four degrees
 
 
 @pytest.fixture

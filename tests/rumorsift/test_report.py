@@ -1,33 +1,14 @@
-import os
-import shutil
-from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
 import pytest
 from playwright.sync_api import sync_playwright
 
-from rumorsift.energy import Cost
-from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import Identity
-from rumorsift.store.ledger import Ledger
+from tests.pages import needs_chromium
+from tests.reports import save
 from tests.support import demo_rows, open_browser, write_rows
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
-
-
-def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, **settings):
-    """Write the ledger of a finished run with these accuracies."""
-    Path("runs", name).mkdir(parents=True)
-    settings |= {"model": "DDT", "active.strategy": strategy, "active.initial": first, "seed_everything": seed}
-    with closing(Ledger(Path("runs", name, "labels.sqlite"), create=True)) as ledger:
-        ledger.identity = Identity(settings, list(settings), {"target": checksum})
-        ledger.budget, ledger.data = first, Sizes("Corpus", 150, 100, 50)
-        for number, accuracy in enumerate(accuracies):
-            scores = dict.fromkeys(("accuracy", "macro_f1", "accuracy_without_duplicates"), accuracy)
-            scores |= {"majority_accuracy": 0.5, "near_duplicates": 0.1}
-            cost = Cost(2, 0.001, 0.0005, "Estimated.")._asdict()
-            ledger.add_round({"round": number, "labels": first + 10 * number} | scores | cost, [], strategy)
 
 
 @pytest.fixture
@@ -95,7 +76,7 @@ def test_a_folder_without_runs_is_refused(lightning):
     assert "no run in" in lightning("report", ".", status=2).err
 
 
-@pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
+@needs_chromium
 @pytest.mark.usefixtures("runs")
 def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, quick, tmp_path):
     lightning("report", "runs")
@@ -106,7 +87,7 @@ def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, qui
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         for path, pictures, words in (
-            ("report.html", 2, "no clear difference"),
+            ("report.html", 3, "no clear difference"),
             ("run/report.html", 1, "Confusion matrix"),
         ):
             page.goto((tmp_path / path).as_uri())
@@ -114,5 +95,10 @@ def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, qui
             assert page.locator("script").count() == 0
             assert HOSTILE in page.inner_text("body")
             assert words in page.inner_text("body")
+        for kind, start in (("SVG", b"<?xml"), ("PDF", b"%PDF")):
+            with page.expect_download() as download:
+                page.get_by_role("link", name=kind).click()
+            assert download.value.suggested_filename == f"the-scores-against-the-number-of-labels.{kind.lower()}"
+            assert download.value.path().read_bytes().startswith(start)
         assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 24
     assert {url.partition(":")[0] for url in requests} <= {"file", "data"}

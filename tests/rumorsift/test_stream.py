@@ -1,13 +1,18 @@
 import io
 import json
+import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
-from tests.support import CONFIGS, run_child, table, table_rows, write_rows
+from rumorsift.reports.stream import SECOND_LEVEL, StreamResult
+from tests.pages import needs_chromium
+from tests.reports import inspect_page
+from tests.support import CONFIGS, run_child, table, table_rows, unpack_released, write_rows
 
 ROWS = [row | {"time": 1_700_000_000 + 60 * n} for n, row in enumerate(table_rows(160))]
 OTHER = {"fake": "real", "real": "fake"}
@@ -32,6 +37,45 @@ def test_the_shipped_config_replays_pheme_and_its_score_is_that_of_its_predictio
     assert f"macro F1 {f1_score(rows['label'], rows['predicted'], average='macro'):.3f} on 150 posts\nReport" in out
     page = Path("run/report.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("frozen", "window of 300", "Weight in", "Chosen window", "Drift alarms"))
+    assert "The first 50 came before there was a model" in page
+    assert "The other 150 were each learnt after" in page
+
+
+@pytest.mark.parametrize("members", ["[]", "[linear_svm, nearest_neighbours]"])
+def test_the_saved_model_scores_as_the_stream_would_have_next(lightning, arguments, encoder, members):
+    command = arguments(ROWS[:80], "--model.members", members, "--model.second_encoder", encoder)
+    lightning(*command, "--stream.stop_after", 70)
+    shutil.copytree("run/model", "copy")
+    lightning(
+        "predict", "--run_dir", "copy", "--input", write_rows(Path("next.csv"), ROWS[70:80]), "--output", "out.csv"
+    )
+    lightning(*command)
+    scored, expected = pd.read_csv("out.csv"), table("run", "predictions")[-10:]
+    assert scored["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=1e-5)
+    assert scored["predicted"].tolist() == expected["predicted"].tolist()
+    lightning("predict", "--run_dir", "run", "--input", "next.csv", "--output", "later.csv", "--sort")
+    assert pd.read_csv("later.csv")["p_fake"].max() != scored["p_fake"].max()
+
+
+@needs_chromium
+def test_report_takes_streams_old_and_new_and_names_what_was_varied(lightning, browser):
+    unpack_released("journal-1")
+    for budget in (1.0, 0.5):
+        lightning("stream", "--config", "stream.yaml", "--stream.budget", budget, "--run_dir", f"new/{budget}")
+    journals = {path: path.read_bytes() for path in Path("runs").rglob("stream.sqlite")}
+    Path("runs/broken").mkdir()
+    Path("runs/broken/stream.sqlite").write_text("not a journal")
+    assert "Left out: 1" in lightning("report", "runs").out
+    assert len(pd.read_csv("report-streams.csv")) == 2
+    assert {path: path.read_bytes() for path in journals} == journals
+
+    lightning("report", "new")
+    rows = pd.read_csv("report-streams.csv")
+    assert rows["stream"].str.partition(", ")[2].tolist() == ["stream.budget=0.5", "stream.budget=1.0"]
+    assert rows["accuracy"][0] == pytest.approx(table("new/0.5", "predictions").eval("label == predicted").mean())
+    faults, charts = inspect_page(browser, "report.html")
+    assert not faults
+    assert set(rows["stream"].str.replace(" ", "")) <= set(charts[0])
 
 
 @pytest.mark.parametrize(("delay", "budget", "unmoved"), [(0, 1.0, 90), (25, 1.0, 110), (0, 0.5, 90)])
@@ -82,6 +126,13 @@ def test_the_alarm_has_the_members_refit_with_no_schedule(lightning, arguments):
     right = table("run", "predictions").eval("label == predicted")
     assert (right[:200].mean(), right[200:210].mean(), right[-50:].mean()) == (1, 0, 1)
 
+    stream = StreamResult.read(Path("run"))
+    rolling = pd.Series(stream.rolling[SECOND_LEVEL]["accuracy"], stream.places)
+    assert (stream.span, stream.places[0]) == (38, 20 + 38)  # a tenth of the scored posts, and no point rests on fewer
+    assert np.allclose(rolling, right.rolling(38).mean().dropna())
+    assert (rolling[220], rolling[400]) == (1, 1)
+    assert rolling.min() < 0.75
+
 
 def test_standard_input_is_answered_line_by_line_and_resumes(lightning, arguments, monkeypatch):
     def send(*lines):
@@ -100,6 +151,8 @@ def test_standard_input_is_answered_line_by_line_and_resumes(lightning, argument
     assert answer["id"] == "1105566476830531584"
     assert answer["p_fake"] + answer["p_real"] == pytest.approx(1)
     assert (broken["line"], "has not been seen" in unknown["error"]) == (14, True)
+
+    assert Path("run/model/model.json").exists()
 
     label = {"id": answer["id"], "label": "Fake"}
     taken, again, repeated, conflict = send(label, label, late, label | {"label": "real"})

@@ -10,6 +10,7 @@ from lightning_modules.pretraining import pretrain
 from rumorsift.cli.grid import read_grid
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.trainers import Trainers
+from tests.reports import no_charts  # noqa: F401
 from tests.support import CONFIGS, run_child, table
 
 
@@ -55,7 +56,9 @@ def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(li
     assert pd.read_csv("runs/grid/report.csv")["strategy"].tolist() == ["Entropy", "Margin", "Random"]
 
 
-@pytest.mark.parametrize("name", ["report.html", "report.csv", "report-curves.csv", "slurm/jobs.json"])
+@pytest.mark.parametrize(
+    "name", ["report.html", "report.csv", "report-curves.csv", "report-overall.csv", "report.tex", "slurm/jobs.json"]
+)
 def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightning, sweep, monkeypatch, name):
     monkeypatch.setattr("rumorsift.sweeps.slurm._executor", lambda *_: None)
     mine = Path("mine", name)
@@ -65,6 +68,18 @@ def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightni
     arguments = sweep("kernel", {"seed_everything": [0]}, "--run_dir", "mine", *slurm)
     assert str(mine) in lightning(*arguments, status=2).err
     assert {path: path.read_text() for path in Path("mine").rglob("*.*")} == {mine: '{"mine": 1}'}
+
+
+@pytest.mark.usefixtures("no_run_reports", "no_charts")
+def test_each_stopping_rule_keeps_its_own_run_and_a_cell_that_repeats_another_is_named(lightning, sweep):
+    grid = {"active.settle": [0.5, 0.99], "energy.carbon_intensity": [100, 200]}
+    out = lightning(*sweep("kernel", grid, "--active.budget", 18, "--active.audit", 0.2)).out
+    assert pd.read_csv("runs/grid/report.csv")["strategy"].tolist() == ["active.settle=0.5", "active.settle=0.99"]
+    repeat = (
+        "active.settle=0.5 energy.carbon_intensity=200 is the same run as active.settle=0.5 energy.carbon_intensity=100"
+    )
+    assert repeat in out
+    assert repeat in Path("runs/grid/report.html").read_text(encoding="utf-8")
 
 
 def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
@@ -77,7 +92,7 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
 @pytest.mark.parametrize(
     "path", [*sorted(CONFIGS.glob("sweeps/*.yaml")), CONFIGS / "sweeps/paper/tuning.yaml"], ids=lambda path: path.stem
 )
-@pytest.mark.usefixtures("no_run_reports")
+@pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     small += ["--energy.track", "false"]

@@ -1,13 +1,18 @@
 import json
 import struct
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 import wandb
 import yaml
+from sklearn.metrics import precision_recall_curve
 from wandb.proto.wandb_internal_pb2 import Record
 
-from tests.support import CONFIGS, asked, demo_rows, table
+from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from tests.reports import no_charts, save  # noqa: F401
+from tests.support import CONFIGS, asked, demo_rows, table, unpack_released
 
 BLOCK, HEADER = 32768, 7
 
@@ -42,16 +47,28 @@ def recorded(folder):
     return runs
 
 
+def artifacts(folder):
+    found = (record.artifact for path in Path(folder).glob("wandb/offline-run-*/*.wandb") for record in records(path))
+    return {artifact.type: sorted(entry.path for entry in artifact.manifest.contents) for artifact in found}
+
+
 def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightning, quick):
     lightning("fit", *quick("bert", "--active.budget", 12))
     assert not list(Path().rglob("wandb"))
     for budget in (18, 24):
         lightning("fit", *quick("bert", "--wandb.project", "trial", "--active.budget", budget))
-    (first, early, axes, _), (second, late, _, _) = recorded("run")
+    (first, early, axes, _), (second, late, _, tables) = recorded("run")
     assert (first.run_id, first.project, first.run_group) == (second.run_id, "trial", "Entropy")
     assert axes["round/*"] == "labels"
     assert [row["labels"] for row in early + late] == [12, 18, 24]
     assert [row["round/accuracy"] for row in early + late] == pytest.approx(table("run")["accuracy"].tolist())
+    last = table("run", "predictions").query("round == 2")
+    counts = {(label, predicted): count for label, predicted, count in tables["confusion"]["data"] if count}
+    assert counts == last.value_counts(["label", "predicted"]).to_dict()
+    curve = [row[1:] for row in tables["precision"]["data"] if row[0] == "fake"]
+    expected = precision_recall_curve(last["label"], last["p_fake"], pos_label="fake")[:2]
+    assert curve == [list(point) for point in zip(*expected, strict=True)]
+    assert not artifacts("run").keys() & {"model", "predictions"}
     sent = b"".join(path.read_bytes() for path in Path("run/wandb").rglob("*") if path.is_file())
     assert not [row for row in demo_rows() if row["text"][:30].encode() in sent]
 
@@ -71,5 +88,82 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
     assert sorted(groups.values()) == ["Entropy", "Random"]
     [(run, _, _, tables)] = recorded("run")
     assert [row[1] for row in tables["comparison"]["data"]] == ["Entropy", "Random"]
-    assert len(tables["1"]["data"]) == 2 * 3
+    assert [row[1] for row in tables["overall"]["data"]] == ["Entropy", "Random"]
+    assert "folders" not in tables["overall"]["columns"] + tables["comparison"]["columns"]
+    charts = {
+        path.parent.name: len(json.loads(path.read_text())["data"]) for path in Path("run/wandb").rglob("1_table*.json")
+    }
+    assert charts == {"curves": 2 * 3, "overall_curves": 2 * 3, "overall_differences": 3}
     assert "visualize" in str([*records(next(Path("run/wandb").glob("offline*/*.wandb")))])
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
+    run = unpack_released("format-3")[0]
+    for more in ([], ["--wandb.log_model", "true", "--wandb.log_predictions", "true"], ["--wandb.log_model", "true"]):
+        lightning("report", run, "--wandb.project", "trial", *more)
+    (first, history, _, tables), (second, nothing, _, _) = recorded(run)
+    assert (first.run_id, nothing) == (second.run_id, [])
+    assert [row["round/accuracy"] for row in history] == pytest.approx(table(run)["accuracy"].tolist())
+    assert tables.keys() == {"confusion", "precision"}
+    assert artifacts(run)["model"] == ["model.json", "model.safetensors"]
+    assert artifacts(run)["predictions"] == ["predictions.csv"]
+
+
+def test_what_was_logged_only_to_disk_is_still_sent_to_the_server_with_its_energy(monkeypatch):
+    save("a", "Random", 0, [0.5, 0.6])
+    WeightsAndBiases("trial", offline=True).log_finished(Path("runs/a"))
+    start, online = wandb.init, WeightsAndBiases("trial")
+    monkeypatch.setattr(wandb, "init", lambda *arguments, **named: start(*arguments, **named | {"mode": "offline"}))
+    online.mode = "online"
+    for _ in range(2):
+        online.log_finished(Path("runs/a"))
+    runs = recorded("runs/a")
+    assert len({run.run_id for run, *_ in runs}) == 1
+    assert [[row["spent/wh"] for row in history] for _, history, *_ in runs] == [[1, 2], [1, 2]]
+
+
+@pytest.fixture
+def views(monkeypatch):
+    """Stand in for W&B's server, and yield the views that it is asked to save."""
+    saved = []
+
+    class Server(BaseHTTPRequestHandler):
+        def do_POST(self):
+            request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            data = {"viewer": {"id": "1", "entity": "team", "username": "me"}}
+            if "upsertView" in request["query"]:
+                saved.append(request["variables"])
+                data = {"upsertView": {"view": {"id": "1", "name": saved[-1]["name"]}, "inserted": True}}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"data": data}).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Server) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.setenv("WANDB_API_KEY", "0" * 40)
+        wandb.teardown()  # which has it read those again
+        yield saved
+        wandb.teardown()
+        server.shutdown()
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy(lightning, views):
+    save("a", "Random", 0, [0.5, 0.6])
+    command = ["report", "runs", "--wandb.project", "trial", "--wandb.dashboard", "true"]
+    assert "leave wandb.offline out" in lightning(*command, "--wandb.offline", "true", status=2).err
+    assert "need a wandb.project" in lightning(*command[:2], *command[4:], status=2).err
+    assert "/team/trial?nw=" in lightning(*command).out
+    [view], [(run, history, _, _)] = views, recorded("runs/a")
+    assert (view["entityName"], view["projectName"], run.run_group) == ("team", "trial", "Random")
+    spec = json.loads(view["spec"])["section"]
+    plots = [panel["config"] for section in spec["panelBankConfig"]["sections"] for panel in section["panels"]]
+    assert {plot["xAxis"] for plot in plots} == {"labels", "spent/percent_labelled", "spent/wh"}
+    assert {name for plot in plots for name in (plot["xAxis"], *plot["metrics"])} <= history[0].keys()
+    assert {(plot["groupBy"], plot["aggregate"]) for plot in plots} == {("group", True)}
+    assert spec["runSets"][0]["grouping"] == [{"section": "run", "name": "group"}]

@@ -1,0 +1,75 @@
+"""What a stream has learnt, as a model that scores other posts."""
+
+from collections.abc import Sequence, Set
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from datamodules.batches import Batch, Features, Featurizer
+from datamodules.errors import require
+from datamodules.features.encoder import Encoding, Precision
+from datamodules.features.ngrams import Ngrams
+from datamodules.features.text import Texts
+from ensembles.members import Description, make_members
+from ensembles.weights import combine
+from lightning_modules.base import PostClassifier
+from lightning_modules.layers.encoder import TextEncoder
+from lightning_modules.layers.stream_members import StreamMembers
+from lightning_modules.task import Task
+
+
+class StreamDetector(PostClassifier):
+    """A stream's latest members, under the weights of its chosen window. Only a stream fits one.
+
+    Args:
+        encoders: The ``name``, ``revision`` and ``depths`` of each.
+        encoder_precision: Their arithmetic.
+        half_lives: One kernel member for each.
+        members: The other members, as StackingEnsemble takes them.
+    """
+
+    supplies: Set[str] = frozenset({"probabilities"})
+    scoring_batch_size = 2048
+    weights: Tensor
+
+    def __init__(
+        self,
+        encoders: Sequence[dict[str, Any]],
+        encoder_precision: Precision,
+        half_lives: Sequence[int],
+        members: Sequence[Description],
+    ) -> None:
+        super().__init__()
+        self.encoders = [TextEncoder(**own, precision=encoder_precision) for own in encoders]
+        for encoder, own in zip(self.encoders, encoders, strict=True):
+            require(
+                encoder.frozen.version == own["revision"], f"{encoder.name} has changed since the stream read with it"
+            )
+        self._encodings: dict[torch.device, list[Encoding]] = {}
+
+    @property
+    def featurizers(self) -> list[Featurizer]:
+        return [Texts(), Ngrams(), self._encode]
+
+    def build(self, task: Task) -> None:
+        super().build(task)
+        shape = sum(len(encoder.layers) for encoder in self.encoders), self.encoders[0].width
+        half_lives, classifiers = self.hparams["half_lives"], make_members(self.hparams["members"])
+        self.members = StreamMembers(shape, len(task.classes), half_lives, classifiers)
+        self.register_buffer("weights", torch.zeros(len(half_lives) + len(classifiers), dtype=torch.float64))
+
+    def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
+        members = self.members(batch["text"], batch["pooled"], batch["ngrams"])
+        return {"probabilities": torch.from_numpy(combine(members, self.weights.cpu().numpy())).float().to(self.device)}
+
+    def _encode(self, texts: Sequence[str], device: torch.device) -> Features:
+        if device not in self._encodings:
+            self._encodings[device] = [Encoding(encoder.frozen, device, store=False) for encoder in self.encoders]
+        return Features({"pooled": pooled_by(self._encodings[device], texts)})
+
+
+def pooled_by(encodings: Sequence[Encoding], texts: Sequence[str]) -> Tensor:
+    """Return the texts' vectors from all the encoders, ``[N, V, D]``."""
+    rows = torch.arange(len(texts))
+    return torch.cat([torch.as_tensor(encoding(texts).columns["pooled"][rows]) for encoding in encodings], dim=1)

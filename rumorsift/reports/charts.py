@@ -1,0 +1,83 @@
+"""Charts that a page shows, and that a reader can save for a paper."""
+
+import colorsys
+import io
+import textwrap
+import warnings
+from collections.abc import Iterator
+from itertools import chain, count, cycle
+from typing import Any, NamedTuple
+
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.patheffects import Normal
+from matplotlib.text import Text
+
+# The first six are Okabe and Ito's, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c510a", "#e7298a", "#808080")
+MARKERS = "osD^vPX<>*h"
+WIDTH, HEIGHT = 5.6, 3.0
+"""Of the axes, in inches."""
+LINE = 90
+"""The characters of a legend or a title that fit across them."""
+# Users' names must not be read as mathematics.
+SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "rumorsift"}
+
+
+class Chart(NamedTuple):
+    """A chart's description, and its files."""
+
+    title: str
+    svg: bytes
+    pdf: bytes
+
+
+def styles() -> Iterator[dict[str, Any]]:
+    """Yield colours, of which none repeats, with markers that tell them apart in black and white."""
+    golden_angle = 0.381966
+    more = (to_hex(colorsys.hsv_to_rgb(n * golden_angle % 1, 0.9, (0.75, 0.45, 0.6)[n % 3])) for n in count(3))
+    return ({"color": colour, "marker": marker} for colour, marker in zip(chain(COLOURS, more), cycle(MARKERS)))
+
+
+def new_panels(titles: list[str], height: float = HEIGHT) -> list[Axes]:
+    """Return empty axes side by side, with these titles for their x axes."""
+    margins = {"left": 0, "right": 1, "bottom": 0, "top": 1, "wspace": 0.15}  # saving adds what the text needs
+    panels = Figure((WIDTH, height)).subplots(1, len(titles), sharey=True, squeeze=False, gridspec_kw=margins)[0]
+    for axes, title in zip(panels, titles, strict=True):
+        axes.set_xlabel(title)
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    return list(panels)
+
+
+def new_chart(x: str, y: str) -> Axes:
+    """Return empty axes with these titles."""
+    [axes] = new_panels([x])
+    axes.set_ylabel(y)
+    return axes
+
+
+def finished(axes: Axes, title: str, made_by: str = "") -> Chart:
+    """Return the chart with what it was ``made_by`` above it, and its legend below. It grows to hold both."""
+    figure: Any = axes.figure
+    # A browser draws the letters that matplotlib's font lacks.
+    with rc_context(SETTINGS), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure.text(0, 1, textwrap.fill(made_by, LINE) + "\n", va="bottom", fontsize="small", color="#535b66")
+        if lines := [line for line in axes.lines if not str(line.get_label()).startswith("_child")]:
+            names = [textwrap.fill(str(line.get_label()), LINE - 10) for line in lines]
+            columns = max(1, min(4, LINE // (max(map(len, names)) + 10)))
+            below = (0, -0.5 / figure.get_figheight())
+            figure.legend(
+                lines, names, loc="upper left", bbox_to_anchor=below, ncols=columns, frameon=False, fontsize="small"
+            )
+        for text in figure.findobj(Text):
+            text.set_parse_math(False)
+        bounds, svg, pdf = figure.get_tightbbox().padded(0.15), io.BytesIO(), io.BytesIO()
+        figure.savefig(svg, format="svg", bbox_inches=bounds, metadata={"Date": None, "Creator": None})
+        # Outlines, since publishers refuse matplotlib's Type 3 fonts, and embedding any other kind is slow.
+        for text in figure.findobj(Text):
+            text.set_path_effects([Normal()])
+        figure.savefig(pdf, format="pdf", bbox_inches=bounds, metadata={"CreationDate": None, "Creator": None})
+    return Chart(title, svg.getvalue(), pdf.getvalue())

@@ -1,0 +1,184 @@
+"""The tables of a comparison."""
+
+import math
+
+from rumorsift.reports.arms import Arm
+from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, Comparison, Row
+from rumorsift.reports.names import in_words, listed, varied
+from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
+
+SIGNED = "+z.3f"
+
+
+def answer(comparison: Comparison) -> str:
+    """Say in a sentence or two what the comparison shows."""
+    arms = comparison.arms
+    if len(arms) == 1:
+        return "There is nothing to compare it with."
+    if not comparison.testable:
+        return f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels."
+    wins = {arm: [other.name for other in beaten] for arm in arms if (beaten := comparison.beaten_by(arm))}
+    sentences = [f"{arm.name} beats {'; '.join(names)}." for arm, names in wins.items()]
+    return (
+        " ".join(sentences)
+        if 0 < len(wins) <= 3
+        else "The last table says who beats whom."
+        if wins
+        else "None clearly beats another."
+    )
+
+
+def overall_tables(comparison: Comparison) -> list[Table]:
+    """Return the verdicts, the mean curves and who beats whom."""
+    arms, events = comparison.arms, len(comparison.events)
+    rows = list(comparison.summary.values())
+    ahead = [
+        Cell(f"{events_ahead(comparison, arm)} of {events}" if events > 1 and comparison.control(arm) else "")
+        for arm in arms
+    ]
+    verdicts = {"Ahead on": ahead, "Verdict": words([row["verdict"] for row in rows])}
+    return [
+        _table(
+            f"Verdicts, with differences corrected for {_pairs(comparison)}", comparison, _main(comparison) | verdicts
+        ),
+        *_labels(comparison),
+        *_curves(comparison),
+        *_wins(comparison),
+    ]
+
+
+def event_tables(comparison: Comparison) -> list[Table]:
+    """Return one event's accuracy. They name no winner, since one of many events would show one by chance."""
+    return [_table("Accuracy, with no correction", comparison, _main(comparison)), *_labels(comparison)]
+
+
+def detail_tables(comparison: Comparison) -> list[Table]:
+    """Return the misinformation class's scores, and the costs."""
+    rows = list(comparison.summary.values())
+    of_the_class = {"Precision": "precision", "Recall": "recall", "F1": "f1", "Average precision": "average_precision"}
+    repeats = {
+        "Near duplicates": figures(rows, "near_duplicates", ".0%"),
+        "Accuracy without them": figures(rows, "accuracy_without_duplicates"),
+    }
+    costs = {
+        "Seconds": figures(rows, "seconds", ".1f"),
+        "kWh": figures(rows, "kwh", ".2e"),
+        "kg CO2": figures(rows, "kg_co2", ".2e"),
+        "Points per Wh": figures(rows, "points_per_wh", ",.1f"),
+    }
+    scores = {title: figures(rows, name) for title, name in of_the_class.items()}
+    return [_table("The last round's scores, and a run's cost", comparison, scores | repeats | costs)]
+
+
+def runs_table(comparison: Comparison) -> Table:
+    """Return what made each arm: its model, every setting that was varied, and its folders."""
+    arms = comparison.arms
+    differing = {
+        model: varied([arm.results[0].method for arm in arms if arm.model == model])
+        for model in {arm.model for arm in arms}
+    }
+    settings = [
+        ", ".join(in_words(name, own[name], None) for name in differing[arm.model] if name in own)
+        for arm, own in ((arm, arm.results[0].method) for arm in arms)
+    ]
+    columns = {
+        "Model": words([arm.model for arm in arms]),
+        "Settings": words(settings),
+        "Folders": words([", ".join(str(run.folder) for run in arm.results) for arm in arms]),
+    }
+    return _table("The runs", comparison, columns)
+
+
+def events_ahead(comparison: Comparison, arm: Arm) -> int | None:
+    """Return on how many events the arm's mean is above that of its random picks."""
+    control = comparison.control(arm)
+    return sum(int(own.mean().round(6) > 0) for own in comparison.gains[arm, control]) if control else None
+
+
+def place(comparison: Comparison, point: Row) -> str:
+    """Return where a point is along the curves: its share of the event, or its labels."""
+    return f"{point['percent_labelled']:g}%" if comparison.is_in_shares else f"{point['labels']:.0f}"
+
+
+def _table(caption: str, comparison: Comparison, columns: dict[str, list[Cell]]) -> Table:
+    corner = "Strategy" if any(arm.rounds > 1 for arm in comparison.arms) else "Model"
+    return Table(caption, corner, [arm.name for arm in comparison.arms], columns)
+
+
+def _pairs(comparison: Comparison) -> str:
+    return f"{comparison.family} comparison{'s' * (comparison.family > 1)}"
+
+
+def _main(comparison: Comparison) -> dict[str, list[Cell]]:
+    rows = list(comparison.summary.values())
+    return {
+        "Seeds": figures(rows, "seeds", "d"),
+        "Labels": figures(rows, "labels", ",.0f"),
+        "Last accuracy": figures(rows, "accuracy"),
+        "Macro F1": figures(rows, "macro_f1"),
+        "Area under the curve": figures(rows, "area"),
+        "Difference from random": figures(rows, "difference", SIGNED),
+    }
+
+
+def _labels(comparison: Comparison) -> list[Table]:
+    rows = list(comparison.summary.values())
+    if all(arm.rounds == 1 for arm in comparison.arms):
+        return []
+    sources = {"": "", "--accuracy": "given as --accuracy"}
+    columns = {
+        "Goal": figures(rows, "goal"),
+        "Which is": words([sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]),
+        "Labels to reach it": [
+            Cell(number(row["labels_to_goal"], ",.0f") or (number(row["goal"]) and "not reached")) for row in rows
+        ],
+        "Labels saved against random": [
+            Cell(number(row["labels_saved"], "z,.0f"), number(row["share_saved"], "z.0%")) for row in rows
+        ],
+    }
+    if any(not math.isclose(row["labels_at_stop"], row["labels"]) for row in rows):
+        columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
+        columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
+    mean = ", as a mean over the events" if len(comparison.events) > 1 else ""
+    return [_table(f"Labels to reach an accuracy{mean}", comparison, columns)]
+
+
+def _curves(comparison: Comparison) -> list[Table]:
+    curves = {arm: rows for arm, rows in comparison.curves.items() if not arm.is_reference}
+    if all(arm.rounds == 1 for arm in curves):
+        return []
+    points = sorted((row for rows in curves.values() for row in rows), key=lambda row: row["labels"])
+    places = list(dict.fromkeys(place(comparison, row) for row in points))
+    shown = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
+    found = [{place(comparison, row): row for row in rows} for rows in curves.values()]
+    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in shown}
+    by = "the share labelled" if comparison.is_in_shares else "the number of labels"
+    return [Table(f"Mean accuracy by {by}", "Strategy", [arm.name for arm in curves], columns)]
+
+
+def _wins(comparison: Comparison) -> list[Table]:
+    arms = [arm for arm in comparison.arms if any((arm, other) in comparison.gains for other in comparison.arms)]
+
+    def cell(arm: Arm, other: Arm) -> Cell:
+        if not (difference := comparison.differences.get((arm, other))):
+            return Cell()
+        outcome = comparison.outcome(arm, other) or 0
+        return Cell(number(difference.mean, SIGNED), {1: "beats", 0: "", -1: "loses"}[outcome], is_bold=outcome == 1)
+
+    names = [f"{place}. {arm.name}" for place, arm in enumerate(arms, start=1)]
+    is_narrow = sum(map(len, names)) <= 100
+    headings = names if is_narrow else [str(place + 1) for place in range(len(arms))]
+    columns = {heading: [cell(arm, other) for arm in arms] for heading, other in zip(headings, arms, strict=True)}
+    caption = f"Who beats whom: the row's accuracy less the column's, corrected for {_pairs(comparison)}"
+    return [Table(caption, "", names, columns)] if arms else []
+
+
+def events_in_words(comparison: Comparison) -> str:
+    """Name the events of an overall comparison, and any setting that differs between them."""
+    events = comparison.events
+    names = [event.name.replace(f", {event.protocol}", "") for event in events]
+    if len(corpora := {event.corpus for event in events}) == 1:
+        names = [name.removeprefix(f"{min(corpora)}, ") for name in names]
+    differing = [name for arm in comparison.arms for name in varied([run.method for run in arm.results]) if "." in name]
+    suited = f" They differ in {listed(differing)}." if differing else ""
+    return f"The mean over: {'; '.join(names)}.{suited}"

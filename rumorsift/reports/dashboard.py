@@ -1,0 +1,26 @@
+"""A ready view of a Weights & Biases project."""
+
+from typing import Any
+
+NAME = "Query strategies compared"
+SCORES = {"round/accuracy": "Accuracy", "round/macro_f1": "Macro F1", "round/average_precision": "Average precision"}
+AXES = {"labels": "Labels", "spent/percent_labelled": "Labelled (% of the event)", "spent/wh": "Energy so far (Wh)"}
+COMPARISON = "comparison"
+"""The job type of the run that holds a report's tables."""
+
+
+def save_dashboard(entity: str, project: str) -> str:
+    """Save a new view with each score against the labels and the energy, a line for each strategy. Return its URL."""
+    import wandb_workspaces.reports.v2 as panels
+    import wandb_workspaces.workspaces as views
+
+    def section(x: str, title: str) -> Any:
+        mean = {"groupby": "Group", "aggregate": True, "groupby_aggfunc": "mean", "groupby_rangefunc": "stderr"}
+        plots = [panels.LinePlot(name, x, [y], title_x=title, **mean) for y, name in SCORES.items()]
+        return views.Section(name=title, panels=plots, is_open=True)
+
+    runs = views.RunsetSettings(groupby=[views.Metric("Group")], filters=[views.Metric("JobType") != COMPARISON])
+    sections = [section(*axis) for axis in AXES.items()]
+    settings = views.WorkspaceSettings(x_axis="labels", max_runs=50)
+    view = views.Workspace(entity, project, NAME, sections=sections, settings=settings, runset_settings=runs)
+    return view.save().url

@@ -1,0 +1,74 @@
+"""Short names that say what sets one thing apart from its like."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+Settings = Mapping[str, Any]
+LONGEST_NAME, LONGEST_VALUE = 72, 40
+
+
+def as_key(value: Any) -> str:
+    """Return any plain value as text, in which 1 and 1.0 stay apart."""
+    return json.dumps(value, sort_keys=True)
+
+
+def varied(group: Sequence[Settings]) -> list[str]:
+    """Return the settings that have more than one value among those of the group that have them."""
+    names = dict.fromkeys(name for own in group for name in own)
+    return [name for name in names if len({as_key(own[name]) for own in group if name in own}) > 1]
+
+
+def usual(group: Sequence[Settings]) -> dict[str, Any]:
+    """Return the values that a clear majority has, of the settings that are varied. A name need not repeat those."""
+    found = {}
+    for name in varied(group):
+        counts = Counter(as_key(own[name]) for own in group if name in own)
+        (value, most), (_, next_most) = counts.most_common(2)
+        if 2 * most > counts.total() and most > next_most + 1:
+            found[name] = json.loads(value)
+    return found
+
+
+def differences(group: Sequence[Settings]) -> list[list[str]]:
+    """Return, for each of the group, ``name=value`` for its unusual settings.
+
+    Where those make a long name, settings that tell no more of the group apart are only counted.
+    """
+    names, common = varied(group), usual(group)
+    telling, kinds = [], 1
+    for name in sorted(names, key=lambda name: max(len(in_words(name, own.get(name))) for own in group)):
+        if (more := len({as_key([own.get(key) for key in (*telling, name)]) for own in group})) > kinds:
+            telling, kinds = [*telling, name], more
+    found = []
+    for own in group:
+        unusual = [name for name in names if name in own and as_key(own[name]) != as_key(common.get(name, [own[name]]))]
+        is_long = len(", ".join(in_words(name, own[name]) for name in unusual)) > LONGEST_NAME
+        kept = [name for name in unusual if name in telling or not is_long]
+        rest = [f"{len(unusual) - len(kept)} more"] if len(kept) < len(unusual) else []
+        found.append([*(in_words(name, own[name]) for name in kept), *rest])
+    return found
+
+
+def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
+    """Return ``name=value``, without the middle of a long value."""
+    text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    if longest and len(text) > longest:
+        text = f"{text[: longest // 4]}...{text[longest // 4 + 3 - longest :]}"
+    return f"{name.removeprefix('active.strategy.')}={text}"
+
+
+def numbered(names: Iterable[str]) -> list[str]:
+    """Return the names, with a number after each that repeats an earlier one."""
+    seen, found = Counter[str](), []
+    for name in names:
+        seen[name] += 1
+        found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
+    return found
+
+
+def listed(names: Iterable[str]) -> str:
+    """Return the distinct names as "a, b and c"."""
+    *others, last = dict.fromkeys(names)
+    return f"{', '.join(others)} and {last}" if others else last

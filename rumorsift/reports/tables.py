@@ -1,0 +1,60 @@
+"""Tables of text, which a page and a LaTeX file both show."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+MOST_COLUMNS = 9
+"""Of figures, in one piece of a table."""
+
+
+class Cell(NamedTuple):
+    """A value, and the smaller text that goes with it."""
+
+    text: str = ""
+    note: str = ""
+    is_bold: bool = False
+    is_words: bool = False
+
+
+class Table(NamedTuple):
+    """A heading for the rows' names, those names, and each column's cells by its heading."""
+
+    caption: str
+    corner: str
+    names: Sequence[str]
+    columns: Mapping[str, Sequence[Cell]]
+
+    def pieces(self) -> Iterator["Table"]:
+        """Yield it in parts that fit across a page, without the columns that are empty."""
+        filled = [(heading, cells) for heading, cells in self.columns.items() if any(cell.text for cell in cells)]
+        for start in range(0, len(filled), MOST_COLUMNS):
+            yield self._replace(columns=dict(filled[start : start + MOST_COLUMNS]))
+
+    @property
+    def headings(self) -> list[Cell]:
+        return [Cell(name, is_words=any(cell.is_words for cell in own)) for name, own in self.columns.items()]
+
+    @property
+    def rows(self) -> list[tuple[str, list[Cell]]]:
+        return [(name, cells) for name, *cells in zip(self.names, *self.columns.values(), strict=True)]
+
+
+def number(value: float, form: str = "z.3f") -> str:
+    """Return a figure as text, or nothing if it is unknown."""
+    return "" if pd.isna(value) else format(value, form)
+
+
+def figures(rows: Sequence[Mapping[str, Any]], name: str, form: str = "z.3f") -> list[Cell]:
+    """Return a column of the rows, with any interval that they have for it."""
+    cells = []
+    for row in rows:
+        mean, low, high = (number(row.get(name + end, float("nan")), form) for end in ("", "_low", "_high"))
+        cells.append(Cell(mean, low and f"[{low}, {high}]"))
+    return cells
+
+
+def words(texts: Sequence[str]) -> list[Cell]:
+    """Return a column of text, which may wrap."""
+    return [Cell(text, is_words=True) for text in texts]
