@@ -24,8 +24,8 @@ FAULTS = """() => {
   const legends = [...document.images].map(image => {
     const file = new TextDecoder().decode(Uint8Array.from(atob(image.src.split(",")[1]), c => c.charCodeAt(0)));
     const svg = document.body.appendChild(new DOMParser().parseFromString(file, "image/svg+xml").documentElement);
-    const frame = svg.getBoundingClientRect(), texts = [...svg.querySelectorAll("text")].filter(text => text.textContent);
-    for (const text of texts) {
+    const frame = svg.getBoundingClientRect();
+    for (const text of [...svg.querySelectorAll("text")].filter(text => text.textContent)) {
       const box = text.getBoundingClientRect();
       if (box.left < frame.left || box.right > frame.right || box.top < frame.top || box.bottom > frame.bottom)
         faults.push(`outside ${image.alt}: ${text.textContent}`);
@@ -69,8 +69,9 @@ def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPU
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    """Skip the drawing of a comparison's charts, where a test reads only its figures."""
-    monkeypatch.setattr("rumorsift.reports.comparison_charts.finished", lambda _, title, __: Chart(title, b"", b""))
+    """Skip the drawing of a comparison's or a stream's charts, where a test reads only the figures."""
+    for module in ("comparison_charts", "stream"):
+        monkeypatch.setattr(f"rumorsift.reports.{module}.finished", lambda _, title, __: Chart(title, b"", b""))
 
 
 def inspect_page(browser, path):

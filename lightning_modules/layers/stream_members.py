@@ -1,6 +1,6 @@
 """The members of a stream's ensemble, at one of their fits."""
 
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -54,19 +54,19 @@ class StreamMembers(nn.Module):
         own = [self.ridges(pooled, ngrams).cpu().numpy()] if self.ridges else []
         return np.concatenate([*own, others], axis=1).astype(np.float32)
 
-    def _save_to_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *_: Any) -> None:
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         if self.committee.fitted:  # as a stack is saved, with no meta-model
             parts = saving.parts_of(self.committee.views, self.committee.fitted, (np.empty(0), None), None)
             state |= {prefix + FITTED + name: torch.tensor(array) for name, array in saving.to_arrays(parts).items()}
 
-    def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *_: Any) -> None:
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         committee, start = self.committee, prefix + FITTED
         if arrays := {
             key.removeprefix(start): own.cpu().numpy() for key, own in state.items() if key.startswith(start)
         }:
             try:
                 parts = saving.from_arrays(arrays, saving.blanks(committee, "weights"))
-                committee.views, committee.fitted, *_ = saving.assemble(parts, committee, "weights")
+                committee.views, committee.fitted = saving.assemble(parts, committee, "weights")[:2]
             except (ValueError, KeyError) as error:
                 raise InputError(
                     f"The stream's saved members: {error}. Run the stream again to save them anew"

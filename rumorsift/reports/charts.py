@@ -16,7 +16,10 @@ from matplotlib.patheffects import Normal
 from matplotlib.text import Text
 
 # The first six are Okabe and Ito's, which stay apart for colour-blind readers.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7f3c8d", "#8c510a", "#e7298a", "#808080")
+COLOURS = (
+    *("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9"),
+    *("#7f3c8d", "#8c510a", "#e7298a", "#808080", "#9acd32", "#14146e"),
+)
 MARKERS = "osD^vPX<>*h"
 WIDTH, HEIGHT = 5.6, 3.0
 """Of the axes, in inches."""
@@ -37,7 +40,7 @@ class Chart(NamedTuple):
 def styles() -> Iterator[dict[str, Any]]:
     """Yield colours, of which none repeats, with markers that tell them apart in black and white."""
     golden_angle = 0.381966
-    more = (to_hex(colorsys.hsv_to_rgb(n * golden_angle % 1, 0.9, (0.75, 0.45, 0.6)[n % 3])) for n in count(3))
+    more = (to_hex(colorsys.hsv_to_rgb(n * golden_angle % 1, 0.9, (0.75, 0.45, 0.6)[n % 3])) for n in count())
     return ({"color": colour, "marker": marker} for colour, marker in zip(chain(COLOURS, more), cycle(MARKERS)))
 
 

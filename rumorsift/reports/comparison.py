@@ -16,6 +16,7 @@ from rumorsift.reports.names import listed, numbered
 MIN_SEEDS_FOR_A_VERDICT = 3
 OF_THE_CLASS = ("precision", "recall", "f1", "average_precision")
 VERDICTS = {1: "better than random", 0: "no clear difference", -1: "worse than random", None: "too few seeds to tell"}
+GIVEN = "--accuracy"
 Row = dict[str, Any]
 
 
@@ -127,6 +128,7 @@ class Comparison:
             | {key: own for name in OF_THE_CLASS for key, own in _columns(name, estimate(*arm.at(name, -1))).items()}
             | _columns("area", estimate(*self._areas(arm)))
             | {"goal_from": goal_from, "labels_saved": by_chance - needed, "share_saved": 1 - needed / (by_chance or 1)}
+            | {"events_ahead": sum(int(own.mean() > ROUNDING) for own in gains) if gains else math.nan}
             | own_ends
             | _made_by(arm)
             | {"folders": " | ".join(str(run.folder) for run in arm.results)}
@@ -135,7 +137,7 @@ class Comparison:
     def _goal(self, arm: Arm) -> tuple[float, str]:
         """Return the accuracy to count an arm's labels to, and the name of the arm that ends at it."""
         if self.goal is not None:
-            return self.goal, "--accuracy"
+            return self.goal, GIVEN
         curves = [other for other in self.arms if other.rounds > 1]
         kin = [other for other in curves if other.model == arm.model]
         random = [other for other in kin if other.strategy == "Random"]
@@ -148,7 +150,7 @@ class Comparison:
 
     def _areas(self, arm: Arm) -> list[np.ndarray]:
         """Return each run's mean height, ``[seeds]`` for each event, over the labels that every curve spans."""
-        areas = []
+        areas: list[Any] = []
         for event, counts in arm.counts.items():
             spans = [other.counts[event] for other in self.arms if len(other.counts[event]) > 1]
             if len(counts) < 2 or (start := max(own[0] for own in spans)) >= (end := min(own[-1] for own in spans)):

@@ -12,7 +12,7 @@ from rumorsift.reports.arms import Arm
 from rumorsift.reports.charts import Chart, finished, new_chart, new_panels, styles
 from rumorsift.reports.comparison import Comparison
 from rumorsift.reports.intervals import estimate
-from rumorsift.reports.names import listed
+from rumorsift.reports.sentences import made_by
 
 Styles = Mapping[str, dict[str, Any]]
 MOST_BANDS = 7
@@ -29,18 +29,6 @@ def styles_of(arms: Sequence[Arm]) -> Styles:
         look = {"color": "black", "marker": "."} if random == [arm] else next(looks)
         found[arm.name] = look | {"linestyle": "--" if arm in random else "-", "markersize": 4, "label": arm.name}
     return found
-
-
-def made_by(comparison: Comparison) -> str:
-    """Name the models, a strategy that no arm's name does, and any label noise."""
-    arms = comparison.arms
-    encoders = [name for arm in arms for name in arm.encoders]
-    parts = [listed(arm.model for arm in arms) + (f" on {listed(encoders)}" if encoders else "")]
-    if len(strategies := {arm.strategy for arm in arms if not arm.is_reference}) == 1:
-        parts.append(f"with {strategies.pop()} picks")
-    if any(rates := sorted(arm.error_rate for arm in arms)):
-        parts.append(f"with {listed(f'{100 * rate:g}%' for rate in rates)} of the labels wrong")
-    return ", ".join(parts) + "."
 
 
 def accuracy_charts(comparison: Comparison, looks: Styles) -> list[Chart]:
@@ -65,16 +53,16 @@ def learning_curves(comparison: Comparison, looks: Styles) -> Chart:
             _points(chart, curve[x], curve, "accuracy", look | {"linestyle": "none"})
         else:
             chart.plot(curve[x], curve["accuracy"], **look)
-            if len(comparison.arms) <= MOST_BANDS:
+            if sum(other.rounds > 1 for other in comparison.arms) <= MOST_BANDS:
                 band = curve["accuracy_low"], curve["accuracy_high"]
                 chart.fill_between(curve[x], *band, color=look["color"], alpha=0.08, linewidth=0)
     return _finished(chart, "Accuracy against labels", comparison)
 
 
 def energy_charts(comparison: Comparison, looks: Styles) -> list[Chart]:
-    """Draw each arm's last accuracy against its energy, if that is known."""
+    """Draw each arm's last accuracy against its energy, if that is known of two or more."""
     known = {arm: pd.DataFrame([row]) for arm, row in comparison.summary.items() if pd.notna(row["kwh"])}
-    if not known:
+    if len(known) < 2:
         return []
     chart = new_chart("Energy of a run's rounds (Wh)", "Accuracy at the last round")
     for arm, row in known.items():

@@ -3,53 +3,28 @@
 import math
 
 from rumorsift.reports.arms import Arm
-from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, Comparison, Row
-from rumorsift.reports.names import in_words, listed, varied
+from rumorsift.reports.comparison import GIVEN, Comparison, Row
+from rumorsift.reports.names import in_words, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
 
 SIGNED = "+z.3f"
-
-
-def answer(comparison: Comparison) -> str:
-    """Say in a sentence or two what the comparison shows."""
-    arms = comparison.arms
-    if len(arms) == 1:
-        return "There is nothing to compare it with."
-    if not comparison.testable:
-        return f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels."
-    wins = {arm: [other.name for other in beaten] for arm in arms if (beaten := comparison.beaten_by(arm))}
-    sentences = [f"{arm.name} beats {'; '.join(names)}." for arm, names in wins.items()]
-    return (
-        " ".join(sentences)
-        if 0 < len(wins) <= 3
-        else "The last table says who beats whom."
-        if wins
-        else "None clearly beats another."
-    )
+MOST_RIVALS = 12
 
 
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
-    arms, events = comparison.arms, len(comparison.events)
-    rows = list(comparison.summary.values())
-    ahead = [
-        Cell(f"{events_ahead(comparison, arm)} of {events}" if events > 1 and comparison.control(arm) else "")
-        for arm in arms
-    ]
-    verdicts = {"Ahead on": ahead, "Verdict": words([row["verdict"] for row in rows])}
-    return [
-        _table(
-            f"Verdicts, with differences corrected for {_pairs(comparison)}", comparison, _main(comparison) | verdicts
-        ),
-        *_labels(comparison),
-        *_curves(comparison),
-        *_wins(comparison),
-    ]
+    rows, events = list(comparison.summary.values()), len(comparison.events)
+    caption, columns = "Accuracy", _main(comparison)
+    if any(row["pairs"] for row in rows):
+        ahead = [f"{row['events_ahead']} of {events}" if row["pairs"] and events > 1 else "" for row in rows]
+        columns |= {"Ahead on": [*map(Cell, ahead)], "Verdict": words([row["verdict"] for row in rows])}
+        caption = f"Accuracy, and the difference from random picks{_correction(comparison)}"
+    return [_table(caption, comparison, columns), *_labels(comparison), *_curves(comparison), *_wins(comparison)]
 
 
 def event_tables(comparison: Comparison) -> list[Table]:
     """Return one event's accuracy. They name no winner, since one of many events would show one by chance."""
-    return [_table("Accuracy, with no correction", comparison, _main(comparison)), *_labels(comparison)]
+    return [_table("Accuracy, with uncorrected intervals", comparison, _main(comparison)), *_labels(comparison)]
 
 
 def detail_tables(comparison: Comparison) -> list[Table]:
@@ -67,7 +42,7 @@ def detail_tables(comparison: Comparison) -> list[Table]:
         "Points per Wh": figures(rows, "points_per_wh", ",.1f"),
     }
     scores = {title: figures(rows, name) for title, name in of_the_class.items()}
-    return [_table("The last round's scores, and a run's cost", comparison, scores | repeats | costs)]
+    return [_table("The last round", comparison, scores | repeats), _table("A run's cost", comparison, costs)]
 
 
 def runs_table(comparison: Comparison) -> Table:
@@ -89,12 +64,6 @@ def runs_table(comparison: Comparison) -> Table:
     return _table("The runs", comparison, columns)
 
 
-def events_ahead(comparison: Comparison, arm: Arm) -> int | None:
-    """Return on how many events the arm's mean is above that of its random picks."""
-    control = comparison.control(arm)
-    return sum(int(own.mean().round(6) > 0) for own in comparison.gains[arm, control]) if control else None
-
-
 def place(comparison: Comparison, point: Row) -> str:
     """Return where a point is along the curves: its share of the event, or its labels."""
     return f"{point['percent_labelled']:g}%" if comparison.is_in_shares else f"{point['labels']:.0f}"
@@ -105,8 +74,8 @@ def _table(caption: str, comparison: Comparison, columns: dict[str, list[Cell]])
     return Table(caption, corner, [arm.name for arm in comparison.arms], columns)
 
 
-def _pairs(comparison: Comparison) -> str:
-    return f"{comparison.family} comparison{'s' * (comparison.family > 1)}"
+def _correction(comparison: Comparison) -> str:
+    return f", corrected for {comparison.family} comparisons" if comparison.family > 1 else ""
 
 
 def _main(comparison: Comparison) -> dict[str, list[Cell]]:
@@ -125,10 +94,11 @@ def _labels(comparison: Comparison) -> list[Table]:
     rows = list(comparison.summary.values())
     if all(arm.rounds == 1 for arm in comparison.arms):
         return []
-    sources = {"": "", "--accuracy": "given as --accuracy"}
-    columns = {
-        "Goal": figures(rows, "goal"),
-        "Which is": words([sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]),
+    sources = {"": "", GIVEN: f"given as {GIVEN}"}
+    goals = [sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]
+    is_shared = len(set(goals)) == 1
+    columns = {} if is_shared else {"Goal": figures(rows, "goal"), "Which is": words(goals)}
+    columns |= {
         "Labels to reach it": [
             Cell(number(row["labels_to_goal"], ",.0f") or (number(row["goal"]) and "not reached")) for row in rows
         ],
@@ -139,8 +109,9 @@ def _labels(comparison: Comparison) -> list[Table]:
     if any(not math.isclose(row["labels_at_stop"], row["labels"]) for row in rows):
         columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
         columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
-    mean = ", as a mean over the events" if len(comparison.events) > 1 else ""
-    return [_table(f"Labels to reach an accuracy{mean}", comparison, columns)]
+    goal = f"{rows[0]['goal']:.3f}, {goals[0]}" if is_shared else "a goal"
+    mean = "Mean labels an event" if len(comparison.events) > 1 else "Labels"
+    return [_table(f"{mean} to reach {goal}", comparison, columns)]
 
 
 def _curves(comparison: Comparison) -> list[Table]:
@@ -169,16 +140,5 @@ def _wins(comparison: Comparison) -> list[Table]:
     is_narrow = sum(map(len, names)) <= 100
     headings = names if is_narrow else [str(place + 1) for place in range(len(arms))]
     columns = {heading: [cell(arm, other) for arm in arms] for heading, other in zip(headings, arms, strict=True)}
-    caption = f"Who beats whom: the row's accuracy less the column's, corrected for {_pairs(comparison)}"
-    return [Table(caption, "", names, columns)] if arms else []
-
-
-def events_in_words(comparison: Comparison) -> str:
-    """Name the events of an overall comparison, and any setting that differs between them."""
-    events = comparison.events
-    names = [event.name.replace(f", {event.protocol}", "") for event in events]
-    if len(corpora := {event.corpus for event in events}) == 1:
-        names = [name.removeprefix(f"{min(corpora)}, ") for name in names]
-    differing = [name for arm in comparison.arms for name in varied([run.method for run in arm.results]) if "." in name]
-    suited = f" They differ in {listed(differing)}." if differing else ""
-    return f"The mean over: {'; '.join(names)}.{suited}"
+    caption = f"Who beats whom: the row's accuracy less the column's{_correction(comparison)}"
+    return [Table(caption, "", names, columns, MOST_RIVALS)] if arms else []

@@ -8,7 +8,7 @@ from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 from rumorsift.reports.arms import Arm, Event
-from rumorsift.reports.names import as_key, differences, in_words, numbered, usual, varied
+from rumorsift.reports.names import as_key, differences, in_natural_order, in_words, numbered, usual, varied
 from rumorsift.reports.results import SEED, STRATEGY, TIME, Result
 
 SUITED_TO_THE_DATA = {"source", "time", "model.encoder", "model.revision", "active.initial", "active.step"}
@@ -41,7 +41,7 @@ def group(results: Sequence[Result]) -> Grouped:
             if (kept := runs[events[run]].setdefault(run.settings[SEED], run)) is not run:
                 notes.append(f"{run.folder} repeats {kept.folder}, and does not count again.")
         arms.append(Arm(name, own[0].essentials(method(own[0])), dict(runs)))
-    return Grouped(sorted(arms, key=lambda arm: (arm.is_reference, arm.name)), notes)
+    return Grouped(sorted(arms, key=lambda arm: (arm.is_reference, in_natural_order(arm.name))), notes)
 
 
 def _kind(run: Result) -> tuple[str, bool]:
@@ -65,8 +65,8 @@ def _events(results: Sequence[Result]) -> dict[Result, Event]:
             settings = [{name: own for name, own in run.test_bed.items() if name != "checksum"} for run in variants]
             for run, parts in zip(variants, differences(settings), strict=True):
                 name, path = run.test_bed["name"], paths[namesakes.index(run)]
-                if run.files.get("data.path") and settings.count(settings[variants.index(run)]) > 1:
-                    parts.append(f"version {run.digests['target'][:8]}")  # the file was edited between runs
+                if settings.count(settings[variants.index(run)]) > 1:
+                    parts.append(f"version {run.digests['target'][:8]}")  # the posts were edited between runs
                 split = re.findall(r"\w+ split$", run.data.name) + ["with time"] * bool(run.settings.get(TIME))
                 full_name = ", ".join([name, *parts, *([f"from {path}"] if path else [])])
                 events[run] = Event(full_name, name.partition(", ")[0], ", ".join([*split, *parts]))
@@ -88,9 +88,9 @@ def _arm_names(runs: Sequence[Result], method: Callable[[Result], dict[str, Any]
 
     def compared(run: Result, is_of_strategy: bool) -> dict[str, Any]:
         implied = ("active.initial", "active.step", STRATEGY) if run.is_reference else (STRATEGY,)
-        own = method(run) | (
-            {"source": run.files["data.source"]} if "source" in method(run) and "data.source" in run.files else {}
-        )
+        own = method(run)
+        if "source" in own:  # a path says more than a checksum
+            own["source"] = run.files.get("data.source", own["source"])
         return {
             name: value
             for name, value in own.items()
@@ -99,9 +99,10 @@ def _arm_names(runs: Sequence[Result], method: Callable[[Result], dict[str, Any]
 
     parts, notes = {run: list[str]() for run in runs}, []
     # Another model differs in all of its settings, and another strategy in all of its own: their names say so.
-    for is_of_strategy, owner in ((True, STRATEGY), (False, "model")):
-        for kin in _alike(runs, lambda run, owner=owner: [*_kind(run), run.settings[owner]]):  # type: ignore[misc]
-            settings = [compared(run, is_of_strategy) for run in kin]
+    by_strategy = _alike(runs, lambda run: [*_kind(run), run.settings[STRATEGY]])
+    for owner, groups in ((STRATEGY, by_strategy), ("model", _alike(runs, _kind))):
+        for kin in groups:
+            settings = [compared(run, owner == STRATEGY) for run in kin]
             for run, own in zip(kin, differences(settings), strict=True):
                 parts[run] += own
             if common := ", ".join(in_words(name, value) for name, value in usual(settings).items()):

@@ -9,7 +9,7 @@ from datamodules.storage import replacing
 from rumorsift.console import one_line
 from rumorsift.reports.tables import Cell, Table
 
-FIRST_LINE = "% Tables from rumorsift. Each needs booktabs and graphicx, and can be pasted into a paper."
+FIRST_LINE = "% Tables from rumorsift, for booktabs and graphicx. The next report replaces this file, so copy them out."
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After a line break, LaTeX would take a bracket or a star for an option. The others would make ligatures.

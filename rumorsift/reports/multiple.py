@@ -10,9 +10,10 @@ import pandas as pd
 
 from datamodules.errors import require
 from rumorsift.reports import comparison_tables as tables
+from rumorsift.reports import sentences
 from rumorsift.reports.charts import Chart
 from rumorsift.reports.comparison import Comparison, Row, by_event, over_events
-from rumorsift.reports.comparison_charts import Styles, accuracy_charts, energy_charts, made_by, styles_of
+from rumorsift.reports.comparison_charts import Styles, accuracy_charts, energy_charts, styles_of
 from rumorsift.reports.grouping import group
 from rumorsift.reports.latex import write_latex
 from rumorsift.reports.outputs import Outputs
@@ -27,16 +28,16 @@ FIRST_COLUMNS = ("difference", "difference_low", "difference_high", "verdict")
 
 
 class Section(NamedTuple):
-    """What the page shows of one comparison, in this order."""
+    """What the page shows of one comparison."""
 
     name: str
     made_by: str
     about: str
-    answer: str
     tables: list[Table]
     charts: list[Chart]
     notes: list[str]
-    runs: Table | None
+    answer: str = ""
+    runs: Table | None = None
 
 
 @dataclass(frozen=True)
@@ -100,26 +101,27 @@ class Report:
                 path.unlink(missing_ok=True)
 
     def _overall(self, comparison: Comparison) -> Section:
-        about = tables.events_in_words(comparison) if len(comparison.events) > 1 else ""
-        found = tables.overall_tables(comparison), accuracy_charts(comparison, self.looks)
         return Section(
-            comparison.name, made_by(comparison), about, tables.answer(comparison), *found, _uneven(comparison), None
+            name=comparison.name,
+            made_by=sentences.made_by(comparison),
+            about=sentences.events_covered(comparison),
+            answer=sentences.answer(comparison),
+            tables=tables.overall_tables(comparison),
+            charts=accuracy_charts(comparison, self.looks),
+            notes=sentences.shortened_curves(comparison),
         )
 
     def _event(self, comparison: Comparison) -> Section:
-        runs = [run for arm in comparison.arms for run in arm.results]
-        data, constant = runs[0].data, comparison.summary[comparison.arms[0]]["majority_accuracy"]
-        about = f"{data.pool:,} pool posts and {data.test:,} test posts. The best constant answer gets {constant:.3f}."
-        about += "".join(f" Read from {path}." for path in {run.files.get("data.path"): None for run in runs} if path)
-        is_shown = any(own.events == comparison.events for own in self.overall)
-        found = [*([] if is_shown else tables.event_tables(comparison)), *tables.detail_tables(comparison)]
-        charts = [
-            *([] if is_shown else accuracy_charts(comparison, self.looks)),
-            *energy_charts(comparison, self.looks),
-        ]
-        notes = list(dict.fromkeys(note for run in runs for note in run.notes))
+        is_new = all(own.events != comparison.events for own in self.overall)  # or its accuracy is already shown
+        charts = accuracy_charts(comparison, self.looks) if is_new else []
         return Section(
-            comparison.name, made_by(comparison), about, "", found, charts, notes, tables.runs_table(comparison)
+            name=comparison.name,
+            made_by=sentences.made_by(comparison),
+            about=sentences.posts_of(comparison),
+            tables=[*(tables.event_tables(comparison) if is_new else []), *tables.detail_tables(comparison)],
+            charts=[*charts, *energy_charts(comparison, self.looks)],
+            notes=list(dict.fromkeys(note for arm in comparison.arms for run in arm.results for note in run.notes)),
+            runs=tables.runs_table(comparison),
         )
 
 
@@ -128,20 +130,8 @@ def _overall_rows(comparison: Comparison) -> list[Row]:
     for arm, row in comparison.summary.items():
         first = {"data": row["data"], "strategy": arm.name, "events": len(arm.runs), "seeds": row["seeds"]}
         first |= {name: row[name] for name in FIRST_COLUMNS}
-        first |= {"comparisons": comparison.family, "events_ahead": tables.events_ahead(comparison, arm)}
+        first |= {"comparisons": comparison.family}
         first |= {"beats": " | ".join(other.name for other in comparison.beaten_by(arm))}
         curve = {f"accuracy_at_{tables.place(comparison, own)}": own["accuracy"] for own in comparison.curves[arm]}
         rows.append(first | row | curve)
     return rows
-
-
-def _uneven(comparison: Comparison) -> list[str]:
-    """Say which curves are cut short by a run that ended early."""
-    notes = []
-    for arm in comparison.arms:
-        for runs in arm.runs.values():
-            if len(ends := {run.rounds[-1]["labels"]: run.folder for run in runs.values()}) > 1:
-                notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
-        if len({*map(len, arm.counts.values())}) > 1:
-            notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")
-    return notes

@@ -1,6 +1,7 @@
 """Short names that say what sets one thing apart from its like."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -37,8 +38,8 @@ def differences(group: Sequence[Settings]) -> list[list[str]]:
     Where those make a long name, settings that tell no more of the group apart are only counted.
     """
     names, common = varied(group), usual(group)
-    telling, kinds = [], 1
-    for name in sorted(names, key=lambda name: max(len(in_words(name, own.get(name))) for own in group)):
+    telling, kinds = list[str](), 1
+    for name in names:
         if (more := len({as_key([own.get(key) for key in (*telling, name)]) for own in group})) > kinds:
             telling, kinds = [*telling, name], more
     found = []
@@ -46,14 +47,16 @@ def differences(group: Sequence[Settings]) -> list[list[str]]:
         unusual = [name for name in names if name in own and as_key(own[name]) != as_key(common.get(name, [own[name]]))]
         is_long = len(", ".join(in_words(name, own[name]) for name in unusual)) > LONGEST_NAME
         kept = [name for name in unusual if name in telling or not is_long]
-        rest = [f"{len(unusual) - len(kept)} more"] if len(kept) < len(unusual) else []
+        rest = [f"{len(unusual) - len(kept)} more changed"] if len(kept) < len(unusual) else []
         found.append([*(in_words(name, own[name]) for name in kept), *rest])
     return found
 
 
 def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
-    """Return ``name=value``, without the middle of a long value."""
+    """Return ``name=value``, with only the first of a long list, and without the middle of a long text."""
     text = f"[{', '.join(map(str, value))}]" if isinstance(value, list) else str(value)
+    if longest and len(text) > longest and isinstance(value, list) and value[1:]:
+        text = f"[{value[0]} and {len(value) - 1} others]"
     if longest and len(text) > longest:
         text = f"{text[: longest // 4]}...{text[longest // 4 + 3 - longest :]}"
     return f"{name.removeprefix('active.strategy.')}={text}"
@@ -66,6 +69,11 @@ def numbered(names: Iterable[str]) -> list[str]:
         seen[name] += 1
         found.append(name if seen[name] == 1 else f"{name} ({seen[name]})")
     return found
+
+
+def in_natural_order(name: str) -> list[Any]:
+    """Return a key that sorts 6 before 16."""
+    return [float(part) if place % 2 else part for place, part in enumerate(re.split(r"([0-9]+(?:\.[0-9]+)?)", name))]
 
 
 def listed(names: Iterable[str]) -> str:

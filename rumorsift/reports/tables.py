@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 MOST_COLUMNS = 9
-"""Of figures, in one piece of a table."""
+"""Of figures with their intervals, that fit across a page."""
 
 
 class Cell(NamedTuple):
@@ -25,12 +25,13 @@ class Table(NamedTuple):
     corner: str
     names: Sequence[str]
     columns: Mapping[str, Sequence[Cell]]
+    most_columns: int = MOST_COLUMNS
 
     def pieces(self) -> Iterator["Table"]:
         """Yield it in parts that fit across a page, without the columns that are empty."""
         filled = [(heading, cells) for heading, cells in self.columns.items() if any(cell.text for cell in cells)]
-        for start in range(0, len(filled), MOST_COLUMNS):
-            yield self._replace(columns=dict(filled[start : start + MOST_COLUMNS]))
+        for start in range(0, len(filled), self.most_columns):
+            yield self._replace(columns=dict(filled[start : start + self.most_columns]))
 
     @property
     def headings(self) -> list[Cell]:

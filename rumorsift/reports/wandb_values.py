@@ -29,7 +29,8 @@ def last_round_charts(ledger: Ledger) -> dict[str, Any]:
     rows, task = [row for _, row in ledger.predictions(ledger.round_count() - 1)], ledger.task
     if not (rows and task):
         return {}
-    labels, predicted = ([task.classes.index(row[column]) for row in rows] for column in (1, 2))
+    labels = [task.classes.index(row.label) for row in rows]
+    predicted = [task.classes.index(row.predicted) for row in rows]
     points = []
     # W&B's own pr_curve reads the wrong column once a class has no test post.
     for index in sorted(set(labels)):

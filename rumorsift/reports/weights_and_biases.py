@@ -88,8 +88,7 @@ class WeightsAndBiases:
 
         assert self.project
         with _as_input_error("could not save the dashboard"):
-            require(wandb.login(prompt=False, verify=False), "A dashboard needs a W&B key: run 'wandb login'")
-            entity = self.entity or os.environ.get("WANDB_ENTITY") or wandb.Api().default_entity
+            entity = self.entity or (api := wandb.Api()).settings["entity"] or api.default_entity
             require(entity, "A dashboard needs a wandb.entity")
             return save_dashboard(entity, self.project)
 

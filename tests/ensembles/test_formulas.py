@@ -12,7 +12,7 @@ from ensembles.archive import from_bytes, to_bytes
 from ensembles.classifiers import DenseSVM
 from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Member, make_members
-from ensembles.meta import best_threshold
+from ensembles.meta import best_threshold, fit_meta
 from ensembles.text import Tfidf
 from ensembles.weights import adam_weights, combine, error_products, solved_weights
 from ensembles.windows import best_window, has_drifted, window_weights

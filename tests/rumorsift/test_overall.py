@@ -67,7 +67,7 @@ def test_the_overall_answer_against_worked_numbers(lightning):
         [10, 1 / 3, 2, 3]
     )
     assert pd.read_csv("report-overall-curves.csv")["difference"][:3].tolist() == pytest.approx([0, 0.1, 0.1])
-    assert page().index("Entropy beats Margin; Random.") < page().index("<h3>Corpus, a, random split")
+    assert page().index("Better than random: Entropy.") < page().index("<h3>Corpus, a, random split")
 
 
 def simulated(dice, strategies, spreads, splits, gain=0.0):
@@ -132,7 +132,7 @@ def test_corpora_with_their_own_encoders_and_schedules_give_one_answer_and_a_mis
         *(["Entropy", 1, 20], ["Margin", 1, 20], ["Random", 1, 20]),
     ]
     assert set(rows["comparisons"]) == {4}
-    assert "They differ in model.encoder and active.initial." in page()
+    assert "They differ in active.initial and model.encoder." in page()
 
 
 def test_every_file_says_what_made_its_figures(lightning):

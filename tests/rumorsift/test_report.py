@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.pages import needs_chromium
-from tests.reports import save
+from tests.reports import no_charts, save  # noqa: F401
 from tests.support import demo_rows, open_browser, write_rows
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"
@@ -26,7 +26,7 @@ def summary(lightning, *options):
     return pd.read_csv("report.csv").set_index("strategy")
 
 
-@pytest.mark.usefixtures("runs")
+@pytest.mark.usefixtures("runs", "no_charts")
 def test_the_comparison_against_worked_numbers(lightning):
     rows = summary(lightning, "--accuracy", 0.74)
     entropy, margin = rows.loc["Entropy"], 4.3027 * 0.01 / 3**0.5  # t for two degrees of freedom
@@ -49,6 +49,7 @@ def test_the_comparison_against_worked_numbers(lightning):
     assert summary(lightning)["labels_to_goal"].isna().tolist().count(True) == 1  # CoreSet never gets to Random's last
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_other_data_splits_and_models_are_neither_pooled_nor_paired(lightning):
     split = {"data.split": "random"}
     save("a", "Random", 0, [0.5, 0.5], **split, **{"model.dropout": 0.1})

@@ -47,7 +47,8 @@ def write_sweep(path, most_events=2):
 
 @needs_chromium
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("sweeps/**/*.yaml")), ids=lambda path: path.stem)
-def test_every_shipped_sweeps_page_is_readable(lightning, browser, path):
+def test_every_shipped_sweeps_page_is_readable(lightning, browser, path, monkeypatch):
+    monkeypatch.setattr("matplotlib.backends.backend_pdf.FigureCanvasPdf.print_pdf", lambda *_, **__: None)  # for speed
     write_sweep(path)
     lightning("report", "runs")
     faults, charts = inspect_page(browser, "report.html")

@@ -52,6 +52,7 @@ def artifacts(folder):
     return {artifact.type: sorted(entry.path for entry in artifact.manifest.contents) for artifact in found}
 
 
+@pytest.mark.usefixtures("no_run_reports")
 def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightning, quick):
     lightning("fit", *quick("bert", "--active.budget", 12))
     assert not list(Path().rglob("wandb"))
@@ -73,6 +74,7 @@ def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightnin
     assert not [row for row in demo_rows() if row["text"][:30].encode() in sent]
 
 
+@pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning, quick):
     Path("grid.yaml").write_text(
         yaml.safe_dump({"config": str(CONFIGS / "bert.yaml"), "grid": {"active.strategy": ["Entropy", "Random"]}})
