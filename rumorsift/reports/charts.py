@@ -67,7 +67,14 @@ def finished(axes: Axes, title: str, made_by: str = "") -> Chart:
     figure: Any = axes.figure
     # A browser draws the letters that matplotlib's font lacks.
     with rc_context(SETTINGS), warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure.text(0, 1, textwrap.fill(made_by, LINE) + "\n", va="bottom", fontsize="small", color="#535b66")
+        figure.text(
+            0,
+            1,
+            textwrap.fill(made_by, LINE, break_on_hyphens=False) + "\n",
+            va="bottom",
+            fontsize="small",
+            color="#535b66",
+        )
         if lines := [line for line in axes.lines if not str(line.get_label()).startswith("_child")]:
             names = [textwrap.fill(str(line.get_label()), LINE - 10) for line in lines]
             columns = max(1, min(4, LINE // (max(map(len, names)) + 10)))

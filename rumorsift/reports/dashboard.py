@@ -19,7 +19,7 @@ def save_dashboard(entity: str, project: str) -> str:
         plots = [panels.LinePlot(name, x, [y], title_x=title, **mean) for y, name in SCORES.items()]
         return views.Section(name=title, panels=plots, is_open=True)
 
-    runs = views.RunsetSettings(groupby=[views.Metric("Group")], filters=[views.Metric("JobType") != COMPARISON])
+    runs = views.RunsetSettings(groupby=[views.Metric("Group")], filters=f"Metric('JobType') != '{COMPARISON}'")
     sections = [section(*axis) for axis in AXES.items()]
     settings = views.WorkspaceSettings(x_axis="labels", max_runs=50)
     view = views.Workspace(entity, project, NAME, sections=sections, settings=settings, runset_settings=runs)

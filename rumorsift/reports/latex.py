@@ -50,6 +50,7 @@ def _table(table: Table, about: str) -> Iterator[str]:
     yield r"\begin{table}[htbp]"
     yield r"\centering"
     yield rf"\caption{{{_text(f'{table.caption}. {about}')}}}"
+    yield r"\smallskip"
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{l{alignment}}}"
     yield r"\toprule"

@@ -4,13 +4,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from datamodules.errors import require
-from rumorsift.reports.latex import FIRST_LINE
 from rumorsift.store.ownership import refuse_a_runs_file
 
 # The end of each file's name, and what every release has written at its start.
 FILES = {
     ".html": """img-src data:; style-src 'unsafe-inline'">\n<title>Query strategies compared</title>""",
-    ".tex": FIRST_LINE,
+    ".tex": "% Tables from rumorsift",
     ".csv": "data,strategy,seeds,labels,accuracy,accuracy_low,accuracy_high,",
     "-curves.csv": "data,strategy,labels,seeds,accuracy,accuracy_low,accuracy_high,",
     "-overall.csv": "data,strategy,events,seeds,difference,difference_low,difference_high,verdict,",

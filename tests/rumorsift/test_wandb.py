@@ -155,6 +155,7 @@ def views(monkeypatch):
 
 
 @pytest.mark.usefixtures("no_charts")
+@pytest.mark.filterwarnings("ignore:Pydantic V1 style")  # in W&B's library
 def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy(lightning, views):
     save("a", "Random", 0, [0.5, 0.6])
     command = ["report", "runs", "--wandb.project", "trial", "--wandb.dashboard", "true"]
@@ -169,3 +170,4 @@ def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy
     assert {name for plot in plots for name in (plot["xAxis"], *plot["metrics"])} <= history[0].keys()
     assert {(plot["groupBy"], plot["aggregate"]) for plot in plots} == {("group", True)}
     assert spec["runSets"][0]["grouping"] == [{"section": "run", "name": "group"}]
+    assert all(word in json.dumps(spec["runSets"][0]["filters"]) for word in ("jobType", "!=", "comparison"))
