@@ -9,6 +9,8 @@ from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number,
 
 SIGNED = "+z.3f"
 MOST_RIVALS = 12
+LONG_NAME, BESIDE_LONG_NAMES = 24, 6
+"""The characters from which a name needs more room, and the columns that then fit."""
 
 
 def overall_tables(comparison: Comparison) -> list[Table]:
@@ -124,7 +126,9 @@ def _curves(comparison: Comparison) -> list[Table]:
     found = [{place(comparison, row): row for row in rows} for rows in curves.values()]
     columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in shown}
     by = "the share labelled" if comparison.is_in_shares else "the number of labels"
-    return [Table(f"Mean accuracy by {by}", "Strategy", [arm.name for arm in curves], columns)]
+    names = [arm.name for arm in curves]
+    across = MOST_COLUMNS if max(map(len, names)) <= LONG_NAME else BESIDE_LONG_NAMES
+    return [Table(f"Mean accuracy by {by}", "Strategy", names, columns, across)]
 
 
 def _wins(comparison: Comparison) -> list[Table]:

@@ -32,7 +32,7 @@ def answer(comparison: Comparison) -> str:
     if not (most := max(wins.values())):
         return "None clearly beats another."
     best = "; ".join(name for name, count in wins.items() if count == most)
-    return " ".join(against_random) or f"Most wins, over {most} of the other {len(arms) - 1}: {best}."
+    return " ".join(against_random) or f"Most wins ({most}): {best}."
 
 
 def events_covered(comparison: Comparison) -> str:
