@@ -1,7 +1,6 @@
 """Reading a list of known fact-checks."""
 
 import hashlib
-import html
 import logging
 import re
 from collections.abc import Callable, Iterator
@@ -93,12 +92,8 @@ def _in_file(file: File, notes: Notes) -> Found:
         others = list[Place]()
         for number, (line, value) in enumerate(json_files.json_values(file), start=1):
             before = count
-            for count, claim in enumerate(reviews_in(value), start=before + 1):  # noqa: B020
-                # Markup is lifted from web pages, with their entities.
-                yield (
-                    f"review {count}",
-                    claim._replace(text=html.unescape(claim.text), title=html.unescape(claim.title)),
-                )
+            for count, claim in enumerate(reviews_in(value), start=before + 1):
+                yield f"review {count}", claim
             if count == before:
                 others.append(line or f"record {number}")
                 limits.require_within(file, rows=len(others))

@@ -1,64 +1,97 @@
 """Finding the known claim that a post repeats."""
 
 import hashlib
-import html
-import re
+import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import normalize
 
+from datamodules.errors import require
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.pretrained import describe
 from datamodules.language import ENGLISH, MULTILINGUAL_ENCODER, detect_language
-from datamodules.links import LINK
 from rumorsift.store.claims import Claim
+from rumorsift.stories.evidence import ClaimIndex, Rule
+from rumorsift.stories.passages import Passages, plain, words
 
+log = logging.getLogger(__name__)
+
+EDITION = 1
+"""Part of a matcher's name. Raise it when texts are compared in another way."""
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-PICTURE = re.compile(r"pic\.twitter\.com/\w+")
-TAG = re.compile(r"[#@](\w+)")
-JOINT = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=[A-Za-z])|_")
-
-
-def plain(text: str) -> str:
-    """Return a text without its links, and with its hashtags and handles as words."""
-    text = PICTURE.sub(" ", LINK.sub(" ", html.unescape(text)))
-    return " ".join(TAG.sub(lambda tag: " " + JOINT.sub(" ", tag[1]), text).split())
+"""It is five times as fast as the models' default."""
+RULES = {
+    Path(ENGLISH_ENCODER).name: Rule((3.7, 0.3, 3.5, 12.3), 15.9, 0.3),
+    Path(MULTILINGUAL_ENCODER).name: Rule((3.8, 0.9, 3.4, 12.2), 16.2, 0.3, 0.85),
+}
+"""By the last part of an encoder's name, which a downloaded folder has too."""
+BY_WORDING = Rule((0.0, 3.0, 3.4, 12.2), 15.7, 0.15)
+POSTS_AT_ONCE, SCORES_AT_ONCE = 4096, 2**22
 
 
 class ClaimMatcher:
-    """Finds the claim that a post repeats."""
+    """Finds the known claim that a post repeats, or none. A post that denies a claim repeats it too.
+
+    Args:
+        claims: The fact-checks. Of those that have the same words, the first is the one that is matched.
+        encoder: A name on the Hugging Face hub, a folder, auto to suit the languages, or None to compare wording
+            alone. Every encoder's cosines have a scale of their own, so one that has no rule is not used.
+        language: The posts' ISO 639-1 code, or ``mixed``.
+
+    Attributes:
+        encoder: The one in use, if any.
+        name: Changes whenever the matches could.
+    """
 
     def __init__(self, claims: Sequence[Claim], encoder: str | None = "auto", language: str = ENGLISH) -> None:
-        self.claims, texts = list(claims), [plain(f"{claim.text} {claim.title}") for claim in claims]
+        require(claims, "There are no claims to match")
+        self.claims = list(claims)
+        by_words: dict[str, Claim] = {}
+        for claim in claims:
+            by_words.setdefault(_words_of(claim.text), claim)
+        self.distinct = list(by_words.values())
+        self._by_words = {key: claim for key, claim in by_words.items() if key}
         if encoder == "auto":
-            encoder = ENGLISH_ENCODER if language == ENGLISH == detect_language(texts) else MULTILINGUAL_ENCODER
-        self._encoding, version = None, ""
-        if encoder:
-            version, depth, _ = describe(encoder := str(Path(encoder).expanduser()), None)
-            self._encoding = Encoding(FrozenEncoder(encoder, version, None, (depth,)), torch.device("cpu"))
-        self.name = hashlib.sha256(repr((0, version, self.claims)).encode()).hexdigest()[:16]
-        self._tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(4, 4), binary=True)
-        self._wording, self._meaning = self._tfidf.fit_transform(texts).T.tocsr(), self._encode(texts)
+            is_english = language == ENGLISH == detect_language([claim.text for claim in self.distinct])
+            encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+        self.encoder, self.rule, self.encoding, version = None, BY_WORDING, None, None
+        if encoder and Path(encoder).name in RULES:
+            self.encoder = str(folder.absolute()) if (folder := Path(encoder).expanduser()).is_dir() else encoder
+            version, depth, _ = describe(self.encoder, None)
+            self.rule = RULES[Path(encoder).name]
+            self.encoding = Encoding(FrozenEncoder(self.encoder, version, None, (depth,)), torch.device("cpu"))
+        elif encoder:
+            log.warning(f"Claims are matched by their wording alone: only {' and '.join(RULES)} have safe thresholds.")
+        self.name = hashlib.sha256(repr((EDITION, version, self.rule, self.claims)).encode()).hexdigest()[:16]
+        self.index = ClaimIndex(Passages.of([f"{own.text} {own.title}" for own in self.distinct], self.encoding))
 
     def match(self, texts: Sequence[str]) -> list[Claim | None]:
         """Return the claim that each text repeats, or None."""
-        return [self.claims[own.argmax()] if own.max() >= 0.6 else None for own in self._scores(texts)]
+        found: list[Claim | None] = []
+        for posts, scores in self.compare(texts):
+            evidence = self.index.evidence(posts, scores)
+            accepted = self.rule.accepts(evidence, posts, self.index.claims)
+            for text, at, is_accepted in zip(posts.texts, evidence.claim, accepted, strict=True):
+                # A claim of three words is too little evidence for the rule, even word for word.
+                found.append(self._by_words.get(_words_of(text), self.distinct[at] if is_accepted else None))
+        return found
 
     def rank(self, texts: Sequence[str], k: int) -> list[list[Claim]]:
-        """Return each text's ``k`` likeliest claims, the likeliest first."""
-        return [[self.claims[at] for at in (-own).argsort()[:k]] for own in self._scores(texts)]
+        """Return each text's ``k`` nearest claims, the nearest first, however far they are."""
+        tops = (torch.from_numpy(scores).topk(min(k, len(self.distinct))) for _, scores in self.compare(texts))
+        return [[self.distinct[at] for at in row] for top in tops for row in top.indices.tolist()]
 
-    def _encode(self, texts: Sequence[str]) -> np.ndarray | None:
-        if not self._encoding:
-            return None
-        return normalize(self._encoding(texts).columns["pooled"][torch.arange(len(texts))][:, 0].float().numpy())
+    def compare(self, texts: Sequence[str]) -> Iterator[tuple[Passages, np.ndarray]]:
+        """Yield a few posts at a time, with their ``[n, claims]`` scores for the ``distinct`` claims."""
+        step = max(1, SCORES_AT_ONCE // len(self.distinct))
+        for first in range(0, len(texts), POSTS_AT_ONCE):
+            posts = Passages.of(texts[first : first + POSTS_AT_ONCE], self.encoding)
+            for start in range(0, len(posts.texts), step):
+                some = posts.take(slice(start, start + step))
+                yield some, self.index.scores(some)
 
-    def _scores(self, texts: Sequence[str]) -> Iterator[np.ndarray]:
-        for start in range(0, len(texts), 256):
-            own = [plain(text) for text in texts[start : start + 256]]
-            wording = (self._tfidf.transform(own) @ self._wording).toarray()
-            yield from wording if self._meaning is None else (wording + self._encode(own) @ self._meaning.T) / 2
+
+def _words_of(text: str) -> str:
+    return " ".join(words(plain(text)))

@@ -1,5 +1,6 @@
 """Fact-checks as schema.org's ClaimReview has them, and as Google's Fact Check Tools answer with them."""
 
+import html
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,17 +28,17 @@ def reviews_in(value: Any) -> Iterator[Claim]:
 def _from_schema(review: dict[str, Any]) -> Claim:
     return Claim(
         _text(review, "identifier", "identifier.value", "id"),
-        _text(review, "claimReviewed", "itemReviewed.text"),
+        html.unescape(_text(review, "claimReviewed", "itemReviewed.text")),  # it is lifted from web pages
         _text(review, "reviewRating.alternateName", "reviewRating.name", "reviewRating") or _number(review),
         _text(review, "url", "url.@id", "mainEntityOfPage", "mainEntityOfPage.@id"),
-        _text(review, "headline", "name"),
+        html.unescape(_text(review, "headline", "name")),
         _text(review, "author.name", "author", "publisher.name"),
     )
 
 
 def _from_google(claim: dict[str, Any], review: Any) -> Claim:
-    parts = (_text(review, name) for name in ("textualRating", "url", "title"))
-    return Claim("", _text(claim, "text"), *parts, _text(review, "publisher.name", "publisher.site"))  # type: ignore[call-arg]
+    verdict, url, title = (_text(review, name) for name in ("textualRating", "url", "title"))
+    return Claim("", _text(claim, "text"), verdict, url, title, _text(review, "publisher.name", "publisher.site"))
 
 
 def _number(review: dict[str, Any]) -> str:

@@ -1,0 +1,100 @@
+"""Which claim is nearest to a post, and whether it is near enough to show."""
+
+from typing import NamedTuple
+
+import numpy as np
+import py3langid
+from scipy import sparse
+
+from rumorsift.stories.passages import BUCKETS, Passages
+
+WORDING_SHARE = 0.55
+CLEAR_LEAD = 0.2
+"""A longer lead over the next claim says only that the list is short."""
+PAIRS_PER_CHANCE_NGRAM = 3000
+"""Unrelated texts share about one in this many of their pairs of 4-grams."""
+
+
+class Evidence(NamedTuple):
+    """What speaks for each post's nearest claim. Each is ``[N]``.
+
+    Attributes:
+        claim: Its position.
+        score: Its score.
+        meaning: The cosine of the two vectors, or 0 with no encoder.
+        coverage: The share of the claim's wording that the post has, with rare 4-grams counting for more.
+        shared: The logarithm of the number of 4-grams that they share, beyond chance. A name alone gives few.
+        lead: How far its score is above the next claim's, up to ``CLEAR_LEAD``.
+    """
+
+    claim: np.ndarray
+    score: np.ndarray
+    meaning: np.ndarray
+    coverage: np.ndarray
+    shared: np.ndarray
+    lead: np.ndarray
+
+    @property
+    def signs(self) -> np.ndarray:
+        """What a ``Rule`` weighs, ``[N, 4]``."""
+        return np.stack([self.meaning, self.coverage, self.shared, self.lead], axis=1)
+
+
+class ClaimIndex:
+    """Compares posts with a list of claims. A 4-gram's rarity is that among the claims, so no post affects another."""
+
+    def __init__(self, claims: Passages) -> None:
+        self.claims = claims
+        counts = np.bincount(claims.ngrams.indices, minlength=BUCKETS).astype("f4")
+        self._weights = (np.log((1 + len(claims.texts)) / (1 + counts)) + 1) ** 2
+        self._masses = claims.ngrams @ self._weights + 1e-6
+        weighted = (claims.ngrams * self._masses[:, None] ** -0.5).tocsr()
+        weighted.data *= self._weights[weighted.indices]
+        self._by_ngram: sparse.csr_array = weighted.T.tocsr()
+
+    def scores(self, posts: Passages) -> np.ndarray:
+        """Return a mix of the cosines of wording and of any vectors, ``[N, claims]``."""
+        wording = (posts.ngrams @ self._by_ngram).toarray() / np.sqrt(posts.ngrams @ self._weights + 1e-6)[:, None]
+        if not posts.vectors.size:
+            return wording
+        return WORDING_SHARE * wording + (1 - WORDING_SHARE) * posts.vectors @ self.claims.vectors.T
+
+    def evidence(self, posts: Passages, scores: np.ndarray) -> Evidence:
+        """Describe the claim that has the highest of each post's ``scores``."""
+        nearest, best = scores.argmax(axis=1), scores.max(axis=1)
+        second = np.partition(scores, -2, axis=1)[:, -2] if scores.shape[1] > 1 else 0
+        claims = self.claims.take(nearest)
+        both = posts.ngrams * claims.ngrams
+        by_chance = posts.ngrams.sum(axis=1) * claims.ngrams.sum(axis=1) / PAIRS_PER_CHANCE_NGRAM
+        return Evidence(
+            nearest,
+            best,
+            meaning=np.vecdot(posts.vectors, claims.vectors),
+            coverage=both @ self._weights / self._masses[nearest],
+            shared=np.log1p((both.sum(axis=1) - by_chance).clip(0)),
+            lead=(best - second).clip(max=CLEAR_LEAD),
+        )
+
+
+class Rule(NamedTuple):
+    """When a claim is shown, for one encoder. ``benchmarks/claims.py --tune`` finds the numbers.
+
+    Attributes:
+        weights: Of the evidence's ``signs``.
+        threshold: The least weighted sum.
+        floor: The least score. The weights were fitted above it, and say nothing of unrelated texts.
+        translated: The least ``meaning`` for a post in another language than its claim's, which shares no wording.
+    """
+
+    weights: tuple[float, ...]
+    threshold: float
+    floor: float
+    translated: float = np.inf
+
+    def accepts(self, evidence: Evidence, posts: Passages, claims: Passages) -> np.ndarray:
+        """Return whether each post repeats its nearest claim, ``[N]``."""
+        accepted = (evidence.signs @ self.weights >= self.threshold) & (evidence.score >= self.floor)
+        for row in np.flatnonzero(~accepted & (evidence.meaning >= self.translated)):
+            pair = posts.texts[row], claims.texts[evidence.claim[row]]
+            accepted[row] = len({py3langid.classify(text.lower())[0] for text in pair}) > 1
+        return accepted

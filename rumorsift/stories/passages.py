@@ -1,0 +1,71 @@
+"""Posts and claims as they are compared: by their meaning, and by their wording."""
+
+import html
+import re
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from torch.nn import functional as F
+
+from datamodules.features.encoder import Encoding
+from datamodules.links import LINK
+
+OPENING = 600
+"""The characters whose wording counts: about as many as the encoder reads."""
+MAX_CHARACTERS = 5000
+BUCKETS = 2**20
+PICTURE = re.compile(r"pic\.twitter\.com/\w+")
+TAG = re.compile(r"[#@](\w+)")
+JOINT = re.compile(r"(?<=[a-z])(?=[A-Z\d])|(?<=[A-Z])(?=[A-Z][a-z])|(?<=\d)(?=[A-Za-z])|_")
+
+
+class Passages(NamedTuple):
+    """N texts, with their unit vectors ``[N, D]``, where D is 0 with no encoder, and their distinct 4-grams."""
+
+    texts: np.ndarray
+    vectors: np.ndarray
+    ngrams: sparse.csr_array
+
+    @classmethod
+    def of(cls, texts: Sequence[str], encoding: Encoding | None) -> "Passages":
+        """Describe one text or more."""
+        texts, vectors = [plain(text) for text in texts], torch.zeros(len(texts), 0)
+        if encoding:
+            vectors = F.normalize(encoding(texts).columns["pooled"][torch.arange(len(texts))][:, 0].float())  # type: ignore[index, union-attr]
+        return cls(np.array(texts, dtype=object), vectors.numpy(), ngrams(texts))
+
+    def take(self, rows: np.ndarray | slice) -> "Passages":
+        return Passages(self.texts[rows], self.vectors[rows], self.ngrams[rows])
+
+
+def plain(text: str) -> str:
+    """Return a text without its links, and with its hashtags and handles as words."""
+    text = PICTURE.sub(" ", LINK.sub(" ", html.unescape(text[:MAX_CHARACTERS])))
+    return " ".join(TAG.sub(lambda tag: " " + JOINT.sub(" ", tag[1]), text).split())
+
+
+def words(text: str) -> list[str]:
+    """Return a text's words, in lower case. Unlike a regular expression's, they keep Indian scripts' vowel signs."""
+    return "".join(map(_kept, unicodedata.normalize("NFKC", text).casefold())).split()
+
+
+def ngrams(texts: Sequence[str]) -> sparse.csr_array:
+    """Return which character 4-grams each text's opening has, ``[N, BUCKETS]``."""
+    of_word = lru_cache(2**16)(HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4)).build_analyzer())
+
+    def pieces(text: str) -> set[str]:
+        return set[str]().union(*map(of_word, words(text[:OPENING])))
+
+    settings = {"n_features": BUCKETS, "alternate_sign": False, "binary": True, "norm": None, "dtype": "f4"}
+    return sparse.csr_array(HashingVectorizer(analyzer=pieces, **settings).transform(texts))
+
+
+@lru_cache(2**14)
+def _kept(character: str) -> str:
+    return character if unicodedata.category(character)[0] in "LMN" else " "
