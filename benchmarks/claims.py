@@ -2,13 +2,16 @@
 
     python benchmarks/claims.py [english] [multilingual] [wording] [--tune] [--every 8]
 
-It needs ``checkthat2020/`` (``claims.csv`` and ``pairs.csv``), ``pheme/pheme.csv`` and ``stories/pheme.csv`` in the
-data folder. With ``--tune`` it reads only CheckThat!'s train and dev splits, Germanwings and Ferguson, and the dev
-half of ``model_written_claims.tsv``, and prints each ``Rule``. Otherwise the product's rules are scored on the rest.
+It needs ``checkthat2020/`` (``claims.csv`` and ``pairs.csv``), ``pheme/pheme.csv``, ``stories/pheme.csv`` and
+``fakenewsnet/gossipcop.csv.gz`` in the data folder. With ``--tune`` it reads only CheckThat!'s train and dev splits,
+Germanwings and Ferguson, and the dev half of ``model_written_claims.tsv``, and prints each ``Rule``. Otherwise the
+product's rules are scored on the rest.
 """
 
 import argparse
+import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,6 +19,7 @@ import bm25s
 import numpy as np
 import pandas as pd
 import Stemmer
+from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from datamodules.language import MULTILINGUAL_ENCODER
@@ -30,7 +34,10 @@ from rumorsift.stories.passages import Passages, plain, words
 ENCODERS = {"english": ENGLISH_ENCODER, "multilingual": MULTILINGUAL_ENCODER, "wording": None}
 TUNING_EVENTS = ["ferguson", "germanwings-crash"]
 CHECKTHAT, SNOPES, TRANSLATED = "CheckThat!", "PHEME against Snopes", "Another language"
-LISTS = 10
+CHECKS = AMONG_SNOPES, ON_ARTICLES = "Same event, titles among Snopes' claims", "Articles against Snopes"
+"""Settings that have no part in tuning."""
+PHEME_NAMES = re.compile(r"Ferguson|(Michael|Mike) Brown|Darren Wilson|Germanwings|Lubitz|Hebdo|Paris|Ottawa|Sydney")
+LISTS, ARTICLES = 10, 150
 # Hardly any of PHEME's posts repeat a claim of Snopes, so there the false matches are all that a desk would see.
 MOST_FALSE, MOST_FALSE_ON_SNOPES = 0.03, 0.005
 EMPHASIS = {CHECKTHAT: 3, SNOPES: 10}
@@ -75,7 +82,7 @@ def checkthat_trials(matcher: ClaimMatcher, pairs: pd.DataFrame, random: np.rand
 def event_trials(matcher: ClaimMatcher, event: pd.DataFrame, random: np.random.Generator) -> Iterator[Trial]:
     """Yield an event's posts beside Snopes' claims, a post of some of its stories, and half its stories' titles."""
     posts, (wanted, titles) = Passages.of(event["text"].tolist(), matcher.encoding), pd.factorize(event["story"])
-    yield trial(SNOPES, matcher.index, np.full(len(matcher.distinct), -2), posts, wanted)
+    yield trial(SNOPES, matcher.index, unwanted := np.full(len(matcher.distinct), -2), posts, wanted)
     titled = Passages.of(titles.tolist(), matcher.encoding)
     for size in (5, 15) * (LISTS // 2):
         keys = random.permutation(len(titles))
@@ -85,6 +92,16 @@ def event_trials(matcher: ClaimMatcher, event: pd.DataFrame, random: np.random.G
         yield trial(f"Same event, {size} posts as claims", index, keys[:size], posts.take(rest), wanted[rest])
         half = keys[: len(keys) // 2]
         yield trial("Same event, stories' titles as claims", ClaimIndex(titled.take(half)), half, posts, wanted)
+    parts = zip(titled.take(half), matcher.index.claims, strict=True)
+    both = Passages(*(sparse.vstack(pair) if sparse.issparse(pair[0]) else np.concatenate(pair) for pair in parts))
+    yield trial(AMONG_SNOPES, ClaimIndex(both), np.append(half, unwanted), posts, wanted)
+
+
+def article_trial(matcher: ClaimMatcher) -> Trial:
+    """Return news articles about celebrities beside Snopes' claims, which often name the same people."""
+    articles = pd.read_csv(data_folder() / "fakenewsnet/gossipcop.csv.gz").query("label == 'real'")["text"]
+    posts = Passages.of(articles.sample(frac=1, random_state=0).tolist()[::2][:ARTICLES], matcher.encoding)
+    return trial(ON_ARTICLES, matcher.index, np.full(len(matcher.distinct), -2), posts, np.full(ARTICLES, -1))
 
 
 def translated_trial(matcher: ClaimMatcher, split: str) -> Trial:
@@ -105,31 +122,36 @@ def joined(trials: list[Trial]) -> pd.DataFrame:
 
 def tune(trials: list[Trial], rule: Rule) -> Rule:
     """Fit the weights, and take the lowest thresholds that keep the false matches within bounds in every setting."""
+    trials = [own for own in trials if own.setting not in CHECKS]
     rows, signs = joined(trials), np.concatenate([own.evidence.signs for own in trials])
     settings, is_near = rows["setting"], rows["score"].ge(rule.floor)
-    fitted, shares = (
-        is_near & settings.ne(TRANSLATED),
-        settings.map(EMPHASIS).fillna(1) / settings.map(settings.value_counts()),
-    )
-    model = LogisticRegression(C=1e5, max_iter=1000, tol=1e-7).fit(
-        signs[fitted], rows["is_right"][fitted], shares[fitted]
-    )
-    weights = model.coef_[0].astype(float).round(1)
+    fitted = is_near & settings.ne(TRANSLATED)
+    shares = settings.map(EMPHASIS).fillna(1) / settings.map(settings.value_counts())
+    model = LogisticRegression(C=1e5, max_iter=1000, tol=1e-7)
+    weights = model.fit(signs[fitted], rows["is_right"][fitted], shares[fitted]).coef_[0].astype(float).round(1)
     unmatched = rows.assign(total=np.where(is_near, signs @ weights, 0))[~rows["has_claim"]].groupby("setting")
-    bars = [
-        own["total"].quantile(1 - (MOST_FALSE_ON_SNOPES if name == SNOPES else MOST_FALSE)) for name, own in unmatched
-    ]
-    translated = unmatched.get_group(TRANSLATED)["meaning"].max() + 0.02 if np.isfinite(rule.translated) else np.inf
-    return Rule(tuple(weights.tolist()), round(float(max(bars)), 1), rule.floor, round(float(translated), 2))
+
+    def bar(column: str, part: float = 1) -> float:
+        bounds = {name: MOST_FALSE_ON_SNOPES if name == SNOPES else MOST_FALSE for name in unmatched.groups}
+        return float(max(own[column].quantile(1 - part * bounds[name]) for name, own in unmatched))
+
+    # A translation has about the vector of its original, so every setting shows what meaning alone would let in.
+    translated = round(bar("meaning"), 2) if np.isfinite(rule.translated) else np.inf
+    thresholds = round(bar("total"), 1), rule.floor, round(bar("score", 1 / 3), 2)
+    return Rule(tuple(weights.tolist()), *thresholds, translated)
+
+
+def score_alone(matcher: ClaimMatcher, pairs: pd.DataFrame) -> Rule:
+    """Return the rule that CheckThat! alone would choose: the score at which a tenth of its matches are false."""
+    _, taken_out = islice(checkthat_trials(matcher, pairs[pairs["split"].ne("test")], np.random.default_rng()), 2)
+    return Rule((0, 0, 0, 0), np.inf, 0, round(float(np.quantile(taken_out.evidence.score, 0.9)), 3))
 
 
 def report_matches(trials: list[Trial], rule: Rule) -> None:
     """Print how often the right claim is shown, how often one is shown where none is right, and the precision."""
-    rows = joined(trials).assign(
-        shown=np.concatenate([rule.accepts(own.evidence, own.posts, own.claims) for own in trials])
-    )
-    print("| Setting | Right claim shown | False matches | Right of those shown |\n| --- |" + " ---: |" * 3)
-    for setting, own in rows.groupby("setting", sort=False):
+    shown = np.concatenate([rule.accepts(own.evidence, own.posts, own.claims) for own in trials])
+    print(f"{rule}\n| Setting | Right claim shown | False matches | Right of those shown |\n| --- |" + " ---: |" * 3)
+    for setting, own in joined(trials).assign(shown=shown).groupby("setting", sort=False):
         found, false = (own["shown"] & own["is_right"])[own["has_claim"]], own["shown"][~own["has_claim"]]
         print(f"| {setting} | {found.mean():.3f} | {false.mean():.3f} | {own['is_right'][own['shown']].mean():.2f} |")
 
@@ -159,14 +181,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("modes", nargs="*", help=f"any of {', '.join(ENCODERS)}; by default, all")
     parser.add_argument("--tune", action="store_true")
-    parser.add_argument(
-        "--every", type=int, default=1, help="keep one in this many of the claims that no tweet repeats"
-    )
+    parser.add_argument("--every", type=int, default=1, help="keep one in this many of the claims on other subjects")
     options, folder = parser.parse_args(), data_folder()
     console.prepare()
     pairs = pd.read_csv(folder / "checkthat2020/pairs.csv", dtype=str)
     claims, repeated = read_claims(folder / "checkthat2020/claims.csv"), set(pairs["vclaim_id"])
-    claims = [own for number, own in enumerate(claims) if own.id in repeated or not number % options.every]
+    near = repeated | {own.id for own in claims if PHEME_NAMES.search(own.text)}
+    claims = [own for number, own in enumerate(claims) if own.id in near or not number % options.every]
     pheme, stories = (pd.read_csv(folder / f"{name}/pheme.csv", dtype=str) for name in ("pheme", "stories"))
     pheme = pheme.merge(stories, how="left", on="id")[pheme["event"].isin(TUNING_EVENTS) == options.tune]
     for mode in options.modes or ENCODERS:
@@ -174,10 +195,12 @@ def main() -> None:
         trials = list(checkthat_trials(matcher, pairs[pairs["split"].ne("test") == options.tune], random))
         trials += [own for _, event in pheme.groupby("event") for own in event_trials(matcher, event, random)]
         trials += [translated_trial(matcher, "dev" if options.tune else "test")]
+        trials += [] if options.tune else [article_trial(matcher)]
         rule = tune(trials, matcher.rule) if options.tune else matcher.rule
-        print(f"\n{mode}, {len(claims):,} claims: {rule}")
+        print(f"\n{mode}, {len(claims):,} claims")
         report_matches(trials, rule)
         if not options.tune:
+            report_matches(trials, score_alone(matcher, pairs))
             report_ranks(mode, matcher.rank(pairs["text"].tolist(), 5), pairs)
     if not options.tune:
         report_ranks("BM25", bm25_ranks(matcher.distinct, pairs["text"].tolist()), pairs)

@@ -83,17 +83,20 @@ class Rule(NamedTuple):
         weights: Of the evidence's ``signs``.
         threshold: The least weighted sum.
         floor: The least score. The weights were fitted above it, and say nothing of unrelated texts.
+        sure: A score that is enough by itself. A short claim has too little wording to reach the threshold.
         translated: The least ``meaning`` for a post in another language than its claim's, which shares no wording.
     """
 
     weights: tuple[float, ...]
     threshold: float
     floor: float
+    sure: float
     translated: float = np.inf
 
     def accepts(self, evidence: Evidence, posts: Passages, claims: Passages) -> np.ndarray:
         """Return whether each post repeats its nearest claim, ``[N]``."""
         accepted = (evidence.signs @ self.weights >= self.threshold) & (evidence.score >= self.floor)
+        accepted |= evidence.score >= self.sure
         for row in np.flatnonzero(~accepted & (evidence.meaning >= self.translated)):
             pair = posts.texts[row], claims.texts[evidence.claim[row]]
             accepted[row] = len({py3langid.classify(text.lower())[0] for text in pair}) > 1

@@ -23,11 +23,11 @@ EDITION = 1
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """It is five times as fast as the models' default."""
 RULES = {
-    Path(ENGLISH_ENCODER).name: Rule((3.7, 0.3, 3.5, 12.3), 15.9, 0.3),
-    Path(MULTILINGUAL_ENCODER).name: Rule((3.8, 0.9, 3.4, 12.2), 16.2, 0.3, 0.85),
+    Path(ENGLISH_ENCODER).name: Rule((3.7, 0.3, 3.5, 12.3), 15.9, 0.3, 0.58),
+    Path(MULTILINGUAL_ENCODER).name: Rule((4.5, 1.8, 2.1, 16.2), 13.2, 0.3, 0.6, 0.74),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
-BY_WORDING = Rule((0.0, 3.0, 3.4, 12.2), 15.7, 0.15)
+BY_WORDING = Rule((0.0, 2.9, 4.3, 11.0), 16.9, 0.15, 0.53)
 POSTS_AT_ONCE, SCORES_AT_ONCE = 4096, 2**22
 
 
@@ -74,7 +74,7 @@ class ClaimMatcher:
             evidence = self.index.evidence(posts, scores)
             accepted = self.rule.accepts(evidence, posts, self.index.claims)
             for text, at, is_accepted in zip(posts.texts, evidence.claim, accepted, strict=True):
-                # A claim of three words is too little evidence for the rule, even word for word.
+                # A long headline can lower even the score of a claim that is repeated word for word.
                 found.append(self._by_words.get(_words_of(text), self.distinct[at] if is_accepted else None))
         return found
 

@@ -131,9 +131,16 @@ def test_a_post_gets_the_claim_that_it_repeats_and_not_one_on_the_same_subject(c
     assert ClaimMatcher(claims, None).match([REPEAT, *others]) == [DAM] + [None] * len(others)
 
 
+def test_a_short_claim_needs_little_shared_wording_if_the_post_has_little_else():
+    assert ClaimMatcher(CLAIMS, None).match(["Wow, mayor resigns", "The mayor is at the fair"]) == [SHORT, None]
+
+
 def test_a_short_claim_is_matched_word_for_word_and_the_first_of_its_copies_is_shown():
-    matcher = ClaimMatcher([*CLAIMS, DAM._replace(id="d", text=f"“{DAM.text}.”"), Claim("e", "?")], None)
-    assert matcher.match(["MAYOR RESIGNS! https://t.co/x", "Mayor speaks", REPEAT, "!"]) == [SHORT, None, DAM, None]
+    short = SHORT._replace(
+        title="Nobody has stepped down from any office at the town hall this week, whatever you read"
+    )
+    matcher = ClaimMatcher([DAM, WATER, short, DAM._replace(id="d", text=f"“{DAM.text}.”"), Claim("e", "?")], None)
+    assert matcher.match(["MAYOR RESIGNS! https://t.co/x", "Mayor speaks", REPEAT, "!"]) == [short, None, DAM, None]
     assert [[own.id for own in ranks[:1]] for ranks in matcher.rank([REPEAT, "cyanide"], 9)] == [["a"], ["b"]]
     assert matcher.match([]) == matcher.rank([], 5) == []
 
@@ -183,5 +190,5 @@ def test_meaning_alone_is_enough_only_across_languages():
     spanish = "El agua del grifo de la ciudad ha sido envenenada con cianuro"
     posts = Passages.of([spanish, spanish, "They say that the water here is not safe to drink"], None)
     evidence = Evidence(np.zeros(3, int), np.ones(3), np.array([0.9, 0.7, 0.9]), *np.zeros((3, 3)))
-    accepted = Rule((1, 1, 1, 1), 5, 0, 0.8).accepts(evidence, posts, Passages.of([WATER.text], None))
+    accepted = Rule((1, 1, 1, 1), 5, 0, 2, 0.8).accepts(evidence, posts, Passages.of([WATER.text], None))
     assert accepted.tolist() == [True, False, False]
