@@ -38,7 +38,7 @@ def simulate(settings: list[str], stories: pd.Series, memo: Memo, folder: Path) 
 
 def main() -> None:
     """Print Markdown tables. Runs are kept, so the same command goes on after a stop."""
-    options, more = begin_study(__doc__, seeds=10, folder=Path("runs/new_stories"))
+    options, more = begin_study(__doc__, seeds=5, folder=Path("runs/new_stories"))
     stories = read_table(data_folder() / "stories/pheme.csv", ["id", "story"]).set_index("id")["story"]
     memo, parts = Memo(), []
     for seed, event, strategy in product(range(*options.seeds), options.events, STRATEGIES):

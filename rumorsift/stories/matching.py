@@ -24,7 +24,7 @@ ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """It is five times as fast as the models' default."""
 RULES = {
     Path(ENGLISH_ENCODER).name: Rule((3.7, 0.3, 3.5, 12.3), 15.9, 0.3, 0.58),
-    Path(MULTILINGUAL_ENCODER).name: Rule((4.5, 1.8, 2.1, 16.2), 13.2, 0.3, 0.6, 0.74),
+    Path(MULTILINGUAL_ENCODER).name: Rule((3.4, 1.7, 3.2, 10.0), 14.9, 0.3, 0.59, 0.75),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
 BY_WORDING = Rule((0.0, 2.9, 4.3, 11.0), 16.9, 0.15, 0.53)

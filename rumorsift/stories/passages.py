@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from torch.nn import functional as F
 
+from datamodules.columns import Pooled
 from datamodules.features.encoder import Encoding
 from datamodules.links import LINK
 
@@ -37,7 +38,8 @@ class Passages(NamedTuple):
         """Describe one text or more."""
         texts, vectors = [plain(text) for text in texts], torch.zeros(len(texts), 0)
         if encoding:
-            vectors = F.normalize(encoding(texts).columns["pooled"][torch.arange(len(texts))][:, 0].float())  # type: ignore[index, union-attr]
+            pooled = cast(Pooled, encoding(texts).columns["pooled"])
+            vectors = F.normalize(pooled[torch.arange(len(texts))][:, 0].float())
         return cls(np.array(texts, dtype=object), vectors.numpy(), ngrams(texts))
 
     def take(self, rows: np.ndarray | slice) -> "Passages":
