@@ -27,7 +27,7 @@ from datamodules.storage import data_folder
 from rumorsift import console
 from rumorsift.store.claims import Claim
 from rumorsift.stories.claims import read_claims
-from rumorsift.stories.evidence import ClaimIndex, Evidence, Rule
+from rumorsift.stories.evidence import LEAD_WEIGHT, ClaimIndex, Crowds, Evidence, Rule
 from rumorsift.stories.matching import ENGLISH_ENCODER, ClaimMatcher
 from rumorsift.stories.passages import Passages, plain, words
 
@@ -37,9 +37,12 @@ CHECKTHAT, SNOPES, TRANSLATED = "CheckThat!", "PHEME against Snopes", "Another l
 CHECKS = AMONG_SNOPES, ON_ARTICLES = "Same event, titles among Snopes' claims", "Articles against Snopes"
 """Settings that have no part in tuning."""
 PHEME_NAMES = re.compile(r"Ferguson|(Michael|Mike) Brown|Darren Wilson|Germanwings|Lubitz|Hebdo|Paris|Ottawa|Sydney")
-LISTS, ARTICLES = 10, 150
+FEW = "The same, with ten posts at a time"
+LISTS, ARTICLES, FEW_POSTS = 10, 150, 10
 # Hardly any of PHEME's posts repeat a claim of Snopes, so there the false matches are all that a desk would see.
 MOST_FALSE, MOST_FALSE_ON_SNOPES = 0.03, 0.005
+# With the claims that have no crowd as well: on CheckThat!, and in the settings that choose what a crowd is.
+MOST_FALSE_APART, MOST_FALSE_BY_CROWD = 0.08, {FEW: 0.1, SNOPES: 0.0075}
 EMPHASIS = {CHECKTHAT: 3, SNOPES: 10}
 
 
@@ -50,6 +53,7 @@ class Trial(NamedTuple):
     posts: Passages
     claims: Passages
     evidence: Evidence
+    crowd: np.ndarray
     is_right: np.ndarray
     has_claim: np.ndarray
 
@@ -58,11 +62,14 @@ def trial(
     setting: str, index: ClaimIndex, keys: np.ndarray, posts: Passages, wanted: np.ndarray, take_out: bool = False
 ) -> Trial:
     """Compare posts with claims. A claim is right where its key is the one that the post wants."""
-    scores = index.scores(posts)
+    scores, crowds = index.scores(posts), Crowds(len(keys))
+    crowds.add(scores)
     if take_out:
         scores[wanted[:, None] == keys] = -1
     evidence, has_claim = index.evidence(posts, scores), np.isin(wanted, keys) & (not take_out)
-    return Trial(setting, posts, index.claims, evidence, keys[evidence.claim] == wanted, has_claim)
+    return Trial(
+        setting, posts, index.claims, evidence, crowds.scores[evidence.claim], keys[evidence.claim] == wanted, has_claim
+    )
 
 
 def checkthat_trials(matcher: ClaimMatcher, pairs: pd.DataFrame, random: np.random.Generator) -> Iterator[Trial]:
@@ -94,7 +101,9 @@ def event_trials(matcher: ClaimMatcher, event: pd.DataFrame, random: np.random.G
         yield trial("Same event, stories' titles as claims", ClaimIndex(titled.take(half)), half, posts, wanted)
     parts = zip(titled.take(half), matcher.index.claims, strict=True)
     both = Passages(*(sparse.vstack(pair) if sparse.issparse(pair[0]) else np.concatenate(pair) for pair in parts))
-    yield trial(AMONG_SNOPES, ClaimIndex(both), np.append(half, unwanted), posts, wanted)
+    yield trial(AMONG_SNOPES, index := ClaimIndex(both), keys := np.append(half, unwanted), posts, wanted)
+    for rows in np.array_split(random.permutation(len(event)), len(event) // FEW_POSTS):
+        yield trial(FEW, index, keys, posts.take(rows), wanted[rows])
 
 
 def article_trial(matcher: ClaimMatcher) -> Trial:
@@ -122,7 +131,8 @@ def joined(trials: list[Trial]) -> pd.DataFrame:
 
 def tune(trials: list[Trial], rule: Rule) -> Rule:
     """Fit the weights, and take the lowest thresholds that keep the false matches within bounds in every setting."""
-    trials = [own for own in trials if own.setting not in CHECKS]
+    bounded = [own for own in trials if own.setting in MOST_FALSE_BY_CROWD]
+    trials = [own for own in trials if own.setting not in (*CHECKS, FEW)]
     rows, signs = joined(trials), np.concatenate([own.evidence.signs for own in trials])
     settings, is_near = rows["setting"], rows["score"].ge(rule.floor)
     fitted = is_near & settings.ne(TRANSLATED)
@@ -138,7 +148,24 @@ def tune(trials: list[Trial], rule: Rule) -> Rule:
     # A translation has about the vector of its original, so every setting shows what meaning alone would let in.
     translated = round(bar("meaning"), 2) if np.isfinite(rule.translated) else np.inf
     thresholds = round(bar("total"), 1), rule.floor, round(bar("score", 1 / 3), 2)
-    return Rule(tuple(weights.tolist()), *thresholds, translated)
+    alone = rows[settings.eq(CHECKTHAT) & ~rows["has_claim"]]
+    standing = (alone["score"] + LEAD_WEIGHT * alone["lead"]).where(is_near, 0)
+    apart = round(float(standing.quantile(1 - MOST_FALSE_APART)), 2)
+    rules = (Rule(tuple(weights.tolist()), *thresholds, apart, crowd / 100, translated) for crowd in range(40, -1, -1))
+    every = joined(bounded)
+
+    def is_safe(own: Rule) -> bool:
+        false = every.assign(shown=shown_by(own, bounded))[~every["has_claim"]].groupby("setting")["shown"].mean()
+        return all(false[setting] <= bound for setting, bound in MOST_FALSE_BY_CROWD.items())
+
+    return next(filter(is_safe, rules))
+
+
+def shown_by(rule: Rule, trials: list[Trial]) -> np.ndarray:
+    """Return whether each post of each trial is shown its nearest claim."""
+    sure = [rule.accepts(own.evidence, own.posts, own.claims) for own in trials]
+    apart = [rule.stands_out(own.evidence) & (own.crowd < rule.crowd) for own in trials]
+    return np.concatenate(sure) | np.concatenate(apart)
 
 
 def score_alone(matcher: ClaimMatcher, pairs: pd.DataFrame) -> Rule:
@@ -149,7 +176,7 @@ def score_alone(matcher: ClaimMatcher, pairs: pd.DataFrame) -> Rule:
 
 def report_matches(trials: list[Trial], rule: Rule) -> None:
     """Print how often the right claim is shown, how often one is shown where none is right, and the precision."""
-    shown = np.concatenate([rule.accepts(own.evidence, own.posts, own.claims) for own in trials])
+    shown = shown_by(rule, trials)
     print(f"{rule}\n| Setting | Right claim shown | False matches | Right of those shown |\n| --- |" + " ---: |" * 3)
     for setting, own in joined(trials).assign(shown=shown).groupby("setting", sort=False):
         found, false = (own["shown"] & own["is_right"])[own["has_claim"]], own["shown"][~own["has_claim"]]

@@ -50,7 +50,7 @@ class StoredStories:
         """Hold these claims and no others. Matches with another list no longer count."""
         if list(claims) != self.claims():
             with self._record.transaction():
-                self.forget_matches()
+                self.save_matches({}, 0)
                 self._database.execute("DELETE FROM claims")
                 rows = ((claim.id, json.dumps(claim._asdict())) for claim in claims)
                 self._record.write("INSERT INTO claims VALUES (?, ?)", rows)
@@ -62,15 +62,14 @@ class StoredStories:
         return dict(rows)
 
     def save_matches(self, matches: Mapping[str, str], posts: int) -> None:
-        """Add matches, with which that many of the folder's first posts have been compared with the claims."""
+        """Hold these matches and no others, as those of that many of the folder's first posts."""
+        stored = self.matches()
         with self._record.transaction():
-            self._record.write("REPLACE INTO matches VALUES (?, ?)", matches.items())
+            self._record.write(
+                "DELETE FROM matches WHERE post = ?", ([post] for post in stored.keys() - matches.keys())
+            )
+            self._record.write("REPLACE INTO matches VALUES (?, ?)", matches.items() - stored.items())
             self._record.write("REPLACE INTO facts VALUES ('matched_posts', ?)", [(str(posts),)])
 
     def matched_posts(self) -> int:
         return int(self._record.value("SELECT value FROM facts WHERE name = 'matched_posts'") or 0)
-
-    def forget_matches(self) -> None:
-        with self._record.transaction():
-            self._database.execute("DELETE FROM matches")
-            self.save_matches({}, 0)

@@ -1,35 +1,40 @@
 """Keeping a run's matches with known claims in step with its posts."""
 
-from datamodules.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from pathlib import Path
+
 from rumorsift.store.ledger import Ledger
-from rumorsift.stories.matching import ClaimMatcher
+from rumorsift.stories.matching import ClaimMatcher, Matches
 
 CHUNK = 512
 
 
 class ClaimFinder:
-    """Compares each post of a folder with the folder's claims, once.
+    """Compares a folder's posts with its claims. A match depends on the other posts, so new ones may withdraw it.
 
     Args:
         ledger: The folder's record, which holds some claims.
-        encoder: The run's encoder. Unless the user chose it, the matcher takes one that suits the claims too.
+        encoder: The run's encoder. Unless it is none or a folder, the matcher takes one that suits the claims too.
         language: The posts'.
     """
 
     def __init__(self, ledger: Ledger, encoder: str | None, language: str) -> None:
-        encoder = "auto" if encoder in (ENGLISH_ENCODER, MULTILINGUAL_ENCODER) else encoder
+        encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
         self._ledger, self._matcher = ledger, ClaimMatcher(ledger.stories.claims(), encoder, language)
+        self._matches, self._ids, self._read = Matches(self._matcher), list[str](), 0
         if ledger.matcher != self._matcher.name:
             with ledger.transaction():
-                ledger.stories.forget_matches()
+                ledger.stories.save_matches({}, 0)
                 ledger.matcher = self._matcher.name
 
     def update(self) -> bool:
         """Compare some more posts, and return whether there were any."""
-        done = self._ledger.stories.matched_posts()
-        until = min(self._ledger.posts.count(), done + CHUNK)
-        if done < until:
-            texts = self._ledger.posts.frame(done, until)["text"]
-            found = zip(texts.index, self._matcher.match(texts.tolist()), strict=True)
-            self._ledger.stories.save_matches({id_: claim.id for id_, claim in found if claim}, until)
-        return done < until
+        posts, stored = self._ledger.posts, self._ledger.stories
+        if stored.matched_posts() == (count := posts.count()):
+            return False
+        texts = posts.frame(self._read, until := min(count, self._read + CHUNK))["text"]
+        self._matches.add(texts.tolist())
+        self._ids, self._read = self._ids + texts.index.tolist(), until
+        if until > stored.matched_posts():
+            found = self._matches.found(is_whole=until == count)
+            stored.save_matches({self._ids[place]: claim.id for place, claim in found.items()}, until)
+        return True

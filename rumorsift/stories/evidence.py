@@ -13,6 +13,11 @@ CLEAR_LEAD = 0.2
 """A longer lead over the next claim says only that the list is short."""
 PAIRS_PER_CHANCE_NGRAM = 3000
 """Unrelated texts share about one in this many of their pairs of 4-grams."""
+LEAD_WEIGHT = 4
+CROWD = 5
+"""If this many posts come near a claim, then its subject is theirs, and being near it says little."""
+LONG_LIST = 1000
+"""In a shorter list of claims, any post on a claim's subject has a clear lead."""
 
 
 class Evidence(NamedTuple):
@@ -76,6 +81,24 @@ class ClaimIndex:
         )
 
 
+class Crowds:
+    """How near to each claim the ``CROWD`` nearest posts come."""
+
+    def __init__(self, claims: int) -> None:
+        self._nearest = np.empty((0, claims), np.float32)
+
+    @property
+    def scores(self) -> np.ndarray:
+        """The least of those posts' scores, ``[claims]``. It is infinite where too few posts or claims can tell."""
+        posts, claims = self._nearest.shape
+        return self._nearest.min(axis=0) if posts == CROWD and claims >= LONG_LIST else np.full(claims, np.inf)
+
+    def add(self, scores: np.ndarray) -> None:
+        """Take in some posts' ``[N, claims]`` scores."""
+        both = np.vstack([self._nearest, scores])
+        self._nearest = np.partition(both, -CROWD, axis=0)[-CROWD:].copy() if len(both) > CROWD else both
+
+
 class Rule(NamedTuple):
     """When a claim is shown, for one encoder. ``benchmarks/claims.py --tune`` finds the numbers.
 
@@ -84,6 +107,8 @@ class Rule(NamedTuple):
         threshold: The least weighted sum.
         floor: The least score. The weights were fitted above it, and say nothing of unrelated texts.
         sure: A score that is enough by itself. A short claim has too little wording to reach the threshold.
+        apart: The least score, with ``LEAD_WEIGHT`` times the lead, for a claim that has no crowd.
+        crowd: A claim has none while its score in ``Crowds`` is below this.
         translated: The least ``meaning`` for a post in another language than its claim's, which shares no wording.
     """
 
@@ -91,10 +116,16 @@ class Rule(NamedTuple):
     threshold: float
     floor: float
     sure: float
+    apart: float = np.inf
+    crowd: float = 0
     translated: float = np.inf
 
+    def stands_out(self, evidence: Evidence) -> np.ndarray:
+        """Return whether each post repeats its nearest claim, provided that the claim has no crowd, ``[N]``."""
+        return (evidence.score >= self.floor) & (evidence.score + LEAD_WEIGHT * evidence.lead >= self.apart)
+
     def accepts(self, evidence: Evidence, posts: Passages, claims: Passages) -> np.ndarray:
-        """Return whether each post repeats its nearest claim, ``[N]``."""
+        """Return whether each post repeats its nearest claim, whatever the other posts are, ``[N]``."""
         accepted = (evidence.signs @ self.weights >= self.threshold) & (evidence.score >= self.floor)
         accepted |= evidence.score >= self.sure
         for row in np.flatnonzero(~accepted & (evidence.meaning >= self.translated)):

@@ -13,7 +13,7 @@ from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.pretrained import describe
 from datamodules.language import ENGLISH, MULTILINGUAL_ENCODER, detect_language
 from rumorsift.store.claims import Claim
-from rumorsift.stories.evidence import ClaimIndex, Rule
+from rumorsift.stories.evidence import ClaimIndex, Crowds, Rule
 from rumorsift.stories.passages import Passages, plain, words
 
 log = logging.getLogger(__name__)
@@ -23,11 +23,11 @@ EDITION = 1
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """It is five times as fast as the models' default."""
 RULES = {
-    Path(ENGLISH_ENCODER).name: Rule((3.7, 0.3, 3.5, 12.3), 15.9, 0.3, 0.58),
-    Path(MULTILINGUAL_ENCODER).name: Rule((3.4, 1.7, 3.2, 10.0), 14.9, 0.3, 0.59, 0.75),
+    Path(ENGLISH_ENCODER).name: Rule((3.4, 0.0, 3.6, 13.0), 16.0, 0.3, 0.59, 0.66, 0.26),
+    Path(MULTILINGUAL_ENCODER).name: Rule((3.5, 1.2, 3.3, 10.6), 15.2, 0.3, 0.59, 0.62, 0.2, 0.75),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
-BY_WORDING = Rule((0.0, 2.9, 4.3, 11.0), 16.9, 0.15, 0.53)
+BY_WORDING = Rule((0.0, 2.7, 4.3, 10.9), 17.0, 0.15, 0.53, 0.51, 0.09)
 POSTS_AT_ONCE, SCORES_AT_ONCE = 4096, 2**22
 
 
@@ -68,15 +68,13 @@ class ClaimMatcher:
         self.index = ClaimIndex(Passages.of([f"{own.text} {own.title}" for own in self.distinct], self.encoding))
 
     def match(self, texts: Sequence[str]) -> list[Claim | None]:
-        """Return the claim that each text repeats, or None."""
-        found: list[Claim | None] = []
-        for posts, scores in self.compare(texts):
-            evidence = self.index.evidence(posts, scores)
-            accepted = self.rule.accepts(evidence, posts, self.index.claims)
-            for text, at, is_accepted in zip(posts.texts, evidence.claim, accepted, strict=True):
-                # A long headline can lower even the score of a claim that is repeated word for word.
-                found.append(self._by_words.get(_words_of(text), self.distinct[at] if is_accepted else None))
-        return found
+        """Return the claim that each text repeats, or None. They must be all of the posts."""
+        (matches := Matches(self)).add(texts)
+        return list(map(matches.found().get, range(len(texts))))
+
+    def repeated_exactly(self, text: str) -> Claim | None:
+        """Return the claim that has just these words. A long headline can lower even its score."""
+        return self._by_words.get(_words_of(text))
 
     def rank(self, texts: Sequence[str], k: int) -> list[list[Claim]]:
         """Return each text's ``k`` nearest claims, the nearest first, however far they are."""
@@ -91,6 +89,35 @@ class ClaimMatcher:
             for start in range(0, len(posts.texts), step):
                 some = posts.take(slice(start, start + step))
                 yield some, self.index.scores(some)
+
+
+class Matches:
+    """The claims that a growing list of posts repeat."""
+
+    def __init__(self, matcher: ClaimMatcher) -> None:
+        self._matcher, self._count, self._crowds = matcher, 0, Crowds(len(matcher.distinct))
+        self._sure: dict[int, Claim] = {}
+        self._standing_out: dict[int, int] = {}
+
+    def add(self, texts: Sequence[str]) -> None:
+        matcher = self._matcher
+        for posts, scores in matcher.compare(texts):
+            evidence = matcher.index.evidence(posts, scores)
+            signs = matcher.rule.accepts(evidence, posts, matcher.index.claims), matcher.rule.stands_out(evidence)
+            for text, at, is_accepted, stands_out in zip(posts.texts, evidence.claim, *signs, strict=True):
+                if claim := matcher.repeated_exactly(text) or (is_accepted and matcher.distinct[at]):
+                    self._sure[self._count] = claim
+                elif stands_out:
+                    self._standing_out[self._count] = at
+                self._count += 1
+            self._crowds.add(scores)
+
+    def found(self, is_whole: bool = True) -> dict[int, Claim]:
+        """Return the claims by the posts' positions. Until the list ``is_whole``, any claim may yet draw a crowd."""
+        is_apart = (self._crowds.scores < self._matcher.rule.crowd) & is_whole
+        return self._sure | {
+            place: self._matcher.distinct[at] for place, at in self._standing_out.items() if is_apart[at]
+        }
 
 
 def _words_of(text: str) -> str:

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 from datamodules.errors import InputError
+from rumorsift import ActiveLearner, KernelDetector, Table, find_stories
 from rumorsift.store.claims import Claim
 from rumorsift.stories import claims as reader
 from rumorsift.stories import matching
@@ -151,7 +152,7 @@ def named(encoder, tmp_path_factory):
     return str(shutil.copytree(encoder, tmp_path_factory.mktemp("models") / Path(matching.ENGLISH_ENCODER).name))
 
 
-def test_a_match_does_not_depend_on_the_other_posts(named, monkeypatch):
+def test_a_sure_match_does_not_depend_on_the_other_posts(named, monkeypatch):
     texts = [row["text"] for row in demo_rows()[:40]]
     matcher = ClaimMatcher([Claim(str(n), f"Reports say {text}") for n, text in enumerate(texts[:5])], named)
     together = matcher.match(texts)
@@ -160,6 +161,23 @@ def test_a_match_does_not_depend_on_the_other_posts(named, monkeypatch):
     monkeypatch.setattr(matching, "POSTS_AT_ONCE", 7)
     monkeypatch.setattr(matching, "SCORES_AT_ONCE", 15)
     assert matcher.match(texts) == together
+
+
+def test_a_looser_match_is_withdrawn_once_other_posts_come_near_its_claim(monkeypatch):
+    loose, others = "They evacuated Northfield", [f"Lovely weather, day {n}" for n in range(6)]
+    matcher = ClaimMatcher(CLAIMS, None)
+    assert matcher.match([loose, *others]) == [None] * 7  # the list is too short
+    monkeypatch.setattr("rumorsift.stories.evidence.LONG_LIST", 2)
+    assert matcher.match([loose]) == [None]
+    assert matcher.match([loose, *others]) == [DAM, *[None] * 6]
+
+    def matched(posts):
+        learner.add(pd.DataFrame({"text": posts}))
+        return find_stories(learner, TABLE).posts["claim"].notna().tolist()
+
+    learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame({"text": [loose]})))
+    assert matched(others) == [True, *[False] * 6]
+    assert not any(matched([f"Our thoughts are with Northfield {word}" for word in ("now", "today", "again", "still")]))
 
 
 def test_an_encoder_that_has_no_rule_is_not_trusted_and_the_user_is_told(encoder, monkeypatch):
@@ -190,5 +208,5 @@ def test_meaning_alone_is_enough_only_across_languages():
     spanish = "El agua del grifo de la ciudad ha sido envenenada con cianuro"
     posts = Passages.of([spanish, spanish, "They say that the water here is not safe to drink"], None)
     evidence = Evidence(np.zeros(3, int), np.ones(3), np.array([0.9, 0.7, 0.9]), *np.zeros((3, 3)))
-    accepted = Rule((1, 1, 1, 1), 5, 0, 2, 0.8).accepts(evidence, posts, Passages.of([WATER.text], None))
+    accepted = Rule((1, 1, 1, 1), 5, 0, 2, translated=0.8).accepts(evidence, posts, Passages.of([WATER.text], None))
     assert accepted.tolist() == [True, False, False]
