@@ -1,11 +1,13 @@
-"""Encoded texts on disk, in memory-mapped Arrow files that are written once and never changed."""
+"""Encoded texts on disk, in memory-mapped Arrow files that are never changed. Small ones are merged into new ones."""
 
 import hashlib
 import json
 import logging
+import os
 import time
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import uuid
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -26,6 +28,8 @@ log = logging.getLogger(__name__)
 KEY = "S16"
 EDITION = 2
 """Part of every folder's name. Raise it when stored vectors may be wrong: the first held some of empty tokenizers."""
+SMALL_BYTES, MAX_SMALL_FILES = 2**18, 32
+"""Posts that arrive a few at a time would otherwise leave a file each, and a process can map only so many."""
 
 
 class Entry(NamedTuple):
@@ -54,6 +58,11 @@ class Block(NamedTuple):
         offsets = np.append(vectors.starts.numpy(), len(vectors.values))
         cut = np.array([entry.cut for entry in entries.values()])
         return cls(np.array(list(entries), KEY), vectors.values.numpy(), offsets, cut)
+
+    @classmethod
+    def joined(cls, blocks: Sequence["Block"]) -> "Block":
+        keys, vectors, _, cut = map(np.concatenate, zip(*blocks, strict=True))
+        return cls(keys, vectors, np.concatenate([[0], *(np.diff(block.offsets) for block in blocks)]).cumsum(), cut)
 
 
 class Index:
@@ -87,7 +96,8 @@ def look_up(keys: np.ndarray, *indices: Index) -> tuple[Sequences, np.ndarray]:
         places[missing] = found
         blocks += index.vectors
     assert (places[:, 0] >= 0).all()
-    return Sequences(blocks, places[:, :3]), places[:, 3] == 1
+    used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)  # the column need not keep the others mapped
+    return Sequences([blocks[number] for number in used], places[:, :3]), places[:, 3] == 1
 
 
 class FeatureCache:
@@ -98,13 +108,20 @@ class FeatureCache:
         self.folder = cache_folder() / name
         self._job = ""
         self._blocks: dict[Path, Block] = {}
+        self._index = Index([])
 
     @cached_property
     def index(self) -> Index:
         """What the folder held when this was first read, or when ``writing`` last began or ended."""
-        paths = sorted(self.folder.glob("*.arrow"))
-        self._blocks = {path: self._blocks.get(path) or _mapped(path) for path in paths}
-        return Index(list(self._blocks.values()))
+        while (paths := sorted(self.folder.glob("*.arrow"))) != list(self._blocks):
+            try:
+                self._blocks = {path: self._blocks.get(path) or _mapped(path) for path in paths}
+            except FileNotFoundError:
+                if all(map(os.path.lexists, paths)):  # or else another run has just merged some
+                    raise
+            else:
+                self._index = Index(list(self._blocks.values()))
+        return self._index
 
     @contextmanager
     def writing(self, keys: Iterable[bytes]) -> Iterator[None]:
@@ -120,25 +137,52 @@ class FeatureCache:
             sweep_drafts(self.folder, f"*-{self._job}.arrow")
             vars(self).pop("index", None)
             yield
+            self._merge_small_files()
             vars(self).pop("index", None)
+        with suppress(OSError):  # a run that waited for it may have it now
+            Path(lock.lock_file).unlink()
 
     def add(self, entries: Mapping[bytes, Entry]) -> None:
         """Store the entries that are new as one file, whole or not at all."""
         new = self.index.find(np.array(list(entries), KEY))[:, 0] < 0
         if not (entries := dict(compress(entries.items(), new))):
             return
-        block = Block.of(entries)
-        tokens = pa.FixedSizeListArray.from_arrays(block.vectors.ravel(), block.vectors.shape[1])
-        shard = pa.record_batch(
-            {
-                "key": pa.array(list(entries), pa.binary(16)),
-                "cut": block.cut,
-                "vectors": pa.ListArray.from_arrays(block.offsets.tolist(), tokens),
-            }
-        )
-        path = self.folder / f"{time.time_ns()}-{self._job}.arrow"
-        with replacing(path) as draft, pa.ipc.new_file(str(draft), shard.schema) as writer:
-            writer.write_batch(shard)
+        _write(self.folder / f"{time.time_ns()}-{self._job}.arrow", Block.of(entries))
+
+    def _merge_small_files(self) -> None:
+        """The merged file is whole before the others go, so that a kill or a reader at worst meets a text twice."""
+        small = {path: block for path, block in self._blocks.items() if block.vectors.nbytes < SMALL_BYTES}
+        if len(small) < MAX_SMALL_FILES:
+            return
+        paths = list(small)[: 2 * MAX_SMALL_FILES]
+        # Another run may be at it, or the files may be another user's.
+        with suppress(OSError), FileLock(self.folder / "merging.lock").acquire(blocking=False):
+            if all(path.exists() for path in paths):
+                sweep_drafts(self.folder, "*-merged.arrow")
+                # The first one's time, since the earlier copy of a text counts.
+                name = f"{paths[0].name.partition('-')[0]}-{uuid.uuid4().hex[:8]}-merged.arrow"
+                _write(merged := self.folder / name, Block.joined([small[path] for path in paths]))
+                try:
+                    paths[0].unlink()
+                except PermissionError:  # or every addition would leave another copy of them
+                    paths = [merged]
+                for path in paths:
+                    path.unlink(missing_ok=True)
+
+
+def _write(path: Path, block: Block) -> None:
+    tokens = pa.FixedSizeListArray.from_arrays(block.vectors.ravel(), block.vectors.shape[1])
+    shard = pa.record_batch(
+        {
+            "key": pa.FixedSizeBinaryArray.from_buffers(
+                pa.binary(16), len(block.keys), [None, pa.py_buffer(block.keys.tobytes())]
+            ),
+            "cut": block.cut,
+            "vectors": pa.ListArray.from_arrays(block.offsets.tolist(), tokens),
+        }
+    )
+    with replacing(path) as draft, pa.ipc.new_file(str(draft), shard.schema) as writer:
+        writer.write_batch(shard)
 
 
 def _mapped(path: Path) -> Block:
@@ -149,9 +193,11 @@ def _mapped(path: Path) -> Block:
     except pa.ArrowInvalid as error:
         raise InputError(f"{path} is damaged: delete it, and its texts will be encoded again") from error
     tokens = shard["vectors"].values
-    return Block(
+    block = Block(
         np.frombuffer(shard["key"].buffers()[1], KEY, len(shard)),
         tokens.values.to_numpy().reshape(len(tokens), -1),
         shard["vectors"].offsets.to_numpy(),
         shard["cut"].to_numpy(zero_copy_only=False),
     )
+    # A small file may be merged away, and neither Windows nor NFS lets a mapping outlive its file.
+    return Block(*map(np.copy, block)) if block.vectors.nbytes < SMALL_BYTES else block
