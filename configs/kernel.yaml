@@ -5,7 +5,7 @@ model:
   init_args:
     encoder: auto  # all-mpnet-base-v2 for English, a multilingual one otherwise
     use_source: true
-    use_time: false
+    use_time: null  # only once posts with times are added to a pool
 data:
   class_path: PHEME  # --data.target names the event, germanwings-crash by default
 active:

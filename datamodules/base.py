@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
 import torch
 from pytorch_lightning import LightningDataModule
 from pytorch_lightning.utilities import rank_zero_warn
@@ -19,8 +20,8 @@ from pytorch_lightning.utilities.parsing import collect_init_args
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from datamodules.batches import UNLABELLED, Batches, Column, Features, Share
-from datamodules.columns import joined
+from datamodules.batches import UNLABELLED, Batches, Column, Features, Share, time_column
+from datamodules.columns import Lot, joined, with_lot
 from datamodules.errors import require
 from datamodules.features.extraction import Extractor
 from datamodules.features.reader import Reader
@@ -29,9 +30,10 @@ from datamodules.posts import Corpus, digest, letters
 from datamodules.randomness import derive_seed, global_seed
 from datamodules.ranks import Ranks
 from datamodules.splits import TEST, VALIDATION, Split, SplitName, place_in_order, split_posts
-from datamodules.tables.times import parse_times
+from datamodules.tables.times import parse_times, read_times
 
 PLAIN_TEXT = Reader()
+REPACK_EVERY = 1024
 
 
 class PostsDataModule(LightningDataModule, ABC):
@@ -64,6 +66,8 @@ class PostsDataModule(LightningDataModule, ABC):
     """The labels that the dataloaders give, by id."""
     split: Split
     domains: list[str]
+    is_live = False
+    """Whether posts with times have joined since the first label. Batches then have ``time``, which a post may lack."""
 
     def __init__(self, target: str, split: SplitName = "random", test: float = 0.2, validation: float = 0.0) -> None:
         super().__init__()
@@ -196,7 +200,8 @@ class PostsDataModule(LightningDataModule, ABC):
         self._taught = [id_ for id_ in self.split.pool if id_ in self.labels]
         self._divided, self._is_own_split = (with_source, self.seed), draw
         self._name = repr(self.digests) if self.is_labelled else uuid.uuid4()
-        self._prepared: tuple[object, list[tuple[int, Mapping[str, Column]]]] = (None, [])
+        self._prepared: tuple[object, list[Lot]] = (None, [])
+        self.is_live, self._times = False, time_column([])
         self.columns: Mapping[str, Column] = {}
 
     def extend(self, posts: pd.DataFrame) -> None:
@@ -206,6 +211,8 @@ class PostsDataModule(LightningDataModule, ABC):
             self._rows[id_] = len(self._rows)
             bisect.insort(pool, id_, key=partial(place_in_order, self.seed))
         self.posts = pd.concat([self.posts, posts[["text", "time"]].assign(domain=self.target)])
+        if len(self.posts) % REPACK_EVERY < len(posts):  # each addition leaves a chunk, and they slow every later one
+            self.posts = pa.Table.from_pandas(self.posts).combine_chunks().to_pandas()
         self._domain = torch.cat([self._domain, torch.full((len(posts),), self.domains.index(self.target))])
         self.split, self._name = replace(self.split, pool=pool), uuid.uuid4()
 
@@ -224,6 +231,10 @@ class PostsDataModule(LightningDataModule, ABC):
         """Return the target posts' times in seconds, by id."""
         return parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])
 
+    def known_times(self, ids: Sequence[str]) -> Tensor:
+        """Return these posts' ``[N]`` times in seconds, with ``NO_TIME`` for any that is missing or unclear."""
+        return self._all_times()[self._rows_of(ids)]
+
     def featurize(self, reader: Reader, device: torch.device) -> Features:
         """Give every post the features that the reader names, as its ``observe`` reads them."""
         features = self._extract(reader, device, 0)
@@ -237,7 +248,7 @@ class PostsDataModule(LightningDataModule, ABC):
             size, columns = len(self.posts) - done, self._extract(reader, device, done).columns
             columns = {**columns, "label": torch.full((size,), UNLABELLED), "domain": self._domain[done:]}
             posts = Batches(columns, torch.arange(size), reader.scoring_batch_size)
-            parts = [*parts, (size, reader.columns_for(posts, device))]
+            parts = with_lot(parts, (size, reader.columns_for(posts, device)))
             self.columns, self._prepared = joined(parts), (reader.version, parts)
 
     @property
@@ -250,7 +261,8 @@ class PostsDataModule(LightningDataModule, ABC):
         rows, label = self._rows_of(ids), torch.full((len(self.posts),), UNLABELLED)
         if labels is not None:
             label[rows] = self.class_indices([labels[id_] for id_ in ids])
-        return Batches({**self.columns, "label": label, "domain": self._domain}, rows, size)
+        times = {"time": self._all_times()} if self.is_live else {}
+        return Batches({**self.columns, **times, "label": label, "domain": self._domain}, rows, size)
 
     def training_batches(self, reader: Reader, ids: Sequence[str], unlabelled: Sequence[str]) -> Batches:
         """Return this rank's part of shuffled batches of the posts ``ids``, topped up with ``unlabelled`` ones."""
@@ -286,10 +298,20 @@ class PostsDataModule(LightningDataModule, ABC):
     def _extract(self, reader: Reader, device: torch.device, first: int) -> Features:
         texts = self.posts["text"].iloc[first:].tolist()
         columns, notes = self.extractor(reader, texts, device, self.ranks, None if first else self._name)
-        if reader.uses_time:
+        if reader.uses_time and self.is_live:
+            columns = {**columns, "time": self._all_times()[first:]}
+        elif reader.uses_time:
             seconds = self.times().reindex(self.posts.index[first:], fill_value=0)
             columns = {**columns, "time": torch.tensor(seconds.to_numpy()).long()}
         return Features(columns, notes)
+
+    def _all_times(self) -> Tensor:
+        if (done := len(self._times)) < len(self.posts):
+            seconds, fault = read_times(self.posts["time"].iloc[done:])
+            if fault and done:  # the earlier posts may show whether the day or the month comes first
+                seconds = read_times(self.posts["time"])[0].iloc[done:]
+            self._times = torch.cat([self._times, time_column(seconds.to_numpy())])
+        return self._times
 
     def _rows_of(self, ids: Sequence[str]) -> Tensor:
         return torch.tensor([self._rows[id_] for id_ in ids], dtype=torch.long)

@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 UNLABELLED = -1
+NO_TIME = -(2**62)
+"""In a column of times, a post that has none."""
 
 Batch = dict[str, Any]
 """Each feature by its name, with ``label`` ``[B]`` (class indices or ``UNLABELLED``) and ``domain`` ``[B]``."""
@@ -61,6 +63,11 @@ class Featurizer(Protocol):
     """Turns texts into features. Equal featurizers give equal features, so runs can share their work."""
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features: ...
+
+
+def time_column(seconds: Sequence[float] | np.ndarray) -> Tensor:
+    """Return ``[N]`` whole seconds, with ``NO_TIME`` for NaN."""
+    return torch.tensor(seconds, dtype=torch.float64).nan_to_num(NO_TIME).long()
 
 
 class Share(NamedTuple):

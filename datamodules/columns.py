@@ -10,6 +10,8 @@ from torch import Tensor
 from datamodules.batches import Column, Ragged
 
 SAMPLE, CHUNK = 256, 1024
+Lot = tuple[int, Mapping[str, Column]]
+"""A number of posts, and their columns."""
 
 
 class Sequences:
@@ -89,8 +91,35 @@ class Joined:
         return _together(pieces)[back]
 
 
-def joined(lots: Sequence[tuple[int, Mapping[str, Column]]]) -> Mapping[str, Column]:
-    """Return the columns of several lots of posts, each given with its size, as if they were of one."""
+def with_lot(lots: Sequence[Lot], new: Lot) -> list[Lot]:
+    """Add a lot, and merge the last ones while they are of like size, so that N posts are in at most log N lots."""
+    lots = [*lots, new]
+    while len(lots) > 1 and lots[-2][0] <= 2 * lots[-1][0]:
+        sizes, (first, second) = zip(*lots[-2:], strict=True)
+        lots[-2:] = [(sum(sizes), {name: _merged(first[name], second[name], sizes) for name in first})]
+    return lots
+
+
+def _merged(first: Any, second: Any, sizes: Sequence[int]) -> Any:
+    """Return two columns as one. Sequences stay where they lie, since they may be larger than memory."""
+    match first, second:
+        case Tensor(), Tensor():
+            return _together([first, second])
+        case Sequences(), Sequences():
+            blocks, places = [*first.blocks, *second.blocks], np.concatenate([first.places, second.places])
+            places[sizes[0] :, 0] += len(first.blocks)
+            return Sequences(blocks, places)
+        case Pooled(), Pooled():
+            return Pooled([_merged(*pair, sizes) for pair in zip(first.layers, second.layers, strict=True)])
+        case Packed(), Packed():
+            return Packed(Ragged(_together([first.values, second.values]), _together([first.lengths, second.lengths])))
+        case Strings(), Strings():
+            return Strings([*first.texts, *second.texts])
+    return Joined([first, second], sizes)
+
+
+def joined(lots: Sequence[Lot]) -> Mapping[str, Column]:
+    """Return the columns of several lots of posts as if they were of one."""
     sizes, columns = zip(*lots, strict=True)
     return (
         columns[0] if len(lots) == 1 else {name: Joined([own[name] for own in columns], sizes) for name in columns[0]}

@@ -53,6 +53,8 @@ class PostClassifier(LightningModule, Reader, ABC):
     """Whether its probabilities are fitted to scores that never saw their labels."""
     threshold: float | None = None
     """The probability from which a post counts as misinformation. With None the likeliest class is taken."""
+    takes_times = False
+    """Whether it was fitted on a live pool's times. Its batches then need ``time``, which a post may lack."""
 
     task: Task
     is_pretrained = False
@@ -206,6 +208,10 @@ class PostClassifier(LightningModule, Reader, ABC):
 
     def covariance(self, batch: Batch) -> Tensor | None:
         """Return its scores' posterior covariance ``[B, B]``, where a label's noise is 1, if it has a posterior."""
+        return None
+
+    def held_out(self, labelled: Batches) -> Tensor | None:
+        """Return the posts' probabilities ``[N, C]``, each from the other labels alone, if it can give those."""
         return None
 
     def describe_members(self) -> tuple[dict[str, float], str]:

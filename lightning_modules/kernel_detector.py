@@ -1,6 +1,7 @@
 """A closed-form detector on cached features."""
 
-from collections.abc import Mapping, Sequence, Set
+import copy
+from collections.abc import Mapping, MutableMapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -39,7 +40,7 @@ class KernelDetector(ClosedForm):
         depths: The layers whose means are compared, as shares of the encoder's depth.
         width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
         use_source: Whether other labelled events serve as a prior.
-        use_time: Whether posts close in time count as alike. It fades out beyond the labelled period.
+        use_time: Whether posts close in time count as alike. With null they do once posts with times are added.
         max_support: Past this many labels the fit turns to a low-rank form.
         neighbours: How many of its nearest pool posts describe a post along with itself. With 0, none do.
         pieces: A longer text is read in up to this many pieces. With 1 it is cut.
@@ -61,7 +62,7 @@ class KernelDetector(ClosedForm):
         depths: Sequence[float] = DEPTHS,
         width: int = 256,
         use_source: bool = True,
-        use_time: bool = False,
+        use_time: bool | None = None,
         max_support: int = 2048,
         neighbours: int = NEIGHBOURS,
         pieces: int = 4,
@@ -79,7 +80,7 @@ class KernelDetector(ClosedForm):
             self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
             self.exact_settings = self.encoder.exact_settings
         self.uses_source = self.starts_from_source = use_source
-        self.uses_time = use_time
+        self.uses_time, self._is_live = bool(use_time), False
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -97,14 +98,23 @@ class KernelDetector(ClosedForm):
         self.ridge = KernelRidge(classes, settings["max_support"], **shared)
         self.flagging = Threshold() if settings["adapt_to_rarity"] else None
         self.source = _SourcePrior(views, width, classes) if len(task.domains) > 1 else None
-        self.timeline = Timeline() if self.uses_time else None
-        self.timed_ridge = KernelRidge(classes, settings["max_support"], True, **shared) if self.uses_time else None
+        may_use_time = settings["use_time"] is not False
+        self.timeline = Timeline() if may_use_time else None
+        self.timed_ridge = KernelRidge(classes, settings["max_support"], True, **shared) if may_use_time else None
+
+    def setup(self, stage: str) -> None:
+        super().setup(stage)
+        self._is_live = getattr(getattr(self.trainer, "datamodule", None), "is_live", False)
+
+    @property
+    def takes_times(self) -> bool:  # type: ignore[override]
+        return bool(self.timeline and self.timeline.is_live)
 
     def observe(self, target: Batches, source: Batches) -> None:
         self.standardise.fit(batch["pooled"] for batch in target)
         self.axes.fit(self.standardise(batch["pooled"]) for batch in self.on_device(target))
         self.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
-        if self.timeline:
+        if self.timeline and self.uses_time:
             self.timeline.fit(torch.cat([batch["time"] for batch in self.on_device(target)]))
         if self.source:
             rows = source.rows[torch.randperm(len(source.rows))[:MAX_SOURCE_POSTS]]
@@ -128,7 +138,7 @@ class KernelDetector(ClosedForm):
 
     def reset(self) -> None:
         """Forget the target's labels, so that the source alone scores."""
-        for part in filter(None, (self.ridge, self.timed_ridge, self.flagging)):
+        for part in filter(None, (self.ridge, self.timed_ridge, self.timeline, self.flagging)):
             part.forget()
         if self.source:  # its classes' shares are the best guess at the target's
             self.ridge.calibration.intercepts.copy_(self.source.ridge.calibration.intercepts)
@@ -138,14 +148,14 @@ class KernelDetector(ClosedForm):
         held_out = self.ridge.fit(points, batch["label"], self.tfidf)
         if self.flagging:
             self.flagging.fit(held_out, batch["label"].cpu(), self.task.positive_index)
-        if self.timeline and self.timed_ridge:
-            self.timeline.mark_labelled(batch["time"])
-            self.timed_ridge.fit(points, batch["label"], self.tfidf)
+        if self.timeline and self.timed_ridge and "time" in batch:
+            self.timeline.mark_labelled(batch["time"], self._is_live)
+            self.timed_ridge.fit(self._points(batch), batch["label"], self.tfidf)
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         points = self._points(batch)
         logits = self.ridge(points, self.tfidf)
-        if self.timeline and self.timed_ridge and len(self.timed_ridge.weights):
+        if self.timeline and self.timed_ridge and len(self.timed_ridge.weights) and "time" in batch:
             logits = logits.lerp(self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None])
         signals = {"probabilities": logits.softmax(dim=1), "embeddings": points.vectors.flatten(1)}
         if "samples" in needs:
@@ -167,14 +177,32 @@ class KernelDetector(ClosedForm):
         return super().decide(probabilities).masked_fill(likeliest == positive, positive)
 
     def covariance(self, batch: Batch) -> Tensor:
-        return (self.timed_ridge or self.ridge).covariance(self._points(batch), self.tfidf)
+        ridge = self.timed_ridge if self.timed_ridge and (self.uses_time or self.takes_times) else self.ridge
+        return ridge.covariance(self._points(batch), self.tfidf)
+
+    def held_out(self, labelled: Batches) -> Tensor:
+        [batch] = self.on_device(labelled.in_order(len(labelled.rows)))
+        ridge, points = self.ridge, self._points(batch)
+        if self.timed_ridge and "time" in batch:  # each post has labels on both sides of it, as in a backlog
+            (timeline := Timeline().to(self.device)).fit(batch["time"])
+            ridge, points = self.timed_ridge, points._replace(ranks=timeline(batch["time"]))
+        return copy.deepcopy(ridge).fit(points, batch["label"], self.tfidf)
 
     def likeness(self, some: Batch, others: Batch) -> Tensor:
         """Return how alike the posts of two batches are, ``[A, B]``."""
         return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
 
+    def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *others: Any) -> None:
+        # Before run folder format 5, only a model that was told to use time had these layers.
+        if self.timeline and self.timed_ridge and not self.uses_time and f"{prefix}timeline.knots" not in state:
+            for name, part in (("timeline", self.timeline), ("timed_ridge", self.timed_ridge)):
+                part.forget()
+                state.update(part.state_dict(prefix=f"{prefix}{name}."))
+        super()._load_from_state_dict(state, prefix, *others)
+
     def _points(self, batch: Batch) -> Points:
-        ranks = self.timeline(batch["time"]) if self.timeline else torch.zeros_like(batch["prior"][:, 0])
+        untimed = torch.zeros_like(batch["prior"][:, 0])
+        ranks = self.timeline(batch["time"]) if self.timeline and "time" in batch else untimed
         return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks, batch["context"].float())
 
     def _own_points(self, batch: Batch) -> Points:

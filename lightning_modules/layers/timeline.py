@@ -1,36 +1,60 @@
 """Where a post falls in its event's course."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from datamodules.batches import NO_TIME
+from lightning_modules.layers.buffers import Resizing
+from lightning_modules.layers.kernel import TIME_SCALE
 
 KNOTS = 257
+LIVE_TIME_SCALE = 0.8
+"""Newer posts have labels on one side alone, so they must draw on more of the past than a backlog's do."""
 
 
-class Timeline(nn.Module):
-    """Maps ``[B]`` times in whole seconds to ranks from 0 to 1 among the pool's."""
+class Timeline(Resizing):
+    """Maps ``[B]`` times in whole seconds to ranks, which no stray time can stretch.
+
+    A backlog's ranks are among the pool. A live pool keeps growing, so its ranks are among the labelled posts: a
+    newer post counts as the latest of those, and one with no time as the earliest.
+    """
 
     knots: Tensor
     labelled_period: Tensor
     typical_gap: Tensor
+    live_knots: Tensor
+    optional = ("live_knots",)
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__(live_knots=torch.zeros(0, dtype=torch.long))
         self.register_buffer("knots", torch.zeros(KNOTS, dtype=torch.long))
         self.register_buffer("labelled_period", torch.zeros(2, dtype=torch.long))
         self.register_buffer("typical_gap", torch.ones(()))
 
+    @property
+    def is_live(self) -> bool:
+        return len(self.live_knots) > 0
+
     def fit(self, pool: Tensor) -> None:
         self.knots.copy_(pool.sort().values[torch.arange(KNOTS) * (len(pool) - 1) // (KNOTS - 1)])
 
-    def mark_labelled(self, times: Tensor) -> None:
+    def mark_labelled(self, times: Tensor, is_live: bool) -> None:
+        self.live_knots = times.sort().values if is_live else times[:0]
         times = times.unique()
         self.labelled_period.copy_(times[[0, -1]])
         self.typical_gap.fill_(times.diff().median() if len(times) > 1 else 1.0)
 
     def trust(self, times: Tensor) -> Tensor:
-        """Return ``[B]`` weights that are 1 in the labelled period, and fade within a few typical gaps outside it."""
+        """Return how far each post's time counts, ``[B]`` from 0 to 1.
+
+        In a backlog that is 1 in the labelled period, and fades within a few typical gaps outside it. In a live pool
+        the latest labels are the best guide to what follows, so it is 1 for every post that has a time.
+        """
+        if self.is_live:
+            return (times != NO_TIME).float()
         outside = (times - times.clamp(*self.labelled_period)).abs()
         return (-outside / self.typical_gap).exp()
 
     def forward(self, times: Tensor) -> Tensor:
-        return torch.searchsorted(self.knots, times.contiguous()).float() / KNOTS
+        knots, span = (self.live_knots, TIME_SCALE / LIVE_TIME_SCALE) if self.is_live else (self.knots, 1)
+        return span * torch.searchsorted(knots, times.contiguous()).float() / len(knots)

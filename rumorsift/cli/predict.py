@@ -59,6 +59,8 @@ def predict(arguments: list[str]) -> None:
     write_table(options.output, header, rows, for_excel=is_from_excel(Path(options.input[0]).expanduser()))
     for note in (*(f"Read {about}" for about in file.formats[:5]), *file.notes.sentences()):
         console.say(console.one_line(note))
+    if detector.model.takes_times and "time" not in file.columns.places:
+        console.say("The model also reads times, but these posts have none, so they are scored by their text alone.")
     if empty := counts.pop(None, 0):
         console.say(f"{empty:,} rows have no text, and so no score.")
     shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))

@@ -15,7 +15,7 @@ from datamodules.reading.notes import Notes
 from datamodules.reading.sources import Reading, Tables
 from datamodules.reading.summary import about_table
 from datamodules.tables.sheet import Place, as_text, in_words
-from datamodules.tables.times import TimeError, parse_times, settle_order
+from datamodules.tables.times import TimeError, parse_times, read_times, settle_order
 from datamodules.tables.workbooks import SUFFIXES as WORKBOOKS
 from rumorsift.learner.detector import CHUNK, Detector
 
@@ -73,17 +73,18 @@ def _chunks(posts: Iterable[Post], ranks: Ranks) -> Iterator[list[Post]]:
 
 def scored_rows(detector: Detector, file: PostsFile, ranks: Ranks) -> Iterator[list[Any]]:
     """Yield each row with its scores. Every rank reads the whole file, and scores its own part of each chunk."""
-    orders = None
-    if detector.model.uses_time:
-        require("time" in file.columns.places, f"This model reads times, but {file.name} has none: give --data.time")
+    model, has_times, orders = detector.model, "time" in file.columns.places, None
+    if has_times if model.takes_times else model.uses_time:
+        require(has_times, f"This model reads times, but {file.name} has none: give --data.time")
         orders = settle_order(post.time for post in file if post.text)
 
     def own_scores(chunk: list[Post]) -> dict[int, list[Any]]:
         own = {at: post for at, post in enumerate(chunk) if post.text and at % ranks.size == ranks.rank}
         seconds = None
         if orders and own:
+            times = pd.Series({post.place: post.time for post in own.values()})
             try:
-                seconds = parse_times(pd.Series({post.place: post.time for post in own.values()}), orders).tolist()
+                seconds = (read_times(times, orders)[0] if model.takes_times else parse_times(times, orders)).tolist()
             except TimeError as error:
                 raise InputError(f"{file.name}, {in_words(error.post)}: the post {error.fault}") from error
         scores = detector.score([post.text for post in own.values()], seconds)

@@ -149,7 +149,11 @@ def describe(parser: LightningArgumentParser, config: Namespace) -> Description:
         text = parser.dump(config, "json", skip_unset=False, skip_default=only_changed, skip_validation=True)
         return shortened({key: value for key, value in json.loads(text).items() if key not in ("run_dir", "ckpt_path")})
 
-    return Description(dumped(only_changed=False), dumped(only_changed=True))
+    changed = dumped(only_changed=True)
+    # It was the default, so earlier configs spell it out, and must still lead to their folders.
+    if (own := changed.get("model", {}).get("init_args", {})).get("use_time") is False:
+        del own["use_time"]
+    return Description(dumped(only_changed=False), changed)
 
 
 def read_yaml(path: Path) -> Any:

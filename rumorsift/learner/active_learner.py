@@ -12,15 +12,19 @@ from pandas.api.types import is_list_like
 from pytorch_lightning import Callback, Trainer
 
 from datamodules.base import PostsDataModule
+from datamodules.batches import NO_TIME
 from datamodules.corpora.table import Source
+from datamodules.duplicates import wording_key
 from datamodules.errors import InputError, require
 from datamodules.labels import find_class
 from datamodules.randomness import derive_seed
+from datamodules.tables.times import as_iso, read_times
 from lightning_modules import PostClassifier
 from lightning_modules.fitting import interruptible, quiet
 from rumorsift import console
 from rumorsift.energy import Energy
 from rumorsift.learner.detector import Detector
+from rumorsift.learner.doubts import find_doubts
 from rumorsift.learner.estimates import in_words
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
@@ -142,8 +146,15 @@ class ActiveLearner(LearnerState):
         return pd.DataFrame(list(scores.values()), pd.Index(scores, "str", name="id"), score_columns(classes))
 
     def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
-        """Return ``predicted`` and ``p_<class>`` for other texts, as ``Detector.predict`` does."""
-        return self._current_detector().predict(texts, times)
+        """Return ``predicted`` and ``p_<class>`` for other texts, as ``Detector.predict`` does.
+
+        In a live pool, a text that the pool holds has its post's time unless it is given another.
+        """
+        detector = self._current_detector()
+        if detector.model.takes_times and not isinstance(texts, str | pd.DataFrame):
+            texts = texts if isinstance(texts, pd.Series) else list(texts)
+            times = self._with_pool_times(list(texts), times)
+        return detector.predict(texts, times)
 
     def embed(self, texts: Iterable[str], times: Iterable[str] | None = None) -> np.ndarray:
         """Return the model's vectors for these texts, ``[N, D]``."""
@@ -167,6 +178,22 @@ class ActiveLearner(LearnerState):
     def settled(self) -> bool:
         """Return whether the stopping rule is met."""
         return self._refit() and bool(self.questions.settled())
+
+    def doubts(self, count: int = 20, who: str | None = None) -> pd.DataFrame:
+        """Return the labels that the model most doubts by id: ``text``, ``label``, ``predicted`` and ``probability``.
+
+        Each is judged by all the other labels. Teaching a post again, to confirm or to change its label, takes it off
+        the list. With ``who``, the list has that person's labels alone.
+        """
+        require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 label or more, not {count!r}")
+        with self.folder.locked(), quiet():
+            self.catch_up()
+            if self.questions.has_two_classes:  # under its last Trainer, the fitted model still serves predict
+                last = self._fitted_by
+                self._start_under(last if last and self.model.trainer is last else self.new_trainer())
+            found = find_doubts(self, count, who)
+            texts = self.ledger.posts.as_table(found.index.tolist())[["text"]]
+            return pd.concat([texts, found.set_axis(texts.index)], axis=1)
 
     def pick_first(self, count: int, trainer: Callable[[], Trainer] | None) -> None:
         """Choose posts while none has a label.
@@ -227,6 +254,15 @@ class ActiveLearner(LearnerState):
         if not self._detector or self._detector[0] != rounds or is_taken:
             self._detector, self._fitted_by = (rounds, Detector.load(self.folder.path)), None
         return self._detector[1]
+
+    def _with_pool_times(self, texts: list[str], times: Iterable[str] | None) -> list[str]:
+        """Return the times in ISO 8601. Where one is missing or unclear, it is that of the pool's post, if any."""
+        written = pd.Series([""] * len(texts) if times is None else list(times), dtype="str").fillna("")
+        require(len(written) == len(texts), "Give a time for each text, or none")
+        wordings = pd.Series([wording_key(str(text)) for text in texts], dtype="str")
+        posts = [post for post in self.ledger.posts.find("wording", wordings) if post.id in self.questions.members]
+        known = pd.Series(self.data.known_times([post.id for post in posts]).numpy(), [post.wording for post in posts])
+        return as_iso(read_times(written)[0].fillna(wordings.map(known[known != NO_TIME].to_dict()))).tolist()
 
     def _start_under(self, trainer: Trainer) -> None:
         self.start(trainer)

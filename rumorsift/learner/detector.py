@@ -10,12 +10,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from datamodules.batches import UNLABELLED, Batches, Column
+from datamodules.batches import UNLABELLED, Batches, Column, time_column
 from datamodules.errors import require
 from datamodules.features.extraction import Extractor
 from datamodules.randomness import reseed
 from datamodules.ranks import Ranks
-from datamodules.tables.times import parse_times
+from datamodules.tables.times import parse_times, read_times
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
 from lightning_modules.stacking import OtherVersionError
@@ -68,7 +68,8 @@ class Detector:
     def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
         """Return a row for each text, with the columns ``predicted`` and ``p_<class>``, under a Series' index.
 
-        A model that was trained with ``use_time`` needs the posts' ``times`` too.
+        A model that was trained with ``use_time`` needs the posts' ``times`` too. That of a live pool takes any that
+        there are, and scores a post with no readable time by its text alone.
         """
         scores = self.score(*self._checked(texts, times))
         return scores.set_axis(texts.index) if isinstance(texts, pd.Series) else scores
@@ -91,11 +92,12 @@ class Detector:
         texts = list(texts)
         for row, text in enumerate(texts):
             require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
-        if not (self.model.uses_time and texts):
+        model = self.model
+        if not (texts and (times is not None if model.takes_times else model.uses_time)):
             return texts, None
         written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
         require(len(written) == len(texts), "This model needs a time for each text")
-        return texts, parse_times(written).tolist()
+        return texts, (read_times(written)[0] if model.takes_times else parse_times(written)).tolist()
 
     def _signal(self, name: str, texts: Sequence[str], seconds: Sequence[float] | None) -> Tensor:
         chunks = [slice(start, start + CHUNK) for start in range(0, len(texts), CHUNK)]
@@ -111,7 +113,7 @@ class Detector:
             **self._extractor(model, texts, model.device, Ranks()).columns,
         }
         if seconds:
-            columns["time"] = torch.tensor(seconds, dtype=torch.float64).long()
+            columns["time"] = time_column(seconds)
         posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
         return Batches(model.prepare(posts), posts.rows, posts.size)
 

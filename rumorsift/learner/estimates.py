@@ -6,6 +6,7 @@ model's confidence can be believed, and that is applied to the confidence that i
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,6 +95,29 @@ def is_informative(found: Mapping[str, Any]) -> bool:
 
 def in_words(figures: Mapping[str, Any]) -> str:
     """Say what a round's figures tell of the posts that have no label. Only the intervals are given."""
+    words = _about_the_pool(figures)
+    return f"{_about_recent(figures['recent'])} {words}" if figures.get("estimate") and "recent" in figures else words
+
+
+def _about_recent(figures: Mapping[str, Any]) -> str:
+    found, checks = figures["estimate"], figures["checks"]
+    words = f"No estimate for the recent posts yet: it needs {MIN_CHECKS} random checks of them, and has {checks}."
+    if found:
+        words = f"Of {figures['unlabelled']:,} recent posts with no label, {_shown(found, 'accuracy', '.0%')} are "
+        words += "sorted correctly"
+        if "recall" in found:
+            words += f", and {_shown(found, 'recall', '.0%')} of their misinformation is flagged"
+        words += f" ({checks} random checks, {LEVEL:.0%} intervals)."
+    if left_out := figures["left_out"]:
+        words += f" No estimate covers the newest {left_out:,}, which need labels first."
+    return f"{words} In the whole pool:"
+
+
+def _shown(found: Mapping[str, list[float]], name: str, form: str) -> str:
+    return " to ".join(format(value, form) for value in found[name][1:])
+
+
+def _about_the_pool(figures: Mapping[str, Any]) -> str:
     checks, found = figures.get("checks", 0), figures.get("estimate")
     if found is not None and "unlabelled" not in figures:
         return (
@@ -105,10 +129,7 @@ def in_words(figures: Mapping[str, Any]) -> str:
         return "These scores are unchecked: they come from the source, until two classes have a label here."
     if not found:
         return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
-
-    def shown(name: str, form: str) -> str:
-        return " to ".join(format(value, form) for value in found[name][1:])
-
+    shown = partial(_shown, found)
     if not is_informative(found):
         return (
             f"Too little is known to say how much misinformation the model misses: fewer than {MIN_FOUND} of the "

@@ -8,6 +8,7 @@ from datamodules.corpora import Table
 from datamodules.duplicates import links_of, wording_key, wording_stem
 from datamodules.errors import require
 from datamodules.labels import find_class
+from datamodules.tables.times import read_times
 from rumorsift.learner.classes import reconciled_task
 from rumorsift.learner.format_2 import recover_texts
 from rumorsift.learner.matching import Matching
@@ -178,8 +179,12 @@ class Intake:
         new = self._posts[[wording not in known for wording in self._posts["wording"].tolist()]]
         taken, arrival = self._by_id(new.index), 0
         if is_late := len(new) and any(answer.label for answer in self._answers.values()):
-            arrival, ids = self.stored.last_arrival()
-            arrival += not arrival or (len(ids) >= SMALL_ARRIVAL and not labels_wanted(ids, self._answers))
+            arrival, size, answered = self.stored.last_arrival()
+            given = [self._answers[id_].label for id_ in answered if id_ in self._answers]
+            arrival += not arrival or (size >= SMALL_ARRIVAL and not labels_wanted(size, given))
+            if not self.ledger.is_live and read_times(new["time"])[0].notna().any():
+                self.ledger.is_live = True
+                self.notes.append("The new posts have times, which now count too, unless model.use_time is false.")
         posts = [
             Post(f"{id_}#{wording}" if id_ in taken else id_, wording, arrival, text, time, domain)
             for id_, wording, text, time, domain in new[["wording", "text", "time", "domain"]].itertuples()

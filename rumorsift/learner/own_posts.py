@@ -24,6 +24,7 @@ class Update(NamedTuple):
     mark: Mark
     posts: pd.DataFrame
     is_whole: bool
+    is_live: bool
 
 
 class OwnPosts:
@@ -46,13 +47,13 @@ class OwnPosts:
                 return None
             posts = self._between(ledger, old.posts, mark)
             if posts["domain"].eq(task.target).all() and not self._meets_held_out(posts):
-                return Update(mark, posts, is_whole=False)
+                return Update(mark, posts, is_whole=False, is_live=ledger.is_live)
         posts, labels = self._between(ledger, 0, mark), ledger.labels()
         posts = posts.assign(label=[labels.get(id_, "") for id_ in posts.index.tolist()], split="")
         posts = posts[posts["domain"].eq(task.target) | posts["label"].ne("")]
         if self.with_source and (source := ledger.source):
             posts = pd.concat([posts, source.as_posts(task.classes, task.positive)])
-        return Update(mark, posts, is_whole=True)
+        return Update(mark, posts, is_whole=True, is_live=ledger.is_live)
 
     def apply(self, update: Update) -> None:
         table, task, posts = self.table, update.mark.task, update.posts
@@ -63,7 +64,7 @@ class OwnPosts:
             table.divide(posts.sort_index(), self.with_source, draw=False)
         elif len(posts):
             table.extend(posts)
-        self.mark, self._split = update.mark, table.split
+        self.mark, self._split, table.is_live = update.mark, table.split, update.is_live
 
     def _meets_held_out(self, posts: pd.DataFrame) -> bool:
         """Return whether any of these has the wording or the id of a test or validation post."""

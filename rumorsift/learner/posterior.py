@@ -5,11 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from datamodules.batches import Ragged
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from datamodules.links import without_links
-from lightning_modules.layers.kernel import BIAS, wording_kernel
-from lightning_modules.layers.ridge import RIDGE
-from lightning_modules.layers.scaling import TfIdf
+from lightning_modules.layers.kernel import BIAS, Points, wording_kernel
+from lightning_modules.layers.ridge import RIDGE, KernelRidge
+from lightning_modules.layers.scaling import Standardise, TfIdf
 from strategies.geometry import squared_distances
 
 
@@ -22,10 +23,19 @@ def embedding_likeness(embeddings: Tensor) -> Tensor:
 
 def wording_likeness(texts: Sequence[str]) -> Tensor:
     """Return the ``[N, N]`` cosines of the texts' n-grams."""
-    column = Ngrams()([without_links(text) for text in texts], torch.device("cpu")).columns["ngrams"]
-    ngrams, tfidf = column[torch.arange(len(texts))], TfIdf(BUCKETS)
-    tfidf.fit([ngrams])  # type: ignore[list-item]
-    return wording_kernel(ngrams, ngrams, tfidf)  # type: ignore[arg-type]
+    ngrams, tfidf = _wording(texts)
+    return wording_kernel(ngrams, ngrams, tfidf)
+
+
+def held_out(texts: Sequence[str], pooled: Tensor, labels: Tensor, classes: int) -> Tensor:
+    """Return each post's probabilities ``[N, C]`` from the other ``[N]`` labels alone.
+
+    ``pooled`` is ``[N, V, D]``, from a frozen encoder, and V may be 0. A fitted model's own vectors know the labels.
+    """
+    (ngrams, tfidf), standardise = _wording(texts), Standardise(*pooled.shape[1:])
+    standardise.fit([pooled])
+    points = Points.of_text(standardise(pooled.float()), ngrams, classes)
+    return KernelRidge(classes, ridge=RIDGE, stretches=True).fit(points, labels, tfidf)
 
 
 def conditioned(likeness: Tensor, labelled: int) -> Tensor:
@@ -34,3 +44,11 @@ def conditioned(likeness: Tensor, labelled: int) -> Tensor:
     cross = prior[:labelled, labelled:]
     removed = cross.T @ torch.linalg.solve(prior[:labelled, :labelled] + torch.eye(labelled), cross)
     return (prior[labelled:, labelled:] - removed).float()
+
+
+def _wording(texts: Sequence[str]) -> tuple[Ragged, TfIdf]:
+    column = Ngrams()([without_links(text) for text in texts], torch.device("cpu")).columns["ngrams"]
+    ngrams, tfidf = column[torch.arange(len(texts))], TfIdf(BUCKETS)
+    assert isinstance(ngrams, Ragged)
+    tfidf.fit([ngrams])
+    return ngrams, tfidf

@@ -1,17 +1,21 @@
 """Which posts to ask about, and what came of asking. All of its state is in the ledger."""
 
+import bisect
 import math
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from datamodules.errors import require
-from rumorsift.learner.estimates import is_informative
+from datamodules.splits import place_in_order
+from rumorsift.learner.estimates import MIN_CHECKS, is_informative
 from rumorsift.store.ledger import Answer, Ledger, Pick
 
 # Posts that join later are vouched for once this many of them, or this share, are labelled.
 FRESH_LABELS, FRESH_SHARE = 30, 0.2
-FRESH_AUDIT = 0.5
+FRESH_AUDIT, LARGE_ARRIVAL = 0.5, 150
+"""An arrival this large needs random checks of its own. Smaller ones share those of the arrivals before them."""
 SOUGHT = "Search"
 """The ledger's strategy for a post that a person chose."""
 
@@ -54,11 +58,19 @@ class Questions:
     ) -> None:
         self.ledger, self.pool, self.classes, self.audit, self.settle = ledger, pool, classes, audit, settle
         self.members = set(pool)
-        arrival = ledger.posts.late_arrivals()
+        self._late = ledger.posts.late_arrivals()
         self.arrivals: dict[int, list[str]] = {}
         """The pool's ids by when they joined it, where 0 is from the start."""
         for id_ in pool:
-            self.arrivals.setdefault(arrival.get(id_, 0), []).append(id_)
+            self.arrivals.setdefault(self._late.get(id_, 0), []).append(id_)
+
+    def extend(self, pool: Sequence[str], classes: Sequence[str], arrivals: Mapping[str, int], seed: int) -> None:
+        """Go on with a larger pool, given each new post's arrival and the seed of the pool's order."""
+        self.pool, self.classes = pool, classes
+        self.members.update(arrivals)
+        self._late |= {id_: number for id_, number in arrivals.items() if number}
+        for id_, number in arrivals.items():
+            bisect.insort(self.arrivals.setdefault(number, []), id_, key=partial(place_in_order, seed))
 
     @property
     def answers(self) -> dict[str, Answer]:
@@ -85,26 +97,42 @@ class Questions:
 
     def fresh_labels_wanted(self) -> dict[int, int]:
         """Return, for each late arrival that is not yet vouched for, how many more of its posts need a label."""
-        answers = self.ledger.answers()
-        wanted = {number: labels_wanted(ids, answers) for number, ids in self.arrivals.items() if number}
+        given: dict[int, list[str | None]] = {number: [] for number in sorted(self.arrivals) if number}
+        for id_, answer in self.ledger.answers().items() if given else ():
+            if id_ in self._late and id_ in self.members:
+                given[self._late[id_]].append(answer.label)
+        wanted = {number: labels_wanted(len(self.arrivals[number]), own) for number, own in given.items()}
         return {number: count for number, count in wanted.items() if count}
 
     def settled(self) -> str | None:
         """Say so, if the stopping rule is met."""
+        if self.nearness()[0] < 1:
+            return None
         last = self.ledger.last_round() or {}
-        agreement, finds = last.get("agreement"), last.get("finds")
-        if self.settle is None or agreement is None or finds is None or not is_informative(last["estimate"]):
-            return None
-        if agreement < self.settle or finds > 1 - self.settle or self.fresh_labels_wanted():
-            return None
-        figures = f"agreement {agreement:.3f}, with active.settle at {self.settle:g}"
+        figures = f"agreement {last['agreement']:.3f}, with active.settle at {self.settle:g}"
         return f"the predictions have settled ({figures}), and asking now turns up little that was not flagged"
+
+    def nearness(self) -> tuple[float, str]:
+        """Return how near the stopping point is, from 0 to 1, and a sentence on what it still waits for.
+
+        The figure is the mean of how far each of the rule's conditions has come. It is 1 only when all are met.
+        """
+        last = self.ledger.last_round() or {}
+        if self.settle is None:
+            return 0.0, "There is no stopping point, since active.settle is not set."
+        if not (self.audit or last.get("estimate")):
+            return 0.0, "There is no stopping point without random checks, and active.audit is 0."
+        conditions = list(self._conditions(last, self.settle))
+        if not (unmet := [wish for progress, wish in conditions if progress < 1]):
+            return 1.0, "You can stop: the predictions have settled, and asking turns up little that was not flagged."
+        mean = sum(min(1, max(0, progress)) for progress, _ in conditions) / len(conditions)
+        return min(mean, 0.99), f"The stopping point waits for {unmet[0]}."
 
     def picks(self) -> list[str]:
         """Return the latest picks that have no answer yet."""
-        answers, askable = self.ledger.answers(), self._askable()
-        allowed = self.members if askable is self.pool else set(askable)
-        return [id_ for id_ in self.ledger.latest_picks() if id_ in allowed and id_ not in answers]
+        answers, late = self.ledger.answers(), self.fresh_labels_wanted()
+        waiting = (id_ for id_ in self.ledger.latest_picks() if id_ in self.members and id_ not in answers)
+        return [id_ for id_ in waiting if not late or self._late.get(id_) in late]
 
     def draw(self, count: int) -> list[str]:
         """Return random posts that have no answer."""
@@ -158,14 +186,32 @@ class Questions:
         unvouched = [id_ for number in late for id_ in self.arrivals[number]]
         return Plan(self.ledger.round_count(), entries, labels, unlabelled, slots, list(draws), unvouched)
 
+    def _conditions(self, last: Mapping[str, Any], settle: float) -> Iterator[tuple[float, str]]:
+        """Yield how far each condition of the stopping rule has come, where 1 or more is met, and what it asks for."""
+        if wanted := sum(self.fresh_labels_wanted().values()):
+            yield 0, f"{wanted:,} more {'label' if wanted == 1 else 'labels'} among the new posts"
+        elif "unlabelled" in last and last["labels"] + last["unlabelled"] != len(self.pool):
+            yield 0, "the model to score the new posts"
+        if (checks := last.get("checks", 0)) < MIN_CHECKS and not last.get("estimate"):
+            yield checks / MIN_CHECKS / 2, f"more random checks: it needs {MIN_CHECKS}, and has {checks}"
+        else:
+            yield 1 if is_informative(last["estimate"]) else 0.5, "more misinformation to turn up in the random checks"
+        if (agreement := last.get("agreement")) is None:
+            yield 0, "more answers on the same posts, to see whether the predictions still move"
+        else:
+            yield agreement / settle, "steadier predictions"
+        finds = math.inf if last.get("finds") is None else last["finds"]
+        yield (1 - settle) / finds if finds else 1, "the questions to stop turning up unflagged misinformation"
+
     @property
     def _check_share(self) -> float:
-        return FRESH_AUDIT if self.audit and self.fresh_labels_wanted() else self.audit
+        is_large = any(len(self.arrivals[number]) >= LARGE_ARRIVAL for number in self.fresh_labels_wanted())
+        return max(FRESH_AUDIT, self.audit) if self.audit and is_large else self.audit
 
-    def _askable(self) -> Sequence[str]:
+    def _askable(self) -> Iterable[str]:
         """Return the pool or, while posts that joined later need labels, those posts."""
         late = self.fresh_labels_wanted()
-        return [id_ for number in sorted(late, reverse=True) for id_ in self.arrivals[number]] if late else self.pool
+        return chain.from_iterable(self.arrivals[number] for number in reversed(late)) if late else self.pool
 
     def _waiting(self) -> Iterator[str]:
         answers = self.ledger.answers()
@@ -177,11 +223,10 @@ def has_two_classes(labels: Mapping[str, str]) -> bool:
     return len(set(labels.values())) > 1
 
 
-def labels_wanted(late: Sequence[str], answers: Mapping[str, Answer]) -> int:
-    """Return how many more labels these posts, which joined later, need before their scores are vouched for."""
-    given = [answers[id_].label for id_ in late if id_ in answers]
-    quota = min(FRESH_LABELS, math.ceil(FRESH_SHARE * len(late)))
-    return max(0, min(quota - len(given) + given.count(None), len(late) - len(given)))
+def labels_wanted(size: int, given: Sequence[str | None]) -> int:
+    """Return how many more labels a late arrival needs to be vouched for, given its posts' labels and skips."""
+    quota = min(FRESH_LABELS, math.ceil(FRESH_SHARE * size))
+    return max(0, min(quota - len(given) + given.count(None), size - len(given)))
 
 
 def _is_check(turn: int, share: float) -> bool:

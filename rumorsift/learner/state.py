@@ -82,7 +82,8 @@ class LearnerState:
     @property
     def basis(self) -> str:
         """A name for the posts and settings, where those may change under the same labels."""
-        return short_hash([self.identity.hash, repr(self._own.mark)]) if self._own else ""
+        time = [self.model.hparams.get("use_time")] if self.data.is_live else []  # where null and false differ
+        return short_hash([self.identity.hash, repr(self._own.mark), *time]) if self._own else ""
 
     @property
     def sizes(self) -> Sizes:
@@ -129,7 +130,11 @@ class LearnerState:
             own.apply(update)
         elif hasattr(self, "questions"):
             return
-        if not data.ranks.rank:
+        if data.ranks.rank:
+            return
+        if own and update and not update.is_whole:
+            self.questions.extend(data.split.pool, data.classes, update.posts["arrival"].map(int).to_dict(), data.seed)
+        else:
             audit = (0 if data.split.test else 0.2) if self.audit is None else self.audit
             self.questions = Questions(self.ledger, data.split.pool, data.classes, audit, self.settle)
 

@@ -37,7 +37,10 @@ class Identity:
     @classmethod
     def of(cls, resolved: Mapping[str, Any], changed: Mapping[str, Any], digests: Mapping[str, str]) -> Self:
         """Make one from nested settings: all of them, and those that are not defaults."""
-        return cls(_affecting_results(resolved), sorted(_affecting_results(changed)), dict(digests))
+        settings = _affecting_results(resolved)
+        if "model.use_time" in settings:  # null differs from false, which was the default, only in a live pool
+            settings["model.use_time"] = bool(settings["model.use_time"])
+        return cls(settings, sorted(_affecting_results(changed)), dict(digests))
 
     @property
     def hash(self) -> str:

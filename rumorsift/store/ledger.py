@@ -86,6 +86,8 @@ class Ledger(Record):
     """By W&B's entity and project."""
     revision = Fact[int](int, 0)
     """Rises whenever a stored post, the source or a source post's label changes."""
+    is_live = Fact[bool](bool, False)
+    """Whether posts with times have joined since the first label."""
     has_first_recipe = Fact[bool](bool, False)
     """Whether it had labels before format 4, whose new defaults it therefore does without."""
     shared_answers = Fact[int | None](int | None)
@@ -160,6 +162,16 @@ class Ledger(Record):
     def ever_answered(self, ids: Iterable[str]) -> set[tuple[str, str]]:
         """Return each of these posts with everyone who has answered it, even if that was undone."""
         return set(self.select_in("SELECT id, who FROM labels", "id", ids))
+
+    def reconsidered(self, ids: Iterable[str]) -> set[str]:
+        """Return those of the posts that have been given a label twice, not counting labels that were undone."""
+        givers: dict[str, list[str]] = {}
+        for _, id_, action, who in sorted(self.select_in("SELECT entry, id, action, who FROM labels", "id", ids)):
+            if action == "undo":
+                givers[id_] = [other for other in givers.get(id_, ()) if other != who]
+            elif action == "label":
+                givers.setdefault(id_, []).append(who)
+        return {id_ for id_, own in givers.items() if len(own) > 1}
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""

@@ -85,11 +85,16 @@ class StoredPosts:
         """Return the ``arrival`` of each post that came after the first label."""
         return dict(self._database.execute("SELECT id, arrival FROM posts WHERE arrival > 0"))
 
-    def last_arrival(self) -> tuple[int, list[str]]:
-        """Return the number of the latest late arrival, or 0, and its posts."""
+    def last_arrival(self) -> tuple[int, int, list[str]]:
+        """Return the number of the latest late arrival, or 0, its size, and those of its posts that were answered."""
         number = self._record.value("SELECT max(arrival) FROM posts WHERE arrival > 0") or 0
-        ids = self._database.execute("SELECT id FROM posts WHERE arrival = ? AND arrival > 0", (number,))
-        return number, [id_ for [id_] in ids]
+        condition = "WHERE arrival = ? AND arrival > 0"
+        size = self._record.value(f"SELECT count(*) FROM posts {condition}", number)
+        # A cross join goes through the answers, however large the arrival is.
+        ids = self._database.execute(
+            f"SELECT DISTINCT id FROM labels CROSS JOIN posts USING (id) {condition}", [number]
+        )
+        return number, size, [id_ for [id_] in ids.fetchall()]
 
     def add(self, posts: Iterable[Post]) -> None:
         self._record.write("INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?, ?)", posts)
