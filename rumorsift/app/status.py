@@ -35,7 +35,6 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
         "skipped": sum(id_ not in labels and id_ not in disputes for id_ in answers),
         "disputed": len(disputes),
         "agreement": str(agreement_of(opinions)) if opinions or team.is_several else "",
-        "fresh_wanted": sum(questions.fresh_labels_wanted().values()),
         "estimate": in_words(last or {}) if len(labels) < len(questions.pool) else "",
         "settled": bool(last and questions.settled()),
         "nearness": nearness,

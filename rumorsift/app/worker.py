@@ -16,6 +16,7 @@ from rumorsift.app.encoding import BackgroundEncoding, MakeLearner
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.app.story_threads import StoryThreads
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.doubts import find_doubts
 from rumorsift.processes import end_with_parent
 from rumorsift.store.scores import NO_SCORES
 from strategies import NewStories
@@ -84,7 +85,9 @@ class Worker:
         return {"words": words.to_numpy().tolist(), "nearest": nearest, **words.attrs}
 
     def doubts(self, who: str | None, count: int) -> dict[str, tuple[str, float]]:
-        return {}
+        self._scoring().prepare()
+        found = find_doubts(self.learner, count, who)
+        return {id_: (predicted, float(probability)) for id_, _, predicted, probability in found.itertuples()}
 
     def _scoring(self) -> ActiveLearner:
         require(self.learner.can_score(self.learner.questions.labels), NO_SCORES)

@@ -140,7 +140,8 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
         post("choose/positive", name="1")
         write_rows(Path("posts.csv"), rows[100:120] + rows[:100])
         eventually(lambda: status()["posts"] == 120)
-        assert (status()["positive"], status()["fresh_wanted"], status()["labelled"]) == ("1", 4, 21)
+        assert (status()["positive"], status()["labelled"]) == ("1", 21)
+        assert "4 more labels among the new posts" in status()["waiting"]
         assert client.get("/scores.csv").text.count("new, not vouched for") == 20
         assert server.children() == processes  # new rows restart nothing
         eventually(lambda: "wording alone, as the encoder failed" in status()["model"])
