@@ -28,6 +28,7 @@ from rumorsift.learner.agreement import Agreement, agreement_of
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.learner.estimates import in_words
+from rumorsift.learner.questions import has_two_classes
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
 from rumorsift.learner.state import LearnerState
@@ -174,7 +175,10 @@ class ActiveLearner(LearnerState):
 
     def explain(self, text: str, time: str | None = None) -> pd.DataFrame:
         """Return how each word moves a text's score, as ``Detector.explain`` does."""
-        return self._current_detector().explain(text, time)
+        detector = self._current_detector()
+        return detector.explain(
+            text, self._with_pool_times([text], [time or ""])[0] if detector.model.takes_times else time
+        )
 
     @cached_property
     def device(self) -> torch.device:
@@ -216,9 +220,8 @@ class ActiveLearner(LearnerState):
         require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 label or more, not {count!r}")
         with self.folder.locked(), quiet():
             self.catch_up()
-            if self.questions.has_two_classes:  # under its last Trainer, the fitted model still serves predict
-                last = self._fitted_by
-                self._start_under(last if last and self.model.trainer is last else self.new_trainer())
+            if has_two_classes(self.questions.labels):
+                self.prepare()
             found = find_doubts(self, count, who)
             texts = self.ledger.posts.as_table(found.index.tolist())[["text"]]
             return pd.concat([texts, found.set_axis(texts.index)], axis=1)
@@ -247,7 +250,8 @@ class ActiveLearner(LearnerState):
         with self.folder.locked(), quiet():
             self.catch_up()
             require(self.data.split.pool, "There are no posts yet: add some")
-            self._start_under(self.new_trainer())
+            last = self._fitted_by  # under that Trainer, the fitted model still serves predict
+            self._start_under(last if last and self.model.trainer is last else self.new_trainer())
 
     def fit(self, count: int, is_stand_in: bool = False) -> None:
         """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""

@@ -23,11 +23,11 @@ EDITION = 1
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """It is five times as fast as the models' default."""
 RULES = {
-    Path(ENGLISH_ENCODER).name: Rule((3.4, 0.0, 3.6, 13.0), 16.0, 0.3, 0.59, 0.66, 0.26),
-    Path(MULTILINGUAL_ENCODER).name: Rule((3.5, 1.2, 3.3, 10.6), 15.2, 0.3, 0.59, 0.62, 0.2, 0.75),
+    Path(ENGLISH_ENCODER).name: Rule((3.8, 0.2, 3.6, 12.3), 16.1, 0.3, 0.58, 0.66, 0.25),
+    Path(MULTILINGUAL_ENCODER).name: Rule((3.7, 1.6, 3.3, 10.0), 15.3, 0.3, 0.56, 0.62, 0.18, 0.73),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
-BY_WORDING = Rule((0.0, 2.7, 4.3, 10.9), 17.0, 0.15, 0.53, 0.51, 0.09)
+BY_WORDING = Rule((0.0, 2.9, 4.4, 10.7), 17.1, 0.15, 0.53, 0.51, 0.06)
 POSTS_AT_ONCE, SCORES_AT_ONCE = 4096, 2**22
 
 

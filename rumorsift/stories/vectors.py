@@ -8,8 +8,8 @@ import torch
 from scipy import sparse
 from sklearn.preprocessing import normalize
 
-from datamodules.batches import Column, Featurizer
-from datamodules.columns import joined
+from datamodules.batches import Featurizer
+from datamodules.columns import Lot, joined, with_lot
 from datamodules.features.extraction import Extractor
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from datamodules.features.reader import Reader
@@ -47,10 +47,10 @@ class PostVectors(Reader):
         return [Ngrams(), *([self.encoder] if self.encoder else [])]
 
     def clear(self) -> None:
-        self.count, self._parts = 0, list[tuple[int, Mapping[str, Column]]]()
+        self.count, self._parts = 0, list[Lot]()
 
     def extend(self, texts: Sequence[str]) -> None:
-        self._parts.append((len(texts), self._extractor(self, texts, self._device, Ranks()).columns))
+        self._parts = with_lot(self._parts, (len(texts), self._extractor(self, texts, self._device, Ranks()).columns))
         self._columns: Mapping[str, Any] = joined(self._parts)
         self.count += len(texts)
 

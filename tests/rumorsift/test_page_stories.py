@@ -7,7 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.events import CLAIMS, event
-from tests.pages import button, needs_chromium, open_story, poll, press, search, window
+from tests.pages import answer, button, needs_chromium, open_story, poll, press, search, window
 from tests.support import asked, eventually, fork_the_learner, read_rows, serving, start_no_learner, write_rows
 
 pytestmark = needs_chromium
@@ -82,6 +82,14 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         button(story(tab, "dam").locator("li"), "Note").click()
         tab.keyboard.type(f"Rang the dam {HOSTILE}\n")
         expect(story(tab, "dam").locator(".note")).to_have_text(f"Your note: Rang the dam {HOSTILE}")
+
+        answer(story(tab, "dam").locator("li").nth(3), "real")
+        button(tab.locator("#reviews"), "Second thoughts").click()
+        doubted = tab.locator("#history > li").first
+        expect(doubted).to_contain_text("Without this label")
+        button(doubted, "Confirm mine").click()
+        expect(button(doubted, "Confirmed")).to_be_visible()
+        assert asked("run")["id"].iloc[-1] not in [post["id"] for post in client.get("/api/doubts").json()["posts"]]
 
         search(tab, "@ZOOFAN1 lions")
         expect(tab.locator("#found > li")).to_have_count(3)

@@ -20,9 +20,19 @@ def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     short = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--energy.track", "false", "--tsne", "false"]
     one_run = ["--data.site", "gossipcop", "--seed_everything", 0, "--active.strategy", "Entropy", "--active.step", 1.0]
     small = {"fit": short, "sweep": short + one_run, "stream": ["--model.encoder", encoder, "--stream.first", 50]}
+    small["stories"] = ["--model.encoder", encoder]
     Path("posts.csv").write_text(DEMO_POSTS.read_text().replace("non-rumour", "real").replace(",rumour", ",fake"))
     shutil.copy(DEMO_POSTS, "more.csv")
-    assert {command[0] for command in COMMANDS} == {"init", "read", "label", "predict", "fit", "sweep", "stream"}
+    assert {command[0] for command in COMMANDS} == {
+        "init",
+        "read",
+        "label",
+        "stories",
+        "predict",
+        "fit",
+        "sweep",
+        "stream",
+    }
     for command in COMMANDS:
         if command[0] == "label":
             with serving([*command, "--model.encoder", encoder], prepare=[fork_the_learner]) as (client, _):
@@ -60,7 +70,7 @@ def test_the_python_in_the_readme_and_its_page_runs_as_written(lightning, quick)
     rows = [{"id": number, "text": row["text"]} for number, row in enumerate(table_rows(80))]
     write_rows(Path("posts.csv"), rows[:60])
     write_rows(Path("more.csv"), rows[60:])
-    names, page = {}, (ROOT / "docs/python.md").read_text(encoding="utf-8")
+    names, page = {}, "".join((ROOT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("stories", "python"))
     *examples, corpus = re.findall("```python\n(.*?)```", README + page, re.DOTALL)
     for example in examples:
         exec(example, names)
