@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from rumorsift.energy import Cost
-from rumorsift.reports.charts import Chart
 from rumorsift.store.facts import Sizes
 from rumorsift.store.identity import Identity
 from rumorsift.store.ledger import Ledger
@@ -69,9 +68,8 @@ def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPU
 
 @pytest.fixture
 def no_charts(monkeypatch):
-    """Skip the drawing of a comparison's or a stream's charts, where a test reads only the figures."""
-    for module in ("comparison_charts", "stream"):
-        monkeypatch.setattr(f"rumorsift.reports.{module}.finished", lambda _, title, __: Chart(title, b"", b""))
+    """Skip the layout and drawing of every chart, where a test reads only the figures."""
+    monkeypatch.setattr("rumorsift.reports.charts._files", lambda *_: (b"", b""))
 
 
 def inspect_page(browser, path):

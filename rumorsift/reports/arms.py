@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import as_key
 from rumorsift.reports.results import NOISE, STRATEGY, Result
 
@@ -25,6 +26,11 @@ class Event(NamedTuple):
     name: str
     corpus: str
     protocol: str
+
+    @property
+    def has_fixed_test(self) -> bool:
+        """Whether every seed has the same test posts."""
+        return self.protocol.startswith(("chronological split", "fixed split"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +67,12 @@ class Arm:
     def rounds(self) -> int:
         """How many label counts every event has."""
         return min(map(len, self.counts.values()))
+
+    @cached_property
+    def depends_on_seed(self) -> bool:
+        """Whether any accuracy differs between seeds. One fit on a fixed split may give them all the same."""
+        spreads = (np.ptp(self.scores("accuracy", event, counts), axis=0) for event, counts in self.counts.items())
+        return any((spread > ROUNDING).any() for spread in spreads)
 
     @property
     def strategy(self) -> str:

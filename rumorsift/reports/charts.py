@@ -25,12 +25,11 @@ WIDTH, HEIGHT = 5.6, 3.0
 """Of the axes, in inches."""
 LINE = 90
 """The characters of a legend or a title that fit across them."""
-# Users' names must not be read as mathematics.
-SETTINGS: Any = {"text.parse_math": False, "svg.fonttype": "none", "svg.hashsalt": "rumorsift"}
+SETTINGS: Any = {"svg.fonttype": "none", "svg.hashsalt": "rumorsift"}
 
 
 class Chart(NamedTuple):
-    """A chart's description, and its files."""
+    """A chart's description, and its files. The PDF is empty if it was not asked for."""
 
     title: str
     svg: bytes
@@ -62,32 +61,31 @@ def new_chart(x: str, y: str) -> Axes:
     return axes
 
 
-def finished(axes: Axes, title: str, made_by: str = "") -> Chart:
+def finished(axes: Axes, title: str, made_by: str = "", with_pdf: bool = True) -> Chart:
     """Return the chart with what it was ``made_by`` above it, and its legend below. It grows to hold both."""
     figure: Any = axes.figure
+    above = textwrap.fill(made_by, LINE, break_on_hyphens=False) + "\n"
+    figure.text(0, 1, above, va="bottom", fontsize="small", color="#535b66")
+    if lines := [line for line in axes.lines if not str(line.get_label()).startswith("_child")]:
+        names = [textwrap.fill(str(line.get_label()), LINE - 10) for line in lines]
+        columns = max(1, min(4, LINE // (max(map(len, names)) + 10)))
+        below = (0, -0.5 / figure.get_figheight())
+        figure.legend(
+            lines, names, loc="upper left", bbox_to_anchor=below, ncols=columns, frameon=False, fontsize="small"
+        )
+    return Chart(title, *_files(figure, with_pdf))
+
+
+def _files(figure: Figure, with_pdf: bool) -> tuple[bytes, bytes]:
     # A browser draws the letters that matplotlib's font lacks.
     with rc_context(SETTINGS), warnings.catch_warnings(action="ignore", category=UserWarning):
-        figure.text(
-            0,
-            1,
-            textwrap.fill(made_by, LINE, break_on_hyphens=False) + "\n",
-            va="bottom",
-            fontsize="small",
-            color="#535b66",
-        )
-        if lines := [line for line in axes.lines if not str(line.get_label()).startswith("_child")]:
-            names = [textwrap.fill(str(line.get_label()), LINE - 10) for line in lines]
-            columns = max(1, min(4, LINE // (max(map(len, names)) + 10)))
-            below = (0, -0.5 / figure.get_figheight())
-            figure.legend(
-                lines, names, loc="upper left", bbox_to_anchor=below, ncols=columns, frameon=False, fontsize="small"
-            )
-        for text in figure.findobj(Text):
-            text.set_parse_math(False)
+        for text in (texts := figure.findobj(Text)):
+            text.set_parse_math(False)  # users' names are no mathematics
         bounds, svg, pdf = figure.get_tightbbox().padded(0.15), io.BytesIO(), io.BytesIO()
         figure.savefig(svg, format="svg", bbox_inches=bounds, metadata={"Date": None, "Creator": None})
-        # Outlines, since publishers refuse matplotlib's Type 3 fonts, and embedding any other kind is slow.
-        for text in figure.findobj(Text):
-            text.set_path_effects([Normal()])
-        figure.savefig(pdf, format="pdf", bbox_inches=bounds, metadata={"CreationDate": None, "Creator": None})
-    return Chart(title, svg.getvalue(), pdf.getvalue())
+        if with_pdf:
+            # Outlines, since publishers refuse matplotlib's Type 3 fonts, and embedding any other kind is slow.
+            for text in texts:
+                text.set_path_effects([Normal()])
+            figure.savefig(pdf, format="pdf", bbox_inches=bounds, metadata={"CreationDate": None, "Creator": None})
+    return svg.getvalue(), pdf.getvalue()

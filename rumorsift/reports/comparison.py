@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from rumorsift.reports.arms import Arm, Event
-from rumorsift.reports.intervals import ROUNDING, Estimate, estimate
+from rumorsift.reports.intervals import ROUNDING, UNKNOWN, Estimate, estimate
 from rumorsift.reports.names import listed, numbered
 
 MIN_SEEDS_FOR_A_VERDICT = 3
@@ -51,8 +51,12 @@ class Comparison:
 
     @cached_property
     def testable(self) -> set[tuple[Arm, Arm]]:
-        """The pairs that have seeds enough for a verdict, in both orders."""
-        return {pair for pair, gains in self.gains.items() if min(map(len, gains)) >= MIN_SEEDS_FOR_A_VERDICT}
+        """The pairs that have seeds enough for a verdict, in both orders. Seeds that change nothing count as one."""
+        return {
+            pair
+            for pair, gains in self.gains.items()
+            if min(map(len, gains)) >= MIN_SEEDS_FOR_A_VERDICT and any(arm.depends_on_seed for arm in pair)
+        }
 
     def outcome(self, arm: Arm, other: Arm) -> int | None:
         """Return 1 if the arm beats the other, -1 if it loses, 0 if neither is clear, and None if it is untested."""
@@ -60,6 +64,12 @@ class Comparison:
 
     def beaten_by(self, arm: Arm) -> list[Arm]:
         return [other for other in self.arms if self.outcome(arm, other) == 1]
+
+    def across_events(self, arm: Arm) -> Row:
+        """Return the difference from random with each event as one observation, which speaks of other events too."""
+        gains = self.gains[arm, control] if (control := self.control(arm)) else []
+        found = estimate([own.mean() for own in gains], family=self.family) if gains[1:] else UNKNOWN
+        return _columns("difference_across_events", found)
 
     def control(self, arm: Arm) -> Arm | None:
         """Return the random picks that have all of the arm's other settings."""
@@ -148,9 +158,9 @@ class Comparison:
     def _labels_to(self, arm: Arm, goal: float) -> float:
         return next((row["labels"] for row in self.curves[arm] if row["accuracy"] >= goal - ROUNDING), math.nan)
 
-    def _areas(self, arm: Arm) -> list[np.ndarray]:
+    def _areas(self, arm: Arm) -> list[Any]:
         """Return each run's mean height, ``[seeds]`` for each event, over the labels that every curve spans."""
-        areas: list[Any] = []
+        areas = []
         for event, counts in arm.counts.items():
             spans = [other.counts[event] for other in self.arms if len(other.counts[event]) > 1]
             if len(counts) < 2 or (start := max(own[0] for own in spans)) >= (end := min(own[-1] for own in spans)):
@@ -219,5 +229,5 @@ def _made_by(arm: Arm) -> Row:
 
 
 def _columns(name: str, found: Estimate) -> dict[str, float]:
-    possible = np.clip(found, -1 if name == "difference" else 0, 1)
+    possible = np.clip(found, -1 if name.startswith("difference") else 0, 1)
     return dict(zip((name, f"{name}_low", f"{name}_high"), possible.tolist(), strict=True))

@@ -77,9 +77,10 @@ def _differences(comparison: Comparison, looks: Styles) -> list[Chart]:
         return []
     chart, x = _against_labels(comparison, "Accuracy less that of random picks")
     chart.axhline(0, color="black", linestyle="--", linewidth=1)
-    step = min(own[x].diff().median() for own in paired.values())
+    # Enough that no interval hides another, and too little to misplace a point.
+    gap = min(own[x].diff().median() for own in paired.values()) * min(0.05, 0.5 / len(paired))
     for place, (arm, curve) in enumerate(paired.items()):
-        aside = 0.5 * step * (place - (len(paired) - 1) / 2) / len(paired)  # so that no interval hides another
+        aside = gap * (place - (len(paired) - 1) / 2)
         _points(chart, curve[x] + aside, curve, "difference", looks[arm.name])
     return [_finished(chart, "Paired difference from random picks", comparison)]
 

@@ -15,13 +15,13 @@ LONG_NAME, BESIDE_LONG_NAMES = 24, 6
 
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
-    rows, events = list(comparison.summary.values()), len(comparison.events)
+    rows = list(comparison.summary.values())
     caption, columns = "Accuracy", _main(comparison)
     if any(row["pairs"] for row in rows):
-        ahead = [f"{row['events_ahead']} of {events}" if row["pairs"] and events > 1 else "" for row in rows]
-        columns |= {"Ahead on": [*map(Cell, ahead)], "Verdict": words([row["verdict"] for row in rows])}
+        columns |= {"Verdict": words([row["verdict"] for row in rows])}
         caption = f"Accuracy, and the difference from random picks{_correction(comparison)}"
-    return [_table(caption, comparison, columns), *_labels(comparison), *_curves(comparison), *_wins(comparison)]
+    others = *_across_events(comparison), *_labels(comparison), *_curves(comparison), *_wins(comparison)
+    return [_table(caption, comparison, columns), *others]
 
 
 def event_tables(comparison: Comparison) -> list[Table]:
@@ -92,6 +92,18 @@ def _main(comparison: Comparison) -> dict[str, list[Cell]]:
     }
 
 
+def _across_events(comparison: Comparison) -> list[Table]:
+    paired = {arm: row for arm, row in comparison.summary.items() if row["pairs"]}
+    if (events := len(comparison.events)) == 1 or not paired:
+        return []
+    columns = {
+        "Ahead on": [Cell(f"{row['events_ahead']} of {events}") for row in paired.values()],
+        "Difference from random": figures([*map(comparison.across_events, paired)], "difference_across_events", SIGNED),
+    }
+    caption = f"For other events like these: the difference from random picks{_correction(comparison)}"
+    return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
+
+
 def _labels(comparison: Comparison) -> list[Table]:
     rows = list(comparison.summary.values())
     if all(arm.rounds == 1 for arm in comparison.arms):
@@ -112,7 +124,7 @@ def _labels(comparison: Comparison) -> list[Table]:
         columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
         columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
     goal = f"{rows[0]['goal']:.3f}, {goals[0]}" if is_shared else "a goal"
-    mean = "Mean labels an event" if len(comparison.events) > 1 else "Labels"
+    mean = "Mean labels per event" if len(comparison.events) > 1 else "Labels"
     return [_table(f"{mean} to reach {goal}", comparison, columns)]
 
 

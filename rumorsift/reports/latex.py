@@ -1,5 +1,6 @@
 """A report's tables as a LaTeX document."""
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,6 @@ from datamodules.storage import replacing
 from rumorsift.console import one_line
 from rumorsift.reports.tables import Cell, Table
 
-FIRST_LINE = "% Tables from rumorsift, for booktabs and graphicx. The next report replaces this file, so copy them out."
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After a line break, LaTeX would take a bracket or a star for an option. The others would make ligatures.
@@ -32,7 +32,6 @@ def write_latex(path: Path, sections: Sequence[tuple[str, Sequence[Table]]]) -> 
     lacking = sorted({letter for line in body for letter in line if not _is_latin(letter)})
     codes = [rf"  \DeclareUnicodeCharacter{{{ord(letter):04X}}}{{{{[U+{ord(letter):04X}]}}}}" for letter in lacking]
     lines = [
-        FIRST_LINE,
         r"\documentclass{article}",
         r"\usepackage[margin=2cm]{geometry}",
         r"\usepackage{booktabs,graphicx,iftex}",
@@ -41,15 +40,27 @@ def write_latex(path: Path, sections: Sequence[tuple[str, Sequence[Table]]]) -> 
         *body,
         r"\end{document}",
     ]
+    document = "\n".join(lines) + "\n"
     with replacing(path, named=True) as draft:
-        draft.write_text("\n".join(lines) + "\n", encoding="utf-8")
+        draft.write_text(f"{_first_line(document)}\n{document}", encoding="utf-8")
+
+
+def is_as_written(path: Path) -> bool:
+    """Return whether a file is a report's LaTeX that nobody has edited. It may have grown into a paper."""
+    first, _, document = path.read_text(encoding="utf-8", errors="replace").partition("\n")
+    return first == _first_line(document)
+
+
+def _first_line(document: str) -> str:
+    checksum = hashlib.sha256(document.encode()).hexdigest()[:16]
+    return f"% Tables from rumorsift ({checksum}). The next report replaces this file, unless you have edited it."
 
 
 def _table(table: Table, about: str) -> Iterator[str]:
     alignment = "".join("l" if heading.is_words else "r" for heading in table.headings)
-    yield r"\begin{table}[htbp]"
+    yield r"\begin{table}[!htbp]"
     yield r"\centering"
-    yield rf"\caption{{{_text(f'{table.caption}. {about}')}}}"
+    yield rf"\caption{{{_text(f'{table.caption}. {about} {table.key}')}}}"
     yield r"\smallskip"
     yield r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
     yield rf"\begin{{tabular}}{{l{alignment}}}"
@@ -60,7 +71,7 @@ def _table(table: Table, about: str) -> Iterator[str]:
         yield " & ".join([_text(name), *map(_cell, cells)]) + r" \\"
         if any(cell.note for cell in cells):
             notes = (cell.note and rf"{{\scriptsize {_figure(cell.note)}}}" for cell in cells)
-            yield " & ".join(["", *notes]) + r" \\"
+            yield " & ".join(["", *notes]) + r" \\[2pt]"
     yield r"\bottomrule"
     yield r"\end{tabular}}"
     yield r"\end{table}"

@@ -37,6 +37,7 @@ class Section(NamedTuple):
     charts: list[Chart]
     notes: list[str]
     answer: str = ""
+    scope: str = ""
     runs: Table | None = None
 
 
@@ -106,6 +107,7 @@ class Report:
             made_by=sentences.made_by(comparison),
             about=sentences.events_covered(comparison),
             answer=sentences.answer(comparison),
+            scope=sentences.scope(comparison),
             tables=tables.overall_tables(comparison),
             charts=accuracy_charts(comparison, self.looks),
             notes=sentences.shortened_curves(comparison),
@@ -130,7 +132,7 @@ def _overall_rows(comparison: Comparison) -> list[Row]:
     for arm, row in comparison.summary.items():
         first = {"data": row["data"], "strategy": arm.name, "events": len(arm.runs), "seeds": row["seeds"]}
         first |= {name: row[name] for name in FIRST_COLUMNS}
-        first |= {"comparisons": comparison.family}
+        first |= {"comparisons": comparison.family} | comparison.across_events(arm)
         first |= {"beats": " | ".join(other.name for other in comparison.beaten_by(arm))}
         curve = {f"accuracy_at_{tables.place(comparison, own)}": own["accuracy"] for own in comparison.curves[arm]}
         rows.append(first | row | curve)

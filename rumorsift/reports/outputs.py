@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from datamodules.errors import require
+from rumorsift.reports.latex import is_as_written
 from rumorsift.store.ownership import refuse_a_runs_file
 
 # The end of each file's name, and what every release has written at its start.
@@ -35,10 +36,10 @@ class Outputs(NamedTuple):
         outputs = cls(*(page.with_name(page.stem + end) for end in FILES))
         for path, signature in zip(outputs, FILES.values(), strict=True):
             refuse_a_runs_file(path, f"give another {option}")
-            require(
-                (named and path == page) or not path.exists() or signature.encode() in _start(path),
-                f"The report would replace {path}, which is not an earlier report's: move it, or give another {option}",
-            )
+            if path.exists() and not (named and path == page):
+                replaces, remedy = f"The report would replace {path}, which", f"move it, or give another {option}"
+                require(signature.encode() in _start(path), f"{replaces} is not an earlier report's: {remedy}")
+                require(path != outputs.latex or is_as_written(path), f"{replaces} you have edited: {remedy}")
         return outputs
 
 

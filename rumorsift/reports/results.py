@@ -51,8 +51,7 @@ class Result:
             rounds, identity, data = ledger.rounds(), comparable_identity(ledger), ledger.data
             # A person's own posts have no checksum, and so cannot be compared with another run's.
             require(not data or (data.test and "target" in identity.digests), f"{folder} has no test posts")
-            is_finished = rounds and (ledger.stopped or rounds[-1]["labels"] >= (ledger.budget or math.inf))
-            require(data and is_finished, f"{folder} has not finished")
+            require(data and has_finished(ledger), f"{folder} has not finished")
             config, notes = flattened(ledger.config), [*ledger.notes, *dict.fromkeys(row["basis"] for row in rounds)]
         assert data
         files = {name: _as_text(config[name]) for name in ("data.path", "data.source") if config.get(name)}
@@ -94,6 +93,12 @@ class Result:
     def is_reference(self) -> bool:
         """Whether it was given the whole pool at once."""
         return self.rounds[0]["labels"] == self.data.pool
+
+
+def has_finished(ledger: Ledger) -> bool:
+    """Return whether a run has its last round. The earliest releases recorded no reason to stop."""
+    last = ledger.last_round()
+    return bool(last and (ledger.stopped or last["labels"] >= (ledger.budget or math.inf)))
 
 
 def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[T], list[str]]:

@@ -22,7 +22,10 @@ def answer(comparison: Comparison) -> str:
     if len(arms) == 1:
         return ""
     if not comparison.testable:
-        return f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels."
+        return (
+            f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels, "
+            "and accuracies that depend on the seed."
+        )
     against_random = [
         f"{verdict.capitalize()}: {'; '.join(names)}."
         for verdict in (VERDICTS[1], VERDICTS[-1])
@@ -33,6 +36,15 @@ def answer(comparison: Comparison) -> str:
         return "None clearly beats another."
     best = "; ".join(name for name, count in wins.items() if count == most)
     return " ".join(against_random) or f"Most wins ({most}): {best}."
+
+
+def scope(comparison: Comparison) -> str:
+    """Say how far the verdicts reach, since seeds give no new posts."""
+    if not comparison.testable:
+        return ""
+    if any(event.has_fixed_test for event in comparison.events):
+        return "This holds for these test posts alone: every seed has the same ones, so a narrow win may be their luck."
+    return "This holds for these posts alone, which the seeds only reshuffle."
 
 
 def events_covered(comparison: Comparison) -> str:

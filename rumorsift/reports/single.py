@@ -55,4 +55,5 @@ def _curve(rounds: list[dict[str, Any]], made_by: str) -> Chart | None:
         labels, middle, low, high = zip(*estimated, strict=True)
         chart.plot(labels, middle, ".--", color=COLOURS[2], label="Estimated accuracy on the unlabelled posts")
         chart.fill_between(labels, low, high, color=COLOURS[2], alpha=0.12, linewidth=0)
-    return finished(chart, "The scores against the number of labels", made_by) if chart.lines else None
+    # A sweep draws this for every run, and one seed's curve is seldom for a paper.
+    return finished(chart, "The scores against the number of labels", made_by, with_pdf=False) if chart.lines else None

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from rumorsift.reports.intervals import ROUNDING
+
 MOST_COLUMNS = 9
 """Of figures with their intervals, that fit across a page."""
 
@@ -26,12 +28,19 @@ class Table(NamedTuple):
     names: Sequence[str]
     columns: Mapping[str, Sequence[Cell]]
     most_columns: int = MOST_COLUMNS
+    intervals_over: str = "seeds, on these posts alone"
 
     def pieces(self) -> Iterator["Table"]:
         """Yield it in parts that fit across a page, without the columns that are empty."""
         filled = [(heading, cells) for heading, cells in self.columns.items() if any(cell.text for cell in cells)]
         for start in range(0, len(filled), self.most_columns):
             yield self._replace(columns=dict(filled[start : start + self.most_columns]))
+
+    @property
+    def key(self) -> str:
+        """What its brackets are, for a reader who has the table alone."""
+        has_intervals = any(cell.note.startswith("[") for cells in self.columns.values() for cell in cells)
+        return f"Brackets are 95% intervals over {self.intervals_over}." if has_intervals else ""
 
     @property
     def headings(self) -> list[Cell]:
@@ -48,11 +57,12 @@ def number(value: float, form: str = "z.3f") -> str:
 
 
 def figures(rows: Sequence[Mapping[str, Any]], name: str, form: str = "z.3f") -> list[Cell]:
-    """Return a column of the rows, with any interval that they have for it."""
+    """Return a column of the rows, with any interval that they have for it. One of no width is none."""
     cells = []
     for row in rows:
-        mean, low, high = (number(row.get(name + end, float("nan")), form) for end in ("", "_low", "_high"))
-        cells.append(Cell(mean, low and f"[{low}, {high}]"))
+        mean, low, high = (row.get(name + end, float("nan")) for end in ("", "_low", "_high"))
+        interval = f"[{number(low, form)}, {number(high, form)}]" if high - low > ROUNDING else ""
+        cells.append(Cell(number(mean, form), interval))
     return cells
 
 

@@ -14,10 +14,15 @@ from pytorch_lightning.loggers import Logger, WandbLogger
 from datamodules.errors import InputError, require
 from rumorsift.console import say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
+from rumorsift.reports.results import has_finished
 from rumorsift.reports.wandb_values import last_round_charts, queried_posts, report_values, round_rows
 from rumorsift.store.facts import Logged
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import Ledger
+
+ON_THE_SERVER = "A dashboard is saved on W&B's server"
+ROUNDS = ""
+"""The part of a run that the ledger notes under the project's bare name."""
 
 
 class WeightsAndBiases:
@@ -46,11 +51,15 @@ class WeightsAndBiases:
         self.extras = [name for name, is_asked in asked.items() if is_asked]
         require(project or not (entity or offline or self.extras), "The wandb settings need a wandb.project")
 
+    @property
+    def _asked_mode(self) -> str:
+        return "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+
     @cached_property
     def mode(self) -> Any:
-        mode = "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+        """W&B's mode: the one that was asked for, or offline where there is no key."""
         with _as_input_error("could not start"):
-            return "offline" if mode == "online" and not _has_key() else mode
+            return "offline" if self._asked_mode == "online" and not _has_key() else self._asked_mode
 
     @contextmanager
     def logging(self, folder: RunFolder, loggers: Sequence[Logger] = ()) -> Iterator[Callable[[], None]]:
@@ -80,13 +89,15 @@ class WeightsAndBiases:
     def check_dashboard(self) -> None:
         """Refuse settings with which no dashboard can be saved."""
         require(self.project, "The wandb settings need a wandb.project")
-        require(not self.offline, "A dashboard is saved on W&B's server: leave wandb.offline out")
+        require(self._asked_mode == "online", f"{ON_THE_SERVER}: leave wandb.offline and WANDB_MODE out")
 
     def save_dashboard(self) -> str:
         """Save a view of the project on W&B's server, and return its address."""
         import wandb
 
         assert self.project
+        # W&B's workspaces library reaches the server in any mode.
+        require(self.mode == "online", f"{ON_THE_SERVER}, but W&B has no key or is set to work offline")
         with _as_input_error("could not save the dashboard"):
             entity = self.entity or (api := wandb.Api()).settings["entity"] or api.default_entity
             require(entity, "A dashboard needs a wandb.entity")
@@ -117,13 +128,14 @@ class _Recorder:
         self._project = f"{wandb.entity or ''}/{wandb.project}"
 
     def send_rounds(self) -> None:
-        rows = list(round_rows(self._ledger))[self._sent("") :] if self._is_behind("") else []
-        if rows and self._ledger.stopped:
+        if not self._is_behind(ROUNDS):
+            return
+        rows = list(round_rows(self._ledger))[self._sent(ROUNDS) :]
+        if has_finished(self._ledger):
             rows[-1] |= last_round_charts(self._ledger)
         for row in rows:
             self._run.log(row)
-        if rows:
-            self._mark("")
+        self._mark(ROUNDS)
 
     def send_extras(self) -> None:
         files = {"predictions": self._folder.path / "predictions.csv", "model": self._folder.model}

@@ -67,7 +67,29 @@ def test_the_overall_answer_against_worked_numbers(lightning):
         [10, 1 / 3, 2, 3]
     )
     assert pd.read_csv("report-overall-curves.csv")["difference"][:3].tolist() == pytest.approx([0, 0.1, 0.1])
-    assert page().index("Better than random: Entropy.") < page().index("<h3>Corpus, a, random split")
+    assert page().index("Better than random: Entropy.</b> This holds for these posts") < page().index("<h3>Corpus, a")
+
+
+def test_a_win_that_one_event_carries_says_little_of_other_events(lightning):
+    for (name, gain), seed in product({"a": 0.0, "b": 0.01, "c": 0.11}.items(), range(3)):
+        for strategy, accuracy in {"Random": 0.6, "Entropy": 0.6 + gain + (seed - 1) / 1000}.items():
+            save(f"{name}{strategy}{seed}", strategy, seed, [0.5, accuracy], **event(name, "chronological"))
+    entropy = overall(lightning).iloc[0]
+    assert entropy["verdict"] == "better than random"
+    assert "every seed has the same ones" in page()
+    margin = 4.3027 * (0.0037 / 3) ** 0.5  # the three events' variance, and t for two degrees of freedom
+    across = entropy[["difference_across_events_low", "difference_across_events_high"]]
+    assert across.tolist() == pytest.approx([0.04 - margin, 0.04 + margin], abs=1e-5)
+    assert "+0.040 <small>[-0.111, +0.191]" in page()
+    assert "Brackets are 95\\% intervals over events." in Path("report.tex").read_text()
+
+
+def test_seeds_that_change_nothing_give_no_winner_and_no_interval(lightning):
+    for (model, accuracy), seed in product({"One": 0.56, "Other": 0.58}.items(), range(5)):
+        save(f"{model}{seed}", "Random", seed, [accuracy], first=100, model=model, **event("a", "chronological"))
+    assert overall(lightning)["beats"].isna().all()
+    assert "accuracies that depend on the seed" in page()
+    assert "<small>[" not in page()
 
 
 def simulated(dice, strategies, spreads, splits, gain=0.0):
@@ -216,9 +238,20 @@ def latex(lightning):
 
 
 def test_latex_has_the_figures_and_users_text_stays_text(latex):
-    assert re.search(r"^\{\*\}star & 3 & 20 & 0.510 .* & \$-\$0.100 & 0 of 2 & worse than random", latex, re.MULTILINE)
+    assert re.search(r"^\{\*\}star & 3 & 20 & 0.510 .* & \$-\$0.100 & worse than random", latex, re.MULTILINE)
+    assert r"Brackets are 95\% intervals over seeds, on these posts alone." in latex
     assert r"{[}1{]} \textbackslash{}input\{/etc/passwd\} 100\% \$x\_1\textasciicircum{}2\$ \& \#" in latex
     assert r"\input" not in latex
+
+
+def test_latex_is_replaced_until_its_user_edits_it(lightning):
+    save("a", "Random", 0, [0.5, 0.6])
+    for _ in range(2):
+        lightning("report", "runs")
+    paper = Path("report.tex").read_text().replace(r"\end{document}", r"We conclude. \end{document}")
+    Path("report.tex").write_text(paper)
+    assert "report.tex, which you have edited" in lightning("report", "runs", status=2).err
+    assert Path("report.tex").read_text() == paper
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")

@@ -66,6 +66,7 @@ def test_other_data_splits_and_models_are_neither_pooled_nor_paired(lightning):
     assert "Entropy, model.dropout=0.2" in rows.index
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_a_seed_that_ends_early_is_named(lightning):
     save("long", "Random", 0, [0.5, 0.6, 0.99])
     save("short", "Random", 1, [0.5, 0.98])
@@ -96,10 +97,13 @@ def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, qui
             assert page.locator("script").count() == 0
             assert HOSTILE in page.inner_text("body")
             assert words in page.inner_text("body")
+        assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 24
+        assert page.get_by_role("link").all_inner_texts() == ["SVG"]
+        page.goto((tmp_path / "report.html").as_uri())
         for kind, start in (("SVG", b"<?xml"), ("PDF", b"%PDF")):
             with page.expect_download() as download:
-                page.get_by_role("link", name=kind).click()
-            assert download.value.suggested_filename == f"the-scores-against-the-number-of-labels.{kind.lower()}"
+                page.get_by_role("link", name=kind).first.click()
+            assert download.value.suggested_filename == f"accuracy-against-labels-corpus.{kind.lower()}"
             assert download.value.path().read_bytes().startswith(start)
-        assert sum(map(int, page.locator("#confusion td").all_inner_texts())) == 24
+        assert b"/FontDescriptor" not in download.value.path().read_bytes()
     assert {url.partition(":")[0] for url in requests} <= {"file", "data"}

@@ -29,6 +29,7 @@ def arguments(encoder, no_charts):  # noqa: F811
     return make
 
 
+@pytest.mark.usefixtures("no_charts")
 def test_the_shipped_config_replays_pheme_and_its_score_is_that_of_its_predictions(lightning, encoder):
     small = ["--model.encoder", encoder, "--stream.first", 50, "--stream.block", 30, "--run_dir", "run"]
     out = lightning("stream", "--config", CONFIGS / "stream.yaml", *small, "--model.members", "[linear_svm]").out

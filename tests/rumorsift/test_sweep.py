@@ -13,6 +13,8 @@ from rumorsift.cli.trainers import Trainers
 from tests.reports import no_charts  # noqa: F401
 from tests.support import CONFIGS, run_child, table
 
+pytestmark = pytest.mark.usefixtures("no_run_reports", "no_charts")
+
 
 @pytest.fixture
 def sweep(quick):
@@ -48,7 +50,6 @@ def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monke
     assert len(calls) == 2
 
 
-@pytest.mark.usefixtures("no_run_reports")
 def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(lightning, sweep):
     arguments = sweep("kernel", {"active.strategy": ["Entropy", "Random"]}, "--active.budget", 12)
     lightning(*arguments)
@@ -70,7 +71,6 @@ def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightni
     assert {path: path.read_text() for path in Path("mine").rglob("*.*")} == {mine: '{"mine": 1}'}
 
 
-@pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_each_stopping_rule_keeps_its_own_run_and_a_cell_that_repeats_another_is_named(lightning, sweep):
     grid = {"active.settle": [0.5, 0.99], "energy.carbon_intensity": [100, 200]}
     out = lightning(*sweep("kernel", grid, "--active.budget", 18, "--active.audit", 0.2)).out
@@ -92,7 +92,6 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
 @pytest.mark.parametrize(
     "path", [*sorted(CONFIGS.glob("sweeps/*.yaml")), CONFIGS / "sweeps/paper/tuning.yaml"], ids=lambda path: path.stem
 )
-@pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     small += ["--energy.track", "false"]

@@ -14,6 +14,7 @@ from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from tests.reports import no_charts, save  # noqa: F401
 from tests.support import CONFIGS, asked, demo_rows, table, unpack_released
 
+pytestmark = pytest.mark.usefixtures("no_charts")
 BLOCK, HEADER = 32768, 7
 
 
@@ -74,7 +75,7 @@ def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightnin
     assert not [row for row in demo_rows() if row["text"][:30].encode() in sent]
 
 
-@pytest.mark.usefixtures("no_run_reports", "no_charts")
+@pytest.mark.usefixtures("no_run_reports")
 def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning, quick):
     Path("grid.yaml").write_text(
         yaml.safe_dump({"config": str(CONFIGS / "bert.yaml"), "grid": {"active.strategy": ["Entropy", "Random"]}})
@@ -99,7 +100,6 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
     assert "visualize" in str([*records(next(Path("run/wandb").glob("offline*/*.wandb")))])
 
 
-@pytest.mark.usefixtures("no_charts")
 def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     run = unpack_released("format-3")[0]
     for more in ([], ["--wandb.log_model", "true", "--wandb.log_predictions", "true"], ["--wandb.log_model", "true"]):
@@ -112,14 +112,27 @@ def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     assert artifacts(run)["predictions"] == ["predictions.csv"]
 
 
+def pretend_to_be_online(monkeypatch):
+    """Have the product act as it does with a key and the network, while W&B's runs still go to disk."""
+    start = wandb.init
+    monkeypatch.setattr(wandb, "init", lambda *arguments, **named: start(*arguments, **named | {"mode": "offline"}))
+    monkeypatch.setattr(WeightsAndBiases, "_asked_mode", "online")
+    monkeypatch.setattr("rumorsift.reports.weights_and_biases._has_key", lambda: True)
+
+
+def test_a_run_of_the_first_release_gets_its_charts_too():
+    run = unpack_released("format-1")[0]
+    WeightsAndBiases("trial").log_finished(run)
+    [(_, _, _, tables)] = recorded(run)
+    assert tables.keys() == {"confusion", "precision"}
+
+
 def test_what_was_logged_only_to_disk_is_still_sent_to_the_server_with_its_energy(monkeypatch):
     save("a", "Random", 0, [0.5, 0.6])
     WeightsAndBiases("trial", offline=True).log_finished(Path("runs/a"))
-    start, online = wandb.init, WeightsAndBiases("trial")
-    monkeypatch.setattr(wandb, "init", lambda *arguments, **named: start(*arguments, **named | {"mode": "offline"}))
-    online.mode = "online"
+    pretend_to_be_online(monkeypatch)
     for _ in range(2):
-        online.log_finished(Path("runs/a"))
+        WeightsAndBiases("trial").log_finished(Path("runs/a"))
     runs = recorded("runs/a")
     assert len({run.run_id for run, *_ in runs}) == 1
     assert [[row["spent/wh"] for row in history] for _, history, *_ in runs] == [[1, 2], [1, 2]]
@@ -154,15 +167,20 @@ def views(monkeypatch):
         server.shutdown()
 
 
-@pytest.mark.usefixtures("no_charts")
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")  # in W&B's library
-def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy(lightning, views):
+def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy(lightning, views, monkeypatch):
     save("a", "Random", 0, [0.5, 0.6])
     command = ["report", "runs", "--wandb.project", "trial", "--wandb.dashboard", "true"]
-    assert "leave wandb.offline out" in lightning(*command, "--wandb.offline", "true", status=2).err
+    assert "leave wandb.offline and WANDB_MODE out" in lightning(*command, status=2).err
     assert "need a wandb.project" in lightning(*command[:2], *command[4:], status=2).err
+    with monkeypatch.context() as keyless:
+        pretend_to_be_online(keyless)
+        keyless.setattr("rumorsift.reports.weights_and_biases._has_key", lambda: False)
+        assert "has no key or is set to work offline" in lightning(*command, status=2).err
+    assert not views
+    pretend_to_be_online(monkeypatch)
     assert "/team/trial?nw=" in lightning(*command).out
-    [view], [(run, history, _, _)] = views, recorded("runs/a")
+    [view], [*_, (run, history, _, _)] = views, recorded("runs/a")
     assert (view["entityName"], view["projectName"], run.run_group) == ("team", "trial", "Random")
     spec = json.loads(view["spec"])["section"]
     plots = [panel["config"] for section in spec["panelBankConfig"]["sections"] for panel in section["panels"]]
