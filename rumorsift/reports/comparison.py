@@ -11,12 +11,12 @@ import numpy as np
 
 from rumorsift.reports.arms import Arm, Event
 from rumorsift.reports.intervals import ROUNDING, UNKNOWN, Estimate, estimate
-from rumorsift.reports.names import listed, numbered
+from rumorsift.reports.names import listed, numbered, shown
 
 MIN_SEEDS_FOR_A_VERDICT = 3
 OF_THE_CLASS = ("precision", "recall", "f1", "average_precision")
 VERDICTS = {1: "better than random", 0: "no clear difference", -1: "worse than random", None: "too few seeds to tell"}
-GIVEN = "--accuracy"
+GIVEN = "given"
 Row = dict[str, Any]
 
 
@@ -141,7 +141,7 @@ class Comparison:
             | {"events_ahead": sum(int(own.mean() > ROUNDING) for own in gains) if gains else math.nan}
             | own_ends
             | _made_by(arm)
-            | {"folders": " | ".join(str(run.folder) for run in arm.results)}
+            | {"folders": " | ".join(shown(run.folder) for run in arm.results)}
         )
 
     def _goal(self, arm: Arm) -> tuple[float, str]:

@@ -4,7 +4,7 @@ import math
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import GIVEN, Comparison, Row
-from rumorsift.reports.names import in_words, varied
+from rumorsift.reports.names import in_words, shown, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
 
 SIGNED = "+z.3f"
@@ -61,7 +61,7 @@ def runs_table(comparison: Comparison) -> Table:
     columns = {
         "Model": words([arm.model for arm in arms]),
         "Settings": words(settings),
-        "Folders": words([", ".join(str(run.folder) for run in arm.results) for arm in arms]),
+        "Folders": words([", ".join(shown(run.folder) for run in arm.results) for arm in arms]),
     }
     return _table("The runs", comparison, columns)
 
@@ -100,7 +100,7 @@ def _across_events(comparison: Comparison) -> list[Table]:
         "Ahead on": [Cell(f"{row['events_ahead']} of {events}") for row in paired.values()],
         "Difference from random": figures([*map(comparison.across_events, paired)], "difference_across_events", SIGNED),
     }
-    caption = f"For other events like these: the difference from random picks{_correction(comparison)}"
+    caption = f"Across events, each as one observation: the difference from random picks{_correction(comparison)}"
     return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
 
 
@@ -108,7 +108,7 @@ def _labels(comparison: Comparison) -> list[Table]:
     rows = list(comparison.summary.values())
     if all(arm.rounds == 1 for arm in comparison.arms):
         return []
-    sources = {"": "", GIVEN: f"given as {GIVEN}"}
+    sources = {"": "", GIVEN: "given as --accuracy"}
     goals = [sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]
     is_shared = len(set(goals)) == 1
     columns = {} if is_shared else {"Goal": figures(rows, "goal"), "Which is": words(goals)}
@@ -134,9 +134,9 @@ def _curves(comparison: Comparison) -> list[Table]:
         return []
     points = sorted((row for rows in curves.values() for row in rows), key=lambda row: row["labels"])
     places = list(dict.fromkeys(place(comparison, row) for row in points))
-    shown = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
+    kept = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
     found = [{place(comparison, row): row for row in rows} for rows in curves.values()]
-    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in shown}
+    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in kept}
     by = "the share labelled" if comparison.is_in_shares else "the number of labels"
     names = [arm.name for arm in curves]
     across = MOST_COLUMNS if max(map(len, names)) <= LONG_NAME else BESIDE_LONG_NAMES

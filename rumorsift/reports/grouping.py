@@ -8,8 +8,8 @@ from pathlib import PurePath
 from typing import Any, NamedTuple, TypeVar
 
 from rumorsift.reports.arms import Arm, Event
-from rumorsift.reports.names import as_key, differences, in_natural_order, in_words, numbered, usual, varied
-from rumorsift.reports.results import SEED, STRATEGY, TIME, Result
+from rumorsift.reports.names import as_key, differences, in_natural_order, in_words, numbered, shown, usual, varied
+from rumorsift.reports.results import STRATEGY, TIME, Result
 
 SUITED_TO_THE_DATA = {"source", "time", "model.encoder", "model.revision", "active.initial", "active.step"}
 """An arm may have other values of these on each event, unless they were varied on one."""
@@ -37,9 +37,14 @@ def group(results: Sequence[Result]) -> Grouped:
     arms = []
     for name, own in zip(names, groups, strict=True):
         runs: dict[Event, dict[int, Result]] = defaultdict(dict)
-        for run in sorted(own, key=lambda run: (events[run], run.settings[SEED], -len(run.rounds))):
-            if (kept := runs[events[run]].setdefault(run.settings[SEED], run)) is not run:
-                notes.append(f"{run.folder} repeats {kept.folder}, and does not count again.")
+        for run in sorted(own, key=lambda run: (events[run], run.seed, -len(run.rounds))):
+            seeds = runs[events[run]]
+            if run.seed in seeds:
+                notes.append(f"{shown(run.folder)} repeats {shown(seeds[run.seed].folder)}, and does not count again.")
+            elif set(run.by_labels).intersection(*(other.by_labels for other in seeds.values())):
+                seeds[run.seed] = run
+            else:
+                notes.append(f"{shown(run.folder)} has no label count that the other seeds have, and does not count.")
         arms.append(Arm(name, own[0].essentials(method(own[0])), dict(runs)))
     return Grouped(sorted(arms, key=lambda arm: (arm.is_reference, in_natural_order(arm.name))), notes)
 

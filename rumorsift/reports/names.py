@@ -1,9 +1,11 @@
 """Short names that say what sets one thing apart from its like."""
 
 import json
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 Settings = Mapping[str, Any]
@@ -60,6 +62,11 @@ def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
     if longest and len(text) > longest:
         text = f"{text[: longest // 4]}...{text[longest // 4 + 3 - longest :]}"
     return f"{name.removeprefix('active.strategy.')}={text}"
+
+
+def shown(folder: Path) -> str:
+    """Return a path as text that any file can hold, even if its name is not UTF-8."""
+    return os.fsencode(folder).decode(errors="replace")
 
 
 def numbered(names: Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from datamodules.errors import InputError, require
 from rumorsift.console import one_line
+from rumorsift.reports.names import shown
 from rumorsift.store.facts import Sizes
 from rumorsift.store.identity import flattened
 from rumorsift.store.ledger import LEDGER, Ledger
@@ -73,6 +74,10 @@ class Result:
         }
 
     @property
+    def seed(self) -> int:
+        return self.settings[SEED] or 0
+
+    @property
     def test_bed(self) -> dict[str, Any]:
         """Equal for runs on the same posts, split in the same way. Time changes the task, so it counts too."""
         split = {name: value for name, value in self.settings.items() if name.startswith("data")}
@@ -110,7 +115,7 @@ def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[
         except (InputError, OSError) as error:
             reasons.append(f"{one_line(error)}.")
         except Exception as error:  # damage can show as any error of SQLite, of JSON or of a missing value
-            reasons.append(f"{folder} is damaged ({type(error).__name__}).")
+            reasons.append(f"{shown(folder)} is damaged ({type(error).__name__}).")
     return found, reasons
 
 

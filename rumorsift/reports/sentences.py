@@ -1,7 +1,7 @@
 """What a comparison says in words."""
 
 from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, VERDICTS, Comparison
-from rumorsift.reports.names import listed, varied
+from rumorsift.reports.names import listed, shown, varied
 
 
 def made_by(comparison: Comparison) -> str:
@@ -39,8 +39,8 @@ def answer(comparison: Comparison) -> str:
 
 
 def scope(comparison: Comparison) -> str:
-    """Say how far the verdicts reach, since seeds give no new posts."""
-    if not comparison.testable:
+    """Say how far a win reaches, since seeds give no new posts."""
+    if not any(map(comparison.beaten_by, comparison.arms)):
         return ""
     if any(event.has_fixed_test for event in comparison.events):
         return "This holds for these test posts alone: every seed has the same ones, so a narrow win may be their luck."
@@ -74,7 +74,7 @@ def shortened_curves(comparison: Comparison) -> list[str]:
     notes = []
     for arm in comparison.arms:
         for runs in arm.runs.values():
-            if len(ends := {run.rounds[-1]["labels"]: run.folder for run in runs.values()}) > 1:
+            if len(ends := {run.rounds[-1]["labels"]: shown(run.folder) for run in runs.values()}) > 1:
                 notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
         if len({*map(len, arm.counts.values())}) > 1:
             notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rumorsift.reports.charts import Chart, finished, new_chart, styles
-from rumorsift.reports.names import differences, numbered
+from rumorsift.reports.names import differences, numbered, shown
 from rumorsift.reports.stream import FROZEN, SCORES, SECOND_LEVEL, StreamResult
 from rumorsift.reports.tables import Table, figures, words
 
@@ -31,7 +31,7 @@ class Streams:
                 | {"scored": own.get("posts", 0)}
                 | {score: own.get(score, math.nan) for score in SCORES}
                 | {f"frozen_{score}": frozen.get(score, math.nan) for score in SCORES}
-                | {"members": " | ".join(stream.about.members), "folders": str(stream.folder)}
+                | {"members": " | ".join(stream.about.members), "folders": shown(stream.folder)}
             )
         return rows
 

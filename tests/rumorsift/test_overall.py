@@ -1,9 +1,11 @@
 """One answer over events, what made each figure, and the tables for a paper."""
 
+import os
 import re
 import shutil
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from itertools import product
 from pathlib import Path
@@ -201,6 +203,20 @@ def test_runs_that_stop_by_themselves_show_where(lightning):
     assert f"{Path('runs/copy')} repeats {Path('runs/0')}" in page()
 
 
+def test_a_seed_with_other_label_counts_is_named_and_stops_nothing(lightning):
+    save("a", "Random", None, [0.5, 0.6])
+    save("b", "Random", 1, [0.5], first=5, **{"active.initial": 10})  # its budget was below its first labels
+    assert overall(lightning, "--accuracy", 0.6)[["seeds", "labels", "goal_from"]].values.tolist() == [[1, 20, "given"]]
+    assert f"{Path('runs/b')} has no label count that the other seeds have" in page()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems have no such names")
+def test_a_folder_whose_name_is_not_utf_8_is_listed(lightning):
+    save("a", "Random", 0, [0.5, 0.6])
+    Path("runs/a").rename(os.fsdecode(b"runs/caf\xe9"))
+    assert overall(lightning)["folders"].tolist() == ["runs/caf\ufffd"]
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -229,7 +245,7 @@ HOSTILE = r"[1] \input{/etc/passwd} 100% $x_1^2$ & #~ <a|b> }{ café ąþ« Ки
 
 
 @pytest.fixture
-def latex(lightning):
+def latex(lightning, no_charts):  # noqa: F811
     for name, strategy, seed in product(("a", HOSTILE), ("Random", HOSTILE, "*star"), range(3)):
         scores = [0.5, 0.6 - 0.1 * (strategy != "Random") + seed / 100]
         save(f"{len(name)}-{len(strategy)}-{seed}", strategy, seed, scores, **event(name))
