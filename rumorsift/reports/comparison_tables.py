@@ -4,7 +4,7 @@ import math
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import GIVEN, Comparison, Row
-from rumorsift.reports.names import in_words, varied
+from rumorsift.reports.names import in_words, shown, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
 
 SIGNED = "+z.3f"
@@ -15,13 +15,13 @@ LONG_NAME, BESIDE_LONG_NAMES = 24, 6
 
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
-    rows, events = list(comparison.summary.values()), len(comparison.events)
+    rows = list(comparison.summary.values())
     caption, columns = "Accuracy", _main(comparison)
     if any(row["pairs"] for row in rows):
-        ahead = [f"{row['events_ahead']} of {events}" if row["pairs"] and events > 1 else "" for row in rows]
-        columns |= {"Ahead on": [*map(Cell, ahead)], "Verdict": words([row["verdict"] for row in rows])}
+        columns |= {"Verdict": words([row["verdict"] for row in rows])}
         caption = f"Accuracy, and the difference from random picks{_correction(comparison)}"
-    return [_table(caption, comparison, columns), *_labels(comparison), *_curves(comparison), *_wins(comparison)]
+    others = *_across_events(comparison), *_labels(comparison), *_curves(comparison), *_wins(comparison)
+    return [_table(caption, comparison, columns), *others]
 
 
 def event_tables(comparison: Comparison) -> list[Table]:
@@ -61,7 +61,7 @@ def runs_table(comparison: Comparison) -> Table:
     columns = {
         "Model": words([arm.model for arm in arms]),
         "Settings": words(settings),
-        "Folders": words([", ".join(str(run.folder) for run in arm.results) for arm in arms]),
+        "Folders": words([", ".join(shown(run.folder) for run in arm.results) for arm in arms]),
     }
     return _table("The runs", comparison, columns)
 
@@ -92,11 +92,23 @@ def _main(comparison: Comparison) -> dict[str, list[Cell]]:
     }
 
 
+def _across_events(comparison: Comparison) -> list[Table]:
+    paired = {arm: row for arm, row in comparison.summary.items() if row["pairs"]}
+    if (events := len(comparison.events)) == 1 or not paired:
+        return []
+    columns = {
+        "Ahead on": [Cell(f"{row['events_ahead']} of {events}") for row in paired.values()],
+        "Difference from random": figures([*map(comparison.across_events, paired)], "difference_across_events", SIGNED),
+    }
+    caption = f"Across events, each as one observation: the difference from random picks{_correction(comparison)}"
+    return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
+
+
 def _labels(comparison: Comparison) -> list[Table]:
     rows = list(comparison.summary.values())
     if all(arm.rounds == 1 for arm in comparison.arms):
         return []
-    sources = {"": "", GIVEN: f"given as {GIVEN}"}
+    sources = {"": "", GIVEN: "given as --accuracy"}
     goals = [sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]
     is_shared = len(set(goals)) == 1
     columns = {} if is_shared else {"Goal": figures(rows, "goal"), "Which is": words(goals)}
@@ -112,7 +124,7 @@ def _labels(comparison: Comparison) -> list[Table]:
         columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
         columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
     goal = f"{rows[0]['goal']:.3f}, {goals[0]}" if is_shared else "a goal"
-    mean = "Mean labels an event" if len(comparison.events) > 1 else "Labels"
+    mean = "Mean labels per event" if len(comparison.events) > 1 else "Labels"
     return [_table(f"{mean} to reach {goal}", comparison, columns)]
 
 
@@ -122,9 +134,9 @@ def _curves(comparison: Comparison) -> list[Table]:
         return []
     points = sorted((row for rows in curves.values() for row in rows), key=lambda row: row["labels"])
     places = list(dict.fromkeys(place(comparison, row) for row in points))
-    shown = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
+    kept = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
     found = [{place(comparison, row): row for row in rows} for rows in curves.values()]
-    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in shown}
+    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in kept}
     by = "the share labelled" if comparison.is_in_shares else "the number of labels"
     names = [arm.name for arm in curves]
     across = MOST_COLUMNS if max(map(len, names)) <= LONG_NAME else BESIDE_LONG_NAMES

@@ -10,6 +10,7 @@ from typing import Any, Self, TypeVar
 
 from datamodules.errors import InputError, require
 from rumorsift.console import one_line
+from rumorsift.reports.names import shown
 from rumorsift.store.facts import Sizes
 from rumorsift.store.identity import flattened
 from rumorsift.store.ledger import LEDGER, Ledger
@@ -51,8 +52,7 @@ class Result:
             rounds, identity, data = ledger.rounds(), comparable_identity(ledger), ledger.data
             # A person's own posts have no checksum, and so cannot be compared with another run's.
             require(not data or (data.test and "target" in identity.digests), f"{folder} has no test posts")
-            is_finished = rounds and (ledger.stopped or rounds[-1]["labels"] >= (ledger.budget or math.inf))
-            require(data and is_finished, f"{folder} has not finished")
+            require(data and has_finished(ledger), f"{folder} has not finished")
             config, notes = flattened(ledger.config), [*ledger.notes, *dict.fromkeys(row["basis"] for row in rounds)]
         assert data
         files = {name: _as_text(config[name]) for name in ("data.path", "data.source") if config.get(name)}
@@ -72,6 +72,10 @@ class Result:
             int(row["labels"]): {name: value for name, value in row.items() if isinstance(value, int | float)}
             for row in self.rounds
         }
+
+    @property
+    def seed(self) -> int:
+        return self.settings[SEED] or 0
 
     @property
     def test_bed(self) -> dict[str, Any]:
@@ -96,6 +100,12 @@ class Result:
         return self.rounds[0]["labels"] == self.data.pool
 
 
+def has_finished(ledger: Ledger) -> bool:
+    """Return whether a run has its last round. The earliest releases recorded no reason to stop."""
+    last = ledger.last_round()
+    return bool(last and (ledger.stopped or last["labels"] >= (ledger.budget or math.inf)))
+
+
 def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[T], list[str]]:
     """Return what can be read, and a sentence on each folder that cannot."""
     found, reasons = [], []
@@ -105,7 +115,7 @@ def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[
         except (InputError, OSError) as error:
             reasons.append(f"{one_line(error)}.")
         except Exception as error:  # damage can show as any error of SQLite, of JSON or of a missing value
-            reasons.append(f"{folder} is damaged ({type(error).__name__}).")
+            reasons.append(f"{shown(folder)} is damaged ({type(error).__name__}).")
     return found, reasons
 
 

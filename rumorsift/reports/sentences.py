@@ -1,7 +1,7 @@
 """What a comparison says in words."""
 
 from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, VERDICTS, Comparison
-from rumorsift.reports.names import listed, varied
+from rumorsift.reports.names import listed, shown, varied
 
 
 def made_by(comparison: Comparison) -> str:
@@ -22,7 +22,10 @@ def answer(comparison: Comparison) -> str:
     if len(arms) == 1:
         return ""
     if not comparison.testable:
-        return f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels."
+        return (
+            f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels, "
+            "and accuracies that depend on the seed."
+        )
     against_random = [
         f"{verdict.capitalize()}: {'; '.join(names)}."
         for verdict in (VERDICTS[1], VERDICTS[-1])
@@ -33,6 +36,15 @@ def answer(comparison: Comparison) -> str:
         return "None clearly beats another."
     best = "; ".join(name for name, count in wins.items() if count == most)
     return " ".join(against_random) or f"Most wins ({most}): {best}."
+
+
+def scope(comparison: Comparison) -> str:
+    """Say how far a win reaches, since seeds give no new posts."""
+    if not any(map(comparison.beaten_by, comparison.arms)):
+        return ""
+    if any(event.has_fixed_test for event in comparison.events):
+        return "This holds for these test posts alone: every seed has the same ones, so a narrow win may be their luck."
+    return "This holds for these posts alone, which the seeds only reshuffle."
 
 
 def events_covered(comparison: Comparison) -> str:
@@ -62,7 +74,7 @@ def shortened_curves(comparison: Comparison) -> list[str]:
     notes = []
     for arm in comparison.arms:
         for runs in arm.runs.values():
-            if len(ends := {run.rounds[-1]["labels"]: run.folder for run in runs.values()}) > 1:
+            if len(ends := {run.rounds[-1]["labels"]: shown(run.folder) for run in runs.values()}) > 1:
                 notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
         if len({*map(len, arm.counts.values())}) > 1:
             notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")
