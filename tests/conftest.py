@@ -132,7 +132,7 @@ def no_run_reports(monkeypatch):
 @pytest.fixture
 def no_charts(monkeypatch):
     """Leave the charts of every page blank, where a test looks at none. Drawing one takes a fifth of a small run."""
-    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda *_, **__: None)
+    monkeypatch.setattr("rumorsift.reports.charts._files", lambda *_: (b"", b""))
 
 
 class Outcome(NamedTuple):

@@ -3,8 +3,6 @@
 from contextlib import closing
 from pathlib import Path
 
-import pytest
-
 from rumorsift.energy import Cost
 from rumorsift.store.facts import Sizes
 from rumorsift.store.identity import Identity
@@ -64,12 +62,6 @@ def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPU
     } | settings
     scores = {first + 10 * number: accuracy for number, accuracy in enumerate(accuracies)}
     write_run(Path("runs", name), Identity(settings, list(settings), {"target": checksum}), data, scores, config)
-
-
-@pytest.fixture
-def no_charts(monkeypatch):
-    """Skip the layout and drawing of every chart, where a test reads only the figures."""
-    monkeypatch.setattr("rumorsift.reports.charts._files", lambda *_: (b"", b""))
 
 
 def inspect_page(browser, path):

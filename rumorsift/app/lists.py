@@ -73,7 +73,7 @@ class Lists:
         with self._lock:
             people, is_own = self._ledger.answers_by_person(), self._labelling.team.is_several
             return self._page(
-                who, [id_ for id_ in reversed(self._ledger.answers()) if not is_own or who in people[id_]], count
+                who, [id_ for id_ in [*self._ledger.answers()][::-1] if not is_own or who in people[id_]], count
             )
 
     def disputes(self, who: str, count: int) -> dict[str, Any]:

@@ -41,8 +41,8 @@ class Team:
         """Return whether a post with these answers is one that this person may be the second to label, unseen."""
         if not self.is_several or who in people or zlib.crc32(id_.encode()) >= self.overlap * 2**32:
             return False
-        first, *others = [answer for answer in people.values() if answer.label or not answer.blind] or [None]
-        return bool(first and first.label and first.who in self.names and first.strategy != SOUGHT and not others)
+        given = [answer for answer in people.values() if answer.label or not answer.blind]  # a second may have skipped
+        return len(given) == 1 and bool(given[0].label) and given[0].who in self.names and given[0].strategy != SOUGHT
 
     def second_posts(self, ledger: Ledger, who: str) -> Iterator[str]:
         """Yield the posts that wait for this person's second label, the oldest first."""

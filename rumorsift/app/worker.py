@@ -37,6 +37,8 @@ def work(main: MakeLearner, stand_in: MakeLearner | None, status: SharedStatus, 
         os.nice(10)
     try:
         Worker(status.patiently(stand_in or main), status).run(main if stand_in else None, pipe)
+    except (EOFError, ConnectionError):  # the server has gone, and the threads must not be waited for
+        os._exit(1)
     except (InputError, OSError) as error:
         status.model.tell(console.one_line(error))
         console.say(f"The model has stopped: {console.one_line(error)}")

@@ -80,7 +80,7 @@ class OwnPosts:
 def pool_posts(ledger: Ledger, after: int, until: int) -> pd.DataFrame:
     """Return the posts of ``StoredPosts.frame`` that are not of another event."""
     posts = ledger.posts.frame(after, until)
-    return posts[_are_in_pool(posts, ledger.task and ledger.task.target)]
+    return posts[_are_in_pool(posts, task.target if (task := ledger.task) else None)]
 
 
 def _are_in_pool(posts: pd.DataFrame, target: str | None) -> pd.Series:

@@ -109,6 +109,11 @@ class Ledger(Record):
         return self.task.classes if self.task and self.labels() else None
 
     @property
+    def positive(self) -> str | None:
+        """The class that is misinformation, if one is named."""
+        return task.positive if (task := self.task) else None
+
+    @property
     def is_simulation(self) -> bool:
         """``is_benchmark``, for any format."""
         return bool(self.is_benchmark if self.holds_posts else self.data and self.data.test)

@@ -27,6 +27,7 @@ class StoryFinder:
     def __init__(self, ledger: Ledger, encoder: StoryEncoder, copies: Copies, device: torch.device) -> None:
         self.ledger, self.encoder, self._copies, self._vectors = ledger, encoder, copies, PostVectors(encoder, device)
         self._basis: object = None
+        self._read = 0
         self.stories = pd.Series(dtype=int, index=pd.Index([], "str"))
 
     def update(self, until: int | None = None) -> None:

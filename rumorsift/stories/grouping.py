@@ -27,7 +27,8 @@ class Grouping:
 
     def __init__(self, likeness: float, next_id: int = 1) -> None:
         self.likeness, self.next_id = likeness, next_id
-        self._ids, self._weights = np.empty(0, int), np.empty(0)
+        self._weights: np.ndarray
+        self._ids, self._weights = np.zeros(0, int), np.zeros(0)
         self._sums, self._counts = np.empty((0, 0), np.float32), np.empty((0, 3))
 
     def add(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:

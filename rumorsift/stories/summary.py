@@ -56,7 +56,7 @@ def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: 
 
     The chance is that of misinformation. Whatever is not known is missing.
     """
-    posts, labels, positive = copies["post"], ledger.labels(), ledger.task and ledger.task.positive
+    posts, labels, positive = copies["post"], ledger.labels(), ledger.positive
     scores = current_scores(folder, ledger).drop(list(labels), errors="ignore")
     scores = scores.reindex(posts, columns=["predicted", f"p_{positive}"])
     return copies.assign(
@@ -87,7 +87,7 @@ def summarise(
 
 def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> None:
     """Keep what ``summarise`` gives now, for the page."""
-    rows, positive = described_rows(folder, ledger, copies, stories), ledger.task and ledger.task.positive
+    rows, positive = described_rows(folder, ledger, copies, stories), ledger.positive
     table = summarise(rows, ledger.stories.typical_posts(), positive, period := period_of(rows))
     table.attrs = {"period": period, "positive": positive}
     with replacing(folder / SAVED) as draft:

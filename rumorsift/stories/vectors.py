@@ -85,5 +85,5 @@ def _meaning(columns: Mapping[str, Any], rows: torch.Tensor) -> np.ndarray:
 
 def _projection(width: int) -> sparse.csr_array:
     random, count = np.random.default_rng(0), BUCKETS * SKETCH_ENTRIES
-    signs, columns = random.choice(np.float32([-1, 1]), count), random.integers(width, size=count, dtype=np.int32)
-    return sparse.csr_array((signs, columns, np.arange(0, count + 1, SKETCH_ENTRIES, np.int32)), (BUCKETS, width))
+    signs, columns = random.choice(np.array([-1, 1], "f4"), count), random.integers(width, size=count, dtype=np.int32)
+    return sparse.csr_array((signs, columns, np.arange(0, count + 1, SKETCH_ENTRIES, dtype=np.int32)), (BUCKETS, width))

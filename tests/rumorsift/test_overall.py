@@ -19,7 +19,7 @@ from rumorsift.reports.grouping import group
 from rumorsift.reports.intervals import estimate
 from rumorsift.reports.results import Result
 from rumorsift.store.facts import Sizes
-from tests.reports import no_charts, save  # noqa: F401
+from tests.reports import save
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -245,7 +245,7 @@ HOSTILE = r"[1] \input{/etc/passwd} 100% $x_1^2$ & #~ <a|b> }{ café ąþ« Ки
 
 
 @pytest.fixture
-def latex(lightning, no_charts):  # noqa: F811
+def latex(lightning, no_charts):
     for name, strategy, seed in product(("a", HOSTILE), ("Random", HOSTILE, "*star"), range(3)):
         scores = [0.5, 0.6 - 0.1 * (strategy != "Random") + seed / 100]
         save(f"{len(name)}-{len(strategy)}-{seed}", strategy, seed, scores, **event(name))

@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.pages import needs_chromium
-from tests.reports import no_charts, save  # noqa: F401
+from tests.reports import save
 from tests.support import demo_rows, open_browser, write_rows
 
 HOSTILE = "<script>document.title='run'</script>$\\frac$"

@@ -101,7 +101,7 @@ def test_labels_that_were_sought_on_the_page_settle_nothing():
             return eventually(lambda: (now := client.get("/api/status").json())["learnt"] == now["labelled"] and now)
 
         def answer(id_, sought):
-            change = {"tab": "a", "run": run, "id": id_, "before": [], "after": ["label", truth.pop(id_)]}
+            change = {"tab": "a", "run": run, "before": {id_: []}, "after": ["label", truth.pop(id_)]}
             client.post("/api/answer", json=change | {"sought": sought}).raise_for_status()
 
         def answer_questions(count):

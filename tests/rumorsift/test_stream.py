@@ -11,7 +11,7 @@ from sklearn.metrics import f1_score
 
 from rumorsift.reports.stream import SECOND_LEVEL, StreamResult
 from tests.pages import needs_chromium
-from tests.reports import inspect_page, no_charts  # noqa: F401
+from tests.reports import inspect_page
 from tests.support import CONFIGS, run_child, table, table_rows, unpack_released, write_rows
 
 ROWS = [row | {"time": 1_700_000_000 + 60 * n} for n, row in enumerate(table_rows(160))]
@@ -19,7 +19,7 @@ OTHER = {"fake": "real", "real": "fake"}
 
 
 @pytest.fixture
-def arguments(encoder, no_charts):  # noqa: F811
+def arguments(encoder, no_charts):
     def make(rows, *extra, run_dir="run"):
         source = ["--data", "Table", "--data.path", rows if rows == "-" else write_rows(Path(f"{run_dir}.csv"), rows)]
         small = ["--stream.first", 20, "--stream.block", 10, "--stream.refit_every", 20, "--model.windows", "[10, 40]"]

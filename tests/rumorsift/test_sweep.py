@@ -10,7 +10,6 @@ from lightning_modules.pretraining import pretrain
 from rumorsift.cli.grid import read_grid
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.trainers import Trainers
-from tests.reports import no_charts  # noqa: F401
 from tests.support import CONFIGS, run_child, table
 
 pytestmark = pytest.mark.usefixtures("no_run_reports", "no_charts")

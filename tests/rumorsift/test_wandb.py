@@ -11,7 +11,7 @@ from sklearn.metrics import precision_recall_curve
 from wandb.proto.wandb_internal_pb2 import Record
 
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from tests.reports import no_charts, save  # noqa: F401
+from tests.reports import save
 from tests.support import CONFIGS, asked, demo_rows, table, unpack_released
 
 pytestmark = pytest.mark.usefixtures("no_charts")
