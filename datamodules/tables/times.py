@@ -3,12 +3,13 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import date, datetime, timedelta
-from functools import lru_cache
+from functools import lru_cache, partial
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import pandas as pd
 from dateutil import parser
 
@@ -62,6 +63,28 @@ class TimeError(InputError):
         return f"Post {self.post} {self.fault}"
 
 
+def _from_unix(unit: float, texts: pd.Series) -> pd.Series:
+    return texts.astype(float) * unit
+
+
+def _from_spreadsheet(texts: pd.Series) -> pd.Series:
+    return ((texts.str.replace(",", ".").astype(float) - SPREADSHEET_1970) * 86_400).round()
+
+
+def _from_iso(texts: pd.Series) -> pd.Series:
+    marked = texts.str.replace(r"^(\d{8})(\d{4}|\d{6})(Z?)$", r"\1T\2\3", regex=True)
+    stamps = pd.to_datetime(marked, format="ISO8601", utc=True, errors="coerce")
+    return (stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds()
+
+
+PLAIN_TIMES: dict[str, Callable[[pd.Series], pd.Series]] = {
+    **{pattern: partial(_from_unix, unit) for pattern, unit in SECONDS_PER_UNIX_UNIT.items()},
+    r"[2-6]\d{4}([.,]\d+)?": _from_spreadsheet,
+    rf"(?:{ISO}|\d{{12}}(\d\d)?Z?)": _from_iso,
+}
+"""The spellings that a whole column is read in at once, the surest first."""
+
+
 def parse_times(written: pd.Series, orders: tuple[str, ...] | None = None) -> pd.Series:
     """Return seconds since 1970 for strings indexed by post id, or raise ``TimeError``."""
     seconds, fault = read_times(written, orders)
@@ -78,14 +101,13 @@ def read_times(written: pd.Series, orders: tuple[str, ...] | None = None) -> tup
     A time with no zone counts as UTC. ``orders`` are those of the whole column, where this is only part of it.
     """
     texts = written.reset_index(drop=True).astype("str").str.strip()
-    seconds = pd.Series(math.nan, texts.index)
-    for pattern, unit in SECONDS_PER_UNIX_UNIT.items():
-        seconds = seconds.fillna(texts[texts.str.fullmatch(pattern)].astype(float) * unit)
-    days = texts[texts.str.fullmatch(r"[2-6]\d{4}([.,]\d+)?")].str.replace(",", ".").astype(float)
-    seconds = seconds.fillna(((days - SPREADSHEET_1970) * 86_400).round())  # as a spreadsheet counts them
-    marked = texts.str.replace(r"^(\d{8})(\d{4}|\d{6})(Z?)$", r"\1T\2\3", regex=True)
-    stamps = pd.to_datetime(marked[marked.str.fullmatch(ISO)], format="ISO8601", utc=True, errors="coerce")
-    seconds = seconds.fillna((stamps - pd.Timestamp(0, tz="UTC").as_unit("s")).dt.total_seconds())
+    values = np.full(len(texts), math.nan)
+    for pattern, read in PLAIN_TIMES.items():
+        if (rows := np.isnan(values) & texts.str.fullmatch(pattern).to_numpy(bool)).any():
+            values[rows] = read(texts[rows])
+            if not np.isnan(values).any():  # the page asks for one time at each key press
+                return pd.Series(values, written.index), None
+    seconds = pd.Series(values, texts.index)
 
     others = texts[seconds.isna() & texts.ne("")]
     distinct = others.unique().tolist()

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -14,7 +15,7 @@ from rumorsift.app.views import View, shown_claim
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.summary import Period, as_title, in_order, in_words, read_summary
+from rumorsift.stories.summary import Period, as_title, in_order, in_words, read_summary, summary_version
 
 PINNED = 3
 """This many new stories that grow fast come first, in any order."""
@@ -29,25 +30,28 @@ class Lists:
         self._ledger, self._lock = Ledger(self._folder / LEDGER), threading.Lock()
         self._search, self._copies = Search(), Copies(self._ledger)
         self._scores: tuple[object, pd.Series] = None, pd.Series()
+        self._stories = lru_cache(8)(self._list_stories)  # every tab asks for them every two seconds
 
     def stories(self, order: str, count: int) -> dict[str, Any]:
         """Return the first stories in that order, as the refits' process last summed them up."""
+        return self._stories(summary_version(self._folder), order, count) | {"news": self._refits.status.of_stories()}
+
+    def _list_stories(self, version: int | None, order: str, count: int) -> dict[str, Any]:
+        if version is None:
+            return {"count": 0, "timed": False, "stories": []}
         table, period, positive = read_summary(self._folder)
-        reply = {"count": len(table), "timed": period is not None, "news": self._refits.status.of_stories()}
-        if not len(table):
-            return reply | {"stories": []}
-        table = in_order(table, order)
-        pinned = table[table["rising"]].nlargest(PINNED, "recent")
-        table = pd.concat([pinned, table[:count].drop(pinned.index, errors="ignore")])
+        pinned = in_order(table[table["rising"]], "growth")[:PINNED] if table["rising"].any() else table[:0]
+        shown = pinned.to_dict("index") | in_order(table, order)[:count].to_dict("index")
         with self._lock:
-            claims = self._ledger.stories.find_claims(table["claim"].dropna())
-            titles = {post.id: post.text or "" for post in self._ledger.posts.find("id", table["typical"])}
+            claims = self._ledger.stories.find_claims(own["claim"] for own in shown.values() if own["repeats"])
+            posts = self._ledger.posts.find("id", (own["typical"] for own in shown.values()))
+        titles = {post.id: as_title(post.text or "") for post in posts}
         stories = [
-            _story(story, own, titles[own["typical"]], positive, period)
-            | {"claim": shown_claim(claims.get(own["claim"]))}
-            for story, own in table.to_dict("index").items()
+            _story(own, positive, period)
+            | {"id": story, "title": titles[own["typical"]], "claim": shown_claim(claims.get(own["claim"]))}
+            for story, own in shown.items()
         ]
-        return reply | {"stories": stories}
+        return {"count": len(table), "timed": period is not None, "stories": stories}
 
     def story(self, who: str, story: int, count: int) -> dict[str, Any]:
         with self._lock:
@@ -136,7 +140,7 @@ class Lists:
         return self._scores[1]
 
 
-def _story(story: int, own: dict[str, Any], title: str, positive: str | None, period: Period | None) -> dict[str, Any]:
-    shown = {"id": story, "title": as_title(title), "words": in_words(own, positive, period)}
-    shown |= {"share": None if pd.isna(own["share"]) else own["share"], "timeline": own["timeline"].tolist()}
-    return shown | {"authors": own["main_authors"].tolist(), "rising": own["rising"], "repeats": own["repeats"]}
+def _story(own: dict[str, Any], positive: str | None, period: Period | None) -> dict[str, Any]:
+    shown = {"words": in_words(own, positive, period), "share": None if pd.isna(own["share"]) else own["share"]}
+    shown |= {"timeline": own["timeline"].tolist(), "authors": own["main_authors"].tolist()}
+    return shown | {"rising": own["rising"], "repeats": own["repeats"]}

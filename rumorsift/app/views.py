@@ -1,6 +1,7 @@
 """Posts as the page shows them to one person."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -58,12 +59,16 @@ class View(NamedTuple):
     def _details(self, texts: dict[str, str]) -> dict[str, dict[str, str]]:
         roles, rows = self.ledger.roles, {id_: self.ledger.posts.shown_row(id_, text) for id_, text in texts.items()}
         details = {id_: details_of(row, roles) if row else dict.fromkeys(DETAILS, "") for id_, row in rows.items()}
-        written = {id_: own["time"] for id_, own in details.items() if own["time"]}
-        times = read_times(pd.Series(written))[0].dropna().map(shown_time).to_dict() if written else {}
         return {
-            id_: own | {"time": times.get(id_, own["time"]), "url": web_address(own["url"])}
-            for id_, own in details.items()
+            id_: own | {"time": _shown(own["time"]), "url": web_address(own["url"])} for id_, own in details.items()
         }
+
+
+@lru_cache(4096)
+def _shown(time: str) -> str:
+    """Return a time in the page's spelling or, if it cannot be read by itself, as it is written."""
+    seconds = read_times(pd.Series([time]))[0].iloc[0] if time else None
+    return time if pd.isna(seconds) else shown_time(seconds)
 
 
 def as_sent(answer: Answer | None) -> list[str]:

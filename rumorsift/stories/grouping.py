@@ -40,7 +40,7 @@ class Grouping:
             likeness = (sums @ self._sums.T) * nearness(_mean_time(counts), _mean_time(self._counts))
             likeness /= np.outer(counts[:, 0], self._counts[:, 0])
             stories = np.where(likeness.max(axis=1) >= self.likeness, self._ids[likeness.argmax(axis=1)], 0)
-        started = np.count_nonzero(stories == 0)
+        started = int(np.count_nonzero(stories == 0))
         stories[stories == 0], self.next_id = self.next_id + np.arange(started), self.next_id + started
         self.restore(vectors, seconds, stories[groups])
         return stories[groups]

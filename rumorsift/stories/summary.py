@@ -1,9 +1,7 @@
 """What each story comes to. Every count includes a post's copies."""
 
-import io
 import textwrap
 from collections.abc import Mapping
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -94,22 +92,21 @@ def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd
         table.to_parquet(draft)
 
 
+def summary_version(folder: Path) -> int | None:
+    """Return a number that changes with each ``save_summary``, or None before the first."""
+    return path.stat().st_mtime_ns if (path := folder / SAVED).exists() else None
+
+
 def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]:
     """Return what ``save_summary`` last kept, with its period and its misinformation class."""
-    path = folder / SAVED
-    return _read_summary(path, path.stat().st_mtime_ns) if path.exists() else (pd.DataFrame(), None, None)
-
-
-@lru_cache(1)
-def _read_summary(path: Path, _modified: int) -> tuple[pd.DataFrame, Period | None, str | None]:
-    table = pd.read_parquet(io.BytesIO(path.read_bytes()))
+    table = pd.read_parquet(folder / SAVED)
     about, table.attrs = table.attrs, {}
     return table, about["period"] and Period(*about["period"]), about["positive"]
 
 
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     """Sort stories by one of the ``ORDERS``."""
-    return table.sort_index().sort_values(ORDERS[order], ascending=False, kind="stable")
+    return table.iloc[np.lexsort([table.index, *(-table[name].to_numpy() for name in reversed(ORDERS[order]))])]
 
 
 def as_title(text: str) -> str:

@@ -10,12 +10,15 @@ import { showStatus } from "./status.js";
 import { holdStill } from "./steady.js";
 import { fetchStories, hasOpenStory } from "./stories.js";
 
-async function refresh() {
+let showStories = null; // as they were last fetched
+
+// The stories wait for a refit, so an answer gives no reason to ask for them again.
+async function refresh(withStories = !showStories) {
   const before = state.changes;
-  const [status, showReview, showStories, answers, showing] = await Promise.all([
+  const [status, showReview, showNewStories, answers, showing] = await Promise.all([
     get("status"),
     fetchReview(),
-    fetchStories(),
+    withStories && fetchStories(),
     send("answers", { ids: listedIds() }),
     current ? send("showing", { post: current.id }) : { keeps: true },
   ]);
@@ -27,6 +30,7 @@ async function refresh() {
   showReviewChoices(status);
   if (state.cutOff) say("alert", "");
   state.cutOff = false;
+  showStories = showNewStories || showStories;
   showStories(isHeld("stories") || hasOpenStory());
   if (state.waiting || state.changes !== before) return; // the rest is already out of date
 
@@ -57,4 +61,4 @@ document.addEventListener("visibilitychange", refreshSoon);
 for (const button of $("downloads").children) button.addEventListener("click", download);
 
 await refresh().catch(fail);
-setInterval(() => refresh().catch(fail), 2000);
+setInterval(() => refresh(true).catch(fail), 2000);
