@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from datamodules.errors import InputError
@@ -26,6 +27,7 @@ class Reading:
         encoding: The text files' encoding, instead of the guess.
         usual_encoding: The encoding that a run was given before, for any file that is not Unicode.
         whole: Whether the posts will be held in memory and shown, and not only passed through.
+        ends: How many bytes count of each file that may be growing.
     """
 
     names: Mapping[str, str] = field(default_factory=dict)
@@ -33,12 +35,13 @@ class Reading:
     encoding: str | None = None
     usual_encoding: str | None = None
     whole: bool = True
+    ends: Mapping[Path, int] = field(default_factory=dict)
 
     @property
     def request(self) -> Request:
         text, others = [self.names["text"]] if "text" in self.names else [], list(self.names.values())
         given = self.sheet, self.encoding, self.usual_encoding, self.whole
-        return Request(text, others, *given, bool(text), lambda record: recognise_platform([record]))
+        return Request(text, others, *given, bool(text), lambda record: recognise_platform([record]), self.ends)
 
 
 class Tables:

@@ -74,7 +74,7 @@ def files_in(path: Path, request: Request) -> list[File]:
     """Return the tables in a zip, or else the file itself."""
     make = partial(File, given=request.encoding, usual=request.usual_encoding)
     if path.suffix.lower() != ".zip":
-        return [make(path)]
+        return [make(path, end=request.ends.get(path))]
     with reading(path, "a zip"):
         archive = zipfile.ZipFile(path)
     visible = (name for name in sorted(set(archive.namelist())) if all(map(_is_visible, name.split("/"))))

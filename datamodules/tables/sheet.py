@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamodules.errors import InputError, require
@@ -39,6 +40,7 @@ class Request:
         whole: Whether it will be held in memory, and so must keep within the limits.
         trusts_quotes: Whether a valid CSV file is read as it is, though a quoted text looks like rows.
         is_post: Whether a JSON object is a platform's post, and so wraps none.
+        ends: How many bytes count of each file that may be growing.
     """
 
     required: Sequence[str] = ()
@@ -49,6 +51,7 @@ class Request:
     whole: bool = True
     trusts_quotes: bool = False
     is_post: Callable[[Mapping[str, Any]], object] = lambda _: False
+    ends: Mapping[Path, int] = field(default_factory=dict)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import chardet
 
@@ -33,12 +33,14 @@ class File:
         path: Where it is.
         given: Its encoding, if the user named one.
         usual: Its encoding, should it not be Unicode.
+        end: How many of its bytes count, if it may be growing.
         notes: What a user should know of its encoding, once it has been read.
     """
 
     path: Path | zipfile.Path
     given: str | None = None
     usual: str | None = None
+    end: int | None = None
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -92,7 +94,8 @@ class File:
     @contextmanager
     def binary(self) -> Iterator[Any]:
         try:
-            with self.path.open("rb") as file:
+            with self.path.open("rb") as whole:
+                file = whole if self.end is None else io.BufferedReader(_Head(whole, self.end))
                 yield gzip.GzipFile(fileobj=file) if self.path.name.lower().endswith(".gz") else file
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:  # the last for a password
             raise InputError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}") from error
@@ -126,6 +129,21 @@ class File:
         if damaged and len(start) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
             self.notes.append(f"{self.path.name} has {damaged:,} damaged characters, which are read as \ufffd.")
         return encoding
+
+
+class _Head(io.RawIOBase):
+    """The first bytes of an open file."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._file.read(min(len(buffer), self._left))
+        buffer[: len(block)], self._left = block, self._left - len(block)
+        return len(block)
 
 
 def read_text(path: Path) -> str:

@@ -1,10 +1,13 @@
 """The table's files, which may change, grow or be joined by others while the page is open."""
 
+import json
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,28 +19,27 @@ from rumorsift.console import one_line, say
 LINE_FILES = (".jsonl", ".ndjson")
 TAIL, MAX_PIECE = 4096, 2**19
 """The bytes by which a file is known to have only grown, and about the most that join the pool in one step."""
-RETRY_SECONDS = 3
+RETRY_SECONDS, PATIENCE = 3, 3
+"""The wait after a failure, and the looks after which a replaced JSON Lines file is read, though it keeps growing."""
 
 Take = Callable[[Table, bool], None]
-"""Is given some posts, and whether they are the whole table."""
+"""Is given some posts, and whether they are the whole table and not rows that were appended to it."""
 Stamp = tuple[int, int]
 """When a file was last changed, and its size."""
-UNFINISHED = (0, 0)
-"""The stamp of a file that is to be looked at again, as its last line may prove to be whole."""
 
 
 class Place(NamedTuple):
-    """The end of the last whole line that has been read of a file, and the bytes before it."""
+    """The end of a file's whole lines, and the bytes before it."""
 
     end: int = 0
     tail: bytes = b""
 
 
 class Following:
-    """Hands over what is new in a table's files. It must be made before the table is first read.
+    """Hands over what is new in a table's files, each line once. It must be made before the table is first read.
 
-    Lines that are added to a JSON Lines file are read at once, and by themselves. Any other change has the whole
-    table read again, once the file has stood still for a second.
+    Lines that are added to a JSON Lines file are read at once, and by themselves. Half a line at its end waits for
+    the rest. Any other change has the whole table read again, once the file has stood still for a second.
 
     Attributes:
         trouble: Why the table as it is now cannot be used, if that is so.
@@ -47,18 +49,26 @@ class Following:
         self._table, self.trouble = table, ""
         self._read = self._stamps()
         self._places = _places(self._read)
+        self._put_off = Counter[Path]()
         self._refused: object = None
         self._retry_at = 0.0
+        _read_up_to(self._places, table)
 
     @property
     def size(self) -> int:
-        """How many bytes the files had when they were last read."""
-        return sum(size for _, size in self._read.values())
+        """How many bytes of the files have been read."""
+        return sum(self._places[path].end if path in self._places else size for path, (_, size) in self._read.items())
 
     @property
     def has_lines(self) -> bool:
-        """Whether a JSON Lines file had a whole line then."""
+        """Whether a JSON Lines file has had a whole line."""
         return any(place.end for place in self._places.values())
+
+    @property
+    def notes(self) -> list[str]:
+        """What to say of the files that end in half a line."""
+        torn = (path for path, place in self._places.items() if place.end < self._read.get(path, (0, 0))[1])
+        return [f"{path.name} ends in half a line, which is left out until it is whole." for path in torn]
 
     def follow(self, take: Take, closed: threading.Event) -> None:
         """Go on until ``closed`` is set."""
@@ -76,58 +86,59 @@ class Following:
     def _catch_up(self, take: Take, stamps: dict[Path, Stamp], still: set[Path]) -> None:
         is_due = bool(self.trouble)
         for path in [path for path in stamps if stamps[path] != self._read.get(path)]:
-            if not self._has_grown(path):
-                is_due |= path in still
-            elif self._add_lines(take, path, path in still):
-                self._read[path] = stamps[path] if path in still else UNFINISHED
+            if not self._has_grown(path, size := stamps[path][1]):
+                self._put_off[path] += _is_lines(path)
+                is_due |= path in still or self._put_off[path] >= PATIENCE
+            elif self._add_lines(take, path, size):
+                self._read[path] = stamps[path]
             else:
                 is_due = True
         if is_due and stamps != self._refused and time.monotonic() >= self._retry_at:
             places = _places(stamps)
-            take(self._posts_in(self._table.settings["path"]), True)
+            take(self._posts_in(self._table.settings["path"], places), True)
             # One that is still being copied will differ from its stamp, and be read again.
-            self._read, self._places, self.trouble = stamps.copy(), places, ""
+            self._read, self._places, self._put_off, self.trouble = stamps.copy(), places, Counter(), ""
             with suppress(OSError):  # the output may go to a file on a full disk
                 say(f"Read {self._table.title} again.")
 
-    def _add_lines(self, take: Take, path: Path, is_still: bool) -> bool:
-        """Take a file's new lines, and return whether they could be read without the rest of it."""
-        while True:
-            end, tail = self._places.get(path, Place())
+    def _add_lines(self, take: Take, path: Path, size: int) -> bool:
+        """Take a file's new lines up to that size, and return whether they could be read without the other rows."""
+        last, is_known = _place(path, size).end, path in self._places
+        while (place := self._places.get(path, Place())).end < last:
             with path.open("rb") as file:
-                file.seek(end)
-                lines = file.readlines(MAX_PIECE)
-            last = lines.pop() if lines and not lines[-1].endswith(b"\n") else b""
-            if not (piece := b"".join(lines)):
-                # A file need not end in a line break. If this is only half a line, the rest will come.
-                return not (last.strip() and is_still) or self._add_piece(take, path.name, last) or end > 0
-            if piece.strip() and not self._add_piece(take, path.name, piece):
+                file.seek(place.end)
+                piece = b"".join(file.readlines(MAX_PIECE))[: last - place.end]
+            if not piece or (piece.strip() and not self._add_piece(take, path.name, piece, is_known)):
                 return False
-            self._places[path] = Place(end + len(piece), (tail + piece)[-TAIL:])
+            self._places[path] = Place(place.end + len(piece), (place.tail + piece)[-TAIL:])
+        return True
 
-    def _add_piece(self, take: Take, name: str, piece: bytes) -> bool:
+    def _add_piece(self, take: Take, name: str, piece: bytes, is_known: bool) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 (path := Path(folder, name)).write_bytes(piece.decode().encode())  # only UTF-8 can be cut at any line
-                take(self._posts_in(path), False)
+                table = self._posts_in(path, {})
+                # A new file may be an old one renamed, and without ids only the whole table shows that.
+                if not is_known and table.contents.rows["given"].eq("").any():
+                    return False
+                take(table, False)
             except (InputError, UnicodeError):
                 return False
         return True
 
-    def _posts_in(self, source: Path | str | list[str]) -> Table:
-        table = self._table.with_posts(source)
+    def _posts_in(self, source: Path | str | list[str], places: Mapping[Path, Place]) -> Table:
+        _read_up_to(places, table := self._table.with_posts(source))
         assert table.contents  # read now, and not while the page waits
         return table
 
-    def _has_grown(self, path: Path) -> bool:
-        """Return whether it is a JSON Lines file that is new, or has only had bytes added."""
+    def _has_grown(self, path: Path, size: int) -> bool:
+        """Return whether it is a JSON Lines file that is new, or has changed only after the lines that were read."""
         if path not in self._places:
-            return path.suffix.lower() in LINE_FILES
+            return _is_lines(path)
         end, tail = self._places[path]
         with suppress(OSError), path.open("rb") as file:
             file.seek(end - len(tail))
-            is_longer = path.stat().st_size > self._read.get(path, UNFINISHED)[1]
-            return is_longer and file.read(len(tail)) == tail
+            return size != self._read.get(path, (0, 0))[1] and file.read(len(tail)) == tail
         return False
 
     def _stamps(self) -> dict[Path, Stamp]:
@@ -138,12 +149,38 @@ class Following:
         return stamps
 
 
-def _places(stamps: dict[Path, Stamp]) -> dict[Path, Place]:
-    """Return where the whole lines of each JSON Lines file ended when it had that size."""
+def _is_lines(path: Path) -> bool:
+    return path.suffix.lower() in LINE_FILES
+
+
+def _read_up_to(places: Mapping[Path, Place], table: Table) -> None:
+    """Have the table's reading stop at these places, so that it meets no half line and no line comes twice."""
+    table.reading = replace(table.reading, ends={path: place.end for path, place in places.items()})
+
+
+def _places(stamps: Mapping[Path, Stamp]) -> dict[Path, Place]:
     places = {}
-    for path in (path for path in stamps if path.suffix.lower() in LINE_FILES):
-        with suppress(OSError), path.open("rb") as file:
-            start = file.seek(max(0, stamps[path][1] - MAX_PIECE))
-            lines, mark, _ = file.read(stamps[path][1] - start).rpartition(b"\n")
-            places[path] = Place(start + len(lines) + 1, (lines + mark)[-TAIL:]) if mark else Place()
+    for path in filter(_is_lines, stamps):
+        with suppress(OSError):
+            places[path] = _place(path, stamps[path][1])
     return places
+
+
+def _place(path: Path, size: int) -> Place:
+    """Return where a file's whole lines ended when it had that size. The last needs no line break."""
+    start, ending = size, b""
+    with path.open("rb") as file:
+        while start and b"\n" not in ending:
+            start = file.seek(max(0, start - TAIL - len(ending)))
+            ending = file.read(size - start)
+        end = start + len(ending) - (len(last) if _is_torn(last := ending.rpartition(b"\n")[2]) else 0)
+        return Place(end, file.read(end - file.seek(max(0, end - TAIL))))
+
+
+def _is_torn(line: bytes) -> bool:
+    """Return whether it starts a JSON object and does not finish it."""
+    text = line.decode("utf-8-sig", "replace")
+    with suppress(ValueError, RecursionError):
+        json.JSONDecoder().raw_decode(text)
+        return False
+    return text.startswith("{") and "\0" not in text  # UTF-16 is read whole

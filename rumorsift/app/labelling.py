@@ -40,7 +40,8 @@ class Labelling:
     def __init__(self, learner: ActiveLearner, refits: Refits, files: Following | None, team: Team) -> None:
         assert isinstance(learner.data, Table)
         self.learner, self.refits, self.files, self.team = learner, refits, files, team
-        self.table, self.folder, self.ledger, self.notes = learner.data, learner.folder, learner.ledger, learner.notes
+        self.table, self.folder, self.ledger = learner.data, learner.folder, learner.ledger
+        self.notes = [*learner.notes, *(files.notes if files else [])]
         self.name = hashlib.sha256(os.fsencode(self.folder.path.resolve())).hexdigest()[:16]
         """Tells this run from a copy of its folder, which has the same address."""
         self.lock, self.tabs, self._closed = threading.Lock(), Tabs(self.folder.path), threading.Event()
@@ -170,7 +171,7 @@ class Labelling:
     def _take(self, table: Table, is_whole: bool) -> None:
         with self.lock:
             if not self._closed.is_set():
-                taken = self.learner.take(table, is_whole)
+                taken = self.learner.take(table, is_whole, is_appended=not is_whole)
                 if is_whole:
                     self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
                 self.learner.catch_up()

@@ -56,7 +56,8 @@ class Lists:
     def story(self, who: str, story: int, count: int) -> dict[str, Any]:
         with self._lock:
             ids = self._ledger.stories.posts_in(story)
-            chances = self._chances().reindex(ids).sort_values(ascending=False, kind="stable")
+            chances = self._chances().drop(list(self._view(who).hidden(ids)), errors="ignore")  # or its place tells
+            chances = chances.reindex(ids).sort_values(ascending=False, kind="stable")
             return self._page(who, self._open_first(who, chances.index.tolist()), count)
 
     def search(self, who: str, words: str, count: int) -> dict[str, Any]:

@@ -11,15 +11,13 @@ from rumorsift.learner.estimates import in_words
 def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     """Return what the page always shows. The caller holds the lock."""
     questions, ledger, table, team = labelling.questions, labelling.ledger, labelling.table, labelling.team
-    answers, labels, disputes, opinions = (
-        questions.answers,
-        questions.labels,
-        ledger.disputes(),
-        ledger.first_opinions(),
-    )
+    answers, labels = questions.answers, questions.labels
+    disputes, opinions = ledger.disputes(), ledger.first_opinions()
     last = ledger.last_round() if labels or labelling.learner.can_score(labels) else None
     last = last if last and last.get("positive", "") == table.positive else None  # or its figures are of another class
-    given, (nearness, waiting) = Counter(labels.values()), questions.nearness()
+    hidden = set(team.second_posts(ledger, who))  # a count that rose by one would give such a label away
+    given = Counter(label for id_, label in labels.items() if id_ not in hidden)
+    nearness, waiting = questions.nearness()
     return {
         "run": labelling.name,
         "title": table.title,

@@ -10,6 +10,7 @@ from rumorsift.store.ledger import Ledger
 def reconciled_task(ledger: Ledger, table: Table) -> Task:
     """Return the classes, in the spelling and order that the labels so far were given under, and the target."""
     task, contents, used = ledger.task, table.contents, set(ledger.labels().values())
+    used |= {label for people in ledger.disputes().values() for label in people.values()}
     own, written = contents.classes, contents.corpus.posts["label"].unique()
     own += tuple(name for name in ledger.added_classes if not find_class(name, own))
     target = table.target if table.has_posts or table.names_target or not (task and task.target) else task.target

@@ -29,12 +29,13 @@ class Intake:
         table: The table.
         is_whole: Whether it is the run's own table, and not some more posts. Only then can it withdraw a label, or
             take an id from an earlier row.
+        is_appended: Whether its rows were appended to the run's own table, so that one with no id is surely new.
     """
 
-    def __init__(self, ledger: Ledger, table: Table, is_whole: bool) -> None:
+    def __init__(self, ledger: Ledger, table: Table, is_whole: bool, is_appended: bool = False) -> None:
         self.ledger, self.stored, self.table, self.is_whole = ledger, ledger.posts, table, is_whole
-        self.notes: list[str] = []
-        self._answers, self._people = ledger.answers(), ledger.answers_by_person()
+        self.notes, self._is_appended = list[str](), is_appended
+        self._answers, self._people, self._disputes = ledger.answers(), ledger.answers_by_person(), ledger.disputes()
         table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if is_whole else None)
         self._task = reconciled_task(ledger, table)
         self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
@@ -75,7 +76,7 @@ class Intake:
         known |= {row.wording: row.post for row in stored if row.post}
         rows = [_of_post(row, known.get(row.wording)) for row in rows]
 
-        matching = Matching(rows, texts, stored)
+        matching = Matching(rows, texts, stored, needs_id=self._is_appended)
         if matching.unpaired:
             matching.pair_earlier_readings(self.table.contents.rows["written"].tolist())
         if matching.unpaired and matching.unknown():
@@ -213,11 +214,17 @@ class Intake:
 
     def _import(self, given: Mapping[str, str], edited: Set[str | None]) -> None:
         """Take the table's new and changed labels. None overrules a person, and an added copy's overrules nobody."""
-        seen, answers = self.ledger.last_labels_by(THE_TABLE, given), self._answers
+        seen, answers, disputes = self.ledger.last_labels_by(THE_TABLE, given), self._answers, self._disputes
         news = {id_: label for id_, label in given.items() if seen.get(id_) != label}
-        standing = {id_ for id_ in news if id_ in answers and answers[id_].label}
-        standing -= {id_ for id_ in standing if answers[id_].who == THE_TABLE and (self.is_whole or id_ in edited)}
-        imported = {id_: Answer(label, "import", THE_TABLE, None) for id_, label in news.items() if id_ not in standing}
+        standing = {id_ for id_ in news if id_ in disputes or (id_ in answers and answers[id_].label)}
+        own = {id_ for id_ in standing if THE_TABLE in disputes.get(id_, [answers[id_].who])}
+        standing -= own if self.is_whole else own & edited
+        # In a dispute, the table's corrected label is still only one opinion.
+        imported = {
+            id_: Answer(label, "import", THE_TABLE, None, blind=id_ in disputes)
+            for id_, label in news.items()
+            if id_ not in standing
+        }
         self._record(imported, undo=False)
         if imported and self.is_whole:
             self.notes.append(f"Took {len(imported):,} labels from the table.")

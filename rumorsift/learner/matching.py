@@ -30,14 +30,17 @@ class Matching:
         rows: The table's rows, each with its ``post`` if its wording is known.
         texts: Their texts.
         stored: The stored rows that they might be.
+        needs_id: Whether only the same id can make a row one of those.
 
     Attributes:
         pairs: The stored row for each new row's position.
         corrected: The positions of those whose text is to replace the stored one.
     """
 
-    def __init__(self, rows: Sequence[Row], texts: Sequence[str], stored: Sequence[Row]) -> None:
-        self.rows, self.texts = rows, texts
+    def __init__(
+        self, rows: Sequence[Row], texts: Sequence[str], stored: Sequence[Row], needs_id: bool = False
+    ) -> None:
+        self.rows, self.texts, self._needs_id = rows, texts, needs_id
         self.pairs: dict[int, Row] = {}
         self.corrected: list[int] = []
         self.unpaired = {row.place: row for row in stored}
@@ -103,6 +106,8 @@ class Matching:
         self, at: int, old: Row, allow: Callable[[int, Row], bool] | None = None, is_corrected: bool = False
     ) -> bool:
         if at in self.pairs or old.place not in self.unpaired or (allow and not allow(at, old)):
+            return False
+        if self._needs_id and not (old.given and old.given == self.rows[at].given):
             return False
         self.pairs[at] = self.unpaired.pop(old.place)
         self.corrected += [at] if is_corrected else []

@@ -89,8 +89,9 @@ class Questions:
 
     @property
     def spent(self) -> int:
-        """The labels that count against a budget: all but those that came with the posts."""
-        return sum(answer.label is not None and answer.origin != "import" for answer in self.answers.values())
+        """The labels that count against a budget: all but those that came with the posts. A disputed post has one."""
+        disputes, asked = self.ledger.disputes(), (own for own in self.answers.items() if own[1].origin != "import")
+        return sum(answer.label is not None or id_ in disputes for id_, answer in asked)
 
     def fresh_labels_wanted(self) -> dict[int, int]:
         """Return, for each late arrival that is not yet vouched for, how many more of its posts need a label."""

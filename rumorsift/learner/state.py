@@ -111,10 +111,10 @@ class LearnerState:
         """Return whether the model's scores mean anything: these labels hold two classes, or a source does."""
         return has_two_classes(labels) or (self.model.starts_from_source and bool(self.data.split.source))
 
-    def take(self, table: Table, is_whole: bool) -> list[str]:
+    def take(self, table: Table, is_whole: bool, is_appended: bool = False) -> list[str]:
         """Add a table's posts and labels to the folder, and return what a user should know."""
         with self.folder.locked():
-            return Intake(self.ledger, table, is_whole).run()
+            return Intake(self.ledger, table, is_whole, is_appended).run()
 
     def keep_split(self) -> None:
         """Give the DataModule this run's seed and split again, should another run have used it since."""

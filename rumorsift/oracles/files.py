@@ -104,6 +104,8 @@ class FileOracle(Oracle):
                     f"{reply.place}: {label} conflicts with the earlier answer {stands} for post {id_}; "
                     "--active.oracle FileOracle --active.oracle.overrule true replaces it"
                 )
+            elif label and id_ in disputes and reply.shows_answers and not own:  # it may be older than the dispute
+                problems.append(f"{reply.place}: people disagree on post {id_}, and a download does not settle that")
             elif label or not (stands or id_ in disputes):
                 answers[id_] = label
                 blind += [] if reply.shows_answers else [id_]

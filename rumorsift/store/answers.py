@@ -39,17 +39,19 @@ class Answers:
         self.standing: dict[str, Answer] = {}
         self.disputes: dict[str, dict[str, str]] = {}
         self.first_opinions: dict[str, dict[str, str]] = {}
+        self._revised = set[tuple[str, str]]()
 
     def enter(self, id_: str, answer: Answer, is_undo: bool, is_shared: bool) -> None:
         """Take the next entry. ``is_shared`` says that it is from when a post had one answer for everybody."""
         people = self.by_person.setdefault(id_, {})
         if is_shared:
             people.clear()
-        people.pop(answer.who, None)
-        if is_undo:
-            self.first_opinions.get(id_, {}).pop(answer.who, None)
-        else:
+        earlier, key = people.pop(answer.who, None), (id_, answer.who)
+        if not is_undo:
             people[answer.who] = answer
+            (self._revised.add if earlier and not answer.blind else self._revised.discard)(key)
+        elif key not in self._revised:  # taking back a second thought leaves the first opinion as it was
+            self.first_opinions.get(id_, {}).pop(answer.who, None)
         self.standing.pop(id_, None)
         self.disputes.pop(id_, None)
         if not people:

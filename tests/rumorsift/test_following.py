@@ -2,9 +2,11 @@
 
 import json
 import threading
+import time
 from pathlib import Path
 
 from benchmarks.soak import Soak
+from rumorsift.store.folder import RunFolder
 from tests.events import event, story_posts
 from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 
@@ -61,6 +63,54 @@ def test_half_lines_bad_lines_exports_and_other_files():
         write_rows(Path("posts/export.csv"), story_posts("aid", 4))
         Path("posts/a.jsonl").write_text(whole)
         assert status_when(client, lambda now: not now["trouble"])["posts"] == 14
+
+
+def test_a_line_that_was_torn_within_a_letter_does_not_keep_the_page_shut():
+    first, last = (json.dumps({"id": n, "text": f"Дамба {n} тріснула"}, ensure_ascii=False).encode() for n in (1, 22))
+    Path("posts").mkdir()
+    Path("posts/a.jsonl").write_bytes(first + b"\n" + last[:-3])
+    Path("posts/b.jsonl").write_bytes(b'{"id": "x", "te')
+    with serving(LABEL, prepare=[start_no_learner]) as (client, _):
+        now = client.get("/api/status").json()
+        assert (now["posts"], sum("half a line" in note for note in now["notes"])) == (1, 2)
+        assert client.get("/api/text?id=1").json()["text"] == "Дамба 1 тріснула"
+        write_rows(Path("posts/export.csv"), story_posts("aid", 4))
+        assert not status_when(client, lambda now: now["posts"] == 5)["trouble"]
+        Path("posts/a.jsonl").write_bytes(first + b"\n" + last + b"\n")
+        assert not status_when(client, lambda now: now["posts"] == 6)["trouble"]
+
+
+def test_copies_with_no_id_count_once_each_through_a_rotation_and_a_restart():
+    copy, *others = ({"text": row["text"]} for row in story_posts("dam", 3) + story_posts("tap", 3))
+
+    def rows_when(client, posts):
+        status_when(client, lambda now: now["posts"] == posts)
+        with RunFolder("run").reading() as ledger:
+            return len(list(ledger.posts.rows()))
+
+    append(lines([copy]))
+    with serving(LABEL, prepare=[start_no_learner]) as (client, _):
+        append(lines([copy, others[0]]))
+        assert rows_when(client, 2) == 3
+        append(lines([copy, others[1]])[:-1])
+        assert rows_when(client, 3) == 5
+        Path("posts/a.jsonl").rename("posts/a.1.jsonl")
+        append(lines([others[2]]))
+        assert rows_when(client, 4) == 6
+    with serving(LABEL, prepare=[start_no_learner]) as (client, _):
+        assert rows_when(client, 4) == 6
+
+
+def test_a_file_that_was_emptied_is_read_though_it_never_stands_still():
+    append(lines(story_posts("dam", 5)))
+    with serving(LABEL, prepare=[start_no_learner]) as (client, _):
+        Path("posts/a.jsonl").write_text("")
+        for row in story_posts("tap", 200):
+            append(lines([row]))
+            time.sleep(0.2)
+            if has_more := client.get("/api/status").json()["posts"] > 5:
+                break
+        assert has_more
 
 
 def test_kills_during_answers_and_arrivals_lose_nothing(tmp_path):

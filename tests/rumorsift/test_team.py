@@ -14,7 +14,9 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from datamodules.errors import InputError
 from rumorsift import ActiveLearner, KernelDetector, Table
+from rumorsift.oracles.files import FileOracle
 from tests.pages import answer, button, needs_chromium, poll, press, window
 from tests.support import CONFIGS, asked, eventually, free_port, serving, start_no_learner, table_rows, write_rows
 
@@ -52,8 +54,8 @@ def team(*options, names="ann,bo,cy", port=0):
         yield [Person(own) for own in client.teammates.values()]
 
 
-def learner():
-    return ActiveLearner(KernelDetector(None), Table(pd.DataFrame(ROWS), classes="fake,real"), run_dir="run")
+def learner(rows=ROWS, classes="fake,real"):
+    return ActiveLearner(KernelDetector(None), Table(pd.DataFrame(rows), classes=classes), run_dir="run")
 
 
 def test_a_second_label_is_blind_and_a_dispute_is_not_learnt_until_it_is_settled():
@@ -66,6 +68,7 @@ def test_a_second_label_is_blind_and_a_dispute_is_not_learnt_until_it_is_settled
         assert cy.next()["id"] != id_
         [found] = [post for post in cy.get("search", words=second["text"][:100])["posts"] if post["id"] == id_]
         assert (found["answer"], found["score"], cy.sees(id_), cy.get("history")["count"]) == ([], None, [], 0)
+        assert [dict(own.get("status")["classes"])["fake"] for own in (ann, bo, cy)] == [1, 0, 0]
         assert "stays hidden" in cy.client.get("/api/why", params={"id": id_}).text
 
         bo.label(id_, "real")
@@ -95,6 +98,56 @@ def test_a_skip_or_an_undo_of_the_second_label_leaves_the_first():
         cy.label(id_, "real")
         ann.send("undo")
         assert cy.sees(id_) == ["label", "real"]
+
+
+def test_undoing_a_second_thought_leaves_the_first_opinions():
+    with team("--overlap", 1) as (ann, bo, cy):
+        ann.label(id_ := ann.next()["id"], "fake")
+        bo.label(bo.next()["id"], "real")
+        cy.label(id_, "real", ["disputed"])
+        assert ann.label(id_, "fake", ["label", "real"]).is_success
+        assert ann.send("undo").is_success
+        assert bo.sees(id_) == ["label", "real"]
+        assert "agreed on 0 of the 1" in bo.get("status")["agreement"]
+
+
+def disputed(rows=ROWS, classes="fake,real"):
+    """Return a learner whose first post is disputed, and that post's id."""
+    own, id_ = learner(rows, classes), rows[0]["id"]
+    if not rows[0].get("label"):
+        own.teach({id_: "fake"}, who="ann")
+    own.teach({id_: classes.split(",")[-1]}, who="bo", blind=True)
+    assert list(own.ledger.disputes()) == [id_]
+    return own, id_
+
+
+def with_first_label(label):
+    return [ROWS[0] | {"label": label}, *ROWS[1:]]
+
+
+def test_a_dispute_costs_one_label_and_neither_the_table_nor_an_old_download_settles_it():
+    own, id_ = disputed()
+    assert own.questions.spent == 1
+    own.add(pd.DataFrame(with_first_label("fake")[:1]))
+    assert not learner(with_first_label("fake")).questions.labels
+    scores = {"predicted": "fake", "p_fake": 1, "p_real": 0, "status": "labelled"}
+    Path("run/batches").mkdir()
+    write_rows(Path("run/batches/scores.csv"), [with_first_label("fake")[0] | scores])
+    FileOracle().begin(own)
+    assert own.ledger.disputes() == {id_: {"ann": "fake", "bo": "real"}}
+
+
+def test_the_tables_corrected_label_is_one_opinion_in_its_dispute():
+    classes = "fake,unsure,real"
+    _, id_ = disputed(with_first_label("fake"), classes)
+    assert learner(with_first_label("unsure"), classes).ledger.disputes() == {id_: {"bo": "real", "table": "unsure"}}
+    assert learner(with_first_label("real"), classes).questions.labels == {id_: "real"}
+
+
+def test_a_class_that_only_a_dispute_uses_cannot_be_dropped():
+    disputed(classes="fake,real,satire")
+    with pytest.raises(InputError, match="name them all"):
+        learner(ROWS)
 
 
 @pytest.mark.parametrize(("overlap", "least", "most"), [(0, 0, 0), (0.3, 6, 18)])
@@ -183,6 +236,7 @@ def nginx(port, upstream):
     here, shipped = Path.cwd(), (CONFIGS / "proxy/nginx.conf").read_text()
     for old, new in {"listen 443": f"listen 127.0.0.1:{port}", "/etc/ssl/desk": here, ":8765": f":{upstream}"}.items():
         shipped = shipped.replace(old, str(new))
+    shipped = shipped.replace("    location / {", "    location /desk/ {")
     paths = "".join(f"{kind}_temp_path {here}/{kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     main = f"daemon off; master_process off; pid {here}/pid; error_log {here}/error.log info; events {{}}"
     Path("nginx.conf").write_text(f"{main} http {{ access_log {here}/access.log; {paths} {shipped} }}")
@@ -199,10 +253,10 @@ def nginx(port, upstream):
 def test_two_browsers_settle_a_disagreement_through_nginx_and_no_secret_is_logged(browser):
     write_rows(Path("posts.csv"), ROWS)
     port, upstream = free_port(), free_port()
-    command = [*LABEL, "--team", "ann,bo", "--overlap", 1, "--public-url", f"https://127.0.0.1:{port}"]
+    command = [*LABEL, "--team", "ann,bo", "--overlap", 1, "--public-url", f"https://127.0.0.1:{port}/desk"]
     with nginx(port, upstream) as trust, window(browser, ignore_https_errors=True) as open_tab:
         with serving(command, upstream, verify=trust, prepare=[start_no_learner]) as (client, server):
-            secrets = [own.base_url.path.strip("/") for own in client.teammates.values()]
+            secrets = [own.base_url.path.split("/")[2] for own in client.teammates.values()]
             assert {own.base_url.port for own in client.teammates.values()} == {port}
             assert {link.laddr.ip for link in server.net_connections()} == {"127.0.0.1"}
             assert client.get("/api/status", headers={"Origin": "https://evil.test"}).status_code == 403
