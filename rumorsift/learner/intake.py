@@ -71,7 +71,12 @@ class Intake:
     def _take_table(self) -> None:
         rows, texts = self._rows(), self.table.contents.rows["text"].tolist()
         wordings = [row.wording for row in rows]
-        known = {post.wording: post.id for post in self.stored.find("wording", wordings)}
+        found = self.stored.find("wording", wordings)
+        if self._is_appended and self.table.names_target:
+            events = dict(self._posts[["wording", "domain"]].to_numpy())
+            is_same = all(events.get(post.wording, post.domain) == post.domain for post in found)
+            require(is_same, "Only the whole table says whose a text is that two events have")
+        known = {post.wording: post.id for post in found}
         stored = list(self.stored.rows()) if self.is_whole else self._rows_like(rows)
         known |= {row.wording: row.post for row in stored if row.post}
         rows = [_of_post(row, known.get(row.wording)) for row in rows]

@@ -99,6 +99,8 @@ class FileOracle(Oracle):
                 answers[id_] = label
             elif (label in (None, own.label)) if own else (was_taken and label == last[id_]):
                 continue  # it may have been undone or corrected on the page since
+            elif reply.shows_answers and not own and stands and label == stands:
+                continue  # the download only repeats it, and nobody has judged it again
             elif stands and label and label != stands and (own or reply.shows_answers):
                 problems.append(
                     f"{reply.place}: {label} conflicts with the earlier answer {stands} for post {id_}; "

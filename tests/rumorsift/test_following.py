@@ -113,6 +113,18 @@ def test_a_file_that_was_emptied_is_read_though_it_never_stands_still():
         assert has_more
 
 
+def test_a_text_that_the_target_and_another_event_both_get_is_the_targets_and_has_no_label():
+    def post(text, domain, label=""):
+        return {"id": f"{domain}-{text}", "body": f"The {text} has burst", "domain": domain, "label": label}
+
+    append(lines([post("dam", "new"), post("pipe", "old", "fake")]))
+    with serving([*LABEL, "--data.text", "body", "--data.target", "new"], prepare=[start_no_learner]) as (client, _):
+        append(lines([post("dam", "old", "real"), post("wall", "new")]))
+        assert status_when(client, lambda now: now["posts"] == 2)["labelled"] == 0
+        append(lines([post("pipe", "new")]))
+        assert status_when(client, lambda now: now["posts"] == 3)["labelled"] == 0
+
+
 def test_kills_during_answers_and_arrivals_lose_nothing(tmp_path):
     soak = Soak(tmp_path / "soak")
     for _ in range(4):

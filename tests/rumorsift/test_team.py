@@ -17,8 +17,19 @@ from playwright.sync_api import expect
 from datamodules.errors import InputError
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.oracles.files import FileOracle
+from tests.events import event
 from tests.pages import answer, button, needs_chromium, poll, press, window
-from tests.support import CONFIGS, asked, eventually, free_port, serving, start_no_learner, table_rows, write_rows
+from tests.support import (
+    CONFIGS,
+    asked,
+    eventually,
+    fork_the_learner,
+    free_port,
+    serving,
+    start_no_learner,
+    table_rows,
+    write_rows,
+)
 
 LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--data.classes", "fake,real"]
 ROWS = table_rows(60, labelled=False)
@@ -86,6 +97,18 @@ def test_a_second_label_is_blind_and_a_dispute_is_not_learnt_until_it_is_settled
     assert learner().disagreements.sort_values("who").to_numpy().tolist() == dispute["people"]
 
 
+def test_a_hidden_labels_post_comes_after_the_scored_ones_of_its_story():
+    write_rows(Path("posts.csv"), event())
+    with serving([*LABEL, "--team", "ann,bo", "--overlap", 1], prepare=[fork_the_learner]) as (client, _):
+        ann, bo = map(Person, client.teammates.values())
+        ann.label("dam-0", "fake")
+        ann.label("aid-0", "real")
+        eventually(lambda: bo.get("status")["learnt"] == 2)
+        story = eventually(lambda: bo.get("stories", order="size")["stories"])[0]["id"]
+        posts = bo.get("story", id=story, count=100)["posts"]
+        assert (posts[0]["score"] > 0.5, posts[-1]["id"]) == (True, "dam-0")
+
+
 def test_a_skip_or_an_undo_of_the_second_label_leaves_the_first():
     with team("--overlap", 1) as (ann, bo, cy):
         ann.label(id_ := ann.next()["id"], "fake")
@@ -125,16 +148,26 @@ def with_first_label(label):
     return [ROWS[0] | {"label": label}, *ROWS[1:]]
 
 
+def bring_back_a_download(own):
+    scores = {"predicted": "fake", "p_fake": 1, "p_real": 0, "status": "labelled"}
+    Path("run/batches").mkdir()
+    write_rows(Path("run/batches/scores.csv"), [with_first_label("fake")[0] | scores])
+    FileOracle().begin(own)
+
+
 def test_a_dispute_costs_one_label_and_neither_the_table_nor_an_old_download_settles_it():
     own, id_ = disputed()
     assert own.questions.spent == 1
     own.add(pd.DataFrame(with_first_label("fake")[:1]))
     assert not learner(with_first_label("fake")).questions.labels
-    scores = {"predicted": "fake", "p_fake": 1, "p_real": 0, "status": "labelled"}
-    Path("run/batches").mkdir()
-    write_rows(Path("run/batches/scores.csv"), [with_first_label("fake")[0] | scores])
-    FileOracle().begin(own)
+    bring_back_a_download(own)
     assert own.ledger.disputes() == {id_: {"ann": "fake", "bo": "real"}}
+
+
+def test_a_download_that_repeats_a_label_is_no_second_opinion():
+    (own := learner()).teach({ROWS[0]["id"]: "fake"}, who="ann")
+    bring_back_a_download(own)
+    assert own.answers["who"].tolist() == ["ann"]
 
 
 def test_the_tables_corrected_label_is_one_opinion_in_its_dispute():
