@@ -104,7 +104,7 @@ def test_a_hidden_labels_post_comes_after_the_scored_ones_of_its_story():
         ann.label("dam-0", "fake")
         ann.label("aid-0", "real")
         eventually(lambda: bo.get("status")["learnt"] == 2)
-        story = eventually(lambda: bo.get("stories", order="size")["stories"])[0]["id"]
+        story = eventually(lambda: [own["id"] for own in bo.get("stories")["stories"] if "dam" in own["title"]])[0]
         posts = bo.get("story", id=story, count=100)["posts"]
         assert (posts[0]["score"] > 0.5, posts[-1]["id"]) == (True, "dam-0")
 
