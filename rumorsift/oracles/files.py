@@ -99,11 +99,15 @@ class FileOracle(Oracle):
                 answers[id_] = label
             elif (label in (None, own.label)) if own else (was_taken and label == last[id_]):
                 continue  # it may have been undone or corrected on the page since
+            elif reply.shows_answers and not own and stands and label == stands:
+                continue  # the download only repeats it, and nobody has judged it again
             elif stands and label and label != stands and (own or reply.shows_answers):
                 problems.append(
                     f"{reply.place}: {label} conflicts with the earlier answer {stands} for post {id_}; "
                     "--active.oracle FileOracle --active.oracle.overrule true replaces it"
                 )
+            elif label and id_ in disputes and reply.shows_answers and not own:  # it may be older than the dispute
+                problems.append(f"{reply.place}: people disagree on post {id_}, and a download does not settle that")
             elif label or not (stands or id_ in disputes):
                 answers[id_] = label
                 blind += [] if reply.shows_answers else [id_]
