@@ -38,7 +38,7 @@ class Lists:
 
     def _list_stories(self, version: int | None, order: str, count: int) -> dict[str, Any]:
         if version is None:
-            return {"count": 0, "timed": False, "stories": []}
+            return {"count": 0, "has_growth": False, "stories": []}
         table, period, positive = read_summary(self._folder)
         pinned = in_order(table[table["rising"]], "growth")[:PINNED] if table["rising"].any() else table[:0]
         shown = pinned.to_dict("index") | in_order(table, order)[:count].to_dict("index")
@@ -51,7 +51,7 @@ class Lists:
             | {"id": story, "title": titles[own["typical"]], "claim": shown_claim(claims.get(own["claim"]))}
             for story, own in shown.items()
         ]
-        return {"count": len(table), "timed": period is not None, "stories": stories}
+        return {"count": len(table), "has_growth": bool(period and period.window), "stories": stories}
 
     def story(self, who: str, story: int, count: int) -> dict[str, Any]:
         with self._lock:

@@ -87,14 +87,8 @@ class StoryThreads:
     def _sum_up(self, stories: pd.Series | None) -> None:
         ledger = self._ledger
         self._copies.update()
-        state = [
-            ledger.entries(),
-            ledger.round_count(),
-            ledger.task,
-            ledger.story_encoder,
-            ledger.stories.matched_posts(),
-        ]
-        state += [len(self._copies.frame), stories is not None and len(stories)]
+        state = [ledger.entries(), ledger.round_count(), ledger.task, ledger.story_encoder, ledger.revision]
+        state += [ledger.stories.matched_posts(), len(self._copies.frame), stories is not None and len(stories)]
         if ledger.story_encoder and state != self._summed_up:
             stories = pd.Series(ledger.stories.by_post()) if stories is None else stories
             save_summary(self._folder.path, ledger, self._copies.frame, stories)

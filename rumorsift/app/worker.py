@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 import time
+import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 
@@ -98,9 +99,13 @@ class Worker:
     def _answer(self, pipe: Connection) -> None:
         number, question, arguments = pipe.recv()
         try:
-            pipe.send((number, "", getattr(self, question)(*arguments)))
+            reply = "", getattr(self, question)(*arguments)
         except (InputError, OSError) as error:
-            pipe.send((number, console.one_line(error), None))
+            reply = console.one_line(error), None
+        except Exception as error:  # a question changes nothing, so its failure need not stop the refits
+            traceback.print_exc()
+            reply = f"The model could not answer that: {console.one_line(error)}", None
+        pipe.send((number, *reply))
 
     def _fit(self, is_stand_in: bool) -> None:
         entries = self.learner.ledger.entries()

@@ -9,6 +9,7 @@ from rumorsift.reports.briefing import TABLE, check_output, write_briefing
 from rumorsift.store.folder import RunFolder, folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.find import stories_of_learner, stories_of_run
+from rumorsift.stories.summary import counted
 
 
 def stories(arguments: list[str]) -> None:
@@ -34,7 +35,8 @@ def stories(arguments: list[str]) -> None:
         encoder = settings.config.model.init_args.get("encoder", "auto")
         found = stories_of_run(RunFolder(options.run_dir), claims, encoder, say)
     page = write_briefing(found, output)
-    say(f"{found.summary['size'].sum():,} posts are in {len(found.summary):,} stories: {output / TABLE}")
+    posts = counted(found.summary["size"].sum(), "post is", "posts are")
+    say(f"{posts} in {counted(len(found.summary), 'story', 'stories')}: {output / TABLE}")
     if found.claim_count:
         say(f"{found.rows['claim'].count():,} of them seem to repeat a known claim.")
     say(f"Briefing: {page}")

@@ -13,7 +13,7 @@ from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import write_csv
 from rumorsift.stories.overview import Stories
-from rumorsift.stories.summary import in_order, in_words
+from rumorsift.stories.summary import counted, in_order, in_words
 
 PAGE, TABLE = "briefing.html", "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}
@@ -72,9 +72,12 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
         repeated=repeated,
         posts=int(table["size"].sum()),
         alone=int(table["size"].eq(1).sum()),
+        labelled=int(table["labelled"].sum()),
+        left_out=int(rows["text"].isna().sum()),
         ungrouped=int((rows["text"].notna() & rows["story"].isna()).sum()),
         untimed=int((rows["story"].notna() & rows["seconds"].isna()).sum()),
         has_guesses=bool(rows["guess"].notna().any()),
+        counted=counted,
         shown_time=shown_time,
         web_address=web_address,
     )

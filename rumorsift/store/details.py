@@ -18,9 +18,9 @@ def details_of(row: Row, roles: Mapping[int, Mapping[str, int]]) -> dict[str, st
 
 
 def shown_time(seconds: float) -> str:
-    """Return a time as the page and the briefing write it."""
+    """Return a time as the page and the briefing write it. Midnight is nearly always a date that had no time."""
     time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
-    return f"{time.day} {time:%b %Y, %H:%M} UTC"
+    return f"{time.day} {time:%b %Y}" + (f", {time:%H:%M} UTC" if seconds % 86_400 else "")
 
 
 def web_address(url: str) -> str:

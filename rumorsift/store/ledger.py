@@ -74,7 +74,7 @@ class Ledger(Record):
     map = Fact[Map | None](Map | None)
     story_encoder = Fact[StoryEncoder | None](StoryEncoder | None)
     wanted_encoder = Fact[str](str, "auto")
-    """The one that the page was last given, or an empty string for none. A model that stood in does not name it."""
+    """The one last given to the page or to stories, or an empty string for none. A stand-in does not name it."""
     matcher = Fact[str](str, "")
     """A name for what matched the posts with the known claims."""
     added_classes = Fact[list[str]](list[str], [])

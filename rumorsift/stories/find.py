@@ -59,14 +59,10 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
         require(learner.data.split.pool, "There are no posts yet: add some")
         if len(learner.questions.labels) < len(learner.data.split.pool):
             learner.refit()
-        settings = learner.config["model"].get("init_args", {}) if encoder == "auto" else {"encoder": encoder}
-        _update(
-            learner.ledger,
-            story_encoder(settings, learner.data.language),
-            claims,
-            learner.data.language,
-            learner.device,
-        )
+        own, language = learner.config["model"].get("init_args", {}), learner.data.language
+        learner.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
+        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language)
+        _update(learner.ledger, chosen, claims, language, learner.device)
         return Stories(learner.folder.path, learner.ledger, learner.data.title)
 
 

@@ -1,6 +1,5 @@
 """A run's stories as they stand, apart from its folder."""
 
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
@@ -40,7 +39,6 @@ class Stories:
         self.claims, self.claim_count = stored.find_claims(rows["claim"].dropna()), stored.claim_count()
         self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
         self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ in texts.index}
-        self.labellers = Counter(answer.who for answer in self.answers.values() if answer.label)
         self.disputes, self.notes = len(ledger.disputes()), ledger.post_notes()
         last = ledger.last_round() or {}
         self.estimate = in_words(last) if last.get("positive") == task.positive else ""

@@ -29,11 +29,14 @@ ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], 
 
 
 class Period(NamedTuple):
-    """When the posts start and end in seconds, and the name of the window at the end over which growth is taken."""
+    """When the posts start and end in seconds, and the name of the window at the end over which growth is taken.
+
+    There is no window if the times are too close together to show growth.
+    """
 
     start: float
     end: float
-    window: str
+    window: str | None
 
 
 def period_of(rows: pd.DataFrame) -> Period | None:
@@ -44,9 +47,11 @@ def period_of(rows: pd.DataFrame) -> Period | None:
     reach = max(abs(high - low), DAY)
     known = known[known.between(min(low, high) - reach, max(low, high) + reach)] if len(known) > 3 else known
     start, end, enough = known.min(), known.max(), min(WINDOW_SHARE * len(known), WINDOW_POSTS)
-    # There must be a window before it to compare it with.
-    names = [name for name, length in WINDOWS.items() if 2 * length <= end - start] or [*WINDOWS][:1]
-    return Period(start, end, next((own for own in names if (known > end - WINDOWS[own]).sum() >= enough), names[-1]))
+    # Dates alone have a step of a day, and say nothing of a shorter window. Another window must fit before the last.
+    step = np.gcd.reduce((known - start).astype(int).to_numpy(), initial=DAY)
+    names = [name for name, length in WINDOWS.items() if step <= length <= (end - start + step) / 2]
+    full = (name for name in names if (known > end - WINDOWS[name]).sum() >= enough)
+    return Period(start, end, next(full, names[-1] if names else None))
 
 
 def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> pd.DataFrame:
@@ -115,44 +120,59 @@ def as_title(text: str) -> str:
 
 
 def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
-    """Say a story's ``spread``, ``start``, ``growth`` and ``likelihood``. What is not known is an empty string."""
-    size, authors, words = (
-        story["size"],
-        story["authors"],
-        dict.fromkeys(("spread", "start", "growth", "likelihood"), ""),
-    )
-    by = f" by {authors:,} author{'s' * (authors != 1)}" if authors else ""
-    words["spread"] = f"{size:,} post{'s' * (size != 1)}{by}."
-    if period and not pd.isna(story["began"]):
+    """Say a story's ``spread``, ``start``, ``growth``, ``likelihood`` and, in short, its ``share``.
+
+    What is not known is an empty string.
+    """
+    words = dict.fromkeys(("spread", "start", "growth", "likelihood", "share"), "")
+    by = f" by {counted(story['authors'], 'author')}" if story["authors"] else ""
+    words["spread"] = f"{counted(story['size'], 'post')}{by}."
+    if not pd.isna(story["began"]):
         words["start"] = f"Began {shown_time(story['began'])}."
-        words["growth"] = (
-            f"{story['recent']:,} in the last {period.window}, after {story['before']:,} in the {period.window} before."
-        )
-    if not pd.isna(story["share"]):
-        parts = [f"{story['found']:,} of {story['labelled']:,} labelled"] * bool(story["labelled"])
-        parts += [f"{story['flagged']:,} of {story['scored']:,} by the model's guess"] * bool(story["scored"])
-        words["likelihood"] = f"{story['share']:.0%} {positive}: {', and '.join(parts)}."
-    return words
+        if window := period and period.window:
+            words["growth"] = (
+                f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
+            )
+    return words if pd.isna(story["share"]) else words | _share_in_words(story, str(positive))
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Return a count with its noun."""
+    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+
+
+def _share_in_words(story: Mapping[str, Any], positive: str) -> dict[str, str]:
+    labelled, scored, share = story["labelled"], story["scored"], story["share"]
+    parts = [f"{story['found']:,} of {counted(labelled, 'labelled post')}"] * bool(labelled)
+    parts += [f"{story['flagged']:,} of {scored:,} by the model's guess"] * bool(scored)
+    counts, others = ", and ".join(parts), story["size"] - labelled - scored
+    if others > labelled + scored:  # a percentage would seem to be the whole story's
+        return {"likelihood": f"Called {positive}: {counts}. The other {others:,} have no label or guess."}
+    short = f"{share if share in (0, 1) else np.clip(share, 0.01, 0.99):.0%} {positive}"
+    return {"likelihood": f"{short}: {counts}.", "share": f"Guess: {short}" if scored else short}
 
 
 def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
     pairs = rows[rows["author"].ne("")].value_counts(["story", "author"]).reset_index()
-    names: dict[int, list[str]] = {story: [] for story in stories}
-    for story, author in pairs.groupby("story").head(NAMED_AUTHORS)[["story", "author"]].to_numpy():
-        names[story].append(author)
     counts = pairs["story"].value_counts().reindex(stories, fill_value=0)
+    # Among many authors, nobody is singled out for one post.
+    named = pairs[pairs["count"].gt(1) | pairs["story"].map(counts).le(NAMED_AUTHORS)]
+    names: dict[int, list[str]] = {story: [] for story in stories}
+    for story, author in named.groupby("story").head(NAMED_AUTHORS)[["story", "author"]].to_numpy():
+        names[story].append(author)
     return pd.DataFrame({"authors": counts, "main_authors": list(names.values())}, stories)
 
 
 def _course(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
     seconds, story = rows["seconds"], rows["story"]
-    start, end, window = (*period[:2], WINDOWS[period.window]) if period else (np.nan, np.nan, np.nan)
-    age = ((end - seconds) // window).where(seconds.between(start, end))
+    start, end, name = period or (np.nan, np.nan, None)
+    window, is_within = WINDOWS[name] if name else np.nan, seconds.between(start, end)
+    age = ((end - seconds) // window).where(is_within)
     course = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
     course = course.assign(growth=course["recent"] - course["before"], began=seconds.groupby(story).min())
     is_new = (course["began"] > end - 2 * window) & (start < end - 2 * window)
     course["rising"] = is_new & (course["recent"] >= np.maximum(MIN_RISING, 2 * course["before"]))
-    bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[age.notna()].astype(int)
+    bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[is_within].astype(int)
     timelines = np.zeros((len(stories), BINS if period else 0), int)
     np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
     return course.assign(timeline=timelines.tolist())

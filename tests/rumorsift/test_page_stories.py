@@ -62,6 +62,8 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         for key in ("ArrowDown", "Space", "ArrowDown", "Space", "1"):
             tab.keyboard.press(key)
         expect(tab.locator("#progress")).to_contain_text("29 of 71")
+        tab.keyboard.press("1")  # which is not meant for the post to label
+        expect(tab.locator("#alert")).to_contain_text("No post is ticked")
         tab.keyboard.press("u")
         expect(tab.locator("#alert")).to_contain_text("Undone for 29 posts")
         expect(tab.locator("#progress")).to_contain_text("(0 fake, 0 real)")

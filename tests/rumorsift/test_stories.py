@@ -1,14 +1,20 @@
 """Stories, known claims and the briefing, from the command line and from Python."""
 
+from multiprocessing import Pipe
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, InputError, KernelDetector, Table, find_stories, write_briefing
+from rumorsift.app.worker import Worker
+from rumorsift.store.claims import Claim
 from rumorsift.stories import grouping
 from rumorsift.stories.finder import inherited
+from rumorsift.stories.overview import Stories
+from rumorsift.stories.summary import in_words
 from tests.events import CLAIMS, START, event, story_posts
 from tests.support import read_rows, unpack_released, write_rows
 
@@ -74,6 +80,76 @@ def test_a_storys_figures_are_those_worked_by_hand():
     page = write_briefing(found, "out").read_text(encoding="utf-8")
     assert "Labelled <bdi>fake</bdi> by <bdi>ann</bdi>" in page
     assert "Model’s guess: <bdi>" in page
+
+
+def briefing_of(posts):
+    found = find_stories(posts, encoder=None)
+    return " ".join(write_briefing(found, "out").read_text(encoding="utf-8").split())
+
+
+@pytest.mark.parametrize(
+    ("step", "steps", "words"),
+    [
+        ("1D", 4, "Began 1 Mar 2024. 6 in the last day, after 6 in the day before."),
+        ("1D", 2, "12 in the last day, after 12 in the day before."),
+        ("1h", 4, "6 in the last hour, after 6 in the hour before."),
+        ("1D", 1, "too close together to show growth"),
+        ("1min", 12, "too close together to show growth"),
+    ],
+)
+def test_a_steady_story_does_not_seem_to_grow_where_times_are_coarse_or_close(step, steps, words):
+    times = [START.floor("D") + pd.Timedelta(step) * (n % steps) for n in range(24)]
+    page = briefing_of(pd.DataFrame(story_posts("dam", 24)).assign(time=[time.isoformat() for time in times]))
+    assert words in page
+    assert "10 minutes" not in page
+
+
+def test_a_few_labels_give_no_percentage_of_a_whole_story():
+    own = learner(event())
+    own.teach({"dam-0": "fake", **{f"zoo-{n}": "fake" for n in range(5)}})
+    page = briefing_of(own)
+    assert "Called fake: 1 of 1 labelled post. The other 29 have no label or guess." in page
+    assert "100% fake: 5 of 5 labelled posts." in page
+    assert "100% fake: 1 of" not in page
+
+
+@pytest.mark.parametrize(("flagged", "share"), [(0, "0%"), (1, "1%"), (299, "99%"), (300, "100%")])
+def test_a_share_is_marked_as_a_guess_and_never_rounded_to_all_or_none(flagged, share):
+    story = {"size": 300, "authors": 0, "began": np.nan, "labelled": 0, "found": 0, "scored": 300, "flagged": flagged}
+    assert in_words(story | {"share": flagged / 300}, "fake", None)["share"] == f"Guess: {share} fake"
+
+
+def test_nobody_is_named_as_a_main_author_for_one_post():
+    posts = pd.DataFrame(story_posts("dam", 8)).assign(author=[*"abcdef", "keen", "keen"])
+    assert find_stories(posts, encoder=None).table["main_authors"].tolist() == [["keen"]]
+
+
+def test_the_briefing_counts_labelled_copies_and_says_what_it_leaves_out():
+    rows = [row | {"label": "fake" if row["id"] < "t" else "real", "split": "train"} for row in event()]
+    rows = [*(row | {"split": "test"} for row in rows[::10]), *(row for n, row in enumerate(rows) if n % 10)]
+    page = briefing_of(pd.DataFrame([*rows, rows[-1] | {"id": "copy"}]))
+    assert "64 posts have a label" in page
+    assert "leaves out 8 rows" in page
+
+
+def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked():
+    find_stories(own := learner(event(), "run"))
+    own.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
+    page = write_briefing(Stories(own.folder.path, own.ledger, "storm"), "out").read_text(encoding="utf-8")
+    assert "71 posts have yet to be compared" in page
+    assert "No post was found" not in page
+
+
+def test_a_run_with_no_fit_keeps_the_encoder_that_it_was_given(lightning):
+    lightning("stories", write_rows(Path("posts.csv"), event()), "--run_dir", "run", *WORDING)
+    assert find_stories("run").encoder.name is None
+
+
+def test_a_question_that_fails_does_not_end_the_refits():
+    ours, theirs = Pipe()
+    ours.send((7, "explain", ["dam-0"]))
+    Worker._answer(SimpleNamespace(explain={}.__getitem__), theirs)
+    assert ours.recv() == (7, "The model could not answer that: 'dam-0'", None)
 
 
 @pytest.mark.parametrize("with_times", [True, False])

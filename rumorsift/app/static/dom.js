@@ -11,7 +11,7 @@ export function element(tag, properties = {}, ...children) {
 // The server sends only web addresses. Any other kind could run as a script.
 export const link = (url, words) => url && element("a", { href: url, title: url, target: "_blank", rel: "noreferrer" }, words);
 export const joined = (parts, mark = " · ") => parts.filter(Boolean).flatMap((part) => [mark, part]).slice(1);
-export const percent = (share) => `${Math.round(100 * share)}%`;
+export const percent = (chance) => `${Math.min(99, Math.max(1, Math.round(100 * chance)))}%`; // no guess is certain
 export const counted = (count, noun, plural = `${noun}s`) => `${count.toLocaleString("en")} ${count === 1 ? noun : plural}`;
 
 export function say(id, text) {

@@ -18,7 +18,7 @@ export function readable(post) {
 }
 
 export function about({ about: { author, time, shares, url }, copies }) {
-  const parts = [link(url, "Original"), author && element("bdi", {}, author), time, shares && `${shares} shares`];
+  const parts = [link(url, "Original"), author && element("bdi", {}, author), time, shares && `${shares} ${shares === "1" ? "share" : "shares"}`];
   return joined([...parts, copies && counted(copies, "copy", "copies")]);
 }
 

@@ -1,7 +1,7 @@
 // What each key does.
 import { answerCurrent, undo, whileInView } from "./asking.js";
 import { showHelp, showWhy, writeNote } from "./dialogs.js";
-import { $ } from "./dom.js";
+import { $, say } from "./dom.js";
 import { CLASS_KEYS, shortcut } from "./keys.js";
 import { pressInSearch } from "./search.js";
 import { state } from "./state.js";
@@ -37,6 +37,8 @@ function answer(target, after) {
   const story = target.closest?.(".story[open]");
   if (state.waiting && story) return; // the ticks may be on their way
   if (answerTicked(story, after)) return;
+  // The person is looking at this story, and has not read the post to label.
+  if (story && target.matches("input")) return say("alert", "No post is ticked, so that key did nothing. Space ticks one, and Esc goes back to the post to label.");
   whileInView(() => {
     if (target.closest?.(".list")) target.blur(); // the person has left that list
     answerCurrent(after);

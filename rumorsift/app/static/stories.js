@@ -1,7 +1,7 @@
 // The stories, and labelling their ticked posts together.
 import { get } from "./api.js";
 import { answerChosen } from "./asking.js";
-import { $, counted, element, joined, onChoice, percent, showChoice } from "./dom.js";
+import { $, counted, element, joined, onChoice, showChoice } from "./dom.js";
 import { answerOf, choiceButtons, offer, row, showAnswersOf } from "./lists.js";
 import { checked } from "./posts.js";
 import { fail, PAGE_SIZE, state } from "./state.js";
@@ -20,7 +20,7 @@ function timeline(counts) {
 }
 
 function summary({ title, words, share, timeline: counts, rising, claim }) {
-  const likely = share !== null && element("b", { className: share >= 0.5 ? "high" : "", title: words.likelihood }, `${percent(share)} ${state.status.positive}`);
+  const likely = words.share && element("b", { className: share >= 0.5 ? "high" : "", title: words.likelihood }, words.share);
   const flag = rising && element("span", { className: "rising" }, "New, and growing fast. ");
   return element(
     "summary",
@@ -83,7 +83,7 @@ function storyRow(own) {
   story.addEventListener("toggle", () => {
     while (story.children.length > 1) story.lastChild.remove();
     if (!story.open) return;
-    const authors = own.authors.length ? [" Most by ", ...joined(own.authors.map((name) => element("bdi", {}, name)), ", "), "."] : [];
+    const authors = own.authors.length ? [" Posted most often by ", ...joined(own.authors.map((name) => element("bdi", {}, name)), ", "), "."] : [];
     const facts = element("p", { className: "quiet" }, `Story ${own.id}. ${own.words.likelihood} ${own.words.start} ${own.words.growth}`, ...authors);
     const claim = own.claim && checked(own.claim, `${own.repeats} of its posts may repeat or deny a checked claim: `);
     story.append(...[facts, claim, ticking(story), element("ol"), element("button", { hidden: true }, "Show more posts")].filter(Boolean));
@@ -96,13 +96,14 @@ function storyRow(own) {
 // Return a function that shows the stories as they are now, unless another list has been asked for since.
 export async function fetchStories() {
   const query = JSON.stringify(asked);
-  const { count, stories, timed, news } = await get("stories", asked);
+  const { count, stories, has_growth, news } = await get("stories", asked);
   return (isHeld) => {
     if (query !== JSON.stringify(asked)) return;
-    const hasScores = stories.some((story) => story.share !== null);
-    const hint = asked.order === "likelihood" && !hasScores && "They go by size until two classes have a label.";
+    const needed = state.status.positive === null ? "you say which class is misinformation" : "two classes have a label";
+    const isRanked = stories.some((story) => story.words.share);
+    const hint = asked.order === "likelihood" && !isRanked && `The model ranks them once ${needed}.`;
     $("stories-about").textContent = $("stories-about").title = [count && `${counted(count, "story", "stories")}.`, news || hint].filter(Boolean).join(" ");
-    $("orders").lastElementChild.disabled = !timed;
+    $("orders").lastElementChild.disabled = !has_growth;
     offer("stories", stories.map((story) => ({ ...story, order: asked.order })), storyRow, isHeld);
     $("more-stories").hidden = count <= asked.count;
     const isRising = stories.some((story) => story.rising);
