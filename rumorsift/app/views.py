@@ -67,7 +67,7 @@ class View(NamedTuple):
 @lru_cache(4096)
 def _shown(time: str) -> str:
     """Return a time in the page's spelling or, if it cannot be read by itself, as it is written."""
-    seconds = read_times(pd.Series([time]))[0].iloc[0] if time else None
+    seconds = read_times(pd.Series([time]))[0].iloc[0] if time else float("nan")
     return time if pd.isna(seconds) else shown_time(seconds)
 
 

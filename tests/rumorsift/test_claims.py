@@ -164,7 +164,7 @@ def test_a_sure_match_does_not_depend_on_the_other_posts(named, monkeypatch):
 
 
 def test_a_looser_match_is_withdrawn_once_other_posts_come_near_its_claim(monkeypatch):
-    loose, others = "They evacuated Northfield", [f"Lovely weather, day {n}" for n in range(6)]
+    loose, others = "Northfield is being emptied", [f"Lovely weather, day {n}" for n in range(6)]
     matcher = ClaimMatcher(CLAIMS, None)
     assert matcher.match([loose, *others]) == [None] * 7  # the list is too short
     monkeypatch.setattr("rumorsift.stories.evidence.LONG_LIST", 2)
