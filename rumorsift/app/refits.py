@@ -10,6 +10,7 @@ from typing import Any
 from datamodules.errors import InputError, require
 from rumorsift.app.encoding import MakeLearner
 from rumorsift.app.shared_status import SharedStatus
+from rumorsift.app.team import Team
 from rumorsift.app.worker import work
 
 ANSWER_SECONDS = 45
@@ -21,10 +22,11 @@ class Refits:
     Args:
         main: Makes the learner, in the process.
         stand_in: Makes one that reads the wording alone, if the main one needs an encoder.
+        team: The people who label.
     """
 
-    def __init__(self, main: MakeLearner, stand_in: MakeLearner | None) -> None:
-        self._learners, self._asking, self._numbers = (main, stand_in), threading.Lock(), count()
+    def __init__(self, main: MakeLearner, stand_in: MakeLearner | None, team: Team) -> None:
+        self._arguments, self._asking, self._numbers = (main, stand_in, team), threading.Lock(), count()
         self.start()
 
     def start(self) -> None:
@@ -33,7 +35,7 @@ class Refits:
         self.status.stories.tell("The posts are being grouped.")
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
-        self._process = context.Process(target=work, args=(*self._learners, self.status, theirs), daemon=True)
+        self._process = context.Process(target=work, args=(*self._arguments, self.status, theirs), daemon=True)
         self._process.start()
         theirs.close()
 

@@ -10,6 +10,7 @@ import torch
 
 from datamodules.errors import require
 from rumorsift.app.shared_status import Line, SharedStatus
+from rumorsift.app.team import Team
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.facts import StoryEncoder
@@ -35,8 +36,8 @@ class Encoded(NamedTuple):
 class StoryThreads:
     """Each thread has a connection of its own to the ledger. A failure is told, and the work is tried again later."""
 
-    def __init__(self, folder: RunFolder, language: str, status: SharedStatus) -> None:
-        self._folder, self._language, self._status = folder, language, status
+    def __init__(self, folder: RunFolder, language: str, team: Team, status: SharedStatus) -> None:
+        self._folder, self._language, self._team, self._status = folder, language, team, status
         self._ledger, self._claims_ledger = folder.open_ledger(), folder.open_ledger()
         self._encoders: dict[ActiveLearner, StoryEncoder] = {}
         self._encoded: Encoded | None = None
@@ -91,7 +92,7 @@ class StoryThreads:
         state += [ledger.stories.matched_posts(), len(self._copies.frame), stories is not None and len(stories)]
         if ledger.story_encoder and state != self._summed_up:
             stories = pd.Series(ledger.stories.by_post()) if stories is None else stories
-            save_summary(self._folder.path, ledger, self._copies.frame, stories)
+            save_summary(self._folder.path, ledger, self._copies.frame, stories, self._team.waiting(ledger))
             self._summed_up = state
 
     def _match(self) -> bool:

@@ -44,6 +44,10 @@ class Team:
         given = [answer for answer in people.values() if answer.label or not answer.blind]  # a second may have skipped
         return len(given) == 1 and bool(given[0].label) and given[0].who in self.names and given[0].strategy != SOUGHT
 
+    def waiting(self, ledger: Ledger) -> set[str]:
+        """Return the posts whose label is hidden from somebody."""
+        return {id_ for who in self.names for id_ in self.second_posts(ledger, who)}
+
     def second_posts(self, ledger: Ledger, who: str) -> Iterator[str]:
         """Yield the posts that wait for this person's second label, the oldest first."""
         people = ledger.answers_by_person() if self.is_several else {}

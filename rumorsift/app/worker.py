@@ -16,6 +16,7 @@ from rumorsift import console
 from rumorsift.app.encoding import BackgroundEncoding, MakeLearner
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.app.story_threads import StoryThreads
+from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.processes import end_with_parent
@@ -27,7 +28,7 @@ PICKS = 50
 NEAREST, MAX_LABELS = 2, 5000
 
 
-def work(main: MakeLearner, stand_in: MakeLearner | None, status: SharedStatus, pipe: Connection) -> None:
+def work(main: MakeLearner, stand_in: MakeLearner | None, team: Team, status: SharedStatus, pipe: Connection) -> None:
     """Be that process."""
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server stops us
@@ -37,7 +38,7 @@ def work(main: MakeLearner, stand_in: MakeLearner | None, status: SharedStatus, 
     if hasattr(os, "nice"):
         os.nice(10)
     try:
-        Worker(status.patiently(stand_in or main), status).run(main if stand_in else None, pipe)
+        Worker(status.patiently(stand_in or main), team, status).run(main if stand_in else None, pipe)
     except (EOFError, ConnectionError):  # the server has gone, and the threads must not be waited for
         os._exit(1)
     except (InputError, OSError) as error:
@@ -48,9 +49,9 @@ def work(main: MakeLearner, stand_in: MakeLearner | None, status: SharedStatus, 
 class Worker:
     """Refits, and between two refits answers ``search``, ``explain`` and ``doubts``."""
 
-    def __init__(self, learner: ActiveLearner, status: SharedStatus) -> None:
+    def __init__(self, learner: ActiveLearner, team: Team, status: SharedStatus) -> None:
         self.learner, self.status = learner, status
-        self.stories = StoryThreads(learner.folder, learner.data.language, status)
+        self.stories = StoryThreads(learner.folder, learner.data.language, team, status)
         self._strategies = {learner: learner.strategy}
         self._sought_stories = learner.ledger.seeks_stories
 

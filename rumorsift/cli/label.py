@@ -101,7 +101,7 @@ def _labelling(
     stand_in = partial(make, wording_alone, None) if model["encoder"] else None
     names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
     strategy = active.strategy if names_strategy else None  # the learner knows which default its folder has
-    return Labelling(learner, Refits(partial(make, model, strategy), stand_in), files, team)
+    return Labelling(learner, Refits(partial(make, model, strategy), stand_in, team), files, team)
 
 
 def _learner(

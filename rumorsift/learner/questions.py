@@ -201,7 +201,7 @@ class Questions:
             yield 0, "more answers on the same posts, to see whether the predictions still move"
         else:
             yield agreement / settle, "steadier predictions"
-        finds = math.inf if last.get("finds") is None else last["finds"]
+        finds = math.inf if agreement is None or last.get("finds") is None else last["finds"]  # or too few were asked
         yield (1 - settle) / finds if finds else 1, "the questions to stop turning up unflagged misinformation"
 
     @property

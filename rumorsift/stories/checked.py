@@ -20,15 +20,13 @@ class ClaimFinder:
     def __init__(self, ledger: Ledger, encoder: str | None, language: str) -> None:
         encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
         self._ledger, self._matcher = ledger, ClaimMatcher(ledger.stories.claims(), encoder, language)
-        self._matches, self._ids, self._read = Matches(self._matcher), list[str](), 0
-        if ledger.matcher != self._matcher.name:
-            with ledger.transaction():
-                ledger.stories.save_matches({}, 0)
-                ledger.matcher = self._matcher.name
+        self._basis, self._ids, self._read = "", list[str](), 0
 
     def update(self) -> bool:
         """Compare some more posts, and return whether there were any."""
         posts, stored = self._ledger.posts, self._ledger.stories
+        if (basis := f"{self._matcher.name} {self._ledger.revision}") != self._basis:  # a text may have been corrected
+            self._start(basis)
         if stored.matched_posts() == (count := posts.count()):
             return False
         texts = posts.frame(self._read, until := min(count, self._read + CHUNK))["text"]
@@ -38,3 +36,11 @@ class ClaimFinder:
             found = self._matches.found(is_whole=until == count)
             stored.save_matches({self._ids[place]: claim.id for place, claim in found.items()}, until)
         return True
+
+    def _start(self, basis: str) -> None:
+        ledger = self._ledger
+        if ledger.matcher != basis:
+            with ledger.transaction():
+                ledger.stories.save_matches({}, 0)
+                ledger.matcher = basis
+        self._matches, self._basis, self._ids, self._read = Matches(self._matcher), basis, [], 0

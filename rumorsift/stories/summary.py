@@ -1,7 +1,7 @@
 """What each story comes to. Every count includes a post's copies."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -88,9 +88,10 @@ def summarise(
     return in_order(table, "size")
 
 
-def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> None:
-    """Keep what ``summarise`` gives now, for the page."""
+def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str]) -> None:
+    """Keep what ``summarise`` gives now, for the page, without the labels of the ``hidden`` posts."""
     rows, positive = described_rows(folder, ledger, copies, stories), ledger.positive
+    rows["label"] = rows["label"].mask(rows["post"].isin(hidden))
     table = summarise(rows, ledger.stories.typical_posts(), positive, period := period_of(rows))
     table.attrs = {"period": period, "positive": positive}
     with replacing(folder / SAVED) as draft:

@@ -225,6 +225,13 @@ def test_a_folder_keeps_its_claims_until_it_is_given_others(lightning):
     assert own.answers.empty
 
 
+def test_a_corrected_text_is_matched_again():
+    claims = pd.DataFrame({"id": ["c"], "text": ["Pier shut"]})
+    for text, found in (("Pier shut", "c"), ("Pier shot", "")):
+        own = learner([{"id": "a", "text": text}, *story_posts("dam", 5)], "run")
+        assert find_stories(own, claims).posts["claim"].fillna("")["a"] == found
+
+
 def test_a_briefing_replaces_only_an_earlier_one(lightning):
     write_rows(table := Path("posts/stories.csv"), event())
     for arguments in ([table, "--output", "posts"], ["posts", "--output", "posts/out"]):

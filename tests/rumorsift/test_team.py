@@ -109,6 +109,25 @@ def test_a_hidden_labels_post_comes_after_the_scored_ones_of_its_story():
         assert (posts[0]["score"] > 0.5, posts[-1]["id"]) == (True, "dam-0")
 
 
+def test_a_storys_totals_leave_out_a_label_that_waits_for_a_second():
+    def counts():
+        return "".join(story["words"]["likelihood"] for story in bo.get("stories", count=99)["stories"])
+
+    write_rows(Path("posts.csv"), ROWS)
+    with serving([*LABEL, "--team", "ann,bo", "--overlap", 1], prepare=[fork_the_learner]) as (client, _):
+        ann, bo = map(Person, client.teammates.values())
+        ann.label(id_ := ann.next()["id"], "fake")
+        ann.send(
+            "answer",
+            before={next(row["id"] for row in ROWS if row["id"] != id_): []},
+            after=["label", "real"],
+            sought=True,
+        )
+        assert "1 of 1 labelled" not in eventually(lambda: "0 of 1 labelled" in (now := counts()) and now)
+        bo.label(id_, "fake")
+        eventually(lambda: re.search("1 of [12] labelled", counts()))
+
+
 def test_a_skip_or_an_undo_of_the_second_label_leaves_the_first():
     with team("--overlap", 1) as (ann, bo, cy):
         ann.label(id_ := ann.next()["id"], "fake")

@@ -5,7 +5,7 @@ import { about, extras, readable } from "./posts.js";
 import { state } from "./state.js";
 
 const answers = new Map(); // the latest that is known of each post, by id
-const layouts = {}; // what each list was last drawn from
+const drawn = {}; // each list's rows, by what they were drawn from
 
 export const answerOf = (id) => answers.get(id) ?? [];
 export const listedIds = () => [...new Set([...document.querySelectorAll("[data-id]")].map((row) => row.dataset.id))];
@@ -33,16 +33,22 @@ export function row(post, ...more) {
   return element("li", {}, text, details.length && element("p", { className: "quiet" }, ...details), ...extras(post), people, ...more, buttons);
 }
 
+// Rows that stay are left alone, since laying out a whole list again would keep the next post waiting.
+function arrange(list, rows) {
+  for (const old of [...list.children]) if (!rows.includes(old)) old.remove();
+  rows.forEach((row, place) => list.children[place] === row || list.insertBefore(row, list.children[place] ?? null));
+}
+
 // Draw a list from these items, unless it is held: then its button offers to.
 export function offer(id, items, make, isHeld) {
-  const layout = JSON.stringify([state.choices, items.map(({ answer, ...rest }) => rest)]);
+  const keys = items.map(({ answer, ...rest }) => JSON.stringify([state.choices, rest]));
   const update = $(`update-${id}`);
   const redraw = () => {
-    if (layouts[id] !== layout) $(id).replaceChildren(...items.map((item) => make(item)));
-    layouts[id] = layout;
+    drawn[id] = new Map(keys.map((key, place) => [key, drawn[id]?.get(key) ?? make(items[place])]));
+    arrange($(id), [...drawn[id].values()]);
     showAnswers([]);
     if (update) update.disabled = true;
   };
   if (!isHeld) redraw();
-  else Object.assign(update, { disabled: layouts[id] === layout, onclick: redraw });
+  else Object.assign(update, { disabled: `${[...(drawn[id]?.keys() ?? [])]}` === `${keys}`, onclick: redraw });
 }
