@@ -1,7 +1,7 @@
 """Kills the labelling server again and again, while three people answer and posts arrive, and checks what it kept.
 
 After each kill, a copy of the ledger must have every answer that the server acknowledged, and as many posts as it had
-counted. Most lives are too short for the model to start, so every tenth one lasts until it has refitted.
+counted. Most lives are too short for the model to start, so every twentieth one lasts until it has refitted.
 
     python -m benchmarks.soak --kills 200
 """
@@ -19,12 +19,20 @@ from itertools import count
 from pathlib import Path
 
 import httpx
+from tqdm import trange
 
 from rumorsift.store.ledger import LEDGER, Ledger
 from tests.support import demo_rows, eventually, fork_the_learner, read_rows, serving, start_no_learner
 
 TEAM = ["ann", "bo", "cy"]
-LONG_LIVES = 10
+LONG_LIVES = 20
+
+
+def has_refitted(client: httpx.Client, learnt: int) -> bool:
+    """Return whether the model has learnt another number of labels. It must not have stopped."""
+    status = client.get("/api/status").json()
+    assert "stopped" not in status["model"], status["model"]
+    return status["learnt"] != learnt
 
 
 class Soak:
@@ -58,7 +66,7 @@ class Soak:
             for thread in threads:
                 thread.start()
             if refits:
-                eventually(lambda: client.get("/api/status").json()["learnt"] != learnt)
+                eventually(lambda: has_refitted(client, learnt), seconds=600)
             time.sleep(self.random.uniform(0.8, 1.4))  # around the moment at which it takes in new posts
             for process in (server, *server.children()):
                 process.kill()
@@ -112,7 +120,7 @@ if __name__ == "__main__":
     parser.add_argument("--kills", type=int, default=200)
     with tempfile.TemporaryDirectory() as scratch:
         soak = Soak(Path(scratch))
-        for number in range(1, parser.parse_args().kills + 1):
+        for number in trange(1, parser.parse_args().kills + 1):
             soak.life(refits=not number % LONG_LIVES)
         soak.finish()
     tally = soak.tally

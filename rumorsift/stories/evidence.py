@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-import py3langid
 from scipy import sparse
 
 from rumorsift.stories.passages import BUCKETS, Passages
@@ -129,6 +128,11 @@ class Rule(NamedTuple):
         accepted = (evidence.signs @ self.weights >= self.threshold) & (evidence.score >= self.floor)
         accepted |= evidence.score >= self.sure
         for row in np.flatnonzero(~accepted & (evidence.meaning >= self.translated)):
-            pair = posts.texts[row], claims.texts[evidence.claim[row]]
-            accepted[row] = len({py3langid.classify(text.lower())[0] for text in pair}) > 1
+            accepted[row] = not _share_a_language(posts.texts[row], claims.texts[evidence.claim[row]])
         return accepted
+
+
+def _share_a_language(*texts: str) -> bool:
+    import py3langid  # here, since most commands never need it
+
+    return len({py3langid.classify(text.lower())[0] for text in texts}) == 1
