@@ -142,11 +142,11 @@ def test_a_simulation_never_learns_its_own_posts_from_the_source(lightning, quic
     assert set(asked("run")["id"]) <= set(NEW["id"])
 
 
-def test_the_page_has_leads_and_a_download_before_any_label():
+def test_the_page_has_ranked_stories_and_a_download_before_any_label():
     OLD.to_csv("old.csv", index=False)
     NEW[["id", "text"]].to_csv("new.csv", index=False)
     command = ["label", "new.csv", "--data.source", "old.csv", "--model.encoder", "null"]
     with serving(command, prepare=[fork_the_learner]) as (client, _):
-        status = eventually(lambda: (now := client.get("/api/status").json())["leads"] and now)
-        assert "unchecked" in status["estimate"]
+        eventually(lambda: any(story["share"] for story in client.get("/api/stories").json()["stories"]))
+        assert "unchecked" in client.get("/api/status").json()["estimate"]
         assert client.get("/scores.csv").text.count("unchecked") == len(NEW)
