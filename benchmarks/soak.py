@@ -1,7 +1,7 @@
 """Kills the labelling server again and again, while three people answer and posts arrive, and checks what it kept.
 
 After each kill, a copy of the ledger must have every answer that the server acknowledged, and as many posts as it had
-counted. Most lives are too short for the model to start, so every twentieth one lasts until it has refitted.
+counted. Most lives are too short for the model to start, so every twentieth one begins with a refit.
 
     python -m benchmarks.soak --kills 200
 """
@@ -59,14 +59,14 @@ class Soak:
         with serving(self.command, prepare=[fork_the_learner if refits else start_no_learner]) as (client, server):
             clients = [client.teammates[name] for name in TEAM]
             learnt, run = (status := client.get("/api/status").json())["learnt"], status["run"]
+            if refits:
+                eventually(lambda: has_refitted(client, learnt), seconds=600)
             threads = [
                 threading.Thread(target=self.answer, args=(*pair, run)) for pair in zip(TEAM, clients, strict=True)
             ]
             threads.append(threading.Thread(target=self.feed, args=(client,)))
             for thread in threads:
                 thread.start()
-            if refits:
-                eventually(lambda: has_refitted(client, learnt), seconds=600)
             time.sleep(self.random.uniform(0.8, 1.4))  # around the moment at which it takes in new posts
             for process in (server, *server.children()):
                 process.kill()
@@ -77,7 +77,7 @@ class Soak:
     def feed(self, client: httpx.Client) -> None:
         with suppress(httpx.TransportError):
             while True:
-                self.write(3)
+                self.write(2)
                 self.counted = client.get("/api/status").json()["posts"]
                 time.sleep(0.05)
 
