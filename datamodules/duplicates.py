@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -59,16 +59,11 @@ class Shingles:
     def nearly_repeat(self, others: "Shingles") -> np.ndarray:
         """Return, for each text, whether its Jaccard overlap with any of ``others`` reaches ``MIN_OVERLAP``."""
         repeats = np.zeros(len(self.sizes), dtype=bool)
-        for own, _ in self.near_pairs(others):
-            repeats[own] = True
-        return repeats
-
-    def near_pairs(self, others: "Shingles") -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yield, a block at a time, the positions here and in ``others`` of the pairs that overlap that much."""
         for start in range(0, len(others.sizes), CHUNK):
             block = others.sets[start : start + CHUNK].T.tocsr()
             for first in range(0, len(self.sizes), 8 * CHUNK):
                 shared = (self.sets[first : first + 8 * CHUNK] @ block).tocoo()
                 own, other = first + shared.row, start + shared.col
                 near = shared.data >= MIN_OVERLAP * (self.sizes[own] + others.sizes[other] - shared.data)
-                yield own[near], other[near]
+                repeats[own[near]] = True
+        return repeats

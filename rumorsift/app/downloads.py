@@ -8,6 +8,7 @@ from rumorsift.app.labelling import Labelling
 from rumorsift.reports.briefing import write_briefing_page
 from rumorsift.store.download import write_scores
 from rumorsift.store.scores import NO_SCORES
+from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
 
 WAIT_SECONDS = 300
@@ -30,7 +31,7 @@ def briefing(labelling: Labelling) -> Path:
     _wait(labelling, "grouped_at")
     with labelling.folder.reading() as ledger:
         require(ledger.story_encoder, f"There are no stories yet. {labelling.refits.status.of_stories()}")
-        stories = Stories(labelling.folder.path, ledger, labelling.table.title)
+        stories = Stories(labelling.folder.path, ledger, Copies(ledger), labelling.table.title)
     return write_briefing_page(stories, labelling.folder.path / BRIEFING)
 
 

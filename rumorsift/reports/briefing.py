@@ -8,6 +8,7 @@ import pandas as pd
 
 from datamodules.errors import require
 from datamodules.storage import is_within
+from rumorsift.reports.outputs import start_of
 from rumorsift.reports.page import write_page
 from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
@@ -40,9 +41,9 @@ def check_output(folder: Path, inputs: Iterable[str | None] = ()) -> None:
     for name, signature in SIGNATURES.items():
         refuse_a_runs_file(path := folder / name, "give another --output")
         if path.exists():
-            with path.open("rb") as file:
-                is_own = signature in file.read(512).replace(b"\r\n", b"\n")
-            require(is_own, f"{path} is not an earlier briefing's: move it, or give another --output")
+            require(
+                signature in start_of(path), f"{path} is not an earlier briefing's: move it, or give another --output"
+            )
 
 
 def write_briefing_page(stories: Stories, path: Path) -> Path:

@@ -38,12 +38,13 @@ class Outputs(NamedTuple):
             refuse_a_runs_file(path, f"give another {option}")
             if path.exists() and not (named and path == page):
                 replaces, remedy = f"The report would replace {path}, which", f"move it, or give another {option}"
-                require(signature.encode() in _start(path), f"{replaces} is not an earlier report's: {remedy}")
+                require(signature.encode() in start_of(path), f"{replaces} is not an earlier report's: {remedy}")
                 require(path != outputs.latex or is_as_written(path), f"{replaces} you have edited: {remedy}")
         return outputs
 
 
-def _start(path: Path) -> bytes:
+def start_of(path: Path) -> bytes:
+    """Return a file's first bytes, by which an earlier report is known."""
     if not path.is_file():
         return b""
     with path.open("rb") as file:

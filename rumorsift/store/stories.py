@@ -16,10 +16,6 @@ class StoredStories:
     def by_post(self) -> dict[str, int]:
         return dict(self._database.execute("SELECT post, story FROM story_posts").fetchall())
 
-    def of(self, posts: Iterable[str]) -> dict[str, int]:
-        """Return the story of each of these posts that has one."""
-        return dict(self._record.select_in("SELECT post, story FROM story_posts", "post", posts))
-
     def posts_in(self, story: int) -> list[str]:
         return [post for [post] in self._database.execute("SELECT post FROM story_posts WHERE story = ?", (story,))]
 

@@ -12,6 +12,7 @@ import torch
 from datamodules.corpora.table import Source, Table
 from datamodules.errors import require
 from datamodules.language import detect_language, encoder_for
+from datamodules.reading.contents import WHOLE_TABLE
 from lightning_modules import KernelDetector
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from rumorsift import console
@@ -62,8 +63,9 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
         own, language = learner.config["model"].get("init_args", {}), learner.data.language
         learner.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
         chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language)
-        _update(learner.ledger, chosen, claims, language, learner.device)
-        return Stories(learner.folder.path, learner.ledger, learner.data.title)
+        copies = Copies(learner.ledger)
+        _update(learner.ledger, copies, chosen, claims, language, learner.device)
+        return Stories(learner.folder.path, learner.ledger, copies, learner.data.title)
 
 
 def stories_of_run(
@@ -75,7 +77,7 @@ def stories_of_run(
         require(has_posts, f"{folder.path} holds no posts: run label or fit on it once, with its table")
         if folder.is_in_use and ledger.story_encoder and claims is None and encoder == "auto":
             say(f"{folder.path} is in use, so these are its stories as they stand.")
-            return Stories(folder.path, ledger, title_of(folder, ledger))
+            return Stories(folder.path, ledger, Copies(ledger), title_of(folder, ledger))
     with folder.locked(), closing(folder.open_ledger()) as ledger:
         given = ledger.config.get("data", {}).get("init_args", {}).get("language")
         language, stored = given or detect_language(texts.tolist()), ledger.story_encoder
@@ -87,13 +89,14 @@ def stories_of_run(
             chosen = story_encoder({"encoder": ledger.wanted_encoder or None}, language)
         else:
             chosen = story_encoder(ledger.config["model"].get("init_args", {}), language)
-        _update(ledger, chosen, claims, language, torch.device("cpu"))
-        return Stories(folder.path, ledger, title_of(folder, ledger))
+        copies = Copies(ledger)
+        _update(ledger, copies, chosen, claims, language, torch.device("cpu"))
+        return Stories(folder.path, ledger, copies, title_of(folder, ledger))
 
 
 def title_of(folder: RunFolder, ledger: Ledger) -> str:
     """Return the name of a run's posts."""
-    return ledger.data.name.removesuffix(", all posts") if ledger.data else folder.path.resolve().name
+    return ledger.data.name.removesuffix(f", {WHOLE_TABLE}") if ledger.data else folder.path.resolve().name
 
 
 def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
@@ -107,11 +110,16 @@ def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
 
 
 def _update(
-    ledger: Ledger, encoder: StoryEncoder, claims: list[Claim] | None, language: str, device: torch.device
+    ledger: Ledger,
+    copies: Copies,
+    encoder: StoryEncoder,
+    claims: list[Claim] | None,
+    language: str,
+    device: torch.device,
 ) -> None:
     if claims is not None:
         ledger.stories.replace_claims(claims)
-    StoryFinder(ledger, encoder, Copies(ledger), device).update()
+    StoryFinder(ledger, encoder, copies, device).update()
     if ledger.stories.claim_count():
         finder = ClaimFinder(ledger, encoder.name, language)
         while finder.update():

@@ -24,10 +24,10 @@ class Stories:
         period: When the posts start and end, if any has a time.
     """
 
-    def __init__(self, folder: Path, ledger: Ledger, title: str) -> None:
+    def __init__(self, folder: Path, ledger: Ledger, copies: Copies, title: str) -> None:
         stored, task = ledger.stories, ledger.task
         assert task
-        copies, stories = Copies(ledger), pd.Series(stored.by_post(), dtype=int)
+        stories = pd.Series(stored.by_post(), dtype=int)
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)])

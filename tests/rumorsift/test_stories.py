@@ -12,6 +12,7 @@ from rumorsift import ActiveLearner, InputError, KernelDetector, Table, find_sto
 from rumorsift.app.worker import Worker
 from rumorsift.store.claims import Claim
 from rumorsift.stories import grouping
+from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import inherited
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.summary import in_words
@@ -135,7 +136,9 @@ def test_the_briefing_counts_labelled_copies_and_says_what_it_leaves_out():
 def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked():
     find_stories(own := learner(event(), "run"))
     own.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
-    page = write_briefing(Stories(own.folder.path, own.ledger, "storm"), "out").read_text(encoding="utf-8")
+    page = write_briefing(Stories(own.folder.path, own.ledger, Copies(own.ledger), "storm"), "out").read_text(
+        encoding="utf-8"
+    )
     assert "71 posts have yet to be compared" in page
     assert "No post was found" not in page
 
