@@ -26,12 +26,13 @@ from estimates import TUNING_EVENTS
 from sklearn.cluster import HDBSCAN
 
 from datamodules.features.cache import Entry, text_key
-from datamodules.features.encoder import Encoding
+from datamodules.features.encoder import Encoding, eight_bits_are_faster
 from datamodules.links import without_links
 from datamodules.storage import data_folder
 from datamodules.tables import read_table
 from datamodules.tables.times import parse_times
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, find_stories
+from rumorsift.store.facts import StoryEncoder
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.find import story_encoder
 from rumorsift.stories.finder import StoryFinder
@@ -41,6 +42,11 @@ from rumorsift.stories.vectors import PostVectors
 CPU = torch.device("cpu")
 HDBSCAN_SETTINGS = list(product((2, 3, 5, 8), (1, 2), ("eom", "leaf")))
 ARRIVING, RESAMPLES, PEER_POSTS = 20, 100, 20_000
+
+
+def default_encoder() -> StoryEncoder:
+    """Return the one that a new run has on this machine."""
+    return story_encoder({}, "en", eight_bits_are_faster())
 
 
 def b_cubed(truth: pd.Series, found: pd.Series, random: np.random.Generator | None = None) -> float:
@@ -56,7 +62,7 @@ def b_cubed(truth: pd.Series, found: pd.Series, random: np.random.Generator | No
 def as_they_arrive(posts: pd.DataFrame) -> pd.Series:
     """Return the stories of posts that join a run a few at a time."""
     learner = ActiveLearner(KernelDetector(None), Table(posts[:ARRIVING]), say=lambda _: None)
-    finder = StoryFinder(learner.ledger, story_encoder({}, "en"), Copies(learner.ledger), CPU)
+    finder = StoryFinder(learner.ledger, default_encoder(), Copies(learner.ledger), CPU)
     for start in range(ARRIVING, len(posts) + ARRIVING, ARRIVING):
         finder.update()
         learner.add(posts[start : start + ARRIVING])
@@ -65,7 +71,7 @@ def as_they_arrive(posts: pd.DataFrame) -> pd.Series:
 
 def distances(posts: pd.DataFrame) -> np.ndarray:
     """Return one less the likenesses that rumorsift groups by, ``[N, N]``."""
-    vectors, seconds = PostVectors(story_encoder({}, "en"), CPU), parse_times(posts["time"]).to_numpy()
+    vectors, seconds = PostVectors(default_encoder(), CPU), parse_times(posts["time"]).to_numpy()
     vectors.extend(posts["text"].tolist())
     vectors.observe()
     own = vectors[np.arange(len(posts))]
@@ -114,7 +120,7 @@ def quality() -> None:
 def cached_pairs(count: int, cache: Path) -> pd.DataFrame:
     """Return posts of two tweets each, ten seconds apart, and put vectors for them in a new feature cache."""
     tweets = [without_links(text) for text in PHEME().read(True).posts["text"]]
-    encoder = PostVectors(story_encoder({}, "en"), CPU).encoder
+    encoder = PostVectors(default_encoder(), CPU).encoder
     pooled = encoder(tweets, CPU).columns["pooled"][torch.arange(len(tweets))]
     pairs = np.random.default_rng(0).integers(len(tweets), size=(count, 2))
     texts = [

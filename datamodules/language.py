@@ -8,6 +8,8 @@ from datamodules.links import LINK, UNSPACED
 
 ENGLISH, MIXED = "en", "mixed"
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
+SMALL_ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+"""It is five times as fast, and about a point less accurate."""
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 SAMPLE = 500

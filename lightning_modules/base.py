@@ -19,6 +19,7 @@ from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.columns import resident
 from datamodules.errors import require
+from datamodules.features.encoder import eight_bits_are_faster
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
@@ -68,6 +69,8 @@ class PostClassifier(LightningModule, Reader, ABC):
         super().__init__()
         self.save_hyperparameters(logger=False)  # which finds the subclass's arguments
         self._replaced: dict[str, Any] = {}
+        self.eight_bits = eight_bits_are_faster()
+        """Whether an ``encoder_precision`` of auto may mean 8 bits. A run's folder and saved weights keep their own."""
         self.localised_settings: dict[str, Any] = {}
         self.notes: list[str] = []
         """What a user should know of how it reads these posts."""
@@ -246,10 +249,11 @@ class PostClassifier(LightningModule, Reader, ABC):
         self._log_scores("test")
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint["task"] = asdict(self.task)
+        checkpoint |= {"task": asdict(self.task), "eight_bits": self.eight_bits}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.pin(**{name: own for name, own in self.first_recipe.items() if name not in checkpoint["hyper_parameters"]})
+        self.eight_bits = checkpoint.get("eight_bits", False)
         self.build(Task(**checkpoint["task"]))
         self.is_pretrained = self.is_loaded = True
 

@@ -36,7 +36,8 @@ class KernelDetector(ClosedForm):
             the wording alone.
         revision: A branch, tag or commit of the encoder.
         max_length: The tokens that the encoder reads at once.
-        encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it.
+        encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it. On other x86
+            processors it is int8 for the default encoders and all-MiniLM-L6-v2, and float32 for the rest.
         depths: The layers whose means are compared, as shares of the encoder's depth.
         width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
         use_source: Whether other labelled events serve as a prior.
@@ -84,7 +85,9 @@ class KernelDetector(ClosedForm):
 
     @property
     def featurizers(self) -> list[Featurizer]:
-        return [Ngrams(), replace(self.encoder.frozen, pieces=self.hparams["pieces"]) if self.encoder else _no_vectors]
+        if not self.encoder:
+            return [Ngrams(), _no_vectors]
+        return [Ngrams(), replace(self.encoder.frozen_with(self.eight_bits), pieces=self.hparams["pieces"])]
 
     def build(self, task: Task) -> None:
         super().build(task)

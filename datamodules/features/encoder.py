@@ -1,6 +1,6 @@
 """A frozen encoder, run once for each distinct text."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,10 +16,11 @@ from datamodules.batches import Column, Features
 from datamodules.columns import Pooled, Sequences
 from datamodules.errors import require
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
+from datamodules.features.eight_bits import has_integer_products, in_eight_bits
 from datamodules.features.pieces import later_pieces, with_later_pieces
 from datamodules.features.pretrained import load_layers, load_tokenizer, positions
 
-Precision = Literal["auto", "bfloat16", "float32"]
+Precision = Literal["auto", "int8", "bfloat16", "float32"]
 Pooling = Literal["mean", "cls"]
 View = tuple[int, Pooling | None]
 """A layer, pooled or with all its tokens."""
@@ -40,6 +41,12 @@ def best_precision(device: torch.device) -> Precision:
     return "bfloat16" if native else "float32"
 
 
+def eight_bits_are_faster() -> bool:
+    """Return whether this machine would otherwise encode in float32, on a processor that multiplies integers faster."""
+    cpu = torch.device("cpu")
+    return has_integer_products(cpu) and best_precision(cpu) == "float32" and not torch.accelerator.is_available()
+
+
 @dataclass(frozen=True)
 class FrozenEncoder:
     """The part of an encoder that never trains. It gives the columns ``tokens`` and ``pooled``.
@@ -51,7 +58,7 @@ class FrozenEncoder:
         pooled_layers: The layers that are kept as one vector a text.
         pooling: How those vectors are made.
         max_length: Texts are cut to this many tokens.
-        precision: The arithmetic of the encoder. Results are stored in float16 either way.
+        precision: The arithmetic of the encoder, where auto is ``best_precision``. Results are stored in float16.
         pieces: The lowest pooled layer reads this many pieces of a text that is cut, and gives their mean.
     """
 
@@ -119,6 +126,10 @@ class Encoding:
         note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
         return Features(columns, (note,))
 
+    def count_lacking(self, texts: Iterable[str]) -> int:
+        """Return how many of the distinct texts it would have to encode."""
+        return int(self._lacking(np.array(list(set(map(text_key, texts))), KEY)).sum())
+
     @cached_property
     def tokenizer(self) -> Any:
         encoder = self.encoder
@@ -133,6 +144,8 @@ class Encoding:
     @cached_property
     def model(self) -> nn.Module:
         layers = load_layers(self.encoder.name, self.encoder.version, None, max(layer for layer, _ in self.caches))
+        if self.precision == "int8":
+            return in_eight_bits(layers.to(self.device))
         return layers.to(self.device, getattr(torch, self.precision))
 
     @cached_property
@@ -149,12 +162,14 @@ class Encoding:
         self._of_pieces.progress = self.progress
         return with_later_pieces(openings, pieces, lambda own: self._of_pieces(own).columns["pooled"], length)
 
+    def _lacking(self, keys: np.ndarray) -> np.ndarray:
+        return np.any([cache.index.find(keys)[:, 0] < 0 for cache in self.caches.values()], axis=0)
+
     def _encode(self, keys: np.ndarray, names: list[bytes], texts: Sequence[str]) -> dict[View, list[Block]]:
         """Encode the texts that a cache lacks. Return the blocks that were not stored."""
 
         def missing() -> dict[bytes, str]:
-            lacking = np.any([cache.index.find(keys)[:, 0] < 0 for cache in self.caches.values()], axis=0)
-            return dict(compress(zip(names, texts, strict=True), lacking))
+            return dict(compress(zip(names, texts, strict=True), self._lacking(keys)))
 
         unstored: dict[View, list[Block]] = {view: [] for view in self.caches}
         with ExitStack() as locks:

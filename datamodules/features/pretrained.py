@@ -1,6 +1,7 @@
 """Finding, loading and splitting ``transformers`` encoders."""
 
 import hashlib
+import json
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -13,6 +14,7 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from datamodules.errors import InputError, require
+from datamodules.storage import cache_folder, replacing
 
 POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
 FETCH_GPU_CODE = ("mra", "rwkv", "yoso")
@@ -75,13 +77,26 @@ def describe(name: str, revision: str | None) -> tuple[str, int, int]:
     else:
         path = _local_first(name, lambda **how: hf_hub_download(name, "config.json", revision=revision, **how))
         version = Path(path).parent.name
-    config = _config(name, version)
-    require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")
+    kind, depth, width = _architecture(name, version)
     require(
-        not (config.model_type in FETCH_GPU_CODE and torch.cuda.is_available()),
+        not (kind in FETCH_GPU_CODE and torch.cuda.is_available()),
         f"On a GPU, {name!r} would download code and run it: choose another encoder",
     )
-    return version, config.num_hidden_layers, config.hidden_size
+    return version, depth, width
+
+
+def _architecture(name: str, version: str) -> tuple[str, int, int]:
+    """Return an encoder's kind, depth and width. They are cached, so a run with no new text needs no transformers."""
+    path = cache_folder() / f"encoder-{version}.json"
+    with suppress(OSError, ValueError):
+        kind, depth, width = json.loads(path.read_bytes())
+        return kind, depth, width
+    config = _config(name, version)
+    require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")
+    architecture = config.model_type, config.num_hidden_layers, config.hidden_size
+    with suppress(OSError), replacing(path) as draft:  # a cache may be shared, and read-only
+        draft.write_text(json.dumps(architecture))
+    return architecture
 
 
 def load_tokenizer(name: str, version: str) -> Any:

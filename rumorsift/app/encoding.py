@@ -1,67 +1,92 @@
-"""Encoding the posts in a thread, while the refits go on with the wording alone."""
+"""Having a learner encode its posts in a thread, so that the refits need not wait."""
 
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 
+from datamodules.features.encoder import Encoding
+from datamodules.links import without_links
+from lightning_modules import KernelDetector
 from rumorsift import console
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.learner.active_learner import ActiveLearner
 
 MANY_POSTS = 200
 """More new posts than this are encoded in the background."""
-PATIENCE_SECONDS = 45
-"""How long a run that has had the encoder waits for it, before it falls back on the wording."""
-WORDING_ALONE = "Until it is done, scores come from the wording alone."
 ENCODER_RETRY_SECONDS = 20
 
 MakeLearner = Callable[[], ActiveLearner]
 
 
-class BackgroundEncoding:
-    """Has the main learner encode its posts in a thread, at the start and whenever many have joined."""
+def unread_posts(learner: ActiveLearner) -> int:
+    """Return how many distinct texts the learner's encoder has yet to read."""
+    model, data = learner.model, learner.data
+    assert isinstance(model, KernelDetector) and model.encoder
+    model.localise(data.language)
+    texts = data.posts["text"].iloc[len(data.posts) - data.unprepared :].tolist()
+    encoding = Encoding(model.encoder.frozen_with(learner.eight_bits), learner.device)
+    return encoding.count_lacking(map(without_links, texts))
 
-    def __init__(self, make: MakeLearner, status: SharedStatus, stand_in: ActiveLearner) -> None:
-        self._make, self._status = make, status
+
+class BackgroundEncoding:
+    """Encodes a learner's posts at the start, and again whenever many have joined.
+
+    Args:
+        make: Makes the learner, in the thread.
+        status: Where a fault of the disk is told.
+        before: Called with the learner, in the thread, each time that it is about to encode.
+
+    Attributes:
+        state: What it is doing, as the end of a sentence about the encoder.
+    """
+
+    def __init__(
+        self, make: MakeLearner, status: SharedStatus, before: Callable[[ActiveLearner], None] = lambda _: None
+    ) -> None:
+        self._make, self._status, self._before = make, status, before
         self._learner: ActiveLearner | None = None
         self._begin()
-        if (saved := stand_in.ledger.model) and saved.init_args.get("encoder"):
-            wait([self._ready], PATIENCE_SECONDS)
+
+    @property
+    def has_failed(self) -> bool:
+        return self._ready.done() and self._ready.exception() is not None
+
+    def wait(self, seconds: float | None = None) -> None:
+        wait([self._ready], seconds)
 
     def learner(self) -> ActiveLearner | None:
-        """Return the main learner if it has few posts left to encode, or none."""
-        if not self._ready.done() or self._ready.exception():
+        """Return the learner if it has few posts left to encode, or none."""
+        if not self._ready.done() or self.has_failed:
             return None
         learner = self._ready.result()
         self._status.patiently(learner.catch_up)
         if learner.data.unprepared <= MANY_POSTS:
             return learner
         self._begin()
-        wait([self._ready], 2)  # they may all be in the cache
-        return None if not self._ready.done() else self.learner()
+        self.wait(2)  # they may all be in the cache
+        return self.learner()
 
     def _begin(self) -> None:
         self._ready: Future[ActiveLearner] = Future()
-        self._status.model.tell(f"The encoder is loading. {WORDING_ALONE}")
+        self.state = "is loading"
         threading.Thread(target=self._encode, daemon=True).start()
 
     def _encode(self) -> None:
-        tell = self._status.model.tell
         while not self._ready.done():
             try:
                 learner = self._learner = self._learner or self._make()
+                self._before(learner)
                 learner.data.extractor.progress = self._show_progress
                 learner.prepare()
                 learner.data.extractor.progress = None
-                tell("")
                 self._ready.set_result(learner)
             except OSError as error:
-                tell(f"The encoder will try again, after this: {console.one_line(error)}. {WORDING_ALONE}")
+                self.state = f"will try again, after this: {console.one_line(error)}"
                 time.sleep(ENCODER_RETRY_SECONDS)
             except Exception as error:
-                tell(f"Scores come from the wording alone, as the encoder failed: {console.one_line(error)}")
+                self.state = f"failed: {console.one_line(error)}"
                 self._ready.set_exception(error)
 
     def _show_progress(self, share: float) -> None:
-        self._status.model.tell(f"The encoder has read {share:.0%} of the text. {WORDING_ALONE}")
+        self.state = f"has read {share:.0%} of the text"

@@ -8,8 +8,8 @@ from itertools import count
 from typing import Any
 
 from datamodules.errors import InputError, require
-from rumorsift.app.encoding import MakeLearner
 from rumorsift.app.shared_status import SharedStatus
+from rumorsift.app.stages import Learners
 from rumorsift.app.team import Team
 from rumorsift.app.worker import work
 
@@ -20,13 +20,12 @@ class Refits:
     """Starts that process, asks it questions, and ends it.
 
     Args:
-        main: Makes the learner, in the process.
-        stand_in: Makes one that reads the wording alone, if the main one needs an encoder.
+        learners: What makes its learners, in the process.
         team: The people who label.
     """
 
-    def __init__(self, main: MakeLearner, stand_in: MakeLearner | None, team: Team) -> None:
-        self._arguments, self._asking, self._numbers = (main, stand_in, team), threading.Lock(), count()
+    def __init__(self, learners: Learners, team: Team) -> None:
+        self._arguments, self._asking, self._numbers = (learners, team), threading.Lock(), count()
         self.start()
 
     def start(self) -> None:

@@ -52,7 +52,8 @@ class StoryThreads:
     def offer(self, learner: ActiveLearner, posts: int, is_stand_in: bool) -> None:
         """Say which learner fits now, and how many posts it has had, so that their features are in the cache."""
         if learner not in self._encoders:
-            self._encoders[learner] = story_encoder(learner.config["model"]["init_args"], self._language)
+            settings = learner.config["model"]["init_args"]
+            self._encoders[learner] = story_encoder(settings, self._language, learner.eight_bits)
         self._encoded = Encoded(self._encoders[learner], learner.device, posts, is_stand_in)
 
     def search(self, words: str, count: int) -> list[str]:

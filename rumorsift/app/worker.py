@@ -7,14 +7,15 @@ import time
 import traceback
 from multiprocessing.connection import Connection
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from tqdm import tqdm
 
 from datamodules.errors import InputError, require
 from lightning_modules import KernelDetector
 from rumorsift import console
-from rumorsift.app.encoding import BackgroundEncoding, MakeLearner
 from rumorsift.app.shared_status import SharedStatus
+from rumorsift.app.stages import Learners, Stages
 from rumorsift.app.story_threads import StoryThreads
 from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
@@ -28,7 +29,7 @@ PICKS = 50
 NEAREST, MAX_LABELS = 2, 5000
 
 
-def work(main: MakeLearner, stand_in: MakeLearner | None, team: Team, status: SharedStatus, pipe: Connection) -> None:
+def work(learners: Learners, team: Team, status: SharedStatus, pipe: Connection) -> None:
     """Be that process."""
     end_with_parent()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the server stops us
@@ -38,7 +39,8 @@ def work(main: MakeLearner, stand_in: MakeLearner | None, team: Team, status: Sh
     if hasattr(os, "nice"):
         os.nice(10)
     try:
-        Worker(status.patiently(stand_in or main), team, status).run(main if stand_in else None, pipe)
+        stages = Stages(learners, status)
+        Worker(stages.wording, team, status).run(stages, pipe)
     except (EOFError, ConnectionError):  # the server has gone, and the threads must not be waited for
         os._exit(1)
     except (InputError, OSError) as error:
@@ -52,21 +54,19 @@ class Worker:
     def __init__(self, learner: ActiveLearner, team: Team, status: SharedStatus) -> None:
         self.learner, self.status = learner, status
         self.stories = StoryThreads(learner.folder, learner.data.language, team, status)
-        self._strategies = {learner: learner.strategy}
+        self._strategies = WeakKeyDictionary({learner: learner.strategy})
         self._sought_stories = learner.ledger.seeks_stories
 
-    def run(self, with_encoder: MakeLearner | None, pipe: Connection) -> None:
-        """Work until killed. If the first learner only stands in for one ``with_encoder``, turn to that once it can."""
-        first, status = self.learner, self.status
-        encoding = BackgroundEncoding(with_encoder, status, first) if with_encoder else None
-        if not encoding:
-            status.model.tell("")
+    def run(self, stages: Stages, pipe: Connection) -> None:
+        """Work until killed, each time with the best learner that is ready."""
+        wording, status = stages.wording, self.status
+        stages.wait_for_encoder()
         while True:
-            started, posts = time.time(), first.ledger.posts.count()
-            self.learner = (encoding and encoding.learner()) or first
-            is_stand_in = bool(encoding) and self.learner is first
+            started, posts = time.time(), wording.ledger.posts.count()
+            self.learner, is_stand_in = stages.best()
             has_refitted = status.patiently(lambda: self._refit(is_stand_in))  # noqa: B023
-            self.stories.offer(self.learner, posts, is_stand_in)
+            # People label by story, so the stories are made anew only once, for the run's own encoder.
+            self.stories.offer(wording if is_stand_in else self.learner, posts, is_stand_in)
             status.caught_up_at.value = started
             if pipe.poll(0 if has_refitted else 0.1):
                 self._answer(pipe)
@@ -108,14 +108,6 @@ class Worker:
             reply = f"The model could not answer that: {console.one_line(error)}", None
         pipe.send((number, *reply))
 
-    def _fit(self, is_stand_in: bool) -> None:
-        entries = self.learner.ledger.entries()
-        try:
-            self.learner.fit(PICKS, is_stand_in)
-        except InputError:
-            if self.learner.ledger.entries() == entries:  # or else the labels were undone as the fit began
-                raise
-
     def _refit(self, is_stand_in: bool) -> bool:
         learner = self.learner
         learner.catch_up()
@@ -123,7 +115,7 @@ class Worker:
         own = self._strategies.setdefault(learner, learner.strategy)
         learner.strategy = NewStories() if seeks and can_score and learner.data.positive else own
         if has_news := learner.has_news or (can_score and seeks != self._sought_stories):
-            self._fit(is_stand_in)
+            learner.fit(PICKS, is_stand_in)
         elif learner.model.version is None:
             learner.prepare()  # so that the first answer is learnt at once
         self._sought_stories = seeks

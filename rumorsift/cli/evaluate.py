@@ -59,9 +59,11 @@ def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifie
         weights, labels, saved = folder.latest_weights(ledger), ledger.labels(), ledger.model
         if experiment.is_simulated and (stored := ledger.identity):
             experiment.identity.require_same(stored, folder.path)
+    model.eight_bits = bool(saved and saved.eight_bits)
     if checkpoint := settings.config.ckpt_path:
         try:
-            weights = torch.load(Path(checkpoint), map_location="cpu", weights_only=True)["state_dict"]
+            contents = torch.load(Path(checkpoint), map_location="cpu", weights_only=True)
+            weights, model.eight_bits = contents["state_dict"], contents.get("eight_bits", False)
         except (UnpicklingError, RuntimeError, KeyError, EOFError) as error:
             raise InputError(f"{checkpoint} is not a Lightning checkpoint") from error
     model.build(saved.task if saved else Task.of(data))

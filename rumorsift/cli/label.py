@@ -14,6 +14,7 @@ import uvicorn
 
 from datamodules.corpora import Table
 from datamodules.errors import require
+from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, encoder_for
 from lightning_modules import KernelDetector
 from rumorsift.app.address import LOOPBACK, PORT, PublicAddress, keep_address, listen, listen_again
 from rumorsift.app.following import Following
@@ -21,6 +22,7 @@ from rumorsift.app.labelling import Labelling
 from rumorsift.app.links import Links
 from rumorsift.app.refits import Refits
 from rumorsift.app.server import make_app
+from rumorsift.app.stages import Learners
 from rumorsift.app.team import OVERLAP, Team
 from rumorsift.cli.own_table import OwnTable, new_parser, parse_own_table
 from rumorsift.console import say
@@ -98,10 +100,16 @@ def _labelling(
     if claims:
         learner.ledger.stories.replace_claims(claims)
     make = partial(_learner, table.with_posts(None), folder.path, settings.config.trainer.accelerator, **shares)
-    stand_in = partial(make, wording_alone, None) if model["encoder"] else None
     names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
     strategy = active.strategy if names_strategy else None  # the learner knows which default its folder has
-    return Labelling(learner, Refits(partial(make, model, strategy), stand_in, team), files, team)
+    name = encoder_for(learner.data.language) if model["encoder"] == "auto" else model["encoder"]
+    small = model | {"encoder": SMALL_ENGLISH_ENCODER, "revision": None}
+    learners = Learners(
+        wording=partial(make, wording_alone, None if name else strategy),  # the run's strategy may need embeddings
+        small=partial(make, small, strategy) if name == ENGLISH_ENCODER else None,
+        full=partial(make, model, strategy) if name else None,
+    )
+    return Labelling(learner, Refits(learners, team), files, team)
 
 
 def _learner(

@@ -1,15 +1,13 @@
 """The command line. It imports only what the chosen command needs."""
 
 import argparse
-import gc
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.metadata import version
-from types import ModuleType
 
 from datamodules.errors import InputError, ReportedElsewhereError
 from rumorsift import console
+from rumorsift.cli.imports import import_command
 
 COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),
@@ -44,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
     console.prepare()
     try:
-        getattr(_imported(f"rumorsift.cli.{COMMANDS[command][0]}"), command)(arguments[1:])
+        getattr(import_command(f"rumorsift.cli.{COMMANDS[command][0]}"), command)(arguments[1:])
     except (InputError, OSError) as error:
         console.report_error(error)
         return 2
@@ -54,15 +52,3 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         return 130
     return 0
-
-
-def _imported(name: str) -> ModuleType:
-    """Import a module, and keep the garbage collector from walking the libraries' objects, now and from now on."""
-    if name in sys.modules:
-        return sys.modules[name]
-    gc.disable()
-    try:
-        return import_module(name)
-    finally:
-        gc.freeze()
-        gc.enable()

@@ -257,7 +257,7 @@ class ActiveLearner(LearnerState):
         """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""
         with self.folder.locked(), quiet():
             trainer = self.new_trainer(round_ := Round(self, count, is_stand_in=is_stand_in))
-            if self.questions.labels:
+            if round_.plan.labels:
                 with interruptible(trainer):
                     trainer.fit(self.model, datamodule=self.data)
             else:

@@ -51,7 +51,8 @@ class Detector:
         detector = cls(build_model(home, saved), device)
         detector.load_weights(read_weights(home / WEIGHTS), RunFolder(home.parent) if home.name == "model" else None)
         if saved.stand_in:
-            log.warning("This model reads the wording alone, as its encoder was not ready. Run label or fit again.")
+            basis = "has a smaller encoder" if saved.init_args.get("encoder") else "reads the wording alone"
+            log.warning(f"This model {basis}, as the run's encoder was not ready. Run label or fit again.")
         if (run.path / LEDGER).exists():
             with run.reading() as ledger:
                 if ledger.fitted and (later := ledger.entries() - ledger.fitted[0]):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -54,12 +55,16 @@ class Round(Callback):
         self.scores_pool, self.is_stand_in = scores_pool, is_stand_in
         self._open, self._is_committed = ExitStack(), False
 
+    @cached_property
+    def plan(self) -> Plan:
+        """What it works from. That holds still from the first look, although answers may come and go."""
+        return self.learner.data.ranks.on_first(lambda: self.learner.questions.plan(self.count))
+
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         learner, model, data = self.learner, self.learner.model, self.learner.data
         self._open.enter_context(learner.locked())
         learner.register(keep_config=self.is_stand_in)
         self._open.enter_context(learner.energy.running(trainer))
-        self.plan: Plan = data.ranks.on_first(lambda: learner.questions.plan(self.count))
         self._open.enter_context(data.teaching(self.plan.labels))
         learner.start(trainer)
         learner.energy.start()
@@ -132,10 +137,15 @@ class Round(Callback):
         one_class = not ledger.is_benchmark and not learner.can_score(plan.labels)
         recipe = {name: model.hparams[name] for name in model.first_recipe}
         saved = SavedModel(
-            **learner.config["model"], task=model.task, one_class=one_class, stand_in=self.is_stand_in, recipe=recipe
+            **learner.config["model"],
+            task=model.task,
+            one_class=one_class,
+            stand_in=self.is_stand_in,
+            recipe=recipe,
+            eight_bits=model.eight_bits,
         )
         earlier = ledger.model
-        keeps_earlier = self.is_stand_in and earlier and earlier.init_args.get("encoder") and not earlier.one_class
+        keeps_earlier = self.is_stand_in and earlier and earlier.outranks(saved)
         if not keeps_earlier:
             folder.stage_weights(model, plan.number)
         with ledger.transaction():

@@ -11,6 +11,7 @@ from pytorch_lightning import Trainer
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from datamodules.errors import require
+from datamodules.features.encoder import eight_bits_are_faster
 from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
 from rumorsift.learner.intake import Intake
@@ -64,6 +65,7 @@ class LearnerState:
             require_needs(strategy, model, data)
             model.localise(data.language)
         self.notes = data.ranks.on_first(self._open)
+        self.eight_bits = data.ranks.on_first(lambda: bool(self.ledger.eight_bits))
         self.catch_up()
         self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
         if isinstance(data, Table) and data.earlier and not model.uses_source:
@@ -179,6 +181,8 @@ class LearnerState:
                     bool(ledger.is_benchmark) != bool(self._own),
                     f"{self.folder.path} holds {kind}: give another --run_dir",
                 )
+            if ledger.eight_bits is None:
+                ledger.eight_bits = self.model.eight_bits if self.model.is_loaded else eight_bits_are_faster()
             if not self._own:
                 self._open_benchmark()
                 return []
@@ -221,12 +225,13 @@ class LearnerState:
         key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
         costs, saved = dict[str, Cost](), self.folder.pretrained(key)
         # Weights that were fitted for anything else may know labels that this run has not been given.
-        purpose = key, self._own and self.folder.path, self.has_first_recipe
+        purpose = key, self._own and self.folder.path, self.has_first_recipe, self.eight_bits
         if is_new := not model.is_loaded and model.started_for != purpose:
             if model.version and not self._has_started:
                 self.say("The model has been fitted for something else, so it starts again from new weights.")
             energy.start()
             model.follow_recipe(self.has_first_recipe)
+            model.eight_bits = self.eight_bits
             model.featurize(data, device)
             costs["Features"] = Cost.together(data.ranks.on_each(energy.stop))
             energy.start()

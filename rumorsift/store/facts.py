@@ -26,8 +26,9 @@ class SavedModel:
         task: What it tells apart.
         init_args: Its settings.
         one_class: Whether a person has yet to label a second class.
-        stand_in: Whether it reads the wording alone because the page's encoder was not ready.
+        stand_in: Whether it has a smaller encoder than the run's, or none, because the run's was not ready.
         recipe: Its values for the settings in its class's ``first_recipe``, which a subclass may not take itself.
+        eight_bits: Whether its ``encoder_precision`` of auto may mean 8 bits.
     """
 
     class_path: str
@@ -36,6 +37,12 @@ class SavedModel:
     one_class: bool = False
     stand_in: bool = False
     recipe: dict[str, Any] = field(default_factory=dict)
+    eight_bits: bool = False
+
+    def outranks(self, stand_in: "SavedModel") -> bool:
+        """Return whether it can score with a better encoder than a later stand-in has, and so should be kept."""
+        is_better = not (self.stand_in and stand_in.init_args.get("encoder"))
+        return bool(self.init_args.get("encoder")) and is_better and not self.one_class
 
 
 @dataclass(frozen=True)

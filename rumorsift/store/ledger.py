@@ -89,6 +89,8 @@ class Ledger(Record):
     """Whether posts with times have joined since the first label."""
     has_first_recipe = Fact[bool](bool, False)
     """Whether it had labels before format 4, whose new defaults it therefore does without."""
+    eight_bits = Fact[bool | None](bool | None)
+    """Whether its encoders may work in 8 bits, as decided where it began. Before format 6 none did."""
     shared_answers = Fact[int | None](int | None)
     """Up to this entry, which format 2 wrote, a post had one answer for everybody."""
 

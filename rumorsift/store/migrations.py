@@ -85,6 +85,9 @@ CREATE TABLE claims (id TEXT PRIMARY KEY, fields TEXT NOT NULL);
 CREATE TABLE matches (post TEXT PRIMARY KEY, claim TEXT NOT NULL);
 DELETE FROM facts WHERE name = 'leads';
 """,
+    """
+INSERT INTO facts SELECT 'eight_bits', 'false' WHERE EXISTS (SELECT 1 FROM facts WHERE name IN ('config', 'task'));
+""",
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
 FORMAT_VERSION = len(STEPS)

@@ -62,7 +62,7 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
             learner.refit()
         own, language = learner.config["model"].get("init_args", {}), learner.data.language
         learner.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
-        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language)
+        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language, learner.eight_bits)
         copies = Copies(learner.ledger)
         _update(learner.ledger, copies, chosen, claims, language, learner.device)
         return Stories(learner.folder.path, learner.ledger, copies, learner.data.title)
@@ -81,14 +81,11 @@ def stories_of_run(
     with folder.locked(), closing(folder.open_ledger()) as ledger:
         given = ledger.config.get("data", {}).get("init_args", {}).get("language")
         language, stored = given or detect_language(texts.tolist()), ledger.story_encoder
-        if encoder != "auto":
-            chosen = story_encoder({"encoder": encoder}, language)
-        elif stored and stored.name:
+        if encoder == "auto" and stored and stored.name:
             chosen = stored
-        elif not ledger.config or (ledger.model and ledger.model.stand_in):  # the page may have stopped early
-            chosen = story_encoder({"encoder": ledger.wanted_encoder or None}, language)
         else:
-            chosen = story_encoder(ledger.config["model"].get("init_args", {}), language)
+            settings = _model_settings(ledger) if encoder == "auto" else {"encoder": encoder}
+            chosen = story_encoder(settings, language, bool(ledger.eight_bits))
         copies = Copies(ledger)
         _update(ledger, copies, chosen, claims, language, torch.device("cpu"))
         return Stories(folder.path, ledger, copies, title_of(folder, ledger))
@@ -99,14 +96,19 @@ def title_of(folder: RunFolder, ledger: Ledger) -> str:
     return ledger.data.name.removesuffix(f", {WHOLE_TABLE}") if ledger.data else folder.path.resolve().name
 
 
-def story_encoder(settings: Mapping[str, Any], language: str) -> StoryEncoder:
+def story_encoder(settings: Mapping[str, Any], language: str, eight_bits: bool) -> StoryEncoder:
     """Return the exact encoder that a model's settings name, so that the features which it has cached serve."""
     if (name := settings.get("encoder", "auto")) is None:
         return StoryEncoder(None)
-    exact = TextEncoder(encoder_for(language) if name == "auto" else name, settings.get("revision"), DEPTHS).frozen
-    return StoryEncoder(
-        exact.name, exact.version, settings.get("max_length", 128), settings.get("encoder_precision", "auto")
-    )
+    name, precision = encoder_for(language) if name == "auto" else name, settings.get("encoder_precision", "auto")
+    exact = TextEncoder(name, settings.get("revision"), DEPTHS, precision=precision).frozen_with(eight_bits)
+    return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), exact.precision)
+
+
+def _model_settings(ledger: Ledger) -> Mapping[str, Any]:
+    if not ledger.config or (ledger.model and ledger.model.stand_in):  # the page may have stopped early
+        return {"encoder": ledger.wanted_encoder or None}
+    return ledger.config["model"].get("init_args", {})
 
 
 def _update(

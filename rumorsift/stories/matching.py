@@ -11,7 +11,7 @@ import torch
 from datamodules.errors import require
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.pretrained import describe
-from datamodules.language import ENGLISH, MULTILINGUAL_ENCODER, detect_language
+from datamodules.language import ENGLISH, MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER, detect_language
 from rumorsift.store.claims import Claim
 from rumorsift.stories.evidence import ClaimIndex, Crowds, Rule
 from rumorsift.stories.passages import Passages, plain, words
@@ -20,10 +20,8 @@ log = logging.getLogger(__name__)
 
 EDITION = 1
 """Part of a matcher's name. Raise it when texts are compared in another way."""
-ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-"""It is five times as fast as the models' default."""
 RULES = {
-    Path(ENGLISH_ENCODER).name: Rule((3.8, 0.2, 3.6, 12.3), 16.1, 0.3, 0.58, 0.66, 0.25),
+    Path(SMALL_ENGLISH_ENCODER).name: Rule((3.8, 0.2, 3.6, 12.3), 16.1, 0.3, 0.58, 0.66, 0.25),
     Path(MULTILINGUAL_ENCODER).name: Rule((3.7, 1.6, 3.3, 10.0), 15.3, 0.3, 0.56, 0.62, 0.18, 0.73),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
@@ -55,7 +53,7 @@ class ClaimMatcher:
         self._by_words = {key: claim for key, claim in by_words.items() if key}
         if encoder == "auto":
             is_english = language == ENGLISH == detect_language([claim.text for claim in self.distinct])
-            encoder = ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
+            encoder = SMALL_ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
         self.encoder, self.rule, self.encoding, version = None, BY_WORDING, None, None
         if encoder and Path(encoder).name in RULES:
             self.encoder = str(folder.absolute()) if (folder := Path(encoder).expanduser()).is_dir() else encoder

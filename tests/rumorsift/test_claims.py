@@ -149,7 +149,7 @@ def test_a_short_claim_is_matched_word_for_word_and_the_first_of_its_copies_is_s
 @pytest.fixture(scope="module")
 def named(encoder, tmp_path_factory):
     """The tiny encoder, in a folder that has the English one's name."""
-    return str(shutil.copytree(encoder, tmp_path_factory.mktemp("models") / Path(matching.ENGLISH_ENCODER).name))
+    return str(shutil.copytree(encoder, tmp_path_factory.mktemp("models") / Path(matching.SMALL_ENGLISH_ENCODER).name))
 
 
 def test_a_sure_match_does_not_depend_on_the_other_posts(named, monkeypatch):

@@ -1,0 +1,61 @@
+"""An encoder's linear layers in 8-bit arithmetic.
+
+One scale for a whole batch, as dynamic quantisation has it, ruins the vectors, because a few tokens have very large
+values. Here each token has a scale and a zero of its own, and each output channel has a scale.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from datamodules.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER
+
+ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
+"""The encoders whose pooled vectors benchmarks/encoding.py has shown to survive."""
+MAX_WEIGHT = 63
+"""A processor without VNNI adds two products in 16 bits, so 2 * 255 * 63 is the most that cannot overflow."""
+
+
+def has_integer_products(device: torch.device) -> bool:
+    """Return whether oneDNN multiplies 8-bit matrices there."""
+    has_avx2 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx2", False)
+    return has_avx2 and torch.backends.mkldnn.is_available()
+
+
+def in_eight_bits(model: nn.Module) -> nn.Module:
+    """Replace the linear layers of a float32 model that is already on its device."""
+    for name in [name for name, layer in model.named_modules() if type(layer) is nn.Linear]:
+        model.set_submodule(name, EightBitLinear(model.get_submodule(name)))
+    return model
+
+
+class EightBitLinear(nn.Module):
+    """A linear layer from ``[..., I]`` to ``[..., O]``. Other devices multiply the same integers as floats."""
+
+    @torch.no_grad()
+    def __init__(self, linear: nn.Module) -> None:
+        super().__init__()
+        assert isinstance(linear, nn.Linear)
+        self.scales = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / MAX_WEIGHT
+        integers = (linear.weight / self.scales[:, None]).round_()
+        bias = torch.zeros_like(self.scales) if linear.bias is None else linear.bias
+        self.sums_and_bias = torch.stack([integers.sum(dim=1) * self.scales, bias])
+        self.is_packed = has_integer_products(integers.device)
+        self.integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if self.is_packed else integers
+        self.zeros = torch.zeros(len(integers), dtype=torch.long)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        tokens = inputs.flatten(end_dim=-2)
+        lowest = tokens.amin(dim=1, keepdim=True)
+        step = (tokens.amax(dim=1, keepdim=True) - lowest).clamp_min_(1e-6) / 254
+        zero = (lowest / step).floor_()  # a whole number of steps, so that the many inputs near 0 round evenly
+        integers = torch.addcmul(0.5 - zero, tokens, 1 / step).to(torch.uint8)
+        outputs = self._product(integers).mul_(step).addmm_(F.pad(zero * step, (0, 1), value=1), self.sums_and_bias)
+        return outputs.unflatten(0, inputs.shape[:-1])
+
+    def _product(self, integers: Tensor) -> Tensor:
+        if not self.is_packed:
+            return F.linear(integers.float(), self.integers) * self.scales
+        return torch.ops.onednn.qlinear_pointwise(
+            integers, 1.0, 0, self.integers, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+        )

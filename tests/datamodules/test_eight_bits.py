@@ -1,0 +1,155 @@
+"""The 8-bit arithmetic, and which runs get it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from pytorch_lightning import Trainer
+from torch import nn
+
+from datamodules.features import eight_bits
+from datamodules.features.eight_bits import EightBitLinear
+from datamodules.features.encoder import Encoding, eight_bits_are_faster
+from rumorsift import ActiveLearner, BertBaseline, Demo, Detector, KernelDetector, Table, TextEncoder, find_stories
+from tests.support import demo_rows, table, table_rows, unpack_released
+
+CPU = torch.device("cpu")
+TEXTS = [row["text"] for row in demo_rows()[:60]]
+
+
+@pytest.fixture(params=["integers", "floats"])
+def either_product(request, monkeypatch):
+    if request.param == "floats":
+        monkeypatch.setattr(eight_bits, "has_integer_products", lambda _: False)
+    elif not eight_bits.has_integer_products(CPU):
+        pytest.skip("this processor has no 8-bit products")
+
+
+def linear(weight, bias=None):
+    layer = nn.Linear(*weight.T.shape, bias=bias is not None)
+    layer.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
+    return layer
+
+
+def test_a_layer_gives_the_worked_numbers(either_product):
+    layer = EightBitLinear(linear(torch.tensor([[6.3, -3.14, 1.0], [0, 0, 0]]), torch.tensor([1.0, 2.0])))
+    # The weights' step is 0.1 and the first token's 1, so -3.14 is -3.1 and 10.4 is 10. The second's step is 0.5.
+    tokens = torch.tensor([[[-4, 250, 10.4], [0, 127, 1.4], [0, 0, 0]]])
+    expected = [[-4 * 6.3 - 250 * 3.1 + 10 + 1, 2], [-127 * 3.1 + 1.5 + 1, 2], [1, 2]]
+    torch.testing.assert_close(layer(tokens), torch.tensor([expected]))
+
+
+def test_the_largest_products_do_not_overflow(either_product):
+    tokens = torch.full((3, 3072), 254.0).index_fill(1, torch.tensor([0]), 0)
+    weight = torch.tensor([[1.0], [-1.0]]).expand(2, 3072)
+    torch.testing.assert_close(EightBitLinear(linear(weight))(tokens), tokens @ weight.T)
+
+
+def test_a_token_with_huge_values_costs_the_others_nothing(either_product):
+    torch.manual_seed(0)
+    exact, tokens = nn.Linear(64, 48), torch.randn(2, 9, 64)
+    tokens[0, 0] *= 1000
+    outputs = EightBitLinear(exact)(tokens)
+    assert torch.cosine_similarity(outputs, exact(tokens), dim=2).min() > 0.999
+    torch.testing.assert_close(outputs[1], EightBitLinear(exact)(tokens[1]))
+
+
+def test_an_encoder_keeps_its_vectors_and_caches_them_apart(encoder):
+    def centred(precision):
+        frozen = TextEncoder(encoder, None, [1.0], precision=precision).frozen
+        vectors = frozen(TEXTS, CPU).columns["pooled"][torch.arange(len(TEXTS))][:, 0].float()
+        return vectors - vectors.mean(dim=0)
+
+    exact, rough = centred("float32"), centred("int8")
+    assert torch.cosine_similarity(exact, rough).min() > 0.99 and not exact.equal(rough)
+
+
+@pytest.mark.parametrize(
+    ("features", "has_gpu", "expected"),
+    [
+        ({"avx2": True}, False, torch.backends.mkldnn.is_available()),
+        ({"avx2": True, "avx512_bf16": True}, False, False),
+        ({"avx2": True}, True, False),
+        ({"neon": True}, False, False),
+    ],
+)
+def test_only_a_processor_that_would_use_float32_gets_them(monkeypatch, features, has_gpu, expected):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: has_gpu)
+    assert eight_bits_are_faster() == expected
+
+
+@pytest.fixture
+def machine(monkeypatch, encoder):
+    """Moves to a machine where 8 bits are faster or not, and returns the set of precisions that are used there."""
+    used, encode = set(), Encoding.__call__
+    monkeypatch.setattr("lightning_modules.layers.encoder.ACCURATE_IN_EIGHT_BITS", (encoder, "tests/tiny-bert"))
+    monkeypatch.setattr(Encoding, "__call__", lambda self, *more: used.add(self.precision) or encode(self, *more))
+    monkeypatch.setattr("datamodules.features.encoder.best_precision", lambda _: "float32")
+
+    def move(is_faster):
+        monkeypatch.setattr("datamodules.features.encoder.has_integer_products", lambda _: is_faster)
+        monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+        used.clear()
+        return used
+
+    return move
+
+
+@pytest.mark.parametrize(("began_faster", "precision"), [(True, "int8"), (False, "float32")])
+def test_a_folder_and_its_model_keep_their_arithmetic_on_another_machine(machine, encoder, began_faster, precision):
+    def learner():
+        return ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(table_rows(40))), run_dir="run")
+
+    used = machine(began_faster)
+    before = learner().predict(TEXTS[50:])
+    assert used == {precision}
+
+    used = machine(not began_faster)
+    pd.testing.assert_frame_equal(Detector.load(shutil.copytree("run/model", "copy")).predict(TEXTS[50:]), before)
+    (again := learner()).add(pd.DataFrame({"id": ["new"], "text": TEXTS[-1:]}))
+    again.scores(), find_stories(again)
+    assert used == {precision}
+
+
+def test_a_simulation_resumes_and_is_tested_in_its_own_arithmetic(machine, lightning, quick, no_run_reports):
+    arguments = quick("kernel", "--data", "Demo", "--model.use_source", "false")
+    machine(True)
+    lightning("fit", *arguments, "--active.budget", 12)
+    used = machine(False)
+    lightning("fit", *arguments, "--active.budget", 18)
+    assert f"{table('run')['accuracy'].iloc[-1]:.2f}"[:3] in lightning("test", "--run_dir", "run").out
+    assert used == {"int8"}
+
+
+def test_a_checkpoint_keeps_its_arithmetic(machine, encoder):
+    machine(True)
+    trainer = Trainer(max_epochs=1, logger=False, enable_checkpointing=False)
+    trainer.fit(KernelDetector(encoder, use_source=False), datamodule=Demo())
+    trainer.save_checkpoint("model.ckpt")
+    used = machine(False)
+    Detector(KernelDetector.load_from_checkpoint("model.ckpt")).predict(TEXTS[:2])
+    assert used == {"int8"}
+
+
+def test_what_an_earlier_release_stored_stays_in_floating_point(machine, lightning, no_run_reports):
+    used = machine(True)
+    [run] = (run for run in unpack_released("format-4") if "Kernel" in (run / "config.yaml").read_text())
+    Detector.load(run).predict(TEXTS[:2])
+    lightning("fit", "--config", run / "config.yaml", "--run_dir", run, "--active.budget", 24)
+    assert used == {"float32"} and not json.loads(Path(run, "model/model.json").read_text())["eight_bits"]
+
+
+def test_what_has_not_been_shown_to_be_as_accurate_stays_in_floating_point(machine, encoder, tmp_path):
+    used = machine(True)
+    unlisted = str(shutil.copytree(encoder, tmp_path / "unlisted"))
+    for model in (
+        KernelDetector(unlisted),
+        KernelDetector(encoder, encoder_precision="float32"),
+        BertBaseline(encoder),
+    ):
+        ActiveLearner(model, Table(pd.DataFrame(table_rows(20)))).prepare()
+    assert used == {"float32"}
