@@ -1,5 +1,5 @@
-# The real DDT and loop on invented posts, with a small encoder and the lexicons that install with the package.
-# The posts are model-written and model-labelled: their accuracy means nothing.
+# A quick run of DDT on invented posts. It uses a small encoder, and only the lexicons that install with the package.
+# The posts are model-written and model-labelled, so accuracy on them means nothing.
 seed_everything: 0
 model:
   class_path: DDT

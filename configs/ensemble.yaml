@@ -1,13 +1,13 @@
-# Three SVMs under a logistic meta-model, fitted once on every label outside a stratified 20% of test posts.
+# Three SVMs under a logistic meta-model. A stratified 20% is held out for testing, and the stack fits once on the rest.
 seed_everything: 0
 model:
   class_path: StackingEnsemble
   init_args:
     members: [linear_svm, nb_svm, encoder_svm]
     meta: logistic
-    encoder: auto  # all-mpnet-base-v2 for English, a multilingual one otherwise
+    encoder: auto  # all-mpnet-base-v2 for English, and a multilingual encoder for other languages
 data:
-  class_path: Telegram  # only the fact-checked fakes count, unless --data.labels published
+  class_path: Telegram  # fakes that no fact-checker judged are left out, unless you give --data.labels published
   init_args:
     split: stratified
 active:

@@ -1,13 +1,13 @@
-# The closed-form detector, on the same data and label schedule as ddt.yaml.
+# The kernel detector on PHEME, with the same label schedule as ddt.yaml.
 seed_everything: 0
 model:
   class_path: KernelDetector
   init_args:
-    encoder: auto  # all-mpnet-base-v2 for English, a multilingual one otherwise
+    encoder: auto  # all-mpnet-base-v2 for English, and a multilingual encoder for other languages
     use_source: true
-    use_time: null  # only once posts with times are added to a pool
+    use_time: null  # times count only once posts with times are added to the pool
 data:
-  class_path: PHEME  # --data.target names the event, germanwings-crash by default
+  class_path: PHEME  # --data.target chooses the event; the default is germanwings-crash
 active:
   strategy: LookAhead
   initial: 0.1

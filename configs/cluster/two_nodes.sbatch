@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# One experiment on two nodes of four GPUs, with the environment active:
+# Runs one experiment on two nodes with four GPUs each. Activate the environment, and then submit it:
 #     sbatch configs/cluster/two_nodes.sbatch --config configs/ddt.yaml --model.trainable_layers all
 #SBATCH --job-name=rumorsift
 #SBATCH --nodes=2
@@ -12,9 +12,9 @@
 #SBATCH --open-mode=append
 set -eu
 
-# Shortly before its time is up the job goes back in the queue, and then resumes after its last whole round.
+# Shortly before its time is up the job goes back in the queue, and then resumes after its last complete round.
 trap 'scontrol requeue "$SLURM_JOB_ID"' USR1
-export HF_HUB_OFFLINE=1 # after lightning fetch
+export HF_HUB_OFFLINE=1 # download the encoder first, with lightning fetch
 
 srun --kill-on-bad-exit --cpus-per-task="$SLURM_CPUS_PER_TASK" rumorsift fit "$@" \
     --trainer.devices "$SLURM_NTASKS_PER_NODE" --trainer.num_nodes "$SLURM_JOB_NUM_NODES" &

@@ -1,5 +1,5 @@
-# The benchmark paper's model and optimiser (Flesca et al., 2025): bert-base, Adam at 0.002, batches of 16, 10 epochs.
-# It does not say which layers train. That rate would wreck the encoder, so here only the head does.
+# The model and optimiser of the strategy benchmark by Flesca et al. (2025).
+# The paper does not say which layers train. Its learning rate would ruin the encoder, so here only the head trains.
 seed_everything: 0
 model:
   class_path: BertBaseline

@@ -1,4 +1,4 @@
-# DAAL, adapted from its abstract: DDT's network and training, asking about the posts least like the labelled ones.
+# DAAL, adapted from its abstract. It trains DDT's network, and queries the posts least like the labelled ones.
 seed_everything: 0
 model:
   class_path: DDT
@@ -12,7 +12,7 @@ active:
   strategy:
     class_path: DualAspect
     init_args:
-      shortlist: 1  # which leaves entropy nothing to choose from
+      shortlist: 1  # with one candidate for each pick, entropy plays no part
   initial: 0.1
   step: 0.05
   budget: 0.2

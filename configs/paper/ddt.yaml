@@ -1,4 +1,5 @@
-# DDT read literally (Hu et al., 2025). The paper gives no sizes, rates or epochs: those are our choices.
+# DDT as its paper describes it (Hu et al., 2025).
+# The paper gives no layer sizes, learning rates or epochs, so those are this project's choices.
 seed_everything: 0
 model:
   class_path: DDT
@@ -23,7 +24,7 @@ model:
     warm_start: true
     pretrain_epochs: 3
 data:
-  class_path: PHEME  # --data.target names the event, germanwings-crash by default
+  class_path: PHEME  # --data.target chooses the event; the default is germanwings-crash
 active:
   strategy:
     class_path: DualAspect

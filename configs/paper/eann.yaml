@@ -1,4 +1,4 @@
-# EANN as the DDT paper runs it: one fit on the source events and a random 20% of the target.
+# EANN as the DDT paper runs it. It fits once, on the other events and a random 20% of the target event.
 seed_everything: 0
 model:
   class_path: EANN

@@ -1,5 +1,5 @@
-# The stack that the OLTW-TEC paper measured: its eight classifiers, untuned, on TF-IDF under XGBoost.
-# It uses the labels as published, which call true reports fake. Never use its model to flag posts.
+# The stack that the OLTW-TEC paper measured: eight untuned classifiers on TF-IDF, with XGBoost as the meta-model.
+# It uses the published labels, which call some true reports fake. Never use its model to flag posts.
 seed_everything: 0
 model:
   class_path: StackingEnsemble

@@ -1,4 +1,4 @@
-# The stack on the Telegram set: both sets of labels over five splits, and the paper's own stack.
+# The default stack on both sets of Telegram labels, with five splits. The OLTW-TEC paper's stack runs beside it.
 config: ../ensemble.yaml
 grid:
   data.labels: [checked, published]
@@ -6,4 +6,4 @@ grid:
 also:
   - config: [../paper/oltw_tec.yaml]
     data.labels: [published]
-    seed_everything: [0, 1, 2]  # each takes as long as all of the above
+    seed_everything: [0, 1, 2]  # only three, because one such run takes as long as the whole grid above

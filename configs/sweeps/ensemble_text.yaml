@@ -1,4 +1,4 @@
-# What each step of text preparation adds, for one linear SVM on words: in Ukrainian, and in English.
+# Measures what each step of text preparation adds to one linear SVM on words, in Ukrainian and in English.
 config: ../ensemble.yaml
 settings:
   model.members: [{class_path: sklearn.svm.LinearSVC, reads: words}]

@@ -1,4 +1,5 @@
-# The kernel detector on each of PHEME's five events and both splits. Add --model.use_time true for time.
+# The kernel detector on each of PHEME's five events, with random and chronological splits.
+# To use the posts' times as well as their text, add --model.use_time true.
 config: ../kernel.yaml
 grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

@@ -1,4 +1,4 @@
-# The kernel detector, unchanged, under the benchmark paper's protocol.
+# The kernel detector at its defaults, with the sites, seeds and label schedule of benchmark.yaml.
 config: ../kernel.yaml
 settings:
   data: FakeNewsNet

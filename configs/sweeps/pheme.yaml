@@ -1,4 +1,4 @@
-# DDT on each of PHEME's five events. An event's strategies share their pre-training.
+# DDT on each of PHEME's five events. For each event and seed, the two strategies share one pre-training.
 config: ../ddt.yaml
 grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

@@ -1,4 +1,4 @@
-# DDT read literally, on each of PHEME's five events.
+# DDT as its paper describes it, on each of PHEME's five events.
 config: ../paper/ddt.yaml
 grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

@@ -1,7 +1,7 @@
-# The DDT paper's figure 5, and what the closed-form share of the logits adds.
+# The ablations of the DDT paper's figure 5. One more removes the closed-form fit, which the paper does not have.
 config: ../../ddt.yaml
 settings:
-  model.neighbours: 0  # the paper's claims are tested without rumorsift's neighbours
+  model.neighbours: 0  # neighbours are rumorsift's addition, so the paper's claims are tested without them
   model.ridge: null
   active.budget: 0.3
 grid:
@@ -10,5 +10,5 @@ grid:
 also:
   - model.sampler_reads: [affect, text]
   - model.domain_weight: [0.0]
-  - model.use_source: [false]  # the paper's way of dropping the discriminator
+  - model.use_source: [false]  # this is how the paper removes the discriminator
   - model.kernel_share: [0.0]

@@ -1,4 +1,4 @@
-# The DDT paper's table 3. Its rows for DAAL and DDT are those of strategies.yaml at 20%.
+# The baselines of the DDT paper's table 3. The rows for DAAL and DDT come from strategies.yaml, at 20% labelled.
 grid:
   config: [../../paper/eann.yaml, ../../paper/eddfn.yaml, ../../paper/mdfend.yaml, ../../paper/findcl.yaml]
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

@@ -1,4 +1,5 @@
-# The paper's claims on its own network, read literally. That costs several times as much, so it gets one event.
+# Tests the DDT paper's claims on the network as the paper describes it.
+# That network takes several times as long as the default one, so it runs on one event.
 config: ../../paper/ddt.yaml
 settings:
   active.budget: 0.3

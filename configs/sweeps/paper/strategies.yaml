@@ -1,7 +1,7 @@
-# The DDT paper's table 2: query strategies on one network, which share its pre-training.
+# The DDT paper's table 2, which compares query strategies on one network. The strategies share its pre-training.
 config: ../../ddt.yaml
 settings:
-  model.neighbours: 0  # the paper's claims are tested without rumorsift's neighbours
+  model.neighbours: 0  # neighbours are rumorsift's addition, so the paper's claims are tested without them
   model.ridge: null
 grid:
   data.target: [charliehebdo, ferguson, germanwings-crash, ottawashooting, sydneysiege]

@@ -1,4 +1,4 @@
-# The same six settings for each cross-domain baseline, on the tuning events and a tuning seed.
+# Tries the same six settings for each cross-domain baseline, on two events and a seed that no reported result uses.
 settings:
   seed_everything: 100
 grid:
