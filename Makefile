@@ -3,10 +3,15 @@ GRID ?= default
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
+PYTEST := $(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: install demo test lint check reproduce bench-gpu
+.DEFAULT_GOAL := help
+.PHONY: help install demo test test-quick lint check reference reproduce bench-gpu
 
-install: $(INSTALLED)
+help: ## List these targets. Each of the others installs the project first, if it has to.
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+install: $(INSTALLED) ## Install the project into .venv, with the versions in constraints.txt.
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(VENV)
@@ -15,23 +20,29 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m compileall -qq -j 0 $(VENV) || true
 	touch $@
 
-demo: $(INSTALLED)
+demo: $(INSTALLED) ## Run five rounds of active learning on invented posts.
 	$(BIN)/rumorsift fit --config configs/demo.yaml
 
-test: $(INSTALLED)
-	$(BIN)/pytest --quiet --numprocesses auto --maxprocesses 4 --dist worksteal
+test: $(INSTALLED) ## Run all the tests. They need no data and no network.
+	$(PYTEST)
 
-lint: $(INSTALLED)
+test-quick: $(INSTALLED) ## Run only the tests that are marked as quick.
+	$(PYTEST) -m quick
+
+lint: $(INSTALLED) ## Check the style, the types and the direction of imports.
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: lint test
+check: lint test ## Run the linters and then all the tests.
 
-reproduce: $(INSTALLED)
+reference: $(INSTALLED) ## Build docs/reference.md from the docstrings.
+	$(BIN)/python scripts/reference.py
+
+reproduce: $(INSTALLED) ## Repeat the DDT paper's study, which takes hours. GRID=full runs the larger grid.
 	$(BIN)/python benchmarks/reproduce.py --grid $(GRID) $(OPTIONS)
 
-bench-gpu: $(INSTALLED)
+bench-gpu: $(INSTALLED) ## Check a GPU's results against the CPU's, and time it beside other libraries.
 	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
 	$(BIN)/python benchmarks/gpu.py $(OPTIONS)
