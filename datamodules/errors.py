@@ -5,6 +5,10 @@ class InputError(ValueError):
     """A setting or file is wrong. The message is one line that says what to change."""
 
 
+class OtherVersionError(InputError):
+    """A model was saved under another version of a library, and must be fitted again."""
+
+
 class ReportedElsewhereError(Exception):
     """Rank 0 is telling the user what went wrong, so this process should only leave."""
 

@@ -1,7 +1,6 @@
 """The stack of OLTW-TEC (Lipianina-Honcharenko et al.), and stacks of other members."""
 
-from collections.abc import Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Sequence, Set
 from typing import Any, Literal
 
 import numpy as np
@@ -9,26 +8,21 @@ import torch
 from torch import Tensor
 
 from datamodules.batches import Batch, Featurizer
-from datamodules.errors import InputError, require
+from datamodules.errors import require
 from datamodules.features.affect import Affect, with_lexicons
 from datamodules.features.encoder import Precision
 from datamodules.features.text import Texts
-from ensembles import archive, format_2, saving
 from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Description, make_members, make_transformer
 from ensembles.meta import WEIGHT_MEANS, Meta, ask_meta, best_threshold, fit_meta
 from ensembles.text import LEMMATISED
 from lightning_modules.closed_form import ClosedForm
+from lightning_modules.layers.committees import as_input_error, as_posts, committee_state, load_committee
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.task import Task
 
 MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
-FITTED = "fitted."
 NO_AFFECT: list[Literal["sentiment", "emotion"]] = []
-
-
-class OtherVersionError(InputError):
-    """A stack was saved under another version of a library, and must be fitted again."""
 
 
 class StackingEnsemble(ClosedForm):
@@ -73,9 +67,7 @@ class StackingEnsemble(ClosedForm):
         require(members and depths, "model.members and model.depths must not be empty")
         require(folds >= 2, f"model.folds must be 2 or more, not {folds}")
         require(threshold == "f1" or 0 < threshold < 1, f"model.threshold must be f1 or from 0 to 1, not {threshold}")
-        self.register_state_dict_post_hook(_save_fitted)
-        self.register_load_state_dict_pre_hook(_load_fitted)
-        with _as_input_error("model"):
+        with as_input_error("model: "):
             self.members = make_members(members)
             self.views = {name: make_transformer(steps) for name, steps in (views or {}).items()}
             require("encoder" not in self.views, "The view called encoder is built in: give yours another name")
@@ -108,12 +100,9 @@ class StackingEnsemble(ClosedForm):
     def learn(self, batch: Batch) -> None:
         self.committee = self._new_committee()
         labels, seed = batch["label"].cpu().numpy(), int(torch.randint(2**31, ()))
-        folds, kind, positive = (
-            assign_folds(labels, self.hparams["folds"], seed),
-            self.hparams["meta"],
-            self.task.positive_index,
-        )
-        with _as_input_error("The stack"):
+        folds = assign_folds(labels, self.hparams["folds"], seed)
+        kind, positive = self.hparams["meta"], self.task.positive_index
+        with as_input_error("The stack: "):
             out_of_fold = self.committee.fit(_posts(batch), labels, folds, seed, torch.get_num_threads())
         self.meta, self.threshold = fit_meta(kind, out_of_fold, labels), None
         if self.hparams["threshold"] != "f1":
@@ -127,7 +116,7 @@ class StackingEnsemble(ClosedForm):
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         require(self.meta is not None, "The stack has not been fitted yet")
-        with _as_input_error("The stack"):
+        with as_input_error("The stack: "):
             members = self.committee.ask(_posts(batch))
             signals = {"probabilities": ask_meta(self.meta, members), "members": members}
         return {name: torch.from_numpy(values).float().to(self.device) for name, values in signals.items()}
@@ -142,42 +131,16 @@ class StackingEnsemble(ClosedForm):
             note += f" The stack says {self.task.positive} from a probability of {self.threshold:g}, a member from 0.5."
         return {member.name: float(weight) for member, weight in zip(self.members, self.meta[0], strict=True)}, note
 
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *others)
+        if self.meta is not None:
+            state |= committee_state(self.committee, prefix, self.meta, self.threshold)
 
-def _save_fitted(stack: StackingEnsemble, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Add what the stack has learnt to its state, so that it is saved in one step like any model's weights."""
-    if stack.meta is not None:
-        parts = saving.parts_of(stack.committee.views, stack.committee.fitted, stack.meta, stack.threshold)
-        state |= {prefix + FITTED + name: torch.tensor(array) for name, array in saving.to_arrays(parts).items()}
-
-
-def _load_fitted(stack: StackingEnsemble, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    """Take it out again."""
-    committee, own = stack.committee, [key for key in state if key.startswith(prefix + FITTED)]
-    arrays = {key.removeprefix(prefix + FITTED): state.pop(key).cpu().numpy() for key in own}
-    blanks = saving.blanks(committee, stack.hparams["meta"])
-    with _as_input_error("The saved stack"):
-        try:
-            if (old := state.pop(prefix + format_2.KEY, None)) is not None:
-                parts = format_2.read(old.cpu().numpy().tobytes(), blanks)
-            else:
-                parts = saving.from_arrays(arrays, blanks)
-            committee.views, committee.fitted, stack.meta, stack.threshold = saving.assemble(
-                parts, committee, stack.hparams["meta"]
-            )
-        except KeyError as error:
-            raise ValueError(f"it lacks {error}, so it is damaged or has other settings") from error
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        with as_input_error("The saved stack: "):
+            self.meta, self.threshold = load_committee(self.committee, state, prefix, self.hparams["meta"])
+        super()._load_from_state_dict(state, prefix, *others)
 
 
 def _posts(batch: Batch) -> Posts:
-    vectors = batch.get("pooled", batch["affect"][:, :0])
-    return Posts(batch["text"], vectors.flatten(1).float().cpu().numpy(), batch["affect"][:, 0].cpu().numpy())
-
-
-@contextmanager
-def _as_input_error(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except archive.VersionError as error:
-        raise OtherVersionError(f"{subject}: {error}") from error
-    except ValueError as error:
-        raise InputError(f"{subject}: {error}") from error
+    return as_posts(batch["text"], batch.get("pooled", batch["affect"][:, :0]), batch["affect"][:, 0])

@@ -14,7 +14,7 @@ from scipy.special import logit
 from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column, time_column
-from datamodules.errors import require
+from datamodules.errors import OtherVersionError, require
 from datamodules.features.extraction import Extractor
 from datamodules.links import UNSPACED
 from datamodules.randomness import reseed
@@ -22,7 +22,6 @@ from datamodules.ranks import Ranks
 from datamodules.tables.times import parse_times, read_times
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
-from lightning_modules.stacking import OtherVersionError
 from rumorsift.learner.scoring import signals
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import LEDGER
