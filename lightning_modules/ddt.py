@@ -162,8 +162,8 @@ class DDT(PostClassifier):
 
     def observe(self, target: Batches, source: Batches) -> None:
         if self.shortcut:
-            self.shortcut.standardise.fit(self.encoder(batch).pooled for batch in self.on_device(target))
-            self.shortcut.tfidf.fit(batch["ngrams"] for batch in self.on_device(target))
+            pooled = (self.encoder(batch).pooled for batch in self.on_device(target))
+            self.shortcut.observe(pooled, (batch["ngrams"] for batch in self.on_device(target)))
         if self.shortcut and self.neighbours:
             [sample] = self.on_device(sample_of(target))
             self.neighbours.fit(self._frozen_points(sample), self.shortcut.tfidf)
@@ -258,8 +258,7 @@ class DDT(PostClassifier):
 
     def _points(self, pooled: Tensor, ngrams: Ragged, context: Tensor) -> Points:
         assert self.shortcut
-        points = Points.of_text(self.shortcut.standardise(pooled), ngrams, len(self.task.classes))
-        return points._replace(context=context.float())
+        return self.shortcut.points(pooled, ngrams)._replace(context=context.float())
 
     def _frozen_points(self, batch: Batch) -> Points:
         """Return the points that neighbours are found by. They lack any layer that trains, and so never change."""

@@ -40,7 +40,11 @@ class Points(NamedTuple):
     @classmethod
     def of_text(cls, standardised: Tensor, ngrams: Ragged, classes: int) -> Self:
         """Make points from ``[B, V, D]`` vectors of unit variance."""
-        vectors = standardised.float() / standardised.shape[2] ** 0.5
+        return cls.of_scaled(standardised.float() / standardised.shape[2] ** 0.5, ngrams, classes)
+
+    @classmethod
+    def of_scaled(cls, vectors: Tensor, ngrams: Ragged, classes: int) -> Self:
+        """Make points that have these ``vectors``, and no prior, time or context."""
         zeros = vectors.new_zeros(len(vectors), classes)
         return cls(vectors, ngrams, zeros, zeros[:, 0], zeros[:, :0])
 

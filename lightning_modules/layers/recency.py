@@ -7,17 +7,15 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from datamodules.batches import Ragged
-from datamodules.features.ngrams import BUCKETS
-from lightning_modules.layers.buffers import Resizing
 from lightning_modules.layers.kernel import Points, kernel, kernel_times
 from lightning_modules.layers.ridge import signed_targets
-from lightning_modules.layers.scaling import Standardise, TfIdf
+from lightning_modules.layers.text_scaling import TextScaling
 
 RIDGE, FLOOR = 0.3, 0.05
 SLOPE = 1.5
 
 
-class RecencyRidges(Resizing):
+class RecencyRidges(TextScaling):
     """One fit for each half-life, all on one kernel. The classes weigh the same, however common they are of late.
 
     Args:
@@ -33,15 +31,13 @@ class RecencyRidges(Resizing):
 
     def __init__(self, shape: Sequence[int], classes: int, half_lives: Sequence[int]) -> None:
         none = torch.zeros(0)
-        super().__init__(vectors=none, weights=none, ngrams=none.int(), lengths=none.long())
-        self.classes, self.half_lives = classes, half_lives
-        self.standardise, self.tfidf = Standardise(*shape), TfIdf(BUCKETS)
+        super().__init__(shape, classes, vectors=none, weights=none, ngrams=none.int(), lengths=none.long())
+        self.half_lives = half_lives
 
     def fit(self, pooled: Tensor, ngrams: Ragged, labels: Tensor) -> None:
         """Learn ``[N]`` labels from the posts' ``[N, V, D]`` vectors and their n-gram buckets, the oldest first."""
-        self.standardise.fit([pooled])
-        self.tfidf.fit([ngrams])
-        support = self._points(pooled, ngrams)
+        self.observe([pooled], [ngrams])
+        support = self.points(pooled, ngrams)
         similarity, ages = kernel(support, support, self.tfidf, timed=False), torch.arange(len(labels)).flip(0)
         solutions = []
         for half_life in self.half_lives:
@@ -54,10 +50,6 @@ class RecencyRidges(Resizing):
 
     def forward(self, pooled: Tensor, ngrams: Ragged) -> Tensor:
         """Return each member's probabilities, ``[B, M, C]``."""
-        zeros = self.vectors.new_zeros(len(self.vectors), self.classes)
-        support = Points(self.vectors, Ragged(self.ngrams, self.lengths), zeros, zeros[:, 0], zeros[:, :0])
-        scores = kernel_times(self._points(pooled, ngrams), support, self.tfidf, self.weights)
+        support = Points.of_scaled(self.vectors, Ragged(self.ngrams, self.lengths), self.classes)
+        scores = kernel_times(self.points(pooled, ngrams), support, self.tfidf, self.weights)
         return (SLOPE * scores.unflatten(1, (-1, self.classes))).softmax(dim=2)
-
-    def _points(self, pooled: Tensor, ngrams: Ragged) -> Points:
-        return Points.of_text(self.standardise(pooled.float()), ngrams, self.classes)

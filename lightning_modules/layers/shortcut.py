@@ -5,25 +5,22 @@ from torch import Tensor, nn
 
 from datamodules.batches import Ragged
 from datamodules.features.ngrams import BUCKETS
-from lightning_modules.layers.scaling import Standardise, TfIdf
+from lightning_modules.layers.text_scaling import TextScaling
 
 # Adam moves every weight at the same pace, so these set how fast each input is learnt.
 POOLED_GAIN, NGRAM_GAIN = 8.0, 3.0
 
 
-class Shortcut(nn.Module):
+class Shortcut(TextScaling):
     """Maps ``[B, views, width]`` pooled vectors and n-grams to ``[B, classes]``. It starts at zero."""
 
     def __init__(self, views: int, width: int, classes: int, dropout: float) -> None:
-        super().__init__()
-        self.standardise = Standardise(views, width)
-        self.tfidf = TfIdf(BUCKETS)
+        super().__init__((views, width), classes)
         self.dropout = nn.Dropout(dropout)
         self.pooled_weights = nn.Parameter(torch.zeros(views * width, classes))
         self.ngram_weights = nn.Parameter(torch.zeros(BUCKETS, classes))
 
     def forward(self, pooled: Tensor, ngrams: Ragged) -> Tensor:
         meaning = self.dropout(self.standardise(pooled).flatten(1)) @ self.pooled_weights
-        return POOLED_GAIN / len(self.pooled_weights) ** 0.5 * meaning + NGRAM_GAIN * self.tfidf(
-            ngrams, self.ngram_weights
-        )
+        wording = self.tfidf(ngrams, self.ngram_weights)
+        return POOLED_GAIN / len(self.pooled_weights) ** 0.5 * meaning + NGRAM_GAIN * wording

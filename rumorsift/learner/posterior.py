@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from datamodules.batches import Ragged
-from datamodules.features.ngrams import BUCKETS, Ngrams
+from datamodules.features.ngrams import BUCKETS
 from datamodules.links import without_links
-from lightning_modules.layers.kernel import BIAS, Points, wording_kernel
+from lightning_modules.layers.kernel import BIAS, wording_kernel
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
-from lightning_modules.layers.scaling import Standardise, TfIdf
+from lightning_modules.layers.scaling import TfIdf
+from lightning_modules.layers.text_scaling import TextScaling, ngrams_of
 from strategies.geometry import squared_distances
 
 
@@ -23,7 +23,8 @@ def embedding_likeness(embeddings: Tensor) -> Tensor:
 
 def wording_likeness(texts: Sequence[str]) -> Tensor:
     """Return the ``[N, N]`` cosines of the texts' n-grams."""
-    ngrams, tfidf = _wording(texts)
+    ngrams, tfidf = ngrams_of([without_links(text) for text in texts]), TfIdf(BUCKETS)
+    tfidf.fit([ngrams])
     return wording_kernel(ngrams, ngrams, tfidf)
 
 
@@ -32,10 +33,9 @@ def held_out(texts: Sequence[str], pooled: Tensor, labels: Tensor, classes: int)
 
     ``pooled`` is ``[N, V, D]``, from a frozen encoder, and V may be 0. A fitted model's own vectors know the labels.
     """
-    (ngrams, tfidf), standardise = _wording(texts), Standardise(*pooled.shape[1:])
-    standardise.fit([pooled])
-    points = Points.of_text(standardise(pooled.float()), ngrams, classes)
-    return KernelRidge(classes, ridge=RIDGE, stretches=True).fit(points, labels, tfidf)
+    ngrams, scaling = ngrams_of([without_links(text) for text in texts]), TextScaling(pooled.shape[1:], classes)
+    scaling.observe([pooled], [ngrams])
+    return KernelRidge(classes, ridge=RIDGE, stretches=True).fit(scaling.points(pooled, ngrams), labels, scaling.tfidf)
 
 
 def conditioned(likeness: Tensor, labelled: int) -> Tensor:
@@ -44,11 +44,3 @@ def conditioned(likeness: Tensor, labelled: int) -> Tensor:
     cross = prior[:labelled, labelled:]
     removed = cross.T @ torch.linalg.solve(prior[:labelled, :labelled] + torch.eye(labelled), cross)
     return (prior[labelled:, labelled:] - removed).float()
-
-
-def _wording(texts: Sequence[str]) -> tuple[Ragged, TfIdf]:
-    column = Ngrams()([without_links(text) for text in texts], torch.device("cpu")).columns["ngrams"]
-    ngrams, tfidf = column[torch.arange(len(texts))], TfIdf(BUCKETS)
-    assert isinstance(ngrams, Ragged)
-    tfidf.fit([ngrams])
-    return ngrams, tfidf

@@ -4,25 +4,22 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import torch
 
-from datamodules.batches import Ragged
 from datamodules.errors import require
 from datamodules.features.encoder import Encoding, Precision
-from datamodules.features.ngrams import Ngrams
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.links import without_links
 from ensembles.committee import Committee, built_in_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
+from lightning_modules.layers.text_scaling import ngrams_of
 from lightning_modules.stream_detector import StreamDetector, pooled_by
 from rumorsift.store.journal import Features
 
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]
 NO_MEMBERS: list[Description] = []
-CPU = torch.device("cpu")
 
 
 class StreamEnsemble:
@@ -82,6 +79,4 @@ class StreamEnsemble:
 def featurize(encodings: Sequence[Encoding], texts: Sequence[str]) -> Features:
     """Return the features of a few texts."""
     texts = [without_links(text) for text in texts]
-    ngrams = Ngrams()(texts, CPU).columns["ngrams"][torch.arange(len(texts))]
-    assert isinstance(ngrams, Ragged)
-    return Features(texts, pooled_by(encodings, texts), ngrams)
+    return Features(texts, pooled_by(encodings, texts), ngrams_of(texts))
