@@ -22,7 +22,7 @@ from rumorsift.oracles.schedule import Amount, Schedule, check_amount
 from rumorsift.oracles.simulation import Evaluator, SimulatedOracle
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
-from rumorsift.store.recipe import read_as_before
+from rumorsift.store.recall import recall_run
 from strategies import Entropy, Strategy
 
 ENTROPY, SIMULATED = Entropy(), SimulatedOracle()
@@ -90,7 +90,7 @@ class ActiveLearning(Callback):
         """Open the run and get its first labels. The first fit does this, unless it has been done."""
         run_dir = None if getattr(trainer, "fast_dev_run", False) else self.run_dir
         if run_dir:
-            read_as_before(data, run_dir, Path(run_dir).parent)
+            recall_run(data, run_dir, Path(run_dir).parent)
         data.load(model.uses_source, is_new_run=True)
         is_benchmark = is_simulated(data, run_dir)
         if not is_benchmark and not self.oracle.is_person:

@@ -13,8 +13,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     questions, ledger, table, team = labelling.questions, labelling.ledger, labelling.table, labelling.team
     answers, labels = questions.answers, questions.labels
     disputes, opinions = ledger.disputes(), ledger.first_opinions()
-    last = ledger.last_round() if labels or labelling.learner.can_score(labels) else None
-    last = last if last and last.get("positive", "") == table.positive else None  # or its figures are of another class
+    last = ledger.current_round() if labels or labelling.learner.can_score(labels) else None
     hidden = set(team.second_posts(ledger, who))  # a count that rose by one would give such a label away
     given = Counter(label for id_, label in labels.items() if id_ not in hidden)
     nearness, waiting = questions.nearness()
@@ -34,7 +33,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
         "disputed": len(disputes),
         "agreement": str(agreement_of(opinions)) if opinions or team.is_several else "",
         "estimate": in_words(last or {}) if len(labels) < len(questions.pool) else "",
-        "settled": bool(last and questions.settled()),
+        "settled": bool(last) and nearness == 1,
         "nearness": nearness,
         "waiting": waiting,
         "learnt": last["labels"] if last else 0,

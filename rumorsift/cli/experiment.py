@@ -21,9 +21,10 @@ from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift.store.download import write_scores
-from rumorsift.store.folder import RunFolder, folder_for_table
+from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
-from rumorsift.store.recipe import has_first_recipe, in_first_recipe, read_as_before
+from rumorsift.store.recall import folder_for_table, recall_run
+from rumorsift.store.recipe import has_first_recipe, in_first_recipe
 from rumorsift.store.scores import NO_SCORES
 
 
@@ -126,7 +127,7 @@ class Experiment:
 def _objects(settings: Settings, memo: Memo, root: Path) -> tuple[PostClassifier, PostsDataModule]:
     data: PostsDataModule = settings.build("data")
     require(not isinstance(data, Table) or data.has_posts, "Name the table of posts as --data.path")
-    read_as_before(data, settings.config.run_dir, root)
+    recall_run(data, settings.config.run_dir, root)
     model: PostClassifier = settings.build("model")
     data.seed, data.follows_seed, data.extractor.memo = settings.seed, False, memo
     data.load(model.uses_source)

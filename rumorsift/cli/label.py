@@ -26,7 +26,8 @@ from rumorsift.cli.own_table import OwnTable, new_parser, parse_own_table
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.claims import Claim
-from rumorsift.store.folder import RunFolder, folder_for_table, recall_run
+from rumorsift.store.folder import RunFolder
+from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
 
 SWITCH_SECONDS = 0.0005

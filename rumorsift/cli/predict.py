@@ -104,7 +104,8 @@ def _trainer(options: argparse.Namespace) -> Trainer:
 
 def _reading(options: argparse.Namespace, source: str | list[str]) -> Reading:
     """Return the options, with the run's encoding and with those of its columns that this input has too."""
-    reading = replace(reading_from(options), usual_encoding=RunFolder(options.run_dir).encoding, whole=False)
+    encoding = RunFolder(options.run_dir).look_up(lambda ledger: ledger.table_encoding)
+    reading = replace(reading_from(options), usual_encoding=encoding, whole=False)
     for role in (role for role in ROLES if role not in reading.names):
         with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):
             if told := yaml.safe_load((options.run_dir / "config.yaml").read_bytes())["data"]["init_args"][role]:

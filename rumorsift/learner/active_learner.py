@@ -28,11 +28,10 @@ from rumorsift.learner.agreement import Agreement, agreement_of
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.learner.estimates import in_words
-from rumorsift.learner.questions import has_two_classes
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
 from rumorsift.learner.state import LearnerState
-from rumorsift.store.answers import THE_TABLE
+from rumorsift.store.answers import THE_TABLE, has_two_classes
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows

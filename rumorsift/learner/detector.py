@@ -53,7 +53,7 @@ class Detector:
             log.warning("This model reads the wording alone, as its encoder was not ready. Run label or fit again.")
         if (run.path / LEDGER).exists():
             with run.reading() as ledger:
-                if ledger.fitted and (later := ledger.entries() - ledger.fitted[0]):
+                if later := ledger.unlearnt():
                     log.warning(f"This model has not learnt the last {later:,} answers. Run label or fit again.")
         return detector
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from datamodules.errors import require
 from datamodules.splits import place_in_order
 from rumorsift.learner.estimates import MIN_CHECKS, is_informative
-from rumorsift.store.answers import Answer
+from rumorsift.store.answers import Answer, has_two_classes
 from rumorsift.store.ledger import Ledger, Pick
 
 # Posts that join later are vouched for once this many of them, or this share, are labelled.
@@ -217,11 +217,6 @@ class Questions:
     def _waiting(self) -> Iterator[str]:
         answers = self.ledger.answers()
         return (id_ for id_ in self._askable() if id_ not in answers)
-
-
-def has_two_classes(labels: Mapping[str, str]) -> bool:
-    """Return whether there is a boundary to learn."""
-    return len(set(labels.values())) > 1
 
 
 def labels_wanted(size: int, given: Sequence[str | None]) -> int:

@@ -12,10 +12,11 @@ from datamodules.errors import require
 from datamodules.randomness import derive_seed, reseed
 from rumorsift.energy import Cost
 from rumorsift.learner.checks import estimates
-from rumorsift.learner.questions import Plan, has_two_classes
+from rumorsift.learner.questions import Plan
 from rumorsift.learner.scoring import needs_a_classifier, pick, signals_for
 from rumorsift.learner.state import LearnerState
 from rumorsift.learner.stopping import stopping_figures
+from rumorsift.store.answers import has_two_classes
 from rumorsift.store.facts import Findings, SavedModel
 from rumorsift.store.ledger import Pick, Prediction
 from rumorsift.store.model import load_weights

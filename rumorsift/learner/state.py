@@ -15,8 +15,9 @@ from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
 from rumorsift.learner.intake import Intake
 from rumorsift.learner.own_posts import OwnPosts
-from rumorsift.learner.questions import Questions, has_two_classes
+from rumorsift.learner.questions import Questions
 from rumorsift.learner.scoring import require_needs
+from rumorsift.store.answers import has_two_classes
 from rumorsift.store.description import Description
 from rumorsift.store.facts import Sizes
 from rumorsift.store.folder import RunFolder

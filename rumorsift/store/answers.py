@@ -1,5 +1,6 @@
 """People's answers, and the one that stands for each post."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 THE_TABLE = "table"
@@ -64,3 +65,8 @@ class Answers:
             self.standing[id_], self.disputes[id_] = current[-1]._replace(label=None), labels
         if answer.blind and not is_undo:
             self.first_opinions[id_] = labels | self.first_opinions.get(id_, {})
+
+
+def has_two_classes(labels: Mapping[str, str]) -> bool:
+    """Return whether there is a boundary to learn."""
+    return len(set(labels.values())) > 1

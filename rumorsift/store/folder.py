@@ -1,22 +1,18 @@
 """A run's folder: its lock, and the files that are derived from its ledger."""
 
-import hashlib
-import os
 import shutil
 import tempfile
 import weakref
-from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from itertools import product
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import yaml
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from datamodules.base import PostsDataModule, absolute
-from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 from lightning_modules import PostClassifier
@@ -29,52 +25,7 @@ from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
 
 PRIVATE = 0o700
 """A new folder's mode, since it holds users' posts and labels."""
-
-
-def folder_for_table(table: PostsDataModule, root: Path) -> Path:
-    """Return the folder of a person's labels. It depends on the file alone, so no change of settings hides them.
-
-    Several files have the folder that one of them has already, or else the first one's.
-    """
-    folders = [
-        _folder_for(name, root) for name in (table.files if isinstance(table, Table) else []) or [str(table.path)]
-    ]
-    return next((folder for folder in folders if folder.exists()), folders[0])
-
-
-def recall_run(table: PostsDataModule, run_dir: str | Path | None, root: Path) -> None:
-    """Have a table that is not yet read use its run's encoding, classes and columns of labels."""
-    if not isinstance(table, Table):
-        return
-    if (folder := RunFolder(run_dir or folder_for_table(table, root))).has_ledger:
-        with folder.reading() as ledger:
-            table.recall(folder.encoding, ledger.classes_in_use, ledger.label_columns)
-    elif not run_dir:
-        table.recall(None, _simulated_classes(table, root))
-
-
-def _simulated_classes(table: Table, root: Path) -> list[str] | None:
-    """Return the classes that a simulation found in this table. Its folder's name depends on them."""
-    for config in sorted(root.glob("*/config.yaml")):
-        with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):  # a neighbour may be damaged
-            if b"Table" not in (text := config.read_bytes()):  # quicker than parsing a whole sweep's
-                continue
-            given = yaml.safe_load(text)["data"]["init_args"]
-            if given["path"] == absolute(table.path) and not given["classes"]:
-                with RunFolder(config.parent).reading() as ledger:
-                    if ledger.is_simulation:
-                        return ledger.classes_in_use
-    return None
-
-
-def _folder_for(file: str, root: Path) -> Path:
-    path = Path(file).expanduser()
-    try:
-        name = os.path.relpath(path.resolve()) if path.exists() else file
-    except ValueError:  # on Windows, no relative path leads to another drive
-        name = str(path.resolve())
-    stem = path.stem if path.exists() else path.stem.replace("*", "").replace("?", "")  # a pattern's, on Windows
-    return root / f"{stem or 'posts'}-{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+T = TypeVar("T")
 
 
 class InUseError(InputError):
@@ -152,20 +103,16 @@ class RunFolder:
     def has_ledger(self) -> bool:
         return (path := self.path / LEDGER).is_file() and path.stat().st_size > 0
 
-    @property
-    def holds_a_persons_labels(self) -> bool:
-        if not self.has_ledger:
-            return False
-        with self.reading() as ledger:
-            return bool(ledger.entries()) and not ledger.is_simulation
-
-    @property
-    def encoding(self) -> str | None:
-        """The ``data.encoding`` that the run was last given, if there is a run."""
+    def look_up(self, question: Callable[[Ledger], T]) -> T | None:
+        """Return what a function makes of the ledger, or None if there is no run yet."""
         if not self.has_ledger:
             return None
         with self.reading() as ledger:
-            return ledger.encoding or ledger.config.get("data", {}).get("init_args", {}).get("encoding")
+            return question(ledger)
+
+    @property
+    def holds_a_persons_labels(self) -> bool:
+        return bool(self.look_up(lambda ledger: ledger.entries() and not ledger.is_simulation))
 
     def pretrained(self, key: str) -> Path:
         """Return where the weights are kept that pre-training with these settings gave."""

@@ -119,6 +119,16 @@ class Ledger(Record):
         return bool(self.is_benchmark if self.holds_posts else self.data and self.data.test)
 
     @property
+    def table_encoding(self) -> str | None:
+        """``encoding``, for a simulation and for any format."""
+        return self.encoding or self.config.get("data", {}).get("init_args", {}).get("encoding")
+
+    @property
+    def began_early(self) -> bool:
+        """``has_first_recipe``, for any format."""
+        return self.has_first_recipe or (self.value("PRAGMA user_version") < 4 and self.entries() > 0)
+
+    @property
     def label_columns(self) -> set[str] | None:
         """The columns that have given labels, once a user's own run has begun. Before format 4, none was guessed."""
         if self.is_simulation or not self.task:
@@ -129,6 +139,10 @@ class Ledger(Record):
     def entries(self) -> int:
         """Return how many labels, skips and undos there have been."""
         return self.value("SELECT max(entry) FROM labels") or 0
+
+    def unlearnt(self) -> int:
+        """Return how many of those have come since the last round, if there has been one."""
+        return self.entries() - fitted[0] if (fitted := self.fitted) else 0
 
     def answers(self) -> Mapping[str, Answer]:
         """Return the answer that stands for each post: the latest that is not undone, unless a blind one differs."""
@@ -242,6 +256,10 @@ class Ledger(Record):
 
     def last_round(self) -> dict[str, Any] | None:
         return next(reversed(self.rounds(self.round_count() - 1)), None)
+
+    def current_round(self) -> dict[str, Any] | None:
+        """Return the last round, unless its figures are of another misinformation class than the present one."""
+        return last if (last := self.last_round()) and last.get("positive") == self.positive else None
 
     def add_round(self, figures: Mapping[str, Any], picks: Sequence[str], strategy: str) -> None:
         row = (figures["round"], json.dumps(figures), json.dumps(picks), strategy)

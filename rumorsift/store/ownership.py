@@ -8,11 +8,10 @@ import yaml
 
 from datamodules.errors import require
 from datamodules.storage import RESOURCES, data_folder, is_within, real_path
-from datamodules.tables.formats import paths_in
+from datamodules.tables.formats import RUN_RECORDS, paths_in
 from rumorsift.store.identity import flattened
 
 TABLES = ("data.path", "data.test_path", "data.source")
-RECORDS = ("labels.sqlite", "stream.sqlite")
 DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")
 BATCHES = "batch-[0-9][0-9][0-9]*-????.*"
 CORPORA = ("pheme", "fakenewsnet", "telegram", "lexicons")
@@ -22,7 +21,7 @@ def refuse_a_runs_file(path: Path, remedy: str) -> None:
     """Refuse a name that some run's folder keeps for itself, whether or not the run has written it yet."""
     for place in (real_path(path.parent) / path.name, real_path(path)):
         for part in (place, *place.parents):
-            is_kept = part.name.lower() in (*RECORDS, *DERIVED, "batches") and _is_run(part.parent)
+            is_kept = part.name.lower() in (*RUN_RECORDS, *DERIVED, "batches") and _is_run(part.parent)
             require(not is_kept, f"{path} belongs to its run, in {part.parent}: {remedy}")
 
 
@@ -41,7 +40,7 @@ def refuse_a_runs_input(path: Path, run: Path, remedy: str) -> None:
 
 
 def _is_run(folder: Path) -> bool:
-    return any((folder / name).exists() for name in RECORDS)
+    return any((folder / name).exists() for name in RUN_RECORDS)
 
 
 def _reads(folder: Path, path: Path) -> bool:

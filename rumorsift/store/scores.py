@@ -9,7 +9,7 @@ import pandas as pd
 
 from datamodules.duplicates import links_of
 from datamodules.storage import replacing
-from rumorsift.store.answers import THE_TABLE
+from rumorsift.store.answers import THE_TABLE, has_two_classes
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Row
 
@@ -44,7 +44,7 @@ def current_scores(folder: Path, ledger: Ledger) -> pd.DataFrame:
     """Return the saved scores, or none unless they rest on labels of two classes or on a source."""
     if has_scores(folder) and not (ledger.model and ledger.model.one_class):
         saved = read_scores(folder)
-        if len(set(ledger.labels().values())) > 1 or ledger.source or np.any(saved.get("from_source", False)):
+        if has_two_classes(ledger.labels()) or ledger.source or np.any(saved.get("from_source", False)):
             return saved
     return pd.DataFrame(index=pd.Index([], "str"))
 

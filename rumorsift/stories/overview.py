@@ -40,9 +40,8 @@ class Stories:
         self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
         self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ in texts.index}
         self.disputes, self.notes = len(ledger.disputes()), ledger.post_notes()
-        last = ledger.last_round() or {}
-        self.estimate = in_words(last) if last.get("positive") == task.positive else ""
-        self.unlearnt = ledger.entries() - ledger.fitted[0] if ledger.fitted else 0
+        self.estimate = in_words(last) if (last := ledger.current_round()) else ""
+        self.unlearnt = ledger.unlearnt()
         self.is_benchmark = bool(ledger.is_benchmark)
 
     @property

@@ -11,7 +11,7 @@ import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.store.download import CSV, WORKBOOK, write_scores
-from rumorsift.store.folder import folder_for_table
+from rumorsift.store.recall import folder_for_table
 from tests.exports import EXPORTS, TEXT
 from tests.support import ROOT, read_rows, table_rows, unpack_released, write_rows
 
