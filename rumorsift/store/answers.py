@@ -41,6 +41,8 @@ class Answers:
         self.disputes: dict[str, dict[str, str]] = {}
         self.first_opinions: dict[str, dict[str, str]] = {}
         self._revised = set[tuple[str, str]]()
+        self._undone: dict[tuple[str, str], str | None] = {}
+        """The first opinion, or None, of a person who undid an answer when the others' were already in sight."""
 
     def enter(self, id_: str, answer: Answer, is_undo: bool, is_shared: bool) -> None:
         """Take the next entry. ``is_shared`` says that it is from when a post had one answer for everybody."""
@@ -51,8 +53,8 @@ class Answers:
         if not is_undo:
             people[answer.who] = answer
             (self._revised.add if earlier and not answer.blind else self._revised.discard)(key)
-        elif key not in self._revised:  # taking back a second thought leaves the first opinion as it was
-            self.first_opinions.get(id_, {}).pop(answer.who, None)
+        elif id_ in self.first_opinions and key not in self._revised:  # undoing a second thought leaves the first
+            self._undone.setdefault(key, self.first_opinions[id_].pop(answer.who, None))
         self.standing.pop(id_, None)
         self.disputes.pop(id_, None)
         if not people:
@@ -64,7 +66,8 @@ class Answers:
         if len(set(labels.values())) > 1:
             self.standing[id_], self.disputes[id_] = current[-1]._replace(label=None), labels
         if answer.blind and not is_undo:
-            self.first_opinions[id_] = labels | self.first_opinions.get(id_, {})
+            first = {who: own for who, label in labels.items() if (own := self._undone.get((id_, who), label))}
+            self.first_opinions[id_] = first | self.first_opinions.get(id_, {})
 
 
 def has_two_classes(labels: Mapping[str, str]) -> bool:
