@@ -19,7 +19,7 @@ LEVEL = 0.9
 MIN_CHECKS = 10
 MIN_FOUND = 3
 """With less misinformation than this among the checks, they cannot show how well the model finds it."""
-DRAWS, CELLS = 500, 4000
+DRAWS, DRAWS_AT_ONCE, CELLS = 500, 25, 4000
 
 
 class View(NamedTuple):
@@ -180,12 +180,16 @@ def _outcomes(group: Audited, positive: int | None) -> np.ndarray:
     edges = np.linspace(0, len(order), runs + 1).round().astype(int)
     sample, sizes = order[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
     logits, predicted = _logits(group.probabilities[sample]), group.predicted[sample]
-    is_flagged, counts = predicted == positive, np.zeros((3, DRAWS))
-    for draw in range(DRAWS):
-        chances = special.softmax(slopes[draw] * logits + intercepts[draw], axis=1)
-        of_right = chances[np.arange(runs), predicted]
-        right = random.binomial(sizes, of_right)
-        of_missed = 0 if positive is None else chances[:, positive] / (1 - of_right).clip(1e-12)
-        missed = random.binomial(sizes - right, np.clip(of_missed * ~is_flagged, 0, 1))
-        counts[:, draw] = right.sum(), (flagged := right[is_flagged].sum()) + missed.sum(), flagged
-    return counts
+    is_flagged, counts = predicted == positive, []
+    by_class = np.ascontiguousarray(logits.T)[:, None]  # NumPy is slow to sum along a short last axis
+    for draws in np.array_split(np.arange(DRAWS), DRAWS // DRAWS_AT_ONCE):
+        chances = special.softmax(slopes[draws, None] * by_class + intercepts[draws].T[..., None], axis=0)
+        of_right = chances[predicted, :, np.arange(runs)].T
+        of_positive = 0 if positive is None else chances[positive] * ~is_flagged
+        for right_rates, missed_rates in zip(
+            of_right, (of_positive / (1 - of_right).clip(1e-12)).clip(0, 1), strict=True
+        ):
+            right = random.binomial(sizes, right_rates)
+            missed = random.binomial(sizes - right, missed_rates)
+            counts.append((right.sum(), (flagged := right @ is_flagged) + missed.sum(), flagged))
+    return np.array(counts).T
