@@ -13,9 +13,9 @@ from lightning_modules import PostClassifier
 from rumorsift import console
 from rumorsift.energy import Energy
 from rumorsift.learner.active_learner import ActiveLearner, check_shares
-from rumorsift.learner.estimates import in_words
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import require_needs
+from rumorsift.learner.sentences import in_words
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.schedule import Amount, Schedule, check_amount

@@ -5,7 +5,7 @@ from typing import Any
 
 from rumorsift.app.labelling import Labelling
 from rumorsift.learner.agreement import agreement_of
-from rumorsift.learner.estimates import in_words
+from rumorsift.learner.sentences import in_words
 
 
 def status_of(labelling: Labelling, who: str) -> dict[str, Any]:

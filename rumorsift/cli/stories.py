@@ -10,7 +10,7 @@ from rumorsift.store.folder import RunFolder
 from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.find import stories_of_learner, stories_of_run
-from rumorsift.stories.summary import counted
+from rumorsift.stories.sentences import counted
 
 
 def stories(arguments: list[str]) -> None:

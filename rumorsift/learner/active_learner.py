@@ -27,9 +27,9 @@ from rumorsift.energy import Energy
 from rumorsift.learner.agreement import Agreement, agreement_of
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.doubts import find_doubts
-from rumorsift.learner.estimates import in_words
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
+from rumorsift.learner.sentences import in_words
 from rumorsift.learner.state import LearnerState
 from rumorsift.store.answers import THE_TABLE, has_two_classes
 from rumorsift.store.description import Description

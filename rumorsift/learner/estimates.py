@@ -6,7 +6,6 @@ model's confidence can be believed, and that is applied to the confidence that i
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -91,59 +90,6 @@ def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[
 def is_informative(found: Mapping[str, Any]) -> bool:
     """Return whether there is an estimate, from enough checks to say how much misinformation is missed."""
     return bool(found) and ("unfound" in found) == ("recall" in found)
-
-
-def in_words(figures: Mapping[str, Any]) -> str:
-    """Say what a round's figures tell of the posts that have no label. Only the intervals are given."""
-    words = _about_the_pool(figures)
-    return f"{_about_recent(figures['recent'])} {words}" if figures.get("estimate") and "recent" in figures else words
-
-
-def _about_recent(figures: Mapping[str, Any]) -> str:
-    found, checks = figures["estimate"], figures["checks"]
-    words = f"No estimate for the recent posts yet: it needs {MIN_CHECKS} random checks of them, and has {checks}."
-    if found:
-        words = f"Of {figures['unlabelled']:,} recent posts with no label, {_shown(found, 'accuracy', '.0%')} are "
-        words += "sorted correctly"
-        if "recall" in found:
-            words += f", and {_shown(found, 'recall', '.0%')} of their misinformation is flagged"
-        words += f" ({checks} random checks, {LEVEL:.0%} intervals)."
-    if left_out := figures["left_out"]:
-        words += f" No estimate covers the newest {left_out:,}, which need labels first."
-    return f"{words} In the whole pool:"
-
-
-def _shown(found: Mapping[str, list[float]], name: str, form: str) -> str:
-    return " to ".join(format(value, form) for value in found[name][1:])
-
-
-def _about_the_pool(figures: Mapping[str, Any]) -> str:
-    checks, found = figures.get("checks", 0), figures.get("estimate")
-    if found is not None and "unlabelled" not in figures:
-        return (
-            "No estimate: the last round's is from an earlier version, and could mislead. More labels give a new one."
-        )
-    if figures.get("unlabelled") == 0:
-        return "Every post has a label, so there is nothing to estimate."
-    if figures.get("from_source"):
-        return "These scores are unchecked: they come from the source, until two classes have a label here."
-    if not found:
-        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
-    shown = partial(_shown, found)
-    if not is_informative(found):
-        return (
-            f"Too little is known to say how much misinformation the model misses: fewer than {MIN_FOUND} of the "
-            f"{checks} random checks were misinformation. With {LEVEL:.0%} intervals, {shown('unfound', ',.0f')} "
-            f"unlabelled posts may be misinformation, and {shown('accuracy', '.0%')} are sorted correctly. "
-            "Go on while asking or searching still turns it up."
-        )
-    words = f"From {checks} random checks, with {LEVEL:.0%} intervals: "
-    words += f"{shown('accuracy', '.0%')} of the unlabelled posts are sorted correctly."
-    if "recall" in found:
-        words += (
-            f" {shown('unfound', ',.0f')} of them are misinformation, of which {shown('recall', '.0%')} is flagged."
-        )
-    return words
 
 
 def _interval(draws: np.ndarray) -> list[float]:

@@ -13,7 +13,8 @@ from datamodules.labels import label_key, none_keys
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.oracles.base import Oracle
-from rumorsift.oracles.exchange import SKIP, Reply, read_replies, write_sheet, write_tasks
+from rumorsift.oracles.batches import write_sheet, write_tasks
+from rumorsift.oracles.replies import SKIP, Reply, read_replies
 
 SHOWN = 10
 

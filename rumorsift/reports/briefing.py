@@ -14,7 +14,8 @@ from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import write_csv
 from rumorsift.stories.overview import Stories
-from rumorsift.stories.summary import counted, in_order, in_words
+from rumorsift.stories.sentences import counted, in_words
+from rumorsift.stories.summary import in_order
 
 PAGE, TABLE = "briefing.html", "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}

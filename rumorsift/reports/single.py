@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from rumorsift.learner.estimates import in_words
+from rumorsift.learner.sentences import in_words
 from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart
 from rumorsift.reports.page import write_page
 from rumorsift.reports.results import NOISE, STRATEGY

@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift.learner.estimates import in_words
 from rumorsift.learner.own_posts import pool_posts
+from rumorsift.learner.sentences import in_words
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.summary import as_title, described_rows, period_of, summarise
+from rumorsift.stories.sentences import as_title
+from rumorsift.stories.summary import described_rows, period_of, summarise
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "guess", "chance"]
 STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising"]

@@ -1,21 +1,18 @@
 """What each story comes to. Every count includes a post's copies."""
 
-import textwrap
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from datamodules.links import LINK
 from datamodules.storage import replacing
-from rumorsift.store.details import shown_time
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
 
 SAVED = ".stories.parquet"
-BINS, NAMED_AUTHORS, TITLE = 24, 3, 240
+BINS, NAMED_AUTHORS = 24, 3
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
 WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
@@ -113,44 +110,6 @@ def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     """Sort stories by one of the ``ORDERS``."""
     return table.iloc[np.lexsort([table.index, *(-table[name].to_numpy() for name in reversed(ORDERS[order]))])]
-
-
-def as_title(text: str) -> str:
-    """Return a story's typical post as its title: short, and without the links unless it has nothing else."""
-    return textwrap.shorten(LINK.sub("", text[: 4 * TITLE]), TITLE, placeholder="…").lstrip("…") or text[:TITLE]
-
-
-def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
-    """Say a story's ``spread``, ``start``, ``growth``, ``likelihood`` and, in short, its ``share``.
-
-    What is not known is an empty string.
-    """
-    words = dict.fromkeys(("spread", "start", "growth", "likelihood", "share"), "")
-    by = f" by {counted(story['authors'], 'author')}" if story["authors"] else ""
-    words["spread"] = f"{counted(story['size'], 'post')}{by}."
-    if not pd.isna(story["began"]):
-        words["start"] = f"Began {shown_time(story['began'])}."
-        if window := period and period.window:
-            words["growth"] = (
-                f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
-            )
-    return words if pd.isna(story["share"]) else words | _share_in_words(story, str(positive))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """Return a count with its noun."""
-    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
-
-
-def _share_in_words(story: Mapping[str, Any], positive: str) -> dict[str, str]:
-    labelled, scored, share = story["labelled"], story["scored"], story["share"]
-    parts = [f"{story['found']:,} of {counted(labelled, 'labelled post')}"] * bool(labelled)
-    parts += [f"{story['flagged']:,} of {scored:,} by the model's guess"] * bool(scored)
-    counts, others = ", and ".join(parts), story["size"] - labelled - scored
-    if others > labelled + scored:  # a percentage would seem to be the whole story's
-        return {"likelihood": f"Called {positive}: {counts}. The other {others:,} have no label or guess."}
-    short = f"{share if share in (0, 1) else np.clip(share, 0.01, 0.99):.0%} {positive}"
-    return {"likelihood": f"{short}: {counts}.", "share": f"Guess: {short}" if scored else short}
 
 
 def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:

@@ -6,7 +6,8 @@ import pytest
 from scipy.special import expit
 
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift.learner.estimates import Audited, estimate, in_words
+from rumorsift.learner.estimates import Audited, estimate
+from rumorsift.learner.sentences import in_words
 from tests.support import asked, read_rows, table_rows, write_rows
 
 

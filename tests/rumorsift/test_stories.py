@@ -15,7 +15,7 @@ from rumorsift.stories import grouping
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import inherited
 from rumorsift.stories.overview import Stories
-from rumorsift.stories.summary import in_words
+from rumorsift.stories.sentences import in_words
 from tests.events import CLAIMS, START, event, story_posts
 from tests.support import read_rows, unpack_released, write_rows
 

@@ -1,15 +1,11 @@
-"""Batches of posts for other programs, and the answers that come back."""
+"""The answers that come back from other programs."""
 
-import json
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
-from xml.sax.saxutils import quoteattr
 
 from datamodules.duplicates import wording_key, wording_stem
 from datamodules.errors import InputError
-from datamodules.storage import replacing
 from datamodules.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, unescaped
 from datamodules.tables.formats import files_in, open_file
 from datamodules.tables.json_files import SUFFIXES as JSON
@@ -18,18 +14,9 @@ from datamodules.tables.limits import require_within
 from datamodules.tables.roles import usual_places
 from datamodules.tables.sheet import Request, as_text, in_words
 from datamodules.tables.text import File
-from rumorsift.console import say
-from rumorsift.store.spreadsheet import write_csv
+from rumorsift.oracles.batches import CONTROL
 
 SKIP = "skip"
-CONTROL = "label"
-SETUP = f"""<View>
-  <Text name="text" value="$text"/>
-  <Choices name="{CONTROL}" toName="text" choice="single">
-{{}}  </Choices>
-</View>
-"""
-OUR_SETUP = re.compile(r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*""".join(map(re.escape, SETUP.split("{}"))))
 
 
 class Reply(NamedTuple):
@@ -45,30 +32,6 @@ class Reply(NamedTuple):
     id: str
     label: str
     shows_answers: bool = False
-
-
-def write_sheet(path: Path, texts: Mapping[str, str]) -> None:
-    """Write posts with an empty column to fill in."""
-    rows = ([wording_key(text), id_, text, ""] for id_, text in texts.items())
-    write_csv(path, ["ref", "id", "text", "label"], rows, for_people=True)
-
-
-def write_tasks(path: Path, texts: Mapping[str, str], classes: Sequence[str]) -> None:
-    """Write Label Studio tasks, and the labelling setup beside them. No guess is shown: it would sway the answer."""
-    _write_setup(path, classes)  # first, since a batch that exists is never written again
-    tasks = [{"data": {"text": text, "item_id": id_, "ref": wording_key(text)}} for id_, text in texts.items()]
-    with replacing(path) as draft:
-        draft.write_text(json.dumps(tasks, ensure_ascii=False, indent=1), encoding="utf-8")
-
-
-def _write_setup(batch: Path, classes: Sequence[str]) -> None:
-    path = batch.with_name("label-studio.xml")
-    if path.exists() and not OUR_SETUP.fullmatch(path.read_text(encoding="utf-8", errors="replace")):
-        say(f"Kept your {path}. If it does not suit these tasks, use {batch.with_suffix('.xml')} as the setup.")
-        path = batch.with_suffix(".xml")
-    with replacing(path) as draft:
-        choices = "".join(f"    <Choice value={quoteattr(name)}/>\n" for name in classes)
-        draft.write_text(SETUP.format(choices), encoding="utf-8")
 
 
 def read_replies(path: Path) -> Iterator[Reply]:
@@ -102,14 +65,8 @@ def _replies_in_table(file: File, name: str) -> Iterator[Reply]:
     for line, cells in sheet.rows:
         ref, text, id_, label = ("" if at is None else unescaped(as_text(cells[at])).strip() for at in places)
         ref = wording_key(text) if goes_by_text and text and label else _whole_ref(ref, text)
-        yield Reply(
-            name,
-            f"{name}, {in_words(line)}",
-            ref,
-            id_.removeprefix(EXACT_ID_PREFIX * goes_by_text),
-            label,
-            goes_by_text,
-        )
+        id_ = id_.removeprefix(EXACT_ID_PREFIX) if goes_by_text else id_
+        yield Reply(name, f"{name}, {in_words(line)}", ref, id_, label, goes_by_text)
 
 
 def _whole_ref(ref: str, text: str) -> str:

@@ -1,0 +1,45 @@
+"""Batches of posts for people to label in other programs."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from xml.sax.saxutils import quoteattr
+
+from datamodules.duplicates import wording_key
+from datamodules.storage import replacing
+from rumorsift.console import say
+from rumorsift.store.spreadsheet import write_csv
+
+CONTROL = "label"
+SETUP = f"""<View>
+  <Text name="text" value="$text"/>
+  <Choices name="{CONTROL}" toName="text" choice="single">
+{{}}  </Choices>
+</View>
+"""
+OUR_SETUP = re.compile(r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*""".join(map(re.escape, SETUP.split("{}"))))
+
+
+def write_sheet(path: Path, texts: Mapping[str, str]) -> None:
+    """Write posts with an empty column to fill in."""
+    rows = ([wording_key(text), id_, text, ""] for id_, text in texts.items())
+    write_csv(path, ["ref", "id", "text", "label"], rows, for_people=True)
+
+
+def write_tasks(path: Path, texts: Mapping[str, str], classes: Sequence[str]) -> None:
+    """Write Label Studio tasks, and the labelling setup beside them. No guess is shown: it would sway the answer."""
+    _write_setup(path, classes)  # first, since a batch that exists is never written again
+    tasks = [{"data": {"text": text, "item_id": id_, "ref": wording_key(text)}} for id_, text in texts.items()]
+    with replacing(path) as draft:
+        draft.write_text(json.dumps(tasks, ensure_ascii=False, indent=1), encoding="utf-8")
+
+
+def _write_setup(batch: Path, classes: Sequence[str]) -> None:
+    path = batch.with_name("label-studio.xml")
+    if path.exists() and not OUR_SETUP.fullmatch(path.read_text(encoding="utf-8", errors="replace")):
+        say(f"Kept your {path}. If it does not suit these tasks, use {batch.with_suffix('.xml')} as the setup.")
+        path = batch.with_suffix(".xml")
+    with replacing(path) as draft:
+        choices = "".join(f"    <Choice value={quoteattr(name)}/>\n" for name in classes)
+        draft.write_text(SETUP.format(choices), encoding="utf-8")
