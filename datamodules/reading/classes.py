@@ -61,10 +61,8 @@ def with_usable_labels(
         if doubt:
             places = part.columns.places.copy()
             name = part.columns.header[places.pop("label")]
-            parts[at], labels[span] = (
-                part._replace(columns=part.columns._replace(places=places)),
-                [""] * len(part.cells),
-            )
+            parts[at] = part._replace(columns=part.columns._replace(places=places))
+            labels[span] = [""] * len(part.cells)
             unused[f"The column {name} is not used, as {doubt}. --data.label {name} uses it."].append(part.name)
     for note, (first, *more) in unused.items():
         files = f"{PurePath(first).name}{f' and {len(more):,} more' if more else ''}: "

@@ -14,7 +14,7 @@ RARE, COMMON = 0.15, 0.3
 MIN_THRESHOLD = 0.05
 
 
-class Belief(NamedTuple):
+class Prior(NamedTuple):
     """What is expected of a slope and of the intercepts before any label is seen."""
 
     slope: float
@@ -30,34 +30,36 @@ class Posterior(NamedTuple):
     evidence: float
 
 
-KERNEL_BELIEF = Belief(2.0, 0.5, 0.02**0.5)  # firm enough that a handful of labels cannot overturn it
+KERNEL_PRIOR = Prior(2.0, 0.5, 0.02**0.5)  # firm enough that a handful of labels cannot overturn it
 
 
-def fit_logits(scores: Tensor, labels: Tensor, belief: Belief) -> Posterior:
+def fit_logits(scores: Tensor, labels: Tensor, prior: Prior) -> Posterior:
     """Fit ``slope * scores + intercepts`` to ``[N]`` labels by Newton's method. A NaN score rules its class out."""
     classes, absent, scores = scores.shape[1], 100 * scores.isnan(), scores.double().nan_to_num()
-    expected, truth = torch.tensor([belief.slope] + [0.0] * classes).double(), F.one_hot(labels, classes)
-    firmness = torch.tensor([belief.slope_sd] + [belief.intercept_sd] * classes).double() ** -2
+    expected, truth = torch.tensor([prior.slope] + [0.0] * classes).double(), F.one_hot(labels, classes)
+    precisions = torch.tensor([prior.slope_sd] + [prior.intercept_sd] * classes).double() ** -2
 
     def logits(values: Tensor) -> Tensor:
         return values[0] * scores + values[1:] - absent
 
     def loss(values: Tensor) -> float:
-        return float(F.cross_entropy(logits(values), labels, reduction="sum") + firmness @ (values - expected) ** 2 / 2)
+        return float(
+            F.cross_entropy(logits(values), labels, reduction="sum") + precisions @ (values - expected) ** 2 / 2
+        )
 
     values = expected
     for _ in range(12):
         chances = logits(values).softmax(dim=1)
         errors, centred = chances - truth, scores - (chances * scores).sum(dim=1, keepdim=True)
-        gradient = torch.cat([(errors * scores).sum()[None], errors.sum(dim=0)]) + firmness * (values - expected)
+        gradient = torch.cat([(errors * scores).sum()[None], errors.sum(dim=0)]) + precisions * (values - expected)
         curvature = torch.block_diag((chances * centred**2).sum(), chances.sum(dim=0).diag() - chances.T @ chances)
         curvature[0, 1:] = curvature[1:, 0] = (chances * centred).sum(dim=0)
-        curvature += firmness.diag()
+        curvature += precisions.diag()
         step = torch.linalg.solve(curvature, gradient)
         if step.abs().max() < 1e-4:
             break
         values = min((values - size * step for size in (1, 0.3, 0.03)), key=loss)
-    return Posterior(values, curvature, float(firmness.log().sum() - curvature.logdet()) / 2 - loss(values))
+    return Posterior(values, curvature, float(precisions.log().sum() - curvature.logdet()) / 2 - loss(values))
 
 
 class Calibration(Resizing):
@@ -76,7 +78,7 @@ class Calibration(Resizing):
 
     def __init__(self, classes: int, stretches: bool = False) -> None:
         zeros = torch.zeros(classes)
-        super().__init__(slope=torch.tensor(KERNEL_BELIEF.slope), intercepts=zeros, centre=zeros, stretch=zeros + 1)
+        super().__init__(slope=torch.tensor(KERNEL_PRIOR.slope), intercepts=zeros, centre=zeros, stretch=zeros + 1)
         self.stretches = stretches
 
     def fit(self, held_out: Tensor, labels: Tensor) -> Tensor:
@@ -85,7 +87,7 @@ class Calibration(Resizing):
             shares, even = class_shares(labels, held_out.shape[1]), 1 / held_out.shape[1]
             self.centre.copy_(2 * (shares - even))
             self.stretch.copy_((even * (1 - even) / (shares * (1 - shares))).sqrt().clamp_min(1))
-        values = fit_logits(self._stretched(held_out), labels, KERNEL_BELIEF).values
+        values = fit_logits(self._stretched(held_out), labels, KERNEL_PRIOR).values
         # A slope below zero would turn every label on its head.
         self.slope.copy_(values[0].clamp_min(MIN_SLOPE))
         self.intercepts.copy_(values[1:])

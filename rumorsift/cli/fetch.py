@@ -29,7 +29,7 @@ def fetch(arguments: list[str]) -> None:
     with suppress(TypeError):  # the file's own reader will say what is wrong
         keys = tuple(read_yaml(path))
     if "stream" in keys:
-        _exercise(encoder.frozen for encoder in parse_stream(whole).encoders)
+        _load_resources(encoder.frozen for encoder in parse_stream(whole).encoders)
     else:
         _fetch_runs([cell.arguments for cell in read_grid(path, overrides)] if "grid" in keys else [whole])
     console.say(f"Everything is in {data_folder()} and {constants.HF_HUB_CACHE}, which the nodes must be able to read.")
@@ -44,10 +44,10 @@ def _fetch_runs(runs: Iterable[Sequence[str]]) -> None:
         data.read(model.uses_source)
         model.task = Task(list(data.classes), data.positive, [], language=data.language)
         featurizers += [featurizer for featurizer in model.featurizers if featurizer not in featurizers]
-    _exercise(featurizers)
+    _load_resources(featurizers)
 
 
-def _exercise(featurizers: Iterable[Featurizer]) -> None:
+def _load_resources(featurizers: Iterable[Featurizer]) -> None:
     """Have each load whatever it will need."""
     cpu = torch.device("cpu")
     for featurizer in featurizers:

@@ -17,12 +17,12 @@ from rumorsift.streaming.stream import Stream
 def stream(arguments: list[str]) -> None:
     """Replay a corpus in time order, or follow standard input."""
     console.quieten_libraries()
-    flow = parse_stream(arguments)
-    say = partial(print, file=sys.stderr) if flow.is_live else console.say  # standard output carries the answers
-    totals = flow.run(say)
+    job = parse_stream(arguments)
+    say = partial(print, file=sys.stderr) if job.is_live else console.say  # standard output carries the answers
+    totals = job.run(say)
     for name, scores in totals.items():
         say("{:>28}: accuracy {accuracy:.3f}, macro F1 {macro_f1:.3f} on {posts} posts".format(name, **scores))
-    say(f"Report: {flow.folder.report}")
+    say(f"Report: {job.folder.report}")
 
 
 def parse_stream(arguments: list[str]) -> Stream:

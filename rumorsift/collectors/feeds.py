@@ -97,9 +97,8 @@ def _post(entry: Any, feed: Any, is_atom: bool) -> Post:
     title, body = _text(entry.get("title_detail")), max(map(_text, bodies), key=len)
     if id_.startswith("at://"):  # Bluesky writes plain text where RSS has HTML
         body = entry.get("summary", "")
-    repeats = " ".join(title.rstrip(".…").split()) in " ".join(
-        body.split()
-    )  # a bridge makes a title of the first words
+    # A bridge makes a title of the first words.
+    repeats = " ".join(title.rstrip(".…").split()) in " ".join(body.split())
     if is_atom:
         author = (entry.get("author_detail") or feed.get("author_detail", {})).get("name", "")
     else:

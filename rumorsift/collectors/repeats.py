@@ -14,16 +14,16 @@ SUFFIX = re.compile(r"~[0-9a-f]{16}$")
 def note_shared(posts: Sequence[Post], record: Collected) -> None:
     """Remember the ids and links that several of a page's posts have, since those identify none."""
     counts = Counter(part for post in set(posts) for part in (("id", post.id), ("url", post.url)))
-    record.add_signs(digest("shared", *part) for part, count in counts.items() if count > 1)
+    record.add_fingerprints(digest("shared", *part) for part, count in counts.items() if count > 1)
 
 
 def new_posts(posts: Sequence[Post], record: Collected) -> Iterator[Post]:
     """Yield the posts that the record lacks, each with an id that no other has, and add them to it."""
     for post in posts:
-        is_own_id = not record.has_sign(digest("shared", "id", post.id))
-        is_own_url = bool(post.url) and not record.has_sign(digest("shared", "url", post.url))
-        if not any(map(record.has_sign, _signs(post, is_own_id, is_own_url))):
-            is_taken = record.has_sign(digest("id", post.id))
+        is_own_id = not record.has_fingerprint(digest("shared", "id", post.id))
+        is_own_url = bool(post.url) and not record.has_fingerprint(digest("shared", "url", post.url))
+        if not any(map(record.has_fingerprint, _fingerprints(post, is_own_id, is_own_url))):
+            is_taken = record.has_fingerprint(digest("id", post.id))
             yield post._replace(id=f"{post.id}~{digest(post)}") if is_taken else post
         remember(post, record)  # an edit too, which the next edit will resemble
 
@@ -31,10 +31,10 @@ def new_posts(posts: Sequence[Post], record: Collected) -> Iterator[Post]:
 def remember(post: Post, record: Collected) -> None:
     """Add a post to the record, as its source gave it or as it was written."""
     post = post._replace(id=SUFFIX.sub("", post.id))
-    record.add_signs([digest("id", post.id), *_signs(post, True, bool(post.url))])
+    record.add_fingerprints([digest("id", post.id), *_fingerprints(post, True, bool(post.url))])
 
 
-def _signs(post: Post, is_own_id: bool, is_own_url: bool) -> Iterator[str]:
+def _fingerprints(post: Post, is_own_id: bool, is_own_url: bool) -> Iterator[str]:
     """Yield what another version of this post would have in common with it. One of them is enough."""
     yield digest("all", post.id, post.url, post.time, post.text)
     if is_own_id or is_own_url:

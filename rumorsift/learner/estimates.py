@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from scipy import linalg, special, stats
 
-from lightning_modules.layers.calibration import Belief, fit_logits
+from lightning_modules.layers.calibration import Prior, fit_logits
 
 LEVEL = 0.9
 MIN_CHECKS = 10
@@ -21,25 +21,25 @@ MIN_FOUND = 3
 DRAWS, DRAWS_AT_ONCE, CELLS = 500, 25, 4000
 
 
-class View(NamedTuple):
+class Hypothesis(NamedTuple):
     """What may be true of a model's confidence.
 
     Attributes:
-        belief: The correction that it needs, before any check is seen.
+        prior: The correction that it needs, before any check is seen.
         slope_gain: How much better the model has become since the checks were scored, as a logarithm.
         slope_drift: How unsure that is. No number of checks removes this doubt.
         intercept_drift: The same for the classes' shares.
     """
 
-    belief: Belief
+    prior: Prior
     slope_gain: float
     slope_drift: float
     intercept_drift: float
 
 
-DOUBTED = View(Belief(1, 0.4, 0.6), 0.2, 0.25, 0.2)
+DOUBTED = Hypothesis(Prior(1, 0.4, 0.6), 0.2, 0.25, 0.2)
 """The confidence may be anything from worthless to twice too timid, and the class shares far off."""
-TRUSTED = View(Belief(1, 0.15, 0.25), 0.05, 0.12, 0.1)
+TRUSTED = Hypothesis(Prior(1, 0.15, 0.25), 0.05, 0.12, 0.1)
 """It was fitted to the leave-one-out scores of all the labels, and is about right."""
 TRUST = 0.75
 """The chance of that for a calibrated model, before the checks have their say."""
@@ -104,15 +104,15 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
 def _recalibrations(group: Audited, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, given the checks."""
     logits, labels = torch.from_numpy(_logits(group.checked)), torch.from_numpy(group.labels).long()
-    views = [(TRUSTED, TRUST), (DOUBTED, 1 - TRUST)] if group.is_calibrated else [(DOUBTED, 1)]
-    fits = [fit_logits(logits, labels, view.belief) for view, _ in views]
-    odds = special.softmax([np.log(prior) + fit.evidence for (_, prior), fit in zip(views, fits, strict=True)])
+    hypotheses = {TRUSTED: TRUST, DOUBTED: 1 - TRUST} if group.is_calibrated else {DOUBTED: 1}
+    fits = [fit_logits(logits, labels, own.prior) for own in hypotheses]
+    odds = special.softmax(np.log(list(hypotheses.values())) + [fit.evidence for fit in fits])
     slopes, intercepts = [], []
-    for (view, _), fit, count in zip(views, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
+    for own, fit, count in zip(hypotheses, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
         noise = random.standard_normal((len(fit.values), int(count)))
         draws = fit.values.numpy() + linalg.solve_triangular(linalg.cholesky(fit.precision.numpy()), noise).T
-        slopes.append(draws[:, 0] * random.lognormal(view.slope_gain, view.slope_drift, len(draws)))
-        intercepts.append(random.normal(draws[:, 1:], view.intercept_drift))
+        slopes.append(draws[:, 0] * random.lognormal(own.slope_gain, own.slope_drift, len(draws)))
+        intercepts.append(random.normal(draws[:, 1:], own.intercept_drift))
     return np.concatenate(slopes), np.concatenate(intercepts)
 
 

@@ -44,9 +44,9 @@ class SimulatedOracle(Oracle):
 
     def _label(self, id_: str) -> str:
         data, label = self.learner.data, self._truth[id_]
-        dice = random.Random(derive_seed(data.seed, "oracle", id_))
-        if dice.random() < self.error_rate:
-            return dice.choice([other for other in data.classes if other != label])
+        generator = random.Random(derive_seed(data.seed, "oracle", id_))
+        if generator.random() < self.error_rate:
+            return generator.choice([other for other in data.classes if other != label])
         return label
 
 

@@ -68,13 +68,15 @@ class Report:
         cls, runs: Sequence[Path], streams: Sequence[Path] = (), goal: float | None = None, failures: Sequence[str] = ()
     ) -> Self:
         """Read the folders. ``goal`` is the accuracy to count the labels to."""
-        (results, unread), (flows, lost) = read_each(runs, Result.read), read_each(streams, StreamResult.read)
+        results, unread_runs = read_each(runs, Result.read)
+        stream_results, unread_streams = read_each(streams, StreamResult.read)
+        unread = unread_runs + unread_streams
         require(
-            results or flows, " ".join([*(unread + lost)[:1], "None of these runs has test posts and has finished"])
+            results or stream_results, " ".join([*unread[:1], "None of these runs has test posts and has finished"])
         )
         arms, notes = group(results)
         comparisons = over_events(arms, goal), by_event(arms, goal)
-        return cls(results, *comparisons, styles_of(arms), Streams(flows), notes, [*failures, *unread, *lost])
+        return cls(results, *comparisons, styles_of(arms), Streams(stream_results), notes, [*failures, *unread])
 
     @cached_property
     def frames(self) -> dict[str, pd.DataFrame]:

@@ -50,7 +50,7 @@ PROGRESS = TypeAdapter(Progress)
 
 
 class Collected(Record):
-    """Each source's progress, the signs by which posts are known again, and how much of each file those cover."""
+    """Each source's progress, the posts' fingerprints (the table ``signs``), and how much of each file those cover."""
 
     def __init__(self, path: Path) -> None:
         super().__init__(path, STEPS, create=True)
@@ -67,10 +67,10 @@ class Collected(Record):
     def set_size(self, name: str, size: int) -> None:
         self.write("REPLACE INTO files VALUES (?, ?)", [(name, size)])
 
-    def has_sign(self, digest: str) -> bool:
+    def has_fingerprint(self, digest: str) -> bool:
         return bool(self.value("SELECT 1 FROM signs WHERE digest = ?", digest))
 
-    def add_signs(self, digests: Iterable[str]) -> None:
+    def add_fingerprints(self, digests: Iterable[str]) -> None:
         self.write("INSERT OR IGNORE INTO signs VALUES (?)", ((digest,) for digest in digests))
 
     def first_seen(self, digest: str, poll: int) -> int:

@@ -182,7 +182,7 @@ class Journal(Record):
         place = self.learnt + 1 if learn else None
         self.database.execute("UPDATE posts SET label = ?, learnt = ? WHERE id = ?", (label, place, id_))
 
-    def lessons(self, last: int, count: int) -> tuple[Features, np.ndarray]:
+    def training_set(self, last: int, count: int) -> tuple[Features, np.ndarray]:
         """Return the features and labels of the ``count`` posts that were learnt up to the ``last``, in order."""
         query = (
             "SELECT text, pooled, ngrams, label FROM posts JOIN features USING (place) "
@@ -191,9 +191,8 @@ class Journal(Record):
         texts, pooled, ngrams, labels = zip(*self.database.execute(query, (last - count, last)), strict=True)
         vectors = torch.frombuffer(bytearray().join(pooled), dtype=torch.float16).reshape(-1, *self.shape)
         buckets = torch.from_numpy(np.frombuffer(bytearray().join(ngrams), np.int32))
-        return Features(texts, vectors, Ragged(buckets, torch.tensor([len(own) // 4 for own in ngrams]))), np.array(
-            labels
-        )
+        lengths = torch.tensor([len(own) // 4 for own in ngrams])
+        return Features(texts, vectors, Ragged(buckets, lengths)), np.array(labels)
 
     def _posts(self, condition: str, *values: Any) -> Iterator[Post]:
         for row in self.database.execute(f"SELECT * FROM posts WHERE {condition}", values):

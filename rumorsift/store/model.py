@@ -65,11 +65,8 @@ def read_description(folder: Path) -> SavedModel:
 def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
     """Build a folder's model, without its weights. The file can name only a class that is already imported."""
     require(not saved.one_class, f"The model in {folder} has seen only one class: label another first")
-    name, settings, known = (
-        saved.class_path,
-        saved.init_args,
-        {class_name(kind): kind for kind in _kinds(PostClassifier)},
-    )
+    name, settings = saved.class_path, saved.init_args
+    known = {class_name(kind): kind for kind in _kinds(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
     for module in _modules_named(settings):
         require(

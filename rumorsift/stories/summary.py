@@ -20,7 +20,7 @@ WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
 MIN_RISING = 5
 CLAIM_SHARE = 1 / 3
 """A story repeats a known claim if this share of its copies does, or its typical post."""
-DOUBT = 3
+PRIOR_POSTS = 3
 """Stories are ranked as if each had this many more posts that are no misinformation, so that one post is no lead."""
 ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], "growth": ["growth", "recent", "size"]}
 
@@ -79,9 +79,9 @@ def summarise(
     table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
     judged = table["labelled"] + table["scored"] if positive else 0
     table["share"] = (table["found"] + table["flagged"]) / pd.Series(judged, table.index).replace(0, np.nan)
-    table["likelihood"] /= table["size"] + DOUBT
+    table["likelihood"] /= table["size"] + PRIOR_POSTS
     table["typical"] = table.index.map(typical).astype("str")
-    table = table.join([_authors(rows, table.index), _course(rows, table.index, period), _claims(rows, table)])
+    table = table.join([_authors(rows, table.index), _growth(rows, table.index, period), _claims(rows, table)])
     return in_order(table, "size")
 
 
@@ -123,19 +123,19 @@ def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"authors": counts, "main_authors": list(names.values())}, stories)
 
 
-def _course(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
+def _growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
     seconds, story = rows["seconds"], rows["story"]
     start, end, name = period or (np.nan, np.nan, None)
     window, is_within = WINDOWS[name] if name else np.nan, seconds.between(start, end)
     age = ((end - seconds) // window).where(is_within)
-    course = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
-    course = course.assign(growth=course["recent"] - course["before"], began=seconds.groupby(story).min())
-    is_new = (course["began"] > end - 2 * window) & (start < end - 2 * window)
-    course["rising"] = is_new & (course["recent"] >= np.maximum(MIN_RISING, 2 * course["before"]))
+    table = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
+    table = table.assign(growth=table["recent"] - table["before"], began=seconds.groupby(story).min())
+    is_new = (table["began"] > end - 2 * window) & (start < end - 2 * window)
+    table["rising"] = is_new & (table["recent"] >= np.maximum(MIN_RISING, 2 * table["before"]))
     bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[is_within].astype(int)
     timelines = np.zeros((len(stories), BINS if period else 0), int)
     np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
-    return course.assign(timeline=timelines.tolist())
+    return table.assign(timeline=timelines.tolist())
 
 
 def _claims(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

@@ -22,7 +22,7 @@ from rumorsift.store.facts import StoryEncoder
 SKETCH, SKETCH_ALONE, SKETCH_ENTRIES = 768, 2048, 4
 """The width to which the wording is projected, beside an encoder and without one, and the entries of each n-gram."""
 MAX_OBSERVED, CHUNK = 20_000, 2048
-IMAGINED_POSTS = 5
+PRIOR_POSTS = 5
 """The centre is shrunk as if by this many more posts, or a handful that agree would be left with nothing in common."""
 
 
@@ -61,7 +61,7 @@ class PostVectors(Reader):
         self._tfidf.fit(self._columns["ngrams"][rows] for rows in sample.split(CHUNK))
         if self.encoder:
             total = sum(_meaning(self._columns, rows).sum(axis=0) for rows in sample.split(CHUNK))
-            self._centre = total / (len(sample) + IMAGINED_POSTS)
+            self._centre = total / (len(sample) + PRIOR_POSTS)
 
     def __getitem__(self, places: np.ndarray) -> np.ndarray:
         """Return ``[B, D]`` vectors of length 1, half of each for the meaning and half for the wording."""

@@ -56,31 +56,14 @@ class StreamLearner:
 
     def predict(self, ids: Sequence[str], features: Features) -> list[Post]:
         """Score posts, decide which to ask about, and record them."""
-        journal, places = self.journal, range(self.journal.seen + 1, self.journal.seen + 1 + len(ids))
-        if not (refit := journal.latest_step("refit")) or not (step := journal.latest_step()):
-            posts = [Post(place, id_, True, None, None, None) for place, id_ in zip(places, ids, strict=True)]
-        else:
-            frozen = self._members_at(next(journal.steps("refit")).learnt)(*features).mean(axis=1)
-            members = self._members_at(refit.learnt)(*features)
-            window = step.window
-            windows = np.stack([combine(members, np.array(own)) for own in step.weights], axis=1)
-            chosen = windows[:, self.model.windows.index(window)]
-            doubts, scores = (
-                1 - chosen.max(axis=1),
-                {"members": members, "windows": windows, "frozen": frozen, "chosen": chosen},
-            )
-            posts = [
-                Post(
-                    places[row],
-                    ids[row],
-                    asked,
-                    window,
-                    {name: own[row].tolist() for name, own in scores.items()},
-                    doubts[row],
-                )
-                for row, asked in enumerate(self._asks(doubts))
-            ]
-        journal.add(posts, features)
+        posts = [Post(place, id_, True, None, None, None) for place, id_ in enumerate(ids, self.journal.seen + 1)]
+        if (refit := self.journal.latest_step("refit")) and (step := self.journal.latest_step()):
+            scores = self._scores(features, refit, step)
+            doubts = 1 - scores["chosen"].max(axis=1)
+            for row, asked in enumerate(self._asks(doubts)):
+                own = {name: values[row].tolist() for name, values in scores.items()}
+                posts[row] = posts[row]._replace(asked=asked, window=step.window, scores=own, doubt=doubts[row])
+        self.journal.add(posts, features)
         return posts
 
     def learn(self) -> None:
@@ -114,8 +97,16 @@ class StreamLearner:
             return None
         return self._members_at(refit.learnt), step.weights[self.model.windows.index(step.window)]
 
+    def _scores(self, features: Features, refit: Step, step: Step) -> dict[str, np.ndarray]:
+        """Return the ``scores`` of a ``Post`` for each of these, from that refit's members and that step's weights."""
+        frozen = self._members_at(next(self.journal.steps("refit")).learnt)(*features).mean(axis=1)
+        members = self._members_at(refit.learnt)(*features)
+        windows = np.stack([combine(members, np.array(own)) for own in step.weights], axis=1)
+        chosen = windows[:, self.model.windows.index(step.window)]
+        return {"members": members, "windows": windows, "frozen": frozen, "chosen": chosen}
+
     def _fit(self, learnt: int) -> StreamMembers:
-        return self.model.fit(*self.journal.lessons(learnt, self.model.memory), self.classes)
+        return self.model.fit(*self.journal.training_set(learnt, self.model.memory), self.classes)
 
     def _asks(self, doubts: np.ndarray) -> list[bool]:
         """Ask about the posts that are among the most doubtful of late, and never go over the budget."""
@@ -123,9 +114,9 @@ class StreamLearner:
         before = [post.doubt for post in journal.posts(journal.seen - RECENT_DOUBTS) if post.doubt is not None]
         predicted, asked = journal.spent
         allowed = int(budget * (predicted + len(doubts)) + 1e-9) - asked
-        # What earlier posts left unspent lowers the bar.
+        # What earlier posts left unspent lowers the threshold.
         share = min(1, max(budget, allowed / max(len(doubts), budget and 5 / budget)))
-        bar = np.quantile(np.r_[before, doubts], 1 - share)
-        wanted = {row for row in np.argsort(-doubts, kind="stable")[:allowed].tolist() if doubts[row] >= bar}
+        threshold = np.quantile(np.r_[before, doubts], 1 - share)
+        wanted = {row for row in np.argsort(-doubts, kind="stable")[:allowed].tolist() if doubts[row] >= threshold}
         journal.spent = (predicted + len(doubts), asked + len(wanted))
         return [row in wanted for row in range(len(doubts))]

@@ -82,14 +82,12 @@ class Stream:
             folder.write_config(self.config)
             for note in self.notes:
                 say(note)
-            predictions, header = (
-                folder.path / "predictions.csv",
-                ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"],
-            )
+            predictions = folder.path / "predictions.csv"
+            header = ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"]
             write_csv(predictions, header, _rows(journal.posts(), classes))
             learner = StreamLearner(self.model, self.pace, journal, len(classes))
             try:
-                append_csv(predictions, _rows(self._flow(learner), classes), line_by_line=True)
+                append_csv(predictions, _rows(self._new_posts(learner), classes), line_by_line=True)
             finally:  # a live stream usually ends by Ctrl+C
                 write_csv(predictions, header, _rows(journal.posts(), classes))  # now with the labels that came late
                 totals = write_stream_report(journal, folder.report)
@@ -105,7 +103,7 @@ class Stream:
         save_weights(model, self.folder.model / WEIGHTS)
         describe_model(self.folder.model, SavedModel(class_name(type(model)), task, dict(model.hparams)))
 
-    def _flow(self, learner: StreamLearner) -> Iterator[Post]:
+    def _new_posts(self, learner: StreamLearner) -> Iterator[Post]:
         device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         encodings = [Encoding(encoder.frozen, device, store=not self.is_live) for encoder in self.encoders]
         if self.posts is None:

@@ -33,10 +33,10 @@ def run_locally(groups: Sequence[Sequence[Cell]], run: Runner, workers: int) -> 
         yield from run_cells([cell for group in groups for cell in group], run, Memo())
         return
     context, gpus = multiprocessing.get_context("spawn"), visible_gpus(torch.cuda.device_count())
-    seats = context.SimpleQueue()
+    resources = context.SimpleQueue()
     for number in range(workers):
-        seats.put((gpus[number % len(gpus)] if gpus else None, max(1, torch.get_num_threads() // workers)))
-    with ProcessPoolExecutor(workers, context, _take_seat, (seats,)) as pool:
+        resources.put((gpus[number % len(gpus)] if gpus else None, max(1, torch.get_num_threads() // workers)))
+    with ProcessPoolExecutor(workers, context, _start_worker, (resources,)) as pool:
         tasks = {pool.submit(_run_group, group, run, 1 / workers): group for group in groups}
         try:
             for task in as_completed(tasks):
@@ -50,8 +50,8 @@ def run_locally(groups: Sequence[Sequence[Cell]], run: Runner, workers: int) -> 
             raise
 
 
-def _take_seat(seats: Any) -> None:
-    gpu, threads = seats.get()
+def _start_worker(resources: Any) -> None:
+    gpu, threads = resources.get()
     if gpu is not None:
         os.environ["CUDA_VISIBLE_DEVICES"] = gpu
     os.environ["OMP_NUM_THREADS"] = str(threads)
