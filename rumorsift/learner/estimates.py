@@ -6,41 +6,40 @@ model's confidence can be believed, and that is applied to the confidence that i
 """
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from scipy import linalg, special, stats
 
-from lightning_modules.layers.calibration import Belief, fit_logits
+from lightning_modules.layers.calibration import Prior, fit_logits
 
 LEVEL = 0.9
 MIN_CHECKS = 10
 MIN_FOUND = 3
 """With less misinformation than this among the checks, they cannot show how well the model finds it."""
-DRAWS, CELLS = 500, 4000
+DRAWS, DRAWS_AT_ONCE, CELLS = 500, 25, 4000
 
 
-class View(NamedTuple):
+class Hypothesis(NamedTuple):
     """What may be true of a model's confidence.
 
     Attributes:
-        belief: The correction that it needs, before any check is seen.
+        prior: The correction that it needs, before any check is seen.
         slope_gain: How much better the model has become since the checks were scored, as a logarithm.
         slope_drift: How unsure that is. No number of checks removes this doubt.
         intercept_drift: The same for the classes' shares.
     """
 
-    belief: Belief
+    prior: Prior
     slope_gain: float
     slope_drift: float
     intercept_drift: float
 
 
-DOUBTED = View(Belief(1, 0.4, 0.6), 0.2, 0.25, 0.2)
+DOUBTED = Hypothesis(Prior(1, 0.4, 0.6), 0.2, 0.25, 0.2)
 """The confidence may be anything from worthless to twice too timid, and the class shares far off."""
-TRUSTED = View(Belief(1, 0.15, 0.25), 0.05, 0.12, 0.1)
+TRUSTED = Hypothesis(Prior(1, 0.15, 0.25), 0.05, 0.12, 0.1)
 """It was fitted to the leave-one-out scores of all the labels, and is about right."""
 TRUST = 0.75
 """The chance of that for a calibrated model, before the checks have their say."""
@@ -93,59 +92,6 @@ def is_informative(found: Mapping[str, Any]) -> bool:
     return bool(found) and ("unfound" in found) == ("recall" in found)
 
 
-def in_words(figures: Mapping[str, Any]) -> str:
-    """Say what a round's figures tell of the posts that have no label. Only the intervals are given."""
-    words = _about_the_pool(figures)
-    return f"{_about_recent(figures['recent'])} {words}" if figures.get("estimate") and "recent" in figures else words
-
-
-def _about_recent(figures: Mapping[str, Any]) -> str:
-    found, checks = figures["estimate"], figures["checks"]
-    words = f"No estimate for the recent posts yet: it needs {MIN_CHECKS} random checks of them, and has {checks}."
-    if found:
-        words = f"Of {figures['unlabelled']:,} recent posts with no label, {_shown(found, 'accuracy', '.0%')} are "
-        words += "sorted correctly"
-        if "recall" in found:
-            words += f", and {_shown(found, 'recall', '.0%')} of their misinformation is flagged"
-        words += f" ({checks} random checks, {LEVEL:.0%} intervals)."
-    if left_out := figures["left_out"]:
-        words += f" No estimate covers the newest {left_out:,}, which need labels first."
-    return f"{words} In the whole pool:"
-
-
-def _shown(found: Mapping[str, list[float]], name: str, form: str) -> str:
-    return " to ".join(format(value, form) for value in found[name][1:])
-
-
-def _about_the_pool(figures: Mapping[str, Any]) -> str:
-    checks, found = figures.get("checks", 0), figures.get("estimate")
-    if found is not None and "unlabelled" not in figures:
-        return (
-            "No estimate: the last round's is from an earlier version, and could mislead. More labels give a new one."
-        )
-    if figures.get("unlabelled") == 0:
-        return "Every post has a label, so there is nothing to estimate."
-    if figures.get("from_source"):
-        return "These scores are unchecked: they come from the source, until two classes have a label here."
-    if not found:
-        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
-    shown = partial(_shown, found)
-    if not is_informative(found):
-        return (
-            f"Too little is known to say how much misinformation the model misses: fewer than {MIN_FOUND} of the "
-            f"{checks} random checks were misinformation. With {LEVEL:.0%} intervals, {shown('unfound', ',.0f')} "
-            f"unlabelled posts may be misinformation, and {shown('accuracy', '.0%')} are sorted correctly. "
-            "Go on while asking or searching still turns it up."
-        )
-    words = f"From {checks} random checks, with {LEVEL:.0%} intervals: "
-    words += f"{shown('accuracy', '.0%')} of the unlabelled posts are sorted correctly."
-    if "recall" in found:
-        words += (
-            f" {shown('unfound', ',.0f')} of them are misinformation, of which {shown('recall', '.0%')} is flagged."
-        )
-    return words
-
-
 def _interval(draws: np.ndarray) -> list[float]:
     return np.quantile(draws, [0.5, (1 - LEVEL) / 2, (1 + LEVEL) / 2]).tolist()
 
@@ -158,15 +104,15 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
 def _recalibrations(group: Audited, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, given the checks."""
     logits, labels = torch.from_numpy(_logits(group.checked)), torch.from_numpy(group.labels).long()
-    views = [(TRUSTED, TRUST), (DOUBTED, 1 - TRUST)] if group.is_calibrated else [(DOUBTED, 1)]
-    fits = [fit_logits(logits, labels, view.belief) for view, _ in views]
-    odds = special.softmax([np.log(prior) + fit.evidence for (_, prior), fit in zip(views, fits, strict=True)])
+    hypotheses = {TRUSTED: TRUST, DOUBTED: 1 - TRUST} if group.is_calibrated else {DOUBTED: 1}
+    fits = [fit_logits(logits, labels, own.prior) for own in hypotheses]
+    odds = special.softmax(np.log(list(hypotheses.values())) + [fit.evidence for fit in fits])
     slopes, intercepts = [], []
-    for (view, _), fit, count in zip(views, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
+    for own, fit, count in zip(hypotheses, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
         noise = random.standard_normal((len(fit.values), int(count)))
         draws = fit.values.numpy() + linalg.solve_triangular(linalg.cholesky(fit.precision.numpy()), noise).T
-        slopes.append(draws[:, 0] * random.lognormal(view.slope_gain, view.slope_drift, len(draws)))
-        intercepts.append(random.normal(draws[:, 1:], view.intercept_drift))
+        slopes.append(draws[:, 0] * random.lognormal(own.slope_gain, own.slope_drift, len(draws)))
+        intercepts.append(random.normal(draws[:, 1:], own.intercept_drift))
     return np.concatenate(slopes), np.concatenate(intercepts)
 
 
@@ -180,12 +126,16 @@ def _outcomes(group: Audited, positive: int | None) -> np.ndarray:
     edges = np.linspace(0, len(order), runs + 1).round().astype(int)
     sample, sizes = order[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
     logits, predicted = _logits(group.probabilities[sample]), group.predicted[sample]
-    is_flagged, counts = predicted == positive, np.zeros((3, DRAWS))
-    for draw in range(DRAWS):
-        chances = special.softmax(slopes[draw] * logits + intercepts[draw], axis=1)
-        of_right = chances[np.arange(runs), predicted]
-        right = random.binomial(sizes, of_right)
-        of_missed = 0 if positive is None else chances[:, positive] / (1 - of_right).clip(1e-12)
-        missed = random.binomial(sizes - right, np.clip(of_missed * ~is_flagged, 0, 1))
-        counts[:, draw] = right.sum(), (flagged := right[is_flagged].sum()) + missed.sum(), flagged
-    return counts
+    is_flagged, counts = predicted == positive, []
+    by_class = np.ascontiguousarray(logits.T)[:, None]  # NumPy is slow to sum along a short last axis
+    for draws in np.array_split(np.arange(DRAWS), DRAWS // DRAWS_AT_ONCE):
+        chances = special.softmax(slopes[draws, None] * by_class + intercepts[draws].T[..., None], axis=0)
+        of_right = chances[predicted, :, np.arange(runs)].T
+        of_positive = 0 if positive is None else chances[positive] * ~is_flagged
+        for right_rates, missed_rates in zip(
+            of_right, (of_positive / (1 - of_right).clip(1e-12)).clip(0, 1), strict=True
+        ):
+            right = random.binomial(sizes, right_rates)
+            missed = random.binomial(sizes - right, missed_rates)
+            counts.append((right.sum(), (flagged := right @ is_flagged) + missed.sum(), flagged))
+    return np.array(counts).T

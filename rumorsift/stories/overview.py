@@ -4,11 +4,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift.learner.estimates import in_words
 from rumorsift.learner.own_posts import pool_posts
+from rumorsift.learner.sentences import in_words
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.summary import as_title, described_rows, period_of, summarise
+from rumorsift.stories.sentences import as_title
+from rumorsift.stories.summary import described_rows, period_of, summarise
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "guess", "chance"]
 STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising"]
@@ -40,9 +41,8 @@ class Stories:
         self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
         self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ in texts.index}
         self.disputes, self.notes = len(ledger.disputes()), ledger.post_notes()
-        last = ledger.last_round() or {}
-        self.estimate = in_words(last) if last.get("positive") == task.positive else ""
-        self.unlearnt = ledger.entries() - ledger.fitted[0] if ledger.fitted else 0
+        self.estimate = in_words(last) if (last := ledger.current_round()) else ""
+        self.unlearnt = ledger.unlearnt()
         self.is_benchmark = bool(ledger.is_benchmark)
 
     @property

@@ -1,21 +1,18 @@
 """What each story comes to. Every count includes a post's copies."""
 
-import textwrap
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from datamodules.links import LINK
 from datamodules.storage import replacing
-from rumorsift.store.details import shown_time
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
 
 SAVED = ".stories.parquet"
-BINS, NAMED_AUTHORS, TITLE = 24, 3, 240
+BINS, NAMED_AUTHORS = 24, 3
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
 WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
@@ -23,7 +20,7 @@ WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
 MIN_RISING = 5
 CLAIM_SHARE = 1 / 3
 """A story repeats a known claim if this share of its copies does, or its typical post."""
-DOUBT = 3
+PRIOR_POSTS = 3
 """Stories are ranked as if each had this many more posts that are no misinformation, so that one post is no lead."""
 ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], "growth": ["growth", "recent", "size"]}
 
@@ -82,9 +79,9 @@ def summarise(
     table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
     judged = table["labelled"] + table["scored"] if positive else 0
     table["share"] = (table["found"] + table["flagged"]) / pd.Series(judged, table.index).replace(0, np.nan)
-    table["likelihood"] /= table["size"] + DOUBT
+    table["likelihood"] /= table["size"] + PRIOR_POSTS
     table["typical"] = table.index.map(typical).astype("str")
-    table = table.join([_authors(rows, table.index), _course(rows, table.index, period), _claims(rows, table)])
+    table = table.join([_authors(rows, table.index), _growth(rows, table.index, period), _claims(rows, table)])
     return in_order(table, "size")
 
 
@@ -115,44 +112,6 @@ def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     return table.iloc[np.lexsort([table.index, *(-table[name].to_numpy() for name in reversed(ORDERS[order]))])]
 
 
-def as_title(text: str) -> str:
-    """Return a story's typical post as its title: short, and without the links unless it has nothing else."""
-    return textwrap.shorten(LINK.sub("", text[: 4 * TITLE]), TITLE, placeholder="…").lstrip("…") or text[:TITLE]
-
-
-def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
-    """Say a story's ``spread``, ``start``, ``growth``, ``likelihood`` and, in short, its ``share``.
-
-    What is not known is an empty string.
-    """
-    words = dict.fromkeys(("spread", "start", "growth", "likelihood", "share"), "")
-    by = f" by {counted(story['authors'], 'author')}" if story["authors"] else ""
-    words["spread"] = f"{counted(story['size'], 'post')}{by}."
-    if not pd.isna(story["began"]):
-        words["start"] = f"Began {shown_time(story['began'])}."
-        if window := period and period.window:
-            words["growth"] = (
-                f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
-            )
-    return words if pd.isna(story["share"]) else words | _share_in_words(story, str(positive))
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    """Return a count with its noun."""
-    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
-
-
-def _share_in_words(story: Mapping[str, Any], positive: str) -> dict[str, str]:
-    labelled, scored, share = story["labelled"], story["scored"], story["share"]
-    parts = [f"{story['found']:,} of {counted(labelled, 'labelled post')}"] * bool(labelled)
-    parts += [f"{story['flagged']:,} of {scored:,} by the model's guess"] * bool(scored)
-    counts, others = ", and ".join(parts), story["size"] - labelled - scored
-    if others > labelled + scored:  # a percentage would seem to be the whole story's
-        return {"likelihood": f"Called {positive}: {counts}. The other {others:,} have no label or guess."}
-    short = f"{share if share in (0, 1) else np.clip(share, 0.01, 0.99):.0%} {positive}"
-    return {"likelihood": f"{short}: {counts}.", "share": f"Guess: {short}" if scored else short}
-
-
 def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
     pairs = rows[rows["author"].ne("")].value_counts(["story", "author"]).reset_index()
     counts = pairs["story"].value_counts().reindex(stories, fill_value=0)
@@ -164,19 +123,19 @@ def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
     return pd.DataFrame({"authors": counts, "main_authors": list(names.values())}, stories)
 
 
-def _course(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
+def _growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
     seconds, story = rows["seconds"], rows["story"]
     start, end, name = period or (np.nan, np.nan, None)
     window, is_within = WINDOWS[name] if name else np.nan, seconds.between(start, end)
     age = ((end - seconds) // window).where(is_within)
-    course = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
-    course = course.assign(growth=course["recent"] - course["before"], began=seconds.groupby(story).min())
-    is_new = (course["began"] > end - 2 * window) & (start < end - 2 * window)
-    course["rising"] = is_new & (course["recent"] >= np.maximum(MIN_RISING, 2 * course["before"]))
+    table = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
+    table = table.assign(growth=table["recent"] - table["before"], began=seconds.groupby(story).min())
+    is_new = (table["began"] > end - 2 * window) & (start < end - 2 * window)
+    table["rising"] = is_new & (table["recent"] >= np.maximum(MIN_RISING, 2 * table["before"]))
     bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[is_within].astype(int)
     timelines = np.zeros((len(stories), BINS if period else 0), int)
     np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
-    return course.assign(timeline=timelines.tolist())
+    return table.assign(timeline=timelines.tolist())
 
 
 def _claims(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
