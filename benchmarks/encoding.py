@@ -1,69 +1,84 @@
-"""Time the feature cache beside sentence-transformers on PHEME, with the same model, and print a Markdown table.
+"""Time the encoder on PHEME beside an earlier release's and sentence-transformers, and print a Markdown table.
 
-Every time includes loading the model; ours also includes writing the cache, which starts empty.
+Each has a process of its own and the same texts, in which every link is one word. Its time includes loading the model
+but not the imports. Ours also includes writing the cache, which starts empty.
 """
 
 import argparse
-import os
+import json
+import sys
 import tempfile
 import time
-from collections.abc import Callable
 from importlib.metadata import version
+from pathlib import Path
 
 import torch
-from sentence_transformers import SentenceTransformer
+from releases import HERE, add_earlier, seconds_to_run
+from safetensors.torch import load_file, save_file
 
-from datamodules.corpora import PHEME
-from datamodules.features.encoder import FrozenEncoder, Precision, best_precision
-from datamodules.features.pretrained import describe
-from datamodules.links import without_links
-from datamodules.splits import shuffled
+CPU = torch.device("cpu")
 
 
-def timed(encode: Callable[[], torch.Tensor]) -> tuple[float, torch.Tensor]:
-    """Return the seconds that encoding took, and its ``[N, D]`` vectors."""
-    start = time.perf_counter()
-    vectors = encode()
-    return time.perf_counter() - start, vectors.float().cpu()
+def encode(name: str, precision: str) -> None:
+    """Encode the working folder's texts as the kernel detector does, or as the peer does, and save the result."""
+    if precision == "peer":
+        from sentence_transformers import SentenceTransformer
+
+        def vectors(texts: list[str]) -> torch.Tensor:
+            return SentenceTransformer(name, device="cpu").encode(texts, convert_to_tensor=True)
+    else:
+        from rumorsift import KernelDetector
+
+        frozen = KernelDetector(name, encoder_precision=precision).featurizers[-1]
+
+        def vectors(texts: list[str]) -> torch.Tensor:
+            return frozen(texts, CPU).columns["pooled"][torch.arange(len(texts))][:, -1]
+
+    vectors(["This pays for the imports."])
+    started, result = time.perf_counter(), vectors(json.loads(Path("../texts.json").read_bytes()))
+    save_file({"seconds": torch.tensor(time.perf_counter() - started), "vectors": result.float()}, "result")
 
 
 def main() -> None:
     """Print the table."""
+    from datamodules.corpora import PHEME
+    from datamodules.language import ENGLISH_ENCODER
+    from datamodules.links import without_links
+    from datamodules.splits import shuffled
+
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--encoder", default="sentence-transformers/all-mpnet-base-v2")
+    add_earlier(parser)
+    parser.add_argument("--encoder", default=ENGLISH_ENCODER)
     parser.add_argument("--posts", type=int, help="a random sample of this many (default: all)")
     options = parser.parse_args()
     posts = PHEME().read(True).posts
-    texts = posts.loc[shuffled(posts.index, 0)[: options.posts], "text"].tolist()
-    commit, depth, _ = describe(options.encoder, None)
-    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-    def theirs(texts: list[str]) -> torch.Tensor:
-        return SentenceTransformer(options.encoder, device=str(device)).encode(texts, convert_to_tensor=True)
-
-    def ours(texts: list[str], precision: Precision) -> torch.Tensor:
-        with tempfile.TemporaryDirectory() as os.environ["RUMORSIFT_CACHE"]:
-            frozen = FrozenEncoder(options.encoder, commit, depth, (depth,), precision=precision)
-            return frozen(texts, device).columns["pooled"][torch.arange(len(texts))][:, 0]
-
-    theirs(texts[:8]), ours(texts[:8], "float32")  # so that neither pays for downloads and imports
-    best = best_precision(device)
-    peer_seconds, reference = timed(lambda: theirs(texts))
-    rows = {
-        f"sentence-transformers {version('sentence-transformers')}, its defaults (float32)": (peer_seconds, reference)
+    texts = [without_links(text) for text in posts.loc[shuffled(posts.index, 0)[: options.posts], "text"]]
+    ways = {
+        f"sentence-transformers {version('sentence-transformers')}": (HERE, "peer"),
+        "The earlier release": (options.earlier, "auto"),
+        "The default": (HERE, "auto"),
     }
-    for precision in dict.fromkeys(("float32", best)):
-        rows[f"rumorsift, {precision}, the same texts"] = timed(lambda: ours(texts, precision))  # noqa: B023
-    rows[f"rumorsift, its defaults ({best}, each link as one word)"] = timed(
-        lambda: ours([without_links(text) for text in texts], best)
-    )
+    results = {}
+    with tempfile.TemporaryDirectory() as root:
+        Path(root, "texts.json").write_text(json.dumps(texts))
+        for name, (checkout, precision) in ways.items():
+            folder = Path(tempfile.mkdtemp(dir=root))
+            seconds_to_run(checkout, folder, __file__, "--encode", options.encoder, precision)
+            results[name] = load_file(folder / "result")
 
-    print(f"{len(texts):,} posts, {options.encoder}, {device}.\n")
-    print("| Encoding | Seconds | Posts a second | Times as fast | Mean cosine to theirs |\n| --- |" + " ---: |" * 4)
-    for name, (seconds, vectors) in rows.items():
-        cosine = torch.cosine_similarity(vectors, reference).mean()
-        print(f"| {name} | {seconds:.1f} | {len(texts) / seconds:.1f} | {peer_seconds / seconds:.2f} | {cosine:.4f} |")
+    peer, earlier, _ = results.values()
+    centre = peer["vectors"].mean(dim=0)
+    print(f"{len(texts):,} posts, {options.encoder}.\n")
+    print("| Encoding | Posts a second | Times the earlier release's | Centred cosine: mean | Least |")
+    print("| --- |" + " ---: |" * 4)
+    for name, own in results.items():
+        # The peer's vectors have length 1. Without their centre, any two posts of an event would look alike.
+        cosines = torch.cosine_similarity(
+            torch.nn.functional.normalize(own["vectors"]) - centre, peer["vectors"] - centre
+        )
+        speed = f"{len(texts) / own['seconds']:.1f} | {earlier['seconds'] / own['seconds']:.2f}"
+        print(f"| {name} | {speed} | {cosines.mean():.4f} | {cosines.min():.4f} |")
 
 
 if __name__ == "__main__":
-    main()
+    encode(*sys.argv[2:]) if sys.argv[1:2] == ["--encode"] else main()

@@ -1,20 +1,21 @@
 """Take Germanwings to 20% labelled with small-text and with the kernel detector, and print a Markdown table.
 
-Both get the same split, first labels, schedule and query rule, and neither uses source events or neighbours. Each is
-timed as a process of its own, imports included, with its model already downloaded and nothing else cached.
+Both get the same schedule of labels, and neither uses source events. small-text has one seed, whose split is that of
+the first of our three. Each run is timed as a process of its own, imports included, with its model already downloaded
+and nothing else cached. Ours also write their reports.
 """
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from importlib.metadata import version
 from pathlib import Path
+from statistics import fmean
+
+from releases import HERE, seconds_to_run
 
 BERT = "google-bert/bert-base-uncased"
+SEEDS = 3
 
 
 def small_text(task: Path) -> None:
@@ -40,11 +41,15 @@ def small_text(task: Path) -> None:
     task.with_suffix(".out").write_text(str((learner.classifier.predict(test) == test.y).mean()))
 
 
-def seconds_to_run(*arguments: object, **environment: str) -> float:
-    """Run Python with these arguments, and return how long it took."""
-    start = time.perf_counter()
-    subprocess.run([sys.executable, *map(str, arguments)], check=True, env=os.environ | environment, stdout=sys.stderr)
-    return time.perf_counter() - start
+def ours(settings: list[str], seed: int) -> tuple[float, float, list[int]]:
+    """Return a run's last accuracy, its seconds, and the labels of each of its rounds."""
+    import pandas as pd
+
+    with tempfile.TemporaryDirectory() as name:
+        settings = [*settings, "--model.use_source=false", "--active.budget=0.2", f"--seed_everything={seed}"]
+        command = ["-m", "rumorsift", "fit", "--config", HERE / "configs/kernel.yaml", "--run_dir=run", *settings]
+        seconds, rounds = seconds_to_run(HERE, Path(name), *command), pd.read_csv(Path(name, "run/rounds.csv"))
+    return rounds["accuracy"].iloc[-1], seconds, rounds["labels"].tolist()
 
 
 def main() -> None:
@@ -56,12 +61,12 @@ def main() -> None:
     if options.peer:
         return small_text(options.peer)
 
-    import pandas as pd
     from transformers import AutoModel, AutoTokenizer
 
-    from rumorsift import PHEME, KernelDetector
+    from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
+    from rumorsift import PHEME
 
-    for name in (BERT, KernelDetector().encoder.frozen.name):
+    for name in (BERT, ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):
         AutoModel.from_pretrained(name), AutoTokenizer.from_pretrained(name)
     data = PHEME()
     data.seed = options.seed
@@ -73,26 +78,26 @@ def main() -> None:
     # small-text pads every text to this length, so it gets the least that cuts none.
     tokens = max(map(len, AutoTokenizer.from_pretrained(BERT)(data.posts["text"].tolist())["input_ids"]))
 
+    ways = {
+        "`kernel.yaml`": [],
+        "with all-MiniLM-L6-v2": [f"--model.encoder={SMALL_ENGLISH_ENCODER}"],
+        "with the wording alone": ["--model.encoder=null"],
+    }
+    runs = {name: [ours(own, options.seed + n) for n in range(SEEDS)] for name, own in ways.items()}
+    counts = runs["`kernel.yaml`"][0][2]
     with tempfile.TemporaryDirectory() as name:
-        folder, config = Path(name), Path(__file__).parents[1] / "configs/kernel.yaml"
-        settings = ["--model.use_source=false", "--active.budget=0.2", f"--seed_everything={options.seed}"]
-        settings += ["--active.strategy=Entropy", "--model.neighbours=0", "--model.ridge=null"]
-        settings += ["--model.adapt_to_rarity=false"]
-        ours = seconds_to_run(
-            "-m", "rumorsift", "fit", "-c", config, "--run_dir", folder / "run", *settings, RUMORSIFT_CACHE=name
-        )
-        rounds = pd.read_csv(folder / "run/rounds.csv")
-        task_file = folder / "task.json"
-        task_file.write_text(
-            json.dumps(task | {"counts": rounds["labels"].tolist(), "seed": options.seed, "tokens": tokens})
-        )
-        theirs = seconds_to_run(__file__, "--peer", task_file)
+        task_file = Path(name, "task.json")
+        task_file.write_text(json.dumps(task | {"counts": counts, "seed": options.seed, "tokens": tokens}))
+        theirs = seconds_to_run(HERE, Path(name), __file__, "--peer", task_file)
         accuracy = float(task_file.with_suffix(".out").read_text())
 
-    print(f"Germanwings, seed {options.seed}, {rounds['labels'].iloc[-1]} labels, {len(data.split.test)} test posts.\n")
-    print("| Library | Accuracy | Seconds | Times as fast |\n| --- | ---: | ---: | ---: |")
-    print(f"| small-text {version('small-text')}, bert-base | {accuracy:.3f} | {theirs:.0f} | |")
-    print(f"| rumorsift, `kernel.yaml` | {rounds['accuracy'].iloc[-1]:.3f} | {ours:.0f} | {theirs / ours:.1f} |")
+    print(f"Germanwings, from seed {options.seed}, {counts[-1]} labels, {len(data.split.test)} test posts.\n")
+    print("| Library | Accuracy for each seed | Mean | Seconds | Times as fast |\n| --- |" + " ---: |" * 4)
+    print(f"| small-text {version('small-text')}, bert-base | {accuracy:.3f} | | {theirs:.0f} | |")
+    for name, own in runs.items():
+        accuracies, seconds = [run[0] for run in own], fmean(run[1] for run in own)
+        each = ", ".join(f"{value:.3f}" for value in accuracies)
+        print(f"| {name} | {each} | {fmean(accuracies):.3f} | {seconds:.1f} | {theirs / seconds:.0f} |")
 
 
 if __name__ == "__main__":

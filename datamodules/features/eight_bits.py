@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.language import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER
+from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
 
-ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, MULTILINGUAL_ENCODER)
-"""The encoders whose pooled vectors benchmarks/encoding.py has shown to survive."""
+ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER)
+"""The encoders with which benchmarks/eight_bits.py has shown the kernel detector to be as accurate."""
 MAX_WEIGHT = 63
 """A processor without VNNI adds two products in 16 bits, so 2 * 255 * 63 is the most that cannot overflow."""
 
