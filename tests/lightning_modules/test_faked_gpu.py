@@ -7,15 +7,64 @@ from pathlib import Path
 import kernels
 import pytest
 import torch
+import yaml
 from pytorch_lightning.plugins import MixedPrecision
 from pytorch_lightning.trainer.connectors.accelerator_connector import _AcceleratorConnector
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers import MraConfig
 from transformers.integrations import hub_kernels
 
-from rumorsift import BertBaseline, InputError, TextEncoder
-from tests.support import table
+import lightning_modules
+import strategies
+from rumorsift import BertBaseline, Detector, InputError, Pool, PostClassifier, Strategy, TextEncoder, api
+from tests.support import CONFIGS, asked, table
 
 ONE_ROUND = ["--active.budget", 12, "--trainer.max_epochs", 1]
+OPTIONS = {
+    "kernel": ["--model.use_time", "true", "--active.strategy", "BALD", "--active.budget", 18],
+    "table": ["--active.budget", 18],
+    "ensemble": [],
+    "ddt": ["--model.trainable_layers", 1, "--active.budget", 18],
+    "bert": ["--model.trainable_layers", "all", "--trainer.gradient_clip_val", 1],
+    **{f"paper/{name}": [] for name in ("eann", "eddfn", "mdfend", "findcl")},
+}
+PUBLIC = {name: getattr(own, name) for own in (api, lightning_modules, strategies) for name in own.__all__}
+MODELS, STRATEGIES = (
+    [name for name, kind in PUBLIC.items() if base in getattr(kind, "__mro__", ())[1:]]
+    for base in (PostClassifier, Strategy)
+)
+GPU = torch.device("meta")
+
+
+class OnGpu(torch.Tensor):
+    """A tensor that ``FakedGpu`` takes to be on its device."""
+
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+
+class FakedGpu(TorchFunctionMode):
+    """Computes on the CPU, but keeps track of where each tensor would be, and refuses to mix them as CUDA does."""
+
+    def __torch_function__(self, function, types, arguments=(), options=None):
+        options, name, first = dict(options or {}), function.__name__, arguments[0] if arguments else None
+        given = tree_leaves([arguments, options])
+        tensors = [own for own in given if isinstance(own, torch.Tensor)]
+        if function == torch.Tensor.device.__get__ and isinstance(first, OnGpu):
+            return GPU
+        is_there = any(isinstance(own, OnGpu) for own in tensors)
+        if "device" in options:
+            is_there, options["device"] = options["device"] == GPU, "cpu"
+        elif name in ("cpu", "to"):
+            is_there = name == "to" and isinstance(tensors[-1], OnGpu)
+        elif is_there:
+            if name in ("__getitem__", "__setitem__") and isinstance(first, OnGpu):  # an index may be on the CPU
+                tensors = [own for own in arguments[2:] if isinstance(own, torch.Tensor)]
+            assert all(isinstance(own, OnGpu) or not own.dim() for own in tensors), f"{name} mixes devices"
+            assert name not in ("numpy", "__array__"), "NumPy cannot read a GPU"
+        assert not (is_there and any(isinstance(own, torch.Generator) for own in given)), "a generator is on the CPU"
+        result, kind = function(*arguments, **options), OnGpu if is_there else torch.Tensor
+        return tree_map_only(torch.Tensor, lambda own: own.as_subclass(kind), result)
 
 
 @pytest.fixture
@@ -30,24 +79,70 @@ def mixed(monkeypatch):
 
 @pytest.mark.usefixtures("mixed", "no_run_reports")
 @pytest.mark.parametrize("precision", ["16-mixed", "bf16-mixed"])
-@pytest.mark.parametrize(
-    ("config", "options"),
-    [
-        ("kernel", ["--model.use_time", "true", "--active.strategy", "BALD", "--active.budget", 18]),
-        ("table", ["--active.budget", 18]),
-        ("ensemble", []),
-        ("ddt", ["--model.trainable_layers", 1, "--active.budget", 18]),
-        ("bert", ["--model.trainable_layers", "all", "--trainer.gradient_clip_val", 1]),
-        *((f"paper/{name}", []) for name in ("eann", "eddfn", "mdfend", "findcl")),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_every_model_fits_and_scores_in_mixed_precision(lightning, quick, config, options, precision):
+@pytest.mark.parametrize("config", OPTIONS)
+def test_every_model_fits_and_scores_in_mixed_precision(lightning, quick, config, precision):
     data = ["--data", "Demo", "--trainer.limit_train_batches", 2]
-    lightning("fit", *quick(config, *ONE_ROUND, *data, *options, "--trainer.precision", precision))
+    lightning("fit", *quick(config, *ONE_ROUND, *data, *OPTIONS[config], "--trainer.precision", precision))
     probabilities = table("run", "predictions").filter(like="p_")
     assert probabilities.sum(axis=1).tolist() == pytest.approx([1] * len(probabilities), abs=1e-4)
     assert probabilities.iloc[:, 0].nunique() > 1
+
+
+def test_no_model_is_left_out():
+    fitted = {yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())["model"]["class_path"] for name in OPTIONS}
+    assert fitted | {"StreamDetector"} == set(MODELS)
+
+
+@pytest.mark.usefixtures("no_charts")
+def test_a_stream_which_has_no_trainer_scores_alike_with_a_gpus_encoder(lightning, encoder):
+    small = ["--config", CONFIGS / "stream.yaml", "--data", "Demo", "--model.encoder", encoder]
+    small += ["--stream.first", 30, "--stream.stop_after", 50, "--stream.block", 10]
+    scores = []
+    for precision in ("float32", "bfloat16"):
+        lightning("stream", *small, "--model.encoder_precision", precision, "--run_dir", precision)
+        scores.append(Detector.load(precision).predict(["The dam has burst", "Police closed the harbour"])["p_rumour"])
+    assert 0 < (scores[0] - scores[1]).abs().max() < 0.05
+
+
+@pytest.mark.usefixtures("mixed", "no_run_reports")
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_every_strategy_picks_in_mixed_precision(lightning, quick, name):
+    config = "demo" if "sampler_scores" in PUBLIC[name].needs else "kernel"
+    options = ["--data", "Demo", "--model.use_source", "false", "--active.strategy", name, "--active.budget", 18]
+    lightning("fit", *quick(config, *ONE_ROUND, *options, "--trainer.precision", "16-mixed"))
+    assert asked("run")["strategy"].tolist()[12:] == [name] * 6
+
+
+@pytest.mark.parametrize("labelled", [0, 12])
+@pytest.mark.parametrize("name", STRATEGIES)
+def test_every_strategy_keeps_its_tensors_on_one_device(name, labelled):
+    torch.manual_seed(0)
+    vectors, likeness = torch.randn(80, 8), torch.rand(60, 60 + labelled)
+    tensors = {
+        "probabilities": torch.randn(60, 2).softmax(dim=1),
+        "samples": torch.randn(60, 4, 2).softmax(dim=2),
+        "sampler_scores": torch.rand(60),
+        "embeddings": vectors[:60],
+        **dict.fromkeys(("labelled_embeddings", "source_embeddings"), vectors[60 : 60 + labelled]),
+        **dict.fromkeys(("labels", "source_labels"), torch.arange(labelled) % 2),
+    }
+
+    def picks(kind):
+        given = {name: own.as_subclass(kind) for name, own in tensors.items()}
+        given["covariance"] = lambda rows: given["embeddings"][rows] @ given["embeddings"][rows].T
+        pool = Pool(60, **given, positive=1, likeness=lambda rows: likeness[rows.tolist()])
+        return PUBLIC[name]().query(pool, 10, torch.Generator().manual_seed(0)).tolist()
+
+    with FakedGpu():
+        on_gpu = picks(OnGpu)
+    assert on_gpu == picks(torch.Tensor)
+
+
+def test_the_faked_gpu_refuses_what_a_real_one_does():
+    here, there = torch.arange(3), torch.arange(3).as_subclass(OnGpu)
+    for mistake in (lambda: here + there[here], lambda: here[there], lambda: (2 * there).numpy()):
+        with FakedGpu(), pytest.raises(AssertionError):
+            mistake()
 
 
 @pytest.mark.usefixtures("mixed")
