@@ -21,6 +21,7 @@ from torch.utils.data import DataLoader
 
 from datamodules.batches import UNLABELLED, Batches, Column, Features, Share, time_column
 from datamodules.columns import Lot, joined, with_lot
+from datamodules.day_order import DayOrder
 from datamodules.errors import require
 from datamodules.features.extraction import Extractor
 from datamodules.features.reader import Reader
@@ -28,7 +29,8 @@ from datamodules.language import ENGLISH
 from datamodules.posts import Corpus, digest, find_event
 from datamodules.randomness import derive_seed, global_seed
 from datamodules.ranks import Ranks
-from datamodules.splits import TEST, VALIDATION, Split, SplitName, place_in_order, split_posts
+from datamodules.rows_by_id import RowsById
+from datamodules.splits import TEST, VALIDATION, Split, SplitName, place_in_order, random_order, split_posts
 from datamodules.storage import absolute
 from datamodules.tables.times import parse_times, read_times
 
@@ -177,11 +179,17 @@ class PostsDataModule(LightningDataModule, ABC):
         posts = posts if "split" in posts else posts.assign(split="")
         target = posts[posts["domain"].eq(self.target)]
         posts, self.domains = (posts, events) if with_source else (target, [self.target])
-        source = posts.index.difference(target.index).tolist()
+        is_source = posts["domain"].ne(self.target).to_numpy()
+        source = sorted(posts.index[is_source].tolist())
         self.is_labelled = draw and len(target) > 0 and bool(target["label"].ne("").all())
         """Whether every post has its label, so that a simulation can answer."""
         shares = (self.test_share, self.validation_share) if self.is_labelled else (0, 0)
-        self.split = split_posts(target, source, self.seed, self.split_name, *shares)
+        order = random_order(ids := posts.index.tolist(), self.seed)
+        order = order[is_source[order].argsort(kind="stable")]
+        mixed = posts.filter(["label", "time", "split"]).iloc[order]
+        # Every round goes through the ids in this order. Made in it, they are read straight through memory.
+        mixed = mixed.set_axis(mixed.index.astype(object))
+        self.split = split_posts(mixed.iloc[: len(target)], source, self.split_name, *shares)
         self.has_fixed_test = bool(target["split"].eq(TEST).any())
 
         identifying = target[["text", "label"]]
@@ -194,21 +202,22 @@ class PostsDataModule(LightningDataModule, ABC):
             self.digests["source"] = digest(posts.loc[source, ["text", "label", "domain"]])
 
         self.posts = posts.reindex(columns=["text", "domain", "time"], fill_value="")
-        self._rows = {id_: row for row, id_ in enumerate(posts.index.tolist())}
+        self._rows = RowsById(mixed.index.tolist(), order)
         self._domain = torch.tensor(pd.Index(self.domains).get_indexer(posts["domain"]))
-        self.labels = {id_: label for id_, label in zip(self._rows, posts["label"].tolist(), strict=True) if label}
-        self._taught = [id_ for id_ in self.split.pool if id_ in self.labels]
+        labels = posts["label"].astype("category").tolist()  # one string for each class
+        self.labels = {id_: label for id_, label in zip(ids, labels, strict=True) if label}
+        self._taught = self.split.pool if self.is_labelled else [id_ for id_ in self.split.pool if id_ in self.labels]
         self._divided, self._is_own_split = (with_source, self.seed), draw
         self._name = repr(self.digests) if self.is_labelled else uuid.uuid4()
         self._prepared: tuple[object, list[Lot]] = (None, [])
-        self.is_live, self._times = False, time_column([])
+        self.is_live, self._times, self._day_order = False, time_column([]), DayOrder()
         self.columns: Mapping[str, Column] = {}
 
     def extend(self, posts: pd.DataFrame) -> None:
         """Add unlabelled posts to the pool. Only they will need features."""
         pool = self.split.pool.copy()
-        for id_ in posts.index.tolist():
-            self._rows[id_] = len(self._rows)
+        self._rows.extend(ids := posts.index.tolist())
+        for id_ in ids:
             bisect.insort(pool, id_, key=partial(place_in_order, self.seed))
         self.posts = pd.concat([self.posts, posts[["text", "time"]].assign(domain=self.target)])
         if len(self.posts) % REPACK_EVERY < len(posts):  # each addition leaves a chunk, and they slow every later one
@@ -233,7 +242,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def known_times(self, ids: Sequence[str]) -> Tensor:
         """Return these posts' ``[N]`` times in seconds, with ``NO_TIME`` for any that is missing or unclear."""
-        return self._all_times()[self._rows_of(ids)]
+        return self._all_times()[self._rows[ids]]
 
     def featurize(self, reader: Reader, device: torch.device) -> Features:
         """Give every post the features that the reader names, as its ``observe`` reads them."""
@@ -247,8 +256,10 @@ class PostsDataModule(LightningDataModule, ABC):
         if (done := sum(size for size, _ in parts)) < len(self.posts):
             size, columns = len(self.posts) - done, self._extract(reader, device, done).columns
             columns = {**columns, "label": torch.full((size,), UNLABELLED), "domain": self._domain[done:]}
-            source = self._rows_of(self.split.source) - done
-            posts = Batches(columns, torch.arange(size), reader.scoring_batch_size, source_rows=source)
+            source = self._rows[self.split.source] - done
+            posts = Batches(
+                columns, torch.arange(size), reader.scoring_batch_size, source_rows=source, ranks=self.ranks
+            )
             parts = with_lot(parts, (size, reader.columns_for(posts, device)))
             self.columns, self._prepared = joined(parts), (reader.version, parts)
 
@@ -259,7 +270,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def batches(self, ids: Sequence[str], size: int, labels: Mapping[str, str] | None = None) -> Batches:
         """Return batches of the posts ``ids``, in order, with their ``labels`` if those are given."""
-        rows, label = self._rows_of(ids), torch.full((len(self.posts),), UNLABELLED)
+        rows, label = self._rows[ids], torch.full((len(self.posts),), UNLABELLED)
         if labels is not None:
             label[rows] = self.class_indices([labels[id_] for id_ in ids])
         times = {"time": self._all_times()} if self.is_live else {}
@@ -267,7 +278,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def training_batches(self, reader: Reader, ids: Sequence[str], unlabelled: Sequence[str]) -> Batches:
         """Return this rank's part of shuffled batches of the posts ``ids``, topped up with ``unlabelled`` ones."""
-        extras = self._rows_of(unlabelled if reader.unlabelled_per_batch else ())
+        extras = self._rows[unlabelled if reader.unlabelled_per_batch else ()]
         batches = self.batches(ids, reader.batch_size, self.labels)
         batches = replace(batches, shuffle=True, extras=extras, extras_per_batch=reader.unlabelled_per_batch)
         if not reader.shares_training:
@@ -310,9 +321,7 @@ class PostsDataModule(LightningDataModule, ABC):
         if (done := len(self._times)) < len(self.posts):
             seconds, fault = read_times(self.posts["time"].iloc[done:])
             if fault and done:  # the earlier posts may show whether the day or the month comes first
-                seconds = read_times(self.posts["time"])[0].iloc[done:]
+                self._day_order.update(self.posts["time"])
+                seconds = read_times(self.posts["time"].iloc[done:], self._day_order.orders)[0]
             self._times = torch.cat([self._times, time_column(seconds.to_numpy())])
         return self._times
-
-    def _rows_of(self, ids: Sequence[str]) -> Tensor:
-        return torch.tensor([self._rows[id_] for id_ in ids], dtype=torch.long)

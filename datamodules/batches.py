@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
+from datamodules.ranks import Ranks
+
 UNLABELLED = -1
 NO_TIME = -(2**62)
 """In a column of times, a post that has none."""
@@ -60,7 +62,10 @@ class Features(NamedTuple):
 
 
 class Featurizer(Protocol):
-    """Turns texts into features. Equal featurizers give equal features, so runs can share their work."""
+    """Turns texts into features. Equal featurizers give equal features, so runs can share their work.
+
+    One that is slow can have the attribute ``is_divided`` set, and each rank then takes a part of the texts.
+    """
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features: ...
 
@@ -96,6 +101,8 @@ class Batches(Dataset):
     order: torch.Generator | None = None
     source_rows: Tensor = field(default_factory=lambda: torch.arange(0))
     """The posts of other events. They are embedded but never scored, so ``prepare`` may do less for them."""
+    ranks: Ranks = field(default_factory=Ranks)
+    """The processes that have these same posts to ``prepare``."""
 
     def target_and_source(self) -> tuple["Batches", "Batches"]:
         """Return the rows that are not ``source_rows``, and those that are, both in order."""

@@ -1,10 +1,12 @@
 """How a feature of many posts is held."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
 import torch
+from numpy.lib.stride_tricks import as_strided
 from torch import Tensor
 
 from datamodules.batches import Column, Ragged
@@ -39,13 +41,36 @@ class Sequences:
 
 
 class Pooled:
-    """Each post's pooled vector from several layers, ``[layers, D]``."""
+    """Each post's pooled vector from several layers, ``[layers, D]``.
+
+    A batch's vectors lie in hundreds of blocks, and a slice for each would take as long as to score them. So they are
+    copied in one step, by their distances in bytes from the block that is first in memory.
+    """
 
     def __init__(self, layers: Sequence[Sequences]) -> None:
         self.layers = layers
 
+    @cached_property
+    def _distances(self) -> tuple[np.ndarray, np.ndarray, int]:
+        """The vector that is first in memory, each one's distance from it, ``[N, layers]``, and the greatest."""
+        first = min((block[0] for layer in self.layers for block in layer.blocks), key=lambda own: own.ctypes.data)
+        distances = []
+        for layer in self.layers:
+            blocks, rows, _ = layer.places.T
+            # These checks keep every read inside a block.
+            assert all(own.flags.c_contiguous and own[0].nbytes == first.nbytes for own in layer.blocks)
+            assert ((rows >= 0) & (rows < np.take([len(own) for own in layer.blocks], blocks))).all()
+            starts = np.array([own.ctypes.data - first.ctypes.data for own in layer.blocks])
+            distances.append(starts[blocks] + rows.astype(np.int64) * first.nbytes)
+        return first, np.stack(distances, axis=1), int(np.max(distances))
+
     def __getitem__(self, rows: Tensor) -> Tensor:
-        return torch.stack([layer[rows].values for layer in self.layers], dim=1)
+        first, distances, greatest = self._distances
+        vectors = as_strided(first.view(f"V{first.nbytes}"), (greatest + 1,), (1,), writeable=False)
+        return torch.from_numpy(vectors[distances.take(rows.numpy(), 0)[..., None]].view(first.dtype))
+
+    def __reduce__(self) -> tuple[type, tuple[Sequence[Sequences]]]:
+        return Pooled, (self.layers,)  # a copy's blocks lie elsewhere
 
 
 class Strings:
@@ -91,31 +116,50 @@ class Joined:
         return _together(pieces)[back]
 
 
+class Stretch:
+    """A column's rows from ``start`` to ``stop``, counted from 0."""
+
+    def __init__(self, whole: Column, start: int, stop: int) -> None:
+        self.whole, self.start, self.stop = whole, start, stop
+
+    @property
+    def lengths(self) -> Tensor:
+        return cast(Sequences, self.whole).lengths[self.start : self.stop]
+
+    def __getitem__(self, rows: Tensor) -> Tensor | Ragged | np.ndarray:
+        return self.whole[rows + self.start]
+
+
 def with_lot(lots: Sequence[Lot], new: Lot) -> list[Lot]:
     """Add a lot, and merge the last ones while they are of like size, so that N posts are in at most log N lots."""
     lots = [*lots, new]
     while len(lots) > 1 and lots[-2][0] <= 2 * lots[-1][0]:
-        sizes, (first, second) = zip(*lots[-2:], strict=True)
-        lots[-2:] = [(sum(sizes), {name: _merged(first[name], second[name], sizes) for name in first})]
+        lots[-2:] = [merged(lots[-2:])]
     return lots
 
 
-def _merged(first: Any, second: Any, sizes: Sequence[int]) -> Any:
-    """Return two columns as one. Sequences stay where they lie, since they may be larger than memory."""
-    match first, second:
-        case Tensor(), Tensor():
-            return _together([first, second])
-        case Sequences(), Sequences():
-            blocks, places = [*first.blocks, *second.blocks], np.concatenate([first.places, second.places])
-            places[sizes[0] :, 0] += len(first.blocks)
-            return Sequences(blocks, places)
-        case Pooled(), Pooled():
-            return Pooled([_merged(*pair, sizes) for pair in zip(first.layers, second.layers, strict=True)])
-        case Packed(), Packed():
-            return Packed(Ragged(_together([first.values, second.values]), _together([first.lengths, second.lengths])))
-        case Strings(), Strings():
-            return Strings([*first.texts, *second.texts])
-    return Joined([first, second], sizes)
+def merged(lots: Sequence[Lot]) -> Lot:
+    """Return lots as one. Sequences stay where they lie, since they may be larger than memory."""
+    sizes, columns = zip(*lots, strict=True)
+    return sum(sizes), {name: _merged([own[name] for own in columns], sizes) for name in columns[0]}
+
+
+def _merged(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
+    match parts[0] if len({type(part) for part in parts}) == 1 else None:
+        case Tensor():
+            return _together(parts)
+        case Sequences():
+            places = np.concatenate([part.places for part in parts])
+            places[:, 0] += np.cumsum([0, *(len(part.blocks) for part in parts[:-1])]).repeat(sizes)
+            return Sequences([block for part in parts for block in part.blocks], places)
+        case Pooled():
+            return Pooled([_merged(own, sizes) for own in zip(*(part.layers for part in parts), strict=True)])
+        case Packed():
+            values, lengths = zip(*((part.values, part.lengths) for part in parts), strict=True)
+            return Packed(Ragged(_together(values), _together(lengths)))
+        case Strings():
+            return Strings([text for part in parts for text in part.texts])
+    return Joined(parts, sizes)
 
 
 def joined(lots: Sequence[Lot]) -> Mapping[str, Column]:

@@ -12,6 +12,7 @@ from datamodules.errors import InputError, require
 from datamodules.tables.sheet import column_key, in_words
 
 ROUNDED_ID = r"\d([.,]\d+)?[eE]\+\d+"
+CHUNK = 8192
 
 
 class Corpus(NamedTuple):
@@ -65,8 +66,10 @@ def letters(name: str) -> str:
 def digest(posts: pd.DataFrame) -> str:
     """Return a short checksum of a table's index and contents."""
     checksum = hashlib.sha256()
-    for row in posts.itertuples(name=None):
-        checksum.update("\x1f".join(map(str, row)).encode() + b"\x1e")
+    for start in range(0, len(posts), CHUNK):
+        some = posts.iloc[start : start + CHUNK]
+        columns = (map(str, column.tolist()) for column in (some.index, *(some[name] for name in some)))
+        checksum.update("\x1e".join(map("\x1f".join, zip(*columns, strict=True))).encode() + b"\x1e")
     return checksum.hexdigest()[:16]
 
 

@@ -1,12 +1,14 @@
 """The processes that share one job."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from pytorch_lightning import Trainer
 from torch import distributed
 
 from datamodules.errors import InputError, ReportedElsewhereError
+
+if TYPE_CHECKING:
+    from pytorch_lightning import Trainer
 
 T = TypeVar("T")
 
@@ -18,7 +20,7 @@ class Ranks(NamedTuple):
     size: int = 1
 
     @classmethod
-    def of(cls, trainer: Trainer) -> Self:
+    def of(cls, trainer: "Trainer") -> Self:
         """Return those of a Trainer whose processes have started."""
         return cls(trainer.global_rank, trainer.world_size)
 
@@ -41,6 +43,11 @@ class Ranks(NamedTuple):
         """Work on rank 0 alone, and give every rank the result."""
         results: list[Any] = self.on_each(lambda: None if self.rank else work())
         return results[0]
+
+    def on_parts(self, count: int, work: Callable[[range], T]) -> list[tuple[int, T]]:
+        """Give each rank a stretch of ``count`` items. Return each stretch's length and result, in order."""
+        own = range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
+        return [part for part in self.on_each(lambda: (len(own), work(own)) if own else None) if part]
 
     def together(self, work: Callable[[], T]) -> T:
         """Work on every rank as ``on_each`` does, but let each keep its own result."""

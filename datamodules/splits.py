@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
+from datamodules.bulk import sorted_order
 from datamodules.errors import require
 from datamodules.tables.times import parse_times
 
@@ -39,41 +40,48 @@ class Split:
 
 
 def place_in_order(seed: int, id_: str) -> bytes:
-    """Return what ``shuffled`` sorts by."""
+    """Return what ``random_order`` sorts by."""
     return hashlib.sha256(f"{seed}:{id_}".encode()).digest()
 
 
+def random_order(ids: Iterable[str], seed: int) -> np.ndarray:
+    """Return the ids' positions in an order that is the same on every machine and library version."""
+    return sorted_order(np.fromiter((place_in_order(seed, id_) for id_ in ids), "S32"))
+
+
 def shuffled(ids: Iterable[str], seed: int) -> list[str]:
-    """Return the ids in an order that is the same on every machine and library version."""
-    return sorted(ids, key=partial(place_in_order, seed))
+    """Return the ids in their ``random_order``."""
+    ids = list(ids)
+    return [ids[position] for position in random_order(ids, seed).tolist()]
 
 
 def split_posts(
-    target: pd.DataFrame, source: list[str], seed: int, kind: SplitName, test_share: float, validation_share: float
+    target: pd.DataFrame, source: list[str], kind: SplitName, test_share: float, validation_share: float
 ) -> Split:
-    """Hold out the target's posts that its ``split`` column names. For a part that it lacks, draw that share."""
-    order, parts = shuffled(target.index.tolist(), seed), target["split"]
-    test, validation = (set(parts.index[parts.eq(part)]) for part in (TEST, VALIDATION))
-    too_few = f"The target has {len(target)} posts, too few to split"
-    if test_share and not test:
+    """Hold out the posts that the ``split`` column names. For a part that it lacks, draw that share.
+
+    The target's posts come in their ``random_order``.
+    """
+    is_test, is_validation = (target["split"].eq(part).to_numpy(bool, copy=True) for part in (TEST, VALIDATION))
+    ids, too_few = target.index, f"The target has {len(target)} posts, too few to split"
+    if test_share and not is_test.any():
         require(count := round(test_share * len(target)), too_few)
-        test = _draw_test(target.loc[[id_ for id_ in order if id_ not in validation]], kind, count)
-    rest = [id_ for id_ in order if id_ not in test]
-    if validation_share and not validation:
+        is_test = ids.isin(_draw_test(target[~is_validation], kind, count))
+    if validation_share and not is_validation.any():
         require(count := round(validation_share * len(target)), too_few)
-        validation = set(rest[-count:])
-    pool = [id_ for id_ in rest if id_ not in validation]
+        is_validation[np.flatnonzero(~is_test)[-count:]] = True
+    pool = ids[~(is_test | is_validation)].tolist()
     require(pool or not test_share, too_few)
-    return Split(source, pool, [id_ for id_ in rest if id_ in validation], sorted(test))
+    return Split(source, pool, ids[is_validation].tolist(), sorted(ids[is_test].tolist()))
 
 
-def _draw_test(posts: pd.DataFrame, kind: SplitName, count: int) -> set[str]:
+def _draw_test(posts: pd.DataFrame, kind: SplitName, count: int) -> pd.Index:
     """Choose among posts that are in random order."""
     if kind == "chronological":
-        return set(parse_times(posts["time"].sort_index()).sort_values(kind="stable").index[-count:])
+        return parse_times(posts["time"].sort_index()).sort_values(kind="stable").index[-count:]
     if kind == "stratified":
         # Each class gives up its first posts in turn, at a pace that is its share of the event.
         by_class = posts.groupby("label")["label"]
         progress = (by_class.cumcount() + 0.5) / by_class.transform("size")
-        return set(progress.sort_values(kind="stable").index[:count])
-    return set(posts.index[:count])
+        return progress.sort_values(kind="stable").index[:count]
+    return posts.index[:count]

@@ -17,11 +17,12 @@ from torch import Tensor, nn
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
-from datamodules.columns import resident
+from datamodules.columns import Stretch, merged, resident
 from datamodules.errors import require
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
+from datamodules.ranks import Ranks
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.metrics import classification_scores
 from lightning_modules.pretraining import pretrain
@@ -158,6 +159,8 @@ class PostClassifier(LightningModule, Reader, ABC):
         self.is_pretrained, size = False, self.scoring_batch_size
         source = data.batches(data.split.source, size, data.labels)
         self.to(device).eval().observe(data.batches(data.split.pool[:MAX_OBSERVED], size), source)
+        if data.ranks.size > 1:
+            self._take_first_buffers(data.ranks)
         if self.uses_source and not data.split.source:
             loss = " and there is no domain loss" if self.pretrain_epochs else ""
             self.note(f"There are no other events, so nothing is learnt from a source{loss}.")
@@ -185,7 +188,8 @@ class PostClassifier(LightningModule, Reader, ABC):
     @torch.no_grad()
     def columns_for(self, posts: Batches, device: torch.device) -> Mapping[str, Column]:
         was_training = self.training
-        columns = self.to(device).eval().prepare(posts)
+        self.to(device).eval()
+        columns = self.prepare(posts) if posts.ranks.size == 1 else self._prepare_divided(posts)
         self.train(was_training)
         if device.type != "cuda":
             return columns
@@ -294,6 +298,29 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Refuse any of these settings that is below zero."""
         for name in settings:
             require(0 <= self.hparams[name] < math.inf, f"model.{name} must be 0 or more, not {self.hparams[name]}")
+
+    def _take_first_buffers(self, ranks: Ranks) -> None:
+        """Ranks share what they ``prepare``, and on another processor a principal axis may point the other way."""
+        first = ranks.on_first(lambda: {name: own.cpu() for name, own in self.named_buffers()})
+        for name, values in first.items():
+            owner, _, attribute = name.rpartition(".")
+            setattr(self.get_submodule(owner), attribute, values.to(self.get_buffer(name).device))
+
+    def _prepare_divided(self, posts: Batches) -> Mapping[str, Column]:
+        """Have each rank ``prepare`` a stretch of the posts. Only the columns that this makes travel between them."""
+
+        def prepare(own: range) -> tuple[dict[str, Column], dict[str, str]]:
+            given = {name: Stretch(column, own.start, own.stop) for name, column in posts.columns.items()}
+            columns = self.prepare(
+                Batches(given, torch.arange(len(own)), posts.size, source_rows=posts.source_rows - own.start)
+            )
+            kept = {name: old for name in columns for old in given if columns[name] is given[old]}
+            return {name: column for name, column in columns.items() if name not in kept}, kept
+
+        parts = posts.ranks.on_parts(len(posts.rows), prepare)
+        _, (_, kept) = parts[0]
+        _, made = merged([(size, columns) for size, (columns, _) in parts])
+        return {**{name: posts.columns[old] for name, old in kept.items()}, **made}
 
     def _log_scores(self, stage: str) -> None:
         probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))

@@ -75,7 +75,11 @@ class Strategy(ABC):
 
 def highest(scores: Tensor, count: int) -> Tensor:
     """Return the positions of the ``count`` highest of ``[N]`` scores; ties go to the earlier position."""
-    return scores.argsort(descending=True, stable=True)[:count]
+    if not 0 < count < len(scores):
+        return scores.argsort(descending=True, stable=True)[:count]
+    # Only those that may be among them are sorted. A NaN is never below the bar, and sorts first.
+    rows = (~(scores < scores.topk(count).values[-1])).nonzero()[:, 0]
+    return rows[scores[rows].argsort(descending=True, stable=True)[:count]]
 
 
 def subsample(size: int, limit: int, generator: Generator) -> Tensor:

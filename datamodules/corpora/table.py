@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 import pandas as pd
 
 from datamodules.base import PostsDataModule
+from datamodules.bulk import no_garbage_collection
 from datamodules.corpora.earlier import EarlierLabels, RunReader, read_earlier
 from datamodules.errors import InputError, require
 from datamodules.labels import Name, class_names, find_class, label_key, none_keys
@@ -175,6 +176,7 @@ class Table(PostsDataModule):
         return self._files.is_readable
 
     @cached_property
+    @no_garbage_collection()
     def contents(self) -> Contents:
         contents = ContentsReader(
             self._files,

@@ -130,6 +130,7 @@ class Affect:
     families: tuple[Family, ...]
     segments: int = 1
     language: str = ENGLISH
+    is_divided = True
 
     @property
     def width(self) -> int:

@@ -19,6 +19,7 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from datamodules.batches import Ragged
+from datamodules.bulk import rough_order, sorted_order
 from datamodules.columns import Sequences
 from datamodules.errors import InputError
 from datamodules.storage import cache_folder, replacing, sweep_drafts
@@ -75,14 +76,18 @@ class Index:
             np.stack([np.full(len(block.keys), number), block.offsets[:-1], block.offsets[1:], block.cut], axis=1)
             for number, block in enumerate(blocks)
         ]
-        # Where two runs wrote a text, the earlier block always counts.
-        self._keys, first = np.unique(keys, return_index=True)
-        self._places = np.concatenate([np.concatenate([np.empty((0, 4), int), *places])[first], [[-1] * 4]])
+        order = sorted_order(keys)  # where two runs wrote a text, the earlier block comes first, and so counts
+        self._keys = keys[order]
+        self._places = np.concatenate([np.concatenate([np.empty((0, 4), int), *places]).take(order, 0), [[-1] * 4]])
 
     def find(self, keys: np.ndarray) -> np.ndarray:
         """Return each key's block, start, stop and cut flag, ``[N, 4]``, or -1 for one that is not there."""
-        first, after = (self._keys.searchsorted(keys, side) for side in ("left", "right"))
-        return self._places[np.where(after > first, first, -1)]
+        found = np.full(len(keys), -1)
+        if len(self._keys):
+            order = rough_order(keys)  # so that each search reads the part of the index that the last one did
+            first = self._keys.searchsorted(sought := keys[order])
+            found[order] = np.where(self._keys.take(first, mode="clip") == sought, first, -1)
+        return self._places.take(found, 0)
 
 
 def look_up(keys: np.ndarray, *indices: Index) -> tuple[Sequences, np.ndarray]:
@@ -96,8 +101,9 @@ def look_up(keys: np.ndarray, *indices: Index) -> tuple[Sequences, np.ndarray]:
         places[missing] = found
         blocks += index.vectors
     assert (places[:, 0] >= 0).all()
-    used, places[:, 0] = np.unique(places[:, 0], return_inverse=True)  # the column need not keep the others mapped
-    return Sequences([blocks[number] for number in used], places[:, :3]), places[:, 3] == 1
+    is_used = np.bincount(places[:, 0], minlength=len(blocks)) > 0  # the column need not keep the others mapped
+    places[:, 0] = is_used.cumsum()[places[:, 0]] - 1
+    return Sequences(list(compress(blocks, is_used)), places[:, :3].copy()), places[:, 3] == 1
 
 
 class FeatureCache:
@@ -190,6 +196,7 @@ def _mapped(path: Path) -> Block:
         # The mapping outlives the descriptor, so thousands of files need none open.
         with pa.memory_map(str(path)) as file:
             shard = pa.ipc.open_file(file).get_batch(0)
+        shard.validate(full=True)
     except pa.ArrowInvalid as error:
         raise InputError(f"{path} is damaged: delete it, and its texts will be encoded again") from error
     tokens = shard["vectors"].values

@@ -6,6 +6,7 @@ from functools import partial
 import torch
 
 from datamodules.batches import Column, Features, Featurizer
+from datamodules.columns import merged
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.reader import Reader
 from datamodules.links import without_links
@@ -46,6 +47,9 @@ class Extractor:
         self, featurizer: Featurizer, texts: Sequence[str], keep_links: bool, device: torch.device, ranks: Ranks
     ) -> Features:
         texts = texts if keep_links else [without_links(text) for text in texts]
+        if ranks.size > 1 and texts and getattr(featurizer, "is_divided", False):
+            parts = ranks.on_parts(len(texts), lambda own: featurizer(texts[own.start : own.stop], device))
+            return Features(merged([(size, part.columns) for size, part in parts])[1], parts[0][1].notes)
         if not isinstance(featurizer, FrozenEncoder):
             return ranks.together(lambda: featurizer(texts, device))
         encoding = self._encodings.get((featurizer, device)) or Encoding(featurizer, device, self.store)

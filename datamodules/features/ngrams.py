@@ -22,6 +22,8 @@ class Ngrams:
     Hashing needs no vocabulary, so no text has a say in another's features.
     """
 
+    is_divided = True
+
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer()
         words = HashingVectorizer().build_analyzer()

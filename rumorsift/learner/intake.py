@@ -1,9 +1,13 @@
 """Adding a table's rows and labels to a run's folder. A table only ever adds, so no change to it can detach a label."""
 
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from json.encoder import encode_basestring
 from pathlib import Path
+from typing import Any
 
+import pandas as pd
+
+from datamodules.bulk import no_garbage_collection
 from datamodules.corpora import Table
 from datamodules.duplicates import links_of, wording_key, wording_stem
 from datamodules.errors import require
@@ -48,7 +52,7 @@ class Intake:
 
     def run(self) -> list[str]:
         """Take the table, and return what a user should know."""
-        with self.ledger.transaction():
+        with no_garbage_collection(), self.ledger.transaction():
             if self.ledger.task != self._task:
                 self.ledger.task = self._task
             self._change(self._recovered)
@@ -69,17 +73,17 @@ class Intake:
         return self.notes
 
     def _take_table(self) -> None:
-        rows, texts = self._rows(), self.table.contents.rows["text"].tolist()
-        wordings = [row.wording for row in rows]
-        found = self.stored.find("wording", wordings)
+        table = self.table.contents.rows
+        texts, wordings = table["text"].tolist(), table["wording"].tolist()
+        found = self.stored.all() if self.is_whole else self.stored.find("wording", wordings)
         if self._is_appended and self.table.names_target:
-            events = dict(self._posts[["wording", "domain"]].to_numpy())
+            events = dict(_values(self._posts, "wording", "domain"))
             is_same = all(events.get(post.wording, post.domain) == post.domain for post in found)
             require(is_same, "Only the whole table says whose a text is that two events have")
         known = {post.wording: post.id for post in found}
-        stored = list(self.stored.rows()) if self.is_whole else self._rows_like(rows)
+        stored = list(self.stored.rows()) if self.is_whole else self._rows_like(table["name"].tolist(), wordings)
         known |= {row.wording: row.post for row in stored if row.post}
-        rows = [_of_post(row, known.get(row.wording)) for row in rows]
+        rows = self._rows(texts, wordings, known)
 
         matching = Matching(rows, texts, stored, needs_id=self._is_appended)
         if matching.unpaired:
@@ -89,14 +93,15 @@ class Intake:
             matching.pair_changed_texts({id_: post.text or "" for id_, post in before.items()}, self.is_whole)
         self._correct(matching)
         known = {rows[at].wording: old.post for at, old in matching.pairs.items() if old.post} | known
-        self._update_known_posts(known)
+        if self.is_whole and found:
+            self._update_known_posts(known, found)
         new = self._add_posts(known)
         known |= new
         # A row stays with its post, and so with its answer, even if it now reads as another post does.
         kept = {at: old.post for at, old in matching.pairs.items() if old.post and texts[at]}
         posts = (kept.get(at) or known.get(row.wording) for at, row in enumerate(rows))
         self._save_rows(list(map(_of_post, rows, posts)), matching)
-        labels = {known[wording]: label for wording, label in self._posts[["wording", "label"]].to_numpy()}
+        labels = {known[wording]: label for wording, label in _values(self._posts, "wording", "label")}
         edited = {old.post for at, old in matching.pairs.items() if old.label != rows[at].label}
         self._import(
             {id_: str(find_class(label, self._task.classes)) for id_, label in labels.items() if label}, edited
@@ -129,7 +134,7 @@ class Intake:
         if self.is_whole and encoding != ledger.encoding:
             ledger.encoding = encoding
 
-    def _rows(self) -> list[Row]:
+    def _rows(self, texts: Sequence[str], wordings: Sequence[str], known: Mapping[str, str]) -> list[Row]:
         contents, parts = self.table.contents, self.table.contents.read.parts
         numbers = [self.stored.number_of(part.columns.header) for part in parts]
         roles = {number: part.columns.places for number, part in zip(numbers, parts, strict=True)}
@@ -137,15 +142,14 @@ class Intake:
             self.ledger.roles |= roles
         stored = ((number, _as_json(own)) for number, part in zip(numbers, parts, strict=True) for own in part.cells)
         spelling = {label: find_class(label, self._task.classes) or "" for label in contents.rows["label"].unique()}
-        values = contents.rows[["name", "given", "wording", "text", "label"]].to_numpy().tolist()
+        values = zip(_values(contents.rows, "name", "given", "label"), texts, wordings, stored, strict=True)
         return [
-            Row(None, name, given, None, wording, links_of(text), spelling[label], *own)
-            for (name, given, wording, text, label), own in zip(values, stored, strict=True)
+            Row(None, name, given, known.get(wording), wording, links_of(text), spelling[label], *own)
+            for (name, given, label), text, wording, own in values
         ]
 
-    def _rows_like(self, rows: Sequence[Row]) -> list[Row]:
-        by_id = self.stored.find_rows("id", (row.id for row in rows))
-        return sorted({*by_id, *self.stored.find_rows("wording", (row.wording for row in rows))})
+    def _rows_like(self, ids: Sequence[str], wordings: Sequence[str]) -> list[Row]:
+        return sorted({*self.stored.find_rows("id", ids), *self.stored.find_rows("wording", wordings)})
 
     def _by_id(self, ids: Iterable[str]) -> dict[str, Post]:
         return {post.id: post for post in self.stored.find("id", ids)}
@@ -171,20 +175,22 @@ class Intake:
                 f"{len(labelled):,} posts have a corrected text and keep their answers: {_some(labelled)}."
             )
 
-    def _update_known_posts(self, known: Mapping[str, str]) -> None:
+    def _update_known_posts(self, known: Mapping[str, str], stored: Sequence[Post]) -> None:
         """Take times and events from the run's own table, as other settings may now name their columns."""
-        values = self._posts[["wording", "time", "domain"]].to_numpy() if self.is_whole else ()
+        values = _values(self._posts, "wording", "time", "domain")
         latest = {known[wording]: (time, domain) for wording, time, domain in values if wording in known}
-        posts = self._by_id(latest).values()
-        updated = ((post, latest[post.id][0] or post.time, latest[post.id][1]) for post in posts)
-        self._change(
-            [post._replace(time=time, domain=domain) for post, time, domain in updated if (time, domain) != post[-2:]]
-        )
+        changes = {}
+        for post in (post for post in stored if post.id in latest):
+            time, domain = latest[post.id]
+            if (time or post.time, domain) != (post.time, post.domain):
+                changes[post.id] = {"time": time or post.time, "domain": domain}
+        # Read again, since a text may have been corrected just now.
+        self._change([post._replace(**changes[post.id]) for post in self._by_id(changes).values()])
 
     def _add_posts(self, known: Mapping[str, str]) -> dict[str, str]:
         """Store the posts whose wording is new, and return their ids by wording."""
         new = self._posts[[wording not in known for wording in self._posts["wording"].tolist()]]
-        taken, arrival = self._by_id(new.index), 0
+        taken, arrival = self._by_id(new.index.tolist()) if self.stored.count() else {}, 0
         if is_late := len(new) and any(answer.label for answer in self._answers.values()):
             arrival, size, answered = self.stored.last_arrival()
             given = [self._answers[id_].label for id_ in answered if id_ in self._answers]
@@ -194,7 +200,9 @@ class Intake:
                 self.notes.append("The new posts have times, which now count too, unless model.use_time is false.")
         posts = [
             Post(f"{id_}#{wording}" if id_ in taken else id_, wording, arrival, text, time, domain)
-            for id_, wording, text, time, domain in new[["wording", "text", "time", "domain"]].itertuples()
+            for id_, wording, text, time, domain in _values(
+                new.reset_index(), "id", "wording", "text", "time", "domain"
+            )
         ]
         self.stored.add(posts)
         if is_late and self.is_whole:
@@ -204,10 +212,10 @@ class Intake:
     def _save_rows(self, rows: list[Row], matching: Matching) -> None:
         """Store the rows, so that each id names one post."""
         for at, old in matching.pairs.items():
-            is_named = rows[at].given or (self.is_whole and not old.given)
-            names = {} if is_named else {"id": old.id, "given": old.given}
-            rows[at] = rows[at]._replace(place=old.place, **names)  # type: ignore[arg-type]
-        posts = {row.id: row.post for row in rows}
+            row = rows[at]
+            named = row if row.given or (self.is_whole and not old.given) else old
+            rows[at] = Row._make((old.place, named.id, named.given, *row[3:]))
+        posts = {row.id: row.post for row in rows} if matching.unpaired else {}
         clashes = [old for old in matching.unpaired.values() if posts.get(old.id, old.post) != old.post]
         if self.is_whole:
             self.stored.save_rows(_renamed(old) for old in clashes)
@@ -263,12 +271,17 @@ class Intake:
             self.stored.save_rows([row])
 
 
+def _values(frame: pd.DataFrame, *names: str) -> Iterator[tuple[Any, ...]]:
+    """Yield each row's values in these columns, many times as quickly as ``itertuples`` does for strings."""
+    return zip(*(frame[name].tolist() for name in names), strict=True)
+
+
 def _some(ids: Sequence[str]) -> str:
     return ", ".join(ids[:5])
 
 
 def _of_post(row: Row, post: str | None) -> Row:
-    return row if row.post == post else row._replace(post=post)
+    return row if row.post == post else Row._make((*row[:3], post, *row[4:]))  # quicker than _replace
 
 
 def _renamed(row: Row) -> Row:

@@ -49,7 +49,9 @@ class Matching:
         # A post that has moved to another's id shows that the ids are row numbers. Otherwise a new id is a new copy.
         ids = {row.given for row in self.unpaired.values() if row.given}
         wordings = {row.wording for row in self.unpaired.values()}
-        self._is_renumbered = any(rows[at].given in ids and rows[at].wording in wordings for at in self._open())
+        self._is_renumbered = bool(ids) and any(
+            rows[at].given in ids and rows[at].wording in wordings for at in self._open()
+        )
         self._pair(lambda row: (row.wording, row.links), self._ids_allow)
         # A row may be back at its post's first wording.
         self._pair(lambda row: row.post and (row.given, row.post), lambda at, old: rows[at].wording != old.wording)
@@ -95,12 +97,14 @@ class Matching:
         return self._is_renumbered or not old.given or self.rows[at].given in ("", old.given)
 
     def _pair(self, key: Callable[[Row], Hashable], allow: Callable[[int, Row], bool] | None = None) -> None:
-        waiting: dict[Hashable, deque[Row]] = defaultdict(deque)
-        for old in self.unpaired.values():
+        if not self.unpaired:
+            return
+        waiting: dict[Hashable, list[Row]] = defaultdict(list)  # last first: a deque for each row would take 600 bytes
+        for old in reversed(self.unpaired.values()):
             waiting[key(old)].append(old)
         for at in self._open():
-            if (own := key(self.rows[at])) and (queue := waiting.get(own)) and self._take(at, queue[0], allow):
-                queue.popleft()
+            if (own := key(self.rows[at])) and (queue := waiting.get(own)) and self._take(at, queue[-1], allow):
+                queue.pop()
 
     def _take(
         self, at: int, old: Row, allow: Callable[[int, Row], bool] | None = None, is_corrected: bool = False

@@ -4,7 +4,7 @@ import bisect
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import Any, NamedTuple
 
 from datamodules.errors import require
@@ -183,7 +183,7 @@ class Questions:
         share = self._check_share if has_two_classes(labels) else 0
         turns, draws = range(len(self.answers), len(self.answers) + min(count, len(waiting))), iter(waiting)
         slots = [next(draws) if _is_check(turn, share) else None for turn in turns]
-        unlabelled = [id_ for id_ in self.pool if id_ not in labels]
+        unlabelled = list(filterfalse(labels.__contains__, self.pool))
         unvouched = [id_ for number in late for id_ in self.arrivals[number]]
         return Plan(self.ledger.round_count(), entries, labels, unlabelled, slots, list(draws), unvouched)
 
@@ -215,8 +215,7 @@ class Questions:
         return chain.from_iterable(self.arrivals[number] for number in reversed(late)) if late else self.pool
 
     def _waiting(self) -> Iterator[str]:
-        answers = self.ledger.answers()
-        return (id_ for id_ in self._askable() if id_ not in answers)
+        return filterfalse(self.ledger.answers().__contains__, self._askable())
 
 
 def has_two_classes(labels: Mapping[str, str]) -> bool:

@@ -62,7 +62,10 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
     """Score the posts at the positions in ``groups``. The rows come in order of position."""
     model.eval()
     wanted, whole = {"probabilities"} | (needs & model.supplies), dict[str, Tensor]()
-    positions = torch.cat([torch.arange(0), *groups]).sort().values
+    is_own = torch.zeros(len(batches.rows), dtype=torch.bool).index_fill_(
+        0, torch.cat([torch.arange(0), *groups]), True
+    )
+    places = is_own.cumsum(0) - 1
     for group in groups:
         [batch] = model.on_device([batches.gather(batches.rows[group])])
         output = model.signals(batch, wanted)
@@ -70,8 +73,8 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
         for name in wanted:
             values = output[name].float()
             if name not in whole:  # filled in place: joining the batches would hold everything twice
-                whole[name] = values.new_empty(len(positions), *values.shape[1:])
-            whole[name][torch.searchsorted(positions, group)] = values
+                whole[name] = values.new_empty(int(places[-1]) + 1, *values.shape[1:])
+            whole[name][places[group]] = values
     return whole
 
 
@@ -110,9 +113,7 @@ def pick(
         kept = subsample(len(candidates), limit, generator)
         candidates = [candidates[position] for position in kept.tolist()]
         probabilities = None if probabilities is None else probabilities[kept]
-    known = {} if probabilities is None or "probabilities" not in needs else {"probabilities": probabilities}
-    pool = describe_pool(model, data, candidates, labels, needs - known.keys())
-    vars(pool).update({name: values.to(model.device) for name, values in known.items()})
+    pool = describe_pool(model, data, candidates, labels, needs, probabilities)
 
     def query() -> list[str]:
         positions = strategy.query(pool, count, generator).tolist()
@@ -126,20 +127,27 @@ def pick(
 
 
 def describe_pool(
-    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], needs: Set[str]
+    model: PostClassifier,
+    data: PostsDataModule,
+    ids: Sequence[str],
+    labels: Mapping[str, str],
+    needs: Set[str],
+    probabilities: Tensor | None = None,
 ) -> Pool:
-    """Compute what a strategy ``needs`` of the unlabelled posts ``ids``, and nothing else."""
+    """Compute what a strategy ``needs`` of the unlabelled posts ``ids``, except for any known ``probabilities``."""
 
     def embed(others: Sequence[str]) -> Tensor:
         # One stand-in post gives an empty result its width.
         return signals_for(model, data, others or ids[:1], {"embeddings"})["embeddings"][: len(others)]
 
-    found: dict[str, Any] = signals_for(model, data, ids, needs) if needs & model.supplies else {}
-    for prefix, own in (("", list(ids)), ("labelled_", list(labels))):
+    known = {} if probabilities is None else {"probabilities": probabilities.to(model.device)}
+    lacking = (needs & model.supplies) - known.keys()
+    found: dict[str, Any] = (signals_for(model, data, ids, lacking) if lacking else {}) | known
+    for prefix, own in (("", ids), ("labelled_", labels)):
         if f"{prefix}texts" in needs:
-            found[f"{prefix}texts"] = data.posts["text"][own].tolist()
+            found[f"{prefix}texts"] = data.posts["text"][list(own)].tolist()
         if f"{prefix}times" in needs:
-            found[f"{prefix}times"] = torch.tensor(data.times()[own].to_numpy()).long()
+            found[f"{prefix}times"] = torch.tensor(data.times()[list(own)].to_numpy()).long()
     if "labelled_embeddings" in needs:
         found["labelled_embeddings"] = embed(list(labels))
     if "labels" in needs:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import pandas as pd
@@ -58,6 +59,8 @@ class Row(NamedTuple):
 
 
 POSTS = f"SELECT {', '.join(Post._fields)} FROM posts"
+WRITING_CACHE_KIB = 2**18
+"""Rows reach an index in random order. In SQLite's usual 2 MB, each of a large table's would swap a page to disk."""
 
 
 class StoredPosts:
@@ -78,6 +81,10 @@ class StoredPosts:
         """Return the posts whose ``id`` or ``wording`` is one of these."""
         return [Post(*post) for post in self._record.select_in(POSTS, field, values)]
 
+    def all(self) -> list[Post]:
+        """Return every post. That is quicker than to ``find`` most of them."""
+        return list(map(Post._make, self._database.execute(POSTS).fetchall()))
+
     def without_text(self) -> list[Post]:
         return [Post(*post) for post in self._database.execute(f"{POSTS} WHERE text IS NULL")]
 
@@ -97,7 +104,8 @@ class StoredPosts:
         return number, size, [id_ for [id_] in ids.fetchall()]
 
     def add(self, posts: Iterable[Post]) -> None:
-        self._record.write("INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?, ?)", posts)
+        with self._filling("posts"):
+            self._record.write("INSERT INTO posts VALUES (NULL, ?, ?, ?, ?, ?, ?)", posts)
 
     def update(self, posts: Iterable[Post]) -> None:
         statement = "UPDATE posts SET wording = ?, arrival = ?, text = ?, time = ?, domain = ? WHERE id = ?"
@@ -154,7 +162,8 @@ class StoredPosts:
 
     def save_rows(self, rows: Iterable[Row]) -> None:
         """Add the rows that have no place, and put the others in theirs."""
-        self._record.write("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        with self._filling("rows"):
+            self._record.write("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def headers(self) -> dict[int, list[str]]:
         return {number: json.loads(names) for number, names in self._database.execute("SELECT * FROM headers")}
@@ -165,3 +174,22 @@ class StoredPosts:
         if self._record.value(query, names) is None:
             self._record.write("INSERT INTO headers VALUES (NULL, ?)", [(names,)])
         return self._record.value(query, names)
+
+    @contextmanager
+    def _filling(self, table: str) -> Iterator[None]:
+        """Be a transaction that may write a million rows. An empty table's indexes are made afterwards, by sorting."""
+        database, usual = self._database, self._record.value("PRAGMA cache_size")
+        query = f"SELECT name, sql FROM sqlite_master WHERE type = 'index' AND tbl_name = '{table}' AND sql NOT NULL"
+        indexes = [] if self._record.value(f"SELECT max(place) FROM {table}") else database.execute(query).fetchall()
+        with self._record.transaction():
+            if indexes and not database.in_transaction:  # sqlite3 would not begin one for a DROP
+                database.execute("BEGIN IMMEDIATE")
+            database.execute(f"PRAGMA cache_size = {-WRITING_CACHE_KIB}")
+            try:
+                for name, _ in indexes:
+                    database.execute(f"DROP INDEX {name}")
+                yield
+                for _, definition in indexes:
+                    database.execute(definition)
+            finally:
+                database.execute(f"PRAGMA cache_size = {usual}")

@@ -1,7 +1,10 @@
 """Who posted each copy of a post, and when."""
 
+from collections import defaultdict
+
 import pandas as pd
 
+from datamodules.day_order import DayOrder
 from datamodules.tables.times import read_times
 from rumorsift.store.details import DETAILS, details_of
 from rumorsift.store.ledger import Ledger
@@ -21,6 +24,7 @@ class Copies:
     def _start(self) -> None:
         ledger = self._ledger
         self._place, self._revision = 0, ledger.revision
+        self._day_orders: dict[object, DayOrder] = defaultdict(DayOrder)
         # A benchmark's posts came from no table, so each is its own row.
         posts = ledger.posts.frame(0, ledger.posts.count() if ledger.is_benchmark else 0)
         own = posts.reset_index().assign(post=posts.index).reindex(columns=["id", "post", *DETAILS], fill_value="")
@@ -42,5 +46,6 @@ class Copies:
         for header, written in new.groupby("header")["time"]:
             seconds, fault = read_times(written)
             if fault:  # the earlier rows may say whether the day or the month comes first
-                seconds = read_times(self.frame.loc[self.frame["header"].eq(header), "time"])[0].dropna()
+                order, column = self._day_orders[header], self.frame.loc[self.frame["header"].eq(header), "time"]
+                seconds = read_times(column if order.update(column) else written, order.orders)[0].dropna()
             self.frame.loc[seconds.index, "seconds"] = seconds

@@ -1,0 +1,62 @@
+"""What ranks divide before a fit, with two real processes over loopback."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from datamodules.batches import Ragged
+from datamodules.features.affect import Affect
+from datamodules.features.ngrams import Ngrams
+from datamodules.ranks import Ranks
+from rumorsift import DDT, Demo, KernelDetector
+from tests.support import processes
+
+CPU = torch.device("cpu")
+
+
+def prepared(encoder, ranks):
+    """Return every column of two models."""
+    columns = {}
+    for model in (KernelDetector(encoder), DDT(encoder, affect=["emotion"])):
+        data = Demo()
+        data.ranks = ranks
+        data.load(with_source=True)
+        model.featurize(data, CPU)
+        model.start(data, CPU)
+        data.prepare_for(model, CPU)
+        for name, column in data.columns.items():
+            columns[type(model).__name__, name] = column[torch.arange(len(data.posts))]
+    return {name: tuple(own) if isinstance(own, Ragged) else own for name, own in columns.items()}
+
+
+def on_rank(rank, environment, folder, encoder):
+    os.environ.update(environment, GLOO_SOCKET_IFNAME="lo")
+    torch.distributed.init_process_group("gloo", (folder / "meeting").as_uri(), world_size=2, rank=rank)
+    counts, eigh = [], torch.linalg.eigh
+
+    def counting(work):
+        def count(self, posts, *others):
+            counts.append(len(getattr(posts, "rows", posts)))
+            return work(self, posts, *others)
+
+        return count
+
+    for kind, name in ((Ngrams, "__call__"), (Affect, "__call__"), (KernelDetector, "prepare"), (DDT, "prepare")):
+        setattr(kind, name, counting(getattr(kind, name)))
+    if rank:  # its axes point the other way, as they may on another processor
+        torch.linalg.eigh = lambda matrix: type(own := eigh(matrix))((own[0], -own[1]))
+    torch.save((prepared(encoder, Ranks(rank, 2)), counts), folder / f"{rank}.pt")
+
+
+def test_two_ranks_each_prepare_half_of_the_posts_and_have_the_columns_of_one_process(encoder):
+    alone = prepared(encoder, Ranks())
+    ranks = [processes.Process(target=on_rank, args=(rank, dict(os.environ), Path.cwd(), encoder)) for rank in (0, 1)]
+    for process in ranks:
+        process.start()
+    for rank, process in enumerate(ranks):
+        process.join(120)
+        process.kill()
+        columns, counts = torch.load(f"{rank}.pt")
+        torch.testing.assert_close(columns, alone, atol=0, rtol=0)
+        assert counts == [180] * 5
