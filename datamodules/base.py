@@ -236,6 +236,10 @@ class PostsDataModule(LightningDataModule, ABC):
         finally:
             self.labels, self._taught = whole
 
+    def posts_of(self, ids: Sequence[str]) -> pd.DataFrame:
+        """Return these ``posts``, in that order. For a whole pool it is quicker than ``loc``."""
+        return self.posts.iloc[self._rows[ids].numpy()]
+
     def times(self) -> pd.Series:
         """Return the target posts' times in seconds, by id."""
         return parse_times(self.posts.loc[self.posts["domain"].eq(self.target), "time"])

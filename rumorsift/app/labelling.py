@@ -171,7 +171,7 @@ class Labelling:
     def _take(self, table: Table, is_whole: bool) -> None:
         with self.lock:
             if not self._closed.is_set():
-                taken = self.learner.take(table, is_whole, is_appended=not is_whole)
+                taken = self.learner.take(table, "whole" if is_whole else "appended")
                 if is_whole:
                     self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
                 self.learner.catch_up()

@@ -144,7 +144,7 @@ class ActiveLearner(LearnerState):
             return
         assert self._own
         table = self._own.table.more(posts)
-        for note in (*table.contents.corpus.notes, *self.take(table, is_whole=False)):
+        for note in (*table.contents.corpus.notes, *self.take(table, "other")):
             self.say(note)
 
     def scores(self) -> pd.DataFrame:

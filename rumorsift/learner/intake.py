@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from json.encoder import encode_basestring
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -21,6 +21,11 @@ from rumorsift.store.answers import THE_TABLE, Answer
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Post, Row
 
+Kind = Literal["whole", "appended", "other"]
+"""The run's own table, rows that were appended to it, or some other posts.
+
+Only the whole table can withdraw a label, or take an id from an earlier row. An appended row with no id is surely new.
+"""
 SMALL_ARRIVAL = 50
 """New posts count together with the last arrival while it is smaller than this, or is not yet vouched for."""
 
@@ -31,16 +36,14 @@ class Intake:
     Args:
         ledger: The run's record.
         table: The table.
-        is_whole: Whether it is the run's own table, and not some more posts. Only then can it withdraw a label, or
-            take an id from an earlier row.
-        is_appended: Whether its rows were appended to the run's own table, so that one with no id is surely new.
+        kind: What the table is to the run.
     """
 
-    def __init__(self, ledger: Ledger, table: Table, is_whole: bool, is_appended: bool = False) -> None:
-        self.ledger, self.stored, self.table, self.is_whole = ledger, ledger.posts, table, is_whole
-        self.notes, self._is_appended = list[str](), is_appended
+    def __init__(self, ledger: Ledger, table: Table, kind: Kind) -> None:
+        self.ledger, self.stored, self.table, self.notes = ledger, ledger.posts, table, list[str]()
+        self.is_whole, self._is_appended = kind == "whole", kind == "appended"
         self._answers, self._people, self._disputes = ledger.answers(), ledger.answers_by_person(), ledger.disputes()
-        table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if is_whole else None)
+        table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if self.is_whole else None)
         self._task = reconciled_task(ledger, table)
         self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
         if guessed:

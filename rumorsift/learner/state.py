@@ -14,7 +14,7 @@ from datamodules.errors import require
 from datamodules.features.encoder import eight_bits_are_faster
 from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
-from rumorsift.learner.intake import Intake
+from rumorsift.learner.intake import Intake, Kind
 from rumorsift.learner.own_posts import OwnPosts
 from rumorsift.learner.questions import Questions
 from rumorsift.learner.scoring import require_needs
@@ -114,10 +114,10 @@ class LearnerState:
         """Return whether the model's scores mean anything: these labels hold two classes, or a source does."""
         return has_two_classes(labels) or (self.model.starts_from_source and bool(self.data.split.source))
 
-    def take(self, table: Table, is_whole: bool, is_appended: bool = False) -> list[str]:
+    def take(self, table: Table, kind: Kind) -> list[str]:
         """Add a table's posts and labels to the folder, and return what a user should know."""
         with self.folder.locked():
-            return Intake(self.ledger, table, is_whole, is_appended).run()
+            return Intake(self.ledger, table, kind).run()
 
     def keep_split(self) -> None:
         """Give the DataModule this run's seed and split again, should another run have used it since."""
@@ -194,19 +194,17 @@ class LearnerState:
                     ledger.is_benchmark = False
             table = self._own.table
             # One with no posts of its own, as the page's process has, changes nothing in a folder that is in use.
-            return (
-                self.take(table, is_whole=True)
-                if table.has_posts or not (self.folder.is_locked and ledger.task)
-                else []
-            )
+            return self.take(table, "whole") if table.has_posts or not (self.folder.is_locked and ledger.task) else []
 
     def _open_benchmark(self) -> None:
-        ledger, posts = self.ledger, self.data.posts.loc[self.data.split.pool, ["text", "time", "domain"]]
+        ledger, pool = self.ledger, self.data.split.pool
         if ledger.entries() and (stored := ledger.identity):
             self.identity.require_same(stored, self.folder.path)
         if not (ledger.entries() and ledger.posts.count()):
+            posts = self.data.posts_of(pool)
+            values = zip(pool, *(posts[name].tolist() for name in ("text", "time", "domain")), strict=True)
             with ledger.transaction():
-                ledger.posts.replace(Post(id_, "", 0, *values) for id_, *values in posts.itertuples())
+                ledger.posts.replace(Post(id_, "", 0, *own) for id_, *own in values)
                 ledger.is_benchmark, ledger.identity = True, self.identity
                 ledger.task, ledger.first_picks = Task.of(self.data), []
 
