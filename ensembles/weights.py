@@ -1,7 +1,6 @@
 """Weights that sum to one, with the least squared error (OLTW-TEC, section 3)."""
 
 import numpy as np
-import torch
 
 STEPS, RATE = 1500, 0.05
 
@@ -21,20 +20,18 @@ def solved_weights(products: np.ndarray, pull: float = 0.0) -> np.ndarray:
     return weights / weights.sum()
 
 
-@torch.enable_grad()
 def adam_weights(products: np.ndarray) -> np.ndarray:
     """Return the same weights as the paper finds them, by Adam."""
-    scaled = torch.from_numpy(products / max(products.trace(), 1e-12))
-    free = torch.zeros(len(products), dtype=torch.float64, requires_grad=True)
-    optimizer = torch.optim.Adam([free], RATE)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, STEPS)
-    for _ in range(STEPS):
-        weights = free - free.mean() + 1 / len(free)
-        optimizer.zero_grad()
-        (weights @ scaled @ weights).backward()
-        optimizer.step()
-        schedule.step()
-    return weights.detach().numpy()
+    scaled, even = products / max(products.trace(), 1e-12), 1 / len(products)
+    free, mean, square = np.zeros((3, len(products)))
+    for step in range(1, STEPS + 1):  # written out, since autograd takes far longer on so few numbers
+        weights = free - free.mean() + even
+        gradient = 2 * scaled @ weights
+        gradient -= gradient.mean()
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        rate = RATE * (1 + np.cos(np.pi * (step - 1) / STEPS)) / 2
+        free = free - rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+    return weights
 
 
 def combine(scores: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from itertools import chain
 
+import numpy as np
 import torch
+from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from datamodules.batches import Features
@@ -25,14 +27,14 @@ class Ngrams:
     is_divided = True
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
-        characters = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer()
-        words = HashingVectorizer().build_analyzer()
-
-        of_word = lru_cache(2**16)(characters)  # no n-gram crosses a space, and words repeat
-
-        def pieces(text: str) -> set[str]:
-            return set(words(text[OPENING:MAX_CHARACTERS])).union(*map(of_word, text[:OPENING].split()))
-
-        hasher = HashingVectorizer(analyzer=pieces, n_features=BUCKETS, alternate_sign=False, norm=None, dtype="f4")
-        counts = hasher.transform(texts)
+        hashing = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": "f4"}
+        # No n-gram crosses a space, and words repeat, so each distinct word is cut up and hashed once.
+        places: dict[str, int] = {}
+        openings = [[places.setdefault(word, len(places)) for word in text[:OPENING].split()] for text in texts]
+        held, starts = np.fromiter(chain.from_iterable(openings), "i4"), np.cumsum([0, *map(len, openings)])
+        words = csr_matrix((np.ones(len(held), "f4"), held, starts), (len(texts), len(places) + 1))
+        of_words = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **hashing).transform([*places, ""])
+        rests = HashingVectorizer(**hashing).transform(text[OPENING:MAX_CHARACTERS] for text in texts)
+        counts = words @ of_words + rests
+        counts.sort_indices()
         return Features({"ngrams": Sequences.of(counts.indices, counts.indptr)})
