@@ -81,12 +81,14 @@ class BackgroundEncoding:
                 learner.prepare()
                 learner.data.extractor.progress = None
                 self._ready.set_result(learner)
-            except OSError as error:
-                self.state = f"will try again, after this: {console.one_line(error)}"
-                time.sleep(ENCODER_RETRY_SECONDS)
             except Exception as error:
-                self.state = f"failed: {console.one_line(error)}"
-                self._ready.set_exception(error)
+                # A stand-in gives up, since the run's own encoder waits for it.
+                if isinstance(error, OSError) and not (self._learner and self._learner.is_stand_in):
+                    self.state = f"will try again, after this: {console.one_line(error)}"
+                    time.sleep(ENCODER_RETRY_SECONDS)
+                else:
+                    self.state = f"failed: {console.one_line(error)}"
+                    self._ready.set_exception(error)
 
     def _show_progress(self, share: float) -> None:
         self.state = f"has read {share:.0%} of the text"

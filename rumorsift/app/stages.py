@@ -39,6 +39,7 @@ class Stages:
 
     def __init__(self, learners: Learners, status: SharedStatus) -> None:
         self.wording, self._make_small, self._status = status.patiently(learners.wording), learners.small, status
+        self.wording.is_stand_in = learners.full is not None
         self._small: BackgroundEncoding | None = None
         self._full = BackgroundEncoding(learners.full, status, self._small_first) if learners.full else None
 
@@ -46,18 +47,18 @@ class Stages:
         """If the run's scores came from an encoder, give one a while to be ready, so that they do not get worse."""
         saved, deadline = self.wording.ledger.model, time.monotonic() + PATIENCE_SECONDS
         while self._full and saved and saved.init_args.get("encoder") and time.monotonic() < deadline:
-            if self.best()[0] is not self.wording or self._full.has_failed:
+            if self.best() is not self.wording or self._full.has_failed:
                 break
             self._status.model.tell(f"The encoder {self._full.state}.")
             self._full.wait(0.1)
 
-    def best(self) -> tuple[ActiveLearner, bool]:
-        """Return that learner, and whether it only stands in for one whose encoder is not ready."""
+    def best(self) -> ActiveLearner:
+        """Return that learner."""
         full, small, tell = self._full, self._small, self._status.model.tell
         if learner := full.learner() if full else self.wording:
             self._small = None  # which frees its memory
             tell("")
-            return learner, False
+            return learner
         assert full
         learner = small.learner() if small else None
         basis = "a smaller encoder" if learner else "the wording alone"
@@ -67,15 +68,17 @@ class Stages:
             tell(f"A small, quick encoder {small.state}. Until it is done, scores come from {basis}.")
         else:
             tell(f"The encoder {full.state}. Until it is done, scores come from {basis}.")
-        return learner or self.wording, True
+        return learner or self.wording
 
     def _small_first(self, full: ActiveLearner) -> None:
         """Keep the run's own encoder waiting while the small one reads the posts, if that is worth the wait."""
         if not self._make_small or full.device.type != "cpu" or (unread := unread_posts(full)) <= SLOW_POSTS:
             return
         if not self._small:
-            with suppress(InputError):  # a machine with no network may have the run's own encoder alone
+            # No fault of the small one may hold up the run's own, which a machine with no network may have alone.
+            with suppress(InputError, OSError):
                 if unread_posts(small := self._make_small()) <= SMALL_POSTS * unread:
+                    small.is_stand_in = True
                     self._small = BackgroundEncoding(lambda: small, self._status)
         if self._small:
             self._small.wait()

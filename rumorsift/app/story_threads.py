@@ -49,12 +49,12 @@ class StoryThreads:
         if self._claims_ledger.stories.claim_count():
             _repeat(self._match, status.claims, "The known fact-checks could not be matched")
 
-    def offer(self, learner: ActiveLearner, posts: int, is_stand_in: bool) -> None:
+    def offer(self, learner: ActiveLearner, posts: int) -> None:
         """Say which learner fits now, and how many posts it has had, so that their features are in the cache."""
         if learner not in self._encoders:
             settings = learner.config["model"]["init_args"]
             self._encoders[learner] = story_encoder(settings, self._language, learner.eight_bits)
-        self._encoded = Encoded(self._encoders[learner], learner.device, posts, is_stand_in)
+        self._encoded = Encoded(self._encoders[learner], learner.device, posts, learner.is_stand_in)
 
     def search(self, words: str, count: int) -> list[str]:
         """Return the posts that are nearest to these words in meaning. With no encoder there are none."""

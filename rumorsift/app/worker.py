@@ -1,5 +1,6 @@
 """The process that refits the model whenever the ledger has news, and answers the page's questions about it."""
 
+import gc
 import os
 import signal
 import threading
@@ -63,10 +64,10 @@ class Worker:
         stages.wait_for_encoder()
         while True:
             started, posts = time.time(), wording.ledger.posts.count()
-            self.learner, is_stand_in = stages.best()
-            has_refitted = status.patiently(lambda: self._refit(is_stand_in))  # noqa: B023
+            self._turn_to(stages.best())
+            has_refitted = status.patiently(self._refit)
             # People label by story, so the stories are made anew only once, for the run's own encoder.
-            self.stories.offer(wording if is_stand_in else self.learner, posts, is_stand_in)
+            self.stories.offer(wording if self.learner.is_stand_in else self.learner, posts)
             status.caught_up_at.value = started
             if pipe.poll(0 if has_refitted else 0.1):
                 self._answer(pipe)
@@ -108,14 +109,19 @@ class Worker:
             reply = f"The model could not answer that: {console.one_line(error)}", None
         pipe.send((number, *reply))
 
-    def _refit(self, is_stand_in: bool) -> bool:
+    def _turn_to(self, learner: ActiveLearner) -> None:
+        if learner is not self.learner:
+            self.learner = learner
+            gc.collect()  # the small encoder's learner is in a cycle with its Trainer
+
+    def _refit(self) -> bool:
         learner = self.learner
         learner.catch_up()
         seeks, can_score = learner.ledger.seeks_stories, learner.can_score(learner.questions.labels)
         own = self._strategies.setdefault(learner, learner.strategy)
         learner.strategy = NewStories() if seeks and can_score and learner.data.positive else own
         if has_news := learner.has_news or (can_score and seeks != self._sought_stories):
-            learner.fit(PICKS, is_stand_in)
+            learner.fit(PICKS)
         elif learner.model.version is None:
             learner.prepare()  # so that the first answer is learnt at once
         self._sought_stories = seeks

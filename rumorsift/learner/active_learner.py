@@ -252,10 +252,10 @@ class ActiveLearner(LearnerState):
             last = self._fitted_by  # under that Trainer, the fitted model still serves predict
             self._start_under(last if last and self.model.trainer is last else self.new_trainer())
 
-    def fit(self, count: int, is_stand_in: bool = False) -> None:
+    def fit(self, count: int) -> None:
         """Run a round now, and pick ``count`` posts. The other methods call this when they need to."""
         with self.folder.locked(), quiet():
-            trainer = self.new_trainer(round_ := Round(self, count, is_stand_in=is_stand_in))
+            trainer = self.new_trainer(round_ := Round(self, count))
             if round_.plan.labels:
                 with interruptible(trainer):
                     trainer.fit(self.model, datamodule=self.data)

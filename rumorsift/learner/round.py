@@ -41,7 +41,6 @@ class Round(Callback):
         count: How many posts to pick.
         evaluate: What scores the model on test posts, given the ids that it has learnt.
         scores_pool: Whether anything reads the whole pool's scores.
-        is_stand_in: Whether the model only stands in for one whose encoder is not ready, and so must not replace it.
     """
 
     def __init__(
@@ -50,10 +49,8 @@ class Round(Callback):
         count: int,
         evaluate: Callable[[Sequence[str]], Evaluation] | None = None,
         scores_pool: bool = True,
-        is_stand_in: bool = False,
     ) -> None:
-        self.learner, self.count, self.evaluate = learner, count, evaluate
-        self.scores_pool, self.is_stand_in = scores_pool, is_stand_in
+        self.learner, self.count, self.evaluate, self.scores_pool = learner, count, evaluate, scores_pool
         self._open, self._is_committed = ExitStack(), False
 
     @cached_property
@@ -64,7 +61,7 @@ class Round(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         learner, model, data = self.learner, self.learner.model, self.learner.data
         self._open.enter_context(learner.locked())
-        learner.register(keep_config=self.is_stand_in)
+        learner.register(keep_config=learner.is_stand_in)
         self._open.enter_context(learner.energy.running(trainer))
         self._open.enter_context(data.teaching(self.plan.labels))
         learner.start(trainer)
@@ -141,12 +138,12 @@ class Round(Callback):
             **learner.config["model"],
             task=model.task,
             one_class=one_class,
-            stand_in=self.is_stand_in,
+            stand_in=learner.is_stand_in,
             recipe=recipe,
             eight_bits=model.eight_bits,
         )
         earlier = ledger.model
-        keeps_earlier = self.is_stand_in and earlier and earlier.outranks(saved)
+        keeps_earlier = saved.stand_in and earlier and earlier.outranks(saved)
         if not keeps_earlier:
             folder.stage_weights(model, plan.number)
         with ledger.transaction():

@@ -39,6 +39,8 @@ class LearnerState:
 
     ledger: Ledger
     questions: Questions
+    is_stand_in = False
+    """Whether its model only stands in for one whose encoder is not ready, and so must not replace that one."""
 
     def __init__(
         self,
