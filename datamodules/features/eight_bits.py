@@ -11,7 +11,10 @@ from torch.nn import functional as F
 from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
 
 ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER)
-"""The encoders with which benchmarks/eight_bits.py has shown the kernel detector to be as accurate."""
+"""The encoders with which benchmarks/eight_bits.py has shown the kernel detector to be as accurate.
+
+Stored runs say only whether they may use 8 bits, so a longer list would change their arithmetic, and needs a migration.
+"""
 MAX_WEIGHT = 63
 """A processor without VNNI adds two products in 16 bits, so 2 * 255 * 63 is the most that cannot overflow."""
 
@@ -24,8 +27,9 @@ def has_integer_products(device: torch.device) -> bool:
 
 def in_eight_bits(model: nn.Module) -> nn.Module:
     """Replace the linear layers of a float32 model that is already on its device."""
-    for name in [name for name, layer in model.named_modules() if type(layer) is nn.Linear]:
-        model.set_submodule(name, EightBitLinear(model.get_submodule(name)))
+    for name in [name for name, _ in model.named_modules()]:  # names alone, so that each old layer is freed at once
+        if type(layer := model.get_submodule(name)) is nn.Linear:
+            model.set_submodule(name, EightBitLinear(layer))
     return model
 
 
@@ -33,9 +37,8 @@ class EightBitLinear(nn.Module):
     """A linear layer from ``[..., I]`` to ``[..., O]``. Other devices multiply the same integers as floats."""
 
     @torch.no_grad()
-    def __init__(self, linear: nn.Module) -> None:
+    def __init__(self, linear: nn.Linear) -> None:
         super().__init__()
-        assert isinstance(linear, nn.Linear)
         self.scales = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / MAX_WEIGHT
         integers = (linear.weight / self.scales[:, None]).round_()
         bias = torch.zeros_like(self.scales) if linear.bias is None else linear.bias

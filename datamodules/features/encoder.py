@@ -102,29 +102,8 @@ class Encoding:
         self.caches = {view: FeatureCache(settings | {"name": encoder.name, "view": view}) for view in views}
 
     def __call__(self, texts: Sequence[str], device: torch.device | None = None) -> Features:
-        encoder, names = self.encoder, [text_key(text) for text in texts]
-        keys = np.array(names, KEY)
-        columns: dict[str, Column] = {}
-        if encoder.token_layer == "ids":
-            tokens = self._tokenise(dict(zip(names, texts, strict=True)))
-            columns["tokens"], cut = look_up(keys, Index([Block.of(tokens)]))
-        else:
-            unstored, layers = self._encode(keys, names, texts), []
-            for view, cache in self.caches.items():
-                column, cut = look_up(keys, cache.index, Index(unstored[view]))
-                if view[1] is None:
-                    columns["tokens"] = column
-                else:
-                    layers.append(column)
-            if layers:
-                columns["pooled"] = Pooled([self._read_on(layers[0], texts, cut), *layers[1:]])
-        fate = (
-            f"are longer, and are read in up to {encoder.pieces} pieces"
-            if encoder.pieces > 1 and cut.any()
-            else "were cut"
-        )
-        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
-        return Features(columns, (note,))
+        with torch.autocast(self.device.type, enabled=False):  # the cache must hold the arithmetic that it is named for
+            return self._features(texts)
 
     def count_lacking(self, texts: Iterable[str]) -> int:
         """Return how many of the distinct texts it would have to encode."""
@@ -153,6 +132,31 @@ class Encoding:
         """The lowest layer costs the least, and gains as much from the rest of a text as all of them do."""
         lowest = replace(self.encoder, token_layer=None, pooled_layers=self.encoder.pooled_layers[:1], pieces=1)
         return Encoding(lowest, self.device, self.store)
+
+    def _features(self, texts: Sequence[str]) -> Features:
+        encoder, names = self.encoder, [text_key(text) for text in texts]
+        keys = np.array(names, KEY)
+        columns: dict[str, Column] = {}
+        if encoder.token_layer == "ids":
+            tokens = self._tokenise(dict(zip(names, texts, strict=True)))
+            columns["tokens"], cut = look_up(keys, Index([Block.of(tokens)]))
+        else:
+            unstored, layers = self._encode(keys, names, texts), []
+            for view, cache in self.caches.items():
+                column, cut = look_up(keys, cache.index, Index(unstored[view]))
+                if view[1] is None:
+                    columns["tokens"] = column
+                else:
+                    layers.append(column)
+            if layers:
+                columns["pooled"] = Pooled([self._read_on(layers[0], texts, cut), *layers[1:]])
+        fate = (
+            f"are longer, and are read in up to {encoder.pieces} pieces"
+            if encoder.pieces > 1 and cut.any()
+            else "were cut"
+        )
+        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
+        return Features(columns, (note,))
 
     def _read_on(self, openings: Sequences, texts: Sequence[str], cut: np.ndarray) -> Sequences:
         count, length = self.encoder.pieces, self.encoder.max_length

@@ -89,8 +89,9 @@ def _architecture(name: str, version: str) -> tuple[str, int, int]:
     """Return an encoder's kind, depth and width. They are cached, so a run with no new text needs no transformers."""
     path = cache_folder() / f"encoder-{version}.json"
     with suppress(OSError, ValueError):
-        kind, depth, width = json.loads(path.read_bytes())
-        return kind, depth, width
+        match json.loads(path.read_bytes()):
+            case [str(kind), int(depth), int(width)]:
+                return kind, depth, width
     config = _config(name, version)
     require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")
     architecture = config.model_type, config.num_hidden_layers, config.hidden_size

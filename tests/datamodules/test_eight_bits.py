@@ -67,6 +67,22 @@ def test_an_encoder_keeps_its_vectors_and_caches_them_apart(encoder):
     assert torch.cosine_similarity(exact, rough).min() > 0.99 and not exact.equal(rough)
 
 
+@pytest.mark.parametrize("precision", ["int8", "float32"])
+def test_a_callers_autocast_does_not_change_an_encoders_arithmetic(either_product, encoder, precision):
+    def vectors():
+        encoding = Encoding(TextEncoder(encoder, None, [1.0], precision=precision).frozen, CPU, store=False)
+        return encoding(["A text that no cache has"]).columns["pooled"]
+
+    with torch.autocast("cpu"):
+        within = vectors()
+    assert within[torch.arange(1)].equal(vectors()[torch.arange(1)])
+
+
+def test_a_layer_keeps_its_tensors_on_its_own_device():
+    outputs = EightBitLinear(nn.Linear(8, 4, device="meta"))(torch.empty(2, 3, 8, device="meta"))
+    assert outputs.is_meta and outputs.shape == (2, 3, 4)
+
+
 @pytest.mark.parametrize(
     ("features", "has_gpu", "expected"),
     [
@@ -132,6 +148,15 @@ def test_a_checkpoint_keeps_its_arithmetic(machine, encoder):
     trainer.save_checkpoint("model.ckpt")
     used = machine(False)
     Detector(KernelDetector.load_from_checkpoint("model.ckpt")).predict(TEXTS[:2])
+    assert used == {"int8"}
+
+
+def test_a_loaded_model_gives_a_new_folder_its_arithmetic(machine, encoder):
+    machine(True)
+    ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(table_rows(40))), run_dir="first").refit()
+    used = machine(False)
+    for model in (Detector.load("first").model, KernelDetector(encoder)):
+        ActiveLearner(model, Table(pd.DataFrame(table_rows(50))), run_dir="second").predict(TEXTS[50:])
     assert used == {"int8"}
 
 

@@ -3,6 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
+from datamodules.features.pretrained import describe
+
 SCRIPT = """
 import sys
 from rumorsift.cli.main import main
@@ -26,3 +30,18 @@ def test_a_run_with_a_warm_cache_imports_no_library_that_it_does_not_use(lightni
     run = subprocess.run([sys.executable, "-c", SCRIPT, "fit", *arguments], capture_output=True, text=True)
     assert not run.returncode, run.stderr
     assert "imported: []" in run.stdout
+
+
+@pytest.mark.parametrize("damage", ["", "null", '"abc"', '["bert", null, 32]'])
+def test_a_damaged_note_of_an_encoders_architecture_is_written_again(encoder, monkeypatch, tmp_path, damage):
+    monkeypatch.setenv("RUMORSIFT_CACHE", str(tmp_path))
+    describe(encoder, None)
+    [note] = tmp_path.glob("encoder-*.json")
+    note.write_text(damage)
+    assert describe(encoder, None)[1:] == (3, 32) and note.read_text() == '["bert", 3, 32]'
+
+
+def test_an_encoder_is_described_where_the_cache_cannot_be_written(encoder, monkeypatch, tmp_path):
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("RUMORSIFT_CACHE", str(tmp_path / "file/cache"))
+    assert describe(encoder, None)[1:] == (3, 32)
