@@ -43,8 +43,9 @@ class Sequences:
 class Pooled:
     """Each post's pooled vector from several layers, ``[layers, D]``.
 
-    A batch's vectors lie in hundreds of blocks, and a slice for each would take as long as to score them. So they are
-    copied in one step, by their distances in bytes from the block that is first in memory.
+    A batch's vectors lie in hundreds of blocks. A slice for each would double a round's time, and costs more for each
+    post the more blocks there are. So they are copied in one step, by their distances in bytes from the block that is
+    first in memory. The ``layers`` keep every block alive, and must not change.
     """
 
     def __init__(self, layers: Sequence[Sequences]) -> None:
@@ -66,8 +67,9 @@ class Pooled:
 
     def __getitem__(self, rows: Tensor) -> Tensor:
         first, distances, greatest = self._distances
-        vectors = as_strided(first.view(f"V{first.nbytes}"), (greatest + 1,), (1,), writeable=False)
-        return torch.from_numpy(vectors[distances.take(rows.numpy(), 0)[..., None]].view(first.dtype))
+        item, own = first.view(f"V{first.nbytes}"), distances.take(rows.numpy(), 0)[..., None]
+        # The view spans the gaps between the blocks. Only index it: to print, copy or ``take`` it would read those.
+        return torch.from_numpy(as_strided(item, (greatest + 1,), (1,), writeable=False)[own].view(first.dtype))
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Sequences]]]:
         return Pooled, (self.layers,)  # a copy's blocks lie elsewhere
@@ -128,6 +130,11 @@ class Stretch:
 
     def __getitem__(self, rows: Tensor) -> Tensor | Ragged | np.ndarray:
         return self.whole[rows + self.start]
+
+
+def stretch(column: Column, start: int, stop: int) -> Column:
+    """Return those rows of a column. A tensor stays one, since a model's ``prepare`` may compute with it whole."""
+    return column[start:stop] if isinstance(column, Tensor) else Stretch(column, start, stop)
 
 
 def with_lot(lots: Sequence[Lot], new: Lot) -> list[Lot]:

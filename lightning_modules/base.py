@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
-from datamodules.columns import Stretch, merged, resident
+from datamodules.columns import merged, resident, stretch
 from datamodules.errors import require
 from datamodules.features.encoder import eight_bits_are_faster
 from datamodules.features.reader import Reader
@@ -314,7 +314,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Have each rank ``prepare`` a stretch of the posts. Only the columns that this makes travel between them."""
 
         def prepare(own: range) -> tuple[dict[str, Column], dict[str, str]]:
-            given = {name: Stretch(column, own.start, own.stop) for name, column in posts.columns.items()}
+            given = {name: stretch(column, own.start, own.stop) for name, column in posts.columns.items()}
             columns = self.prepare(
                 Batches(given, torch.arange(len(own)), posts.size, source_rows=posts.source_rows - own.start)
             )

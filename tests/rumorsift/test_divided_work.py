@@ -15,10 +15,15 @@ from tests.support import processes
 CPU = torch.device("cpu")
 
 
+class WithOwnColumn(KernelDetector):
+    def prepare(self, posts):
+        return {**super().prepare(posts), "is_first_event": posts.columns["domain"].eq(0)}
+
+
 def prepared(encoder, ranks):
     """Return every column of two models."""
     columns = {}
-    for model in (KernelDetector(encoder), DDT(encoder, affect=["emotion"])):
+    for model in (WithOwnColumn(encoder), DDT(encoder, affect=["emotion"])):
         data = Demo()
         data.ranks = ranks
         data.load(with_source=True)
