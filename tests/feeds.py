@@ -64,8 +64,8 @@ class Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def feed_server():
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler, bind_and_activate=False) as server:
+def feed_server(port=0):
+    with ThreadingHTTPServer(("127.0.0.1", port), Handler, bind_and_activate=False) as server:
         server.request_queue_size = 64
         server.server_bind()
         server.server_activate()

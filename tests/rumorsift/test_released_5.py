@@ -1,0 +1,111 @@
+"""What 0.5.0 wrote: run folders of format 5, and a collector's first record. Never make them again."""
+
+import json
+import tarfile
+import time
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rumorsift import ActiveLearner, Detector, KernelDetector, Table, find_stories
+from tests.events import story_posts
+from tests.feeds import feed_server, item, numbered, paged, rss, whole_lines
+from tests.support import ROOT, asked, serving, start_no_learner, table, unpack_released
+
+pytestmark = pytest.mark.usefixtures("no_charts")
+
+
+@pytest.mark.parametrize("name", ["format-5-ddt", pytest.param("format-5-kernel", marks=pytest.mark.quick)])
+def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning, name):
+    [run] = unpack_released(name)
+    labels, predictions = asked(run), table(run, "predictions")
+    lightning("report", "runs")
+    assert pd.read_csv("report.csv")["labels"].tolist() == [18]
+    last, texts = predictions.query("round == 1"), table(".", "posts").set_index("id")["text"]
+    scores = Detector.load(run).predict(texts[last["id"]])
+    assert scores["p_fake"].tolist() == pytest.approx(last["p_fake"].tolist(), abs=2e-3)
+
+    Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
+    lightning("fit", "--config", "run.yaml", "--data.path", "posts.csv", "--active.budget", 30)
+    assert list(Path("runs").iterdir()) == [run]
+    assert asked(run)[:18].equals(labels)
+    expected = pd.read_csv("at-30.csv")["p_fake"].tolist()
+    assert table(run, "predictions").query("round == 3")["p_fake"].tolist() == pytest.approx(expected, abs=5e-3)
+
+
+def teams_learner(path=None):
+    [run] = unpack_released("format-5-team")
+    return ActiveLearner(KernelDetector("tests/tiny-bert"), Table(path, classes=["fake", "real"]), run_dir=run)
+
+
+@pytest.mark.parametrize("path", ["posts.csv", None])
+def test_a_teams_folder_keeps_its_answers_disputes_picks_and_scores(path):
+    learner, expected = teams_learner(path), table(".", "scores").set_index("id")
+    assert learner.answers.to_csv(lineterminator="\n") == Path("answers.csv").read_text()
+    assert learner.disagreements.reset_index().to_numpy().tolist() == [
+        ["tap-1", "ann", "fake"],
+        ["tap-1", "bo", "real"],
+    ]
+    assert tuple(learner.agreement()) == (4, 2, pytest.approx(1 - 7 * 4 / (2 * 4 * 4)))
+    assert learner.query(6).to_csv(lineterminator="\n") == Path("next.csv").read_text()
+    for _ in range(2):  # as they were saved, and from a new fit, in which the times must still count
+        assert learner.scores()["status"].to_dict() == expected["status"].to_dict()
+        assert learner.scores()["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=2e-3)
+        learner.fit(6)
+    assert Detector.load("runs/desk").model.takes_times
+
+    learner.teach({"tap-1": "real"}, who="cy")
+    assert learner.disagreements.empty
+    assert learner.scores().loc["tap-1", ["predicted", "status"]].tolist() == ["real", "labelled"]
+
+
+def test_a_teams_stories_and_known_claims_stay_and_take_in_new_posts():
+    learner, expected = teams_learner(), table(".", "stories").set_index("id")[["story", "claim"]].fillna("")
+    assert learner.ledger.stories.by_post() == expected["story"].to_dict()
+    assert learner.ledger.stories.matches() == expected.query("claim != ''")["claim"].to_dict()
+    assert [(own.id, own.verdict, own.url) for own in learner.ledger.stories.claims()] == [
+        (name, "False", f"https://checks.example/{name}") for name in ("dam", "zoo")
+    ]
+    learner.add(pd.DataFrame(story_posts("zoo", 9, 232, 1)[8:]))
+    found = find_stories(learner, encoder=None).posts[["story", "claim"]].fillna("")
+    assert found.to_numpy().tolist() == expected.loc[[*expected.index, "zoo-0"]].to_numpy().tolist()
+
+
+def test_a_teams_page_keeps_its_links_its_note_and_the_label_that_waits_for_a_second():
+    [run] = unpack_released("format-5-team")
+    command = ["label", run, "--model.encoder", "tests/tiny-bert", "--team", "ann,bo,cy", "--overlap", 1]
+    with serving(command, prepare=[start_no_learner]) as (client, _):
+        people = client.teammates
+        assert {who: own.base_url.path for who, own in people.items()} == json.loads(Path("links.json").read_text())
+        [dispute] = people["cy"].get("/api/disputes").json()["posts"]
+        assert (dispute["id"], dispute["notes"]) == ("tap-1", [["ann", "The hospital denies it"]])
+        seen = {
+            who: people[who].post("/api/answers", json={"tab": "a", "ids": ["zoo-0"]}).json()[0][1]
+            for who in ("ann", "bo")
+        }
+        assert seen == {"ann": ["label", "fake"], "bo": []}
+
+
+def test_a_collector_goes_on_where_it_was_and_repeats_no_post(lightning, monkeypatch):
+    def collect(now, status=0):
+        monkeypatch.setattr(time, "time", lambda: now)
+        feeds = [server.url + path for path in ("/paged", "/tagged", "/busy")]
+        lightning("collect", *feeds, "--keywords", "post", "--output", "posts", "--once", status=status)
+        return sorted(json.loads(line)["text"] for line in whole_lines("posts"))
+
+    with tarfile.open(ROOT / "tests/released/collector-1.tar.xz") as files:
+        files.extractall(filter="data")
+    assert "10 posts" in lightning("read", "posts").out
+    [file], asked_to_wait_at = Path("posts").glob("*.jsonl"), 1_800_000_000
+    file.rename("earlier.jsonl")  # so that only the record can know those posts again
+    monkeypatch.setenv("no_proxy", "*")
+    with feed_server(28765) as server:  # the record knows a source by its address
+        server.routes = {"/paged": lambda own: paged(own, 15), "/tagged": (304, {}, ""), "/busy": rss(*numbered([99]))}
+        new = sorted(f"Post {number}" for number in (4, 5, 6, 7, 8, 14))  # the gap, and the latest
+        assert collect(asked_to_wait_at + 3000, status=2) == new
+        tags = {own.path: own.headers["If-None-Match"] for own in server.requests}
+        assert tags["/tagged"] == '"first"' and "/busy" not in tags
+
+        server.routes["/tagged"] = rss(item(guid="a", title="Post of the dam, edited"))
+        assert collect(asked_to_wait_at + 4000) == [*new, "Post 99"]
