@@ -15,7 +15,6 @@ import re
 import socket
 import sys
 from collections import Counter
-from functools import cache
 from typing import NamedTuple
 
 import pytest
@@ -23,7 +22,7 @@ import pytest
 from rumorsift import console
 from rumorsift.cli.main import main
 from tests.pages import chromium
-from tests.support import CONFIGS, demo_rows, write_rows
+from tests.support import CONFIGS, cache_lookups, demo_rows, write_rows
 
 console.prepare()
 
@@ -45,11 +44,8 @@ MORAL_DICTIONARY = "%\n01 HarmVirtue\n11 MoralityGeneral\n%\n" + "\n".join(
 
 @pytest.fixture(scope="session", autouse=True)
 def _warm():
-    """Spare each Trainer a search of all installed packages, and the garbage collector what has been imported."""
-    from lightning_fabric.utilities import registry
-
-    registry.entry_points = cache(registry.entry_points)
-    gc.freeze()
+    cache_lookups()
+    gc.freeze()  # the garbage collector need not walk what has been imported
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Helpers that tests share, and that their child processes can import."""
 
 import csv
+import gettext
 import multiprocessing
 import os
 import pkgutil
@@ -14,11 +15,13 @@ import tarfile
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import httpx
 import pandas as pd
 import psutil
+import pytest
 
 from datamodules.storage import RESOURCES
 from rumorsift.cli.main import main
@@ -27,9 +30,43 @@ ROOT = Path(__file__).parents[1]
 CONFIGS = ROOT / "configs"
 DEMO_POSTS = RESOURCES / "demo_posts.csv"
 
-# Real processes that can be killed, without the seconds that each would spend on imports.
-processes = multiprocessing.get_context("forkserver")
-processes.set_forkserver_preload(["tests.support", "tests.startup.preload"])
+IS_POSIX = os.name == "posix"
+needs_posix = pytest.mark.skipif(not IS_POSIX, reason="needs POSIX's signals, links, permissions or limits")
+needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's loopback interface, lo")
+# Windows lacks this name, and must still be able to collect the tests that it skips.
+SIGKILL = getattr(signal, "SIGKILL", None)
+
+
+def start_process(target, *arguments):
+    """Start a real process that can be killed, without the seconds that it would spend on imports."""
+    if not IS_POSIX:
+        pytest.skip("needs processes that fork and take signals")
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["tests.support", "tests.startup.preload"])
+    (process := context.Process(target=target, args=arguments)).start()
+    return process
+
+
+def cache_lookups():
+    """Have libraries remember each Trainer's plug-ins, argparse's translations, and the language of a text."""
+    import py3langid
+    from lightning_fabric.utilities import registry
+
+    registry.entry_points = cache(registry.entry_points)
+    gettext.dgettext = cache(gettext.dgettext)
+    py3langid.classify = cache(py3langid.classify)
+
+
+@contextmanager
+def room_for(size):
+    """Simulate a full disk, by a limit on the size of this process's files."""
+    resource = pytest.importorskip("resource", reason="needs POSIX's limit on the size of files")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def demo_rows():
@@ -62,17 +99,13 @@ def table(run, name="rounds"):
     return pd.read_csv(Path(run) / f"{name}.csv", dtype={"id": str})
 
 
-def start_child(arguments, trap=None, call=1, number=signal.SIGKILL, prepare=(), **environment):
+def start_child(arguments, trap=None, call=1, number=SIGKILL, prepare=(), **environment):
     """Run the command line in a process that signals itself on the given call of the function named by ``trap``.
 
     It first calls the steps in ``prepare``. What it prints goes to the file that ``CHILD_OUTPUT`` names, if any.
     """
     arguments = [str(argument) for argument in arguments]
-    child = processes.Process(
-        target=_child, args=(os.environ | environment, Path.cwd(), arguments, trap, call, number, prepare)
-    )
-    child.start()
-    return child
+    return start_process(_child, os.environ | environment, Path.cwd(), arguments, trap, call, number, prepare)
 
 
 def run_child(*arguments, **options):
@@ -141,7 +174,14 @@ def has_ended(process):
 def open_browser(driver):
     quiet = ["--disable-background-networking", "--disable-component-update"]
     only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=[*quiet, only_loopback])
+    # Each window would draw its address bar's pop-ups in a process of their own, which doubles its cost.
+    unused = ["WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "SpareRendererForSitePerProcess"]
+    # This list replaces Playwright's, so it repeats those that would disturb a test or look for the network.
+    unused += ["AvoidUnnecessaryBeforeUnloadCheckSync", "DestroyProfileOnBrowserClose", "HttpsUpgrades", "PaintHolding"]
+    unused += ["AimEnabled", "HttpsFirstBalancedModeAutoEnable", "LensOverlay", "MediaRouter", "OptimizationHints"]
+    unused += ["NetworkTimeServiceQuerying", "PreconnectToSearch", "ThirdPartyStoragePartitioning"]
+    options = [*quiet, only_loopback, f"--disable-features={','.join(unused)}"]
+    return driver.chromium.launch(executable_path=shutil.which("chromium"), args=options)
 
 
 def start_no_learner():

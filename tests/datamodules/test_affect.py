@@ -4,6 +4,8 @@ from datamodules.duplicates import Shingles
 from datamodules.errors import InputError
 from datamodules.features.affect import EMOTIONS, WIDTHS, Affect
 
+pytestmark = pytest.mark.quick
+
 
 def score(text, *families, segments=1):
     return Affect(families, segments)([text], None).columns["affect"][0]

@@ -1,8 +1,11 @@
 import numpy as np
+import pytest
 import torch
 
 from datamodules.batches import Batches
 from datamodules.columns import Packed, Sequences, Strings, resident
+
+pytestmark = pytest.mark.quick
 
 LENGTHS = [3, 0, 9, 1, 4, 4]
 TOKENS = Sequences.of(np.arange(sum(LENGTHS), dtype=np.float32), np.cumsum([0, *LENGTHS]))

@@ -7,6 +7,8 @@ from datamodules.corpora import FakeNewsNet
 from datamodules.errors import InputError
 from tests.support import write_rows
 
+pytestmark = pytest.mark.quick
+
 ARTICLES = [
     ("p1", "fake", "Moon sold", "See https://fake.example/1 now"),
     ("p2", "real", "Budget passed", "By nine votes."),

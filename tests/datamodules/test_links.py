@@ -4,6 +4,8 @@ from datamodules.duplicates import Shingles, wording_key
 from datamodules.language import detect_language
 from datamodules.links import without_links
 
+pytestmark = pytest.mark.quick
+
 TAGS = "#a #b #c #d #e "
 UNSPACED = {
     "zh": "听说水库今晚要决堤了，大家快跑",

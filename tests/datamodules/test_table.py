@@ -12,6 +12,8 @@ from datamodules.tables import limits, text
 from datamodules.tables.escaping import escaped, unescaped
 from tests.support import table_rows, write_rows
 
+pytestmark = pytest.mark.quick
+
 ROWS = [*table_rows(30), {"id": "007", "text": 'Café; "closed",\nsay – staff', "label": "fake"}]
 
 

@@ -9,6 +9,8 @@ from datamodules.tables import limits, read_text
 from datamodules.tables.times import parse_times
 from tests.support import demo_rows, write_rows
 
+pytestmark = pytest.mark.quick
+
 ROWS = [*demo_rows()[:12], {**demo_rows()[12], "id": "552783238415265792", "text": 'Café; "closed",\nsay – staff'}]
 
 

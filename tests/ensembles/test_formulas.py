@@ -25,6 +25,7 @@ def two_classes(*members):
     return np.stack([np.c_[1 - np.array(member), member] for member in members], axis=1)
 
 
+@pytest.mark.quick
 def test_the_closed_form_against_worked_numbers():
     # Errors of 0.1 and 0.2 on different posts: the weights go as 1 / 0.01 to 1 / 0.04.
     scores, labels = two_classes([0.9, 0.0], [1.0, 0.2]), np.array([1, 0])
@@ -38,10 +39,12 @@ def test_adam_finds_the_closed_form(seed):
     labels, shared = random.integers(3, size=400), random.normal(size=(400, 1, 3))
     logits = 2 * np.eye(3)[labels][:, None] + shared + random.normal(size=(400, 8, 3)) * random.uniform(0.2, 2, (8, 1))
     products = error_products(np.exp(logits) / np.exp(logits).sum(axis=2, keepdims=True), labels)
-    assert adam_weights(products).sum() == pytest.approx(1)
-    assert adam_weights(products) == pytest.approx(solved_weights(products), abs=1e-3)
+    weights = adam_weights(products)
+    assert weights.sum() == pytest.approx(1)
+    assert weights == pytest.approx(solved_weights(products), abs=1e-3)
 
 
+@pytest.mark.quick
 def test_a_short_window_follows_the_member_that_is_right_of_late():
     labels = np.ones(1000, int)
     scores = two_classes([1] * 900 + [0] * 100, [0] * 900 + [1] * 100)
@@ -56,6 +59,7 @@ def test_the_alarm_needs_a_change():
     assert (has_drifted(steady), has_drifted(steady + [n % 3 > 0 for n in range(200)])) == (False, True)
 
 
+@pytest.mark.quick
 def test_the_threshold_suits_a_rare_class():
     scores = np.r_[np.full(90, 0.02), np.full(10, 0.4)]
     assert 0.1 < best_threshold(scores, scores > 0.1) < 0.35
@@ -72,6 +76,7 @@ class Memory(ClassifierMixin, BaseEstimator):
         return ((features @ self.seen_.T).max(axis=1).toarray()[:, 0] > 0.999).astype(int)
 
 
+@pytest.mark.quick
 def test_the_meta_model_gets_only_out_of_fold_answers():
     labels, posts = np.arange(60) % 2, Posts(TEXTS, np.empty((60, 0)), np.empty(0))
     committee = Committee([Member("memory", Memory(), "words")], built_in_views(True, None), 2)
@@ -95,6 +100,7 @@ def test_folds_share_out_each_class():
     assert sorted(assign_folds(labels, 5, 1)[labels == 1]) == [0, 1, 2, 3, 4]
 
 
+@pytest.mark.quick
 def test_the_dense_svm_and_the_hashed_tfidf_equal_scikit_learns():
     random = np.random.default_rng(0)
     vectors, labels = random.normal(size=(90, 8)) / 3, random.integers(3, size=90)

@@ -8,6 +8,8 @@ from lightning_modules import DDT, BertBaseline
 from lightning_modules.layers.dual_features import fuse
 from lightning_modules.metrics import classification_scores
 
+pytestmark = pytest.mark.quick
+
 
 def mixed_batch(data):
     labelled = data.batches(data.split.source[::15], 16, data.labels)

@@ -14,6 +14,8 @@ from lightning_modules.layers.ridge import KernelRidge, signed_targets
 from lightning_modules.layers.scaling import TfIdf
 from rumorsift import DDT, Detector
 
+pytestmark = pytest.mark.quick
+
 TFIDF = TfIdf(50)
 
 

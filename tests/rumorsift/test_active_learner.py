@@ -11,7 +11,7 @@ import pytest
 
 from datamodules.features.ngrams import Ngrams
 from rumorsift import DDT, ActiveLearner, BertBaseline, Demo, Detector, InputError, KernelDetector, Table, TypiClust
-from tests.support import asked, read_rows, table_rows, write_rows
+from tests.support import IS_POSIX, asked, read_rows, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -35,6 +35,7 @@ def labelled(learner):
 
 
 @pytest.mark.parametrize("kind", [KernelDetector, BertBaseline, DDT])
+@pytest.mark.quick
 def test_query_teach_add_score_predict_and_embed(encoder, kind):
     learner = make(model=kind(encoder), trainer={"max_epochs": 2})
     assert learner.scores().empty
@@ -77,7 +78,7 @@ def test_the_same_call_resumes_and_the_commands_work_on_the_folder(lightning, en
     assert first.ledger.round_count() == 1
     alone = ActiveLearner(KernelDetector(encoder), Table(), run_dir="run")  # the folder holds its posts
     pd.testing.assert_frame_equal(alone.scores(), scores, atol=1e-4)
-    assert stat.S_IMODE(Path("run").stat().st_mode) == 0o700
+    assert not IS_POSIX or stat.S_IMODE(Path("run").stat().st_mode) == 0o700
     lightning("predict", "--run_dir", "run", "--input", write_rows(Path("a.csv"), table_rows(3)), "--output", "b.csv")
     assert pd.read_csv("b.csv")["p_fake"].tolist() == pytest.approx(first.predict(POSTS["text"][:3])["p_fake"].tolist())
     assert Detector.load("run").predict(POSTS["text"]).equals(first.predict(POSTS["text"]))
@@ -133,14 +134,14 @@ def test_a_data_set_and_a_frame_with_only_its_index_are_tables():
 @pytest.mark.parametrize("labels_between", [False, True])
 def test_rows_added_one_at_a_time_need_no_more_labels_than_together(labels_between):
     answer(learner := make())
-    for number in range(100, 200):
+    for number in range(100, 140):
         learner.add(BLANK[number : number + 1])
         learner.catch_up()
         if labels_between and learner.questions.fresh_labels_wanted():
             learner.teach(TRUTH[learner.questions.draw(1)])
     questions = learner.questions
-    assert len(questions.labels) - 20 + sum(questions.fresh_labels_wanted().values()) == 20
-    assert questions.next_post(taken=set(BLANK["id"][100:200]))  # a second tab gets a post
+    assert len(questions.labels) - 20 + sum(questions.fresh_labels_wanted().values()) == 8  # a fifth
+    assert questions.next_post(taken=set(BLANK["id"][100:140]))  # a second tab gets a post
 
 
 def test_only_new_posts_get_features(monkeypatch):

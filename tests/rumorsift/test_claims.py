@@ -48,6 +48,7 @@ SAVERS = {
 
 
 @pytest.mark.parametrize("name", SAVERS)
+@pytest.mark.quick
 def test_a_table_reads_the_same_in_any_form(name):
     SAVERS[name](name)
     assert read_claims(name, pytest.fail) == read_claims(TABLE) == [DAM, WATER]
@@ -66,6 +67,7 @@ MARKUP = {
 
 
 @pytest.mark.parametrize("form", MARKUP)
+@pytest.mark.quick
 def test_markup_reads_the_same_in_any_form(form):
     found = read(MARKUP[form])
     assert [own[1:] for own in found] == [DAM[1:], WATER[1:]]
@@ -118,6 +120,7 @@ def test_texts_are_compared_without_links_and_with_tags_as_words():
     assert words("“Ｄam’s” नोटों!") == ["dam", "s", "नोटों"]
 
 
+@pytest.mark.quick
 def test_the_evidence_has_the_worked_values():
     # "abcd" has 3 4-grams, with its spaces. One that a single claim has weighs (1 + ln 1.5)^2, and one of both, 1.
     index, post, rare = ClaimIndex(Passages.of(["abcd wxyz", "abcd"], None)), Passages.of(["wxyz"], None), 1.97533

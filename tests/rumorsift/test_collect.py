@@ -4,7 +4,6 @@ import io
 import json
 import os
 import random
-import resource
 import signal
 import subprocess
 import sys
@@ -17,7 +16,7 @@ import pytest
 from filelock import FileLock
 
 from tests.feeds import feed_server, item, numbered, paged, rss, whole_lines
-from tests.support import CONFIGS, ROOT, read_rows
+from tests.support import CONFIGS, ROOT, needs_posix, read_rows, room_for
 
 MORNING, NOON = "Wed, 07 Jan 2015 09:00:00 GMT", "Wed, 07 Jan 2015 12:00:00 GMT"
 
@@ -47,6 +46,7 @@ def has_each_once(count):
     return sorted(collected("text")) == sorted(f"Post {number}" for number in range(count))
 
 
+@needs_posix
 def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, monkeypatch):
     counts, met, is_calm = dict.fromkeys("abc", 25), Counter(), False
 
@@ -92,6 +92,7 @@ def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, 
     assert len(set(map(len, left))) > 10  # the kills fell amid the work, however fast the machine
 
 
+@pytest.mark.quick
 def test_feeds_as_services_write_them_give_plain_posts(server, collect):
     toot = (
         "<item><link>https://social.example/@ann/11</link><pubDate>Wed, 07 Jan 2015 12:00:00 +0530</pubDate>"
@@ -251,6 +252,7 @@ def test_retry_after_holds_across_restarts(server, collect, monkeypatch, headers
     assert has_each_once(1)
 
 
+@needs_posix
 def test_a_failing_source_is_asked_ever_more_rarely_until_it_recovers(server, lightning, monkeypatch):
     answers, pauses, sleep = iter([(500, {}, "")] * 7 + [rss(), (503, {"Retry-After": 900}, "")]), [], asyncio.sleep
 
@@ -352,12 +354,9 @@ def test_a_full_disk_gets_one_line_and_loses_nothing(server, collect, lightning,
 
     server.routes["/feed"], count = answer, 1
     collect("/feed")
-    count, limits = 80, resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (room, limits[1]))
-    try:
+    count = 80
+    with room_for(room):
         [line] = collect("/feed", status=2).err.splitlines()
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert "could not be" in line and "posts" in line
     lightning("read", "posts")
     collect("/feed")

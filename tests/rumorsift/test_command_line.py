@@ -53,7 +53,7 @@ def test_init_writes_the_configs_and_keeps_edited_ones(lightning):
     lightning("init", "here")
     assert Path("here/configs/paper/ddt.yaml").read_bytes() == (CONFIGS / "paper/ddt.yaml").read_bytes()
     Path("here/configs/ddt.yaml").write_text("mine")
-    assert "Kept your here/configs/ddt.yaml" in lightning("init", "here").out
+    assert f"Kept your {Path('here/configs/ddt.yaml')}" in lightning("init", "here").out
     assert Path("here/configs/ddt.yaml").read_text() == "mine"
 
 

@@ -6,6 +6,8 @@ import pytest
 from tests.exports import EXPORTS, ID, MESSAGE, TABLES, TEXT, TIME, X, chat
 from tests.support import read_rows, write_rows
 
+pytestmark = pytest.mark.quick
+
 
 @pytest.fixture
 def read(lightning):

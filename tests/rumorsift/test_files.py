@@ -16,6 +16,7 @@ from tests.support import (
     CONFIGS,
     DEMO_POSTS,
     eventually,
+    needs_posix,
     read_rows,
     run_child,
     start_child,
@@ -69,6 +70,7 @@ def stream(encoder):
 
 
 @pytest.mark.parametrize("name", ["run/scores.csv", "link.csv"])
+@needs_posix
 def test_fit_refuses_an_input_that_it_would_replace(lightning, refused, quick, name):
     write_rows(Path("posts.csv"), PARTLY_LABELLED)
     lightning("fit", *quick("table", "--data.path", "posts.csv"))
@@ -107,6 +109,7 @@ def test_report_keeps_a_runs_own_files(lightning, refused, run, monkeypatch):
 
 
 @pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+@needs_posix
 def test_report_replaces_what_any_release_wrote_and_keeps_its_permissions(lightning, release):
     unpack_released("comparisons")
     written = contents(f"runs/{release}")
@@ -121,6 +124,7 @@ def test_report_replaces_what_any_release_wrote_and_keeps_its_permissions(lightn
     ] * 3
 
 
+@needs_posix
 def test_predict_keeps_the_table_however_it_is_named(lightning, refused, quick, predict, monkeypatch, tmp_path):
     write_rows(Path("data/posts.csv"), PARTLY_LABELLED)
     oracle = ["--active.oracle", "FileOracle", "--active.oracle.folder", "team"]
@@ -137,6 +141,7 @@ def test_predict_keeps_the_table_however_it_is_named(lightning, refused, quick, 
     assert "belongs to its run" in refused(*command, "../config.csv")
 
 
+@needs_posix
 def test_predict_keeps_the_files_of_another_run_that_has_been_moved(lightning, refused, predict, data_folder):
     unpack_released("format-2-person")
     [other] = Path("runs").glob("posts-*")
@@ -165,12 +170,13 @@ def test_a_users_label_studio_setup_stays(lightning, quick):
     lightning(*command, "--data.classes", 'fake,real,"satire"')
     assert "satire" in setup.read_text()
     setup.write_text(mine := setup.read_text().replace("<Choice value", '<Choice hotkey="f" value', 1))
-    assert "Kept your team/label-studio.xml" in lightning(*command, "--run_dir", "another", "--seed_everything", 1).out
+    assert f"Kept your {setup}" in lightning(*command, "--run_dir", "another", "--seed_everything", 1).out
     assert setup.read_text() == mine
     [ours] = Path("team").glob("batch-*.xml")
     assert '<Choice value="fake"/>' in ours.read_text()
 
 
+@needs_posix
 def test_a_runs_files_keep_their_permissions_and_its_folder_the_users_drafts(lightning, quick):
     lightning("fit", *quick("kernel", "--active.budget", 12))
     left = Path(f"run/.scores.csv.{'0a' * 16}.draft")
@@ -184,6 +190,7 @@ def test_a_runs_files_keep_their_permissions_and_its_folder_the_users_drafts(lig
 
 
 @pytest.mark.parametrize("before", [0o600, 0o444, 0o664])
+@needs_posix
 def test_a_draft_is_never_more_open_than_the_file(lightning, predict, monkeypatch, before):
     output, seen, chunks = Path("out.csv"), [], scored_file._chunks
     output.touch()
@@ -198,6 +205,7 @@ def test_a_draft_is_never_more_open_than_the_file(lightning, predict, monkeypatc
     assert (seen, mode(output), output.stat()[4:6]) == ([0o600], before, owner)
 
 
+@needs_posix
 def test_a_named_link_is_followed_and_a_pipe_is_written_to(lightning, refused, predict):
     Path("latest.tsv").symlink_to("results/first")
     lightning(*predict, "latest.tsv")
@@ -217,6 +225,7 @@ def test_a_named_link_is_followed_and_a_pipe_is_written_to(lightning, refused, p
     assert "folder.csv" in refused(*predict, "folder.csv")
 
 
+@needs_posix
 def test_a_link_in_a_runs_folder_does_not_lead_to_the_users_file(lightning, run):
     Path("mine.csv").write_text("mine")
     (run / "rounds.csv").unlink()
@@ -225,6 +234,7 @@ def test_a_link_in_a_runs_folder_does_not_lead_to_the_users_file(lightning, run)
     assert Path("mine.csv").read_text() == "mine"
 
 
+@needs_posix
 def test_a_killed_writers_draft_goes_and_a_live_ones_stays(lightning, predict):
     live = start_child([*predict, "out.csv"], SCORING, 1, signal.SIGSTOP)
     try:

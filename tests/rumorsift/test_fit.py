@@ -28,7 +28,7 @@ def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
     out, err = lightning("fit", *quick("demo", "--energy.track", "true", "--energy.carbon_intensity", 200))[1:]
     assert len(re.findall(r"^ +\d +\d+ +[01]\.\d{3} ", out, re.MULTILINE)) == 3
     assert re.search(r"CPU power was (measured|estimated).* 200 g/kWh", out)
-    assert out.endswith("Report: run/report.html\n")
+    assert out.endswith(f"Report: {Path('run/report.html')}\n")
     assert err == ""
 
     rounds, predictions = table("run"), table("run", "predictions")
@@ -215,6 +215,7 @@ def test_the_near_duplicate_check_counts_only_repeats_of_labelled_posts(lightnin
     assert figures["majority_accuracy"] == test["label"].value_counts(normalize=True).max()
 
 
+@pytest.mark.quick
 def test_shares_of_the_event_do_not_drift():
     schedule, counts = Schedule.of(0.1, 0.05, 0.5, event=469, pool=375), [0]
     while counts[-1] < schedule.budget:
@@ -223,7 +224,7 @@ def test_shares_of_the_event_do_not_drift():
     assert [Schedule.of(1, 1, budget, 469, 375).budget for budget in (1, 1.0, 200, 0.2)] == [1, 375, 200, 94]
 
 
-@pytest.mark.parametrize("config", ["demo", "kernel"])
+@pytest.mark.parametrize("config", ["demo", pytest.param("kernel", marks=pytest.mark.quick)])
 @pytest.mark.usefixtures("no_charts")
 def test_test_and_validate_score_the_latest_model(lightning, quick, config):
     assert "fit with the same settings first" in lightning("test", *quick(config), status=2).err

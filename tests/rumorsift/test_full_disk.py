@@ -2,7 +2,6 @@
 
 import os
 import pkgutil
-import resource
 import subprocess
 import sys
 from contextlib import closing, contextmanager
@@ -12,19 +11,9 @@ import pytest
 
 from rumorsift.store.answers import Answer
 from rumorsift.store.ledger import Ledger
-from tests.support import CONFIGS, DEMO_POSTS, asked, table, table_rows, unpack_released, write_rows
+from tests.support import CONFIGS, DEMO_POSTS, asked, room_for, table, table_rows, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
-
-
-@contextmanager
-def room_for(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @contextmanager
@@ -144,7 +133,7 @@ def test_a_ledger_that_was_left_empty_does_not_stop_a_report(lightning):
     Path("runs/new").mkdir()
     Path("runs/new/labels.sqlite").touch()
     lightning("report", "runs")
-    assert "runs/new/labels.sqlite is not a run" in Path("report.html").read_text()
+    assert f"{Path('runs/new/labels.sqlite')} is not a run" in Path("report.html").read_text()
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")

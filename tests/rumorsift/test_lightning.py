@@ -29,7 +29,7 @@ from rumorsift import (
     StackingEnsemble,
     Table,
 )
-from tests.support import asked, table, table_rows, write_rows
+from tests.support import asked, needs_linux, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -53,7 +53,7 @@ def loop(model, data, active, **options):
     return active
 
 
-@pytest.mark.parametrize("name", MODELS)
+@pytest.mark.parametrize("name", [pytest.param(MODELS[0], marks=pytest.mark.quick), *MODELS[1:]])
 def test_every_model_keeps_lightnings_contract(encoder, monkeypatch, name):
     monkeypatch.setattr("datamodules.language.ENGLISH_ENCODER", encoder)
     kind, data, plain = getattr(rumorsift, name), Demo(validation=0.1), trainer(enable_checkpointing=True)
@@ -263,6 +263,7 @@ class Earliest(rumorsift.Strategy):
         return pool.times.argsort()[:count]
 
 
+@pytest.mark.quick
 def test_a_strategy_can_ask_for_texts_and_times():
     data = Demo()
     active = loop(KernelDetector(None), data, ActiveLearning(Earliest(), initial=0, step=5, budget=10))
@@ -323,6 +324,7 @@ json.dump(found, open(f"rank-{plain.global_rank}.json", "w"))
 """
 
 
+@needs_linux
 def test_every_model_works_under_plain_ddp(encoder):
     names = ["KernelDetector", *(name for name in MODELS if name != "KernelDetector")]
     Path("script.py").write_text(SCRIPT)

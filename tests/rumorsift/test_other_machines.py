@@ -18,7 +18,16 @@ from packaging.requirements import Requirement
 from rumorsift.cli.main import main
 from rumorsift.processes import end_with_parent
 from rumorsift.store.ledger import Ledger
-from tests.support import ROOT, eventually, has_ended, processes, table_rows, unpack_released, write_rows
+from tests.support import (
+    ROOT,
+    eventually,
+    has_ended,
+    needs_posix,
+    start_process,
+    table_rows,
+    unpack_released,
+    write_rows,
+)
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -37,6 +46,7 @@ def test_a_table_on_another_drive_gets_one_folder(lightning, quick, monkeypatch)
     assert len(list(Path("runs").glob("posts-*/labels.sqlite"))) == 1
 
 
+@needs_posix
 def test_a_ledger_opens_on_a_network_share():
     class Shared(PureWindowsPath):
         def absolute(self):
@@ -98,7 +108,7 @@ def start_a_rank_through_a_launcher():
 
 @pytest.mark.parametrize("start", [start_a_worker, start_a_rank_through_a_launcher])
 def test_a_child_ends_with_its_parent_though_it_keeps_the_parents_id(start):
-    (parent := processes.Process(target=start)).start()
+    parent = start_process(start)
     try:
         child = psutil.Process(int(eventually(lambda: Path("pid").exists() and Path("pid").read_text())))
         assert not has_ended(child)

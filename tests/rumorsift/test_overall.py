@@ -37,6 +37,7 @@ def page():
     return " ".join(Path("report.html").read_text(encoding="utf-8").split())
 
 
+@pytest.mark.quick
 def test_the_interval_against_worked_numbers():
     # Variances of the means: 0.01 / 3 and 0.04 / 3. Freedom: (1 + 4)² / (1² / 2 + 4² / 2) = 2.941, where t is 3.2187.
     error = (0.05 / 3) ** 0.5 / 2
@@ -47,6 +48,7 @@ def test_the_interval_against_worked_numbers():
     assert estimate([0.1, 0.1, 0.1, 0.1], [0.5]) == pytest.approx((0.3, np.nan, np.nan), nan_ok=True)
 
 
+@pytest.mark.quick
 def test_the_overall_answer_against_worked_numbers(lightning):
     gains = {"Entropy": {"a": [0.04, 0.05, 0.06], "b": [0.14, 0.15, 0.16]}, "Random": {"a": [0] * 3, "b": [0] * 3}}
     gains["Margin"] = {"a": [0.003, 0.013, 0.023], "b": [0.003, 0.013, 0.023]}

@@ -14,6 +14,7 @@ from tests.support import (
     asked,
     break_the_learners_start,
     eventually,
+    fork_the_learner,
     free_port,
     has_ended,
     open_browser,
@@ -76,7 +77,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
         expect(page.locator("#alert")).to_contain_text("not running")
         assert page.inner_text("#post-id") == on_screen
 
-        with serving([*LABEL, encoder], port):
+        with serving([*LABEL, encoder], port, prepare=[fork_the_learner]):
             page.reload()
             expect(page.locator("#progress")).to_contain_text("60 of 201")
             expect(page.locator("#post-id")).not_to_be_empty()
@@ -106,7 +107,7 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
     rows = [row | {"label": int(row["label"] == "fake") if n < 20 else ""} for n, row in enumerate(ROWS)]
     write_rows(Path("posts.csv"), rows[:100])
     port = free_port()
-    with serving([*LABEL, "no/such-encoder"], port) as (client, server):
+    with serving([*LABEL, "no/such-encoder"], port, prepare=[fork_the_learner]) as (client, server):
 
         def status():
             return client.get("/api/status").json()
@@ -149,7 +150,7 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
             id_ = post("next", tab="a").json()["post"]["id"]
             assert id_ in [row["id"] for row in rows[100:120]]
             post("answer", tab="a", before={id_: []}, after=["label", "0"])
-        next(child for child in server.children() if "spawn_main" in " ".join(child.cmdline())).kill()
+        next(child for child in server.children() if child.cmdline() == server.cmdline()).kill()
         eventually(lambda: "has stopped" in status()["model"])
         assert "not vouched" not in client.get("/scores.csv").text
 

@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from datamodules.batches import Batches, Share
-from tests.support import asked, eventually, free_port, start_child, table, table_rows, write_rows
+from tests.support import asked, eventually, free_port, needs_linux, start_child, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -62,6 +62,7 @@ def assert_each_test_post_is_scored_once(run, alone):
     assert asked(run)["id"].is_unique
 
 
+@needs_linux
 def test_two_processes_end_when_one_is_killed_and_resume_in_a_batch_script(lightning, quick, start, monkeypatch):
     # The last round has one post to choose from, and one training batch has a single post.
     whole_pool = ["--active.initial", 1, "--active.step", 47, "--active.budget", 1.0, "--model.trainable_layers", 1]
@@ -84,6 +85,7 @@ def test_two_processes_end_when_one_is_killed_and_resume_in_a_batch_script(light
     assert_each_test_post_is_scored_once("run", "alone")
 
 
+@needs_linux
 def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick):
     # Tiny scoring batches, so that each node scores a part, and a model that training leaves as it is.
     Path("small.py").write_text(
@@ -102,6 +104,7 @@ def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick
     pd.testing.assert_frame_equal(table("run", "predictions"), table("alone", "predictions"), atol=1e-5)
 
 
+@needs_linux
 def test_ranks_save_and_exit_for_a_person_and_share_predict(lightning, quick):
     rows = [row | {"label": row["label"] if n < 33 else ""} for n, row in enumerate(table_rows(60))]
     source = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), rows), "--model.batch_size", 11]

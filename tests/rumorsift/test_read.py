@@ -132,6 +132,7 @@ def test_each_fault_gives_its_right_result_however_it_is_saved(read, case):
         ("dict.parquet", "over the limit"),
     ],
 )
+@pytest.mark.quick
 def test_a_fault_that_cannot_be_read_gets_one_line(refused, case, message):
     name, *options = case.split()
     assert message in refused(FAULTS / name, *options)
@@ -215,6 +216,7 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
         ("a.json", json.dumps({"message": TEN[0], "media": [{"caption": TEN[1]}]}), TEN[:1]),
     ],
 )  # fmt: skip
+@pytest.mark.quick
 def test_headers_and_rows(read, refused, name, content, texts):
     if texts:
         assert read(saved(name, content))["text"] == Table(name).contents.rows["text"].tolist() == texts
@@ -262,6 +264,7 @@ def test_an_encoding_can_be_named_and_a_damaged_file_is_not_garbled(read, refuse
         (["échec", "e\u0301chec", "ＯＫ", "ok", "ok"], ["échec", "échec", "ok", "ok", "ok"]),
     ],
 )
+@pytest.mark.quick
 def test_labels(read, labels, right):
     assert read(saved("a.json", [{"text": TEN[n], "label": own} for n, own in enumerate(labels)]))["label"] == right
 

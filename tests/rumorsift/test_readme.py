@@ -16,6 +16,7 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 COMMANDS = [command.split() for command in re.findall(r"(?:^|`)lightning ([^`#\n]+)", README, re.MULTILINE)]
 
 
+@pytest.mark.quick
 def test_every_lightning_command_runs_at_a_small_size(lightning, encoder):
     short = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--energy.track", "false", "--tsne", "false"]
     one_run = ["--data.site", "gossipcop", "--seed_everything", 0, "--active.strategy", "Entropy", "--active.step", 1.0]

@@ -27,6 +27,7 @@ def summary(lightning, *options):
 
 
 @pytest.mark.usefixtures("runs", "no_charts")
+@pytest.mark.quick
 def test_the_comparison_against_worked_numbers(lightning):
     rows = summary(lightning, "--accuracy", 0.74)
     entropy, margin = rows.loc["Entropy"], 4.3027 * 0.01 / 3**0.5  # t for two degrees of freedom
@@ -71,7 +72,7 @@ def test_a_seed_that_ends_early_is_named(lightning):
     save("long", "Random", 0, [0.5, 0.6, 0.99])
     save("short", "Random", 1, [0.5, 0.98])
     assert summary(lightning)[["labels", "accuracy_high"]].values.tolist() == [[20, 1]]
-    assert "only up to 20 labels, where runs/short ends" in Path("report.html").read_text()
+    assert f"only up to 20 labels, where {Path('runs/short')} ends" in Path("report.html").read_text()
 
 
 def test_a_folder_without_runs_is_refused(lightning):

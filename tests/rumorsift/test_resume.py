@@ -1,5 +1,4 @@
 import os
-import shutil
 import signal
 import sqlite3
 import time
@@ -13,7 +12,7 @@ import pytest
 from rumorsift import Detector
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
-from tests.support import asked, demo_rows, run_child, start_child, table, write_rows
+from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, start_child, table, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -34,26 +33,27 @@ def unbroken():
 @pytest.mark.parametrize(
     ("trap", "call", "number"),
     [
-        ("datamodules.features.cache.FeatureCache.add", 2, signal.SIGKILL),
-        ("lightning_modules.DDT.training_step", 5, signal.SIGKILL),  # in pre-training
-        ("lightning_modules.DDT.training_step", 20, signal.SIGKILL),  # in round 1
+        ("datamodules.features.cache.FeatureCache.add", 2, SIGKILL),
+        ("lightning_modules.DDT.training_step", 5, SIGKILL),  # in pre-training
+        ("lightning_modules.DDT.training_step", 20, SIGKILL),  # in round 1
         ("lightning_modules.DDT.training_step", 19, signal.SIGTERM),
         ("lightning_modules.DDT.training_step", 19, signal.SIGINT),
-        (f"{LEDGER}.add_round", 2, signal.SIGKILL),  # weights staged, round not committed
-        ("rumorsift.store.folder.RunFolder.publish", 3, signal.SIGKILL),  # committed, files not yet derived
-        (f"{LEDGER}.add_answers", 2, signal.SIGKILL),  # picks made, oracle not yet asked
-        ("rumorsift.store.folder.append_csv", 4, signal.SIGKILL),  # the last round's files half written
+        (f"{LEDGER}.add_round", 2, SIGKILL),  # weights staged, round not committed
+        ("rumorsift.store.folder.RunFolder.publish", 3, SIGKILL),  # committed, files not yet derived
+        (f"{LEDGER}.add_answers", 2, SIGKILL),  # picks made, oracle not yet asked
+        ("rumorsift.store.folder.append_csv", 4, SIGKILL),  # the last round's files half written
     ],
 )
+@needs_posix
 def test_a_killed_run_resumes_to_the_same_result(lightning, quick, unbroken, monkeypatch, trap, call, number):
     monkeypatch.setenv("RUMORSIFT_CACHE", "cache")
     if not unbroken:
         lightning("fit", *quick("demo", *WARM, run_dir="unbroken"))
         unbroken["outcome"] = outcome("unbroken")
-        shutil.rmtree("cache")
-    assert run_child(["fit", *quick("demo", *WARM)], trap, call, number) == (
-        -number if number == signal.SIGKILL else 130
-    )
+        unbroken["cache"] = Path("cache").rename("warm").absolute()
+    if "FeatureCache" not in trap:  # every other kill comes after the encoding
+        monkeypatch.setenv("RUMORSIFT_CACHE", str(unbroken["cache"]))
+    assert run_child(["fit", *quick("demo", *WARM)], trap, call, number) == (-number if number == SIGKILL else 130)
     lightning("fit", *quick("demo", *WARM))
     assert outcome("run") == unbroken["outcome"]
 
@@ -72,6 +72,7 @@ def test_a_larger_budget_continues_a_run_and_a_smaller_one_changes_nothing(light
     assert "rumorsift." not in (run / "config.yaml").read_text()
 
 
+@needs_posix
 def test_a_second_process_on_the_folder_is_refused(lightning, quick):
     first = start_child(["fit", *quick("bert")], f"{LEDGER}.add_round", 1, signal.SIGSTOP)
     try:

@@ -22,6 +22,7 @@ def fit(lightning, quick):
     return run
 
 
+@pytest.mark.quick
 def test_the_rate_of_finds_against_worked_numbers():
     find, foreseen, nothing = ("real", "fake"), ("fake", "fake"), ("real", "real")
     assert find_rate([find] * 30 + [foreseen] * 40, "fake") == 10 / 50
@@ -39,6 +40,7 @@ def agreements(*rounds):
     return found
 
 
+@pytest.mark.quick
 def test_agreement_looks_fifty_questions_back():
     one, other = [0, 1] * 100, [1, 0] * 100
     assert agreements((0, one), (30, other), (50, one), (80, one)) == [None, None, 1, -1]

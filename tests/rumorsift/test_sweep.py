@@ -119,6 +119,7 @@ def test_slurm_resources_are_checked_before_anything_is_submitted(lightning, swe
 
 
 @pytest.mark.parametrize("config", ["ddt", "sweeps/pheme"])
+@pytest.mark.quick
 def test_fetch_gets_the_lexicons_of_a_config_or_a_sweep(lightning, encoder, monkeypatch, config):
     arguments = ["fetch", "--config", CONFIGS / f"{config}.yaml", "--model.encoder", encoder, "--seed_everything", 0]
     assert "Everything is in" in lightning(*arguments).out

@@ -9,6 +9,8 @@ import strategies
 from strategies import Pool
 from strategies.base import CHUNK
 
+pytestmark = pytest.mark.quick
+
 ALL = [getattr(strategies, name) for name in strategies.__all__ if name not in {"Pool", "Strategy"}]
 SETTINGS = [(kind, name) for kind in ALL for name in inspect.signature(kind).parameters]
 

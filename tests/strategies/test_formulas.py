@@ -25,6 +25,8 @@ from strategies import (
 from strategies.cold_start import pure_radius, spread
 from strategies.uncertainty import closeness, disagreement, entropy
 
+pytestmark = pytest.mark.quick
+
 THREE_CLASSES = tensor([[0.5, 0.5, 0.0], [0.52, 0.24, 0.24], [0.45, 0.4, 0.15], [0.9, 0.05, 0.05]])
 
 

@@ -6,6 +6,8 @@ import torch
 from strategies import LookAhead, Pool
 from strategies.look_ahead import log_doubt, settle
 
+pytestmark = pytest.mark.quick
+
 
 def query(chances, covariance, count, **settings):
     chances = torch.tensor(chances)
