@@ -10,7 +10,7 @@ from datamodules.features.affect import Affect
 from datamodules.features.ngrams import Ngrams
 from datamodules.ranks import Ranks
 from rumorsift import DDT, Demo, KernelDetector
-from tests.support import processes
+from tests.support import needs_linux, start_process
 
 CPU = torch.device("cpu")
 
@@ -54,11 +54,10 @@ def on_rank(rank, environment, folder, encoder):
     torch.save((prepared(encoder, Ranks(rank, 2)), counts), folder / f"{rank}.pt")
 
 
+@needs_linux
 def test_two_ranks_each_prepare_half_of_the_posts_and_have_the_columns_of_one_process(encoder):
     alone = prepared(encoder, Ranks())
-    ranks = [processes.Process(target=on_rank, args=(rank, dict(os.environ), Path.cwd(), encoder)) for rank in (0, 1)]
-    for process in ranks:
-        process.start()
+    ranks = [start_process(on_rank, rank, dict(os.environ), Path.cwd(), encoder) for rank in (0, 1)]
     for rank, process in enumerate(ranks):
         process.join(120)
         process.kill()
