@@ -86,7 +86,7 @@ def main() -> None:
         sizes = f"{rounds[f'{name}_width'].mean():.3g} | {rounds[f'{name}_error'].mean():+.2g}"
         print(f"| {name} | {' | '.join(held)} | {sizes} |")
 
-    print("\n| Event | Pool | Labels at the stop | Saved | Accuracy there | Less that of all labels |")
+    print("\n| Event | Pool | Labels at the stop | Saved | Accuracy there | Gain over all labels |")
     print("| --- |" + " ---: |" * 5)
     groups = {
         **dict(list(ends.groupby("event"))),

@@ -51,7 +51,7 @@ def main() -> None:
         parts.append(pd.read_csv(path).assign(event=event, strategy=strategy, seed=seed))
     runs = pd.concat(parts)
 
-    print("| Strategy | Stories found | Other three | Rumours labelled | Accuracy | Less LookAhead |")
+    print("| Strategy | Stories found | Other three | Rumours labelled | Accuracy | Gain over LookAhead |")
     print("| --- |" + " ---: |" * 5)
     five, three = (
         own.groupby(["strategy", "seed"]).mean(numeric_only=True)

@@ -37,7 +37,7 @@ def column(arm: Arm, random: Arm | None, round_: int) -> dict[str, str]:
     found = {name: with_interval(part.at("accuracy", round_)) for name, part in parts.items()}
     if random:
         counts = {event: [own[round_]] for event, own in arm.counts.items()}
-        found["less random"] = with_interval(arm.less(random, counts), "+")
+        found["gain over random"] = with_interval(arm.less(random, counts), "+")
     return found | {name: f"{estimate(*arm.at(name, round_)).mean:.3f}" for name in OTHER_FIGURES}
 
 

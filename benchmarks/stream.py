@@ -56,7 +56,7 @@ def main() -> None:
 
     draws = np.random.default_rng(0).integers(len(rows[FROZEN]), size=(RESAMPLES, len(rows[FROZEN])))
     resampled = {name: scores(blocks[draws].sum(axis=1))["macro_f1"] for name, blocks in rows.items()}
-    print("| Model | Accuracy | Macro F1 | Less the second level |\n| --- | ---: | ---: | ---: |")
+    print("| Model | Accuracy | Macro F1 | Macro F1 minus the second level's |\n| --- | ---: | ---: | ---: |")
     for name, blocks in rows.items():
         found, own = scores(blocks.sum(axis=0)), resampled[name]
         low, high = np.quantile(own, [0.025, 0.975])

@@ -39,7 +39,7 @@ REPACK_EVERY = 1024
 
 
 class PostsDataModule(LightningDataModule, ABC):
-    """Posts from a target event to learn, and from source events to learn from.
+    """The base class of corpora. It holds a target event, and source events that a model may learn from first.
 
     Args:
         target: The event to detect misinformation in. All others are the source.
@@ -89,7 +89,7 @@ class PostsDataModule(LightningDataModule, ABC):
         """Read the corpus. The source may be left out unless asked for."""
 
     def history(self) -> Corpus:
-        """Return every event's posts, each with no more than was known of it at its own time."""
+        """Return every event's posts, with only what was known about each when it was posted."""
         return self.read(with_source=True)
 
     @cached_property
@@ -99,12 +99,12 @@ class PostsDataModule(LightningDataModule, ABC):
 
     @property
     def exact_settings(self) -> dict[str, Any]:
-        """The settings that may be written loosely, as they were understood."""
+        """The exact values of settings that a user may abbreviate or leave open."""
         return {"target": self.target, "path": absolute(self.path)}
 
     @property
     def notes(self) -> list[str]:
-        """What a user should know of how it was read."""
+        """Messages for the user about how the posts were read."""
         return list(self._notes)
 
     @property
@@ -119,7 +119,7 @@ class PostsDataModule(LightningDataModule, ABC):
         return f"{self.title}, {self.target}" + (f", {split} split" if self.split.test else "")
 
     def checksums(self, with_times: bool) -> dict[str, str]:
-        """Return what tells these posts and labels from any others."""
+        """Return checksums that identify these posts and labels."""
         return self.digests | ({"time": digest(self.times().to_frame())} if with_times else {})
 
     def prepare_data(self) -> None:

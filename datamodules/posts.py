@@ -16,7 +16,12 @@ CHUNK = 8192
 
 
 class Corpus(NamedTuple):
-    """Posts as ``as_posts`` makes them, and what a user should know of how they were read."""
+    """What a corpus's ``read`` returns, as in ``Corpus(posts, notes)``.
+
+    Attributes:
+        posts: The posts, as ``as_posts`` returns them.
+        notes: Messages for the user about how the posts were read.
+    """
 
     posts: pd.DataFrame
     notes: tuple[str, ...] = ()

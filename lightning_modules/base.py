@@ -47,7 +47,7 @@ class PostClassifier(LightningModule, Reader, ABC):
     warm_start = False
     """Whether a round goes on from the last round's weights."""
     exact_settings: Mapping[str, str] = {}
-    """The settings that may be written loosely, such as an encoder's ``revision``, as they were understood."""
+    """The exact values of settings that a user may leave open, such as an encoder's ``revision``."""
 
     first_recipe: Mapping[str, Any] = {}
     """What the settings that came with run folder format 4 were, in effect, before it."""
@@ -74,15 +74,15 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Whether an ``encoder_precision`` of auto may mean 8 bits. A run's folder and saved weights keep their own."""
         self.localised_settings: dict[str, Any] = {}
         self.notes: list[str] = []
-        """What a user should know of how it reads these posts."""
+        """Messages for the user about how the model reads these posts."""
 
     @property
     @abstractmethod
     def featurizers(self) -> list[Featurizer]:
-        """What makes the columns of its batches. ``task`` is set by then."""
+        """The featurizers that compute the columns of this model's batches. ``task`` is set before this is read."""
 
     def localise(self, language: str) -> None:
-        """Suit its settings to posts in that language, and make them exact."""
+        """Choose any automatic settings to suit posts in this language, and record their exact values."""
         for encoder in (module for module in self.modules() if isinstance(module, TextEncoder)):
             if encoder.name == "auto":
                 encoder.choose(encoder_for(language))
@@ -94,7 +94,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         self.pin(**self.exact_settings)
 
     def pin(self, **settings: Any) -> None:
-        """Record what some of its settings turned out to mean, for checkpoints and the run's config."""
+        """Record the exact values of these settings, for checkpoints and the run's config."""
         self.localised_settings |= {name: value for name, value in settings.items() if name in self.hparams}
         self.hparams.update(self.localised_settings)
 
@@ -115,6 +115,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         self.hparams.update(kept)
 
     def note(self, *notes: str) -> None:
+        """Add messages for the user about how the model reads these posts."""
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
     def build(self, task: Task) -> None:
@@ -183,7 +184,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         return self.is_pretrained
 
     def reset(self) -> None:
-        """Go back to the weights that it had when this was first called."""
+        """Restore the starting weights. The first call takes the current weights as those."""
         if self._starting_weights is None:
             self._starting_weights = {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
         self.load_state_dict(self._starting_weights)
@@ -262,9 +263,10 @@ class PostClassifier(LightningModule, Reader, ABC):
         self.is_pretrained = self.is_loaded = True
 
     def adam(self, rate: float, rates: Mapping[str, float], decay: bool = True) -> Any:
-        """Return what ``configure_optimizers`` should, with other ``rates`` for parameters whose names start so.
+        """Return the optimiser and its schedule, for ``configure_optimizers``.
 
-        With ``decay`` the optimiser is AdamW, and its rates fall to zero over this fit's steps.
+        ``rates`` gives other learning rates, by the start of a parameter's name. With ``decay`` the optimiser is AdamW,
+        and its rates fall to zero over this fit's steps.
         """
         groups: dict[float, list[nn.Parameter]] = {}
         for name, parameter in self.named_parameters():

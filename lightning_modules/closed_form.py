@@ -38,7 +38,7 @@ class ClosedForm(PostClassifier):
         if self._is_first_step:  # min_epochs can force more
             self.learn(batch)
         self._is_first_step, self.trainer.should_stop = False, True
-        # Checkpoints need a counted step. Stepping Lightning's stand-in optimiser fails in 16-mixed's loss scaler.
+        # Checkpoints need a counted step, and there is no optimiser whose step Lightning would count.
         progress = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
         progress.increment_ready()
         progress.increment_completed()
@@ -47,7 +47,7 @@ class ClosedForm(PostClassifier):
         self._is_first_step = True
 
     def configure_optimizers(self) -> Any:
-        return None
+        return []  # with None, Lightning would warn of a fit that has no optimiser
 
 
 class _UnsavedParameter(nn.Module):

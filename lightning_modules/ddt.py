@@ -52,10 +52,10 @@ class DDT(PostClassifier):
             with character n-grams. With none, the detector reads the fused vector alone.
         kernel_share: The share of the logits that comes from a closed-form fit to those same inputs.
         dropout: The share of the fused vector that is dropped in training. Other inputs lose half as much.
-        detector_weight: lambda_r in pre-training.
-        domain_weight: lambda_d in pre-training.
-        sampler_weight: lambda_s in pre-training.
-        finetune_sampler_weight: lambda_t in each round.
+        detector_weight: The weight of the detector's loss in pre-training (the paper's lambda_r).
+        domain_weight: The weight of the domain discriminator's loss in pre-training (lambda_d).
+        sampler_weight: The weight of the sampler's loss in pre-training (lambda_s).
+        finetune_sampler_weight: The weight of the sampler's loss in each round (lambda_t).
         reversal: The strength of gradient reversal.
         ramp_reversal: Whether that strength rises from zero over pre-training.
         detach_sampler: Whether the sampler reads the fused vector without training it.
@@ -67,7 +67,8 @@ class DDT(PostClassifier):
         unlabelled_per_batch: Unlabelled posts in a batch.
         learning_rate: AdamW's first rate, which falls to zero over each fit.
         encoder_learning_rate: The same for the encoder's layers.
-        neighbours: How many of its nearest pool posts describe a post in the closed-form fit. With 0, none do.
+        neighbours: How many of a post's nearest pool posts the closed-form fit compares along with it. 0 turns this
+            off.
         ridge: The variance of a label's noise in that fit. With null it is chosen by leave-one-out error.
     """
 

@@ -41,9 +41,10 @@ class KernelDetector(ClosedForm):
         depths: The layers whose means are compared, as shares of the encoder's depth.
         width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
         use_source: Whether other labelled events serve as a prior.
-        use_time: Whether posts close in time count as alike. With null they do once posts with times are added.
+        use_time: Whether posts that are close in time count as alike. With null, they do once posts with times are
+            added to a pool that has labels.
         max_support: Past this many labels the fit turns to a low-rank form.
-        neighbours: How many of its nearest pool posts describe a post along with itself. With 0, none do.
+        neighbours: How many of a post's nearest pool posts are compared along with it. 0 turns this off.
         pieces: A longer text is read in up to this many pieces. With 1 it is cut.
         ridge: The variance of a label's noise. With null it is chosen by leave-one-out error.
         adapt_to_rarity: Whether a rare class gets a calibration and a threshold that suit it.

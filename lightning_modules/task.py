@@ -32,4 +32,5 @@ class Task:
 
     @property
     def positive_index(self) -> int | None:
+        """The position of the misinformation class in ``classes``."""
         return None if self.positive is None else self.classes.index(self.positive)

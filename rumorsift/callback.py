@@ -29,23 +29,28 @@ ENTROPY, SIMULATED = Entropy(), SimulatedOracle()
 
 
 class ActiveLearning(Callback):
-    """Makes each fit a round: it learns the labels so far, scores the test posts, picks, and asks the oracle.
+    """A callback that makes each fit a round of active learning.
 
-    A whole number counts posts, and a fraction is a share of the target event: 1 is one post and 1.0 is all.
+    The model learns the labels so far, the test posts are scored, and the oracle labels the next picks.
+
+    In ``initial``, ``step`` and ``budget``, a whole number counts posts, and a fraction is a share of the target event.
+    So 1 is one post, and 1.0 is all of them.
 
     Args:
-        strategy: How to pick.
-        oracle: Who answers. For a table that lacks labels, the simulated one gives way to FileOracle.
+        strategy: How to pick the posts to label.
+        oracle: What answers the questions. The default simulates a person, but a table with unlabelled posts gets a
+            FileOracle.
         initial: The first labels, drawn at random. With 0, a strategy that needs no classifier picks them too.
         step: The labels added in each round.
         budget: The labels to stop at, the first ones included. A larger budget continues a run.
         audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
         settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 questions before, and
-            asking turns up little misinformation that was not flagged. It needs an audit.
+            the questions turn up little misinformation that was not flagged. It needs an audit above 0.
         run_dir: The folder that keeps the run, from which the same code resumes. With none, nothing is kept.
-        energy: What measures each round's cost. By default only its time is.
-        describe: What gives the run's settings for its record, where more is known than the objects say.
-        say: Where notes go.
+        energy: An ``Energy`` that measures each round. Without one, only the time is measured.
+        describe: A function that returns the settings to record for the run. By default they are taken from the
+            objects.
+        say: A function that is called with each message for the user.
     """
 
     learner: ActiveLearner
@@ -72,7 +77,7 @@ class ActiveLearning(Callback):
         self.initial, self.step, self.budget, self.audit, self.settle = initial, step, budget, audit, settle
         self.run_dir, self.energy, self.describe, self.say = run_dir, energy, describe, say
         self.done = False
-        """Whether no fit is left: the run has ended, or waits for a person."""
+        """Whether the run has ended, or is waiting for a person's answers."""
         self._figures: list[dict[str, Any]] = []
         self._round: Round | None = None
 
@@ -111,7 +116,7 @@ class ActiveLearning(Callback):
         )
         self.schedule, self._evaluator = self._schedule(data), Evaluator(model, data) if data.split.test else None
         if self.settle and not self.audit:
-            learner.say("Nothing settles without an estimate, so active.settle has no effect: set active.audit to 0.2.")
+            learner.say("active.settle has no effect without random checks. To turn them on, set active.audit to 0.2.")
         with learner.locked():
             # A smaller budget would not repeat the rounds on record.
             is_past_budget = data.ranks.on_first(lambda: learner.questions.spent > self.schedule.budget)
@@ -199,7 +204,7 @@ class ActiveLearning(Callback):
                 ledger.budget, ledger.stopped = budget, reason
 
     def conclusion(self) -> list[str]:
-        """Say why a run that is done ends here, or what it waits for. Only rank 0 can."""
+        """Return why the run ended, or which answers it is waiting for. Call it on rank 0 only."""
         last, reason = self.learner.ledger.last_round(), self._reason_to_stop()
         stopped = f"Stopped at {len(self.learner.questions.labels)} labels: {reason}. {last['basis'] if last else ''}"
         return [*([in_words(last)] if last and self.audit else []), stopped if reason else self.oracle.instructions]

@@ -38,7 +38,7 @@ class Cost(NamedTuple):
 
 
 class Energy:
-    """Measures one stretch of work at a time.
+    """Measures the time, energy and CO2 of one piece of work at a time.
 
     Args:
         track: Whether to track energy as well as time.
@@ -57,7 +57,7 @@ class Energy:
 
     @contextmanager
     def running(self, trainer: Trainer) -> Iterator[None]:
-        """Have a node's first process count its devices and their host, and leave nothing going after an error."""
+        """Within the block, each node's first process measures for the whole node. An error stops the measuring."""
         devices = getattr(trainer.strategy, "parallel_devices", None) or [trainer.strategy.root_device]
         self._metering = not trainer.local_rank
         self._gpus = tuple(visible_gpus(device.index + 1)[-1] for device in devices if device.type == "cuda")
@@ -68,6 +68,7 @@ class Energy:
                 self.stop()
 
     def start(self) -> None:
+        """Start measuring."""
         self._tracker = None
         if self.track and self._metering:
             with suppress(Exception):  # a missing reading is unknown; it never fails a run
@@ -76,6 +77,7 @@ class Energy:
         self._started = time.perf_counter()
 
     def stop(self) -> Cost:
+        """Stop measuring, and return what the work cost."""
         assert self._started is not None
         seconds, self._started = time.perf_counter() - self._started, None
         if not self._metering:

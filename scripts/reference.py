@@ -19,6 +19,24 @@ GROUPS = {
     "Stories and briefings": ("rumorsift.stories.", "rumorsift.reports."),
 }
 """Each section of the page, and how the paths of its names start."""
+INTERNAL = {
+    "ActiveLearner": "fit new_trainer pick_first",
+    "ActiveLearning": "check open",
+    "DDT": "extract losses",
+    "Detector": "load_weights",
+    "EDDFN": "observe topics",
+    "Energy": "host_share running",
+    "FinDCL": "on_train_start",
+    "PostClassifier": "eight_bits featurize first_recipe follow_recipe is_loaded kept_from_first_recipe pretrain "
+    "require_classes start started_for takes_times",
+    "PostsDataModule": "divide extend featurize follows_seed is_live known_times posts_of prepare_for take_seed "
+    "teaching training_batches unprepared",
+    "Table": "earlier has_posts held_out more read_run recall take_texts_as_written with_posts",
+    "Task": "of",
+    "TextEncoder": "frozen_with",
+    "TQS": "domainness score votes",
+}
+"""Each class's members that only rumorsift itself uses, which the page leaves out."""
 STARS = {griffe.ParameterKind.var_positional: "*", griffe.ParameterKind.var_keyword: "**"}
 WIDTH = 100
 
@@ -79,7 +97,9 @@ def attributes(own: griffe.Object) -> list[tuple[str, str]]:
 
 def members(own: griffe.Object) -> Iterator[griffe.Object]:
     """Yield the public methods and attributes that the class itself defines and describes."""
-    return (member for name, member in own.members.items() if member.docstring and not name.startswith("_"))
+    internal = INTERNAL.get(own.name, "").split()
+    public = (member for name, member in own.members.items() if not name.startswith("_") and name not in internal)
+    return (member for member in public if member.docstring)
 
 
 def build() -> str:

@@ -11,7 +11,7 @@ CHUNK = 512
 
 
 class Pool:
-    """What the model makes of the N unlabelled posts, and of the posts that it has learnt from.
+    """What a strategy knows of the N unlabelled posts, and of the labelled ones.
 
     Only the attributes that a strategy names in ``needs`` are computed.
 
@@ -63,7 +63,7 @@ class Strategy(ABC):
     needs: Set[str] = frozenset()
     """The attributes of ``Pool`` that ``query`` reads."""
     starts_cold = False
-    """Whether it picks well before two classes have a label. With nothing to go by, its probabilities are even."""
+    """Whether it can pick before two classes have labels. Without a source, it is then given equal probabilities."""
 
     @abstractmethod
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:

@@ -26,7 +26,7 @@ def representatives(points: Tensor, weights: Tensor, count: int, iterations: int
 
 
 class KMeans(Strategy):
-    """Cluster the posts nearest the decision boundary, and take each cluster's middle (Xu et al., 2003).
+    """Cluster the posts nearest the decision boundary, and take the post nearest each centre (Xu et al., 2003).
 
     Args:
         shortlist: Posts shortlisted, by smallest margin, for each one taken.
@@ -50,7 +50,7 @@ class KMeans(Strategy):
 
 
 class CLUE(Strategy):
-    """Cluster the pool with each post weighted by its entropy, and take the middles (Prabhu et al., 2021).
+    """Cluster the pool, weighted by entropy, and take the post nearest each centre (Prabhu et al., 2021).
 
     Args:
         temperature: Divides the logits. The lower it is, the more the doubtful posts outweigh the rest.

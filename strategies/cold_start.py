@@ -86,10 +86,10 @@ class TypiClust(Strategy):
 
 
 class ProbCover(Strategy):
-    """Take, again and again, the post whose ball holds the most posts not yet in one (Yehuda et al., 2022).
+    """Keep taking the post that has the most uncovered posts in a ball around it (Yehuda et al., 2022).
 
     Args:
-        radius: Of the balls, between embeddings scaled to length 1. With 0 it is set from ``purity``.
+        radius: The radius of the balls, between embeddings scaled to length 1. With 0 it is set from ``purity``.
         purity: The share of the balls that must lie within one k-means cluster.
         clusters: How many such clusters stand in for the classes.
         sample_size: A larger pool is cut to this many posts at random.

@@ -40,7 +40,8 @@ class LookAhead(Strategy):
     """Take the posts whose labels would settle the most doubt among the others. With no labels, those are typical ones.
 
     Args:
-        candidates: This many of the most doubtful posts are compared. Picks past half as many go by doubt alone.
+        candidates: How many of the most uncertain posts are compared. If a batch needs more than half that many, the
+            rest are picked by uncertainty alone.
     """
 
     needs = frozenset({"probabilities", "covariance"})

@@ -22,7 +22,7 @@ CHECKSUMS = {"politifact_fake.csv": "sha256:abe7fe7aad801b1e2ab5fc963cbd0881d967
 
 
 class FakeNewsNet(PostsDataModule):
-    """The titles and bodies of one site's articles. A model that pre-trains takes the other site as its source.
+    """The titles and bodies of one site's articles. For a model that uses a source, that is the other site.
 
     Args:
         site: The fact-checking site whose articles are the target.
@@ -30,7 +30,8 @@ class FakeNewsNet(PostsDataModule):
             file. By default the data folder is used, and the titles are downloaded if it has nothing.
         test: The share of the articles held out for scoring.
         validation: The share held out for early stopping. Its labels are not counted in the budget.
-        split: Random or stratified: the articles' dates give their labels away.
+        split: Whether the test articles are drawn at random or within each class. There is no chronological split,
+            because the dates give the labels away.
     """
 
     title = "FakeNewsNet"

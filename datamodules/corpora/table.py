@@ -48,9 +48,9 @@ class Table(PostsDataModule):
     Args:
         path: A file, a list of them, a folder, a zip, or hf://datasets/owner/name. In Python, also the table itself.
         sheet: The workbook's sheet or the data set's split, where several hold posts.
-        id: The column of ids, if it is not called id. With none, an id is made from the text.
+        id: The column of ids, if it is not called id. If there is no such column, ids are made from the texts.
         text: The column of texts, if it has no usual name. Any column may be given by a dotted name, or its number.
-        label: The column of labels, if it has no usual name. With none, no column is used.
+        label: The column of labels, if it has no usual name. To ignore the table's labels, give the word none.
         domain: The column of events, if it is not called domain.
         time: The column of times, if it has no usual name.
         classes: The label names, such as fake,real. By default, those in the file.
@@ -61,8 +61,8 @@ class Table(PostsDataModule):
         test: The share held out for scoring, where every post is labelled and no test posts are given.
         validation: The share held out for early stopping, where every post is labelled.
         test_path: A second table with the same columns, whose posts are the test posts. A split column does the same.
-        source: An earlier event's labels, which rank these posts from the start: a run's folder, or a table with
-            the same columns of texts and labels.
+        source: Labels from an earlier event, which rank these posts before any has a label. Give a run's folder, or a
+            table whose columns of texts and labels have the same names.
         encoding: The encoding of text files, such as cp1251, instead of the guess. A run remembers it.
         author: The column of authors, if it has no usual name. No model reads it.
         url: The column of the posts' addresses, if it has no usual name. No model reads it.
@@ -108,7 +108,7 @@ class Table(PostsDataModule):
 
     @property
     def files(self) -> list[str]:
-        """What ``path`` names."""
+        """The files that ``path`` names."""
         return self._files.names
 
     @cached_property
@@ -207,6 +207,7 @@ class Table(PostsDataModule):
 
     @cached_property
     def classes(self) -> tuple[str, ...]:  # type: ignore[override]
+        """The label names, as they were given or as they were found in the table."""
         return self.contents.classes
 
     @cached_property
@@ -227,7 +228,7 @@ class Table(PostsDataModule):
 
     @property
     def encoding(self) -> str | None:
-        """The encoding that it was given, now or in its run before."""
+        """The encoding that was given, either now or earlier in the same run."""
         return self.reading.encoding or self.reading.usual_encoding
 
     def read(self, with_source: bool) -> Corpus:

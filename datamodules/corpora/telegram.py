@@ -25,8 +25,8 @@ class Telegram(PostsDataModule):
     """Posts from Ukrainian news channels, and claims that were called fake.
 
     Args:
-        labels: checked counts only the fakes that VoxCheck checked, and leaves the others out. published takes the
-            set as it is, where most fakes are whatever a pro-Kremlin channel called fake, true reports among them.
+        labels: With checked, the only fakes are those that VoxCheck checked. With published, the set is used as it is.
+            Most of its fakes are then whatever a pro-Kremlin channel called fake, which includes true reports.
         path: data_set_4.csv. By default it is looked for in the data folder, and downloaded if it is missing.
         split: Whether the test posts are drawn within each class, or at random. The posts have no dates.
         test: The share held out for scoring.

@@ -32,7 +32,7 @@ class Notes:
     def sentences(self, shown: int | None = SHOWN) -> tuple[str, ...]:
         """Return them all, with that many places for each reason."""
         lost = [
-            f"Left out {len(places):,} rows with {reason}: {listed(places, shown)}."
+            f"Left out {len(places):,} {'row' if len(places) == 1 else 'rows'} with {reason}: {listed(places, shown)}."
             for reason, places in self.left_out.items()
         ]
         return *lost, *self.lines

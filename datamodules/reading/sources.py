@@ -68,7 +68,7 @@ class Tables:
             raise faults[0]
         for sureness, member, origin in doubtful:
             if sureness < best:
-                faults.append(InputError(f"{origin} is less like posts than the others, so name it to have it read"))
+                faults.append(InputError(f"{origin} may not hold posts. To have it read, name the file itself"))
             elif layout := self._open(member, faults):
                 yield member.name, layout
         self.notes.add(*(f"A file is left out: {fault}." for fault in faults))

@@ -98,7 +98,7 @@ def grid_sheet(
             if not any(map(str.strip, cells)):
                 continue
             if repeats_header(cells):
-                sheet.left_out.setdefault("the header again", []).append(line)
+                sheet.left_out.setdefault("a repeat of the header", []).append(line)
                 continue
             # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
             if len(cells) >= width and widths.setdefault(len(cells), line) and len(widths) > 1:
@@ -114,7 +114,7 @@ def grid_sheet(
         return InputError(f"{origin}, {in_words(line)}: {count} fields, but {others} {width}")
 
     sheet = Sheet(origin, format, header, tidy(), start.header is not None)
-    sheet.left_out |= {"a place above the table": above} if above else {}
+    sheet.left_out |= {"text from above the table": above} if above else {}
     if start.header and not start.certainty and KNOWN_NAMES.isdisjoint(map(spelling, header)):
         sheet.left_out["what seem to be the columns' names"] = [top[start.row][0]]
     return sheet

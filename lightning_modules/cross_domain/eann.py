@@ -13,7 +13,7 @@ SIZES, FILTERS, WIDTH = (1, 2, 3, 4), 20, 32
 
 
 class EANN(CrossDomain):
-    """A text CNN whose features must tell the label, and hide the event."""
+    """A text CNN that is trained to predict the label from features that do not reveal the event."""
 
     reads_tokens = True
 

@@ -22,7 +22,7 @@ SPECIFIC_WEIGHT, SHARED_WEIGHT = 10, 5
 
 
 class EDDFN(CrossDomain):
-    """An autoencoder with one half that must tell a post's topics and one that must hide them."""
+    """An autoencoder with two halves. One is trained to reveal a post's topics, and the other to hide them."""
 
     words: Tensor
     degrees: Tensor

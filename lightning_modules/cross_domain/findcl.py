@@ -19,7 +19,7 @@ TEMPERATURE = 0.07
 
 
 class FinDCL(CrossDomain):
-    """Reads a post, and its discrepancy from a learnt vector of what is true of its event."""
+    """Classifies a post by its text, and by how it differs from a learnt vector for the truth about its event."""
 
     @property
     def featurizers(self) -> list[Featurizer]:

@@ -67,7 +67,7 @@ class TextEncoder(nn.Module):
             self.choose(name)
 
     def choose(self, name: str) -> None:
-        """Be the encoder of that name."""
+        """Switch to the encoder with this name."""
         self.name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
         version, self.depth, self.width = describe(self.name, self._revision)
         trainable_layers = self._trainable
@@ -96,6 +96,11 @@ class TextEncoder(nn.Module):
             self.top = load_layers(self.frozen.name, self.frozen.version, self.start, self.depth)
 
     def forward(self, batch: Batch) -> Encoded:
+        """Return the posts' ``pooled`` vectors ``[B, depths, D]`` and, if they were asked for, their ``tokens``.
+
+        ``tokens.values`` holds the last layer's vectors for all T tokens of the batch, ``[T, D]``, and
+        ``tokens.lengths`` holds each post's number of tokens, ``[B]``.
+        """
         tokens = batch.get("tokens")
         pooled = batch.get("pooled", self._nothing(batch)).float()
         if self.top is None:

@@ -19,7 +19,7 @@ from rumorsift.app.views import DISPUTED, LONG_PREVIEW, View, as_sent
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.questions import Questions
 
-GONE = "That post is not in the pool"
+GONE = "That post is not one of those that can be labelled in this run"
 MAX_CLASS_NAME = 60
 
 
@@ -89,7 +89,9 @@ class Labelling:
                 continue
             if not blind and seen[id_] != believed:
                 which = "That post's answer" if len(before) == 1 else "Nothing was labelled, as one post's answer"
-                raise ConflictError(f"{which} had become {(seen[id_] or ['none'])[-1]} elsewhere, which stands")
+                raise ConflictError(
+                    f"{which} had become {(seen[id_] or ['none'])[-1]} elsewhere, and that answer is kept"
+                )
             edits.append(Edit(id_, after, own if seen[id_] in (own, DISPUTED) else [], seen[id_] == DISPUTED, blind))
         if edits:
             answers = {edit.id: _label_of(after) for edit in edits}

@@ -17,9 +17,14 @@ def collect(arguments: list[str]) -> None:
     parser.add_argument("sources", metavar="SOURCE", nargs="+", help="a feed's address")
     parser.add_argument("--output", metavar="DIR", type=Path, help="the posts' folder (default: standard output)")
     parser.add_argument("--once", action="store_true", help="read each source once, and stop")
-    parser.add_argument("--keywords", action="append", default=[], help="keep posts with any of these, as in flood,dam")
+    parser.add_argument(
+        "--keywords",
+        action="append",
+        default=[],
+        help="keep only posts that contain any of these words, as in flood,dam",
+    )
     parser.add_argument("--interval", type=float, default=60, help="seconds between a source's polls (default: 60)")
-    parser.add_argument("--timeout", type=float, default=30, help="seconds that one answer may take (default: 30)")
+    parser.add_argument("--timeout", type=float, default=30, help="seconds to wait for a server's reply (default: 30)")
     options, unknown = parser.parse_known_intermixed_args(arguments)
     if unknown:  # argparse would print the addresses after it too
         parser.error(f"unknown option {unknown[0].partition('=')[0]}")

@@ -20,7 +20,7 @@ from rumorsift.cli.stream import parse_stream
 
 
 def fetch(arguments: list[str]) -> None:
-    """Download the corpora, lexicons and encoders of a config or a sweep file. It takes that file's options too."""
+    """Download the corpora, lexicons and encoders of a config or a sweep file. It also takes the options of fit."""
     parser = argparse.ArgumentParser(prog="lightning fetch", description=fetch.__doc__, allow_abbrev=False)
     parser.add_argument("-c", "--config", type=Path, required=True, action="append", help="a config or a sweep file")
     _, path, overrides = with_configs(parser, arguments)

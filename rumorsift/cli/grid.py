@@ -36,7 +36,8 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
         for name, values in grid.items():
             require(isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more")
         require(
-            len(grid.get("active.budget", ())) < 2, f"In {path}, give one active.budget: its curve holds the smaller"
+            len(grid.get("active.budget", ())) < 2,
+            f"In {path}, give one active.budget: the curve of the largest already has the results of the smaller ones",
         )
         for values in product(*grid.values()):
             require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")

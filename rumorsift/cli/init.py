@@ -15,12 +15,14 @@ def packaged_configs() -> Path:
 
 
 def init(arguments: list[str]) -> None:
-    """Write the packaged configs to DIR/configs/, for use outside a checkout. Edited files are kept."""
+    """Copy the configs that come with rumorsift to DIR/configs/. Files that you have edited are kept."""
     parser = argparse.ArgumentParser(prog="lightning init", description=init.__doc__)
-    parser.add_argument("folder", metavar="DIR", nargs="?", default=".", type=Path)
+    parser.add_argument(
+        "folder", metavar="DIR", nargs="?", default=".", type=Path, help="the folder (default: this one)"
+    )
     destination = parser.parse_args(arguments).folder / "configs"
     packaged = packaged_configs()
-    for source in sorted(path for path in packaged.rglob("*") if path.suffix in (".yaml", ".sbatch")):
+    for source in sorted(path for path in packaged.rglob("*") if path.suffix in (".yaml", ".sbatch", ".conf")):
         copy = destination / source.relative_to(packaged)
         if not copy.exists():
             with replacing(copy) as draft:

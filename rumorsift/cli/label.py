@@ -37,13 +37,13 @@ SWITCH_SECONDS = 0.0005
 
 
 def label(arguments: list[str]) -> None:
-    """Open the labelling page on files of posts or a run's folder. It takes fit's options, such as --data.classes."""
+    """Open the labelling page on files of posts, or on a run's folder."""
     options, _, settings, table = given = parse_own_table(_parser(), arguments)
     require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
     folder = RunFolder(options.run_dir or folder_for_table(table, Path("runs")), *table.paths)
     if options.withdraw:
         Links(folder.path).withdraw(options.withdraw)
-        return say(f"The link of {options.withdraw} no longer works. Their answers stay.")
+        return say(f"The link of {options.withdraw} no longer works. Their answers are kept.")
     require(not (options.team and options.who), "Give --team or --who, not both")
     names = [name.strip() for name in options.team.split(",")] if options.team else [options.who or "page"]
     team, public = Team(names, options.overlap), options.public_url and PublicAddress.of(options.public_url)
@@ -65,14 +65,20 @@ def _parser() -> argparse.ArgumentParser:
     parser = new_parser("label", label.__doc__)
     parser.add_argument("--run_dir", help="where the labels are kept (default: runs/<the file's name>-<hash>)")
     parser.add_argument(
-        "--port", type=int, help=f"by default the last one used, at first {PORT}, or any free one if that is taken"
+        "--port",
+        type=int,
+        help=f"the page's port (default: the one that this run last used, or {PORT} for a new run, "
+        "or any free port if that one is taken)",
     )
-    parser.add_argument("--who", help="your name in the ledger (default: page)")
+    parser.add_argument("--who", help="the name that your answers are saved under (default: page)")
     parser.add_argument("--team", metavar="NAME1,NAME2", help="the people who label, each of whom gets a private link")
     parser.add_argument(
-        "--overlap", type=float, default=OVERLAP, help=f"the share that a second person labels too (default: {OVERLAP})"
+        "--overlap",
+        type=float,
+        default=OVERLAP,
+        help=f"the share of posts that a second person labels too (default: {OVERLAP})",
     )
-    parser.add_argument("--withdraw", metavar="NAME", help="end that person's link, even while the page runs, and exit")
+    parser.add_argument("--withdraw", metavar="NAME", help="cancel that person's link, even while the page runs")
     parser.add_argument("--public-url", metavar="URL", help="the https address of a reverse proxy in front of the page")
     return parser
 
@@ -96,7 +102,7 @@ def _labelling(
     shares = {"audit": active.audit, "settle": active.settle}
     # This one never fits, so its model needs no encoder.
     learner = ActiveLearner(KernelDetector(**wording_alone), table, run_dir=folder, say=say, **shares)
-    require(learner.data.split.pool, f"{folder.path} holds no posts: give its table, with this as --run_dir")
+    require(learner.data.split.pool, f"{folder.path} holds no posts: give its table, and this folder as --run_dir")
     learner.ledger.wanted_encoder = model["encoder"] or ""
     if claims:
         learner.ledger.stories.replace_claims(claims)
@@ -142,7 +148,7 @@ def _serve(labelling: Labelling, listener: socket.socket, is_team: bool, public:
         say(f"The proxy at {home} must pass requests on to http://{LOOPBACK}:{address.port}/.")
     if is_team:
         links.give(names)
-        say("Send each person their own link alone: whoever has one can read the posts and label in that name.")
+        say("Send each person only their own link: whoever has one can read the posts and label in that name.")
         say("\n".join(f"{name}: {home}{secret}/" for name, secret in links.secrets().items()))
     else:
         say("Keep this address to yourself: whoever has it can read the posts and change the labels.")

@@ -11,6 +11,19 @@ from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.store.ledger import LEDGER
 
+OPTIONS_OF_FIT = """\
+This command also takes the options of fit. These are the most useful:
+  --data.classes NAMES  the classes, as in fake,real (default: those of the table's labels)
+  --data.positive NAME  the class that is misinformation, if its name does not show that
+  --data.text COLUMN    the column of texts, if it is not recognised
+  --data.label COLUMN   the column of labels, or none to ignore the table's labels
+  --data.source PATH    an earlier event's run folder or labelled table, to learn from first
+  --data.language CODE  the posts' language, such as en (default: it is detected)
+  --model.encoder NAME  a Hugging Face model or its folder (default: one for the language)
+
+'lightning fit --data.help Table' and 'lightning fit --model.help KernelDetector' list the rest."""
+"""Only for ``--help``: ``Settings`` parses these."""
+
 
 class OwnTable(NamedTuple):
     """What such a command was given.
@@ -30,9 +43,16 @@ class OwnTable(NamedTuple):
 
 def new_parser(command: str, description: str | None) -> argparse.ArgumentParser:
     """Return a parser with the options that these commands share, but for ``--run_dir``."""
-    parser = argparse.ArgumentParser(prog=f"lightning {command}", description=description, allow_abbrev=False)
+    parser = argparse.ArgumentParser(
+        prog=f"lightning {command}",
+        usage="%(prog)s FILE_OR_RUN [FILE ...] [options]",
+        description=description,
+        epilog=OPTIONS_OF_FIT,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
     parser.add_argument(
-        "files", metavar="FILE_OR_RUN", nargs="+", help="files or a folder of posts, or a run's, before any option"
+        "files", metavar="FILE_OR_RUN", nargs="+", help="files of posts, a folder of them, or a run's folder"
     )
     parser.add_argument("--claims", metavar="FILE", help="known fact-checks, as a table or as ClaimReview JSON")
     return parser

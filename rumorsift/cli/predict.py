@@ -32,7 +32,7 @@ ROLES = ("text", "time")
 
 
 def predict(arguments: list[str]) -> None:
-    """Score a file of posts. The output has its columns and rows, then predicted and p_<class>."""
+    """Score a file of posts. The output has the input's rows and columns, and then predicted and p_<class>."""
     options = _parse(arguments)
     trainer = _trainer(options)
     task = (detector := Detector.load(options.run_dir, trainer.strategy.root_device)).model.task
@@ -70,14 +70,26 @@ def predict(arguments: list[str]) -> None:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="lightning predict", description=predict.__doc__, allow_abbrev=False)
     parser.add_argument("--run_dir", type=Path, required=True, help="a run's folder, or a copy of its model folder")
-    parser.add_argument("--input", nargs="+", required=True, help="tables of posts, exports, folders or zips")
-    parser.add_argument("--output", type=Path, required=True, help=f"a file ending in {', '.join(FORMATS)}")
+    parser.add_argument(
+        "--input", nargs="+", required=True, help="the posts to score: tables, exports, folders or zips"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help=f"the file to write, which ends in {', '.join(FORMATS)}"
+    )
     parser.add_argument("--sort", action="store_true", help="put the likeliest misinformation first")
     add_reading_options(parser, ROLES)
-    parser.add_argument("--data.positive", dest="positive", help="the class to sort by, if the model does not know")
-    parser.add_argument("--import", dest="modules", action="append", default=[], help="a module that the model needs")
-    for name, default in (("accelerator", "auto"), ("devices", "1"), ("num_nodes", "1")):
-        parser.add_argument(f"--trainer.{name}", dest=name, default=default, help="as in fit")
+    parser.add_argument(
+        "--data.positive", dest="positive", help="the class to sort by, if the run has no misinformation class"
+    )
+    parser.add_argument(
+        "--import", dest="modules", action="append", default=[], help="the module that defines a model of your own"
+    )
+    for name, default, meaning in (
+        ("accelerator", "auto", "the kind of device to score on, such as cpu or gpu"),
+        ("devices", "1", "how many devices to use on each machine"),
+        ("num_nodes", "1", "how many machines to use"),
+    ):
+        parser.add_argument(f"--trainer.{name}", dest=name, default=default, help=f"{meaning} (default: {default})")
     options = parser.parse_args(arguments)
     options.run_dir = options.run_dir.expanduser()
     output = options.output = options.output.expanduser()

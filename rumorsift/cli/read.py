@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.labels import class_names, recognise
+from datamodules.errors import require
+from datamodules.labels import class_names, find_class, recognise
 from datamodules.reading.classes import classified, with_usable_labels
 from datamodules.reading.notes import Notes, listed
 from datamodules.reading.posts import identified, without_repeats
@@ -31,12 +32,14 @@ def read(arguments: list[str]) -> None:
     rows = read_rows(source, reading_from(options), notes)
     rows = rows if options.label else with_usable_labels(rows, names, notes)
     posts, classes = classified(identified(rows.frame, notes), rows.origin, names, notes)
+    positive = _positive(options.positive, classes)
     posts = without_repeats(posts, notes)
     seconds = _seconds(posts, notes) if rows.has("time") else pd.Series(float("nan"), posts.index)
     posts = posts.assign(time=as_iso(seconds))
 
     lines = [f"{part.name}: {about_table(part.format, part.columns)}" for part in rows.parts]
-    lines += [f"{len(posts):,} posts{period(seconds)}.", *_about_copies(posts), _about_labels(rows, posts, classes)]
+    lines += [f"{len(posts):,} posts{period(seconds)}.", *_about_copies(posts)]
+    lines.append(_about_labels(rows, posts, classes, positive))
     if options.output:
         write_table(options.output, CLEAN_TABLE, posts[CLEAN_TABLE].to_numpy().tolist(), for_excel=False)
         notes.add(f"Wrote {options.output}")
@@ -54,9 +57,12 @@ def read(arguments: list[str]) -> None:
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="lightning read", description=read.__doc__, allow_abbrev=False)
     parser.add_argument("files", metavar="FILE", nargs="+", help="a table, an export, a folder or a zip")
-    parser.add_argument("--output", type=Path, help=f"the clean table, a file ending in {', '.join(FORMATS)}")
+    parser.add_argument(
+        "--output", type=Path, help=f"write a clean table to this file, which ends in {', '.join(FORMATS)}"
+    )
     add_reading_options(parser, COLUMNS)
     parser.add_argument("--data.classes", dest="classes", type=_unbracketed, help="the label names, as in fake,real")
+    parser.add_argument("--data.positive", dest="positive", help="the class that is misinformation")
     options = parser.parse_intermixed_args(arguments)
     if options.output:
         check_output(output := options.output.expanduser(), options.files)
@@ -67,6 +73,12 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _unbracketed(names: str) -> str:
     return names.strip("[]")  # as fit takes a list
+
+
+def _positive(name: str | None, classes: tuple[str, ...]) -> str | None:
+    found = recognise(classes) if name is None else find_class(name, classes)
+    require(found or name is None, f"data.positive is {name}, but the classes are {', '.join(classes)}")
+    return found
 
 
 def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:
@@ -84,12 +96,12 @@ def _about_copies(posts: pd.DataFrame) -> list[str]:
     return [f"{copies:,} of them repeat another's text: each text is asked about once."] if copies else []
 
 
-def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...]) -> str:
+def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...], positive: str | None) -> str:
     counts = Counter(posts["label"].tolist())
     if counts[""] == len(posts):
         return "No post has a label." + (
             "" if rows.has("label") else " If a column holds them, name it as --data.label."
         )
     names = ", ".join(f"{name[:60]} ({counts[name]:,})" for name in classes)
-    positive = f" {found!r} is taken to be misinformation." if (found := recognise(classes)) else ""
-    return f"Classes: {names}. {counts['']:,} posts have no label.{positive}"
+    taken = f" {positive!r} is taken to be misinformation." if positive else ""
+    return f"Classes: {names}. {counts['']:,} posts have no label.{taken}"

@@ -11,16 +11,26 @@ from datamodules.tables.formats import paths_in
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import FORMATS
 
-COLUMNS = {"id": "ids", "text": "texts", "label": "labels", "time": "times", "author": "authors", "url": "addresses"}
+COLUMNS = {
+    "id": "ids",
+    "text": "texts",
+    "label": "labels",
+    "time": "times",
+    "author": "authors",
+    "url": "addresses",
+    "domain": "events",
+}
 
 
 def add_reading_options(parser: argparse.ArgumentParser, roles: Iterable[str]) -> None:
     """Add an option for the column of each of these roles, the sheet and the encoding."""
     for role in roles:
-        about = f"the column of {COLUMNS[role]} by its name, dotted name or number, if it has no usual name"
+        about = f"the name, number or JSON path of the column of {COLUMNS[role]}, if it is not recognised"
         parser.add_argument(f"--data.{role}", dest=role, metavar="COLUMN", help=about)
     parser.add_argument("--data.sheet", dest="sheet", help="the workbook's sheet or the data set's split")
-    parser.add_argument("--data.encoding", dest="encoding", help="such as cp1251, instead of the guess")
+    parser.add_argument(
+        "--data.encoding", dest="encoding", help="the encoding, such as cp1251 (default: it is guessed)"
+    )
 
 
 def reading_from(options: argparse.Namespace) -> Reading:
@@ -31,7 +41,7 @@ def reading_from(options: argparse.Namespace) -> Reading:
 
 def check_output(output: Path, inputs: Iterable[str]) -> None:
     """Refuse an ``--output`` of no known format, or one that would replace or join the input, or a run's file."""
-    require(output.suffix.lower() in FORMATS, f"--output must end in {', '.join(FORMATS)}, unlike {output}")
+    require(output.suffix.lower() in FORMATS, f"--output must end in {', '.join(FORMATS)}, and {output} does not")
     for path in (Path(name).expanduser() for name in inputs):
         require(not (path.is_dir() and is_within(output, path)), f"--output would be one of the tables in {path}")
         replaces = output.is_file() and any(is_within(output, own) for own in paths_in(path))

@@ -28,9 +28,17 @@ def report(arguments: list[str]) -> None:
     parser.add_argument(
         "folders", metavar="DIR", nargs="+", type=Path, help="a run's or stream's folder, or a folder of them"
     )
-    parser.add_argument("--output", type=Path, help="the page (default: report.html)")
-    parser.add_argument("--accuracy", type=float, help="count the labels needed to reach this (default: random's last)")
-    parser.add_argument("--wandb.project", dest="project", help="log the finished runs and the comparison to it")
+    parser.add_argument("--output", type=Path, help="the HTML file to write (default: report.html)")
+    parser.add_argument(
+        "--accuracy",
+        type=float,
+        help="count the labels needed to reach this accuracy (default: the final accuracy of random picks)",
+    )
+    parser.add_argument(
+        "--wandb.project",
+        dest="project",
+        help="log the finished runs and the comparison to this Weights & Biases project",
+    )
     parser.add_argument("--wandb.entity", dest="entity", help="the user or team that owns the project")
     for name, meaning in SWITCHES.items():
         add_switch(parser, name, meaning)

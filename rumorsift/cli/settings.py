@@ -81,7 +81,12 @@ class _CLI(LightningCLI):
         parser.add_class_arguments(Energy, "energy")
         parser.add_class_arguments(WeightsAndBiases, "wandb")
         parser.add_argument("--run_dir", type=str | None, help="The run's folder. By default, one under runs/.")
-        parser.add_argument("--tsne", type=bool, default=True, help="Whether fit maps the queried posts in its report.")
+        parser.add_argument(
+            "--tsne",
+            type=bool,
+            default=True,
+            help="Whether the report has a t-SNE plot that shows which posts were picked.",
+        )
         if parser.prog.endswith(("validate", "test")):
             parser.add_argument(
                 "--ckpt_path", type=str | None, help="A checkpoint to score instead of the latest model."

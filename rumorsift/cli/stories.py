@@ -14,12 +14,12 @@ from rumorsift.stories.sentences import counted
 
 
 def stories(arguments: list[str]) -> None:
-    """Group posts by their claims, and write a briefing. It takes fit's options, such as --model.encoder."""
+    """Group posts that make the same claim into stories, and write a briefing on them."""
     parser = new_parser("stories", stories.__doc__)
     parser.add_argument(
         "--output", metavar="DIR", default="briefing", help="the folder to write to (default: briefing)"
     )
-    parser.add_argument("--run_dir", help="a folder that keeps the files' posts, so that stories keep their ids")
+    parser.add_argument("--run_dir", help="a folder to save the posts and stories in, so that stories keep their ids")
     options, _, settings, table = parse_own_table(parser, arguments)
     check_output(output := Path(options.output).expanduser(), [*table.paths, options.claims])
     claims = read_claims(options.claims, say) if options.claims else None

@@ -25,12 +25,26 @@ def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
     parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
     parser.add_argument(
-        "-c", "--config", type=Path, required=True, action="append", help="the sweep file, then any for every run"
+        "-c",
+        "--config",
+        type=Path,
+        required=True,
+        action="append",
+        help="the sweep file; each further --config is applied to every run",
     )
     parser.add_argument("--run_dir", type=Path, help="the folder of its runs and report (default: runs/<its name>)")
     where = parser.add_mutually_exclusive_group()
-    where.add_argument("--workers", type=int, help="runs at a time (default: one for each GPU, or for four cores)")
-    where.add_argument("--slurm", type=Path, metavar="RESOURCES", help="submit a job array, with this YAML's resources")
+    where.add_argument(
+        "--workers",
+        type=int,
+        help="how many runs work at once (default: one for each GPU, or else one for every four cores)",
+    )
+    where.add_argument(
+        "--slurm",
+        type=Path,
+        metavar="RESOURCES",
+        help="submit the runs to SLURM, with the resources that this YAML file lists",
+    )
     add_dashboard_switch(parser)
     options, path, overrides = with_configs(parser, arguments)
     require(options.workers is None or options.workers > 0, "--workers must be 1 or more")

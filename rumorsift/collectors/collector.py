@@ -105,7 +105,7 @@ class Collector:
     async def _try_to_poll(self) -> str:
         """Poll, and return what went wrong, if anything did."""
         if time.time() < self.progress.not_before:
-            return "it is not asked yet"
+            return "it was not read this time"
         try:
             async with client_for(self.address, self.source.accept) as client:
                 await self._poll(client)
@@ -134,7 +134,7 @@ class Collector:
                 await asyncio.sleep(time.monotonic() - began)  # the server rests for as long as it worked
                 page = await asyncio.to_thread(self.source.read, answer)
             except GoneError as error:
-                raise GoneError(f"its older posts are given up, since {error}") from None
+                raise GoneError(f"its older posts cannot be collected, since {error}") from None
             except SourceError:
                 progress.gaps.append(gap)
                 raise
@@ -166,10 +166,10 @@ class Collector:
         try:
             older = self.address.conceal(self.address.follow(url, link))
         except GoneError as error:
-            return self._say(f"its older posts are given up, since {error}.")
+            return self._say(f"its older posts cannot be collected, since {error}.")
         if gap.pages_left <= 1:
             return self._say(
-                f"its older posts are given up after {FIRST_PAGES if gap.poll == 1 else MAX_PAGES:,} pages."
+                f"its posts are not collected further back than {FIRST_PAGES if gap.poll == 1 else MAX_PAGES:,} pages."
             )
         gaps = [Gap(older, gap.poll, gap.pages_left - 1), *self.progress.gaps]
         furthest = min((own for own in gaps if own.page == older), key=lambda own: own.poll)

@@ -42,20 +42,22 @@ TRAINER |= dict.fromkeys(("enable_checkpointing", "enable_progress_bar", "enable
 
 
 class ActiveLearner(LearnerState):
-    """Picks posts to label, learns the answers, and scores the rest. It refits when it is next asked for something.
+    """Picks posts to label, learns the answers, and scores the other posts. It refits only when that is needed.
 
     Args:
         model: Any of rumorsift's models. It is fitted in place.
-        data: The posts. A Table's own labels are the first ones, and a corpus's stay hidden.
-        strategy: How to pick. By default, LookAhead.
+        data: The posts. A Table's labels are learnt from the start. A built-in corpus's labels stay hidden.
+        strategy: How to pick the posts to label. By default, LookAhead.
         run_dir: The folder that keeps the posts, the answers and the model. With none, nothing is kept.
         audit: The share of the questions that are random checks. By default a fifth, unless there are test posts.
         settle: How steady the predictions must be for ``settled``, from 0 to 1.
         trainer: Arguments for each fit's Trainer, such as ``{"max_epochs": 5}``.
-        energy: What measures each round's cost. By default only its time is.
-        describe: What gives the run's settings for its record, where more is known than the objects say.
-        say: Where notes go.
-        hide_labels: Whether a labelled Table serves as a corpus does, with test posts and hidden labels.
+        energy: An ``Energy`` that measures each round. Without one, only the time is measured.
+        describe: A function that returns the settings to record for the run. By default they are taken from the
+            objects.
+        say: A function that is called with each message for the user.
+        hide_labels: Whether to treat a fully labelled Table as a benchmark, by holding out test posts and hiding its
+            labels.
     """
 
     def __init__(
@@ -88,7 +90,7 @@ class ActiveLearner(LearnerState):
             self.say(note)
 
     def query(self, count: int = 20) -> pd.DataFrame:
-        """Return the posts to label next by id, with their own columns. They stay the same until some are answered."""
+        """Return the posts to label next, indexed by id. It returns the same posts until some are answered."""
         require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 post or more, not {count!r}")
         with self.folder.locked():
             self.catch_up()
@@ -100,9 +102,10 @@ class ActiveLearner(LearnerState):
             return self.ledger.posts.as_table((questions.picks() or questions.draw(self._count))[:count])
 
     def teach(self, answers: Mapping[Any, Any] | pd.Series, who: str = "me", blind: bool = False) -> None:
-        """Save a person's labels by id, all or none. None skips a post, and a later answer corrects an earlier one.
+        """Save one person's labels, which are given by post id. Either all are saved, or none is.
 
-        ``blind`` says that the person has not seen other people's answers. Where they differ, neither is learnt.
+        The label None skips a post, and a later answer corrects an earlier one. Set ``blind`` if the person has not
+        seen other people's answers. If a blind answer differs from another, the model learns neither.
         """
         require(who and who != THE_TABLE, f"who must name a person, and cannot be {who!r}")
         require(isinstance(answers, Mapping | pd.Series), 'Give the answers by id, as in {"17": "fake"}')
@@ -133,7 +136,7 @@ class ActiveLearner(LearnerState):
             self.ledger.undo(judged, who)
 
     def undo(self, ids: Any, who: str = "me") -> None:
-        """Take back that person's answers for one id or several. Other people's stay."""
+        """Take back one person's answers for an id or a list of ids. Other people's answers are kept."""
         with self.folder.locked():
             self.ledger.undo(set(self._posts_of(ids if is_list_like(ids) else [ids]).values()), who)
 
@@ -148,7 +151,10 @@ class ActiveLearner(LearnerState):
             self.say(note)
 
     def scores(self) -> pd.DataFrame:
-        """Return ``predicted``, ``p_<class>`` and ``status`` for every id, once two classes or a source have labels."""
+        """Return ``predicted``, ``p_<class>`` and ``status`` for every id.
+
+        The result is empty until two classes have labels, unless there is a source.
+        """
         classes = self.data.classes
         rows = scored_rows(self.folder.path, self.ledger, classes) if self.refit() else ()
         scores = {row.id: values for row, values in rows}
@@ -181,7 +187,7 @@ class ActiveLearner(LearnerState):
 
     @cached_property
     def device(self) -> torch.device:
-        """Where its fits run."""
+        """The device that the model is fitted on."""
         return self.new_trainer().strategy.root_device
 
     @property
@@ -194,7 +200,7 @@ class ActiveLearner(LearnerState):
 
     @property
     def disagreements(self) -> pd.DataFrame:
-        """The ``answers`` for the posts that are not learnt until a ``teach`` that is not blind settles them."""
+        """The ``answers`` for the posts that people disagree on. To settle one, call ``teach`` without ``blind``."""
         disputed = self.ledger.posts.as_table(list(self.ledger.disputes())).index
         return (answers := self.answers)[answers.index.isin(disputed)]
 
@@ -203,7 +209,7 @@ class ActiveLearner(LearnerState):
         return agreement_of(self.ledger.first_opinions())
 
     def estimate(self) -> str:
-        """Say how far the unlabelled posts' scores can be trusted."""
+        """Return sentences that say how accurate the predictions for the unlabelled posts are likely to be."""
         return in_words((self.refit() and self.ledger.last_round()) or {})
 
     def settled(self) -> bool:
@@ -211,10 +217,11 @@ class ActiveLearner(LearnerState):
         return self.refit() and bool(self.questions.settled())
 
     def doubts(self, count: int = 20, who: str | None = None) -> pd.DataFrame:
-        """Return the labels that the model most doubts by id: ``text``, ``label``, ``predicted`` and ``probability``.
+        """Return the labels that are most likely to be wrong, indexed by id.
 
-        Each is judged by all the other labels. Teaching a post again, to confirm or to change its label, takes it off
-        the list. With ``who``, the list has that person's labels alone.
+        The columns are ``text``, ``label``, ``predicted`` and ``probability``. Each label is judged by all the others.
+        Teaching a post again, to confirm or to change its label, takes it off the list. With ``who``, the list has only
+        that person's labels.
         """
         require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 label or more, not {count!r}")
         with self.folder.locked(), quiet():
@@ -267,7 +274,7 @@ class ActiveLearner(LearnerState):
             self._detector, self._fitted_by = (self.ledger.round_count(), detector), trainer
 
     def refit(self) -> bool:
-        """Learn any news, and return whether there is a model."""
+        """Fit again if the labels or the posts have changed. Return whether there is a model."""
         with self.folder.locked():
             self.catch_up()
             if not self.can_score(self.questions.labels):

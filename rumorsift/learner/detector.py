@@ -36,7 +36,14 @@ WORD = re.compile(rf"\s*(?:[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+)")
 
 
 class Detector:
-    """Scores texts that the model has never seen. It reads the feature cache, and adds nothing to it."""
+    """Scores texts that the model has never seen. It reads the feature cache, and adds nothing to it.
+
+    To score with a saved model, use ``Detector.load``.
+
+    Args:
+        model: A fitted model.
+        device: The device to score on.
+    """
 
     def __init__(self, model: PostClassifier, device: str | torch.device = "cpu") -> None:
         self.model, self._extractor = model.to(device).eval(), Extractor(store=False, keep_encoders=True)
@@ -69,13 +76,14 @@ class Detector:
 
     @property
     def columns(self) -> list[str]:
+        """The names of the columns that ``predict`` returns."""
         return ["predicted", *(f"p_{name}" for name in self.model.task.classes)]
 
     def predict(self, texts: Iterable[str], times: Iterable[str] | None = None) -> pd.DataFrame:
-        """Return a row for each text, with the columns ``predicted`` and ``p_<class>``, under a Series' index.
+        """Return a row for each text, with the columns ``predicted`` and ``p_<class>``. A Series keeps its index.
 
-        A model that was trained with ``use_time`` needs the posts' ``times`` too. That of a live pool takes any that
-        there are, and scores a post with no readable time by its text alone.
+        A model that was trained with ``use_time`` needs the posts' ``times`` too. A model from a live pool uses the
+        times that are given, and scores a post that has no readable time by its text alone.
         """
         scores = self.score(*self._checked(texts, times))
         return scores.set_axis(texts.index) if isinstance(texts, pd.Series) else scores
@@ -86,10 +94,11 @@ class Detector:
         return self._signal("embeddings", *self._checked(texts, times)).numpy()
 
     def explain(self, text: str, time: str | None = None) -> pd.DataFrame:
-        """Return the pieces of a text's opening as ``words``, each with its ``effect`` on the log odds of one class.
+        """Return the opening ``words`` of a text, each with its ``effect`` on the log odds of one class.
 
-        An effect is how far those fall when the piece is left out, beyond what they do for a typical piece. The class
-        is misinformation, or else the predicted one. ``attrs`` has its ``name``, and the text's ``probability`` of it.
+        The effect is how much the log odds fall when that word is left out, minus the fall for a typical word. In a
+        long text, neighbouring words are grouped. The class is the misinformation class if there is one, and otherwise
+        the predicted class. ``attrs`` holds the class's ``name``, and the text's ``probability`` of it.
         """
         self._checked([text], [time] if time else None)
         words = WORD.findall(text[:EXPLAINED_CHARACTERS])
@@ -107,7 +116,7 @@ class Detector:
         return table
 
     def score(self, texts: Sequence[str], seconds: Sequence[float] | None) -> pd.DataFrame:
-        """Do as ``predict``, with times as seconds since 1970."""
+        """Return the same as ``predict``, but take the times as seconds since 1970."""
         classes = self.model.task.classes
         probabilities = self._signal("probabilities", texts, seconds).reshape(len(texts), len(classes))
         table = pd.DataFrame(probabilities.numpy(), columns=self.columns[1:])

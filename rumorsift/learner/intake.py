@@ -245,7 +245,7 @@ class Intake:
         if imported and self.is_whole:
             self.notes.append(f"Took {len(imported):,} labels from the table.")
         if disputed := sorted(id_ for id_ in standing if answers[id_].label != news[id_]):
-            self.notes.append(f"The table disagrees with {len(disputed)} answers, which stand: {_some(disputed)}.")
+            self.notes.append(f"The table disagrees with {len(disputed)} answers, which are kept: {_some(disputed)}.")
 
     def _withdraw(self, labels: Mapping[str, str], has_new_posts: bool, has_lost_rows: bool) -> None:
         """Undo the labels that were cleared, given what the table now has for the posts that it labelled before."""
@@ -256,7 +256,7 @@ class Intake:
             self._record({id_: self._people[id_][THE_TABLE] for id_ in cleared}, undo=True)
             self.notes.append(f"The table no longer has {len(cleared):,} of its labels, so they are undone.")
         elif cleared:
-            self.notes.append(f"This export lacks {len(cleared):,} of the table's earlier labels, which stand.")
+            self.notes.append(f"This export lacks {len(cleared):,} of the table's earlier labels. They are kept.")
 
     def _record(self, answers: Mapping[str, Answer], undo: bool) -> None:
         self.ledger.add_answers(answers, undo)

@@ -122,9 +122,9 @@ class Questions:
             return 0.0, "There is no stopping point without random checks, and active.audit is 0."
         conditions = list(self._conditions(last, self.settle))
         if not (unmet := [wish for progress, wish in conditions if progress < 1]):
-            return 1.0, "You can stop: the predictions have settled, and asking turns up little that was not flagged."
+            return 1.0, "You can stop: the predictions have settled, and questions turn up little new misinformation."
         mean = sum(min(1, max(0, progress)) for progress, _ in conditions) / len(conditions)
-        return min(mean, 0.99), f"The stopping point waits for {unmet[0]}."
+        return min(mean, 0.99), f"Before you can stop, the model needs {unmet[0]}."
 
     def picks(self) -> list[str]:
         """Return the latest picks that have no answer yet."""
@@ -192,17 +192,20 @@ class Questions:
         if wanted := sum(self.fresh_labels_wanted().values()):
             yield 0, f"{wanted:,} more {'label' if wanted == 1 else 'labels'} among the new posts"
         elif "unlabelled" in last and last["labels"] + last["unlabelled"] != len(self.pool):
-            yield 0, "the model to score the new posts"
+            yield 0, "to score the new posts"
         if (checks := last.get("checks", 0)) < MIN_CHECKS and not last.get("estimate"):
-            yield checks / MIN_CHECKS / 2, f"more random checks: it needs {MIN_CHECKS}, and has {checks}"
+            yield checks / MIN_CHECKS / 2, f"{MIN_CHECKS} random checks, and it has {checks}"
         else:
             yield 1 if is_informative(last["estimate"]) else 0.5, "more misinformation to turn up in the random checks"
         if (agreement := last.get("agreement")) is None:
-            yield 0, "more answers on the same posts, to see whether the predictions still move"
+            yield 0, "more answers, to see whether its predictions still change"
         else:
             yield agreement / settle, "steadier predictions"
         finds = math.inf if agreement is None or last.get("finds") is None else last["finds"]  # or too few were asked
-        yield (1 - settle) / finds if finds else 1, "the questions to stop turning up unflagged misinformation"
+        yield (
+            (1 - settle) / finds if finds else 1,
+            "more answers, as its questions still turn up unflagged misinformation",
+        )
 
     @property
     def _check_share(self) -> float:

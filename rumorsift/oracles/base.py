@@ -10,7 +10,7 @@ class Oracle(ABC):
     """A source of labels."""
 
     who: str
-    """Its name in the ledger."""
+    """The name that its answers are saved under."""
     is_person = False
     """Whether its answers come later, so that the job must save and exit."""
     instructions = "The oracle gave no answers."
@@ -22,4 +22,4 @@ class Oracle(ABC):
 
     @abstractmethod
     def answer(self, ids: Sequence[str]) -> Mapping[str, str | None]:
-        """Return the labels that it has now, by id. None is a skip."""
+        """Return the labels that are available now, by post id. The label None skips a post."""

@@ -28,7 +28,7 @@ class FileOracle(Oracle):
     Args:
         format: How to write a batch.
         folder: The folder. By default, batches/ in the run's folder.
-        overrule: Whether an answer in a file replaces another that is already in the ledger, and does not dispute it.
+        overrule: Whether an answer in a file replaces an earlier answer that differs. Otherwise the post is disputed.
     """
 
     who, is_person = "file", True
@@ -40,6 +40,7 @@ class FileOracle(Oracle):
 
     @property
     def batches(self) -> Path:
+        """The folder that holds the batches and the answers."""
         return Path(self.folder).expanduser() if self.folder else self.learner.folder.path / "batches"
 
     def begin(self, learner: ActiveLearner) -> None:
@@ -85,7 +86,9 @@ class FileOracle(Oracle):
             if not path.exists():
                 write_tasks(path, texts, classes)
             task = f"Import {path} into Label Studio, with label-studio.xml as its setup, and save the export there"
-        self.instructions = f"Waiting for {len(ids)} labels. {task}. Then run the same command; some answers will do."
+        self.instructions = (
+            f"Waiting for {len(ids)} labels. {task}. Then run the same command. You need not label every post."
+        )
         return {}
 
     def _take(self, who: str, replies: Replies, overruling: Set[str], problems: list[str]) -> int:

@@ -25,7 +25,10 @@ MIN_GROWTH = 2
 
 
 def write_briefing(stories: Stories, output: str | Path) -> Path:
-    """Write ``briefing.html`` and ``stories.csv`` to a folder, and return the first. Only earlier ones are replaced."""
+    """Write ``briefing.html`` and ``stories.csv`` to a folder, and return the path of the briefing.
+
+    An existing file is replaced only if it comes from an earlier briefing.
+    """
     check_output(folder := Path(output).expanduser())
     rows = stories.rows[["id", "story", "claim"]].astype(object)
     write_csv(folder / TABLE, list(rows.columns), rows.where(rows.notna(), None).to_numpy().tolist())

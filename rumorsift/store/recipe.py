@@ -14,7 +14,10 @@ from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
 from rumorsift.store.ledger import Ledger
 
-KEPT = "This run began with an earlier version, and keeps its recipe. A new run needs fewer labels: see the changelog."
+KEPT = (
+    "This run began with an earlier version, and keeps that version's model settings. "
+    "A new run would need fewer labels: see the changelog."
+)
 
 
 def has_first_recipe(folder: RunFolder) -> bool:

@@ -38,12 +38,12 @@ def find_stories(
     """Group posts by the claim that they make, and match them with known fact-checks.
 
     Args:
-        posts: A file, a DataFrame or a Table, of which nothing is kept. Or a learner or a run's folder, whose stories
-            keep their ids, and whose labels and scores are used.
+        posts: A file, a DataFrame, a Table, a learner or a run's folder. Only the last two save the stories, keep their
+            ids between calls, and use labels and scores.
         claims: Known fact-checks, as a table or as ClaimReview JSON. A run's folder keeps the last ones it was given.
         encoder: A name on the Hugging Face hub, a folder, or None to compare the wording alone. With auto it is the
             run's own, or one that suits the posts' language.
-        say: Where notes go.
+        say: A function that is called with each message for the user.
     """
     known = None if claims is None else read_claims(claims, say)
     if isinstance(posts, str | PathLike) and (Path(posts).expanduser() / LEDGER).exists():

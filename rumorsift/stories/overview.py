@@ -52,7 +52,7 @@ class Stories:
 
     @property
     def posts(self) -> pd.DataFrame:
-        """A row for each of the table's ids, copies too."""
+        """A row for each id in the table, including the ids of copies."""
         return self.rows.assign(time=_as_times(self.rows["seconds"])).set_index("id")[POST_COLUMNS]
 
 

@@ -29,7 +29,8 @@ class Pace:
         budget: The share of the predicted posts whose labels are asked for, the most doubtful first.
         refit_every: The members refit after this many posts or labels. With null, only when the drift alarm says so.
         drift: Whether ADWIN watches the errors, and has the members refit when their rate changes.
-        stop_after: End a replay with the block that reaches this many posts. The same command without it goes on.
+        stop_after: Stop a replay after this many posts, once the current block is complete. To continue, run the same
+            command without this option.
     """
 
     first: int = 500

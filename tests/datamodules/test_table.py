@@ -125,7 +125,7 @@ def test_duplicates_are_one_post_and_every_row_left_out_is_reported():
     corpus = data.read(True)
     assert list(corpus.posts.index) == sorted(row["id"] for row in ROWS[1:])
     assert [note.partition(":")[0] for note in corpus.notes[:3]] == [
-        "Left out 1 rows with no text",
+        "Left out 1 row with no text",
         "Left out 2 rows with copies of one text under different labels",
         "30 rows repeat another's text",
     ]

@@ -84,10 +84,10 @@ def test_whatever_is_left_out_is_named():
     assert len(read([BOTH[0], {"@type": "ClaimReview"}, BOTH[0], {"@type": "Person"}], said=said)) == 1
     assert read(f"id,text\n1,\n2,{DAM.text}\n", "claims.csv", said) == [Claim("2", DAM.text)]
     assert said == [
-        "claims.json: Left out 1 rows with no claim: review 2.",
-        "claims.json: Left out 1 rows with a fact-check that is there already: review 3.",
-        "claims.json: Left out 1 rows with no ClaimReview: record 4.",
-        "claims.csv: Left out 1 rows with no claim: line 2.",
+        "claims.json: Left out 1 row with no claim: review 2.",
+        "claims.json: Left out 1 row with a fact-check that is there already: review 3.",
+        "claims.json: Left out 1 row with no ClaimReview: record 4.",
+        "claims.csv: Left out 1 row with no claim: line 2.",
     ]
 
 

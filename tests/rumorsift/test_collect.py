@@ -205,7 +205,7 @@ def test_paging_ends_where_links_go_round_or_lead_nowhere_and_a_gap_is_reported(
     collect("/round")
     assert len(server.requests) == 4
     server.routes["/feed"] = rss(*numbered([1]), older="/gone")
-    assert "older posts are given up, since it answered 404" in collect("/feed", status=2).err
+    assert "older posts cannot be collected, since it answered 404" in collect("/feed", status=2).err
     assert "missed" not in collect("/feed").err
     server.routes["/feed"] = rss(*numbered([2]))
     assert "may have been missed" in collect("/feed").err

@@ -134,7 +134,7 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
     known = {"accuracy": [0.9] * 3, "unfound": [9] * 3}
     figures = {"labels": 20, "unlabelled": 40, "checks": 4, "estimate": {}, "agreement": None, "finds": 0.8}
     for change, nearness, wish in [
-        ({}, (0.2 + 0 + 0) / 3, "more random checks: it needs 10, and has 4"),
+        ({}, (0.2 + 0 + 0) / 3, "needs 10 random checks, and it has 4"),
         ({"checks": 10, "estimate": known}, (0.5 + 0 + 0) / 3, "more misinformation"),
         ({"estimate": known | {"recall": [0.9] * 3}}, (1 + 0 + 0) / 3, "more answers"),
         ({"agreement": 0.4}, (1 + 0.5 + 0.25) / 3, "steadier predictions"),
@@ -147,7 +147,7 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
         assert bool(questions.settled()) == (nearness == 1)
     learner.add(BLANK[60:70])
     learner.catch_up()
-    assert questions.nearness() == (0.75, "The stopping point waits for 2 more labels among the new posts.")
+    assert questions.nearness() == (0.75, "Before you can stop, the model needs 2 more labels among the new posts.")
     learner.teach(TRUTH[60:62])
     assert "score the new posts" in questions.nearness()[1] and not questions.settled()
 

@@ -179,7 +179,7 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
         "10 posts, from 2023-10-06 to 2023-10-28",
         "fake (5), real (5)",
         f"line 4: {TEN[0]}",
-        "a place above the table: line 1.",
+        "text from above the table: line 1.",
         f"no text: line {', '.join(map(str, range(5, 24, 2)))}.",
     ):
         assert part in shown.stdout

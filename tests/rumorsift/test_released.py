@@ -45,7 +45,7 @@ def test_a_released_simulation_goes_on_with_its_own_recipe(lightning, model):
     [run] = [run for run in runs if f"class_path: {model}" in (run / "config.yaml").read_text()]
     for budget in (24, 30):  # the second config has the recipe spelt out
         Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
-        assert "keeps its recipe" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
+        assert "with an earlier version" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
         lightning("test", "--run_dir", run)
     assert sorted(Path("runs").iterdir()) == runs
     expected = pd.read_csv(f"{model}-at-30.csv")["p_rumour"].tolist()
