@@ -166,8 +166,8 @@ class PostClassifier(LightningModule, Reader, ABC):
         if data.ranks.size > 1:
             self._take_first_buffers(data.ranks)
         if self.uses_source and not data.split.source:
-            loss = " and there is no domain loss" if self.pretrain_epochs else ""
-            self.note(f"There are no other events, so nothing is learnt from a source{loss}.")
+            loss = ", and there is no domain loss" if self.pretrain_epochs else ""
+            self.note(f"No other event has labels, so the model learns from this one alone{loss}.")
 
     def pretrain(self, data: PostsDataModule, trainer: Trainer) -> bool:
         """Pre-train on the labelled source and the unlabelled pool, once. Return whether this call did."""

@@ -167,7 +167,10 @@ def _records(
         number += 1
     if doubtful:
         places = ", ".join(doubtful[:5]) + " and more" * (len(doubtful) > 5)
-        notes.append(f"In {file.path.name}, quotation marks make one text of lines that could be rows: {places}.")
+        notes.append(
+            f"In {file.path.name}, a text in quotation marks counts as one post, even if it has line breaks. "
+            f"Check that this is right for lines {places}."
+        )
 
 
 def _split(line: str, mark: str) -> list[str]:

@@ -6,7 +6,7 @@ import sys
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,9 @@ from rumorsift.stories.claims import read_claims
 
 SWITCH_SECONDS = 0.0005
 """An answer gives up the interpreter at each call of SQLite, and would wait 5 ms each time while posts are read."""
+
+say_once = cache(say)
+"""The learners of a page's stages have some notes in common."""
 
 
 def label(arguments: list[str]) -> None:
@@ -133,7 +136,7 @@ def _learner(
         say=lambda _: None,
         **shares,
     )
-    learner.say = say  # the server has said how the table was read
+    learner.say = say_once  # the server has said how the table was read
     return learner
 
 

@@ -27,6 +27,7 @@ from rumorsift.store.folder import RunFolder
 from rumorsift.store.ownership import refuse_a_runs_input
 from rumorsift.store.sorting import sorted_rows
 from rumorsift.store.spreadsheet import FORMATS, with_columns, write_table
+from rumorsift.stories.sentences import counted
 
 ROLES = ("text", "time")
 
@@ -46,25 +47,25 @@ def predict(arguments: list[str]) -> None:
     header, counts = with_columns(file.columns.header, detector.columns), Counter[str | None]()
     ranks = join(trainer)
 
-    def counted() -> Iterator[list[Any]]:
+    def tallied() -> Iterator[list[Any]]:
         scored = scored_rows(detector, file, ranks)
         for row in tqdm(scored, desc="Scoring", unit="post", leave=False, disable=ranks.rank > 0 or None):
             counts[row[-len(detector.columns)]] += 1
             yield row
 
     if ranks.rank:
-        sum(1 for _ in counted())
+        sum(1 for _ in tallied())
         return
-    rows = sorted_rows(counted(), header.index(f"p_{positive}")) if options.sort else counted()
+    rows = sorted_rows(tallied(), header.index(f"p_{positive}")) if options.sort else tallied()
     write_table(options.output, header, rows, for_excel=is_from_excel(Path(options.input[0]).expanduser()))
     for note in (*(f"Read {about}" for about in file.formats[:5]), *file.notes.sentences()):
         console.say(console.one_line(note))
     if detector.model.takes_times and "time" not in file.columns.places:
         console.say("The model also reads times, but these posts have none, so they are scored by their text alone.")
     if empty := counts.pop(None, 0):
-        console.say(f"{empty:,} rows have no text, and so no score.")
+        console.say(f"{counted(empty, 'row has', 'rows have')} no text, and so no score.")
     shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))
-    console.say(f"Scored {counts.total():,} posts{shares}: {options.output}")
+    console.say(f"Scored {counted(counts.total(), 'post')}{shares}: {options.output}")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:

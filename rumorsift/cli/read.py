@@ -85,15 +85,16 @@ def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:
     seconds, fault = read_times(posts["time"])
     if fault:
         count = (seconds.isna() & posts["time"].ne("")).sum()
-        notes.add(f"{count:,} times are not understood. The post at {in_words(fault.post)} {fault.fault}.")
+        example = f"The post at {in_words(fault.post)} {fault.fault}."
+        notes.add(f"The time is not understood for {count:,} of the posts. {example}")
     if (missing := posts["time"].eq("")).any():
-        notes.add(f"{missing.sum():,} posts have no time: {listed(posts.index[missing])}.")
+        notes.add(f"There is no time for {missing.sum():,} of the posts: {listed(posts.index[missing])}.")
     return seconds
 
 
 def _about_copies(posts: pd.DataFrame) -> list[str]:
     copies = posts["wording"].duplicated().sum()
-    return [f"{copies:,} of them repeat another's text: each text is asked about once."] if copies else []
+    return [f"Copies of another post's text: {copies:,}. When you label, each text counts once."] if copies else []
 
 
 def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...], positive: str | None) -> str:
@@ -104,4 +105,4 @@ def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...], pos
         )
     names = ", ".join(f"{name[:60]} ({counts[name]:,})" for name in classes)
     taken = f" {positive!r} is taken to be misinformation." if positive else ""
-    return f"Classes: {names}. {counts['']:,} posts have no label.{taken}"
+    return f"Classes: {names}. Posts with no label: {counts['']:,}.{taken}"

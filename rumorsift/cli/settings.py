@@ -31,6 +31,10 @@ from rumorsift.store.identity import flattened
 from strategies import Entropy, Strategy
 
 BASES = {"model": PostClassifier, "data": PostsDataModule, "active.strategy": Strategy, "active.oracle": Oracle}
+DESCRIPTION = (
+    "The settings of an experiment. Start from a config, as in --config configs/demo.yaml, and change any of its "
+    "settings with the options below. validate and test need only --run_dir."
+)
 TRAINER_DEFAULTS = {
     "devices": 1,
     "max_epochs": 10,
@@ -119,7 +123,7 @@ class Settings:
                     trainer_defaults=TRAINER_DEFAULTS,
                     seed_everything_default=0,
                     parser_class=OneLineParser,
-                    parser_kwargs={"prog": f"lightning {command}", "description": "Settings of an experiment."},
+                    parser_kwargs={"prog": f"lightning {command}", "description": DESCRIPTION},
                     args=list(_forgetting_replaced_strategies(arguments)),
                     run=False,
                     load_from_checkpoint_support=False,

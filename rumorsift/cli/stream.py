@@ -27,6 +27,7 @@ def stream(arguments: list[str]) -> None:
 
 def parse_stream(arguments: list[str]) -> Stream:
     """Return the stream that these options describe."""
+    require(arguments, "Give a config, as in: lightning stream --config configs/stream.yaml")
     parser = OneLineParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
     parser.add_argument("-c", "--config", action="config", help="A config, such as configs/stream.yaml.")
     parser.add_subclass_arguments(PostsDataModule, "data", required=True)

@@ -194,7 +194,7 @@ class Questions:
         elif "unlabelled" in last and last["labels"] + last["unlabelled"] != len(self.pool):
             yield 0, "to score the new posts"
         if (checks := last.get("checks", 0)) < MIN_CHECKS and not last.get("estimate"):
-            yield checks / MIN_CHECKS / 2, f"{MIN_CHECKS} random checks, and it has {checks}"
+            yield checks / MIN_CHECKS / 2, f"more answers, until {MIN_CHECKS} are random checks (it has {checks})"
         else:
             yield 1 if is_informative(last["estimate"]) else 0.5, "more misinformation to turn up in the random checks"
         if (agreement := last.get("agreement")) is None:

@@ -42,7 +42,10 @@ def _about_the_pool(figures: Mapping[str, Any]) -> str:
     if figures.get("from_source"):
         return "These scores are unchecked: they come from the source, until two classes have a label here."
     if not found:
-        return f"No estimate yet: it needs {MIN_CHECKS} randomly drawn posts, and has {checks}."
+        return (
+            "No estimate of accuracy yet. Some questions are drawn at random, to check the model. "
+            f"An estimate needs {MIN_CHECKS} of these random checks, and has {checks}."
+        )
     shown = partial(_shown, found)
     if not is_informative(found):
         return (

@@ -147,13 +147,13 @@ def test_a_quoted_text_that_looks_like_rows_is_refused_until_its_column_is_named
     with pytest.raises(InputError, match=r"line 2: a quotation mark .* --data.text"):
         found(saved(content))
     assert found("a.csv", text="text")[0] == pd.read_csv("a.csv")["text"][0]
-    assert "lines that could be rows: 2 to " in notes("a.csv", text="text")
+    assert "right for lines 2 to " in notes("a.csv", text="text")
 
 
 def test_thousands_are_no_rows():
     figures = "Cases: 1,200\nDeaths: 3,400\nTests: 45,000\nRecovered: 2,100"
     assert found(columns(text=[TEN[0], figures], label=[0, 1])) == [TEN[0], figures]
-    assert "lines that could be rows: 3 to 6" in notes("a.csv")
+    assert "right for lines 3 to 6" in notes("a.csv")
 
 
 @pytest.mark.parametrize(

@@ -134,7 +134,7 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
     known = {"accuracy": [0.9] * 3, "unfound": [9] * 3}
     figures = {"labels": 20, "unlabelled": 40, "checks": 4, "estimate": {}, "agreement": None, "finds": 0.8}
     for change, nearness, wish in [
-        ({}, (0.2 + 0 + 0) / 3, "needs 10 random checks, and it has 4"),
+        ({}, (0.2 + 0 + 0) / 3, "until 10 are random checks (it has 4)"),
         ({"checks": 10, "estimate": known}, (0.5 + 0 + 0) / 3, "more misinformation"),
         ({"estimate": known | {"recall": [0.9] * 3}}, (1 + 0 + 0) / 3, "more answers"),
         ({"agreement": 0.4}, (1 + 0.5 + 0.25) / 3, "steadier predictions"),

@@ -172,7 +172,7 @@ def test_predict_keeps_columns_order_and_ids_and_writes_no_formula(fit, lightnin
     source = write_rows(Path("new.csv"), [row | {"predicted": "old"} for row in ROWS[:30] + odd], delimiter=";")
     cached = sorted(Path(os.environ["RUMORSIFT_CACHE"]).rglob("*.arrow"))
     out = lightning("predict", "--run_dir", "copy", "--input", source, "--output", "out.csv").out
-    assert "1 rows have no text" in out
+    assert "1 row has no text" in out
     assert sorted(Path(os.environ["RUMORSIFT_CACHE"]).rglob("*.arrow")) == cached
 
     rows = read_rows("out.csv")

@@ -1,5 +1,5 @@
 // The progress, and how far to trust the scores.
-import { $, draw, element, say } from "./dom.js";
+import { $, counted, draw, element, say } from "./dom.js";
 
 export function showStatus(status) {
   say("title", status.title);
@@ -12,7 +12,7 @@ export function showStatus(status) {
   $("settled").hidden = !status.settled;
   say("estimate", status.estimate);
   say("agreement", status.agreement);
-  say("model", `The model has learnt from ${status.learnt} labels. ${status.model}`.trim());
+  say("model", `The model has learnt from ${counted(status.learnt, "label")}. ${status.model}`.trim());
   draw("notes", status.notes, (note) => element("li", {}, note));
   say("trouble", status.trouble);
 }

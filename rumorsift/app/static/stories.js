@@ -38,7 +38,7 @@ const ticked = (story) => boxes(story).filter((box) => box.checked).map((box) =>
 function showTicks(story) {
   const count = ticked(story).length;
   story.querySelector(".ticking input").checked = count > 0;
-  story.querySelector(".ticking span").textContent = count ? `${count} ticked:` : "Tick all unlabelled posts";
+  story.querySelector(".ticking span").textContent = count ? `${count} ticked:` : "Tick the unlabelled posts";
   for (const button of story.querySelectorAll(".ticking button")) button.disabled = !count;
 }
 
