@@ -27,12 +27,13 @@ from rumorsift.store.folder import RunFolder
 from rumorsift.store.ownership import refuse_a_runs_input
 from rumorsift.store.sorting import sorted_rows
 from rumorsift.store.spreadsheet import FORMATS, with_columns, write_table
+from rumorsift.stories.sentences import counted
 
 ROLES = ("text", "time")
 
 
 def predict(arguments: list[str]) -> None:
-    """Score a file of posts. The output has its columns and rows, then predicted and p_<class>."""
+    """Score a file of posts. The output has the input's rows and columns, and then predicted and p_<class>."""
     options = _parse(arguments)
     trainer = _trainer(options)
     task = (detector := Detector.load(options.run_dir, trainer.strategy.root_device)).model.task
@@ -46,38 +47,50 @@ def predict(arguments: list[str]) -> None:
     header, counts = with_columns(file.columns.header, detector.columns), Counter[str | None]()
     ranks = join(trainer)
 
-    def counted() -> Iterator[list[Any]]:
+    def tallied() -> Iterator[list[Any]]:
         scored = scored_rows(detector, file, ranks)
         for row in tqdm(scored, desc="Scoring", unit="post", leave=False, disable=ranks.rank > 0 or None):
             counts[row[-len(detector.columns)]] += 1
             yield row
 
     if ranks.rank:
-        sum(1 for _ in counted())
+        sum(1 for _ in tallied())
         return
-    rows = sorted_rows(counted(), header.index(f"p_{positive}")) if options.sort else counted()
+    rows = sorted_rows(tallied(), header.index(f"p_{positive}")) if options.sort else tallied()
     write_table(options.output, header, rows, for_excel=is_from_excel(Path(options.input[0]).expanduser()))
     for note in (*(f"Read {about}" for about in file.formats[:5]), *file.notes.sentences()):
         console.say(console.one_line(note))
     if detector.model.takes_times and "time" not in file.columns.places:
         console.say("The model also reads times, but these posts have none, so they are scored by their text alone.")
     if empty := counts.pop(None, 0):
-        console.say(f"{empty:,} rows have no text, and so no score.")
+        console.say(f"{counted(empty, 'row has', 'rows have')} no text, and so no score.")
     shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))
-    console.say(f"Scored {counts.total():,} posts{shares}: {options.output}")
+    console.say(f"Scored {counted(counts.total(), 'post')}{shares}: {options.output}")
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="lightning predict", description=predict.__doc__, allow_abbrev=False)
     parser.add_argument("--run_dir", type=Path, required=True, help="a run's folder, or a copy of its model folder")
-    parser.add_argument("--input", nargs="+", required=True, help="tables of posts, exports, folders or zips")
-    parser.add_argument("--output", type=Path, required=True, help=f"a file ending in {', '.join(FORMATS)}")
+    parser.add_argument(
+        "--input", nargs="+", required=True, help="the posts to score: tables, exports, folders or zips"
+    )
+    parser.add_argument(
+        "--output", type=Path, required=True, help=f"the file to write, which ends in {', '.join(FORMATS)}"
+    )
     parser.add_argument("--sort", action="store_true", help="put the likeliest misinformation first")
     add_reading_options(parser, ROLES)
-    parser.add_argument("--data.positive", dest="positive", help="the class to sort by, if the model does not know")
-    parser.add_argument("--import", dest="modules", action="append", default=[], help="a module that the model needs")
-    for name, default in (("accelerator", "auto"), ("devices", "1"), ("num_nodes", "1")):
-        parser.add_argument(f"--trainer.{name}", dest=name, default=default, help="as in fit")
+    parser.add_argument(
+        "--data.positive", dest="positive", help="the class to sort by, if the run has no misinformation class"
+    )
+    parser.add_argument(
+        "--import", dest="modules", action="append", default=[], help="the module that defines a model of your own"
+    )
+    for name, default, meaning in (
+        ("accelerator", "auto", "the kind of device to score on, such as cpu or gpu"),
+        ("devices", "1", "how many devices to use on each machine"),
+        ("num_nodes", "1", "how many machines to use"),
+    ):
+        parser.add_argument(f"--trainer.{name}", dest=name, default=default, help=f"{meaning} (default: {default})")
     options = parser.parse_args(arguments)
     options.run_dir = options.run_dir.expanduser()
     output = options.output = options.output.expanduser()
