@@ -41,8 +41,7 @@ class EightBitLinear(nn.Module):
         super().__init__()
         self.scales = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / MAX_WEIGHT
         integers = (linear.weight / self.scales[:, None]).round_()
-        bias = torch.zeros_like(self.scales) if linear.bias is None else linear.bias
-        self.sums_and_bias = torch.stack([integers.sum(dim=1) * self.scales, bias])
+        self.sums, self.bias = integers.sum(dim=1) * self.scales, 0 if linear.bias is None else linear.bias.detach()
         self.is_packed = has_integer_products(integers.device)
         self.integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if self.is_packed else integers
         self.zeros = torch.zeros(len(integers), dtype=torch.long)
@@ -52,8 +51,8 @@ class EightBitLinear(nn.Module):
         lowest = tokens.amin(dim=1, keepdim=True)
         step = (tokens.amax(dim=1, keepdim=True) - lowest).clamp_min_(1e-6) / 254
         zero = (lowest / step).floor_()  # a whole number of steps, so that the many inputs near 0 round evenly
-        integers = torch.addcmul(0.5 - zero, tokens, 1 / step).to(torch.uint8)
-        outputs = self._product(integers).mul_(step).addmm_(F.pad(zero * step, (0, 1), value=1), self.sums_and_bias)
+        integers = (tokens * (1 / step)).add_(0.5 - zero).short().byte()  # torch is slow to go straight to bytes
+        outputs = self._product(integers).addcmul_(zero, self.sums).mul_(step).add_(self.bias)
         return outputs.unflatten(0, inputs.shape[:-1])
 
     def _product(self, integers: Tensor) -> Tensor:

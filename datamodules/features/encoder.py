@@ -210,12 +210,14 @@ class Encoding:
         """Yield a file's worth of entries at a time, for every view."""
         tokens, done = self._tokenise(texts), 0
         budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
+        parts = 2 if self.precision == "int8" else 1  # its extra passes are quick only within the processor's cache
+        budget, per_file = budget // parts, BATCHES_PER_FILE * parts
         batches, total = list(_equal_length_batches(tokens, budget)), sum(len(e.vectors) for e in tokens.values())
         quiet = None if texts and self.store else True
         with tqdm(total=total, desc="Encoding", unit="token", leave=False, disable=quiet) as bar:
-            for start in range(0, len(batches), BATCHES_PER_FILE):
+            for start in range(0, len(batches), per_file):
                 finished: dict[View, dict[bytes, Entry]] = {view: {} for view in self.caches}
-                for keys in batches[start : start + BATCHES_PER_FILE]:
+                for keys in batches[start : start + per_file]:
                     ids = torch.stack([tokens[key].vectors for key in keys]).to(self.device)
                     output = self.model(input_ids=ids, output_hidden_states=True)
                     states = output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
