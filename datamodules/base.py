@@ -3,6 +3,7 @@
 import bisect
 import inspect
 import uuid
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -140,6 +141,7 @@ class PostsDataModule(LightningDataModule, ABC):
         """The validation posts. Every rank scores them all, so that all agree on stopping early."""
         if not self.split.validation:
             if self.trainer and self.trainer.state.fn == "fit":
+                warnings.filterwarnings("ignore", "Total length of `list` across ranks is zero")  # which is meant
                 return []
             rank_zero_warn("No posts are held out for validation: give the DataModule a share such as validation=0.1.")
         return self._scoring_loader(self.split.validation, self.labels)

@@ -51,6 +51,7 @@ def _completed(arguments: list[str]) -> list[str]:
 
 def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifier, PostsDataModule, dict[str, str]]:
     """Return a Trainer, the run's model with its trained weights, its data and its labels."""
+    require(arguments, f"Name a run, as in: lightning {command} --run_dir runs/my-run")
     settings = Settings([*_completed(arguments), "--trainer.devices=1", "--trainer.num_nodes=1"], command)
     experiment = Experiment(settings)
     model, data, folder = experiment.model, experiment.data, experiment.folder

@@ -22,18 +22,6 @@ def test_help_imports_no_heavy_library():
     assert not [name for name in ("torch", "pandas", "numpy") if name in shown.stderr]
 
 
-def test_a_run_on_cached_features_imports_no_library_that_it_does_not_use(lightning, quick):
-    arguments = quick("demo", "--active.budget", 12)
-    lightning("fit", *arguments, "--run_dir", "warm")
-    script = "import sys; from rumorsift.cli.main import main; assert not main(); print(*sys.modules)"
-    command = [sys.executable, "-c", script, "fit", *map(str, arguments)]
-    modules = set(subprocess.run(command, capture_output=True, text=True, check=True).stdout.split())
-    assert "pytorch_lightning" in modules
-    # Lightning's torchmetrics imports matplotlib and the front of transformers, but none of the models' code.
-    unused = ["transformers.modeling_utils", "wandb", "datasets", "xgboost", "river", "codecarbon", "skops"]
-    assert modules & {*unused, "networkx", "fastapi", "uvicorn", "submitit", "py3langid"} == set()
-
-
 def test_one_parse_leaves_nothing_for_the_next(capsys):
     plain = ["--model", "DDT", "--data", "Demo"]
     expected = Settings(plain).description()

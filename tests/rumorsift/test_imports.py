@@ -12,7 +12,7 @@ import sys
 from rumorsift.cli.main import main
 
 assert not main(sys.argv[1:])
-print("imported:", sorted({"transformers", "wandb", "datasets", "xgboost", "river", "fastapi"} & sys.modules.keys()))
+print(*sys.modules)
 
 # A user's own model may still use any of torchmetrics, in either way of importing it.
 from torchmetrics.classification import BinaryAUROC
@@ -24,12 +24,13 @@ assert issubclass(BinaryAUROC, Metric) and Accuracy("binary")(torch.tensor([1, 0
 
 
 def test_a_run_with_a_warm_cache_imports_no_library_that_it_does_not_use(lightning, quick, no_run_reports):
-    settings = ["--data", "Demo", "--model.use_source", "false", "--active.budget", 12]
-    lightning("fit", *quick("kernel", *settings, run_dir="first"))
-    arguments = map(str, quick("kernel", *settings))
-    run = subprocess.run([sys.executable, "-c", SCRIPT, "fit", *arguments], capture_output=True, text=True)
+    arguments = quick("demo", "--active.budget", 12)
+    lightning("fit", *arguments, "--run_dir", "warm")
+    run = subprocess.run([sys.executable, "-c", SCRIPT, "fit", *map(str, arguments)], capture_output=True, text=True)
     assert not run.returncode, run.stderr
-    assert "imported: []" in run.stdout
+    modules, unused = set(run.stdout.split()), {"transformers", "wandb", "datasets", "xgboost", "river", "codecarbon"}
+    assert "pytorch_lightning" in modules
+    assert modules & {*unused, "skops", "networkx", "fastapi", "uvicorn", "submitit", "py3langid"} == set()
 
 
 @pytest.mark.parametrize("damage", ["", "null", '"abc"', '["bert", null, 32]'])

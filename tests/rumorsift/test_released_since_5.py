@@ -1,4 +1,4 @@
-"""What 0.5.0 wrote: run folders of format 5, and a collector's first record. Never make them again."""
+"""What 0.5.0 and 0.6.0 wrote: run folders of formats 5 and 6, and a collector's first record. Never make them again."""
 
 import json
 import tarfile
@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from datamodules.features.encoder import FrozenEncoder
 from rumorsift import ActiveLearner, Detector, KernelDetector, Table, find_stories
 from tests.events import story_posts
 from tests.feeds import feed_server, item, numbered, paged, rss, whole_lines
@@ -16,14 +17,30 @@ from tests.support import ROOT, asked, serving, start_no_learner, table, unpack_
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
-@pytest.mark.parametrize("name", ["format-5-ddt", pytest.param("format-5-kernel", marks=pytest.mark.quick)])
+@pytest.fixture(autouse=True)
+def _as_they_were_written(monkeypatch):
+    """On a processor without bfloat16, and with the tiny encoder among those that a new run has in 8 bits."""
+    monkeypatch.setattr("datamodules.features.encoder.best_precision", lambda _: "float32")
+    monkeypatch.setattr("lightning_modules.layers.encoder.ACCURATE_IN_EIGHT_BITS", ("tests/tiny-bert",))
+
+
+@pytest.fixture(params=["format-5-team", "format-6-team"])
+def team(request):
+    return request.param
+
+
+@pytest.mark.parametrize(
+    "name", ["format-5-ddt", "format-5-kernel", "format-6-ddt", pytest.param("format-6-kernel", marks=pytest.mark.quick)]
+)
 def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning, name):
     [run] = unpack_released(name)
     labels, predictions = asked(run), table(run, "predictions")
     lightning("report", "runs")
     assert pd.read_csv("report.csv")["labels"].tolist() == [18]
     last, texts = predictions.query("round == 1"), table(".", "posts").set_index("id")["text"]
-    scores = Detector.load(run).predict(texts[last["id"]])
+    scores = (detector := Detector.load(run)).predict(texts[last["id"]])
+    precisions = {own.precision for own in detector.model.featurizers if isinstance(own, FrozenEncoder)}
+    assert precisions == {"int8" if name == "format-6-kernel" else "auto"}
     assert scores["p_fake"].tolist() == pytest.approx(last["p_fake"].tolist(), abs=2e-3)
 
     Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
@@ -34,14 +51,14 @@ def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning,
     assert table(run, "predictions").query("round == 3")["p_fake"].tolist() == pytest.approx(expected, abs=5e-3)
 
 
-def teams_learner(path=None):
-    [run] = unpack_released("format-5-team")
+def teams_learner(team, path=None):
+    [run] = unpack_released(team)
     return ActiveLearner(KernelDetector("tests/tiny-bert"), Table(path, classes=["fake", "real"]), run_dir=run)
 
 
 @pytest.mark.parametrize("path", ["posts.csv", None])
-def test_a_teams_folder_keeps_its_answers_disputes_picks_and_scores(path):
-    learner, expected = teams_learner(path), table(".", "scores").set_index("id")
+def test_a_teams_folder_keeps_its_answers_disputes_picks_and_scores(team, path):
+    learner, expected = teams_learner(team, path), table(".", "scores").set_index("id")
     assert learner.answers.to_csv(lineterminator="\n") == Path("answers.csv").read_text()
     assert learner.disagreements.reset_index().to_numpy().tolist() == [
         ["tap-1", "ann", "fake"],
@@ -60,8 +77,8 @@ def test_a_teams_folder_keeps_its_answers_disputes_picks_and_scores(path):
     assert learner.scores().loc["tap-1", ["predicted", "status"]].tolist() == ["real", "labelled"]
 
 
-def test_a_teams_stories_and_known_claims_stay_and_take_in_new_posts():
-    learner, expected = teams_learner(), table(".", "stories").set_index("id")[["story", "claim"]].fillna("")
+def test_a_teams_stories_and_known_claims_stay_and_take_in_new_posts(team):
+    learner, expected = teams_learner(team), table(".", "stories").set_index("id")[["story", "claim"]].fillna("")
     assert learner.ledger.stories.by_post() == expected["story"].to_dict()
     assert learner.ledger.stories.matches() == expected.query("claim != ''")["claim"].to_dict()
     assert [(own.id, own.verdict, own.url) for own in learner.ledger.stories.claims()] == [
@@ -72,8 +89,8 @@ def test_a_teams_stories_and_known_claims_stay_and_take_in_new_posts():
     assert found.to_numpy().tolist() == expected.loc[[*expected.index, "zoo-0"]].to_numpy().tolist()
 
 
-def test_a_teams_page_keeps_its_links_its_note_and_the_label_that_waits_for_a_second():
-    [run] = unpack_released("format-5-team")
+def test_a_teams_page_keeps_its_links_its_note_and_the_label_that_waits_for_a_second(team):
+    [run] = unpack_released(team)
     command = ["label", run, "--model.encoder", "tests/tiny-bert", "--team", "ann,bo,cy", "--overlap", 1]
     with serving(command, prepare=[start_no_learner]) as (client, _):
         people = client.teammates
