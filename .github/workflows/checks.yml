@@ -59,7 +59,8 @@ jobs:
       - name: Run the tests that need neither Chromium nor nginx
         if: runner.os == 'macOS'
         run: env -u CI pytest --quiet --numprocesses auto --dist worksteal
-      # The shared fixtures fork processes and send POSIX signals, which Windows cannot do.
-      - name: Run the tests of the strategies that need no shared fixtures
+      # Many of the other tests fork processes or send POSIX signals, which Windows cannot do.
+      - name: Run the quick tests
         if: runner.os == 'Windows'
-        run: pytest --quiet --noconftest tests/strategies --ignore tests/strategies/test_new_stories.py
+        shell: bash
+        run: env -u CI pytest --quiet -m quick
