@@ -19,7 +19,6 @@ from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.columns import merged, resident, stretch
 from datamodules.errors import require
-from datamodules.features.encoder import eight_bits_are_faster
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
@@ -57,6 +56,8 @@ class PostClassifier(LightningModule, Reader, ABC):
     """The probability from which a post counts as misinformation. With None the likeliest class is taken."""
     takes_times = False
     """Whether it was fitted on a live pool's times. Its batches then need ``time``, which a post may lack."""
+    eight_bits = False
+    """Whether an ``encoder_precision`` of auto may mean 8 bits. A run's folder and saved weights keep their own."""
 
     task: Task
     is_pretrained = False
@@ -70,8 +71,6 @@ class PostClassifier(LightningModule, Reader, ABC):
         super().__init__()
         self.save_hyperparameters(logger=False)  # which finds the subclass's arguments
         self._replaced: dict[str, Any] = {}
-        self.eight_bits = eight_bits_are_faster()
-        """Whether an ``encoder_precision`` of auto may mean 8 bits. A run's folder and saved weights keep their own."""
         self.localised_settings: dict[str, Any] = {}
         self.notes: list[str] = []
         """Messages for the user about how the model reads these posts."""
@@ -223,7 +222,10 @@ class PostClassifier(LightningModule, Reader, ABC):
         return None
 
     def describe_members(self) -> tuple[dict[str, float], str]:
-        """Return the weights by name of the ``members`` ``[B, M, C]`` that it supplies, and what a weight means."""
+        """Return the weight of each of an ensemble's members by name, and a sentence that says what a weight means.
+
+        Only a model that supplies the signal ``members``, its M members' probabilities ``[B, M, C]``, needs this.
+        """
         raise NotImplementedError
 
     def on_train_batch_start(self, batch: Batch, batch_idx: int) -> None:

@@ -33,7 +33,8 @@ class BertBaseline(PostClassifier):
         batch_size: Posts in a batch.
         learning_rate: The head's rate.
         encoder_learning_rate: The rate of the encoder's layers.
-        decay: Whether the rates fall to zero over each round and the weights decay (AdamW), or neither (Adam).
+        decay: Whether to use AdamW with learning rates that fall to zero over each round. Otherwise it is plain Adam
+            with constant rates.
     """
 
     def __init__(

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
 from datamodules.errors import require
-from datamodules.features.encoder import Precision
+from datamodules.features.encoder import Precision, eight_bits_are_faster
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
@@ -83,6 +83,7 @@ class KernelDetector(ClosedForm):
             self.exact_settings = self.encoder.exact_settings
         self.uses_source = self.starts_from_source = use_source
         self.uses_time, self._is_live = bool(use_time), False
+        self.eight_bits = eight_bits_are_faster()
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -196,7 +197,7 @@ class KernelDetector(ClosedForm):
         return copy.deepcopy(ridge).fit(points, batch["label"], self.tfidf)
 
     def likeness(self, some: Batch, others: Batch) -> Tensor:
-        """Return how alike the posts of two batches are, ``[A, B]``."""
+        """Return how alike each of the A posts of one batch is to each of the B posts of another, ``[A, B]``."""
         return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
 
     def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *others: Any) -> None:

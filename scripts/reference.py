@@ -70,7 +70,7 @@ def signature(own: griffe.Object) -> str:
 
 def default(parameter: griffe.Parameter) -> str:
     """Return a default as it is written, or the value of the constant that it names."""
-    written = str(parameter.default)
+    written = str(parameter.default).replace("list()", "[]")  # a dataclass's default factory
     if not (written.isidentifier() and written.isupper()):
         return written
     value = getattr(import_module(parameter.function.module.path), written)

@@ -16,9 +16,9 @@ class Pool:
     Only the attributes that a strategy names in ``needs`` are computed.
 
     Attributes:
-        size: N.
+        size: N, the number of unlabelled posts.
         positive: Index of the misinformation class.
-        probabilities: ``[N, C]``.
+        probabilities: ``[N, C]``, the model's probability of each of the C classes.
         embeddings: ``[N, D]``, the model's vector for each post.
         samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior).
         covariance: From ``[n]`` positions to the ``[n, n]`` posterior covariance of those posts' scores, where a

@@ -11,7 +11,6 @@ from pytorch_lightning import Trainer
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from datamodules.errors import require
-from datamodules.features.encoder import eight_bits_are_faster
 from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
 from rumorsift.learner.intake import Intake, Kind
@@ -185,7 +184,7 @@ class LearnerState:
                     f"{self.folder.path} holds {kind}: give another --run_dir",
                 )
             if ledger.eight_bits is None:
-                ledger.eight_bits = self.model.eight_bits if self.model.is_loaded else eight_bits_are_faster()
+                ledger.eight_bits = self.model.eight_bits
             if not self._own:
                 self._open_benchmark()
                 return []

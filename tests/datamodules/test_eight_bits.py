@@ -176,5 +176,6 @@ def test_what_has_not_been_shown_to_be_as_accurate_stays_in_floating_point(machi
         KernelDetector(encoder, encoder_precision="float32"),
         BertBaseline(encoder),
     ):
+        find_stories(ActiveLearner(model, Table(pd.DataFrame(table_rows(20)))), say=lambda _: None)
         ActiveLearner(model, Table(pd.DataFrame(table_rows(20)))).prepare()
     assert used == {"float32"}

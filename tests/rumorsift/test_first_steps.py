@@ -48,9 +48,9 @@ def test_the_options_of_fit_that_the_help_lists_are_taken(lightning, encoder):
     assert "12 posts are in" in lightning("stories", "posts.csv", *(f"{k}={v}" for k, v in options.items())).out
 
 
-@pytest.mark.parametrize("command", ["fit", "stream"])
+@pytest.mark.parametrize("command", ["fit", "stream", "test"])
 def test_a_command_with_no_options_gives_an_example(lightning, command):
-    assert f"as in: lightning {command} --config configs/" in lightning(command, status=2).err
+    assert f"as in: lightning {command} --" in lightning(command, status=2).err
 
 
 def test_a_closed_form_fit_gives_no_warning_of_a_missing_optimiser():
@@ -58,4 +58,4 @@ def test_a_closed_form_fit_gives_no_warning_of_a_missing_optimiser():
     with warnings.catch_warnings(record=True, action="always") as given:
         trainer.fit(KernelDetector(None), datamodule=Demo())
     assert trainer.global_step == 1
-    assert not [warning for warning in given if "optimizer" in str(warning.message)]
+    assert not [warning for warning in given if re.search("optimizer|Total length", str(warning.message))]

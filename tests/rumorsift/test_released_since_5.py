@@ -30,7 +30,8 @@ def team(request):
 
 
 @pytest.mark.parametrize(
-    "name", ["format-5-ddt", "format-5-kernel", "format-6-ddt", pytest.param("format-6-kernel", marks=pytest.mark.quick)]
+    "name",
+    ["format-5-ddt", "format-5-kernel", "format-6-ddt", pytest.param("format-6-kernel", marks=pytest.mark.quick)],
 )
 def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning, name):
     [run] = unpack_released(name)
