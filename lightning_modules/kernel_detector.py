@@ -37,7 +37,7 @@ class KernelDetector(ClosedForm):
         revision: A branch, tag or commit of the encoder.
         max_length: The tokens that the encoder reads at once.
         encoder_precision: The arithmetic of the encoder. auto is bfloat16 where the hardware has it. On other x86
-            processors it is int8 for all-mpnet-base-v2 and all-MiniLM-L6-v2, and float32 for the rest.
+            processors it is int8 for all-mpnet-base-v2, and float32 for the rest.
         depths: The layers whose means are compared, as shares of the encoder's depth.
         width: Each layer is reduced to this many principal axes of the pool, once, so that a round is quick.
         use_source: Whether other labelled events serve as a prior.

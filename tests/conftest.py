@@ -20,11 +20,13 @@ from typing import NamedTuple
 import pytest
 
 from rumorsift import console
+from rumorsift.cli.imports import import_command
 from rumorsift.cli.main import main
 from tests.pages import chromium
 from tests.support import CONFIGS, cache_lookups, demo_rows, write_rows
 
 console.prepare()
+import_command("rumorsift.cli.fit")  # as the command line does, which is quicker
 
 MORAL_DICTIONARY = "%\n01 HarmVirtue\n11 MoralityGeneral\n%\n" + "\n".join(
     [

@@ -8,10 +8,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
+from datamodules.language import ENGLISH_ENCODER
 
-ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER)
-"""The encoders with which benchmarks/eight_bits.py has shown the kernel detector to be as accurate.
+ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER,)
+"""The encoders that the benchmarks have shown to be both faster in 8 bits and, in the kernel detector, as accurate.
 
 Stored runs say only whether they may use 8 bits, so a longer list would change their arithmetic, and needs a migration.
 """

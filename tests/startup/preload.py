@@ -3,11 +3,11 @@
 import gc
 import io
 from contextlib import redirect_stdout, suppress
-from importlib import import_module
 
 import simplemma
 
 from datamodules.language import detect_language
+from rumorsift.cli.imports import import_command
 from rumorsift.cli.main import main
 from tests.support import CONFIGS, DEMO_POSTS, cache_lookups
 
@@ -15,7 +15,7 @@ MODULES = ["rumorsift.cli.sweep", "rumorsift.cli.predict", "transformers.models.
 MODULES += ["anyio._backends._asyncio", "pydantic.v1", "uvicorn.protocols.http.auto"]  # for the page's server
 
 for name in MODULES:
-    import_module(name)
+    import_command(name)
 with redirect_stdout(io.StringIO()):
     main(["read", str(DEMO_POSTS)])
     for command in (["fit", f"--config={CONFIGS / 'demo.yaml'}"], ["label", "posts.csv"]):  # each builds its parser
