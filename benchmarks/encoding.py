@@ -50,13 +50,14 @@ def main() -> None:
     add_earlier(parser)
     parser.add_argument("--encoder", default=ENGLISH_ENCODER)
     parser.add_argument("--posts", type=int, help="a random sample of this many (default: all)")
+    parser.add_argument("--precision", default="auto", help="this release's arithmetic")
     options = parser.parse_args()
     posts = PHEME().read(True).posts
     texts = [without_links(text) for text in posts.loc[shuffled(posts.index, 0)[: options.posts], "text"]]
     ways = {
         f"sentence-transformers {version('sentence-transformers')}": (HERE, "peer"),
         "The earlier release": (options.earlier, "auto"),
-        "The default": (HERE, "auto"),
+        "This release": (HERE, options.precision),
     }
     results = {}
     with tempfile.TemporaryDirectory() as root:
