@@ -17,12 +17,12 @@ from torch import Tensor, nn
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
-from datamodules.columns import merged, resident, stretch
+from datamodules.columns import resident
 from datamodules.errors import require
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
-from datamodules.ranks import Ranks
+from lightning_modules.divided import prepare_divided, take_first_buffers
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.metrics import classification_scores
 from lightning_modules.pretraining import pretrain
@@ -163,7 +163,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         source = data.batches(data.split.source, size, data.labels)
         self.to(device).eval().observe(data.batches(data.split.pool[:MAX_OBSERVED], size), source)
         if data.ranks.size > 1:
-            self._take_first_buffers(data.ranks)
+            take_first_buffers(self, data.ranks)
         if self.uses_source and not data.split.source:
             loss = ", and there is no domain loss" if self.pretrain_epochs else ""
             self.note(f"No other event has labels, so the model learns from this one alone{loss}.")
@@ -192,7 +192,7 @@ class PostClassifier(LightningModule, Reader, ABC):
     def columns_for(self, posts: Batches, device: torch.device) -> Mapping[str, Column]:
         was_training = self.training
         self.to(device).eval()
-        columns = self.prepare(posts) if posts.ranks.size == 1 else self._prepare_divided(posts)
+        columns = self.prepare(posts) if posts.ranks.size == 1 else prepare_divided(self, posts)
         self.train(was_training)
         if device.type != "cuda":
             return columns
@@ -306,29 +306,6 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Refuse any of these settings that is below zero."""
         for name in settings:
             require(0 <= self.hparams[name] < math.inf, f"model.{name} must be 0 or more, not {self.hparams[name]}")
-
-    def _take_first_buffers(self, ranks: Ranks) -> None:
-        """Ranks share what they ``prepare``, and on another processor a principal axis may point the other way."""
-        first = ranks.on_first(lambda: {name: own.cpu() for name, own in self.named_buffers()})
-        for name, values in first.items():
-            owner, _, attribute = name.rpartition(".")
-            setattr(self.get_submodule(owner), attribute, values.to(self.get_buffer(name).device))
-
-    def _prepare_divided(self, posts: Batches) -> Mapping[str, Column]:
-        """Have each rank ``prepare`` a stretch of the posts. Only the columns that this makes travel between them."""
-
-        def prepare(own: range) -> tuple[dict[str, Column], dict[str, str]]:
-            given = {name: stretch(column, own.start, own.stop) for name, column in posts.columns.items()}
-            columns = self.prepare(
-                Batches(given, torch.arange(len(own)), posts.size, source_rows=posts.source_rows - own.start)
-            )
-            kept = {name: old for name in columns for old in given if columns[name] is given[old]}
-            return {name: column for name, column in columns.items() if name not in kept}, kept
-
-        parts = posts.ranks.on_parts(len(posts.rows), prepare)
-        _, (_, kept) = parts[0]
-        _, made = merged([(size, columns) for size, (columns, _) in parts])
-        return {**{name: posts.columns[old] for name, old in kept.items()}, **made}
 
     def _log_scores(self, stage: str) -> None:
         probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))
