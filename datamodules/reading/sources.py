@@ -41,7 +41,7 @@ class Reading:
     def request(self) -> Request:
         text, others = [self.names["text"]] if "text" in self.names else [], list(self.names.values())
         given = self.sheet, self.encoding, self.usual_encoding, self.whole
-        return Request(text, others, *given, bool(text), lambda record: recognise_platform([record]), self.ends)
+        return Request(text, others, *given, lambda record: recognise_platform([record]), self.ends)
 
 
 class Tables:

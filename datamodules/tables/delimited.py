@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, compress, islice
@@ -39,7 +39,7 @@ def open_delimited(file: File, request: Request) -> Sheet:
     first = int(top[start.row][0])
     # Nobody quotes the lines of a list that they have typed or pasted.
     is_typed = mark == ONE_COLUMN and not start.header and file.suffix != ".csv" and '""' not in opening
-    records = _records(file, first, mark, start.width, is_typed, request.trusts_quotes, notes)
+    records = _records(file, first, mark, start.width, is_typed, notes)
     rows = _rows(records, start.width)
     sheet = grid_sheet(str(file), FORMATS[mark], top, start, islice(rows, bool(start.header), None), request)
     sheet.notes = notes
@@ -124,23 +124,35 @@ def _rows(records: Iterator[tuple[int, list[str], bool]], width: int) -> Iterato
 
 
 def _records(
-    file: File, first: int, mark: str, width: int, is_unquoted: bool, trusts_quotes: bool, notes: list[str]
+    file: File, first: int, mark: str, width: int, is_unquoted: bool, notes: list[str]
 ) -> Iterator[tuple[int, list[str], bool]]:
-    """Yield each record's line, its cells, and whether a lone carriage return ended it."""
-    lines, taken, number, has_breaks = islice(file.lines(), first - 1, None), list[str](), first, False
+    """Yield each record's line, its cells, and whether a lone carriage return ended it.
+
+    Valid CSV is read as it stands. A quoted text that looks like rows only gets a note.
+    """
+    lines = islice(file.lines(), first - 1, None)
+    taken: list[str] = []
+    given_back: deque[str] = deque()
+    doubtful: list[str] = []
+    number = first
+    has_breaks = False
     # Many programs write TSV or a list with no quoting at all, which the first stray quotation mark shows.
-    may_be_unquoted, doubtful = mark in ("\t", ONE_COLUMN), list[str]()
+    may_be_unquoted = mark in ("\t", ONE_COLUMN)
 
-    def take() -> Iterator[str]:
-        for line in lines:
-            taken.append(line)
-            yield line.replace("\r", "\n")
+    def take() -> str | None:
+        line = given_back.popleft() if given_back else next(lines, None)
+        if line is None:
+            return None
+        taken.append(line)
+        return line.replace("\r", "\n")
 
-    def stray(remedy: str = "") -> InputError:
-        fault = "a quotation mark is unmatched, and would swallow what follows it"
-        return InputError(f"{file}, line {number}: {fault}{remedy}")
+    def new_reader() -> Iterator[list[str]]:
+        return csv.reader(iter(take, None), delimiter=mark, skipinitialspace=True, strict=True)
 
-    reader = csv.reader(take(), delimiter=mark, skipinitialspace=True, strict=True)
+    def stray() -> InputError:
+        return InputError(f"{file}, line {number}: a quotation mark is unmatched, and would swallow what follows it")
+
+    reader = new_reader()
     while not is_unquoted:
         try:
             cells, is_valid = next(reader, None), True
@@ -151,16 +163,19 @@ def _records(
         swallows = is_valid and len(taken) > 1 and _swallows_rows(taken, cells, mark, width)
         if (swallows or not is_valid) and may_be_unquoted and not has_breaks:
             break
-        if swallows and not trusts_quotes:
-            raise stray(f". If those {len(taken)} lines are one post, name the texts' column as --data.text")
-        if not is_valid and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
+        if (swallows or not is_valid) and _is_whole_row(taken[0], mark, width):
+            given_back.extendleft(reversed(taken[1:]))
+            del taken[1:]
+            cells = _split(taken[0], mark)
+            reader = new_reader()
+        elif not is_valid and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
             raise stray()
-        if swallows or (len(taken) > 1 and all(line.count(mark) >= width - 1 for line in taken if line.strip())):
+        elif swallows or (len(taken) > 1 and all(line.count(mark) >= width - 1 for line in taken if line.strip())):
             doubtful.append(f"{number} to {number + len(taken) - 1}")
         yield number, cells, taken[-1].endswith("\r")
         number, has_breaks = number + len(taken), has_breaks or (len(taken) > 1 and number > first)
         taken.clear()
-    for line in chain(taken, lines):
+    for line in chain(taken, given_back, lines):
         if len(cells := _split(line, mark)) < width and line.count('"') % 2 and not line.endswith("\r"):
             raise stray()
         yield number, cells, line.endswith("\r")
@@ -176,6 +191,14 @@ def _records(
 def _split(line: str, mark: str) -> list[str]:
     line = line.rstrip("\r\n")
     return next(_leniently(line, mark))[1] if '"' in line else line.split(mark)
+
+
+def _is_whole_row(line: str, mark: str, width: int) -> bool:
+    """Return whether a line is a row by the strictest rules, in which a quotation mark after a space opens no cell."""
+    try:
+        return len(next(csv.reader([line], delimiter=mark, strict=True))) == width
+    except csv.Error:
+        return False
 
 
 def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int) -> bool:

@@ -38,7 +38,6 @@ class Request:
         encoding: A text file's encoding, instead of the guess.
         usual_encoding: The encoding of a text file that is not Unicode.
         whole: Whether it will be held in memory, and so must keep within the limits.
-        trusts_quotes: Whether a valid CSV file is read as it is, though a quoted text looks like rows.
         is_post: Whether a JSON object is a platform's post, and so wraps none.
         ends: How many bytes count of each file that may be growing.
     """
@@ -49,7 +48,6 @@ class Request:
     encoding: str | None = None
     usual_encoding: str | None = None
     whole: bool = True
-    trusts_quotes: bool = False
     is_post: Callable[[Mapping[str, Any]], object] = lambda _: False
     ends: Mapping[Path, int] = field(default_factory=dict)
 

@@ -1,7 +1,9 @@
 """Files that could be read in two ways give the right posts, or one line that says how to settle it."""
 
+import csv
 import gzip
 import json
+import random
 from datetime import date, time
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from datamodules.tables import limits
+from datamodules.tables import limits, read_table
 from rumorsift import ActiveLearner, InputError, KernelDetector, Table
 from tests.exports import LEGACY, TABLES, TOOT, WEB, collected
 from tests.support import ROOT, asked, read_rows, unpack_released, write_rows
@@ -143,11 +145,24 @@ def test_a_post_in_json_is_not_replaced_by_its_attachments(records):
 @pytest.mark.parametrize(
     "content", [SWALLOWED, 'text,label\n"Big news,\n' + "".join(f"{text},\n" for text in TEN * 3) + 'It is 5",\n']
 )
-def test_a_quoted_text_that_looks_like_rows_is_refused_until_its_column_is_named(content):
-    with pytest.raises(InputError, match=r"line 2: a quotation mark .* --data.text"):
-        found(saved(content))
-    assert found("a.csv", text="text")[0] == pd.read_csv("a.csv")["text"][0]
-    assert "right for lines 2 to " in notes("a.csv", text="text")
+def test_a_quoted_text_that_looks_like_rows_is_one_post_with_a_note(content):
+    assert found(saved(content))[0] == pd.read_csv("a.csv")["text"][0]
+    assert "right for lines 2 to " in notes("a.csv")
+
+
+def test_a_quotation_mark_after_a_space_swallows_no_rows():
+    content = f'id,text\n1, "The dam burst\n2,{TEN[0]}\n3,"One, two"\n4, "It held\n5,{TEN[1]}\n'
+    assert found(saved(content)) == ['"The dam burst', TEN[0], "One, two", '"It held', TEN[1]]
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+def test_whatever_a_csv_writer_wrote_is_read_back(quoting):
+    generator = random.Random(0)
+    pieces = ["word", "12", ",", ",", ", ", '"', '""', "\n", "\n", "\n\n", ";", "\t", "real,7,", " "]
+    for _ in range(200):
+        texts = ["a" + "".join(generator.choices(pieces, k=generator.randrange(40))) + "z" for _ in range(5)]
+        rows = [{"label": "real", "id": number, "text": text} for number, text in enumerate(texts)]
+        assert read_table(write_rows(Path("a.csv"), rows, quoting=quoting), ["id", "text"])["text"].tolist() == texts
 
 
 def test_thousands_are_no_rows():

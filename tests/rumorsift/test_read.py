@@ -225,9 +225,8 @@ def test_headers_and_rows(read, refused, name, content, texts):
 
 
 @pytest.mark.parametrize("mark", ",;")
-@pytest.mark.parametrize("end", ["", '"'])
-def test_stray_quotation_marks_that_would_swallow_rows_are_named(refused, mark, end):
-    texts = [TEN[0], '"The dam burst', *(TEN + COMMAS) * 4, f"A crack of 12{end}", TEN[1]]
+def test_a_quotation_mark_that_is_never_closed_is_named(refused, mark):
+    texts = [TEN[0], '"The dam burst', *(TEN + COMMAS) * 4, TEN[1]]
     saved("a.csv", f"id{mark}text\n" + "".join(f"{n}{mark}{text}\n" for n, text in enumerate(texts)))
     assert "line 3: a quotation mark" in refused("a.csv")
 
