@@ -15,22 +15,27 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import xxhash
 from filelock import FileLock, Timeout
 from torch import Tensor
 
 from datamodules.batches import Ragged
 from datamodules.bulk import rough_order, sorted_order
 from datamodules.columns import Sequences
-from datamodules.errors import InputError
 from datamodules.storage import cache_folder, replacing, sweep_drafts
 
 log = logging.getLogger(__name__)
 
 KEY = "S16"
-EDITION = 2
-"""Part of every folder's name. Raise it when stored vectors may be wrong: the first held some of empty tokenizers."""
+CHECKSUM = b"checksum"
+EDITION = 3
+"""Part of every folder's name. Raise it when stored vectors may be wrong, or their files change form."""
 SMALL_BYTES, MAX_SMALL_FILES = 2**18, 32
 """Posts that arrive a few at a time would otherwise leave a file each, and a process can map only so many."""
+
+
+class _DamagedError(Exception):
+    """A file is not laid out as it was written."""
 
 
 class Entry(NamedTuple):
@@ -64,6 +69,12 @@ class Block(NamedTuple):
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
         keys, vectors, _, cut = map(np.concatenate, zip(*blocks, strict=True))
         return cls(keys, vectors, np.concatenate([[0], *(np.diff(block.offsets) for block in blocks)]).cumsum(), cut)
+
+    def checksum(self) -> bytes:
+        digest = xxhash.xxh3_128()
+        for part in (self.keys, self.vectors, self.offsets.astype(np.int64), self.cut):
+            digest.update(np.ascontiguousarray(part).view(np.uint8))
+        return digest.hexdigest().encode()
 
 
 class Index:
@@ -114,20 +125,32 @@ class FeatureCache:
         self.folder = cache_folder() / name
         self._job = ""
         self._blocks: dict[Path, Block] = {}
+        self._unchecked: dict[Path, bytes] = {}
+        """The recorded checksums of the files that no text has been wanted from yet."""
+        self._damaged: set[Path] = set()
         self._index = Index([])
 
     @cached_property
     def index(self) -> Index:
         """What the folder held when this was first read, or when ``writing`` last began or ended."""
-        while (paths := sorted(self.folder.glob("*.arrow"))) != list(self._blocks):
+        while (paths := sorted(set(self.folder.glob("*.arrow")) - self._damaged)) != list(self._blocks):
             try:
-                self._blocks = {path: self._blocks.get(path) or _mapped(path) for path in paths}
+                blocks = {path: self._blocks.get(path) or self._open(path) for path in paths}
             except FileNotFoundError:
                 if all(map(os.path.lexists, paths)):  # or else another run has just merged some
                     raise
             else:
+                self._blocks = {path: block for path, block in blocks.items() if block}
                 self._index = Index(list(self._blocks.values()))
         return self._index
+
+    def lacks(self, keys: np.ndarray) -> np.ndarray:
+        """Return whether each text has yet to be encoded, ``[N]``. Those in a damaged file have."""
+        while True:
+            numbers = self.index.find(keys)[:, 0]
+            is_wanted = np.bincount(numbers[numbers >= 0], minlength=len(self._blocks)) > 0
+            if self._check(list(compress(self._blocks, is_wanted))):
+                return numbers < 0
 
     @contextmanager
     def writing(self, keys: Iterable[bytes]) -> Iterator[None]:
@@ -155,6 +178,29 @@ class FeatureCache:
             return
         _write(self.folder / f"{time.time_ns()}-{self._job}.arrow", Block.of(entries))
 
+    def _open(self, path: Path) -> Block | None:
+        try:
+            block, self._unchecked[path] = _mapped(path)
+        except _DamagedError:
+            self._discard(path)
+            return None
+        return block
+
+    def _check(self, paths: Sequence[Path]) -> bool:
+        """Discard those of the files whose contents have changed, and return whether all were sound."""
+        for path in paths:
+            recorded = self._unchecked.pop(path, None)
+            if recorded is not None and recorded != self._blocks[path].checksum():
+                self._discard(path)
+        return self._damaged.isdisjoint(paths)
+
+    def _discard(self, path: Path) -> None:
+        log.warning(f"{path} is damaged, so its texts are encoded again.")
+        self._damaged.add(path)
+        vars(self).pop("index", None)
+        with suppress(OSError):  # it may be another user's
+            path.unlink()
+
     def _merge_small_files(self) -> None:
         """The merged file is whole before the others go, so that a kill or a reader at worst meets a text twice."""
         small = {path: block for path, block in self._blocks.items() if block.vectors.nbytes < SMALL_BYTES}
@@ -163,7 +209,7 @@ class FeatureCache:
         paths = list(small)[: 2 * MAX_SMALL_FILES]
         # Another run may be at it, or the files may be another user's.
         with suppress(OSError), FileLock(self.folder / "merging.lock").acquire(blocking=False):
-            if all(path.exists() for path in paths):
+            if all(path.exists() for path in paths) and self._check(paths):
                 sweep_drafts(self.folder, "*-merged.arrow")
                 # The first one's time, since the earlier copy of a text counts.
                 name = f"{paths[0].name.partition('-')[0]}-{uuid.uuid4().hex[:8]}-merged.arrow"
@@ -185,26 +231,31 @@ def _write(path: Path, block: Block) -> None:
             ),
             "cut": block.cut,
             "vectors": pa.ListArray.from_arrays(block.offsets.tolist(), tokens),
-        }
+        },
+        metadata={CHECKSUM: block.checksum()},
     )
     with replacing(path) as draft, pa.ipc.new_file(str(draft), shard.schema) as writer:
         writer.write_batch(shard)
 
 
-def _mapped(path: Path) -> Block:
-    try:
-        # The mapping outlives the descriptor, so thousands of files need none open.
-        with pa.memory_map(str(path)) as file:
+def _mapped(path: Path) -> tuple[Block, bytes]:
+    """Return a file's block and its recorded checksum, without reading the vectors."""
+    # The mapping outlives the descriptor, so thousands of files need none open.
+    with pa.memory_map(str(path)) as file:
+        try:
             shard = pa.ipc.open_file(file).get_batch(0)
-        shard.validate(full=True)
-    except pa.ArrowInvalid as error:
-        raise InputError(f"{path} is damaged: delete it, and its texts will be encoded again") from error
-    tokens = shard["vectors"].values
-    block = Block(
-        np.frombuffer(shard["key"].buffers()[1], KEY, len(shard)),
-        tokens.values.to_numpy().reshape(len(tokens), -1),
-        shard["vectors"].offsets.to_numpy(),
-        shard["cut"].to_numpy(zero_copy_only=False),
-    )
+            shard.validate(full=True)
+            tokens = shard["vectors"].values
+            block = Block(
+                np.frombuffer(shard["key"].buffers()[1], KEY, len(shard)),
+                tokens.values.to_numpy().reshape(len(tokens), -1),
+                shard["vectors"].offsets.to_numpy(),
+                shard["cut"].to_numpy(zero_copy_only=False),
+            )
+            checksum = shard.schema.metadata[CHECKSUM]
+        except Exception as error:  # what is raised depends on which bytes were hit
+            raise _DamagedError from error
     # A small file may be merged away, and neither Windows nor NFS lets a mapping outlive its file.
-    return Block(*map(np.copy, block)) if block.vectors.nbytes < SMALL_BYTES else block
+    if block.vectors.nbytes < SMALL_BYTES:
+        block = Block(*map(np.copy, block))
+    return block, checksum

@@ -167,7 +167,7 @@ class Encoding:
         return with_later_pieces(openings, pieces, lambda own: self._of_pieces(own).columns["pooled"], length)
 
     def _lacking(self, keys: np.ndarray) -> np.ndarray:
-        return np.any([cache.index.find(keys)[:, 0] < 0 for cache in self.caches.values()], axis=0)
+        return np.any([cache.lacks(keys) for cache in self.caches.values()], axis=0)
 
     def _encode(self, keys: np.ndarray, names: list[bytes], texts: Sequence[str]) -> dict[View, list[Block]]:
         """Encode the texts that a cache lacks. Return the blocks that were not stored."""

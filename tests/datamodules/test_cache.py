@@ -4,13 +4,13 @@ import shutil
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from transformers import AutoModel, AutoTokenizer, BertModel
 
-from datamodules.errors import InputError
 from datamodules.features import encoder as encoding
-from datamodules.features.cache import Entry, FeatureCache, text_key
+from datamodules.features.cache import KEY, Entry, FeatureCache, look_up, text_key
 from datamodules.features.encoder import FrozenEncoder
 from datamodules.features.pieces import later_pieces
 from datamodules.features.pretrained import describe
@@ -101,12 +101,34 @@ def test_two_runs_share_a_cold_cache(frozen, quick):
     assert len(stored) == len(set(stored)) > 0
 
 
-def test_a_damaged_file_is_named(frozen):
-    frozen(TEXTS[:3], CPU)
-    path = next(Path("cache").glob("*/*.arrow"))
-    path.write_bytes(path.read_bytes()[:100])
-    with pytest.raises(InputError, match=f"{path.name} is damaged"):
-        frozen(TEXTS[:3], CPU)
+def test_damaged_vectors_are_noticed_and_encoded_again(frozen, passes, caplog):
+    frozen = replace(frozen, pooled_layers=())
+    right = tokens(frozen, TEXTS[:3])
+    [path] = Path("cache").glob("*/*.arrow")
+    content = bytearray(path.read_bytes())
+    content[1500:2500] = bytes(1000)
+    path.write_bytes(content)
+    passes.clear()
+    assert tokens(frozen, TEXTS[:3]).equal(right) and tokens(frozen, TEXTS[:3]).equal(right)
+    assert sum(map(len, passes)) == 3
+    assert f"{path.name} is damaged" in caplog.text
+
+
+def test_no_damage_to_a_file_changes_a_vector_or_raises(frozen):
+    settings, keys = {"name": "any"}, np.array([text_key(text) for text in TEXTS[:4]], KEY)
+    entries = {text_key(text): Entry(torch.rand(3, 8).half(), False) for text in TEXTS[:4]}
+    FeatureCache(settings).add(entries)
+    [path] = Path("cache").glob("*/*.arrow")
+    sound = path.read_bytes()
+    cuts = [sound[:size] for size in range(0, len(sound), 50)]
+    flips = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in range(len(sound))]
+    for content in cuts + flips:
+        path.write_bytes(content)
+        cache = FeatureCache(settings)
+        if not cache.lacks(keys).any():
+            column, cut = look_up(keys, cache.index)
+            assert column[torch.arange(4)].values.equal(torch.cat([entry.vectors for entry in entries.values()]))
+            assert not cut.any()
 
 
 def test_vectors_that_an_empty_tokenizer_may_have_made_are_not_read(frozen):
