@@ -25,8 +25,9 @@ import torch
 from estimates import TUNING_EVENTS
 from sklearn.cluster import HDBSCAN
 
+from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.cache import Entry, text_key
-from datamodules.features.encoder import Encoding, eight_bits_are_faster
+from datamodules.features.encoder import Encoding
 from datamodules.links import without_links
 from datamodules.storage import data_folder
 from datamodules.tables import read_table
@@ -46,7 +47,7 @@ ARRIVING, RESAMPLES, PEER_POSTS = 20, 100, 20_000
 
 def default_encoder() -> StoryEncoder:
     """Return the one that a new run has on this machine."""
-    return story_encoder({}, "en", eight_bits_are_faster())
+    return story_encoder({}, "en", fastest_arithmetic(CPU, with_eight_bits=True))
 
 
 def b_cubed(truth: pd.Series, found: pd.Series, random: np.random.Generator | None = None) -> float:

@@ -19,6 +19,7 @@ from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.columns import resident
 from datamodules.errors import require
+from datamodules.features.arithmetic import fastest_arithmetic, recorded_arithmetic
 from datamodules.features.reader import Reader
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
@@ -56,8 +57,8 @@ class PostClassifier(LightningModule, Reader, ABC):
     """The probability from which a post counts as misinformation. With None the likeliest class is taken."""
     takes_times = False
     """Whether it was fitted on a live pool's times. Its batches then need ``time``, which a post may lack."""
-    eight_bits = False
-    """Whether an ``encoder_precision`` of auto may mean 8 bits. A run's folder and saved weights keep their own."""
+    suits_eight_bits = False
+    """Whether it has been shown to be as accurate on vectors that were encoded in 8 bits."""
 
     task: Task
     is_pretrained = False
@@ -138,6 +139,7 @@ class PostClassifier(LightningModule, Reader, ABC):
             )
             assert data
             data.load(self.uses_source, is_new_run=True)
+            self.arithmetic = fastest_arithmetic(self.device, self.suits_eight_bits)
             self.featurize(data, self.device)
             self.start(data, self.device)
         if isinstance(data, PostsDataModule):
@@ -256,11 +258,11 @@ class PostClassifier(LightningModule, Reader, ABC):
         self._log_scores("test")
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= {"task": asdict(self.task), "eight_bits": self.eight_bits}
+        checkpoint |= {"task": asdict(self.task), "arithmetic": self.arithmetic}
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.pin(**{name: own for name, own in self.first_recipe.items() if name not in checkpoint["hyper_parameters"]})
-        self.eight_bits = checkpoint.get("eight_bits", False)
+        self.arithmetic = recorded_arithmetic(checkpoint)
         self.build(Task(**checkpoint["task"]))
         self.is_pretrained = self.is_loaded = True
 

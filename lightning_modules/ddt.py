@@ -10,7 +10,7 @@ from torch.nn import functional as F
 from datamodules.batches import UNLABELLED, Batch, Batches, Column, Featurizer, Ragged
 from datamodules.errors import require
 from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
-from datamodules.features.encoder import Precision
+from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, dropout_on
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
 from datamodules.errors import require
-from datamodules.features.encoder import Precision, eight_bits_are_faster
+from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
@@ -53,6 +53,7 @@ class KernelDetector(ClosedForm):
     supplies: Set[str] = frozenset({"probabilities", "embeddings", "samples"})
     scoring_batch_size = 2048
     is_calibrated = True
+    suits_eight_bits = True
     first_recipe: Mapping[str, Any] = {"neighbours": 0, "pieces": 1, "ridge": None, "adapt_to_rarity": False}
 
     def __init__(
@@ -83,13 +84,12 @@ class KernelDetector(ClosedForm):
             self.exact_settings = self.encoder.exact_settings
         self.uses_source = self.starts_from_source = use_source
         self.uses_time, self._is_live = bool(use_time), False
-        self.eight_bits = eight_bits_are_faster()
 
     @property
     def featurizers(self) -> list[Featurizer]:
         if not self.encoder:
             return [Ngrams(), _no_vectors]
-        return [Ngrams(), replace(self.encoder.frozen_with(self.eight_bits), pieces=self.hparams["pieces"])]
+        return [Ngrams(), replace(self.encoder.frozen, pieces=self.hparams["pieces"])]
 
     def build(self, task: Task) -> None:
         super().build(task)

@@ -10,7 +10,7 @@ from torch import Tensor
 from datamodules.batches import Batch, Featurizer
 from datamodules.errors import require
 from datamodules.features.affect import Affect, with_lexicons
-from datamodules.features.encoder import Precision
+from datamodules.features.arithmetic import Precision
 from datamodules.features.text import Texts
 from ensembles.committee import Committee, Posts, assign_folds, built_in_views
 from ensembles.members import Description, make_members, make_transformer

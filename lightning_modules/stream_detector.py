@@ -8,7 +8,8 @@ from torch import Tensor
 
 from datamodules.batches import Batch, Features, Featurizer
 from datamodules.errors import require
-from datamodules.features.encoder import Encoding, Precision
+from datamodules.features.arithmetic import Precision
+from datamodules.features.encoder import Encoding
 from datamodules.features.ngrams import Ngrams
 from datamodules.features.text import Texts
 from ensembles.members import Description, make_members
@@ -63,9 +64,13 @@ class StreamDetector(PostClassifier):
         members = self.members(batch["text"], batch["pooled"], batch["ngrams"])
         return {"probabilities": torch.from_numpy(combine(members, self.weights.cpu().numpy())).float().to(self.device)}
 
+    def encodings(self, device: torch.device, store: bool) -> list[Encoding]:
+        """Return its encoders at work on a device. With ``store`` they add new texts to the feature cache."""
+        return [Encoding(encoder.frozen.within(self.arithmetic), device, store) for encoder in self.encoders]
+
     def _encode(self, texts: Sequence[str], device: torch.device) -> Features:
         if device not in self._encodings:
-            self._encodings[device] = [Encoding(encoder.frozen, device, store=False) for encoder in self.encoders]
+            self._encodings[device] = self.encodings(device, store=False)
         return Features({"pooled": pooled_by(self._encodings[device], texts)})
 
 

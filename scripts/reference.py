@@ -27,13 +27,12 @@ INTERNAL = {
     "EDDFN": "observe topics",
     "Energy": "host_share running",
     "FinDCL": "on_train_start",
-    "PostClassifier": "eight_bits featurize first_recipe follow_recipe is_loaded kept_from_first_recipe pretrain "
-    "require_classes start started_for takes_times",
+    "PostClassifier": "arithmetic featurize first_recipe follow_recipe is_loaded kept_from_first_recipe pretrain "
+    "require_classes start started_for suits_eight_bits takes_times",
     "PostsDataModule": "divide extend featurize follows_seed is_live known_times posts_of prepare_for take_seed "
     "teaching training_batches unprepared",
     "Table": "earlier has_posts held_out more read_run recall take_texts_as_written with_posts",
     "Task": "of",
-    "TextEncoder": "frozen_with",
     "TQS": "domainness score votes",
 }
 """Each class's members that only rumorsift itself uses, which the page leaves out."""

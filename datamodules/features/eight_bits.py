@@ -13,7 +13,7 @@ from datamodules.language import ENGLISH_ENCODER
 ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER,)
 """The encoders that the benchmarks have shown to be both faster in 8 bits and, in the kernel detector, as accurate.
 
-Stored runs say only whether they may use 8 bits, so a longer list would change their arithmetic, and needs a migration.
+A run in 8 bits has the other encoders in float32, so a longer list would change stored runs, and needs a migration.
 """
 MAX_WEIGHT = 63
 """A processor without VNNI adds two products in 16 bits, so 2 * 255 * 63 is the most that cannot overflow."""
@@ -23,14 +23,6 @@ def has_integer_products(device: torch.device) -> bool:
     """Return whether oneDNN multiplies 8-bit matrices there."""
     has_avx2 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx2", False)
     return has_avx2 and torch.backends.mkldnn.is_available()
-
-
-def in_eight_bits(model: nn.Module) -> nn.Module:
-    """Replace the linear layers of a float32 model that is already on its device."""
-    for name in [name for name, _ in model.named_modules()]:  # names alone, so that each old layer is freed at once
-        if type(layer := model.get_submodule(name)) is nn.Linear:
-            model.set_submodule(name, EightBitLinear(layer))
-    return model
 
 
 class EightBitLinear(nn.Module):

@@ -15,12 +15,12 @@ from tqdm.auto import tqdm
 from datamodules.batches import Column, Features
 from datamodules.columns import Pooled, Sequences
 from datamodules.errors import require
+from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arithmetic, in_arithmetic
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
-from datamodules.features.eight_bits import has_integer_products, in_eight_bits
+from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
 from datamodules.features.pieces import later_pieces, with_later_pieces
 from datamodules.features.pretrained import load_layers, load_tokenizer, positions
 
-Precision = Literal["auto", "int8", "bfloat16", "float32"]
 Pooling = Literal["mean", "cls"]
 View = tuple[int, Pooling | None]
 """A layer, pooled or with all its tokens."""
@@ -29,22 +29,6 @@ TOKENS_PER_BATCH = {"cpu": 1024, "other": 16384}
 BATCHES_PER_FILE = 24
 # Tokenising a whole book to keep its first lines is slow; no real text has tokens this long on average.
 CHARACTERS_PER_TOKEN = 32
-
-
-def best_precision(device: torch.device) -> Precision:
-    """Return bfloat16 where the hardware computes in it. Emulated, it is slower than float32."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        features = torch.cpu.get_capabilities() if device.type == "cpu" else {}
-        native = any(features.get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return "bfloat16" if native else "float32"
-
-
-def eight_bits_are_faster() -> bool:
-    """Return whether this machine would otherwise encode in float32, on a processor that multiplies integers faster."""
-    cpu = torch.device("cpu")
-    return has_integer_products(cpu) and best_precision(cpu) == "float32" and not torch.accelerator.is_available()
 
 
 @dataclass(frozen=True)
@@ -58,7 +42,8 @@ class FrozenEncoder:
         pooled_layers: The layers that are kept as one vector a text.
         pooling: How those vectors are made.
         max_length: Texts are cut to this many tokens.
-        precision: The arithmetic of the encoder, where auto is ``best_precision``. Results are stored in float16.
+        precision: The arithmetic of the encoder. auto is the run's, or else the device's fastest in floating point.
+            Results are stored in float16.
         pieces: The lowest pooled layer reads this many pieces of a text that is cut, and gives their mean.
     """
 
@@ -73,6 +58,14 @@ class FrozenEncoder:
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         return Encoding(self, device)(texts)
+
+    def within(self, arithmetic: Arithmetic | None) -> "FrozenEncoder":
+        """Return it as a run with this arithmetic uses it. Only some encoders' vectors survive 8 bits."""
+        if self.precision != "auto" or arithmetic is None:
+            return self
+        if arithmetic == "int8" and self.name not in ACCURATE_IN_EIGHT_BITS:
+            return replace(self, precision="float32")
+        return replace(self, precision=arithmetic)
 
 
 class Encoding:
@@ -93,7 +86,7 @@ class Encoding:
         progress: Callable[[float], None] | None = None,
     ) -> None:
         self.encoder, self.device, self.store, self.progress = encoder, device, store, progress
-        self.precision = best_precision(device) if encoder.precision == "auto" else encoder.precision
+        self.precision = fastest_arithmetic(device) if encoder.precision == "auto" else encoder.precision
         views: list[View] = [(layer, encoder.pooling) for layer in encoder.pooled_layers]
         if isinstance(encoder.token_layer, int):
             views.append((encoder.token_layer, None))
@@ -123,9 +116,7 @@ class Encoding:
     @cached_property
     def model(self) -> nn.Module:
         layers = load_layers(self.encoder.name, self.encoder.version, None, max(layer for layer, _ in self.caches))
-        if self.precision == "int8":
-            return in_eight_bits(layers.to(self.device))
-        return layers.to(self.device, getattr(torch, self.precision))
+        return in_arithmetic(layers, self.precision, self.device)
 
     @cached_property
     def _of_pieces(self) -> "Encoding":

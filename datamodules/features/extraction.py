@@ -36,6 +36,8 @@ class Extractor:
         columns: dict[str, Column] = {}
         notes: tuple[str, ...] = ()
         for place, featurizer in enumerate(reader.featurizers):
+            if isinstance(featurizer, FrozenEncoder):
+                featurizer = featurizer.within(reader.arithmetic)
             make = partial(self._extract, featurizer, texts, reader.keep_links, device, ranks)
             key = (featurizer, reader.keep_links, name)
             features = make() if name is None else self.memo.get((place, type(featurizer)), key, make)

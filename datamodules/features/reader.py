@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import torch
 
 from datamodules.batches import Batches, Column, Featurizer
+from datamodules.features.arithmetic import Arithmetic
 from datamodules.features.text import Texts
 
 
@@ -25,6 +26,8 @@ class Reader:
     """Whether its batches need ``time`` ``[B]``, in seconds."""
     keep_links = False
     """Whether its featurizers read links in full, or as one word."""
+    arithmetic: Arithmetic | None = None
+    """What a precision of auto means for its frozen encoders. A run's folder and saved weights keep their own."""
     batch_size = 32
     scoring_batch_size = 256
     scoring_tokens: int | None = None

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
-from datamodules.features.encoder import Precision
+from datamodules.features.arithmetic import Precision
 from lightning_modules.base import PostClassifier
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.scaling import Standardise

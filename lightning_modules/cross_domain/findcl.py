@@ -37,7 +37,8 @@ class FinDCL(CrossDomain):
         super().observe(target, source)
         texts = shuffled({text for batch in source or target for text in batch["text"]}, 0)[:PAIRS]
         altered, kinds = alter(texts)
-        column = self.encoder.frozen([*texts, *altered], self.device).columns["pooled"]
+        encoder = self.encoder.frozen.within(self.arithmetic)
+        column = encoder([*texts, *altered], self.device).columns["pooled"]
         vectors = self.pooled({"pooled": torch.as_tensor(column[torch.arange(2 * len(texts))], device=self.device)})
         with torch.enable_grad():
             self._learn_discrepancies(

@@ -1,7 +1,6 @@
 """The pretrained encoder, divided into a cached bottom and a trainable top."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -11,8 +10,8 @@ from torch import Tensor, nn
 
 from datamodules.batches import Batch, Ragged
 from datamodules.errors import require
-from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
-from datamodules.features.encoder import FrozenEncoder, Pooling, Precision
+from datamodules.features.arithmetic import Precision
+from datamodules.features.encoder import FrozenEncoder, Pooling
 from datamodules.features.pretrained import describe, load_layers
 
 TrainableLayers = int | Literal["all"]
@@ -84,11 +83,6 @@ class TextEncoder(nn.Module):
             pooled_layers=tuple(layer for layer in self.layers if layer <= (self.start or 0)),
         )
         self.exact_settings.update(encoder=self.name, revision=version)
-
-    def frozen_with(self, eight_bits: bool) -> FrozenEncoder:
-        """Return ``frozen``, in 8 bits if they are allowed, its precision is auto, and its vectors survive them."""
-        suits = eight_bits and self.frozen.precision == "auto" and self.name in ACCURATE_IN_EIGHT_BITS
-        return replace(self.frozen, precision="int8") if suits else self.frozen
 
     def build(self) -> None:
         """Load the layers that train."""

@@ -25,7 +25,8 @@ def unread_posts(learner: ActiveLearner) -> int:
     assert isinstance(model, KernelDetector) and model.encoder
     model.localise(data.language)
     texts = data.posts["text"].iloc[len(data.posts) - data.unprepared :].tolist()
-    encoding = Encoding(model.encoder.frozen_with(learner.eight_bits), learner.device)
+    encoder = model.encoder.frozen.within(learner.arithmetic(learner.device))
+    encoding = Encoding(encoder, learner.device)
     return encoding.count_lacking(map(without_links, texts))
 
 

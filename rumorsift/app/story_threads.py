@@ -53,7 +53,7 @@ class StoryThreads:
         """Say which learner fits now, and how many posts it has had, so that their features are in the cache."""
         if learner not in self._encoders:
             settings = learner.config["model"]["init_args"]
-            self._encoders[learner] = story_encoder(settings, self._language, learner.eight_bits)
+            self._encoders[learner] = story_encoder(settings, self._language, learner.arithmetic(learner.device))
         self._encoded = Encoded(self._encoders[learner], learner.device, posts, learner.is_stand_in)
 
     def search(self, words: str, count: int) -> list[str]:

@@ -10,6 +10,7 @@ from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
 from datamodules.errors import InputError, require
+from datamodules.features.arithmetic import recorded_arithmetic
 from lightning_modules import PostClassifier, Task
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
@@ -60,11 +61,12 @@ def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifie
         weights, labels, saved = folder.latest_weights(ledger), ledger.labels(), ledger.model
         if experiment.is_simulated and (stored := ledger.identity):
             experiment.identity.require_same(stored, folder.path)
-    model.eight_bits = bool(saved and saved.eight_bits)
+    model.arithmetic = saved.arithmetic if saved else "float32"
     if checkpoint := settings.config.ckpt_path:
         try:
             contents = torch.load(Path(checkpoint), map_location="cpu", weights_only=True)
-            weights, model.eight_bits = contents["state_dict"], contents.get("eight_bits", False)
+            weights = contents["state_dict"]
+            model.arithmetic = recorded_arithmetic(contents)
         except (UnpicklingError, RuntimeError, KeyError, EOFError) as error:
             raise InputError(f"{checkpoint} is not a Lightning checkpoint") from error
     model.build(saved.task if saved else Task.of(data))

@@ -10,7 +10,7 @@ from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from datamodules.errors import InputError, require
-from datamodules.features.encoder import best_precision
+from datamodules.features.arithmetic import has_bfloat16
 from datamodules.ranks import Ranks
 from datamodules.storage import saving
 from lightning_modules.fitting import VanishingBar, interruptible, require_precision
@@ -41,7 +41,7 @@ class Trainers:
         require_precision(trainer)
         for name in ("max_epochs", "max_steps", "limit_train_batches"):
             require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
-        on_gpu = self.device.type == "cuda" and best_precision(self.device) == "bfloat16"
+        on_gpu = self.device.type == "cuda" and has_bfloat16(self.device)
         fine_tunes = settings.config.get("model.init_args.trainable_layers")
         if on_gpu and fine_tunes and settings.config.trainer.precision is None:
             self._tuning["precision"] = "bf16-mixed"

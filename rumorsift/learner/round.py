@@ -140,7 +140,7 @@ class Round(Callback):
             one_class=one_class,
             stand_in=learner.is_stand_in,
             recipe=recipe,
-            eight_bits=model.eight_bits,
+            arithmetic=model.arithmetic,
         )
         earlier = ledger.model
         keeps_earlier = saved.stand_in and earlier and earlier.outranks(saved)

@@ -6,11 +6,13 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+import torch
 from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from datamodules.errors import require
+from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
 from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
 from rumorsift.learner.intake import Intake, Kind
@@ -67,7 +69,6 @@ class LearnerState:
             require_needs(strategy, model, data)
             model.localise(data.language)
         self.notes = data.ranks.on_first(self._open)
-        self.eight_bits = data.ranks.on_first(lambda: bool(self.ledger.eight_bits))
         self.catch_up()
         self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
         if isinstance(data, Table) and data.earlier and not model.uses_source:
@@ -114,6 +115,15 @@ class LearnerState:
     def can_score(self, labels: Mapping[str, str]) -> bool:
         """Return whether the model's scores mean anything: these labels hold two classes, or a source does."""
         return has_two_classes(labels) or (self.model.starts_from_source and bool(self.data.split.source))
+
+    def arithmetic(self, device: torch.device) -> Arithmetic:
+        """Return what a precision of auto means in this run. The first device to ask decides, unless a model has."""
+        arithmetic = self.ledger.arithmetic
+        if arithmetic is None:
+            inherited = self.model.arithmetic if self.model.is_loaded else None
+            arithmetic = inherited or fastest_arithmetic(device, self.model.suits_eight_bits)
+            self.ledger.arithmetic = arithmetic
+        return arithmetic
 
     def take(self, table: Table, kind: Kind) -> list[str]:
         """Add a table's posts and labels to the folder, and return what a user should know."""
@@ -183,8 +193,6 @@ class LearnerState:
                     bool(ledger.is_benchmark) != bool(self._own),
                     f"{self.folder.path} holds {kind}: give another --run_dir",
                 )
-            if ledger.eight_bits is None:
-                ledger.eight_bits = self.model.eight_bits
             if not self._own:
                 self._open_benchmark()
                 return []
@@ -224,14 +232,15 @@ class LearnerState:
         growth = [task.classes, task.domains, data.digests, len(data.split.pool).bit_length()]
         key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
         costs, saved = dict[str, Cost](), self.folder.pretrained(key)
+        arithmetic = data.ranks.on_first(lambda: self.arithmetic(device))
         # Weights that were fitted for anything else may know labels that this run has not been given.
-        purpose = key, self._own and self.folder.path, self.has_first_recipe, self.eight_bits
+        purpose = key, self._own and self.folder.path, self.has_first_recipe, arithmetic
         if is_new := not model.is_loaded and model.started_for != purpose:
             if model.version and not self._has_started:
                 self.say("The model has been fitted for something else, so it starts again from new weights.")
             energy.start()
             model.follow_recipe(self.has_first_recipe)
-            model.eight_bits = self.eight_bits
+            model.arithmetic = arithmetic
             model.featurize(data, device)
             costs["Features"] = Cost.together(data.ranks.on_each(energy.stop))
             energy.start()

@@ -3,7 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from datamodules.features.encoder import Precision
+from pydantic import model_validator
+
+from datamodules.features.arithmetic import Arithmetic, Precision, recorded_arithmetic
 from lightning_modules import Task
 
 
@@ -28,7 +30,7 @@ class SavedModel:
         one_class: Whether a person has yet to label a second class.
         stand_in: Whether it has a smaller encoder than the run's, or none, because the run's was not ready.
         recipe: Its values for the settings in its class's ``first_recipe``, which a subclass may not take itself.
-        eight_bits: Whether its ``encoder_precision`` of auto may mean 8 bits.
+        arithmetic: What its ``encoder_precision`` of auto means.
     """
 
     class_path: str
@@ -37,7 +39,12 @@ class SavedModel:
     one_class: bool = False
     stand_in: bool = False
     recipe: dict[str, Any] = field(default_factory=dict)
-    eight_bits: bool = False
+    arithmetic: Arithmetic | None = "float32"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_any_format(cls, record: dict[str, Any]) -> dict[str, Any]:
+        return {**record, "arithmetic": recorded_arithmetic(record)}
 
     def outranks(self, stand_in: "SavedModel") -> bool:
         """Return whether it can score with a better encoder than a later stand-in has, and so should be kept."""

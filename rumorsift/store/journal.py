@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from datamodules.batches import Ragged
+from datamodules.features.arithmetic import Arithmetic
 from rumorsift.store.database import Fact, Record
 from rumorsift.store.identity import Identity
 
@@ -34,7 +35,10 @@ CREATE TABLE steps (
 CREATE INDEX refits ON steps (learnt) WHERE refit;
 CREATE INDEX alarms ON steps (learnt) WHERE alarm;
 CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-"""
+""",
+    """
+INSERT INTO facts SELECT 'arithmetic', '"float32"' WHERE EXISTS (SELECT 1 FROM posts);
+""",
 ]
 
 
@@ -101,6 +105,8 @@ class Journal(Record):
 
     identity = Fact[Identity | None](Identity | None)
     about = Fact[About](About)
+    arithmetic = Fact[Arithmetic | None](Arithmetic | None)
+    """What a precision of auto means for its encoders, as chosen where it began."""
     shape = Fact[list[int]](list[int])
     """That of a post's vectors."""
     spent = Fact[tuple[int, int]](tuple[int, int], (0, 0))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from datamodules.corpora.earlier import EarlierLabels
+from datamodules.features.arithmetic import Arithmetic
 from datamodules.reading.classes import label_column
 from datamodules.reading.layout import Columns
 from datamodules.tables.sheet import Dialect
@@ -89,8 +90,8 @@ class Ledger(Record):
     """Whether posts with times have joined since the first label."""
     has_first_recipe = Fact[bool](bool, False)
     """Whether it had labels before format 4, whose new defaults it therefore does without."""
-    eight_bits = Fact[bool | None](bool | None)
-    """Whether its encoders may work in 8 bits, as decided where it began. Before format 6 none did."""
+    arithmetic = Fact[Arithmetic | None](Arithmetic | None)
+    """What a precision of auto means for its encoders, as chosen where it first encoded."""
     shared_answers = Fact[int | None](int | None)
     """Up to this entry, which format 2 wrote, a post had one answer for everybody."""
 

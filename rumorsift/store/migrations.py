@@ -88,6 +88,12 @@ DELETE FROM facts WHERE name = 'leads';
     """
 INSERT INTO facts SELECT 'eight_bits', 'false' WHERE EXISTS (SELECT 1 FROM facts WHERE name IN ('config', 'task'));
 """,
+    """
+UPDATE facts SET name = 'arithmetic', value = iif(value = 'true', '"int8"', '"float32"') WHERE name = 'eight_bits';
+UPDATE facts SET value = json_set(value, '$.precision', 'float32')
+    WHERE name = 'story_encoder' AND json_extract(value, '$.name') IS NOT NULL
+    AND ifnull(json_extract(value, '$.precision'), 'auto') = 'auto';
+""",
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
 FORMAT_VERSION = len(STEPS)

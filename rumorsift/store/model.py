@@ -82,7 +82,7 @@ def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
         require(
             settings.get(setting, exact) == exact, f"The encoder has changed since the model in {folder} was trained"
         )
-    model.eight_bits = saved.eight_bits
+    model.arithmetic = saved.arithmetic
     model.build(saved.task)
     model.is_pretrained = model.is_loaded = True
     return model

@@ -19,7 +19,8 @@ class ClaimFinder:
 
     def __init__(self, ledger: Ledger, encoder: str | None, language: str) -> None:
         encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
-        self._ledger, self._matcher = ledger, ClaimMatcher(ledger.stories.claims(), encoder, language)
+        self._ledger = ledger
+        self._matcher = ClaimMatcher(ledger.stories.claims(), encoder, language, ledger.arithmetic)
         self._basis, self._ids, self._read = "", list[str](), 0
 
     def update(self) -> bool:

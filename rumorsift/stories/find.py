@@ -11,6 +11,7 @@ import torch
 
 from datamodules.corpora.table import Source, Table
 from datamodules.errors import require
+from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
 from datamodules.language import detect_language, encoder_for
 from datamodules.reading.contents import WHOLE_TABLE
 from lightning_modules import KernelDetector
@@ -27,6 +28,8 @@ from rumorsift.stories.claims import read_claims
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
+
+CPU = torch.device("cpu")
 
 
 def find_stories(
@@ -62,7 +65,8 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
             learner.refit()
         own, language = learner.config["model"].get("init_args", {}), learner.data.language
         learner.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
-        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language, learner.eight_bits)
+        arithmetic = learner.arithmetic(learner.device)
+        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language, arithmetic)
         copies = Copies(learner.ledger)
         _update(learner.ledger, copies, chosen, claims, language, learner.device)
         return Stories(learner.folder.path, learner.ledger, copies, learner.data.title)
@@ -80,14 +84,15 @@ def stories_of_run(
             return Stories(folder.path, ledger, Copies(ledger), title_of(folder, ledger))
     with folder.locked(), closing(folder.open_ledger()) as ledger:
         given = ledger.config.get("data", {}).get("init_args", {}).get("language")
+        ledger.arithmetic = ledger.arithmetic or fastest_arithmetic(CPU, KernelDetector.suits_eight_bits)
         language, stored = given or detect_language(texts.tolist()), ledger.story_encoder
         if encoder == "auto" and stored and stored.name:
             chosen = stored
         else:
             settings = _model_settings(ledger) if encoder == "auto" else {"encoder": encoder}
-            chosen = story_encoder(settings, language, bool(ledger.eight_bits))
+            chosen = story_encoder(settings, language, ledger.arithmetic)
         copies = Copies(ledger)
-        _update(ledger, copies, chosen, claims, language, torch.device("cpu"))
+        _update(ledger, copies, chosen, claims, language, CPU)
         return Stories(folder.path, ledger, copies, title_of(folder, ledger))
 
 
@@ -96,12 +101,12 @@ def title_of(folder: RunFolder, ledger: Ledger) -> str:
     return ledger.data.name.removesuffix(f", {WHOLE_TABLE}") if ledger.data else folder.path.resolve().name
 
 
-def story_encoder(settings: Mapping[str, Any], language: str, eight_bits: bool) -> StoryEncoder:
+def story_encoder(settings: Mapping[str, Any], language: str, arithmetic: Arithmetic | None) -> StoryEncoder:
     """Return the exact encoder that a model's settings name, so that the features which it has cached serve."""
     if (name := settings.get("encoder", "auto")) is None:
         return StoryEncoder(None)
     name, precision = encoder_for(language) if name == "auto" else name, settings.get("encoder_precision", "auto")
-    exact = TextEncoder(name, settings.get("revision"), DEPTHS, precision=precision).frozen_with(eight_bits)
+    exact = TextEncoder(name, settings.get("revision"), DEPTHS, precision=precision).frozen.within(arithmetic)
     return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), exact.precision)
 
 

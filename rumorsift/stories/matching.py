@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from datamodules.errors import require
+from datamodules.features.arithmetic import Arithmetic
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.pretrained import describe
 from datamodules.language import ENGLISH, MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER, detect_language
@@ -43,7 +44,13 @@ class ClaimMatcher:
         name: Changes whenever the matches could.
     """
 
-    def __init__(self, claims: Sequence[Claim], encoder: str | None = "auto", language: str = ENGLISH) -> None:
+    def __init__(
+        self,
+        claims: Sequence[Claim],
+        encoder: str | None = "auto",
+        language: str = ENGLISH,
+        arithmetic: Arithmetic | None = None,
+    ) -> None:
         require(claims, "There are no claims to match")
         self.claims = list(claims)
         by_words: dict[str, Claim] = {}
@@ -59,7 +66,8 @@ class ClaimMatcher:
             self.encoder = str(folder.absolute()) if (folder := Path(encoder).expanduser()).is_dir() else encoder
             version, depth, _ = describe(self.encoder, None)
             self.rule = RULES[Path(encoder).name]
-            self.encoding = Encoding(FrozenEncoder(self.encoder, version, None, (depth,)), torch.device("cpu"))
+            frozen = FrozenEncoder(self.encoder, version, None, (depth,)).within(arithmetic)
+            self.encoding = Encoding(frozen, torch.device("cpu"))
         elif encoder:
             log.warning(f"Claims are matched by their wording alone: only {' and '.join(RULES)} have safe thresholds.")
         self.name = hashlib.sha256(repr((EDITION, version, self.rule, self.claims)).encode()).hexdigest()[:16]

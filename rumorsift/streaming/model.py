@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from datamodules.errors import require
-from datamodules.features.encoder import Encoding, Precision
+from datamodules.features.arithmetic import Precision
+from datamodules.features.encoder import Encoding
 from datamodules.language import ENGLISH, encoder_for
 from datamodules.links import without_links
 from ensembles.committee import Committee, built_in_views

@@ -13,7 +13,7 @@ import torch
 from datamodules.base import PostsDataModule
 from datamodules.corpora.table import STANDARD_INPUT
 from datamodules.errors import require
-from datamodules.features.encoder import Encoding
+from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.links import without_links
 from datamodules.posts import digest
 from datamodules.tables.times import parse_times
@@ -51,6 +51,7 @@ class Stream:
         folder: Callable[[str], Path],
     ) -> None:
         self.data, self.model, self.pace, self.config = data, model, pace, description.config
+        self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.is_live = self.data.path == STANDARD_INPUT
         self.posts, self.notes, digests = None, list[str](), {}
         if not self.is_live:
@@ -78,7 +79,9 @@ class Stream:
             name = "Standard input" if self.is_live else self.data.title
             with journal.transaction():
                 journal.identity = self.identity
+                journal.arithmetic = journal.arithmetic or fastest_arithmetic(self.device)
                 journal.about = About(name, classes, self.model.windows, self.model.names, self.notes)
+            self.detector.arithmetic = journal.arithmetic
             folder.write_config(self.config)
             for note in self.notes:
                 say(note)
@@ -101,11 +104,11 @@ class Stream:
         model.build(task)
         model.members, model.weights = latest[0], torch.tensor(latest[1], dtype=torch.float64)
         save_weights(model, self.folder.model / WEIGHTS)
-        describe_model(self.folder.model, SavedModel(class_name(type(model)), task, dict(model.hparams)))
+        saved = SavedModel(class_name(type(model)), task, dict(model.hparams), arithmetic=model.arithmetic)
+        describe_model(self.folder.model, saved)
 
     def _new_posts(self, learner: StreamLearner) -> Iterator[Post]:
-        device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        encodings = [Encoding(encoder.frozen, device, store=not self.is_live) for encoder in self.encoders]
+        encodings = self.detector.encodings(self.device, store=not self.is_live)
         if self.posts is None:
             return follow(learner, sys.stdin.buffer, sys.stdout, self.data.classes, partial(featurize, encodings))
         for encoding in encodings:  # all at once fills its batches better, and no text's vector depends on another

@@ -8,7 +8,6 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from datamodules.features.encoder import FrozenEncoder
 from rumorsift import ActiveLearner, Detector, KernelDetector, Table, find_stories
 from tests.events import story_posts
 from tests.feeds import feed_server, item, numbered, paged, rss, whole_lines
@@ -19,9 +18,8 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 @pytest.fixture(autouse=True)
 def _as_they_were_written(monkeypatch):
-    """On a processor without bfloat16, and with the tiny encoder among those that a new run has in 8 bits."""
-    monkeypatch.setattr("datamodules.features.encoder.best_precision", lambda _: "float32")
-    monkeypatch.setattr("lightning_modules.layers.encoder.ACCURATE_IN_EIGHT_BITS", ("tests/tiny-bert",))
+    """With the tiny encoder among those that a new run has in 8 bits."""
+    monkeypatch.setattr("datamodules.features.encoder.ACCURATE_IN_EIGHT_BITS", ("tests/tiny-bert",))
 
 
 @pytest.fixture(params=["format-5-team", "format-6-team"])
@@ -40,8 +38,7 @@ def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning,
     assert pd.read_csv("report.csv")["labels"].tolist() == [18]
     last, texts = predictions.query("round == 1"), table(".", "posts").set_index("id")["text"]
     scores = (detector := Detector.load(run)).predict(texts[last["id"]])
-    precisions = {own.precision for own in detector.model.featurizers if isinstance(own, FrozenEncoder)}
-    assert precisions == {"int8" if name == "format-6-kernel" else "auto"}
+    assert detector.model.arithmetic == ("int8" if name == "format-6-kernel" else "float32")
     assert scores["p_fake"].tolist() == pytest.approx(last["p_fake"].tolist(), abs=2e-3)
 
     Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())

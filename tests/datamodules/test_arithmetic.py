@@ -1,4 +1,4 @@
-"""The 8-bit arithmetic, and which runs get it."""
+"""The encoder's arithmetic, and which runs get which."""
 
 import json
 import shutil
@@ -10,11 +10,13 @@ import torch
 from pytorch_lightning import Trainer
 from torch import nn
 
+import rumorsift
 from datamodules.features import eight_bits
+from datamodules.features.arithmetic import fastest_arithmetic, in_arithmetic
 from datamodules.features.eight_bits import EightBitLinear
-from datamodules.features.encoder import Encoding, eight_bits_are_faster
+from datamodules.features.encoder import Encoding
 from rumorsift import ActiveLearner, BertBaseline, Demo, Detector, KernelDetector, Table, TextEncoder, find_stories
-from tests.support import demo_rows, table, table_rows, unpack_released
+from tests.support import CONFIGS, demo_rows, table, table_rows, unpack_released
 
 CPU = torch.device("cpu")
 TEXTS = [row["text"] for row in demo_rows()[:60]]
@@ -83,48 +85,54 @@ def test_a_layer_keeps_its_tensors_on_its_own_device():
     assert outputs.is_meta and outputs.shape == (2, 3, 4)
 
 
+def test_bfloat16_without_the_hardware_gives_the_same_products(monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", dict)
+    layers = nn.Sequential(linear(torch.tensor([[1.001, 1.0, 1.0]])))
+    # The weight rounds to 1, and the sum is made before it is rounded: 256 + 1 alone would be 256.
+    outputs = in_arithmetic(layers, "bfloat16", CPU)(torch.tensor([[256.0, 1, 1]]).bfloat16())
+    assert outputs.dtype == torch.bfloat16 and outputs.item() == 258
+
+
 @pytest.mark.parametrize(
-    ("features", "has_gpu", "expected"),
+    ("features", "device", "expected"),
     [
-        ({"avx2": True}, False, torch.backends.mkldnn.is_available()),
-        ({"avx2": True, "avx512_bf16": True}, False, False),
-        ({"avx2": True}, True, False),
-        ({"neon": True}, False, False),
+        ({"avx2": True}, "cpu", "int8" if torch.backends.mkldnn.is_available() else "float32"),
+        ({"avx2": True, "avx512_bf16": True}, "cpu", "bfloat16"),
+        ({"avx2": True, "amx_bf16": True}, "mps", "float32"),
+        ({"neon": True}, "cpu", "float32"),
     ],
 )
-def test_only_a_processor_that_would_use_float32_gets_them(monkeypatch, features, has_gpu, expected):
+def test_only_a_processor_that_would_use_float32_gets_eight_bits(monkeypatch, features, device, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
-    monkeypatch.setattr(torch.accelerator, "is_available", lambda: has_gpu)
-    assert eight_bits_are_faster() == expected
+    assert fastest_arithmetic(torch.device(device), with_eight_bits=True) == expected
 
 
 @pytest.fixture
 def machine(monkeypatch, encoder):
-    """Moves to a machine where 8 bits are faster or not, and returns the set of precisions that are used there."""
+    """Moves to a machine that is fastest in some arithmetic, and returns the set of those that are used there."""
     used, encode = set(), Encoding.__call__
-    monkeypatch.setattr("lightning_modules.layers.encoder.ACCURATE_IN_EIGHT_BITS", (encoder, "tests/tiny-bert"))
+    monkeypatch.setattr("datamodules.features.encoder.ACCURATE_IN_EIGHT_BITS", (encoder, "tests/tiny-bert"))
     monkeypatch.setattr(Encoding, "__call__", lambda self, *more: used.add(self.precision) or encode(self, *more))
-    monkeypatch.setattr("datamodules.features.encoder.best_precision", lambda _: "float32")
 
-    def move(is_faster):
-        monkeypatch.setattr("datamodules.features.encoder.has_integer_products", lambda _: is_faster)
-        monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+    def move(fastest):
+        monkeypatch.setattr("datamodules.features.arithmetic.has_integer_products", lambda _: fastest == "int8")
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_bf16": fastest == "bfloat16"})
         used.clear()
         return used
 
     return move
 
 
-@pytest.mark.parametrize(("began_faster", "precision"), [(True, "int8"), (False, "float32")])
-def test_a_folder_and_its_model_keep_their_arithmetic_on_another_machine(machine, encoder, began_faster, precision):
+@pytest.mark.parametrize(("precision", "other"), [("int8", "bfloat16"), ("float32", "bfloat16"), ("bfloat16", "int8")])
+def test_a_folder_and_its_model_keep_their_arithmetic_on_another_machine(machine, encoder, precision, other):
     def learner():
         return ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(table_rows(40))), run_dir="run")
 
-    used = machine(began_faster)
+    used = machine(precision)
     before = learner().predict(TEXTS[50:])
     assert used == {precision}
 
-    used = machine(not began_faster)
+    used = machine(other)
     pd.testing.assert_frame_equal(Detector.load(shutil.copytree("run/model", "copy")).predict(TEXTS[50:]), before)
     (again := learner()).add(pd.DataFrame({"id": ["new"], "text": TEXTS[-1:]}))
     again.scores(), find_stories(again)
@@ -133,43 +141,44 @@ def test_a_folder_and_its_model_keep_their_arithmetic_on_another_machine(machine
 
 def test_a_simulation_resumes_and_is_tested_in_its_own_arithmetic(machine, lightning, quick, no_run_reports):
     arguments = quick("kernel", "--data", "Demo", "--model.use_source", "false")
-    machine(True)
+    machine("int8")
     lightning("fit", *arguments, "--active.budget", 12)
-    used = machine(False)
+    used = machine("bfloat16")
     lightning("fit", *arguments, "--active.budget", 18)
     assert f"{table('run')['accuracy'].iloc[-1]:.2f}"[:3] in lightning("test", "--run_dir", "run").out
     assert used == {"int8"}
 
 
 def test_a_checkpoint_keeps_its_arithmetic(machine, encoder):
-    machine(True)
+    machine("int8")
     trainer = Trainer(max_epochs=1, logger=False, enable_checkpointing=False)
     trainer.fit(KernelDetector(encoder, use_source=False), datamodule=Demo())
     trainer.save_checkpoint("model.ckpt")
-    used = machine(False)
+    used = machine("bfloat16")
     Detector(KernelDetector.load_from_checkpoint("model.ckpt")).predict(TEXTS[:2])
     assert used == {"int8"}
 
 
 def test_a_loaded_model_gives_a_new_folder_its_arithmetic(machine, encoder):
-    machine(True)
+    machine("int8")
     ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(table_rows(40))), run_dir="first").refit()
-    used = machine(False)
+    used = machine("bfloat16")
     for model in (Detector.load("first").model, KernelDetector(encoder)):
         ActiveLearner(model, Table(pd.DataFrame(table_rows(50))), run_dir="second").predict(TEXTS[50:])
     assert used == {"int8"}
 
 
-def test_what_an_earlier_release_stored_stays_in_floating_point(machine, lightning, no_run_reports):
-    used = machine(True)
+@pytest.mark.parametrize("fastest", ["int8", "bfloat16"])
+def test_what_was_stored_without_its_arithmetic_is_in_float32(machine, lightning, no_run_reports, fastest):
+    used = machine(fastest)
     [run] = (run for run in unpack_released("format-4") if "Kernel" in (run / "config.yaml").read_text())
     Detector.load(run).predict(TEXTS[:2])
     lightning("fit", "--config", run / "config.yaml", "--run_dir", run, "--active.budget", 24)
-    assert used == {"float32"} and not json.loads(Path(run, "model/model.json").read_text())["eight_bits"]
+    assert used == {"float32"} == {json.loads(Path(run, "model/model.json").read_text())["arithmetic"]}
 
 
 def test_what_has_not_been_shown_to_be_as_accurate_stays_in_floating_point(machine, encoder, tmp_path):
-    used = machine(True)
+    used = machine("int8")
     unlisted = str(shutil.copytree(encoder, tmp_path / "unlisted"))
     for model in (
         KernelDetector(unlisted),
@@ -179,3 +188,25 @@ def test_what_has_not_been_shown_to_be_as_accurate_stays_in_floating_point(machi
         find_stories(ActiveLearner(model, Table(pd.DataFrame(table_rows(20)))), say=lambda _: None)
         ActiveLearner(model, Table(pd.DataFrame(table_rows(20)))).prepare()
     assert used == {"float32"}
+
+
+@pytest.mark.parametrize("name", ["DDT", "BertBaseline", "StackingEnsemble", "FinDCL"])
+def test_every_model_keeps_its_arithmetic(machine, encoder, name):
+    settings = {"affect": ["hyperbole"]} if name == "DDT" else {}
+    model = getattr(rumorsift, name)(encoder=encoder, **settings)
+    machine("bfloat16")
+    ActiveLearner(model, Table(pd.DataFrame(table_rows(30))), run_dir="run").refit()
+    used = machine("float32")
+    Detector.load("run").predict(TEXTS[50:])
+    assert used == {"bfloat16"}
+
+
+def test_a_stream_and_its_model_keep_their_arithmetic(machine, lightning, encoder, no_charts):
+    arguments = ["--config", CONFIGS / "stream.yaml", "--model.encoder", encoder, "--run_dir", "run"]
+    arguments += ["--stream.first", 20, "--stream.block", 20]
+    machine("bfloat16")
+    lightning("stream", *arguments, "--stream.stop_after", 40)
+    used = machine("float32")
+    lightning("stream", *arguments, "--stream.stop_after", 60)
+    Detector.load("run").predict(TEXTS[:2])
+    assert used == {"bfloat16"}
