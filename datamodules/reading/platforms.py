@@ -1,16 +1,15 @@
 """Where each platform's export keeps a post's parts."""
 
-import html
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from datamodules.entities import without_entities
 from datamodules.tables.nested import MAX_DEPTH, first, joined, objects, pick
 from datamodules.tables.sheet import as_text
 
 Record = Mapping[str, Any]
 Part = Callable[[Record], Any]
-ENTITY = re.compile(r"&#?\w{1,30};")
 LINE_BREAK = re.compile(r"<br ?/?>|</(li|div|h\d)>", re.IGNORECASE)
 PARAGRAPH_END = re.compile(r"</(p|blockquote|pre)>", re.IGNORECASE)
 TAG = re.compile(
@@ -59,7 +58,7 @@ def _at(*names: str) -> Part:
 
 
 def _without_entities(value: Any) -> str:
-    return ENTITY.sub(lambda found: html.unescape(found[0]), joined(value))
+    return without_entities(joined(value))
 
 
 def _without_markup(value: Any) -> str:
