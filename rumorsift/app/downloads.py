@@ -16,7 +16,7 @@ BRIEFING = ".briefing.html"
 """Hidden, since briefing.html may be one that a person has written there and kept."""
 
 
-def scores(labelling: Labelling, name: str) -> Path:
+def scores(labelling: Labelling, name: str, who: str = "") -> Path:
     """Write every row's score to that file of the run's folder."""
     with labelling.lock:
         require(labelling.learner.can_score(labelling.questions.labels), NO_SCORES)
@@ -25,7 +25,7 @@ def scores(labelling: Labelling, name: str) -> Path:
         return write_scores(labelling.folder.path, ledger, name)
 
 
-def briefing(labelling: Labelling) -> Path:
+def briefing(labelling: Labelling, who: str = "") -> Path:
     """Write the briefing. It needs no label."""
     _wait(labelling, "caught_up_at")
     _wait(labelling, "grouped_at")

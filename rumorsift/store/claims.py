@@ -13,6 +13,8 @@ class Claim(NamedTuple):
         url: Where the fact-check is. It is as the file has it, and may be anything.
         title: The fact-check's headline.
         publisher: Who checked it.
+        date: When it was checked, as the file has it.
+        is_headline: Whether ``text`` is only the headline, which may well deny what the verdict is about.
     """
 
     id: str
@@ -21,3 +23,5 @@ class Claim(NamedTuple):
     url: str = ""
     title: str = ""
     publisher: str = ""
+    date: str = ""
+    is_headline: bool = False

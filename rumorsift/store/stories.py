@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 
 from rumorsift.store.claims import Claim
 from rumorsift.store.database import Record
@@ -42,11 +43,23 @@ class StoredStories:
         rows = self._record.select_in("SELECT id, fields FROM claims", "id", ids)
         return {id_: Claim(**json.loads(fields)) for id_, fields in rows}
 
+    def checks_of(self, ids: Iterable[str]) -> dict[str, list[Claim]]:
+        """Return every fact-check of each of these matched claims, the latest first."""
+        earlier = json.loads(self._record.value("SELECT value FROM facts WHERE name = 'earlier_checks'") or "{}")
+        groups = {id_: [id_, *earlier.get(id_, [])] for id_ in ids}
+        claims = self.find_claims(chain.from_iterable(groups.values()))
+        return {id_: [claims[check] for check in group] for id_, group in groups.items() if id_ in claims}
+
+    def save_earlier_checks(self, earlier: Mapping[str, Sequence[str]]) -> None:
+        """Hold, for the latest check of each claim that has several, the ids of the others."""
+        self._record.write("REPLACE INTO facts VALUES ('earlier_checks', ?)", [(json.dumps(earlier),)])
+
     def replace_claims(self, claims: Sequence[Claim]) -> None:
         """Hold these claims and no others. Matches with another list no longer count."""
         if list(claims) != self.claims():
             with self._record.transaction():
                 self.save_matches({}, 0)
+                self.save_earlier_checks({})
                 self._database.execute("DELETE FROM claims")
                 rows = ((claim.id, json.dumps(claim._asdict())) for claim in claims)
                 self._record.write("INSERT INTO claims VALUES (?, ?)", rows)

@@ -1,7 +1,12 @@
 """Keeping a run's matches with known claims in step with its posts."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
+import pandas as pd
+
+from datamodules.tables.times import read_times
+from rumorsift.store.claims import Claim
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.matching import ClaimMatcher, Matches
 
@@ -21,6 +26,7 @@ class ClaimFinder:
         encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
         self._ledger = ledger
         self._matcher = ClaimMatcher(ledger.stories.claims(), encoder, language, ledger.arithmetic)
+        self._checks = latest_first(self._matcher.rechecked)
         self._basis, self._ids, self._read = "", list[str](), 0
 
     def update(self) -> bool:
@@ -35,13 +41,28 @@ class ClaimFinder:
         self._ids, self._read = self._ids + texts.index.tolist(), until
         if until > stored.matched_posts():
             found = self._matches.found(is_whole=until == count)
-            stored.save_matches({self._ids[place]: claim.id for place, claim in found.items()}, until)
+            stored.save_matches({self._ids[place]: self._latest(claim) for place, claim in found.items()}, until)
         return True
+
+    def _latest(self, claim: Claim) -> str:
+        return self._checks.get(claim.id, [claim.id])[0]
 
     def _start(self, basis: str) -> None:
         ledger = self._ledger
         if ledger.matcher != basis:
             with ledger.transaction():
+                ledger.stories.save_earlier_checks({ids[0]: ids[1:] for ids in self._checks.values()})
                 ledger.stories.save_matches({}, 0)
                 ledger.matcher = basis
         self._matches, self._basis, self._ids, self._read = Matches(self._matcher), basis, [], 0
+
+
+def latest_first(groups: Sequence[Sequence[Claim]]) -> dict[str, list[str]]:
+    """Return each group's ids, the latest first, by its first id. Where dates do not decide, the later row is later."""
+    dates = pd.Series({check.id: check.date for group in groups for check in group}, dtype="str")
+    seconds = read_times(dates)[0].fillna(float("-inf")).to_dict()
+    ordered = {}
+    for group in groups:
+        oldest_first = sorted((check.id for check in group), key=seconds.__getitem__)
+        ordered[group[0].id] = oldest_first[::-1]
+    return ordered

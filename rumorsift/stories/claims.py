@@ -35,6 +35,7 @@ _NAMES = {
     "url": "url fact_check_url review_url article_url link permalink",
     "title": "title headline",
     "publisher": "publisher fact_checker checker organisation organization",
+    "date": "review_date date_published published_at published date",
 }
 NAMES = {field: names.split() for field, names in _NAMES.items()}
 REQUEST = Request(optional=list(chain(*NAMES.values())))
@@ -54,7 +55,8 @@ def read_claims(source: str | PathLike[str] | pd.DataFrame, say: Callable[[str],
     for count, (place, claim) in enumerate(_rows(source, notes), start=1):
         if count > MAX_CLAIMS:
             raise limits.over_limit(origin, MAX_CLAIMS, "claims")
-        if (size := size + sum(map(len, claim))) > MAX_CHARACTERS:
+        size += sum(len(part) for part in claim if isinstance(part, str))
+        if size > MAX_CHARACTERS:
             raise limits.over_limit(origin, MAX_CHARACTERS, "characters in its claims")
         if not claim.text or claim in seen:
             notes.lose([place], "a fact-check that is there already" if claim.text else "no claim")
@@ -107,8 +109,10 @@ def _in_file(file: File, notes: Notes) -> Found:
 def _in_table(sheet: Sheet, notes: Notes) -> Found:
     top = list(islice(sheet.rows, TOP))
     places = _places(sheet, [list(map(as_text, cells)) for _, cells in top])
+    is_headline = sheet.has_header and spelling(sheet.header[places["text"]]) in NAMES["title"]
     for place, cells in chain(top, sheet.rows):
-        yield place, Claim(**{"id": ""} | {field: as_text(cells[at]).strip() for field, at in places.items()})
+        parts = {field: as_text(cells[at]).strip() for field, at in places.items()}
+        yield place, Claim(**{"id": ""} | parts, is_headline=is_headline)
     notes.add(*sheet.notes)
     for reason, lost in sheet.left_out.items():
         notes.lose(lost, reason)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from sklearn.preprocessing import normalize
 
 from datamodules.errors import require
 from datamodules.features.arithmetic import Arithmetic
@@ -42,6 +43,7 @@ class ClaimMatcher:
     Attributes:
         encoder: The one in use, if any.
         name: Changes whenever the matches could.
+        rechecked: The fact-checks of each claim that has several, in the order of the list.
     """
 
     def __init__(
@@ -53,11 +55,12 @@ class ClaimMatcher:
     ) -> None:
         require(claims, "There are no claims to match")
         self.claims = list(claims)
-        by_words: dict[str, Claim] = {}
+        by_words: dict[str, list[Claim]] = {}
         for claim in claims:
-            by_words.setdefault(_words_of(claim.text), claim)
-        self.distinct = list(by_words.values())
-        self._by_words = {key: claim for key, claim in by_words.items() if key}
+            by_words.setdefault(_words_of(claim.text), []).append(claim)
+        self.distinct = [checks[0] for checks in by_words.values()]
+        self.rechecked = [checks for checks in by_words.values() if len(checks) > 1]
+        self._by_words = {key: checks[0] for key, checks in by_words.items() if key}
         if encoder == "auto":
             is_english = language == ENGLISH == detect_language([claim.text for claim in self.distinct])
             encoder = SMALL_ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
@@ -124,6 +127,12 @@ class Matches:
         return self._sure | {
             place: self._matcher.distinct[at] for place, at in self._standing_out.items() if is_apart[at]
         }
+
+
+def closest(claim: Claim, texts: Sequence[str]) -> int:
+    """Return the position of the text whose wording is most like the claim's."""
+    wording = normalize(Passages.of([claim.text, *texts], None).ngrams)
+    return int((wording[1:] @ wording[:1].T).toarray().argmax())
 
 
 def _words_of(text: str) -> str:

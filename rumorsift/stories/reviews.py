@@ -33,12 +33,14 @@ def _from_schema(review: dict[str, Any]) -> Claim:
         _text(review, "url", "url.@id", "mainEntityOfPage", "mainEntityOfPage.@id"),
         html.unescape(_text(review, "headline", "name")),
         _text(review, "author.name", "author", "publisher.name"),
+        _text(review, "datePublished"),
     )
 
 
 def _from_google(claim: dict[str, Any], review: Any) -> Claim:
     verdict, url, title = (_text(review, name) for name in ("textualRating", "url", "title"))
-    return Claim("", _text(claim, "text"), verdict, url, title, _text(review, "publisher.name", "publisher.site"))
+    publisher = _text(review, "publisher.name", "publisher.site")
+    return Claim("", _text(claim, "text"), verdict, url, title, publisher, _text(review, "reviewDate"))
 
 
 def _number(review: dict[str, Any]) -> str:
