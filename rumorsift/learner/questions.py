@@ -80,7 +80,9 @@ class Questions:
 
     @property
     def labels(self) -> dict[str, str]:
-        return {id_: answer.label for id_, answer in self.answers.items() if answer.label is not None}
+        """The labels that stand. One whose class another process has only just added waits for ``extend``."""
+        classes = set(self.classes)
+        return {id_: answer.label for id_, answer in self.answers.items() if answer.label in classes}
 
     @property
     def asked(self) -> list[str]:
@@ -153,8 +155,8 @@ class Questions:
 
     def record(
         self, answers: Mapping[str, str | None], who: str, sought: bool | None = None, blind: Collection[str] = ()
-    ) -> None:
-        """Add a person's labels, and skips as None, all or none.
+    ) -> dict[str, int]:
+        """Add a person's labels, and skips as None, all or none. Return each post's entry in the ledger.
 
         ``sought`` says whether the person chose these posts. By default, that holds for those that were never picked.
         ``blind`` are the posts whose other answers the person had not seen.
@@ -173,7 +175,7 @@ class Questions:
                 entries[id_] = Answer(label, "audit", who, None)
             else:
                 entries[id_] = Answer(label, "query" if strategy else "first", who, strategy)
-        self.ledger.add_answers(entries)
+        return self.ledger.add_answers(entries)
 
     def plan(self, count: int) -> Plan:
         """Return the plan of a round that ends with ``count`` posts to ask about."""

@@ -1,6 +1,6 @@
 """People's answers, and the one that stands for each post."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 THE_TABLE = "table"
@@ -29,6 +29,7 @@ class Answers:
     """What the ledger's entries come to, when they are taken in order.
 
     Attributes:
+        given: Every answer that has not been undone, by post and then by its entry's number, the latest last.
         by_person: Each person's own answer, by post and then by person, the latest last.
         standing: The answer that the model learns for each post, the latest last. A disputed post's has no label.
         disputes: The labels by person of each post that people disagree on.
@@ -36,38 +37,62 @@ class Answers:
     """
 
     def __init__(self) -> None:
+        self.given: dict[str, dict[int, Answer]] = {}
         self.by_person: dict[str, dict[str, Answer]] = {}
         self.standing: dict[str, Answer] = {}
         self.disputes: dict[str, dict[str, str]] = {}
         self.first_opinions: dict[str, dict[str, str]] = {}
-        self._revised = set[tuple[str, str]]()
         self._undone: dict[tuple[str, str], str | None] = {}
         """The first opinion, or None, of a person who undid an answer when the others' were already in sight."""
 
-    def enter(self, id_: str, answer: Answer, is_undo: bool, is_shared: bool) -> None:
-        """Take the next entry. ``is_shared`` says that it is from when a post had one answer for everybody."""
-        people = self.by_person.setdefault(id_, {})
-        if is_shared:
-            people.clear()
-        earlier, key = people.pop(answer.who, None), (id_, answer.who)
-        if not is_undo:
-            people[answer.who] = answer
-            (self._revised.add if earlier and not answer.blind else self._revised.discard)(key)
-        elif id_ in self.first_opinions and key not in self._revised:  # undoing a second thought leaves the first
-            self._undone.setdefault(key, self.first_opinions[id_].pop(answer.who, None))
+    def add(self, id_: str, entry: int, answer: Answer) -> None:
+        """Take an entry that labels or skips a post."""
+        self.given.setdefault(id_, {})[entry] = answer
+        opinions = self._settle(id_)
+        if answer.blind:
+            firsts = {who: self._undone.get((id_, who), label) for who, label in opinions.items()}
+            counted = {who: label for who, label in firsts.items() if label}
+            self.first_opinions[id_] = counted | self.first_opinions.get(id_, {})
+
+    def undo(self, id_: str, who: str, entry: int | None) -> None:
+        """Take back a person's answer of that entry or, with None, all of their answers for the post."""
+        given = self.given.setdefault(id_, {})
+        theirs = [number for number, answer in given.items() if answer.who == who]
+        is_second_thought = len(theirs) > 1 and not given[theirs[-1]].blind
+        if id_ in self.first_opinions and not is_second_thought:
+            self._undone.setdefault((id_, who), self.first_opinions[id_].pop(who, None))
+        for number in theirs:
+            if entry in (None, number):
+                del given[number]
+        self._settle(id_)
+
+    def _settle(self, id_: str) -> dict[str, str]:
+        """Work out what stands for a post. Return the labels by person that nobody has overruled."""
+        self.by_person[id_] = latest_by_person(self.given[id_].values())
         self.standing.pop(id_, None)
         self.disputes.pop(id_, None)
-        if not people:
-            return
-        current = list(people.values())
-        current = current[max((at for at, own in enumerate(current) if not own.blind), default=0) :]
-        labels = {own.who: own.label for own in current if own.label is not None}
-        self.standing[id_] = next((own for own in reversed(current) if own.who in labels), current[-1])
-        if len(set(labels.values())) > 1:
-            self.standing[id_], self.disputes[id_] = current[-1]._replace(label=None), labels
-        if answer.blind and not is_undo:
-            first = {who: own for who, label in labels.items() if (own := self._undone.get((id_, who), label))}
-            self.first_opinions[id_] = first | self.first_opinions.get(id_, {})
+        current: list[Answer] = []
+        for answer in self.by_person[id_].values():
+            if not answer.blind:
+                current.clear()
+            current.append(answer)
+        opinions = {answer.who: answer.label for answer in current if answer.label is not None}
+        if has_two_classes(opinions):
+            self.standing[id_] = current[-1]._replace(label=None)
+            self.disputes[id_] = opinions
+        elif current:
+            labelled = [answer for answer in current if answer.label is not None]
+            self.standing[id_] = (labelled or current)[-1]
+        return opinions
+
+
+def latest_by_person(answers: Iterable[Answer]) -> dict[str, Answer]:
+    """Return each person's last answer among these, the latest last."""
+    people: dict[str, Answer] = {}
+    for answer in answers:
+        people.pop(answer.who, None)
+        people[answer.who] = answer
+    return people
 
 
 def has_two_classes(labels: Mapping[str, str]) -> bool:

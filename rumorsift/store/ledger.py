@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import UTC, datetime
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,6 +15,7 @@ from datamodules.tables.sheet import Dialect
 from lightning_modules import Task
 from rumorsift.energy import Cost
 from rumorsift.store.answers import Answer, Answers
+from rumorsift.store.changes import StoredChanges, now
 from rumorsift.store.database import Fact, Record
 from rumorsift.store.facts import Findings, Logged, Map, SavedModel, Sizes, Snapshots, StoryEncoder
 from rumorsift.store.identity import Identity
@@ -98,6 +99,7 @@ class Ledger(Record):
     def __init__(self, path: Path, create: bool = False) -> None:
         super().__init__(path, STEPS, create)
         self.posts, self.stories = StoredPosts(self), StoredStories(self)
+        self.changes = StoredChanges(self)
         self._shared = math.inf if (last := self.shared_answers) is None else last
         self._read, self._answers = 0, Answers()
 
@@ -151,10 +153,21 @@ class Ledger(Record):
         """Return the answer that stands for each post: the latest that is not undone, unless a blind one differs."""
         assert not self.database.in_transaction, "what is read here is remembered, so it must not be rolled back"
         rows = self.database.execute("SELECT * FROM labels WHERE entry > ? ORDER BY entry", (self._read,))
-        for self._read, id_, action, label, origin, who, _, _, strategy, *blind in rows.fetchall():
-            answer = Answer(label, origin, who, strategy, any(blind))  # format 4 has no such column
-            self._answers.enter(id_, answer, action == "undo", self._read <= self._shared)
+        for entry, id_, action, label, origin, who, _, _, strategy, *newer in rows.fetchall():
+            blind, undoes = [*newer, None, None][:2]  # older formats lack these columns
+            if entry <= self._shared:
+                self._answers.given.pop(id_, None)
+            if action == "undo":
+                self._answers.undo(id_, who, undoes)
+            else:
+                self._answers.add(id_, entry, Answer(label, origin, who, strategy, bool(blind)))
+            self._read = entry
         return self._answers.standing
+
+    def given(self) -> Mapping[str, Mapping[int, Answer]]:
+        """Return every answer that has not been undone, by post and then by its entry's number."""
+        self.answers()
+        return self._answers.given
 
     def answers_by_person(self) -> Mapping[str, Mapping[str, Answer]]:
         """Return each person's own answer, by post and then by person."""
@@ -186,31 +199,72 @@ class Ledger(Record):
 
     def reconsidered(self, ids: Iterable[str]) -> set[str]:
         """Return those of the posts that have been given a label twice, not counting labels that were undone."""
-        givers: dict[str, list[str]] = {}
-        for _, id_, action, who in sorted(self.select_in("SELECT entry, id, action, who FROM labels", "id", ids)):
-            if action == "undo":
-                givers[id_] = [other for other in givers.get(id_, ()) if other != who]
-            elif action == "label":
-                givers.setdefault(id_, []).append(who)
-        return {id_ for id_, own in givers.items() if len(own) > 1}
+        given = self.given()
+        return {id_ for id_ in ids if sum(answer.label is not None for answer in given.get(id_, {}).values()) > 1}
 
     def queried(self) -> list[tuple[int, str, str]]:
         """Return the round, id and label of each post that a strategy picked."""
         query = "SELECT round, id, label FROM labels WHERE origin = 'query' AND action = 'label' ORDER BY entry"
         return self.database.execute(query).fetchall()
 
-    def add_answers(self, answers: Mapping[str, Answer], undo: bool = False) -> None:
-        """Add answers or, with ``undo``, take back each one's person's answer for its post."""
-        now, number, rows = _now(), self.round_count(), []
+    def add_answers(self, answers: Mapping[str, Answer], undo: bool = False) -> dict[str, int]:
+        """Add answers or, with ``undo``, take back all that each one's person gave its post. Return their entries."""
+        return self._add_entries(answers, undo, {})
+
+    def retract(self, entries: Mapping[str, int]) -> None:
+        """Take back one entry of each post, so that the post is as if it had never had that answer."""
+        given = self._answers.given  # as last read, since a transaction may be open
+        self._add_entries({id_: given[id_][entry] for id_, entry in entries.items()}, True, entries)
+
+    def _add_entries(self, answers: Mapping[str, Answer], undo: bool, undone: Mapping[str, int]) -> dict[str, int]:
+        when = now()
+        number = self.round_count()
+        rows = []
         for id_, (label, origin, who, strategy, blind) in answers.items():
-            action = "undo" if undo else "skip" if label is None else "label"
-            rows.append((id_, action, None if undo else label, origin, who, now, number, strategy, blind))
-        self.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            action = "skip" if label is None else "label"
+            if undo:
+                action = "undo"
+                label = None
+            rows.append((id_, action, label, origin, who, when, number, strategy, blind, undone.get(id_)))
+        with self.transaction():
+            self.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            first = self.entries() - len(rows) + 1
+        return {id_: entry for entry, id_ in enumerate(answers, first)}
 
     def undo(self, ids: Iterable[str], who: str) -> None:
         """Take back that person's answers for these posts. Other people's stay."""
         people = self.answers_by_person()
         self.add_answers({id_: people[id_][who] for id_ in ids if who in people.get(id_, ())}, undo=True)
+
+    def add_class(self, name: str, place: int | None = None) -> None:
+        """Give the run a class that no table or setting need name, at that place among the others or else last."""
+        task = self.task
+        assert task
+        classes = list(task.classes)
+        classes.insert(len(classes) if place is None else place, name)
+        added = {*self.added_classes, name}
+        with self.transaction():
+            self.task = replace(task, classes=classes)
+            self.added_classes = [other for other in classes if other in added]
+
+    def remove_class(self, name: str) -> None:
+        """Take away a class that ``add_class`` gave."""
+        task = self.task
+        assert task
+        with self.transaction():
+            self.task = replace(task, classes=[other for other in task.classes if other != name])
+            self.added_classes = [other for other in self.added_classes if other != name]
+
+    def restore_classes(self) -> None:
+        """Bring back any class that a standing label or a disagreement has, and the run has lost."""
+        task = self.task
+        if not task:
+            return
+        used = set(self.labels().values())
+        for opinions in self.disputes().values():
+            used.update(opinions.values())
+        for name in sorted(used.difference(task.classes)):
+            self.add_class(name)
 
     def post_notes(self, ids: Iterable[str] | None = None) -> dict[str, dict[str, str]]:
         """Return what people have noted of the posts, or of these, by post and then by person."""
@@ -222,7 +276,7 @@ class Ledger(Record):
     def save_post_note(self, id_: str, who: str, text: str) -> None:
         """Replace that person's note on a post. An empty one removes it."""
         if text:
-            self.write("REPLACE INTO post_notes VALUES (?, ?, ?, ?)", [(id_, who, _now(), text)])
+            self.write("REPLACE INTO post_notes VALUES (?, ?, ?, ?)", [(id_, who, now(), text)])
         else:
             self.write("DELETE FROM post_notes WHERE post = ? AND who = ?", [(id_, who)])
 
@@ -276,7 +330,3 @@ class Ledger(Record):
     def add_predictions(self, number: int, predictions: Iterable[Prediction]) -> None:
         rows = [(number, *row[:3], json.dumps(row.probabilities)) for row in predictions]
         self.write("INSERT INTO predictions VALUES (?, ?, ?, ?, ?)", rows)
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")

@@ -93,6 +93,17 @@ UPDATE facts SET name = 'arithmetic', value = iif(value = 'true', '"int8"', '"fl
 UPDATE facts SET value = json_set(value, '$.precision', 'float32')
     WHERE name = 'story_encoder' AND json_extract(value, '$.name') IS NOT NULL
     AND ifnull(json_extract(value, '$.precision'), 'auto') = 'auto';
+ALTER TABLE labels ADD COLUMN undoes INTEGER;
+CREATE TABLE changes (
+    change INTEGER PRIMARY KEY,
+    who TEXT NOT NULL,
+    tab TEXT NOT NULL,
+    "when" TEXT NOT NULL,
+    asked TEXT NOT NULL,
+    way_back TEXT NOT NULL,
+    state TEXT NOT NULL CHECK (state IN ('made', 'undone', 'overtaken'))
+);
+CREATE INDEX changes_to_undo ON changes (who, tab, change) WHERE state = 'made';
 """,
 ]
 """Step n takes a ledger from format n to n + 1. A new one goes through them all."""
