@@ -19,7 +19,7 @@ from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arith
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
 from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
 from datamodules.features.pieces import later_pieces, with_later_pieces
-from datamodules.features.pretrained import load_layers, load_tokenizer, positions
+from datamodules.features.pretrained import hidden_states, load_layers, load_tokenizer, positions
 
 Pooling = Literal["mean", "cls"]
 View = tuple[int, Pooling | None]
@@ -210,8 +210,7 @@ class Encoding:
                 finished: dict[View, dict[bytes, Entry]] = {view: {} for view in self.caches}
                 for keys in batches[start : start + per_file]:
                     ids = torch.stack([tokens[key].vectors for key in keys]).to(self.device)
-                    output = self.model(input_ids=ids, output_hidden_states=True)
-                    states = output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
+                    states = hidden_states(self.model, input_ids=ids)
                     for (layer, pooling), entries in finished.items():
                         vectors = _reduce(states[layer].float(), pooling).half().cpu()
                         require(vectors.isfinite().all(), f"The encoder {self.encoder.name!r} overflows float16")

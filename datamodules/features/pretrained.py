@@ -3,8 +3,8 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -142,9 +142,18 @@ def positions(name: str, version: str) -> float:
 def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Module:
     """Return the encoder's layers from ``start`` up to ``stop``, in evaluation mode.
 
-    With ``start`` as None the module takes ``input_ids``. Otherwise it takes the output of the layers below as
-    ``inputs_embeds``.
+    With ``start`` as None the module takes ``input_ids``, and an encoder that cannot be cut keeps its later layers too.
+    Otherwise it takes the output of the layers below as ``inputs_embeds``.
     """
+    model = _load_model(name, version)
+    is_whole = start is None and stop == model.config.num_hidden_layers
+    if is_whole or _cut(model, start, stop):
+        return model
+    require(start is None, f"The encoder {name!r} cannot be cut between its layers: freeze or train all of it")
+    return _load_model(name, version)
+
+
+def _load_model(name: str, version: str) -> Any:
     from transformers import AutoModel
     from transformers.utils.logging import set_tqdm_hook
 
@@ -158,25 +167,50 @@ def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Mod
     require(not missing, f"The encoder {name!r} lacks {len(missing)} of its weights")
     if hasattr(model, "pooler"):
         model.pooler = None  # never read, and often not among the saved weights
-    if start is None and stop == model.config.num_hidden_layers:
-        return model
-
-    probe = torch.arange(5, 9)[None]
-    with torch.no_grad():
-        states = model(input_ids=probe, output_hidden_states=True).hidden_states
-        for module in model.modules():
-            if isinstance(module, nn.ModuleList) and len(module) == model.config.num_hidden_layers:
-                del module[stop:]
-                del module[: start or 0]
-                break
-        if start is not None:
-            model.embeddings = _PassThrough()
-        output = model(input_ids=probe) if start is None else model(inputs_embeds=states[start])
-    require(
-        torch.allclose(output.last_hidden_state, states[stop], atol=1e-3),
-        f"The encoder {name!r} cannot be cut between its layers: freeze or train all of it",
-    )
     return model
+
+
+@torch.no_grad()
+def _cut(model: Any, start: int | None, stop: int) -> bool:
+    """Remove the layers outside ``start`` to ``stop``. Return whether the others still give what they gave."""
+    probe = torch.arange(5, 9)[None]
+    depth = model.config.num_hidden_layers
+    states = hidden_states(model, input_ids=probe)
+    if stop < depth:
+        _remove_final_norm(model, probe)
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList) and len(module) == depth:
+            del module[stop:]
+            del module[: start or 0]
+            break
+    inputs = {"input_ids": probe}
+    if start is not None:
+        model.embeddings = _PassThrough()
+        inputs = {"inputs_embeds": states[start]}
+    try:
+        return torch.allclose(hidden_states(model, **inputs)[stop - (start or 0)], states[stop], atol=1e-3)
+    except IndexError:  # XLM counts its layers by its config
+        return False
+
+
+def hidden_states(model: nn.Module, **inputs: Tensor) -> Sequence[Tensor]:
+    """Return the input of the model's first layer and then the output of each, all ``[B, T, D]``."""
+    output = model(**inputs, output_hidden_states=True)
+    return output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
+
+
+def _remove_final_norm(model: nn.Module, probe: Tensor) -> None:
+    """Some encoders, such as ModernBERT, end with a norm that is outside their layers and meant for the last alone."""
+    outputs: dict[nn.Module, Tensor] = {}
+    in_layers = {part for stack in model.modules() if isinstance(stack, nn.ModuleList) for part in stack.modules()}
+    norms = {name: part for name, part in model.named_modules() if "Norm" in type(part).__name__}
+    with ExitStack() as hooks:
+        for norm in set(norms.values()) - in_layers:
+            hooks.enter_context(norm.register_forward_hook(lambda part, _, output: outputs.update({part: output})))
+        last = model(input_ids=probe).last_hidden_state
+    for name, norm in norms.items():
+        if outputs.get(norm) is last:
+            model.set_submodule(name, nn.Identity())
 
 
 class _PassThrough(nn.Module):

@@ -12,7 +12,9 @@ from huggingface_hub import constants
 from tokenizers import Tokenizer, models, pre_tokenizers
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
-from rumorsift import InputError, TextEncoder
+from datamodules.features.encoder import Encoding
+from rumorsift import Detector, InputError, TextEncoder
+from tests.support import table, table_rows, write_rows
 
 WORDS = ["fire", "bridge", "safe"]
 SIZES = {"vocab_size": 40, "hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 8}
@@ -174,3 +176,47 @@ def test_an_encoder_with_code_of_its_own_is_refused_without_a_question(lightning
     _, out, err = lightning("fit", *quick("demo", "--model.encoder", "own"), status=2)
     assert out == ""
     assert "comes with code of its own" in err
+
+
+ENDING_IN_A_NORM = {"modernbert": MODERN, "roberta-prelayernorm": {}}
+NEVER_CUT = {"albert": {"embedding_size": 16}, "xlm": {}}
+
+
+@pytest.mark.parametrize("kind", ENDING_IN_A_NORM | NEVER_CUT)
+def test_a_lower_layer_alone_gives_what_it_does_in_the_whole_encoder(kind):
+    folder = save_words(save_model(kind, num_hidden_layers=3, **(ENDING_IN_A_NORM | NEVER_CUT)[kind]))
+    whole = AutoModel.from_pretrained(folder)
+    expected = whole(torch.tensor([[5, 6, 7]]), output_hidden_states=True).hidden_states[1].mean(dim=1)
+    encoding = Encoding(TextEncoder(str(folder), None, [0.33], precision="float32").frozen, torch.device("cpu"))
+    pooled = encoding(["fire bridge safe"]).columns["pooled"][torch.arange(1)]
+    torch.testing.assert_close(pooled[:, 0], expected.half())
+    assert (len(encoding.model.state_dict()) < len(whole.state_dict()) / 2) == (kind in ENDING_IN_A_NORM)
+
+
+@pytest.mark.parametrize("trainable", [1, 3])
+def test_modernberts_top_layers_go_on_from_its_frozen_ones(trainable):
+    folder = save_words(save_model("modernbert", num_hidden_layers=3, **MODERN))
+    expected = AutoModel.from_pretrained(folder)(torch.tensor([[5, 6, 7]])).last_hidden_state.mean(dim=1)
+    encoder = TextEncoder(str(folder), None, [1.0], trainable_layers=trainable, precision="float32")
+    encoder.build()
+    tokens = encoder.frozen(["fire bridge safe"], torch.device("cpu")).columns["tokens"][torch.arange(1)]
+    pooled = encoder({"tokens": tokens, "label": torch.zeros(1)}).pooled
+    torch.testing.assert_close(pooled[:, 0], expected, atol=2e-3, rtol=0)
+
+
+def test_the_top_of_an_encoder_that_cannot_be_cut_is_not_trained():
+    folder = save_words(save_model("albert", **NEVER_CUT["albert"]))
+    with pytest.raises(InputError, match="cannot be cut between its layers"):
+        TextEncoder(str(folder), None, [1.0], trainable_layers=1).build()
+
+
+@pytest.mark.usefixtures("no_run_reports")
+def test_a_model_on_modernbert_scores_a_long_post_by_its_later_pieces_too(lightning, quick):
+    folder = save_words(save_model("modernbert", num_hidden_layers=3, **MODERN))
+    write_rows(Path("posts.csv"), table_rows(40))
+    lightning("fit", *quick("table", "--data.path", "posts.csv", "--model.encoder", folder, "--active.budget", 12))
+    write_rows(Path("long.csv"), [{"text": "fire " * 300}])
+    lightning("predict", "--run_dir", "run", "--input", "long.csv", "--output", "scored.csv")
+    assert 0 < table(".", "scored")["p_fake"].item() < 1
+    same_openings = Detector.load("run").embed(["fire " * 300, "fire " * 200 + "safe " * 100])
+    assert abs(same_openings[0] - same_openings[1]).max() > 0.01
