@@ -33,6 +33,7 @@ class StreamDetector(PostClassifier):
     supplies: Set[str] = frozenset({"probabilities"})
     scoring_batch_size = 2048
     weights: Tensor
+    """``[M]``, in float64. It is not a buffer and so stays on the CPU, since Apple's GPUs cannot hold that type."""
 
     def __init__(
         self,
@@ -58,11 +59,11 @@ class StreamDetector(PostClassifier):
         shape = sum(len(encoder.layers) for encoder in self.encoders), self.encoders[0].width
         half_lives, classifiers = self.hparams["half_lives"], make_members(self.hparams["members"])
         self.members = StreamMembers(shape, len(task.classes), half_lives, classifiers)
-        self.register_buffer("weights", torch.zeros(len(half_lives) + len(classifiers), dtype=torch.float64))
+        self.weights = torch.zeros(len(half_lives) + len(classifiers), dtype=torch.float64)
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         members = self.members(batch["text"], batch["pooled"], batch["ngrams"])
-        return {"probabilities": torch.from_numpy(combine(members, self.weights.cpu().numpy())).float().to(self.device)}
+        return {"probabilities": torch.from_numpy(combine(members, self.weights.numpy())).float().to(self.device)}
 
     def encodings(self, device: torch.device, store: bool) -> list[Encoding]:
         """Return its encoders at work on a device. With ``store`` they add new texts to the feature cache."""
@@ -72,6 +73,16 @@ class StreamDetector(PostClassifier):
         if device not in self._encodings:
             self._encodings[device] = self.encodings(device, store=False)
         return Features({"pooled": pooled_by(self._encodings[device], texts)})
+
+    def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        super()._save_to_state_dict(state, prefix, *others)
+        state[f"{prefix}weights"] = self.weights
+
+    def _load_from_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
+        saved = state.pop(f"{prefix}weights", torch.empty(0))
+        require(saved.shape == self.weights.shape, "The saved weights are not those of this StreamDetector")
+        self.weights.copy_(saved)
+        super()._load_from_state_dict(state, prefix, *others)
 
 
 def pooled_by(encodings: Sequence[Encoding], texts: Sequence[str]) -> Tensor:

@@ -97,7 +97,10 @@ class Calibration(Resizing):
         return self.slope * self._stretched(scores) + self.intercepts
 
     def _stretched(self, scores: Tensor) -> Tensor:
-        return self.centre.to(scores) + self.stretch.to(scores) * (scores - self.centre.to(scores))
+        # They only move, and the arithmetic widens them: Apple's GPUs cannot copy to the CPU as float64.
+        centre = self.centre.to(scores.device)
+        stretch = self.stretch.to(scores.device)
+        return centre + stretch * (scores - centre)
 
 
 def class_shares(labels: Tensor, classes: int) -> Tensor:
