@@ -17,9 +17,18 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        os: [ubuntu-latest, macos-latest, windows-latest]
+        # The runners' processors vary, so each job says whether the tests are to find bfloat16.
+        include:
+          - { os: ubuntu-latest, bfloat16: "on" }
+          - { os: ubuntu-latest, bfloat16: "off" }
+          - { os: macos-latest, bfloat16: "off" }
+          - { os: windows-latest, bfloat16: "off" }
     runs-on: ${{ matrix.os }}
     timeout-minutes: 45
+    env:
+      FAKE_BFLOAT16: ${{ matrix.bfloat16 }}
+      # The macOS runners report a GPU that they often cannot use. With this, Lightning chooses the CPU.
+      DISABLE_MPS: "1"
     # Each step has one command, because PowerShell goes on after a command that fails.
     steps:
       - uses: actions/checkout@v6

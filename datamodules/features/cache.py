@@ -73,7 +73,7 @@ class Block(NamedTuple):
     def checksum(self) -> bytes:
         digest = xxhash.xxh3_128()
         for part in (self.keys, self.vectors, self.offsets.astype(np.int64), self.cut):
-            digest.update(np.ascontiguousarray(part).view(np.uint8))
+            digest.update(np.ascontiguousarray(part).view(np.uint8).data)
         return digest.hexdigest().encode()
 
 
