@@ -8,6 +8,7 @@ from typing import Any
 
 import pandas as pd
 
+from datamodules.entities import without_entities
 from datamodules.errors import require
 from rumorsift.app.labelling import GONE, Labelling
 from rumorsift.app.search import Search
@@ -44,7 +45,7 @@ class Lists:
         pinned = in_order(table[table["rising"]], "growth")[:PINNED] if table["rising"].any() else table[:0]
         shown = pinned.to_dict("index") | in_order(table, order)[:count].to_dict("index")
         with self._lock:
-            claims = self._ledger.stories.find_claims(own["claim"] for own in shown.values() if own["repeats"])
+            claims = self._ledger.stories.checks_of(own["claim"] for own in shown.values() if own["repeats"])
             posts = self._ledger.posts.find("id", (own["typical"] for own in shown.values()))
         titles = {post.id: as_title(post.text or "") for post in posts}
         stories = [
@@ -110,7 +111,7 @@ class Lists:
     def text(self, id_: str) -> str:
         require(id_ in self._labelling.questions.members, GONE)
         with self._lock:
-            return self._ledger.posts.find("id", [id_])[0].text or ""
+            return without_entities(self._ledger.posts.find("id", [id_])[0].text or "")
 
     def _view(self, who: str) -> View:
         return View(self._ledger, self._labelling.team, who)

@@ -186,16 +186,16 @@ def file_routes(labelling: Labelling) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/scores.csv")
-    def scores() -> Response:
-        return _download(downloads.scores(labelling, CSV), "text/csv", "scores.csv")
+    def scores(who: Who) -> Response:
+        return _download(downloads.scores(labelling, CSV, who), "text/csv", "scores.csv")
 
     @routes.get("/scores.xlsx")
-    def workbook() -> Response:
-        return _download(downloads.scores(labelling, WORKBOOK), EXCEL, "scores.xlsx")
+    def workbook(who: Who) -> Response:
+        return _download(downloads.scores(labelling, WORKBOOK, who), EXCEL, "scores.xlsx")
 
     @routes.get("/briefing.html")
-    def briefing() -> Response:
-        return _download(downloads.briefing(labelling), "text/html", "briefing.html")
+    def briefing(who: Who) -> Response:
+        return _download(downloads.briefing(labelling, who), "text/html", "briefing.html")
 
     @routes.get("")
     def without_its_slash(secret: str) -> Response:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from datamodules.entities import without_entities
 from datamodules.tables.times import read_times
 from rumorsift.app.team import Team
 from rumorsift.store.answers import Answer
@@ -36,10 +37,11 @@ class View(NamedTuple):
     def posts(self, ids: Sequence[str], length: int = PREVIEW) -> list[dict[str, Any]]:
         """Return each post with its answers, its row's details, its notes and the known claim that it repeats."""
         ledger, hidden, answers = self.ledger, self.hidden(ids), self.answers(ids)
-        texts = {post.id: post.text or "" for post in ledger.posts.find("id", ids)}
-        details, copies, people = self._details(texts), ledger.posts.copies(ids), ledger.answers_by_person()
+        stored = {post.id: post.text or "" for post in ledger.posts.find("id", ids)}
+        texts = {id_: without_entities(text) for id_, text in stored.items()}
+        details, copies, people = self._details(stored), ledger.posts.copies(ids), ledger.answers_by_person()
         matches, notes = ledger.stories.matches(ids), ledger.post_notes(ids)
-        claims = ledger.stories.find_claims(matches.values())
+        claims = ledger.stories.checks_of(matches.values())
 
         def others(id_: str) -> list[list[str]]:
             own = {} if id_ in hidden else people.get(id_, {})
@@ -76,9 +78,14 @@ def as_sent(answer: Answer | None) -> list[str]:
     return [] if answer is None else ["skip"] if answer.label is None else ["label", answer.label]
 
 
-def shown_claim(claim: Claim | None) -> dict[str, str] | None:
-    """Return what the page shows of a known claim."""
-    if not claim:
+def shown_claim(checks: Sequence[Claim] | None) -> dict[str, Any] | None:
+    """Return what the page shows of a known claim, given its fact-checks."""
+    if not checks:
         return None
-    shown = {"text": claim.text, "verdict": claim.verdict, "publisher": claim.publisher}
-    return {name: text[:PREVIEW] for name, text in shown.items()} | {"url": web_address(claim.url)}
+    text = without_entities(checks[0].text)[:PREVIEW]
+    return {"text": text, "is_headline": checks[0].is_headline, "checks": [_shown_check(check) for check in checks]}
+
+
+def _shown_check(check: Claim) -> dict[str, str]:
+    shown = {"verdict": check.verdict, "date": check.date, "publisher": check.publisher}
+    return {name: without_entities(text)[:PREVIEW] for name, text in shown.items()} | {"url": web_address(check.url)}

@@ -87,6 +87,8 @@ class Ledger(Record):
     """By W&B's entity and project."""
     revision = Fact[int](int, 0)
     """Rises whenever a stored post, the source or a source post's label changes."""
+    row_arrivals = Fact[list[tuple[int, int]]](list[tuple[int, int]], [])
+    """Pairs of a row's place and an arrival, which brought the rows from that place on."""
     is_live = Fact[bool](bool, False)
     """Whether posts with times have joined since the first label."""
     has_first_recipe = Fact[bool](bool, False)

@@ -29,7 +29,7 @@ def folder(tmp_path_factory):
 def client(folder):
     command = ["label", write_rows(folder / "posts.csv", ROWS), "--run_dir", folder / "run", "--model.encoder", "null"]
     with serving(command, prepare=[fork_the_learner], RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
-        eventually(lambda: any(own["share"] for own in client.get("/api/stories").json()["stories"]))
+        eventually(lambda: any(own["words"]["share"] for own in client.get("/api/stories").json()["stories"]))
         yield client
 
 

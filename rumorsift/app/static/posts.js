@@ -23,9 +23,13 @@ export function about({ about: { author, time, shares, url }, copies }) {
 }
 
 export function checked(claim, opening) {
-  const verdict = claim.verdict && element("b", { dir: "auto" }, claim.verdict);
-  const source = link(claim.url, claim.publisher || "Read the fact-check") || claim.publisher;
-  return element("p", { className: "checked" }, opening, ...joined([element("q", { dir: "auto" }, claim.text), verdict, source]));
+  const parts = claim.checks.flatMap((check) => [
+    check.verdict && element("b", { dir: "auto" }, claim.is_headline ? `The claim that it examines: ${check.verdict}` : check.verdict),
+    check.date,
+    link(check.url, check.publisher || "Read the fact-check") || check.publisher,
+  ]);
+  const lead = claim.is_headline ? `${opening}see the fact-check headlined ` : opening;
+  return element("p", { className: "checked" }, lead, ...joined([element("q", { dir: "auto" }, claim.text), ...parts]));
 }
 
 export function notes(post) {

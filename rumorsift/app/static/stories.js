@@ -19,6 +19,13 @@ function timeline(counts) {
   return picture;
 }
 
+// A verdict beside a headline would seem to be about the headline.
+function related({ text, is_headline, checks }) {
+  if (is_headline) return `Related fact-check, headlined: ${text}`;
+  const verdicts = checks.map((check) => check.verdict).filter(Boolean).join("; earlier, ");
+  return `Related fact-check${verdicts && ` (${verdicts})`}: ${text}`;
+}
+
 function summary({ title, words, share, timeline: counts, rising, claim }) {
   const likely = words.share && element("b", { className: share >= 0.5 ? "high" : "", title: words.likelihood }, words.share);
   const flag = rising && element("span", { className: "rising" }, "New, and growing fast. ");
@@ -27,7 +34,7 @@ function summary({ title, words, share, timeline: counts, rising, claim }) {
     {},
     element("span", { className: "title", dir: "auto" }, title),
     element("span", { className: "quiet" }, flag, `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`),
-    claim && element("span", { className: "checked" }, `Related fact-check${claim.verdict && ` (${claim.verdict})`}: ${claim.text}`),
+    claim && element("span", { className: "checked" }, related(claim)),
     element("span", { className: "figures" }, likely, counts.length && timeline(counts)),
   );
 }
