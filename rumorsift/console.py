@@ -3,10 +3,13 @@
 import io
 import logging
 import os
+import re
 import sys
+import traceback
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 COLUMNS = {
     "round": "d",
@@ -21,6 +24,28 @@ COLUMNS = {
     "kg_co2": ".2e",
 }
 """The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+"""The characters that a terminal obeys, and those that break a line or turn it round."""
+_format_warning = warnings.formatwarning
+
+
+def printable(text: str) -> str:
+    """Return one line in which each control character is written out, as JSON would write it."""
+    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+
+
+def printable_lines(text: str) -> str:
+    """Return the same as ``printable``, but keep the line feeds."""
+    return "\n".join(map(printable, text.split("\n")))
+
+
+class _PrintableRecord(logging.LogRecord):
+    def getMessage(self) -> str:  # noqa: N802
+        return printable_lines(super().getMessage())
+
+
+def _printable_warning(*arguments: Any, **options: Any) -> str:
+    return printable_lines(_format_warning(*arguments, **options))
 
 
 def prepare() -> None:
@@ -37,6 +62,10 @@ def prepare() -> None:
         if isinstance(stream, io.TextIOWrapper):  # redirected, Windows would use a code page that lacks most letters
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b")
+    # Any of these may quote a user's text.
+    logging.setLogRecordFactory(_PrintableRecord)
+    warnings.formatwarning = _printable_warning
+    sys.excepthook = lambda _kind, error, _traceback: report_crash(error)
     for own in map(logging.getLogger, ("datamodules", "rumorsift")):
         own.setLevel(logging.INFO)
         own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
@@ -50,11 +79,21 @@ def quieten_libraries() -> None:
 
 
 def say(message: str) -> None:
-    """Print a line without breaking a progress bar."""
+    """Print one line, as text, without breaking a progress bar."""
     from tqdm import tqdm
 
-    tqdm.write(message)
+    tqdm.write(printable(message))
     sys.stdout.flush()
+
+
+def say_aside(message: str) -> None:
+    """Print one line, as text, to standard error."""
+    print(printable(message), file=sys.stderr)
+
+
+def report_crash(error: BaseException) -> None:
+    """Print the traceback of an error that nothing expected."""
+    print(printable_lines("".join(traceback.format_exception(error))), end="", file=sys.stderr)
 
 
 def report_error(error: Exception) -> None:

@@ -5,13 +5,13 @@ import os
 import signal
 import threading
 import time
-import traceback
 from multiprocessing.connection import Connection
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from tqdm import tqdm
 
+from datamodules.entities import without_entities
 from datamodules.errors import InputError, require
 from lightning_modules import KernelDetector
 from rumorsift import console
@@ -87,7 +87,8 @@ class Worker:
             own, others = model.on_device(next(iter(data.batches(ids, len(ids)))) for ids in ([id_], labelled))
             places = model.likeness(own, others)[0].topk(min(NEAREST, len(labelled))).indices
             nearest = [labelled[place] for place in places.tolist()]
-        return {"words": words.to_numpy().tolist(), "nearest": nearest, **words.attrs}
+        shown = [(without_entities(piece), effect) for piece, effect in words.to_numpy().tolist()]
+        return {"words": shown, "nearest": nearest, **words.attrs}
 
     def doubts(self, who: str | None, count: int) -> dict[str, tuple[str, float]]:
         self._scoring().prepare()
@@ -105,7 +106,7 @@ class Worker:
         except (InputError, OSError) as error:
             reply = console.one_line(error), None
         except Exception as error:  # a question changes nothing, so its failure need not stop the refits
-            traceback.print_exc()
+            console.report_crash(error)
             reply = f"The model could not answer that: {console.one_line(error)}", None
         pipe.send((number, *reply))
 

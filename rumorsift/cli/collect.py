@@ -1,10 +1,10 @@
 """``lightning collect``."""
 
-import argparse
 import math
 from pathlib import Path
 
 from datamodules.errors import require
+from rumorsift.cli.parser import Parser
 from rumorsift.collectors.address import Address
 from rumorsift.collectors.collector import Plan, collect_from
 from rumorsift.collectors.outputs import folder_output, standard_output
@@ -13,7 +13,7 @@ from rumorsift.collectors.sources import source_at
 
 def collect(arguments: list[str]) -> None:
     """Follow RSS and Atom feeds or Mastodon timelines, and write each post once, as a line of JSON."""
-    parser = argparse.ArgumentParser(prog="lightning collect", description=collect.__doc__, allow_abbrev=False)
+    parser = Parser(prog="lightning collect", description=collect.__doc__, allow_abbrev=False)
     parser.add_argument("sources", metavar="SOURCE", nargs="+", help="a feed's address")
     parser.add_argument("--output", metavar="DIR", type=Path, help="the posts' folder (default: standard output)")
     parser.add_argument("--once", action="store_true", help="read each source once, and stop")

@@ -1,6 +1,5 @@
 """``lightning fetch``."""
 
-import argparse
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,13 +14,14 @@ from datamodules.storage import data_folder
 from lightning_modules import Task
 from rumorsift import console
 from rumorsift.cli.grid import read_grid
+from rumorsift.cli.parser import Parser
 from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.cli.stream import parse_stream
 
 
 def fetch(arguments: list[str]) -> None:
     """Download the corpora, lexicons and encoders of a config or a sweep file. It also takes the options of fit."""
-    parser = argparse.ArgumentParser(prog="lightning fetch", description=fetch.__doc__, allow_abbrev=False)
+    parser = Parser(prog="lightning fetch", description=fetch.__doc__, allow_abbrev=False)
     parser.add_argument("-c", "--config", type=Path, required=True, action="append", help="a config or a sweep file")
     _, path, overrides = with_configs(parser, arguments)
     keys: tuple[str, ...] = ()

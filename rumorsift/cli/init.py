@@ -1,9 +1,9 @@
 """``lightning init``."""
 
-import argparse
 from pathlib import Path
 
 from datamodules.storage import replacing
+from rumorsift.cli.parser import Parser
 from rumorsift.console import say
 
 PACKAGE = Path(__file__).parents[1]
@@ -16,7 +16,7 @@ def packaged_configs() -> Path:
 
 def init(arguments: list[str]) -> None:
     """Copy the configs that come with rumorsift to DIR/configs/. Files that you have edited are kept."""
-    parser = argparse.ArgumentParser(prog="lightning init", description=init.__doc__)
+    parser = Parser(prog="lightning init", description=init.__doc__)
     parser.add_argument(
         "folder", metavar="DIR", nargs="?", default=".", type=Path, help="the folder (default: this one)"
     )

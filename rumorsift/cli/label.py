@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import uvicorn
+from pytorch_lightning.accelerators import MPSAccelerator
 
 from datamodules.corpora import Table
 from datamodules.errors import require
@@ -126,6 +127,8 @@ def _learner(
     table: Table, path: Path, accelerator: str, model: Mapping[str, Any], strategy: Any, **shares: Any
 ) -> ActiveLearner:
     """Make a learner in the refits' process, on the folder that the server has locked and filled."""
+    if MPSAccelerator.is_available():
+        accelerator = "cpu"  # the page's threads share the device, and torch crashes if two use Apple's GPU at once
     folder, trainer = RunFolder(path, is_locked=True), {"accelerator": accelerator}
     learner = ActiveLearner(
         KernelDetector(**model),
@@ -152,7 +155,8 @@ def _serve(labelling: Labelling, listener: socket.socket, is_team: bool, public:
     if is_team:
         links.give(names)
         say("Send each person only their own link: whoever has one can read the posts and label in that name.")
-        say("\n".join(f"{name}: {home}{secret}/" for name, secret in links.secrets().items()))
+        for name, secret in links.secrets().items():
+            say(f"{name}: {home}{secret}/")
     else:
         say("Keep this address to yourself: whoever has it can read the posts and change the labels.")
         say(f"Open {home}{address.secret}/")

@@ -1,6 +1,5 @@
 """The command line. It imports only what the chosen command needs."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
@@ -8,6 +7,7 @@ from importlib.metadata import version
 from datamodules.errors import InputError, ReportedElsewhereError
 from rumorsift import console
 from rumorsift.cli.imports import import_command
+from rumorsift.cli.parser import Parser
 
 COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),
@@ -29,7 +29,7 @@ COMMANDS = {
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog="lightning",
         description="rumorsift: build a misinformation detector for a new event from very few labels.",
         epilog="'lightning COMMAND --help' lists a command's options. 'rumorsift' is the same program.",
@@ -49,6 +49,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except ReportedElsewhereError:
         pass  # a failure here would have Lightning kill rank 0 before it has spoken
     except KeyboardInterrupt:
-        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        console.say_aside("Stopped. The same command goes on from here.")
         return 130
     return 0

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from datamodules.corpora import Table
 from datamodules.errors import require
 from rumorsift.cli.init import packaged_configs
+from rumorsift.cli.parser import Parser
 from rumorsift.cli.settings import Settings
 from rumorsift.store.ledger import LEDGER
 
@@ -43,7 +44,7 @@ class OwnTable(NamedTuple):
 
 def new_parser(command: str, description: str | None) -> argparse.ArgumentParser:
     """Return a parser with the options that these commands share, but for ``--run_dir``."""
-    parser = argparse.ArgumentParser(
+    parser = Parser(
         prog=f"lightning {command}",
         usage="%(prog)s FILE_OR_RUN [FILE ...] [options]",
         description=description,

@@ -16,6 +16,7 @@ from datamodules.reading.summary import about_table, period
 from datamodules.tables.escaping import CLEAN_TABLE
 from datamodules.tables.sheet import in_words
 from datamodules.tables.times import as_iso, read_times
+from rumorsift.cli.parser import Parser
 from rumorsift.cli.reading_options import COLUMNS, add_reading_options, check_output, reading_from
 from rumorsift.console import one_line
 from rumorsift.store.ownership import refuse_a_runs_input
@@ -55,7 +56,7 @@ def read(arguments: list[str]) -> None:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="lightning read", description=read.__doc__, allow_abbrev=False)
+    parser = Parser(prog="lightning read", description=read.__doc__, allow_abbrev=False)
     parser.add_argument("files", metavar="FILE", nargs="+", help="a table, an export, a folder or a zip")
     parser.add_argument(
         "--output", type=Path, help=f"write a clean table to this file, which ends in {', '.join(FORMATS)}"

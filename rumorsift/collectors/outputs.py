@@ -18,6 +18,7 @@ from datamodules.storage import saving
 from datamodules.tables.formats import RUN_RECORDS
 from rumorsift.collectors.posts import Post
 from rumorsift.collectors.repeats import remember
+from rumorsift.console import printable_lines
 from rumorsift.store.collected import Collected
 
 RECORD, LOCK = ".collect.sqlite", ".collect.lock"  # hidden, so that no reader takes them for posts
@@ -35,7 +36,7 @@ class Output(NamedTuple):
 def standard_output() -> Iterator[Output]:
     """Write to standard output, and remember nothing afterwards."""
     with TemporaryDirectory(prefix="rumorsift-") as folder, closing(Collected(Path(folder, RECORD))) as record:
-        yield Output(record, lambda posts: print(_lines(posts), end="", file=sys.stdout, flush=True))
+        yield Output(record, lambda posts: print(printable_lines(_lines(posts)), end="", file=sys.stdout, flush=True))
 
 
 @contextmanager
