@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +22,23 @@ SAFE_ID = re.compile(r"|0|[1-9]\d{0,10}|\d+_\d+|.*[^\W\deE_].*", re.DOTALL)
 """One that a spreadsheet takes neither for a date nor for a number that it would write in another way."""
 
 
-def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
-    """Write every stored row, with the likeliest misinformation that has no label first. Return the file."""
+def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Container[str | None] = ()) -> Path:
+    """Write every stored row, with the likeliest misinformation that has no label first. Return the file.
+
+    The ``hidden`` posts show no answer, score or note.
+    """
     task = ledger.task
     assert task
-    labels, answers, arrivals = ledger.labels(), ledger.answers(), ledger.posts.late_arrivals()
-    notes, disputes = ledger.post_notes(), ledger.disputes()
-    scored, positive = list(scored_rows(folder, ledger, task.classes)), task.positive_index
+    labels = {post: label for post, label in ledger.labels().items() if post not in hidden}
+    notes = {post: by_person for post, by_person in ledger.post_notes().items() if post not in hidden}
+    answers = ledger.answers()
+    disputes = ledger.disputes()
+    arrivals = ledger.posts.late_arrivals()
+    positive = task.positive_index
+    withheld = [*[None] * (1 + len(task.classes)), "awaits your second opinion"]
+    scored = [
+        (row, withheld if row.post in hidden else values) for row, values in scored_rows(folder, ledger, task.classes)
+    ]
 
     def order(pair: tuple[Row, list[Any]]) -> tuple[bool, bool, float]:
         row, values = pair
@@ -48,7 +58,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
             own.append(label)
         else:
             own[label_at] = label
-        if row.post in answers and row.post not in labels:
+        if row.post in answers and row.post not in labels and row.post not in hidden:
             status = "disputed" if row.post in disputes else "skipped"
         more = [status]
         more += [str(arrivals.get(row.post or "", 0))] * bool(arrivals)
@@ -56,7 +66,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV) -> Path:
         return [*own, *scores, *more, *[row.given and EXACT_ID_PREFIX + row.given] * has_exact_ids]
 
     path, rows = folder / name, (whole(*pair, own) for pair, own in zip(scored, cells, strict=True))
-    if name == WORKBOOK:
+    if path.suffix == ".xlsx":
         write_workbook(path, with_columns(header, added), rows)
     else:
         # Programs expect commas in a file of this name, and only a spreadsheet's locale expects semicolons.
