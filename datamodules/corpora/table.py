@@ -101,7 +101,7 @@ class Table(PostsDataModule):
         names = {role: str(name) for role, name in named.items() if name not in (None, "")}
         self.reading = Reading(names, sheet, encoding)
         self._required: Collection[str] = ROLES
-        self._known_classes: Sequence[Name] | None = None
+        self._known_classes: Sequence[str] | None = None
         self._label_columns: Collection[str] | None = None
         self._target, self.names_target = target, target is not None
         self.names_classes, self.names_positive = classes is not None, positive is not None
@@ -124,7 +124,7 @@ class Table(PostsDataModule):
         return self._files.title
 
     def recall(
-        self, encoding: str | None, classes: Sequence[Name] | None = None, label_columns: Collection[str] | None = None
+        self, encoding: str | None, classes: Sequence[str] | None = None, label_columns: Collection[str] | None = None
     ) -> None:
         """Read the table as its run needs: in its encoding, with its classes, and with no new column of labels."""
         if "contents" in vars(self):
@@ -144,7 +144,8 @@ class Table(PostsDataModule):
         """Return a table with these settings and other posts. With None it has no posts, but still names its files."""
         other = type(self)(source, **{name: own for name, own in self.settings.items() if name not in self._all_files})
         other.seed, other.follows_seed = self.seed, self.follows_seed
-        other.recall(self.reading.usual_encoding, self._known_classes, self._label_columns)
+        classes = vars(self).get("classes", self._known_classes)  # those of its run, once a learner has opened one
+        other.recall(self.reading.usual_encoding, classes, self._label_columns)
         if source is None:
             other._files, other._test_files, other._source_files = (own.unread() for own in self._all_files.values())
         return other

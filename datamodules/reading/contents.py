@@ -72,7 +72,7 @@ class ContentsReader:
     positive: Name | None = None
     target: str | None = None
     event: str = WHOLE_TABLE
-    known_classes: Sequence[Name] | None = None
+    known_classes: Sequence[str] | None = None
     label_columns: Collection[str] | None = None
     source_classes: list[str] | None = None
     source_positive: str | None = None
@@ -86,8 +86,7 @@ class ContentsReader:
             names = [str(name) for name in frame.index[read.frame.index - 1]]
         if self.test_files.source is not None:
             rows = pd.concat([rows, self._test_rows(rows, notes)])
-        is_unlabelled = all(label_key(label) in NO_LABEL for label in rows["label"].unique())
-        written = self.source_classes if is_unlabelled else None
+        written = self._inherited_classes(rows["label"].unique().tolist())
         rows, classes = classified(rows, origin, self.classes, notes, self.known_classes or written, written)
         rows = rows.assign(split=post_parts(rows, origin, notes))
         labels = rows["label"].reindex(read.frame.index).fillna("")
@@ -98,6 +97,17 @@ class ContentsReader:
         posts = one_post_for_each_wording(rows, target, notes)
         corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
         return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive, target)
+
+    def _inherited_classes(self, written: list[str]) -> Sequence[str] | None:
+        """Return the source's or the run's classes, if the table has too few labels to show classes of its own."""
+        labels = [label for label in written if label_key(label) not in NO_LABEL]
+        if not labels:
+            return self.source_classes or self.known_classes
+        known = self.known_classes or ()
+        is_complete = len(labels) == len(written)
+        if not is_complete and all(find_class(label, known) for label in labels):
+            return known
+        return None
 
     def _rows(self, files: Files, reading: Reading, notes: Notes, in_use: Collection[str] | None = None) -> Rows:
         if not self.files.is_readable:
