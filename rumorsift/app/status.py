@@ -5,6 +5,7 @@ from typing import Any
 
 from rumorsift.app.labelling import Labelling
 from rumorsift.learner.agreement import agreement_of
+from rumorsift.learner.nearness import unscored_posts
 from rumorsift.learner.sentences import in_words
 
 
@@ -16,6 +17,8 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     last = ledger.current_round() if labels or labelling.learner.can_score(labels) else None
     hidden = set(team.second_posts(ledger, who))  # a count that rose by one would give such a label away
     given = Counter(label for id_, label in labels.items() if id_ not in hidden)
+    figures = last or {}
+    estimate = in_words(figures, unscored_posts(figures, len(questions.pool)))
     nearness, waiting = questions.nearness()
     return {
         "run": labelling.name,
@@ -32,7 +35,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
         "skipped": sum(id_ not in labels and id_ not in disputes for id_ in answers),
         "disputed": len(disputes),
         "agreement": str(agreement_of(opinions)) if opinions or team.is_several else "",
-        "estimate": in_words(last or {}) if len(labels) < len(questions.pool) else "",
+        "estimate": estimate if len(labels) < len(questions.pool) else "",
         "settled": bool(last) and nearness == 1,
         "nearness": nearness,
         "waiting": waiting,

@@ -7,10 +7,23 @@ from typing import Any
 from rumorsift.learner.estimates import LEVEL, MIN_CHECKS, MIN_FOUND, is_informative
 
 
-def in_words(figures: Mapping[str, Any]) -> str:
-    """Say what a round's figures tell of the posts that have no label. Only the intervals are given."""
+def in_words(figures: Mapping[str, Any], unscored: int = 0) -> str:
+    """Say what a round's figures tell of the posts that have no label. Only the intervals are given.
+
+    ``unscored`` posts have joined the pool since that round.
+    """
     words = _about_the_pool(figures)
-    return f"{_about_recent(figures['recent'])} {words}" if figures.get("estimate") and "recent" in figures else words
+    if not figures.get("estimate"):
+        return words
+    recent = figures.get("recent", {})
+    left_out = unscored + recent.get("left_out", 0)
+    if left_out > 0:
+        words = f"No estimate covers the newest {left_out:,}, which need labels first. In the rest of the pool: {words}"
+    elif recent:
+        words = f"In the whole pool: {words}"
+    if recent:
+        words = f"{_about_recent(recent)} {words}"
+    return words
 
 
 def _about_recent(figures: Mapping[str, Any]) -> str:
@@ -22,9 +35,7 @@ def _about_recent(figures: Mapping[str, Any]) -> str:
         if "recall" in found:
             words += f", and {_shown(found, 'recall', '.0%')} of their misinformation is flagged"
         words += f" ({checks} random checks, {LEVEL:.0%} intervals)."
-    if left_out := figures["left_out"]:
-        words += f" No estimate covers the newest {left_out:,}, which need labels first."
-    return f"{words} In the whole pool:"
+    return words
 
 
 def _shown(found: Mapping[str, list[float]], name: str, form: str) -> str:

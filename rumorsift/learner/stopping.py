@@ -7,11 +7,10 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
+from rumorsift.learner.nearness import WINDOW
 from rumorsift.learner.questions import Plan, Questions
 from rumorsift.store.facts import Snapshots
 
-WINDOW = 50
-"""The model is compared with itself this many questions ago."""
 PROBE = 5000
 SNAPSHOT_EVERY = 10
 MIN_MINORITY = 10
