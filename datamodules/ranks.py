@@ -1,6 +1,8 @@
 """The processes that share one job."""
 
 from collections.abc import Callable
+from datetime import timedelta
+from functools import cache
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from torch import distributed
@@ -11,6 +13,7 @@ if TYPE_CHECKING:
     from pytorch_lightning import Trainer
 
 T = TypeVar("T")
+PATIENCE = timedelta(days=14)
 
 
 class Ranks(NamedTuple):
@@ -28,12 +31,13 @@ class Ranks(NamedTuple):
         """Work on every rank, and give each all the results. One rank's bad input stops them all with one message."""
         if self.size == 1:
             return [work()]
+        group = _patient_group(distributed.group.WORLD)
         try:
             own: T | InputError = work()
         except (InputError, OSError) as error:
             own = InputError(str(error))
         results: list[Any] = [None] * self.size
-        distributed.all_gather_object(results, own)
+        distributed.all_gather_object(results, own, group)
         for result in results:
             if isinstance(result, InputError):
                 raise ReportedElsewhereError if self.rank else result
@@ -54,3 +58,9 @@ class Ranks(NamedTuple):
         results: list[T] = []
         self.on_each(lambda: results.append(work()))
         return results[0]
+
+
+@cache
+def _patient_group(world: object) -> Any:
+    """Return a group of all the ranks that outlasts an oracle or an encoding. DDP's own gives up in 30 minutes."""
+    return distributed.new_group(timeout=PATIENCE)

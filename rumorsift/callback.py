@@ -42,7 +42,8 @@ class ActiveLearning(Callback):
             FileOracle.
         initial: The first labels, drawn at random. With 0, a strategy that needs no classifier picks them too.
         step: The labels added in each round.
-        budget: The labels to stop at, the first ones included. A larger budget continues a run.
+        budget: The labels to stop at, the first ones included. A question that a program declines counts too. A larger
+            budget continues a run.
         audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
         settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 questions before, and
             the questions turn up little misinformation that was not flagged. It needs an audit above 0.
@@ -98,7 +99,7 @@ class ActiveLearning(Callback):
             recall_run(data, run_dir, Path(run_dir).parent)
         data.load(model.uses_source, is_new_run=True)
         is_benchmark = is_simulated(data, run_dir)
-        if not is_benchmark and not self.oracle.is_person:
+        if not is_benchmark and type(self.oracle) is SimulatedOracle and not self.oracle.error_rate:
             self.oracle = FileOracle()
         require(self.run_dir or not self.oracle.is_person, "A person's answers need a folder: give a run_dir")
         self.check(model, data)
@@ -113,13 +114,15 @@ class ActiveLearning(Callback):
             or (lambda: Description.of(model, data, **{name: vars(self)[name] for name in names})),
             say=self.say,
             hide_labels=is_benchmark,
+            is_simulation=is_benchmark and not self.oracle.is_person,
         )
         self.schedule, self._evaluator = self._schedule(data), Evaluator(model, data) if data.split.test else None
         if self.settle and not self.audit:
             learner.say("active.settle has no effect without random checks. To turn them on, set active.audit to 0.2.")
         with learner.locked():
+            earlier_work = data.ranks.on_first(self._work_done)
             # A smaller budget would not repeat the rounds on record.
-            is_past_budget = data.ranks.on_first(lambda: learner.questions.spent > self.schedule.budget)
+            is_past_budget = data.ranks.on_first(lambda: self._spent > self.schedule.budget)
             learner.register(keep_config=is_past_budget and is_benchmark)
             data.ranks.on_first(lambda: self.oracle.begin(learner))
             if data.ranks.on_first(lambda: not learner.questions.labels):
@@ -130,6 +133,8 @@ class ActiveLearning(Callback):
                 # With no picks, the first posts are random.
                 Round(learner, 0 if self.initial else self.schedule.after(0), self._evaluator).run_without_fit(trainer)
             self._ask()
+            if self.done and data.ranks.on_first(lambda: self._work_done() == earlier_work and self._reason_to_stop()):
+                learner.say(f"Nothing ran, as the run in {learner.folder.path} had already ended.")
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage != "fit":
@@ -147,8 +152,10 @@ class ActiveLearning(Callback):
             if self._figures:
                 learner.restore(trainer)
             return
-        count = data.ranks.on_first(lambda: self.schedule.next_batch(learner.questions.spent))
-        self._round = Round(learner, count, self._evaluator, bool(self.audit or self.settle or not data.is_labelled))
+        count = data.ranks.on_first(lambda: self.schedule.next_batch(self._spent))
+        scores_pool = bool(self.audit or self.settle or not data.is_labelled)
+        declined = data.ranks.on_first(lambda: self._declined)
+        self._round = Round(learner, count, self._evaluator, scores_pool, declined)
         self._round.setup(trainer, pl_module, stage)
         # Lightning logs against this count, and has no public way to start it above 0.
         trainer.fit_loop.epoch_loop._batches_that_stepped = self._steps
@@ -176,6 +183,21 @@ class ActiveLearning(Callback):
     def _steps(self) -> int:
         return sum(row["steps"] for row in self._figures)
 
+    @property
+    def _declined(self) -> int:
+        """How many posts a program has skipped. Each cost a question, whereas a person may skip freely."""
+        if self.oracle.is_person:
+            return 0
+        answers = self.learner.questions.answers.values()
+        return sum(answer.label is None and answer.who == self.oracle.who for answer in answers)
+
+    @property
+    def _spent(self) -> int:
+        return self.learner.questions.spent + self._declined
+
+    def _work_done(self) -> tuple[int, int]:
+        return self.learner.ledger.entries(), self.learner.ledger.round_count()
+
     def _schedule(self, data: PostsDataModule) -> Schedule:
         sizes = data.split.target_size, len(data.split.pool)
         return Schedule.of(self.initial, self.step, self.budget, *sizes, full_batches=self.oracle.is_person)
@@ -185,20 +207,28 @@ class ActiveLearning(Callback):
         learner, ranks = self.learner, self.learner.data.ranks
         if not is_trial and not learner.has_news:
             ranks.on_first(self._take_answers)
-        self.done = is_trial or not learner.has_news
+        self.done = is_trial or not learner.has_news or ranks.on_first(lambda: not learner.questions.labels)
         self._figures += ranks.on_first(lambda: learner.ledger.rounds(len(self._figures)))
         ranks.on_first(self._record_progress)
 
     def _take_answers(self) -> None:
+        """Ask about one batch, or about more until there is a label to fit."""
         questions = self.learner.questions
-        if not self._reason_to_stop():
-            ids = questions.picks() or questions.draw(self.schedule.after(0))
-            answers = self.oracle.answer(ids[: self.schedule.budget - questions.spent])
+        schedule = self.schedule
+        while not self._reason_to_stop():
+            count = schedule.next_batch(self._spent) if self._declined else schedule.after(0)
+            ids = questions.picks() or questions.draw(count)
+            ids = ids[: schedule.budget - self._spent]
+            answers = self.oracle.answer(ids)
+            if answers and not self.oracle.is_person:
+                answers = dict.fromkeys(ids) | dict(answers)
             questions.record(answers, self.oracle.who, sought=False)
+            if questions.labels or not answers or self.oracle.is_person:
+                return
 
     def _record_progress(self) -> None:
         ledger, reason = self.learner.ledger, self._reason_to_stop() if self.done else None
-        budget = max(self.schedule.budget, self.learner.questions.spent)
+        budget = max(self.schedule.budget, self._spent)
         if (ledger.budget, ledger.stopped) != (budget, reason):
             with ledger.transaction():
                 ledger.budget, ledger.stopped = budget, reason
@@ -207,11 +237,15 @@ class ActiveLearning(Callback):
         """Return why the run ended, or which answers it is waiting for. Call it on rank 0 only."""
         last, reason = self.learner.ledger.last_round(), self._reason_to_stop()
         stopped = f"Stopped at {len(self.learner.questions.labels)} labels: {reason}. {last['basis'] if last else ''}"
-        return [*([in_words(last)] if last and self.audit else []), stopped if reason else self.oracle.instructions]
+        lines = [in_words(last)] if last and self.audit else []
+        if self._declined:
+            lines.append(f"The oracle gave no label for {self._declined:,} of its {self._spent:,} questions.")
+        return [*lines, stopped if reason else self.oracle.instructions]
 
     def _reason_to_stop(self) -> str | None:
         questions = self.learner.questions
-        if (spent := questions.spent) > self.schedule.budget:
+        spent = self._spent
+        if spent > self.schedule.budget:
             return "the run was already past this budget"
         if len(questions.answers) == len(questions.pool):
             return "the whole pool is labelled" + (

@@ -20,6 +20,7 @@ from rumorsift.cli.trainers import Trainers
 from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from rumorsift.store.code import code_digests
 from rumorsift.store.download import write_scores
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
@@ -55,12 +56,14 @@ class Experiment:
         settings.pin("model", model.localised_settings)
         settings.pin("data", data.exact_settings)
         require(
-            data.split.validation or not self.trainers.stops_on_validation,
-            "Early stopping needs validation posts: set data.validation to a share such as 0.1",
+            data.split.validation or not self.trainers.monitors_validation,
+            "A monitor of a validation score needs validation posts: set data.validation to a share such as 0.1",
         )
         description, run_dir = settings.description(), settings.config.run_dir
         self.is_simulated = is_simulated(data, run_dir)
         checksums = data.checksums(model.uses_time) if self.is_simulated else {}
+        if self.is_simulated and not arguments["oracle"].is_person:
+            checksums |= code_digests(description.config)
         for own in (in_first_recipe(description, model), description):  # an earlier release's folder comes first
             self.identity = Identity.of(*own, checksums)
             name = f"{settings.name}-{self.identity.hash}"

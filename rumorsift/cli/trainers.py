@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ProgressBar
+from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
 from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
@@ -29,10 +29,9 @@ class Trainers:
         self.processes = 1
         self.first = trainer = self._make(Path(), "Starting")
         """It starts the other processes, and the model if that must come before any fit."""
-        self.stops_on_validation = any(
-            isinstance(callback, EarlyStopping) and callback.monitor.startswith("val")
-            for callback in trainer.early_stopping_callbacks
-        )
+        monitors = [getattr(callback, "monitor", None) for callback in trainer.checkpoint_callbacks]
+        monitors += [callback.monitor for callback in trainer.early_stopping_callbacks]
+        self.monitors_validation = any(monitor.startswith("val") for monitor in filter(None, monitors))
         self.processes = trainer.num_devices * trainer.num_nodes
         require(
             isinstance(trainer.strategy, SingleDeviceStrategy) or settings.config.trainer.strategy in ("auto", "ddp"),

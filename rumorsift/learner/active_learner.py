@@ -58,6 +58,8 @@ class ActiveLearner(LearnerState):
         say: A function that is called with each message for the user.
         hide_labels: Whether to treat a fully labelled Table as a benchmark, by holding out test posts and hiding its
             labels.
+        is_simulation: Whether a program gives the answers. A folder is then refused once your own classes have changed.
+            Otherwise its answers are kept, and the model is fitted again.
     """
 
     def __init__(
@@ -74,6 +76,7 @@ class ActiveLearner(LearnerState):
         describe: Callable[[], Description] | None = None,
         say: Callable[[str], None] = console.say,
         hide_labels: bool = False,
+        is_simulation: bool = False,
     ) -> None:
         require(isinstance(model, PostClassifier), "The first argument is a model, such as KernelDetector()")
         require(isinstance(data, PostsDataModule), "The second argument is the posts, such as Table(frame)")
@@ -81,7 +84,9 @@ class ActiveLearner(LearnerState):
         check_shares(audit or 0, settle)
         folder = run_dir if isinstance(run_dir, RunFolder) else RunFolder(run_dir, *data.paths)
         energy = energy or Energy(track=False)
-        super().__init__(model, data, strategy, folder, audit, settle, energy, describe, say, hide_labels)
+        super().__init__(
+            model, data, strategy, folder, audit, settle, energy, describe, say, hide_labels, is_simulation
+        )
         self._trainer_arguments = TRAINER | dict(trainer or {})
         self._count = 20
         self._detector: tuple[int, Detector] | None = None

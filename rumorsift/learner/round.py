@@ -12,6 +12,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from datamodules.errors import require
 from datamodules.randomness import derive_seed, reseed
 from rumorsift.energy import Cost
+from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits
 from rumorsift.learner.checks import estimates
 from rumorsift.learner.questions import Plan
 from rumorsift.learner.scoring import needs_a_classifier, pick, signals_for
@@ -41,6 +42,7 @@ class Round(Callback):
         count: How many posts to pick.
         evaluate: What scores the model on test posts, given the ids that it has learnt.
         scores_pool: Whether anything reads the whole pool's scores.
+        declined: How many questions have cost budget and brought no label.
     """
 
     def __init__(
@@ -49,8 +51,10 @@ class Round(Callback):
         count: int,
         evaluate: Callable[[Sequence[str]], Evaluation] | None = None,
         scores_pool: bool = True,
+        declined: int = 0,
     ) -> None:
         self.learner, self.count, self.evaluate, self.scores_pool = learner, count, evaluate, scores_pool
+        self.declined = declined
         self._open, self._is_committed = ExitStack(), False
 
     @cached_property
@@ -66,6 +70,7 @@ class Round(Callback):
         self._open.enter_context(data.teaching(self.plan.labels))
         learner.start(trainer)
         learner.energy.start()
+        forget_earlier_fits(trainer)
         model.reset()
         if model.warm_start and self.plan.number:
             load_weights(model, data.ranks.on_first(lambda: learner.folder.latest_weights(learner.ledger)))
@@ -85,6 +90,9 @@ class Round(Callback):
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This is the last hook in which the model is still on its device.
         learner, model, data, plan = self.learner, self.learner.model, self.learner.data, self.plan
+        weights = data.ranks.on_first(lambda: best_weights(trainer))
+        if weights:
+            load_weights(model, weights)
         is_ready = learner.can_score(plan.labels) or not needs_a_classifier(learner.strategy)
         strategy = learner.strategy if is_ready else Random()
         generator = torch.Generator().manual_seed(derive_seed(data.seed, "query", plan.number))
@@ -101,6 +109,8 @@ class Round(Callback):
         cost = Cost.together(data.ranks.on_each(learner.energy.stop))
         figures = {"round": plan.number, "labels": len(plan.labels), **(evaluation.figures if evaluation else {})}
         figures |= {"positive": model.task.positive, "steps": trainer.global_step, **cost._asdict()}
+        if self.declined:
+            figures["questions"] = len(plan.labels) + self.declined
         figures["from_source"] = learner.can_score(plan.labels) and not has_two_classes(plan.labels)
         data.ranks.on_first(lambda: self._commit(figures, evaluation, scores, picks, type(strategy).__name__))
         self._is_committed = True

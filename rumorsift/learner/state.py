@@ -20,6 +20,7 @@ from rumorsift.learner.own_posts import OwnPosts
 from rumorsift.learner.questions import Questions
 from rumorsift.learner.scoring import require_needs
 from rumorsift.store.answers import has_two_classes
+from rumorsift.store.code import code_digests
 from rumorsift.store.description import Description
 from rumorsift.store.facts import Sizes
 from rumorsift.store.folder import RunFolder
@@ -55,8 +56,10 @@ class LearnerState:
         describe: Callable[[], Description] | None,
         say: Callable[[str], None],
         hide_labels: bool,
+        is_simulation: bool,
     ) -> None:
         self.model, self.data, self.folder = model, data, folder
+        self._is_simulation = is_simulation
         self.has_first_recipe = data.ranks.on_first(lambda: has_first_recipe(folder))
         self.strategy = strategy = strategy or (Entropy() if self.has_first_recipe else LookAhead())
         self.audit, self.settle, self.energy = audit, settle, energy
@@ -82,13 +85,22 @@ class LearnerState:
 
     @cached_property
     def identity(self) -> Identity:
-        return Identity.of(*self._description, {} if self._own else self.data.checksums(self.model.uses_time))
+        digests = {} if self._own else self.data.checksums(self.model.uses_time)
+        if self._is_simulation:
+            digests |= self._code
+        return Identity.of(*self._description, digests)
 
     @property
     def basis(self) -> str:
-        """A name for the posts and settings, where those may change under the same labels."""
-        time = [self.model.hparams.get("use_time")] if self.data.is_live else []  # where null and false differ
-        return short_hash([self.identity.hash, repr(self._own.mark), *time]) if self._own else ""
+        """A name for the posts, the settings and the user's own code, where those may change under the same labels."""
+        parts: list[object] = []
+        if self._own:
+            parts += [self.identity.hash, repr(self._own.mark)]
+        if self._own and self.data.is_live:  # where null and false differ
+            parts.append(self.model.hparams.get("use_time"))
+        if self._code and not self._is_simulation:
+            parts.append(self._code)
+        return short_hash(parts) if parts else ""
 
     @property
     def sizes(self) -> Sizes:
@@ -179,6 +191,14 @@ class LearnerState:
             load_weights(self.model, self.data.ranks.on_first(lambda: self.folder.latest_weights(self.ledger)))
 
     @cached_property
+    def _code(self) -> dict[str, str]:
+        return code_digests(self.config)
+
+    @cached_property
+    def _start_code(self) -> dict[str, str]:
+        return code_digests({name: self.config[name] for name in ("model", "data")})
+
+    @cached_property
     def _description(self) -> Description:
         self.model.localise(self.data.language)
         self.model.follow_recipe(self.has_first_recipe)
@@ -231,6 +251,8 @@ class LearnerState:
         # A pool that grows is scaled afresh each time that it doubles.
         growth = [task.classes, task.domains, data.digests, len(data.split.pool).bit_length()]
         key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
+        if self._start_code:
+            key = short_hash([key, self._start_code])
         costs, saved = dict[str, Cost](), self.folder.pretrained(key)
         arithmetic = data.ranks.on_first(lambda: self.arithmetic(device))
         # Weights that were fitted for anything else may know labels that this run has not been given.

@@ -9,7 +9,7 @@ from rumorsift.learner.active_learner import ActiveLearner
 class Oracle(ABC):
     """A source of labels."""
 
-    who: str
+    who = "oracle"
     """The name that its answers are saved under."""
     is_person = False
     """Whether its answers come later, so that the job must save and exit."""
@@ -22,4 +22,8 @@ class Oracle(ABC):
 
     @abstractmethod
     def answer(self, ids: Sequence[str]) -> Mapping[str, str | None]:
-        """Return the labels that are available now, by post id. The label None skips a post."""
+        """Return the labels that are available now, by post id. The label None skips a post.
+
+        Unless it ``is_person``, a skip costs budget, and a post that is left out of the answers is skipped too. With no
+        answer at all the run stops, and asks again when it is resumed.
+        """

@@ -27,15 +27,15 @@ def write_sheet(path: Path, texts: Mapping[str, str]) -> None:
     write_csv(path, ["ref", "id", "text", "label"], rows, for_people=True)
 
 
-def write_tasks(path: Path, texts: Mapping[str, str], classes: Sequence[str]) -> None:
-    """Write Label Studio tasks, and the labelling setup beside them. No guess is shown: it would sway the answer."""
-    _write_setup(path, classes)  # first, since a batch that exists is never written again
+def write_tasks(path: Path, texts: Mapping[str, str]) -> None:
+    """Write Label Studio tasks. No guess is shown: it would sway the answer."""
     tasks = [{"data": {"text": text, "item_id": id_, "ref": wording_key(text)}} for id_, text in texts.items()]
     with replacing(path) as draft:
         draft.write_text(json.dumps(tasks, ensure_ascii=False, indent=1), encoding="utf-8")
 
 
-def _write_setup(batch: Path, classes: Sequence[str]) -> None:
+def write_setup(batch: Path, classes: Sequence[str]) -> None:
+    """Write Label Studio's labelling setup beside a batch."""
     path = batch.with_name("label-studio.xml")
     if path.exists() and not OUR_SETUP.fullmatch(path.read_text(encoding="utf-8", errors="replace")):
         say(f"Kept your {path}. If it does not suit these tasks, use {batch.with_suffix('.xml')} as the setup.")

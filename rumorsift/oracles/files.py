@@ -13,7 +13,7 @@ from datamodules.labels import label_key, none_keys
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.oracles.base import Oracle
-from rumorsift.oracles.batches import write_sheet, write_tasks
+from rumorsift.oracles.batches import write_setup, write_sheet, write_tasks
 from rumorsift.oracles.replies import SKIP, Reply, read_replies
 
 SHOWN = 10
@@ -83,8 +83,9 @@ class FileOracle(Oracle):
                 write_sheet(path, texts)
             task = f"Fill in the label column of {path} with {', '.join(classes)} or {SKIP}, and save it there"
         else:
+            write_setup(path, classes)  # the classes may have changed, though the batch has not
             if not path.exists():
-                write_tasks(path, texts, classes)
+                write_tasks(path, texts)
             task = f"Import {path} into Label Studio, with label-studio.xml as its setup, and save the export there"
         self.instructions = (
             f"Waiting for {len(ids)} labels. {task}. Then run the same command. You need not label every post."

@@ -40,6 +40,7 @@ class SimulatedOracle(Oracle):
         self._truth = learner.data.labels
 
     def answer(self, ids: Sequence[str]) -> dict[str, str]:
+        require(self._truth.keys() >= set(ids), f"{type(self).__name__} needs a label for every post")
         return {id_: self._label(id_) for id_ in ids}
 
     def _label(self, id_: str) -> str:

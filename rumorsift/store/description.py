@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
 from datamodules.base import PostsDataModule
@@ -40,6 +40,17 @@ def described(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
             break
     arguments = {name: value for name, value in values.items() if name in names}
     return {"class_path": class_name(type(part))} | ({"init_args": arguments} if arguments else {})
+
+
+def class_paths(settings: Any) -> Iterator[str]:
+    """Yield the names of the classes in some nested settings."""
+    if isinstance(settings, dict):
+        if "class_path" in settings:
+            yield str(settings["class_path"])
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for value in settings:
+            yield from class_paths(value)
 
 
 def class_name(kind: type) -> str:

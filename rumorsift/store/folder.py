@@ -4,7 +4,7 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +25,7 @@ from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
 
 PRIVATE = 0o700
 """A new folder's mode, since it holds users' posts and labels."""
+STAGED = ".round-{}.safetensors"
 T = TypeVar("T")
 
 
@@ -60,12 +61,8 @@ class RunFolder:
             yield
             return
         require(not self.path.is_file(), f"{self.path} is a file: give a folder as --run_dir")
-        if not (self.path / record).exists():
-            taken = [name for name in DERIVED if (self.path / name).exists()]
-            require(
-                not taken,
-                f"{self.path} is not a run's folder, and has its own {', '.join(taken)}: give another --run_dir",
-            )
+        if not self._holds(record):
+            self._require_no_files_of_a_run(record)
         try:
             with saving(self.path):
                 self.path.mkdir(PRIVATE, parents=True, exist_ok=True)
@@ -76,7 +73,14 @@ class RunFolder:
         with held:
             if lock.lock_counter == 1:
                 sweep_drafts(self.path)
+                self._settle_staged_weights()
             yield
+
+    def finish_commit(self) -> None:
+        """Bring ``model/`` up to the ledger's last round, if a kill came between the two."""
+        if any(self.path.glob(STAGED.format("*"))):
+            with suppress(InUseError), self.locked():  # its writer is still at work, and will do so itself
+                pass
 
     @property
     def is_in_use(self) -> bool:
@@ -101,7 +105,7 @@ class RunFolder:
 
     @property
     def has_ledger(self) -> bool:
-        return (path := self.path / LEDGER).is_file() and path.stat().st_size > 0
+        return self._holds(LEDGER)
 
     def look_up(self, question: Callable[[Ledger], T]) -> T | None:
         """Return what a function makes of the ledger, or None if there is no run yet."""
@@ -163,4 +167,30 @@ class RunFolder:
                 write_csv(self.path / name, header, rows)
 
     def _staged(self, round_: int) -> Path:
-        return self.path / f".round-{round_}.safetensors"
+        return self.path / STAGED.format(round_)
+
+    def _settle_staged_weights(self) -> None:
+        """Finish a round that a kill left committed but unpublished, and drop the weights of one that was not."""
+        staged = list(self.path.glob(STAGED.format("*")))
+        if not staged or not self.has_ledger:
+            return
+        with self.reading() as ledger:
+            if self._staged(ledger.round_count() - 1) in staged:
+                self.publish(ledger)
+        for path in staged:
+            path.unlink(missing_ok=True)
+
+    def _holds(self, record: str) -> bool:
+        path = self.path / record
+        return path.is_file() and path.stat().st_size > 0
+
+    def _require_no_files_of_a_run(self, record: str) -> None:
+        """A new run would replace them, and they may be the last copy of somebody's answers."""
+        taken = ", ".join(name for name in DERIVED if (self.path / name).exists())
+        if not taken:
+            return
+        path = self.path / record
+        require(
+            not path.exists(), f"{path} is empty, though the folder has {taken}: restore it, or give another --run_dir"
+        )
+        raise InputError(f"{self.path} is not a run's folder, and has its own {taken}: give another --run_dir")

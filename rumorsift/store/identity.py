@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -27,7 +27,7 @@ class Identity:
         settings: All of those settings.
         changed: The names of those that are not at their defaults. Only these go into the hash, so that a release
             that adds a setting still finds, and resumes, the folders of earlier ones.
-        digests: Checksums of the target's posts and of the source's.
+        digests: Checksums of the target's posts and of the source's and, in a simulation, of the user's own code.
     """
 
     settings: dict[str, Any]
@@ -49,7 +49,12 @@ class Identity:
     @property
     def start_key(self) -> str:
         """A hash that is the same for runs that can share their pre-training."""
-        return short_hash([{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests])
+        settings = {name: self.settings.get(name) for name in self.changed if not name.startswith("active")}
+        return short_hash([settings, self.without_code().digests])
+
+    def without_code(self) -> Self:
+        """Return it without the checksum of the user's own classes."""
+        return replace(self, digests={name: digest for name, digest in self.digests.items() if name != "code"})
 
     def require_same(self, stored: "Identity", folder: Path) -> None:
         """Refuse a folder that was made with other settings or data, naming the difference."""
@@ -59,8 +64,11 @@ class Identity:
         differences = [
             f"{name} is {there[name]} there and {here[name]} here" for name in here if here[name] != there[name]
         ]
-        if not differences and self.digests != stored.digests:
+        if not differences and self.without_code().digests != stored.without_code().digests:
             differences = ["the corpus's posts, labels or times have changed"]
+        checksums = {side.digests["code"] for side in (self, stored) if "code" in side.digests}
+        if not differences and len(checksums) > 1:
+            differences = ["the code of your own classes has changed"]
         require(not differences, f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir")
 
 

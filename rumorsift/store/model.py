@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from torch import Tensor
 from datamodules.errors import InputError, require
 from datamodules.storage import replacing
 from lightning_modules import PostClassifier
-from rumorsift.store.description import class_name
+from rumorsift.store.description import class_name, class_paths
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.migrations import FORMAT_VERSION
 
@@ -68,7 +68,8 @@ def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
     name, settings = saved.class_path, saved.init_args
     known = {class_name(kind): kind for kind in _kinds(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
-    for module in _modules_named(settings):
+    for path in class_paths(settings):
+        module = path.rpartition(".")[0]
         require(
             module in sys.modules or module.partition(".")[0] in ("sklearn", "xgboost"),
             f"{folder} needs {module}: import it first, or give predict --import {module}",
@@ -86,13 +87,6 @@ def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
     model.build(saved.task)
     model.is_pretrained = model.is_loaded = True
     return model
-
-
-def _modules_named(value: Any) -> Iterator[str]:
-    if isinstance(value, dict) and "class_path" in value:
-        yield str(value["class_path"]).rpartition(".")[0]
-    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        yield from _modules_named(item)
 
 
 def _kinds(base: Any) -> list[type[PostClassifier]]:

@@ -1,6 +1,8 @@
 """What ranks divide before a fit, with two real processes over loopback."""
 
 import os
+import time
+from datetime import timedelta
 from pathlib import Path
 
 import torch
@@ -64,3 +66,20 @@ def test_two_ranks_each_prepare_half_of_the_posts_and_have_the_columns_of_one_pr
         columns, counts = torch.load(f"{rank}.pt")
         torch.testing.assert_close(columns, alone, atol=0, rtol=0)
         assert counts == [180] * 5
+
+
+def wait_for_the_first(rank, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    torch.distributed.init_process_group("gloo", (folder / "meeting").as_uri(), world_size=2, rank=rank)
+    torch.distributed.barrier()
+    torch.distributed.distributed_c10d._set_pg_timeout(timedelta(milliseconds=200))
+    assert Ranks(rank, 2).on_first(lambda: time.sleep(1) or "answers") == "answers"
+
+
+@needs_linux
+def test_ranks_wait_for_a_slow_oracle_beyond_the_timeout_of_training():
+    ranks = [start_process(wait_for_the_first, rank, Path.cwd()) for rank in (0, 1)]
+    for process in ranks:
+        process.join(120)
+        process.kill()
+    assert [process.exitcode for process in ranks] == [0, 0]

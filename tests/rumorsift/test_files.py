@@ -155,6 +155,15 @@ def test_predict_keeps_the_files_of_another_run_that_has_been_moved(lightning, r
     assert len(read_rows(other / "posts.csv")) == 360
 
 
+def test_label_studios_setup_gains_a_class_while_the_batch_stays_the_same(lightning, quick):
+    write_rows(Path("posts.csv"), table_rows(30, labelled=False))
+    oracle = ["--active.oracle", "FileOracle", "--active.oracle.format", "label-studio"]
+    for classes in ("fake,real", "fake,real,satire"):
+        lightning("fit", *quick("table", "--data.path", "posts.csv", "--data.classes", classes, *oracle))
+    assert len(list(Path("run/batches").glob("batch-*"))) == 1
+    assert "satire" in Path("run/batches/label-studio.xml").read_text()
+
+
 def test_a_users_label_studio_setup_stays(lightning, quick):
     write_rows(Path("posts.csv"), PARTLY_LABELLED)
     oracle = [

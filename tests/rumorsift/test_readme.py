@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from pytorch_lightning import Trainer
 
 from rumorsift import TextEncoder
 from tests.support import DEMO_POSTS, ROOT, fork_the_learner, serving, table_rows, write_rows
@@ -77,6 +78,10 @@ def test_the_python_in_the_readme_and_its_page_runs_as_written(lightning, quick)
         exec(example, names)
     assert len(names["scores"]) == 80
     assert names["active"].rounds["labels"].tolist() == [4, 6, 8]
+
+    active = names["ActiveLearning"](oracle=names["Keywords"](), initial=10, budget=10)
+    active.open(names["KernelDetector"](None), names["Table"]("posts.csv", classes=["fake", "real"]), Trainer())
+    assert active.learner.answers["who"].tolist() == ["keywords"] * 10
 
     Path("my_corpus.py").write_text(corpus)
     write_rows(Path("floods.csv"), [row | {"event": ["river", "coast"][n % 2]} for n, row in enumerate(table_rows())])

@@ -1,3 +1,4 @@
+import filecmp
 import os
 import signal
 import sqlite3
@@ -9,10 +10,10 @@ import pandas as pd
 import psutil
 import pytest
 
-from rumorsift import Detector
+from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, Table
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
-from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, start_child, table, write_rows
+from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, start_child, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -139,3 +140,36 @@ def test_times_belong_to_a_run_that_uses_them_and_to_its_model(lightning, quick,
 def test_default_settings_stay_out_of_the_hash(encoder, model):
     run = Experiment(Settings(["--model", model, "--model.encoder", encoder, "--data", "Demo"]))
     assert set(run.identity.changed) == {"data", "model", "model.encoder", "model.revision"}
+
+
+@needs_posix
+@pytest.mark.parametrize("opener", ["stories", "predict"])
+def test_opening_a_folder_finishes_a_commit_that_a_kill_cut_short(lightning, opener):
+    rows = table_rows(60)
+    write_rows(Path("all.csv"), rows)
+    stories = ["stories", "posts.csv", "--model.encoder", "null", "--run_dir"]
+    for labels in (10, 40):
+        write_rows(Path("posts.csv"), [*rows[:labels], *(row | {"label": ""} for row in rows[labels:])])
+        lightning(*stories, "unbroken")
+        if labels == 10:
+            lightning(*stories, "run")
+    assert run_child([*stories, "run"], "rumorsift.store.folder.RunFolder.publish", 2) == -SIGKILL
+    if opener == "stories":
+        lightning(*stories, "run")
+    else:
+        lightning("predict", "--run_dir", "run", "--input", "all.csv", "--output", "scored.csv")
+    assert filecmp.cmp("run/model/model.safetensors", "unbroken/model/model.safetensors", shallow=False)
+    assert not list(Path("run").glob(".round-*"))
+
+
+def test_an_emptied_ledger_is_refused_and_the_last_copy_of_the_answers_stays(lightning, quick):
+    rows = table_rows(40)
+    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    command = ["fit", *quick("table", "--data.path", "posts.csv", "--model.encoder", "null")]
+    lightning(*command)
+    scores = Path("run/scores.csv").read_bytes()
+    Path("run/labels.sqlite").write_bytes(b"")
+    assert "labels.sqlite is empty" in lightning(*command, status=2).err
+    with pytest.raises(InputError, match="is empty"):
+        ActiveLearner(KernelDetector(None), Table("posts.csv"), run_dir="run")
+    assert Path("run/scores.csv").read_bytes() == scores

@@ -1,0 +1,30 @@
+"""Lightning's checkpoints and early stopping, within one round."""
+
+from pytorch_lightning import Trainer
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+from torch import Tensor
+
+
+def forget_earlier_fits(trainer: Trainer) -> None:
+    """Have callbacks that were given to an earlier round's Trainer judge this round's epochs among themselves."""
+    for checkpoint in _monitoring_checkpoints(trainer):
+        checkpoint.best_k_models = {}
+        checkpoint.best_model_path = ""
+        checkpoint.best_model_score = None
+    for stopping in trainer.early_stopping_callbacks:
+        unused = EarlyStopping(stopping.monitor, patience=stopping.patience, mode=stopping.mode)
+        stopping.load_state_dict(unused.state_dict())
+
+
+def best_weights(trainer: Trainer) -> dict[str, Tensor] | None:
+    """Return the weights of the fit's best checkpoint, if one was chosen by a monitored figure."""
+    for checkpoint in _monitoring_checkpoints(trainer):
+        if checkpoint.best_model_path:
+            saved = trainer.strategy.checkpoint_io.load_checkpoint(checkpoint.best_model_path, weights_only=False)
+            return saved["state_dict"]
+    return None
+
+
+def _monitoring_checkpoints(trainer: Trainer) -> list[ModelCheckpoint]:
+    checkpoints = trainer.checkpoint_callbacks
+    return [checkpoint for checkpoint in checkpoints if isinstance(checkpoint, ModelCheckpoint) and checkpoint.monitor]

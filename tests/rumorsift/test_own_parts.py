@@ -1,0 +1,276 @@
+"""A user's own oracle, strategy, model, corpus and checkpoint callback."""
+
+import os
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+from pytorch_lightning import Callback, Trainer
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
+
+from rumorsift import (
+    ActiveLearner,
+    ActiveLearning,
+    BertBaseline,
+    Demo,
+    Detector,
+    Entropy,
+    InputError,
+    KernelDetector,
+    Oracle,
+    Random,
+    SimulatedOracle,
+    Table,
+)
+from tests.support import DEMO_POSTS, asked, start_process, table, table_rows, write_rows
+
+pytestmark = pytest.mark.usefixtures("no_run_reports")
+
+QUIET = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False, "num_sanity_val_steps": 0}
+STRATEGY = """
+import torch
+from rumorsift import Strategy
+from my_helpers import START
+
+class Mine(Strategy):
+    needs = frozenset({"probabilities"})
+
+    def query(self, pool, count, generator):
+        return torch.arange(START, START + count)
+"""
+MODEL = """
+from rumorsift import KernelDetector
+
+class Mine(KernelDetector):
+    def signals(self, batch, needs):
+        signals = super().signals(batch, needs)
+        return signals | {"probabilities": signals["probabilities"].roll(0, 1)}
+"""
+CORPUS = """
+from rumorsift import Demo
+
+class Mine(Demo):
+    positive = "rumour"
+"""
+SCRIPT = """
+import sys
+import torch
+from pytorch_lightning import Trainer
+from rumorsift import ActiveLearning, Demo, InputError, KernelDetector, Strategy
+
+START = 0
+BUDGET = 12
+
+class Mine(Strategy):
+    def query(self, pool, count, generator):
+        return torch.arange(START, START + count)
+
+model, data = KernelDetector(None, use_source=False), Demo()
+active = ActiveLearning(Mine(), initial=12, step=6, budget=BUDGET, run_dir="run")
+try:
+    while not active.done:
+        Trainer(callbacks=[active], max_epochs=1, logger=False, enable_checkpointing=False).fit(model, datamodule=data)
+except InputError as error:
+    sys.exit(3 if "code of your own classes has changed" in str(error) else 1)
+"""
+
+
+def run(active, model, data, *callbacks, epochs=1):
+    while not active.done:
+        has_checkpoints = any(isinstance(callback, ModelCheckpoint) for callback in callbacks)
+        trainer = Trainer(
+            callbacks=[active, *callbacks], max_epochs=epochs, enable_checkpointing=has_checkpoints, **QUIET
+        )
+        trainer.fit(model, datamodule=data)
+    return active
+
+
+@pytest.fixture
+def save(monkeypatch):
+    """Saves a module in the working folder, and forgets what was imported, as a new process would."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(Path.cwd())
+
+    def forget():
+        for name in ("mine", "my_helpers"):
+            sys.modules.pop(name, None)
+        sys.path_importer_cache.clear()
+
+    def save(name, source):
+        Path(f"{name}.py").write_text(source)
+        forget()
+
+    yield save
+    forget()
+
+
+@pytest.fixture
+def fit(lightning, quick):
+    def fit(*extra, run_dir=None, status=0):
+        small = ["--data", "Demo", "--model.encoder", "null", "--model.use_source", "false", "--active.budget", 18]
+        return lightning("fit", *quick("kernel", *small, *extra, run_dir=run_dir), status=status)
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("option", "source", "module", "edited"),
+    [
+        ("--active.strategy", STRATEGY, "mine", STRATEGY.replace("(START, START + count)", "(1, 1 + count)")),
+        ("--active.strategy", STRATEGY, "my_helpers", "START = 5"),
+        ("--model", MODEL, "mine", MODEL.replace("roll(0", "roll(1")),
+        ("--data", CORPUS, "mine", CORPUS.replace('"rumour"', '"non-rumour"')),
+    ],
+    ids=["strategy", "helper", "model", "corpus"],
+)
+def test_changed_code_is_another_run(save, fit, option, source, module, edited):
+    save("my_helpers", "START = 0")
+    save("mine", source)
+    assert "Nothing ran" not in fit(option, "mine.Mine").out
+    [first] = Path("runs").iterdir()
+
+    save("mine", f"# A comment changes nothing.\n\n{source}")
+    assert f"Nothing ran, as the run in {first} had already ended." in fit(option, "mine.Mine").out
+
+    save(module, edited)
+    assert "code of your own classes has changed" in fit(option, "mine.Mine", run_dir=first, status=2).err
+    fit(option, "mine.Mine")
+    [second] = set(Path("runs").iterdir()) - {first}
+    outcomes = [(table(run, "predictions").to_csv(), table(run)["f1"].tolist()) for run in (first, second)]
+    assert outcomes[0] != outcomes[1]
+
+
+def run_script(folder, environment):
+    os.environ.update(environment)
+    os.chdir(folder)
+    script = sys.modules["__main__"] = type(sys)("__main__")
+    script.__file__ = "study.py"
+    exec(Path("study.py").read_text(), vars(script))
+
+
+def test_a_scripts_budget_is_not_its_classes_code():
+    def status(source):
+        Path("study.py").write_text(source)
+        process = start_process(run_script, Path.cwd(), dict(os.environ))
+        process.join(120)
+        return process.exitcode
+
+    assert status(SCRIPT) == status(SCRIPT.replace("BUDGET = 12", "BUDGET = 18")) == 0
+    assert table("run")["labels"].tolist() == [12, 18]
+    assert status(SCRIPT.replace("START = 0", "START = 5")) == 3
+
+
+def test_changed_code_keeps_a_persons_labels_and_fits_them_again(save):
+    rows = table_rows(40)
+
+    def learner(source):
+        save("mine", source)
+        posts = Table(pd.DataFrame(rows).drop(columns="label"), classes=["fake", "real"])
+        return ActiveLearner(__import__("mine").Mine(None), posts, run_dir="run")
+
+    before = learner(MODEL)
+    before.teach({row["id"]: row["label"] for row in rows[:20]})
+    scores = before.scores()[20:]
+    after = learner(MODEL.replace("roll(0", "roll(1"))
+    assert len(after.answers) == 20
+    assert after.scores()["p_fake"][20:].tolist() == pytest.approx(scores["p_real"].tolist())
+
+
+def test_changed_code_keeps_the_folder_of_a_corpus_that_people_label(save, fit):
+    save("my_helpers", "START = 0")
+    save("mine", STRATEGY)
+    people = ["--active.strategy", "mine.Mine", "--active.oracle", "FileOracle"]
+    fit(*people)
+    save("my_helpers", "START = 5")
+    fit(*people)
+    assert len(list(Path("runs").iterdir())) == 1
+
+
+class Lookup(Oracle):
+    who = "lookup"
+
+    def answer(self, ids):
+        truth = {row["id"]: row["label"] for row in table_rows(60)}
+        return {id_: truth[id_] for id_ in ids}
+
+
+def test_an_own_oracle_labels_an_unlabelled_table():
+    posts = Table(write_rows(Path("posts.csv"), table_rows(60, labelled=False)), classes=["fake", "real"])
+    active = ActiveLearning(oracle=Lookup(), initial=12, step=6, budget=24, run_dir="run")
+    run(active, KernelDetector(None), posts)
+    assert active.rounds["labels"].tolist() == [12, 18, 24]
+    assert set(active.learner.answers["who"]) == {"lookup"}
+    assert not Path("run/batches").exists()
+
+
+def test_a_noisy_simulation_is_not_replaced_by_people():
+    posts = Table(pd.DataFrame(table_rows(30, labelled=False)), classes=["fake", "real"])
+    with pytest.raises(InputError, match="needs a label for every post"):
+        run(ActiveLearning(oracle=SimulatedOracle(0.1), run_dir="run"), KernelDetector(None), posts)
+
+
+class Abstaining(SimulatedOracle):
+    def __init__(self, leaves_out=False, silent_batches=0):
+        super().__init__()
+        self.leaves_out = leaves_out
+        self.silent_batches = silent_batches
+        self.batches = []
+
+    def answer(self, ids):
+        self.batches.append(len(ids))
+        if len(self.batches) <= self.silent_batches:
+            return dict.fromkeys(ids)
+        answers = super().answer(ids[::2])
+        return answers if self.leaves_out else dict.fromkeys(ids) | answers
+
+
+@pytest.mark.parametrize(
+    ("oracle", "labels"),
+    [({}, [6, 9, 12, 15]), ({"leaves_out": True}, [6, 9, 12, 15]), ({"silent_batches": 2}, [3, 6])],
+)
+def test_an_oracle_that_abstains_keeps_the_schedule_and_costs_budget(oracle, labels):
+    for strategy in (Entropy(), Random()):
+        name = type(strategy).__name__
+        active = ActiveLearning(strategy, Abstaining(**oracle), initial=12, step=6, budget=30, run_dir=name)
+        run(active, KernelDetector(None, use_source=False), Demo())
+        assert active.oracle.batches == [12, 6, 6, 6]
+        assert active.rounds["labels"].tolist() == labels
+        assert active.learner.ledger.last_round()["questions"] == 30
+        assert f"no label for {30 - labels[-1]} of its 30 questions" in active.conclusion()[0]
+    assert table("Entropy")["accuracy"][0] == table("Random")["accuracy"][0]
+    assert asked("Entropy")[:12].equals(asked("Random")[:12])
+
+
+class BestAtTheSecondEpoch(Callback):
+    """Logs a figure that is worse in each round than in the one before, and keeps each epoch's weights."""
+
+    def __init__(self):
+        self.rounds = []
+
+    def on_train_start(self, trainer, model):
+        self.rounds.append([])
+
+    def on_validation_epoch_end(self, trainer, model):
+        self.rounds[-1].append({name: value.clone() for name, value in model.state_dict().items()})
+        model.log("val_figure", 10.0 * len(self.rounds) + abs(trainer.current_epoch - 1))
+
+
+def test_the_best_checkpoint_scores_and_is_kept_even_if_its_callbacks_are_reused(encoder):
+    epochs, data = BestAtTheSecondEpoch(), Demo(validation=0.1)
+    callbacks = [epochs, EarlyStopping("val_figure", patience=2), ModelCheckpoint("checkpoints", monitor="val_figure")]
+    active = ActiveLearning(initial=12, step=6, budget=18, run_dir="run")
+    run(active, BertBaseline(encoder), data, *callbacks, epochs=9)
+    assert list(map(len, epochs.rounds)) == [4, 4]
+
+    detector = Detector.load("run")
+    torch.testing.assert_close(dict(detector.model.state_dict()), epochs.rounds[-1][1], atol=0, rtol=0)
+    scored = table("run", "predictions").query("round == 1")
+    texts = pd.read_csv(DEMO_POSTS, dtype=str).set_index("id")["text"][scored["id"]]
+    assert detector.predict(texts)["p_rumour"].tolist() == pytest.approx(scored["p_rumour"].tolist(), abs=1e-3)
+
+
+def test_a_checkpoint_that_monitors_validation_needs_validation_posts(fit):
+    checkpoint = ["--trainer.callbacks+", "ModelCheckpoint", "--trainer.callbacks.monitor", "val_loss"]
+    assert "data.validation" in fit(*checkpoint, status=2).err
