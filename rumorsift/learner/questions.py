@@ -5,11 +5,11 @@ import math
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import chain, filterfalse, islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from datamodules.errors import require
 from datamodules.splits import place_in_order
-from rumorsift.learner.estimates import MIN_CHECKS, is_informative
+from rumorsift.learner.nearness import nearness
 from rumorsift.store.answers import Answer, has_two_classes
 from rumorsift.store.ledger import Ledger, Pick
 
@@ -113,20 +113,14 @@ class Questions:
         return f"the predictions have settled ({figures}), and asking now turns up little that was not flagged"
 
     def nearness(self) -> tuple[float, str]:
-        """Return how near the stopping point is, from 0 to 1, and a sentence on what it still waits for.
-
-        The figure is the mean of how far each of the rule's conditions has come. It is 1 only when all are met.
-        """
+        """Return how near the stopping point is, from 0 to 1, and a sentence on what it still waits for."""
         last = self.ledger.last_round() or {}
         if self.settle is None:
             return 0.0, "There is no stopping point, since active.settle is not set."
         if not (self.audit or last.get("estimate")):
             return 0.0, "There is no stopping point without random checks, and active.audit is 0."
-        conditions = list(self._conditions(last, self.settle))
-        if not (unmet := [wish for progress, wish in conditions if progress < 1]):
-            return 1.0, "You can stop: the predictions have settled, and questions turn up little new misinformation."
-        mean = sum(min(1, max(0, progress)) for progress, _ in conditions) / len(conditions)
-        return min(mean, 0.99), f"Before you can stop, the model needs {unmet[0]}."
+        fresh_labels = sum(self.fresh_labels_wanted().values())
+        return nearness(last, self.settle, len(self.asked), len(self.pool), fresh_labels)
 
     def picks(self) -> list[str]:
         """Return the latest picks that have no answer yet."""
@@ -188,26 +182,6 @@ class Questions:
         unlabelled = list(filterfalse(labels.__contains__, self.pool))
         unvouched = [id_ for number in late for id_ in self.arrivals[number]]
         return Plan(self.ledger.round_count(), entries, labels, unlabelled, slots, list(draws), unvouched)
-
-    def _conditions(self, last: Mapping[str, Any], settle: float) -> Iterator[tuple[float, str]]:
-        """Yield how far each condition of the stopping rule has come, where 1 or more is met, and what it asks for."""
-        if wanted := sum(self.fresh_labels_wanted().values()):
-            yield 0, f"{wanted:,} more {'label' if wanted == 1 else 'labels'} among the new posts"
-        elif "unlabelled" in last and last["labels"] + last["unlabelled"] != len(self.pool):
-            yield 0, "to score the new posts"
-        if (checks := last.get("checks", 0)) < MIN_CHECKS and not last.get("estimate"):
-            yield checks / MIN_CHECKS / 2, f"more answers, until {MIN_CHECKS} are random checks (it has {checks})"
-        else:
-            yield 1 if is_informative(last["estimate"]) else 0.5, "more misinformation to turn up in the random checks"
-        if (agreement := last.get("agreement")) is None:
-            yield 0, "more answers, to see whether its predictions still change"
-        else:
-            yield agreement / settle, "steadier predictions"
-        finds = math.inf if agreement is None or last.get("finds") is None else last["finds"]  # or too few were asked
-        yield (
-            (1 - settle) / finds if finds else 1,
-            "more answers, as its questions still turn up unflagged misinformation",
-        )
 
     @property
     def _check_share(self) -> float:

@@ -125,20 +125,22 @@ def test_the_estimate_speaks_of_the_recent_posts():
     words = learner.estimate()
     assert words.startswith("Of 72 recent posts with no label, ")
     assert "(18 random checks" in words and "the newest 10," in words and "From 36 random checks" in words
+    assert "In the rest of the pool: From" in words and "whole pool" not in words
     assert {int(id_) for id_ in recent_posts(learner.questions)} <= set(range(150, 240))
 
 
 def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
-    learner = begun(settle=0.8)
+    learner = make(settle=0.8)
+    learner.teach(TRUTH[learner.query(20).index])
     ledger, questions = learner.ledger, learner.questions
     known = {"accuracy": [0.9] * 3, "unfound": [9] * 3}
     figures = {"labels": 20, "unlabelled": 40, "checks": 4, "estimate": {}, "agreement": None, "finds": 0.8}
     for change, nearness, wish in [
-        ({}, (0.2 + 0 + 0) / 3, "until 10 are random checks (it has 4)"),
-        ({"checks": 10, "estimate": known}, (0.5 + 0 + 0) / 3, "more misinformation"),
-        ({"estimate": known | {"recall": [0.9] * 3}}, (1 + 0 + 0) / 3, "more answers"),
-        ({"agreement": 0.4}, (1 + 0.5 + 0.25) / 3, "steadier predictions"),
-        ({"agreement": 0.9}, (1 + 1 + 0.25) / 3, "unflagged misinformation"),
+        ({}, 20 / 175, "until 10 are random checks (it has 4)"),
+        ({"checks": 10, "estimate": known}, 20 / 175, "more misinformation"),
+        ({"estimate": known | {"recall": [0.9] * 3}}, 20 / 175, "more answers"),
+        ({"agreement": 0.2, "finds": 0.25}, (0.2 / 0.8) ** 0.5, "steadier predictions"),
+        ({"agreement": 0.9}, 0.2 / 0.25, "unflagged misinformation"),
         ({"finds": 0.1}, 1, "You can stop"),
     ]:
         figures |= change
@@ -147,7 +149,7 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
         assert bool(questions.settled()) == (nearness == 1)
     learner.add(BLANK[60:70])
     learner.catch_up()
-    assert questions.nearness() == (0.75, "Before you can stop, the model needs 2 more labels among the new posts.")
+    assert questions.nearness() == (20 / 175, "Before you can stop, the model needs 2 more labels among the new posts.")
     learner.teach(TRUTH[60:62])
     assert "score the new posts" in questions.nearness()[1] and not questions.settled()
 
