@@ -16,6 +16,7 @@ from datamodules.tables.times import read_times
 from rumorsift.learner.classes import reconciled_task
 from rumorsift.learner.format_2 import recover_texts
 from rumorsift.learner.matching import Matching
+from rumorsift.learner.post_times import corrected_times, earliest_times
 from rumorsift.learner.questions import labels_wanted
 from rumorsift.store.answers import THE_TABLE, Answer
 from rumorsift.store.ledger import Ledger
@@ -42,6 +43,7 @@ class Intake:
     def __init__(self, ledger: Ledger, table: Table, kind: Kind) -> None:
         self.ledger, self.stored, self.table, self.notes = ledger, ledger.posts, table, list[str]()
         self.is_whole, self._is_appended = kind == "whole", kind == "appended"
+        ledger.restore_classes()
         self._answers, self._people, self._disputes = ledger.answers(), ledger.answers_by_person(), ledger.disputes()
         table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if self.is_whole else None)
         self._task = reconciled_task(ledger, table)
@@ -97,8 +99,11 @@ class Intake:
         self._correct(matching)
         known = {rows[at].wording: old.post for at, old in matching.pairs.items() if old.post} | known
         if self.is_whole and found:
-            self._update_known_posts(known, found)
-        new = self._add_posts(known)
+            self._update_known_posts(known, found, matching)
+        arrival = self._arrival()
+        if len(matching.pairs) < len(rows):
+            self._note_arrival_of_rows(arrival)
+        new = self._add_posts(known, arrival)
         known |= new
         # A row stays with its post, and so with its answer, even if it now reads as another post does.
         kept = {at: old.post for at, old in matching.pairs.items() if old.post and texts[at]}
@@ -178,29 +183,55 @@ class Intake:
                 f"{len(labelled):,} posts have a corrected text and keep their answers: {_some(labelled)}."
             )
 
-    def _update_known_posts(self, known: Mapping[str, str], stored: Sequence[Post]) -> None:
+    def _update_known_posts(self, known: Mapping[str, str], stored: Sequence[Post], matching: Matching) -> None:
         """Take times and events from the run's own table, as other settings may now name their columns."""
-        values = _values(self._posts, "wording", "time", "domain")
-        latest = {known[wording]: (time, domain) for wording, time, domain in values if wording in known}
-        changes = {}
-        for post in (post for post in stored if post.id in latest):
-            time, domain = latest[post.id]
-            if (time or post.time, domain) != (post.time, post.domain):
-                changes[post.id] = {"time": time or post.time, "domain": domain}
-        # Read again, since a text may have been corrected just now.
-        self._change([post._replace(**changes[post.id]) for post in self._by_id(changes).values()])
+        copies = self._times_by_wording()
+        copies = copies.set_axis([known.get(wording, wording) for wording in copies.index.tolist()])
+        stored_times = pd.Series({post.id: post.time for post in stored}, dtype="str")
+        with_other_copies = {row.post for row in matching.unpaired.values() if row.post}
+        times = corrected_times(stored_times, copies, with_other_copies)
+        values = _values(self._posts, "wording", "domain")
+        domains = {known[wording]: domain for wording, domain in values if wording in known}
+        changed = [post.id for post in stored if post.id in times or domains.get(post.id, post.domain) != post.domain]
+        posts = self._by_id(changed).values()  # read again, since a text may have been corrected just now
+        self._change(
+            [
+                post._replace(time=times.get(post.id, post.time), domain=domains.get(post.id, post.domain))
+                for post in posts
+            ]
+        )
 
-    def _add_posts(self, known: Mapping[str, str]) -> dict[str, str]:
+    def _times_by_wording(self) -> pd.Series:
+        return self.table.contents.unmerged.posts.set_index("wording")["time"]
+
+    def _arrival(self) -> int:
+        """Return the number of the arrival that this table's new rows belong to."""
+        if not any(answer.label for answer in self._answers.values()):
+            return 0
+        last, size, answered = self.stored.last_arrival()
+        given = [self._answers[id_].label for id_ in answered if id_ in self._answers]
+        is_open = size < SMALL_ARRIVAL or labels_wanted(size, given)
+        return last if last and is_open else last + 1
+
+    def _note_arrival_of_rows(self, arrival: int) -> None:
+        """Record which arrival brings the next rows, since one that repeats an older text makes no new post."""
+        if self._recovered:  # format 2 stored no rows, so the old ones cannot be told from the new
+            return
+        starts = self.ledger.row_arrivals
+        latest = starts[-1][1] if starts else 0
+        if arrival != latest:
+            self.ledger.row_arrivals = [*starts, (self.stored.row_count() + 1, arrival)]
+
+    def _add_posts(self, known: Mapping[str, str], arrival: int) -> dict[str, str]:
         """Store the posts whose wording is new, and return their ids by wording."""
         new = self._posts[[wording not in known for wording in self._posts["wording"].tolist()]]
-        taken, arrival = self._by_id(new.index.tolist()) if self.stored.count() else {}, 0
-        if is_late := len(new) and any(answer.label for answer in self._answers.values()):
-            arrival, size, answered = self.stored.last_arrival()
-            given = [self._answers[id_].label for id_ in answered if id_ in self._answers]
-            arrival += not arrival or (size >= SMALL_ARRIVAL and not labels_wanted(size, given))
-            if not self.ledger.is_live and read_times(new["time"])[0].notna().any():
-                self.ledger.is_live = True
-                self.notes.append("The new posts have times, which now count too, unless model.use_time is false.")
+        if new.empty:
+            return {}
+        new = new.assign(time=new["wording"].map(earliest_times(self._times_by_wording())))
+        taken = self._by_id(new.index.tolist()) if self.stored.count() else {}
+        if arrival and not self.ledger.is_live and read_times(new["time"])[0].notna().any():
+            self.ledger.is_live = True
+            self.notes.append("The new posts have times, which now count too, unless model.use_time is false.")
         posts = [
             Post(f"{id_}#{wording}" if id_ in taken else id_, wording, arrival, text, time, domain)
             for id_, wording, text, time, domain in _values(
@@ -208,7 +239,7 @@ class Intake:
             )
         ]
         self.stored.add(posts)
-        if is_late and self.is_whole:
+        if arrival and self.is_whole:
             self.notes.append(f"{len(new):,} new posts join the pool, and some need labels first.")
         return {post.wording: post.id for post in posts}
 

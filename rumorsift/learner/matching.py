@@ -44,6 +44,7 @@ class Matching:
         self.pairs: dict[int, Row] = {}
         self.corrected: list[int] = []
         self.unpaired = {row.place: row for row in stored}
+        self._pair(lambda row: (row.given, row.wording, row.cells))  # all that tells copies with no id apart
         self._pair(lambda row: (row.given, row.wording, row.links))
         self._pair(lambda row: row.given and (row.given, row.wording))
         # A post that has moved to another's id shows that the ids are row numbers. Otherwise a new id is a new copy.

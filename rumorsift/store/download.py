@@ -2,6 +2,7 @@
 
 import json
 import re
+from bisect import bisect
 from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,6 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Containe
     notes = {post: by_person for post, by_person in ledger.post_notes().items() if post not in hidden}
     answers = ledger.answers()
     disputes = ledger.disputes()
-    arrivals = ledger.posts.late_arrivals()
     positive = task.positive_index
     withheld = [*[None] * (1 + len(task.classes)), "awaits your second opinion"]
     scored = [
@@ -47,6 +47,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Containe
     scored.sort(key=order)
     header, cells = _own_columns(ledger, [row for row, _ in scored])
     label_at = _place_for_answers(header, cells, task.classes)
+    arrivals = _late_rows(ledger, [row for row, _ in scored])
     has_exact_ids = not all(SAFE_ID.fullmatch(row.given) for row, _ in scored)
     added = ["label"] * (label_at is None) + score_columns(task.classes)
     added += ["arrival"] * bool(arrivals) + ["note"] * bool(notes) + [EXACT_ID] * has_exact_ids
@@ -61,7 +62,7 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Containe
         if row.post in answers and row.post not in labels and row.post not in hidden:
             status = "disputed" if row.post in disputes else "skipped"
         more = [status]
-        more += [str(arrivals.get(row.post or "", 0))] * bool(arrivals)
+        more += [str(arrivals.get(row.place, 0))] * bool(arrivals)
         more += ["\n".join(f"{who}: {text}" for who, text in notes.get(row.post or "", {}).items())] * bool(notes)
         return [*own, *scores, *more, *[row.given and EXACT_ID_PREFIX + row.given] * has_exact_ids]
 
@@ -73,6 +74,19 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Containe
         dialect = ledger.dialect if ledger.dialect.separator == ";" else COMMAS
         write_csv(path, with_columns(header, added), rows, for_people=True, dialect=dialect)
     return path
+
+
+def _late_rows(ledger: Ledger, rows: Sequence[Row]) -> dict[int | None, int]:
+    """Return, by place, the arrival of each row that came after the first label."""
+    of_posts = ledger.posts.late_arrivals()  # all that an earlier version recorded
+    starts, numbers = zip((0, 0), *ledger.row_arrivals, strict=True)
+    late = {}
+    for row in rows:
+        of_row = numbers[bisect(starts, row.place or 0) - 1]
+        arrival = max(of_row, of_posts.get(row.post or "", 0))
+        if arrival:
+            late[row.place] = arrival
+    return late
 
 
 def _own_columns(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:

@@ -72,6 +72,9 @@ class StoredPosts:
     def count(self) -> int:
         return self._record.value("SELECT max(place) FROM posts") or 0
 
+    def row_count(self) -> int:
+        return self._record.value("SELECT max(place) FROM rows") or 0
+
     def frame(self, after: int, until: int) -> pd.DataFrame:
         """Return the posts between two values of ``count`` that have a text, by id."""
         rows = self._database.execute(f"{POSTS} WHERE place > ? AND place <= ? AND text NOT NULL", (after, until))
