@@ -33,6 +33,7 @@ class Contents:
         classes: The label names.
         positive: The class that is misinformation, if that is known.
         target: The target event, as the table spells it.
+        notes: What the sentences of ``corpus`` were made from.
     """
 
     read: Rows
@@ -43,6 +44,7 @@ class Contents:
     classes: tuple[str, ...]
     positive: str | None
     target: str
+    notes: Notes
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ class ContentsReader:
         rows, target = self._with_events(rows, notes)
         posts = one_post_for_each_wording(rows, target, notes)
         corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
-        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive, target)
+        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive, target, notes)
 
     def _inherited_classes(self, written: list[str]) -> Sequence[str] | None:
         """Return the source's or the run's classes, if the table has too few labels to show classes of its own."""

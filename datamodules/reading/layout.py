@@ -89,7 +89,9 @@ class Layout:
                     cells[text_at] = text.replace("\r\n", "\n").replace("\r", "\n")
                 if len(text) > limits.MAX_TEXT_CHARACTERS:
                     where = f"{self.sheet.origin}, {in_words(place)}: the text"
-                    raise limits.over_limit(where, limits.MAX_TEXT_CHARACTERS, "characters")
+                    refusal = limits.over_limit(where, limits.MAX_TEXT_CHARACTERS, "characters")
+                    self.sheet.broken.add(place, "a text that is too long", refusal)
+                    continue
             yield place, cells, written
 
     def _find(self, role: str) -> int | str | None:

@@ -1,6 +1,7 @@
 """What a user should know of how their tables were read."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -9,12 +10,21 @@ from datamodules.tables.sheet import Place, in_words
 SHOWN = 5
 
 
+@dataclass
 class Notes:
-    """Sentences for the user, and the places of every row that was left out, by the reason."""
+    """What has come up while reading.
 
-    def __init__(self) -> None:
-        self.lines: list[str] = []
-        self.left_out: dict[str, list[Place]] = {}
+    Attributes:
+        lines: Sentences for the user.
+        left_out: The places of every row that was left out, by the reason.
+        other_files: The names of the files in a folder that are not tables.
+        copies: How many rows repeat another's text.
+    """
+
+    lines: list[str] = field(default_factory=list)
+    left_out: dict[str, list[Place]] = field(default_factory=dict)
+    other_files: list[str] = field(default_factory=list)
+    copies: int = 0
 
     def add(self, *lines: str) -> None:
         self.lines += lines
@@ -35,7 +45,22 @@ class Notes:
             f"Left out {len(places):,} {'row' if len(places) == 1 else 'rows'} with {reason}: {listed(places, shown)}."
             for reason, places in self.left_out.items()
         ]
-        return *lost, *self.lines
+        sentences = [*lost, *about_other_files(self.other_files, shown), *self.lines]
+        if self.copies:
+            sentences.append(
+                f"{self.copies:,} rows repeat another's text: each text is asked about, and counted, once."
+            )
+        return tuple(sentences)
+
+
+def about_other_files(names: Sequence[str], shown: int | None = SHOWN) -> list[str]:
+    """Return a sentence that names the files which are not tables, if there are any."""
+    if not names:
+        return []
+    files = "1 file that is not a table" if len(names) == 1 else f"{len(names):,} files that are not tables"
+    some = names[:shown]
+    more = " and more" if len(names) > len(some) else ""
+    return [f"Left out {files}: {', '.join(some)}{more}."]
 
 
 def listed(places: Sequence[Place] | pd.Index, shown: int | None = SHOWN) -> str:

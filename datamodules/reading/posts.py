@@ -88,6 +88,5 @@ def one_post_for_each_wording(rows: pd.DataFrame, target: str, notes: Notes) -> 
     for part in (VALIDATION, TEST):  # a text that is held out anywhere is never learnt
         rows = rows.assign(split=rows["split"].mask(_with_copies(rows["split"].eq(part), rows), part))
     posts = rows.sort_values("id", kind="stable").drop_duplicates("wording").set_index("id")
-    if repeats := len(rows) - len(posts):
-        notes.add(f"{repeats:,} rows repeat another's text: each text is asked about, and counted, once.")
+    notes.copies = len(rows) - len(posts)
     return posts

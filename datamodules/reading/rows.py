@@ -75,7 +75,7 @@ def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[
         sheets.append(layout.sheet)
 
     frame = pd.concat(frames)
-    require(len(frame), f"{origin} has a header but no rows")
+    require(len(frame), ". ".join([f"{origin} has a header but no rows", *notes.sentences()]))
     for role, name in reading.names.items():
         is_found = any(role in part.columns.places for part in parts) and ("." not in name or frame[role].ne("").any())
         if role in required and not is_found and name != NO_COLUMN:

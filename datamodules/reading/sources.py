@@ -9,7 +9,7 @@ from datamodules.errors import InputError
 from datamodules.reading.layout import Layout
 from datamodules.reading.notes import Notes
 from datamodules.reading.platforms import recognise_platform
-from datamodules.tables.formats import Member, members
+from datamodules.tables.formats import Member, members, other_files
 from datamodules.tables.roles import TEXT_NAMES, WEAK_NAMES, spelling
 from datamodules.tables.sheet import MissingColumnError, Place, Request, as_text
 
@@ -28,6 +28,7 @@ class Reading:
         usual_encoding: The encoding that a run was given before, for any file that is not Unicode.
         whole: Whether the posts will be held in memory and shown, and not only passed through.
         ends: How many bytes count of each file that may be growing.
+        is_followed: Whether the page follows the files, so that a broken row or file must not hold up the others.
     """
 
     names: Mapping[str, str] = field(default_factory=dict)
@@ -36,12 +37,13 @@ class Reading:
     usual_encoding: str | None = None
     whole: bool = True
     ends: Mapping[Path, int] = field(default_factory=dict)
+    is_followed: bool = False
 
     @property
     def request(self) -> Request:
         text, others = [self.names["text"]] if "text" in self.names else [], list(self.names.values())
         given = self.sheet, self.encoding, self.usual_encoding, self.whole
-        return Request(text, others, *given, lambda record: recognise_platform([record]), self.ends)
+        return Request(text, others, *given, lambda record: recognise_platform([record]), self.ends, self.is_followed)
 
 
 class Tables:
@@ -52,6 +54,7 @@ class Tables:
         self.members = members(source, reading.request)
         self.is_one = len(self.members) == 1
         self._earlier = set[int]()
+        self._broken: list[InputError] = []
 
     def __iter__(self) -> Iterator[tuple[str, Layout]]:
         """Yield each table that has posts, with its name. In a folder or a zip, the others are noted."""
@@ -64,6 +67,8 @@ class Tables:
                 yield member.name, layout
             else:
                 doubtful.append((sureness, member, layout.sheet.origin))
+        if self._broken and best < SURE:  # a doubtful file must not stand in for the posts
+            raise self._broken[0]
         if best < 0:
             raise faults[0]
         for sureness, member, origin in doubtful:
@@ -72,9 +77,13 @@ class Tables:
             elif layout := self._open(member, faults):
                 yield member.name, layout
         self.notes.add(*(f"A file is left out: {fault}." for fault in faults))
+        self.notes.other_files += other_files(self.source)
 
     def _open(self, member: Member, faults: list[InputError]) -> Layout | None:
-        """Return a table, or keep its fault. One stops the reading only if the file is named or may well hold posts."""
+        """Return a table, or keep its fault.
+
+        One stops the reading only if the file is named, or if it may well hold posts and is not followed.
+        """
         names, may_hold_posts = self.reading.names, True
         try:
             sheet = member.open()
@@ -82,8 +91,11 @@ class Tables:
             may_hold_posts = is_named or not (TEXT_NAMES - WEAK_NAMES).isdisjoint(map(spelling, sheet.header))
             return Layout(sheet, names, self.reading.whole)
         except InputError as fault:
-            if member.is_named or (may_hold_posts and not isinstance(fault, MissingColumnError)):
+            is_broken = may_hold_posts and not isinstance(fault, MissingColumnError)
+            if member.is_named or (is_broken and not self.reading.is_followed):
                 raise
+            if is_broken:
+                self._broken.append(fault)
             faults.append(fault)
             return None
 
@@ -113,5 +125,5 @@ class Tables:
         self._earlier |= own
         self.notes.add(*layout.sheet.notes)
         self.notes.lose(repeats, "a post that another file has")
-        for reason, lost in layout.sheet.left_out.items():
+        for reason, lost in (layout.sheet.left_out | layout.sheet.broken.places).items():
             self.notes.lose(map(named, lost), reason)

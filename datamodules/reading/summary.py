@@ -17,13 +17,27 @@ def summary(rows: Rows, posts: int) -> list[str]:
     """Say what the format is, which columns are used, and how many posts there are and of what period."""
     if not rows.parts:
         return []
-    kinds = Counter(about_table(part.format, part.columns) for part in rows.parts)
-    names = {about_table(part.format, part.columns): Path(part.name).name for part in reversed(rows.parts)}
-    lines = [
+    return [*about_tables(about_parts(rows)), about_posts(posts, read_times(rows.frame["time"])[0])]
+
+
+def about_parts(rows: Rows) -> list[tuple[str, str]]:
+    """Return each table's name, with its ``about_table``."""
+    return [(Path(part.name).name, about_table(part.format, part.columns)) for part in rows.parts]
+
+
+def about_tables(tables: Sequence[tuple[str, str]]) -> list[str]:
+    """Return a line for each of the commonest kinds of table, given their ``about_parts``."""
+    kinds = Counter(kind for _, kind in tables)
+    names = {kind: name for name, kind in reversed(tables)}
+    return [
         f"{names[kind]}{f' and {count - 1:,} more' if count > 1 else ''}: {kind}"
         for kind, count in kinds.most_common(SHOWN)
     ]
-    return [*lines, f"There are {posts:,} posts{period(read_times(rows.frame['time'])[0])}."]
+
+
+def about_posts(count: int, seconds: pd.Series) -> str:
+    """Say how many posts there are, and of what period."""
+    return f"There are {count:,} posts{period(seconds)}."
 
 
 def about_table(format: str, columns: Columns) -> str:

@@ -149,8 +149,9 @@ def _records(
     def new_reader() -> Iterator[list[str]]:
         return csv.reader(iter(take, None), delimiter=mark, skipinitialspace=True, strict=True)
 
-    def stray() -> InputError:
-        return InputError(f"{file}, line {number}: a quotation mark is unmatched, and would swallow what follows it")
+    def leave_out_stray() -> None:
+        refusal = InputError(f"{file}, line {number}: a quotation mark is unmatched, and would swallow what follows it")
+        file.broken.add(number, "a quotation mark that is unmatched", refusal)
 
     reader = new_reader()
     while not is_unquoted:
@@ -169,7 +170,12 @@ def _records(
             cells = _split(taken[0], mark)
             reader = new_reader()
         elif not is_valid and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
-            raise stray()
+            leave_out_stray()
+            given_back.extendleft(reversed(taken[1:]))
+            taken.clear()
+            reader = new_reader()
+            number += 1
+            continue
         elif swallows or (len(taken) > 1 and all(line.count(mark) >= width - 1 for line in taken if line.strip())):
             doubtful.append(f"{number} to {number + len(taken) - 1}")
         yield number, cells, taken[-1].endswith("\r")
@@ -177,8 +183,9 @@ def _records(
         taken.clear()
     for line in chain(taken, given_back, lines):
         if len(cells := _split(line, mark)) < width and line.count('"') % 2 and not line.endswith("\r"):
-            raise stray()
-        yield number, cells, line.endswith("\r")
+            leave_out_stray()
+        else:
+            yield number, cells, line.endswith("\r")
         number += 1
     if doubtful:
         places = ", ".join(doubtful[:5]) + " and more" * (len(doubtful) > 5)

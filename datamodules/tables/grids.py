@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from statistics import median_high
+from itertools import chain, islice
+from statistics import median_high, multimode
 from typing import NamedTuple
 
 from datamodules.errors import InputError
@@ -92,26 +93,33 @@ def grid_sheet(
         alike = len(cells) >= width > 1 and len(cells[last].strip()) == len(header[last])
         return alike and [column_key(cell) for cell in cells[:width]] == keys
 
-    def tidy() -> Iterator[Row]:
-        widths: dict[int, object] = {}
+    def filled_rows() -> Iterator[Row]:
         for line, cells in rows:
-            if not any(map(str.strip, cells)):
-                continue
             if repeats_header(cells):
                 sheet.left_out.setdefault("a repeat of the header", []).append(line)
-                continue
-            # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
-            if len(cells) >= width and widths.setdefault(len(cells), line) and len(widths) > 1:
-                raise misfit(widths[max(widths)], max(widths))
-            if len(cells) != width:
-                if len(cells) <= last or any(map(str.strip, cells[width:])):
-                    raise misfit(line, len(cells))
-                cells = (cells + [""] * width)[:width]
-            yield line, cells
+            elif any(map(str.strip, cells)):
+                yield line, cells
 
-    def misfit(line: object, count: int) -> InputError:
-        others = "the header has" if start.header else "other rows have"
-        return InputError(f"{origin}, {in_words(line)}: {count} fields, but {others} {width}")
+    def tidy() -> Iterator[Row]:
+        filled = filled_rows()
+        opening = list(islice(filled, TOP))
+        # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
+        widths = [len(cells) for _, cells in opening if len(cells) >= width and not _filled(cells[width:])]
+        usual = min(multimode(widths), default=width)
+        for line, cells in chain(opening, filled):
+            count = len(cells)
+            if count == usual == width:
+                yield line, cells
+            elif last < count < width or (count == usual and not _filled(cells[width:])):
+                yield line, (cells + [""] * width)[:width]
+            else:
+                sheet.broken.add(line, "the wrong number of fields", misfit(line, count, usual))
+
+    def misfit(line: object, count: int, usual: int) -> InputError:
+        others = f"other rows have {usual if count != usual else width}"
+        if start.header and count != width:
+            others = f"the header has {width}"
+        return InputError(f"{origin}, {in_words(line)}: {count} fields, but {others}")
 
     sheet = Sheet(origin, format, header, tidy(), start.header is not None)
     sheet.left_out |= {"text from above the table": above} if above else {}

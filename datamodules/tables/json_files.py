@@ -11,15 +11,17 @@ from datamodules.errors import InputError, require
 from datamodules.tables import limits
 from datamodules.tables.grids import TOP, find_start, grid_sheet
 from datamodules.tables.sheet import MissingColumnError, Place, Request, Row, Sheet, as_text, column_key, in_words
-from datamodules.tables.text import File
+from datamodules.tables.text import JSON_LINES, File
 from datamodules.tables.wrappers import Record, unwrapped
 
-SUFFIXES = (".jsonl", ".ndjson", ".json")
+SUFFIXES = (*JSON_LINES, ".json")
 BLOCK, AHEAD = 2**20, 2**12
 # One value is held whole, and takes many times its size.
 MAX_CHARACTERS, MAX_CONTAINERS, MAX_VALUES = 2**29, 5_000_000, 20_000_000
 GAP = re.compile(r"[\s,\ufeff]*+")
 ARRAY_OF_ROWS = re.compile(r"\[\s*+[\[{\]]")
+NEXT_VALUE = re.compile(r'(?<=\n)[{\["]')
+"""The lines within a value that is laid out for people are indented."""
 
 
 def is_json(first_line: str) -> bool:
@@ -31,7 +33,9 @@ def json_values(file: File) -> Iterator[tuple[int | None, Any]]:
     """Yield each value with its line. The items of an array of rows come one at a time, with no line."""
     decode, buffer, end = json.JSONDecoder().raw_decode, "", 0
     line, counted = 1, 0  # the line of that position in the buffer
+    array_line = 0
     in_array = is_read = is_short = False
+    has_lines = file.suffix in JSON_LINES  # only then does a broken value leave the others whole
     with file.text() as text:
         while True:
             start = GAP.match(buffer, end).end()  # type: ignore[union-attr]
@@ -41,22 +45,43 @@ def json_values(file: File) -> Iterator[tuple[int | None, Any]]:
                 buffer, end, is_read, is_short, counted = buffer + more, 0, not more, False, 0
                 _require_holdable(file, buffer)
             elif start == len(buffer):
-                require(not in_array, f"{file} is not valid JSON: it ends before its array does")
+                if in_array:
+                    refusal = InputError(f"{file} is not valid JSON: it ends before its array does")
+                    _leave_out(file, has_lines, array_line, "[", refusal)
                 return
             elif buffer[start] == "]" if in_array else ARRAY_OF_ROWS.match(buffer, start):
                 in_array, end = not in_array, start + 1
+                line, counted = line + buffer.count("\n", counted, start), start
+                array_line = line
             else:
                 try:
                     value, end = decode(buffer, start)
                 except (ValueError, RecursionError) as error:
                     at, reason = getattr(error, "pos", start), getattr(error, "msg", "it is too long or deep")
-                    if is_short := not is_read and (len(buffer) - at < AHEAD or reason.startswith("Unterminated")):
+                    following = NEXT_VALUE.search(buffer, start + 1)
+                    may_be_cut = len(buffer) - at < AHEAD or reason.startswith("Unterminated")
+                    is_short = not is_read and (may_be_cut or (has_lines and not following))
+                    if is_short:
                         continue
-                    line += buffer[counted : max(start + 1, at)].rstrip().count("\n")
-                    raise InputError(f"{file}, line {line} is not valid JSON: {reason.removesuffix(' at')}") from error
-                if not in_array:
+                    faulty = line + buffer[counted : max(start + 1, at)].rstrip().count("\n")
+                    refusal = InputError(f"{file}, line {faulty} is not valid JSON: {reason.removesuffix(' at')}")
                     line, counted = line + buffer.count("\n", counted, start), start
-                yield None if in_array else line, value
+                    end = following.start() if following else len(buffer)
+                    _leave_out(file, has_lines, line, buffer[start:end], refusal)
+                    in_array = False
+                    continue
+                line, counted = line + buffer.count("\n", counted, start), start
+                has_lines = has_lines or not in_array
+                if not file.leaves_out_damaged(line, buffer[start:end]):
+                    yield None if in_array else line, value
+
+
+def _leave_out(file: File, has_lines: bool, first_line: int, text: str, refusal: InputError) -> None:
+    if not has_lines:
+        raise refusal
+    for number, line in enumerate(text.split("\n"), start=first_line):
+        if line.strip():
+            file.broken.add(number, "JSON that is not valid", refusal)
 
 
 def json_records(file: File, request: Request | None = None) -> Iterator[tuple[Place, Record]]:
@@ -67,7 +92,11 @@ def json_records(file: File, request: Request | None = None) -> Iterator[tuple[P
     for own_line, value in chain(opening, values):
         line, last_line = own_line if own_line != last_line else None, own_line
         if not isinstance(value, dict):
-            raise InputError(f"{file}, {in_words(line or f'record {count + 1}')} is not an object with named values")
+            count += 1
+            place = line or f"record {count}"
+            refusal = InputError(f"{file}, {in_words(place)} is not an object with named values")
+            file.broken.add(place, "JSON that is not an object", refusal)
+            continue
         may_wrap = is_only or "text" not in value
         if (inner := unwrapped(value, request, is_only) if request and may_wrap else None) is None:
             count += 1
@@ -80,7 +109,7 @@ def json_records(file: File, request: Request | None = None) -> Iterator[tuple[P
 def open_json(file: File, request: Request) -> Sheet:
     """Read the file once for its columns, since any record may add one."""
     with file.text() as text:
-        if text.read(AHEAD).lstrip("\ufeff[], \t\n")[:1] not in ("{", ""):
+        if text.read(AHEAD).lstrip("\ufeff[], \t\n")[:1] not in ("{", "") and not _has_objects(file):
             return _open_rows(file, request)
         if request.whole and file.line_count > limits.MAX_ROWS:  # JSON Lines can be counted without parsing them
             blocks = iter(partial(text.read, BLOCK), "")
@@ -94,6 +123,7 @@ def open_json(file: File, request: Request) -> Sheet:
         if request.whole and not count % 1024:
             limits.require_within(file, rows=count, cells=count * len(spellings))
     if not spellings:
+        require(not file.broken.places, f"{file} has no line that can be read as a JSON object")
         raise MissingColumnError(f"{file} is empty")
     columns: dict[str, tuple[int, str]] = {}
     places = {name: columns.setdefault(column_key(name), (len(columns), name))[0] for name in spellings}
@@ -101,13 +131,21 @@ def open_json(file: File, request: Request) -> Sheet:
     def rows() -> Iterator[Row]:
         for place, record in json_records(file, request):
             if len(places) > len(columns) and len({places.get(name) for name in record}) < len(record):
-                raise InputError(f"{file}, {in_words(place)} has two values of nearly the same name")
+                reason = "two values of nearly the same name"
+                file.broken.add(place, reason, InputError(f"{file}, {in_words(place)} has {reason}"))
+                continue
             cells: list[Any] = [None] * len(columns)
             for name in record.keys() & places.keys():  # the file may have grown since
                 cells[places[name]] = record[name]
             yield place, cells
 
     return Sheet(str(file), "JSON", [as_text(name) for _, name in columns.values()], rows())
+
+
+def _has_objects(file: File) -> bool:
+    """Return whether a file that starts with something else is of objects all the same, or has no value at all."""
+    values = [value for _, value in islice(json_values(file), TOP)]
+    return not values or any(isinstance(value, dict) for value in values)
 
 
 def _open_rows(file: File, request: Request) -> Sheet:

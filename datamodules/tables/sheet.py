@@ -20,6 +20,25 @@ class MissingColumnError(InputError):
     """A table lacks a column that is needed, and so holds no posts."""
 
 
+@dataclass
+class BrokenRows:
+    """The rows of a file that cannot be read.
+
+    Attributes:
+        are_left_out: Whether the file is followed, where one such row must not hold up those after it.
+        places: Those that were left out, by the reason. A file may be gone through twice, so each is a key.
+    """
+
+    are_left_out: bool = False
+    places: dict[str, dict[Place, None]] = field(default_factory=dict)
+
+    def add(self, place: Place, reason: str, refusal: InputError) -> None:
+        """Note a row that its reader will pass over, or else refuse the file."""
+        if not self.are_left_out:
+            raise refusal
+        self.places.setdefault(reason, {})[place] = None
+
+
 class Dialect(NamedTuple):
     """How a CSV file writes its cells."""
 
@@ -40,6 +59,7 @@ class Request:
         whole: Whether it will be held in memory, and so must keep within the limits.
         is_post: Whether a JSON object is a platform's post, and so wraps none.
         ends: How many bytes count of each file that may be growing.
+        is_followed: Whether the files are read again and again as others write them.
     """
 
     required: Sequence[str] = ()
@@ -50,6 +70,7 @@ class Request:
     whole: bool = True
     is_post: Callable[[Mapping[str, Any]], object] = lambda _: False
     ends: Mapping[Path, int] = field(default_factory=dict)
+    is_followed: bool = False
 
 
 @dataclass
@@ -65,6 +86,7 @@ class Sheet:
         dialect: Its separator and decimal mark, if it has a separator.
         notes: What a user should know. Reading the rows may add to them.
         left_out: The places of rows that are not among ``rows``, by the reason.
+        broken: What becomes of the rows that cannot be read.
     """
 
     origin: str
@@ -75,6 +97,7 @@ class Sheet:
     dialect: Dialect | None = None
     notes: list[str] = field(default_factory=list)
     left_out: dict[str, list[Place]] = field(default_factory=dict)
+    broken: BrokenRows = field(default_factory=BrokenRows)
 
     def place(self, name: str) -> int | None:
         """Return the position of the column of that name, or else of that number counted from 1, if there is one."""

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ import chardet
 
 from datamodules.errors import InputError, require
 from datamodules.tables import limits
+from datamodules.tables.sheet import BrokenRows
 
 BLOCK = 2**20
 MIN_CONFIDENCE = 0.03
@@ -23,6 +25,9 @@ WESTERN, NEAR = "cp1252", 0.6
 """The commonest code page, whose few accents can pass for any other's, and how close it must come to be a rival."""
 NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
 REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
+JSON_LINES = (".jsonl", ".ndjson")
+DAMAGED = re.compile("[\udc80-\udcff]")
+"""What a byte that is not of a followed file's encoding is read as."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,7 @@ class File:
         given: Its encoding, if the user named one.
         usual: Its encoding, should it not be Unicode.
         end: How many of its bytes count, if it may be growing.
+        broken: What becomes of its lines that cannot be read.
         notes: What a user should know of its encoding, once it has been read.
     """
 
@@ -41,6 +47,7 @@ class File:
     given: str | None = None
     usual: str | None = None
     end: int | None = None
+    broken: BrokenRows = field(default_factory=BrokenRows)
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
@@ -80,10 +87,13 @@ class File:
         if name.startswith("utf") or (name and start.isascii()):
             return name
         letters, damaged = _decoded(start, "utf-8")
+        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
+        is_damaged = letters > damaged or (self.suffix in JSON_LINES and not (is_likely or self.usual))
+        if is_damaged and self.broken.are_left_out:
+            return "utf-8"
         require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
         if self.usual:
             return self._checked(self.usual, start)
-        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
         require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
         if any(own["encoding"] == WESTERN and own["confidence"] > NEAR * guess["confidence"] for own in others):
             agree = start.decode(name, "replace") == start.decode(WESTERN, "replace")
@@ -102,15 +112,28 @@ class File:
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        errors = "strict"
+        if self.given:
+            errors = "replace"
+        elif self.broken.are_left_out:
+            errors = "surrogateescape"
         with self.binary() as file:
             try:
-                yield io.TextIOWrapper(file, self.encoding, "replace" if self.given else "strict", newline)
+                yield io.TextIOWrapper(file, self.encoding, errors, newline)
             except UnicodeError as error:
-                raise InputError(f"{self} is not all in {self.encoding}: {REMEDY}") from error
+                raise self._misfit() from error
+
+    def leaves_out_damaged(self, line: int, text: str) -> bool:
+        """Return whether the text from that line has bytes of another encoding, and note it if so."""
+        if text.isascii() or not DAMAGED.search(text):
+            return False
+        self.broken.add(line, f"letters that are not in {self.encoding}", self._misfit())
+        return True
 
     def lines(self) -> Iterator[str]:
         """Yield the lines, each ending in a line feed, or in a carriage return if that came alone."""
         blanks = 0
+        number = 0
         with self.text(newline="") as text:
             while line := text.readline(limits.MAX_ROW_CHARACTERS + 1):
                 blanks = blanks + 1 if line.isspace() else 0
@@ -118,7 +141,13 @@ class File:
                     raise limits.over_limit(self, limits.MAX_ROW_CHARACTERS, "characters in a line")
                 if blanks > limits.MAX_ROWS:
                     raise limits.over_limit(self, limits.MAX_ROWS, "blank lines together")
+                number += 1
+                if self.leaves_out_damaged(number, line):
+                    line = "\n"
                 yield line.removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def _misfit(self) -> InputError:
+        return InputError(f"{self} is not all in {self.encoding}: {REMEDY}")
 
     def _checked(self, encoding: str, start: bytes) -> str:
         try:

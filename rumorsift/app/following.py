@@ -8,15 +8,18 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
 from datamodules.corpora import Table
 from datamodules.errors import InputError
-from datamodules.tables.formats import paths_in
+from datamodules.reading.notes import about_other_files
+from datamodules.tables.formats import other_files, paths_in
+from datamodules.tables.text import JSON_LINES
+from rumorsift.app.table_notes import SHOWN, TableNotes
 from rumorsift.console import one_line, say
 
-LINE_FILES = (".jsonl", ".ndjson")
 TAIL, MAX_PIECE = 4096, 2**19
 """The bytes by which a file is known to have only grown, and about the most that join the pool in one step."""
 RETRY_SECONDS, PATIENCE = 3, 3
@@ -29,10 +32,11 @@ Stamp = tuple[int, int]
 
 
 class Place(NamedTuple):
-    """The end of a file's whole lines, and the bytes before it."""
+    """The end of a file's whole lines, the bytes before it, and how many line breaks come before it."""
 
     end: int = 0
     tail: bytes = b""
+    lines: int = 0
 
 
 class Following:
@@ -40,6 +44,7 @@ class Following:
 
     Lines that are added to a JSON Lines file are read at once, and by themselves. Half a line at its end waits for
     the rest. Any other change has the whole table read again, once the file has stood still for a second.
+    So does a broken line, which only that reading can place and leave out.
 
     Attributes:
         trouble: Why the table as it is now cannot be used, if that is so.
@@ -52,6 +57,7 @@ class Following:
         self._put_off = Counter[Path]()
         self._refused: object = None
         self._retry_at = 0.0
+        self._others = other_files(table.files)
         _read_up_to(self._places, table)
 
     @property
@@ -66,9 +72,20 @@ class Following:
 
     @property
     def notes(self) -> list[str]:
-        """What to say of the files that end in half a line."""
-        torn = (path for path, place in self._places.items() if place.end < self._read.get(path, (0, 0))[1])
-        return [f"{path.name} ends in half a line, which is left out until it is whole." for path in torn]
+        """How the files were read, as they are now. Another thread may ask."""
+        return [*self._table_notes.sentences, *self.unread_notes]
+
+    @property
+    def unread_notes(self) -> list[str]:
+        """What to say of the files that are not tables, and of those that end in half a line."""
+        places = self._places.copy()
+        torn = (path for path, place in places.items() if place.end < self._read.get(path, (0, 0))[1])
+        halves = [f"{path.name} ends in half a line, which is left out until it is whole." for path in torn]
+        return [*about_other_files(self._others, SHOWN), *halves]
+
+    @cached_property
+    def _table_notes(self) -> TableNotes:
+        return TableNotes.of(self._table.contents)
 
     def follow(self, take: Take, closed: threading.Event) -> None:
         """Go on until ``closed`` is set."""
@@ -76,6 +93,7 @@ class Following:
         while not closed.wait(1):
             previous, seen = seen, self._stamps()
             try:
+                self._others = other_files(self._table.files)
                 self._catch_up(take, seen, {path for path in seen if seen[path] == previous.get(path)})
             except (InputError, OSError) as error:
                 self.trouble = f"The table has changed, but the page cannot read it: {one_line(error)}"
@@ -95,7 +113,11 @@ class Following:
                 is_due = True
         if is_due and stamps != self._refused and time.monotonic() >= self._retry_at:
             places = _places(stamps)
-            take(self._posts_in(self._table.settings["path"], places), True)
+            table = self._table.with_posts(self._table.settings["path"])
+            _read_up_to(places, table)
+            notes = TableNotes.of(table.contents)  # read now, and not while the page waits
+            take(table, True)
+            self._table_notes = notes
             # One that is still being copied will differ from its stamp, and be read again.
             self._read, self._places, self._put_off, self.trouble = stamps.copy(), places, Counter(), ""
             with suppress(OSError):  # the output may go to a file on a full disk
@@ -103,39 +125,40 @@ class Following:
 
     def _add_lines(self, take: Take, path: Path, size: int) -> bool:
         """Take a file's new lines up to that size, and return whether they could be read without the other rows."""
-        last, is_known = _place(path, size).end, path in self._places
+        last, is_known = _end_of_lines(path, size), path in self._places
         while (place := self._places.get(path, Place())).end < last:
             with path.open("rb") as file:
                 file.seek(place.end)
                 piece = b"".join(file.readlines(MAX_PIECE))[: last - place.end]
-            if not piece or (piece.strip() and not self._add_piece(take, path.name, piece, is_known)):
+            if not piece or (piece.strip() and not self._add_piece(take, path.name, piece, place, is_known)):
                 return False
-            self._places[path] = Place(place.end + len(piece), (place.tail + piece)[-TAIL:])
+            self._places[path] = Place(
+                place.end + len(piece), (place.tail + piece)[-TAIL:], place.lines + piece.count(b"\n")
+            )
         return True
 
-    def _add_piece(self, take: Take, name: str, piece: bytes, is_known: bool) -> bool:
+    def _add_piece(self, take: Take, name: str, piece: bytes, place: Place, is_known: bool) -> bool:
         with tempfile.TemporaryDirectory() as folder:
             try:
                 (path := Path(folder, name)).write_bytes(piece.decode().encode())  # only UTF-8 can be cut at any line
-                table = self._posts_in(path, {})
+                table = self._table.with_posts(path)
+                notes = self._table_notes.extended(table.contents, name, place.lines)
+                if is_known and not self._table_notes.has_read(name):  # it was empty or left out
+                    return False
                 # A new file may be an old one renamed, and without ids only the whole table shows that.
                 if not is_known and table.contents.rows["given"].eq("").any():
                     return False
                 take(table, False)
+                self._table_notes = notes
             except (InputError, UnicodeError):
                 return False
         return True
-
-    def _posts_in(self, source: Path | str | list[str], places: Mapping[Path, Place]) -> Table:
-        _read_up_to(places, table := self._table.with_posts(source))
-        assert table.contents  # read now, and not while the page waits
-        return table
 
     def _has_grown(self, path: Path, size: int) -> bool:
         """Return whether it is a JSON Lines file that is new, or has changed only after the lines that were read."""
         if path not in self._places:
             return _is_lines(path)
-        end, tail = self._places[path]
+        end, tail, _ = self._places[path]
         with suppress(OSError), path.open("rb") as file:
             file.seek(end - len(tail))
             return size != self._read.get(path, (0, 0))[1] and file.read(len(tail)) == tail
@@ -150,12 +173,13 @@ class Following:
 
 
 def _is_lines(path: Path) -> bool:
-    return path.suffix.lower() in LINE_FILES
+    return path.suffix.lower() in JSON_LINES
 
 
 def _read_up_to(places: Mapping[Path, Place], table: Table) -> None:
     """Have the table's reading stop at these places, so that it meets no half line and no line comes twice."""
-    table.reading = replace(table.reading, ends={path: place.end for path, place in places.items()})
+    ends = {path: place.end for path, place in places.items()}
+    table.reading = replace(table.reading, ends=ends, is_followed=True)
 
 
 def _places(stamps: Mapping[Path, Stamp]) -> dict[Path, Place]:
@@ -167,14 +191,24 @@ def _places(stamps: Mapping[Path, Stamp]) -> dict[Path, Place]:
 
 
 def _place(path: Path, size: int) -> Place:
+    """Return the place of a file's last whole line when it had that size."""
+    end = _end_of_lines(path, size)
+    with path.open("rb") as file:
+        lines = sum(file.read(min(MAX_PIECE, end - start)).count(b"\n") for start in range(0, end, MAX_PIECE))
+        start = file.seek(max(0, end - TAIL))
+        return Place(end, file.read(end - start), lines)
+
+
+def _end_of_lines(path: Path, size: int) -> int:
     """Return where a file's whole lines ended when it had that size. The last needs no line break."""
     start, ending = size, b""
     with path.open("rb") as file:
         while start and b"\n" not in ending:
             start = file.seek(max(0, start - TAIL - len(ending)))
             ending = file.read(size - start)
-        end = start + len(ending) - (len(last) if _is_torn(last := ending.rpartition(b"\n")[2]) else 0)
-        return Place(end, file.read(end - file.seek(max(0, end - TAIL))))
+    end = start + len(ending)
+    last = ending.rpartition(b"\n")[2]
+    return end - len(last) if _is_torn(last) else end
 
 
 def _is_torn(line: bytes) -> bool:

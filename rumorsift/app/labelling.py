@@ -41,7 +41,7 @@ class Labelling:
         assert isinstance(learner.data, Table)
         self.learner, self.refits, self.files, self.team = learner, refits, files, team
         self.table, self.folder, self.ledger = learner.data, learner.folder, learner.ledger
-        self.notes = [*learner.notes, *(files.notes if files else [])]
+        self.notes = list(learner.notes)
         self.name = hashlib.sha256(os.fsencode(self.folder.path.resolve())).hexdigest()[:16]
         """Tells this run from a copy of its folder, which has the same address."""
         self.lock, self.tabs, self._closed = threading.Lock(), Tabs(self.folder.path), threading.Event()
@@ -175,7 +175,7 @@ class Labelling:
             if not self._closed.is_set():
                 taken = self.learner.take(table, "whole" if is_whole else "appended")
                 if is_whole:
-                    self.notes = [*table.contents.summary, *table.contents.corpus.notes, *taken]
+                    self.notes = taken
                 self.learner.catch_up()
 
 

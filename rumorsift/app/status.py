@@ -20,6 +20,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     figures = last or {}
     estimate = in_words(figures, unscored_posts(figures, len(questions.pool)))
     nearness, waiting = questions.nearness()
+    notes = _notes(labelling)
     return {
         "run": labelling.name,
         "title": table.title,
@@ -42,5 +43,15 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
         "learnt": last["labels"] if last else 0,
         "model": labelling.refits.news(),
         "trouble": labelling.files.trouble if labelling.files else "",
-        "notes": labelling.notes,
+        "notes": notes,
+        "leaves_out": any("left out" in note.lower() for note in notes),
     }
+
+
+def _notes(labelling: Labelling) -> list[str]:
+    """Return how the table has been read, and what else the run has had to say."""
+    if not labelling.files:
+        return labelling.notes
+    first = labelling.table.contents
+    outdated = {*first.summary, *first.corpus.notes}
+    return [*labelling.files.notes, *(note for note in labelling.notes if note not in outdated)]

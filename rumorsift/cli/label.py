@@ -91,6 +91,8 @@ def _wait_for_posts(table: Table) -> None:
     """Wait while the table is a folder with nothing in it, as it is until a collector has found a post."""
     if table.files and all(Path(name).expanduser().is_dir() for name in table.files) and not Following(table).size:
         say(f"Waiting for the first posts in {table.title}. Ctrl+C stops.")
+        for note in Following(table).unread_notes:
+            say(note)
         sizes = [0, 0]
         while not sizes[-1] or (sizes[-1] != sizes[-2] and not Following(table).has_lines):
             time.sleep(1)

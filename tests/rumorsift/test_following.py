@@ -55,7 +55,9 @@ def test_half_lines_bad_lines_exports_and_other_files():
         status_when(client, lambda now: now["posts"] == 8)
 
         append("\nnot JSON\n")
-        assert "a.jsonl, line 9" in status_when(client, lambda now: now["trouble"])["trouble"]
+        status_when(client, lambda now: "Left out 1 row with JSON that is not valid: line 9." in now["notes"])
+        append(lines([{"text": "The dam", "label": "maybe"}]))
+        assert "line 10: the label 'maybe'" in status_when(client, lambda now: now["trouble"])["trouble"]
         append(lines(story_posts("zoo", 2)), "posts/b.jsonl")
         assert status_when(client, lambda now: now["posts"] == 10)["trouble"]
 

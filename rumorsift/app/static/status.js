@@ -13,6 +13,9 @@ export function showStatus(status) {
   say("estimate", status.estimate);
   say("agreement", status.agreement);
   say("model", `The model has learnt from ${counted(status.learnt, "label")}. ${status.model}`.trim());
+  const heading = `How the table was read${status.leaves_out ? ": some of it is left out" : ""}`;
+  const summary = $("notes").previousElementSibling;
+  if (summary.textContent !== heading) summary.textContent = heading;
   draw("notes", status.notes, (note) => element("li", {}, note));
   say("trouble", status.trouble);
 }
