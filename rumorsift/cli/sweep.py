@@ -1,6 +1,5 @@
 """``lightning sweep``."""
 
-import argparse
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -11,6 +10,7 @@ from datamodules.errors import InputError, require
 from datamodules.memo import Memo
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.grid import read_grid
+from rumorsift.cli.parser import Parser
 from rumorsift.cli.report import add_dashboard_switch, publish
 from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.console import say
@@ -23,7 +23,7 @@ from rumorsift.sweeps.local import default_workers, run_locally
 
 def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
-    parser = argparse.ArgumentParser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
+    parser = Parser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
     parser.add_argument(
         "-c",
         "--config",

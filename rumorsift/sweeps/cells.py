@@ -1,14 +1,13 @@
 """Running some of a sweep's experiments in this process."""
 
 import time
-import traceback
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from datamodules.errors import InputError
 from datamodules.memo import Memo
-from rumorsift.console import one_line
+from rumorsift.console import one_line, report_crash
 from rumorsift.store.folder import RunFolder
 
 
@@ -46,9 +45,11 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
             with RunFolder(folder).reading() as ledger:
                 last, notes = ledger.last_round() or {}, ledger.notes
             summary = f"{cell.name}: {last['accuracy']:.3f} at {last['labels']} labels"
+            if not had_work:
+                summary += ", from an earlier run"
         except Exception as error:
             if not isinstance(error, InputError | OSError):
-                traceback.print_exc()
+                report_crash(error)
             memo.forget("objects")  # the model may have been left half started
             yield Done.failure(cell, error)
         else:

@@ -20,6 +20,8 @@ from rumorsift.sweeps.cells import Cell, Done, Runner, run_cells
 
 POLL_SECONDS = 3
 REQUEUES = 20
+LATE_SECONDS = 30
+"""How long after its job's end a result may take to show on a network file system."""
 
 
 class ArrayTask:
@@ -114,5 +116,19 @@ def _as_they_end(jobs: Sequence[Any]) -> Iterator[Any]:
     while jobs:
         time.sleep(pause)
         pause, queued = min(60, pause + 1), _queued()  # a scheduler is shared, so long waits ask it seldom
-        yield from (job for job in jobs if job.job_id not in queued)
+        ended = [job for job in jobs if job.job_id not in queued]
+        _wait_for_results(ended)
+        yield from ended
         jobs = [job for job in jobs if job.job_id in queued]
+
+
+def _wait_for_results(jobs: Sequence[Any]) -> None:
+    """Wait for all at once, so that a cancelled array costs one wait."""
+    if not jobs:
+        return
+    results = {job.paths.result_pickle for job in jobs}
+    for _ in range(LATE_SECONDS):
+        # NFS remembers that a file is missing, until its folder is opened again.
+        if results <= set(jobs[0].paths.folder.iterdir()):
+            return
+        time.sleep(1)

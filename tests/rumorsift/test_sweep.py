@@ -51,7 +51,8 @@ def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monke
 
 def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(lightning, sweep):
     arguments = sweep("kernel", {"active.strategy": ["Entropy", "Random"]}, "--active.budget", 12)
-    lightning(*arguments)
+    assert "from an earlier run" not in lightning(*arguments).out
+    assert "from an earlier run" in lightning(*arguments, "--active.strategy", "Random").out
     lightning(*arguments, "--active.strategy", "Margin")
     assert pd.read_csv("runs/grid/report.csv")["strategy"].tolist() == ["Entropy", "Margin", "Random"]
 
