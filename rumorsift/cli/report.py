@@ -7,6 +7,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from datamodules.errors import require
+from rumorsift.cli.parser import Parser
 from rumorsift.console import say
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
@@ -18,13 +19,13 @@ SWITCHES = {
     "offline": "keep the record on disk, for 'wandb sync'",
     "log_posts": "log the queried posts' text too",
     "log_predictions": "log each run's predictions as an artifact",
-    "log_model": "log each run's model as an artifact",
+    "log_model": "log each run's model as an artifact, unless the posts are your own",
 }
 
 
 def report(arguments: list[str]) -> None:
     """Compare runs and streams in one self-contained HTML page, with its tables as CSV and LaTeX beside it."""
-    parser = argparse.ArgumentParser(prog="lightning report", description=report.__doc__)
+    parser = Parser(prog="lightning report", description=report.__doc__)
     parser.add_argument(
         "folders", metavar="DIR", nargs="+", type=Path, help="a run's or stream's folder, or a folder of them"
     )
@@ -75,7 +76,8 @@ def publish(
         wandb.log_comparison(name, outputs.page.parent, compared.frames)
     if dashboard:
         say(f"Dashboard: {wandb.save_dashboard()}")
-    say(f"Table: {outputs.overall if compared.runs else outputs.streams}\nReport: {outputs.page}")
+    say(f"Table: {outputs.overall if compared.runs else outputs.streams}")
+    say(f"Report: {outputs.page}")
 
 
 def add_dashboard_switch(parser: argparse.ArgumentParser) -> None:

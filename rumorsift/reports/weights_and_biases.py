@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -18,11 +19,14 @@ from rumorsift.reports.results import has_finished
 from rumorsift.reports.wandb_values import last_round_charts, queried_posts, report_values, round_rows
 from rumorsift.store.facts import Logged
 from rumorsift.store.folder import RunFolder
+from rumorsift.store.identity import flattened
 from rumorsift.store.ledger import Ledger
 
 ON_THE_SERVER = "A dashboard is saved on W&B's server"
 ROUNDS = ""
 """The part of a run that the ledger notes under the project's bare name."""
+PARTS = (ROUNDS, "/posts", "/predictions", "/model")
+PUBLIC_CORPORA = ("Demo", "FakeNewsNet", "PHEME", "Telegram")
 
 
 class WeightsAndBiases:
@@ -34,7 +38,8 @@ class WeightsAndBiases:
         offline: Whether to keep the record on disk, for 'wandb sync' to send later.
         log_posts: Whether to log the text of the queried posts too.
         log_predictions: Whether to log the test posts' ids, labels and scores as an artifact.
-        log_model: Whether to log the latest model as an artifact.
+        log_model: Whether to log the latest model as an artifact. It gives away its posts' words, so it is logged only
+            for a built-in corpus that is read without a data.path.
     """
 
     def __init__(
@@ -67,6 +72,7 @@ class WeightsAndBiases:
         with ExitStack() as runs:
             for logger in loggers:
                 if isinstance(logger, WandbLogger):
+                    _refuse_private_checkpoints(logger, folder)
                     _plot_against_labels(runs.enter_context(logger.experiment))
             if not self.project:
                 yield lambda: None
@@ -75,6 +81,7 @@ class WeightsAndBiases:
             recorder.send_rounds()
             yield recorder.send_rounds
             recorder.send_extras()
+            recorder.retire_records()
 
     def log_finished(self, folder: Path) -> None:
         """Send whatever the project has not had of a run."""
@@ -107,8 +114,9 @@ class WeightsAndBiases:
         """Return a new W&B run, whose files go in that folder."""
         import wandb
 
-        # The terminal's text, the command line, the code and the list of packages were not asked for.
+        # The host's name, the terminal's text, the command line, the code and the packages were not asked for.
         private = wandb.Settings(
+            host=os.environ.get("WANDB_HOST", ""),
             silent=True,
             console="off",
             disable_git=True,
@@ -144,12 +152,23 @@ class _Recorder:
                 continue
             if name == "posts":
                 self._run.log({"queried_posts": queried_posts(self._ledger)})
+            elif name == "model" and not _has_public_posts(self._ledger):
+                say(f"The model in {self._folder.path} is not sent to W&B: it gives away the words of your posts.")
+                continue
             elif files[name].exists():
                 self._run.log_artifact(files[name], f"{name}-{self._id}", name)
             else:
                 say(f"{self._folder.path} has no {files[name].name} for W&B.")
                 continue
             self._mark(part)
+
+    def retire_records(self) -> None:
+        """Have 'wandb sync' skip the offline records, if the server has now had all that they hold."""
+        if self._wandb.mode != "online":
+            return
+        if all(self._sent(part) >= self._noted(part, "offline") for part in PARTS):
+            for record in self._offline_records():
+                _mark_of_sync(record).touch()
 
     @cached_property
     def _id(self) -> str:
@@ -166,21 +185,60 @@ class _Recorder:
         _plot_against_labels(self._runs.enter_context(run))
         return run
 
-    def _keys(self, part: str) -> list[str]:
-        """Return where the ledger notes a part as sent. What only went to disk is still owed to the server."""
-        key = self._project + part
-        return [key] if self._wandb.mode == "online" else [key, f"{key} ({self._wandb.mode})"]
+    def _offline_records(self) -> list[Path]:
+        """Return the W&B run's records on disk, the earliest first."""
+        known = self._ledger.logged.get(self._project)
+        if not known:
+            return []
+        return sorted(self._folder.path.glob(f"wandb/offline-run-*/run-{known.id}.wandb"))
+
+    def _key(self, part: str, where: str) -> str:
+        """Return the ledger's key for a part that went ``where``: in one of W&B's modes, or into one record."""
+        if where == "online":
+            return self._project + part
+        return f"{self._project}{part} ({where})"
+
+    def _noted(self, part: str, where: str) -> int:
+        noted = self._ledger.logged.get(self._key(part, where))
+        return noted.rounds if noted else 0
 
     def _sent(self, part: str) -> int:
-        logged = self._ledger.logged
-        return max((logged[key].rounds for key in self._keys(part) if key in logged), default=0)
+        """Return how many rounds of a part need no sending. What is on disk is owed to the server until synced."""
+        records = self._offline_records()
+        synced = list(takewhile(lambda record: _mark_of_sync(record).exists(), records))
+        places = ["online", self._wandb.mode, *(record.parent.name for record in synced)]
+        if records and synced == records:
+            places.append("offline")
+        return max(self._noted(part, where) for where in places)
 
     def _is_behind(self, part: str) -> bool:
         return self._sent(part) < self._ledger.round_count()
 
     def _mark(self, part: str) -> None:
         sent = Logged(self._id, self._ledger.round_count())
-        self._ledger.logged |= {self._keys(part)[-1]: sent}
+        places = [self._wandb.mode]
+        if self._wandb.mode == "offline":
+            places.append(Path(self._run.settings.sync_dir).name)
+        self._ledger.logged |= {self._key(part, where): sent for where in places}
+
+
+def _mark_of_sync(record: Path) -> Path:
+    """Return the file that 'wandb sync' leaves beside a record that it has sent, and by which it skips one."""
+    return record.with_name(f"{record.name}.synced")
+
+
+def _refuse_private_checkpoints(logger: WandbLogger, folder: RunFolder) -> None:
+    # Lightning has no public name for this argument's value.
+    require(
+        not logger._log_model or folder.look_up(_has_public_posts),
+        "A checkpoint gives away the words of your posts, so it is not sent to W&B: leave the logger's log_model out",
+    )
+
+
+def _has_public_posts(ledger: Ledger) -> bool:
+    """Return whether a run read only a published corpus. Given a path, even its class may have read a user's posts."""
+    config = flattened(ledger.config)
+    return config.get("data") in PUBLIC_CORPORA and not config.get("data.path")
 
 
 @contextmanager

@@ -1,4 +1,5 @@
 import json
+import socket
 import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -12,7 +13,7 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from tests.reports import save
-from tests.support import CONFIGS, asked, demo_rows, table, unpack_released
+from tests.support import CONFIGS, asked, demo_rows, table, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 BLOCK, HEADER = 32768, 7
@@ -136,6 +137,64 @@ def test_what_was_logged_only_to_disk_is_still_sent_to_the_server_with_its_energ
     runs = recorded("runs/a")
     assert len({run.run_id for run, *_ in runs}) == 1
     assert [[row["spent/wh"] for row in history] for _, history, *_ in runs] == [[1, 2], [1, 2]]
+
+
+def test_rounds_that_were_synced_are_not_sent_again_and_the_rest_are_sent_once(lightning, quick, monkeypatch):
+    for budget in (12, 18):
+        lightning("fit", *quick("kernel", "--wandb.project", "trial", "--active.budget", budget))
+    wandb.teardown()
+    first, second = sorted(Path("run").glob("wandb/offline-run-*/*.wandb"))
+    Path(f"{first}.synced").touch()  # as 'wandb sync' does
+    pretend_to_be_online(monkeypatch)
+    WeightsAndBiases("trial").log_finished(Path("run"))
+    assert [[row["labels"] for row in history] for _, history, *_ in recorded("run")] == [[12], [18], [18]]
+    assert Path(f"{second}.synced").exists()  # so that 'wandb sync' does not send its round again
+
+
+def test_the_hosts_name_is_withheld(monkeypatch):
+    monkeypatch.setattr(socket, "gethostname", lambda: "newsroom-laptop")
+    wandb.teardown()
+    save("a", "Random", 0, [0.5, 0.6])
+    WeightsAndBiases("trial").log_finished(Path("runs/a"))
+    [(run, *_)] = recorded("runs/a")
+    assert run.host == ""
+    assert b"newsroom-laptop" not in next(Path("runs/a").glob("wandb/offline-run-*/*.wandb")).read_bytes()
+
+
+OWN_CORPUS = """
+from rumorsift import Demo
+
+
+class Mine(Demo):
+    pass
+"""
+
+
+@pytest.mark.usefixtures("no_run_reports")
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["--data", "Table", "--data.path", "posts.csv"],
+        ["--data", "PHEME", "--data.path", "posts.csv", "--data.target", "harbour"],
+        ["--data", "private_corpus.Mine"],
+    ],
+    ids=["table", "path", "class"],
+)
+def test_the_model_of_a_users_own_posts_is_never_sent(lightning, quick, data):
+    write_rows(Path("posts.csv"), demo_rows())
+    Path("private_corpus.py").write_text(OWN_CORPUS)
+    asked_for = ["--wandb.project", "trial", "--wandb.log_model", "true"]
+    fitted = lightning("fit", *quick("kernel", *data, "--active.budget", 12), *asked_for)
+    assert "is not sent to W&B" in fitted.out
+    WeightsAndBiases("trial", log_model=True).log_finished(Path("run"))  # as report does
+    assert recorded("run")
+    assert "model" not in artifacts("run")
+
+
+def test_nor_may_lightnings_own_logger_send_their_checkpoints(lightning, quick):
+    data = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), demo_rows()[:60])]
+    logger = ["--trainer.logger", "WandbLogger", "--trainer.logger.log_model", "true"]
+    assert "leave the logger's log_model out" in lightning("fit", *quick("kernel", *data, *logger), status=2).err
 
 
 @pytest.fixture
