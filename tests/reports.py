@@ -52,7 +52,9 @@ def write_run(folder, identity, data, scores, config=None, kwh=0.001):
             ledger.add_round({"round": number, "labels": labels} | figures | cost, [], "")
 
 
-def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPUS, config=None, **settings):
+def save(
+    name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPUS, config=None, corpus=None, **settings
+):
     """Write a run in ``runs``, with ten more labels in each round."""
     settings = {
         "model": "DDT",
@@ -60,6 +62,8 @@ def save(name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPU
         "active.initial": first,
         "seed_everything": seed,
     } | settings
+    if corpus:
+        settings["data"] = corpus
     scores = {first + 10 * number: accuracy for number, accuracy in enumerate(accuracies)}
     write_run(Path("runs", name), Identity(settings, list(settings), {"target": checksum}), data, scores, config)
 

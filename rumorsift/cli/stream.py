@@ -1,7 +1,6 @@
 """``lightning stream``."""
 
 import sys
-from functools import partial
 from pathlib import Path
 
 from datamodules.base import PostsDataModule
@@ -9,6 +8,8 @@ from datamodules.corpora import Table
 from datamodules.errors import InputError, require
 from rumorsift import console
 from rumorsift.cli.settings import OneLineParser, describe
+from rumorsift.store.identity import flattened
+from rumorsift.store.journal import UNUSED
 from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.stream import Stream
@@ -18,7 +19,7 @@ def stream(arguments: list[str]) -> None:
     """Replay a corpus in time order, or follow standard input."""
     console.quieten_libraries()
     job = parse_stream(arguments)
-    say = partial(print, file=sys.stderr) if job.is_live else console.say  # standard output carries the answers
+    say = console.say_aside if job.is_live else console.say  # standard output carries the answers
     totals = job.run(say)
     for name, scores in totals.items():
         say("{:>28}: accuracy {accuracy:.3f}, macro F1 {macro_f1:.3f} on {posts} posts".format(name, **scores))
@@ -44,9 +45,13 @@ def parse_stream(arguments: list[str]) -> Stream:
     require(not config.get("data.init_args.source"), "A stream learns from its own posts alone: leave data.source out")
     if config.get("data.init_args.path"):  # so that other commands know this input from any folder
         config["data.init_args.path"] = built.data.exact_settings["path"]
+    description = describe(parser, config)
+    given = {*flattened(description.changed), *(argument[2:].partition("=")[0] for argument in arguments)}
+    for setting in UNUSED:
+        require(setting not in given, f"A stream replays every event and holds no post out: leave {setting} out")
     name = Path(str(config.config[0])).stem if config.config else "stream"
 
     def folder(key: str) -> Path:
         return Path(config.run_dir or f"runs/{name}-{key}")
 
-    return Stream(built.data, built.model, built.stream, describe(parser, config), folder)
+    return Stream(built.data, built.model, built.stream, description, folder)

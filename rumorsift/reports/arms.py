@@ -5,32 +5,14 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
+from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import as_key
-from rumorsift.reports.results import NOISE, STRATEGY, Result
-
-
-class Event(NamedTuple):
-    """Some posts, split in one way.
-
-    Attributes:
-        name: Its name in a report.
-        corpus: The name of the corpus that it is from.
-        protocol: Its split, in words. Only events that have the same are ever averaged.
-    """
-
-    name: str
-    corpus: str
-    protocol: str
-
-    @property
-    def has_fixed_test(self) -> bool:
-        """Whether every seed has the same test posts."""
-        return self.protocol.startswith(("chronological split", "fixed split"))
+from rumorsift.reports.results import CODE, ENCODER, NOISE, STRATEGY, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +38,24 @@ class Arm:
         return [run for seeds in self.runs.values() for run in seeds.values()]
 
     @cached_property
-    def counts(self) -> dict[Event, list[int]]:
+    def reached(self) -> dict[Event, list[int]]:
         """For each event, the label counts that every seed reached."""
         return {
             event: sorted(set.intersection(*(set(run.by_labels) for run in seeds.values())))
             for event, seeds in self.runs.items()
         }
+
+    @cached_property
+    def counts(self) -> dict[Event, list[int]]:
+        """Those of them that the other events reached too, so that a mean is never taken over unequal budgets."""
+        if len(self.runs) == 1:
+            return self.reached
+        places = {}
+        for event, counts in self.reached.items():
+            run = next(iter(self.runs[event].values()))
+            places[event] = {run.place(count): count for count in counts}
+        common = set.intersection(*map(set, places.values()))
+        return {event: sorted(by_place[place] for place in common) for event, by_place in places.items()}
 
     @property
     def rounds(self) -> int:
@@ -84,7 +78,7 @@ class Arm:
 
     @property
     def encoders(self) -> list[str]:
-        names = (run.settings.get("model.encoder") for run in self.results)
+        names = (run.settings.get(ENCODER) for run in self.results)
         return list(dict.fromkeys(PurePath(name).name for name in names if name and name != "auto"))
 
     @property
@@ -97,8 +91,18 @@ class Arm:
 
     @cached_property
     def apart_from_strategy(self) -> str:
-        own = {name: value for name, value in self.method.items() if not name.startswith(STRATEGY)}
-        return as_key([self.model, self.is_reference, own])
+        """Equal for arms that have the same settings, but for their strategy's."""
+        settings = {name: value for name, value in self.method.items() if not name.startswith(STRATEGY)}
+        settings.pop(CODE, None)
+        return as_key([self.model, self.is_reference, settings])
+
+    def differs_only_in_strategy(self, other: "Arm") -> bool:
+        """Return whether the two have the same settings and code, as far as can be told, but for their strategies."""
+        if self.apart_from_strategy != other.apart_from_strategy:
+            return False
+        # One checksum covers all of a user's classes, so a strategy of their own changes it too.
+        has_own_strategy = any(STRATEGY in arm.results[0].own_classes for arm in (self, other))
+        return has_own_strategy or self.results[0].code == other.results[0].code
 
     def scores(self, figure: str, event: Event, counts: Sequence[int], seeds: Collection[int] = ()) -> np.ndarray:
         """Return a figure on one event, ``[seeds, counts]``, which is NaN where it is unknown."""

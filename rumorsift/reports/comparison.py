@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from rumorsift.reports.arms import Arm, Event
+from rumorsift.reports.arms import Arm
+from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING, UNKNOWN, Estimate, estimate
 from rumorsift.reports.names import listed, numbered, shown
+from rumorsift.reports.results import INITIAL, SETTLE, STEP
 
 MIN_SEEDS_FOR_A_VERDICT = 3
 OF_THE_CLASS = ("precision", "recall", "f1", "average_precision")
@@ -72,15 +74,16 @@ class Comparison:
         return _columns("difference_across_events", found)
 
     def control(self, arm: Arm) -> Arm | None:
-        """Return the random picks that have all of the arm's other settings."""
-        alike = (other for other in self.arms if other.apart_from_strategy == arm.apart_from_strategy)
-        return next((other for other in alike if other.strategy == "Random" and (arm, other) in self.gains), None)
+        """Return the random picks that have all of the arm's other settings, unless it is unclear which those are."""
+        random = [other for other in self.arms if other.strategy == "Random" and (arm, other) in self.gains]
+        alike = [other for other in random if arm.differs_only_in_strategy(other)]
+        return alike[0] if len(alike) == 1 else None
 
     @cached_property
     def is_in_shares(self) -> bool:
         """Whether several events are aligned by the share of their posts that is labelled."""
         runs = [run for arm in self.arms for run in arm.results]
-        return len(self.events) > 1 and all(isinstance(run.settings.get("active.initial"), float) for run in runs)
+        return len(self.events) > 1 and all(isinstance(run.settings.get(INITIAL), float) for run in runs)
 
     @cached_property
     def curves(self) -> dict[Arm, list[Row]]:
@@ -119,10 +122,6 @@ class Comparison:
         goal, goal_from = self._goal(arm)
         needed = self._labels_to(arm, goal)
         by_chance = self._labels_to(control, goal) if control else math.nan
-        own_ends = {
-            f"{figure}_at_stop": _mean([[run.rounds[-1][figure] for run in own.values()] for own in arm.runs.values()])
-            for figure in ("labels", "accuracy")
-        }
         return (
             {"data": self.name, "strategy": arm.name, "seeds": _seeds(arm), "labels": _mean(arm.at("labels", -1))}
             | _columns("accuracy", accuracy)
@@ -139,7 +138,7 @@ class Comparison:
             | _columns("area", estimate(*self._areas(arm)))
             | {"goal_from": goal_from, "labels_saved": by_chance - needed, "share_saved": 1 - needed / (by_chance or 1)}
             | {"events_ahead": sum(int(own.mean() > ROUNDING) for own in gains) if gains else math.nan}
-            | own_ends
+            | {f"{figure}_at_stop": _at_stop(arm, figure) for figure in ("labels", "accuracy")}
             | _made_by(arm)
             | {"folders": " | ".join(shown(run.folder) for run in arm.results)}
         )
@@ -151,8 +150,8 @@ class Comparison:
         curves = [other for other in self.arms if other.rounds > 1]
         kin = [other for other in curves if other.model == arm.model]
         random = [other for other in kin if other.strategy == "Random"]
-        own = [other for other in random if other.apart_from_strategy == arm.apart_from_strategy]
-        ends = [(self.curves[other][-1]["accuracy"], other.name) for other in own or random or kin]
+        alike = [other for other in random if arm.differs_only_in_strategy(other)]
+        ends = [(self.curves[other][-1]["accuracy"], other.name) for other in alike or random or kin]
         return min(ends, default=(math.nan, ""))
 
     def _labels_to(self, arm: Arm, goal: float) -> float:
@@ -174,12 +173,12 @@ class Comparison:
 def over_events(arms: Sequence[Arm], goal: float | None = None) -> list[Comparison]:
     """Return the overall comparisons, corrected together for every pair of arms that any of them tests.
 
-    Each protocol has its own. An arm that lacks some of the events gets another, on the events that it has.
+    Each kind of event has its own. An arm that lacks some of the events gets another, on the events that it has.
     """
     covered = {
-        tuple(event for event in arm.runs if event.protocol == protocol)
+        tuple(event for event in arm.runs if event.kind == kind)
         for arm in arms
-        for protocol in {event.protocol for event in arm.runs}
+        for kind in {event.kind for event in arm.runs}
     }
     in_order = sorted(covered, key=lambda events: (-len(events), "random" not in events[0].protocol, events))
     names = numbered(map(_name, in_order))
@@ -213,12 +212,19 @@ def _seeds(arm: Arm) -> int:
     return min(map(len, arm.runs.values()))
 
 
+def _at_stop(arm: Arm, figure: str) -> float:
+    """Return a figure's mean where the stopping rule ended each run or, with no such rule, at the common budget."""
+    if not arm.results[0].settings.get(SETTLE):
+        return _mean(arm.at(figure, -1))
+    return _mean([[run.rounds[-1][figure] for run in seeds.values()] for seeds in arm.runs.values()])
+
+
 def _percent_labelled(arm: Arm, round_: int) -> float:
     """Return the share that the schedule asked for, where whole posts came as near to it as they could."""
     shares = []
     for event, counts in arm.counts.items():
         run = next(iter(arm.runs[event].values()))
-        asked = run.settings.get("active.initial", 0) + round_ * run.settings.get("active.step", 0)
+        asked = run.settings.get(INITIAL, 0) + round_ * run.settings.get(STEP, 0)
         shares.append(asked if abs(asked * run.data.event - counts[round_]) < 1 else counts[round_] / run.data.event)
     return round(100 * float(np.mean(shares)), 2)
 

@@ -22,7 +22,7 @@ SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro F1", "average_precision": "
 
 def styles_of(arms: Sequence[Arm]) -> Styles:
     """Return each arm's look by its name, for all the charts of a report."""
-    random = [arm for arm in arms if arm.strategy == "Random" and arm.rounds > 1]
+    random = [arm for arm in arms if arm.strategy == "Random" and max(map(len, arm.reached.values())) > 1]
     found, looks = {}, styles()
     for arm in arms:
         # Random is the yardstick, so it is black wherever that cannot be mistaken for another.

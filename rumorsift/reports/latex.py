@@ -22,10 +22,10 @@ MOST_FLOATS = 16
 ACCENTED = re.compile("[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]|[ßæÆøØœŒłŁ]")
 
 
-def write_latex(path: Path, sections: Sequence[tuple[str, Sequence[Table]]]) -> None:
-    """Write the tables of each section, which is given with the sentences that end its captions."""
+def write_latex(path: Path, sections: Sequence[tuple[str, Sequence[Table]]], notes: Sequence[str]) -> None:
+    """Write the notes, and then the tables of each section, which comes with the sentences that end its captions."""
     pieces = [(piece, about) for about, tables in sections for table in tables for piece in table.pieces()]
-    body = []
+    body = [f"{_text(note)}\n" for note in notes]
     for number, piece in enumerate(pieces, start=1):
         body += [*_table(*piece), *([r"\clearpage"] if number % MOST_FLOATS == 0 else [])]
     # pdfLaTeX stops at a letter that its fonts lack, so there such a one shows as its code.

@@ -95,8 +95,10 @@ class Report:
         overall, events = [*map(self._overall, self.overall)], [*map(self._event, self.events)]
         values: dict[str, Any] = {"overall": overall, "events": events, "streams": self.streams}
         write_page(outputs.page, "comparison.html", named=True, notes=self.notes, left_out=self.left_out, **values)
-        for_a_paper = [(f"{section.name}. {section.made_by}", section.tables) for section in overall + events]
-        write_latex(outputs.latex, [*for_a_paper, ("Each post is predicted before it is learnt.", self.streams.tables)])
+        for_a_paper = [(f"{section.name}. {section.made_by} {section.about}", section.tables) for section in overall]
+        for_a_paper += [(f"{section.name}. {section.made_by}", section.tables) for section in events]
+        for_a_paper.append(("Each post is predicted before it is learnt.", self.streams.tables))
+        write_latex(outputs.latex, for_a_paper, self.notes)
         for name, path in outputs._asdict().items():
             if (frame := self.frames.get(name)) is not None:
                 write_csv(path, list(frame.columns), frame.itertuples(index=False), named=True)

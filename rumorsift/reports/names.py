@@ -3,18 +3,34 @@
 import json
 import os
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 Settings = Mapping[str, Any]
 LONGEST_NAME, LONGEST_VALUE = 72, 40
+T = TypeVar("T")
 
 
 def as_key(value: Any) -> str:
     """Return any plain value as text, in which 1 and 1.0 stay apart."""
     return json.dumps(value, sort_keys=True)
+
+
+def alike(items: Iterable[T], aspect: Callable[[T], Any]) -> list[list[T]]:
+    """Return the items in groups whose ``aspect`` is the same plain value."""
+    groups = defaultdict(list)
+    for item in items:
+        groups[as_key(aspect(item))].append(item)
+    return list(groups.values())
+
+
+def shared(group: Sequence[Settings]) -> dict[str, Any]:
+    """Return the settings that all of the group have, with one value."""
+    differing = varied(group)
+    names = [name for name in group[0] if name not in differing and all(name in other for other in group)]
+    return {name: group[0][name] for name in names}
 
 
 def varied(group: Sequence[Settings]) -> list[str]:
@@ -62,6 +78,11 @@ def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
     if longest and len(text) > longest:
         text = f"{text[: longest // 4]}...{text[longest // 4 + 3 - longest :]}"
     return f"{name.removeprefix('active.strategy.')}={text}"
+
+
+def all_in_words(settings: Settings) -> str:
+    """Return each setting as ``name=value``, with commas between them."""
+    return ", ".join(in_words(name, value) for name, value in settings.items())
 
 
 def shown(folder: Path) -> str:

@@ -10,6 +10,9 @@ import jinja2
 import pandas as pd
 
 from datamodules.storage import replacing
+from rumorsift.store.identity import short_hash
+
+LONGEST_FILE_NAME = 120
 
 
 def write_page(path: Path, template: str, named: bool = False, **values: Any) -> None:
@@ -25,5 +28,12 @@ def _templates() -> jinja2.Environment:
     )
     pages.filters["number"] = lambda value, form: "unknown" if pd.isna(value) else format(value, form)
     pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    pages.filters["file_name"] = lambda text: "-".join(re.findall(r"\w+", text.lower()))[:120]
+    pages.filters["file_name"] = _file_name
     return pages
+
+
+def _file_name(title: str) -> str:
+    name = "-".join(re.findall(r"\w+", title.lower()))
+    if len(name) <= LONGEST_FILE_NAME:
+        return name
+    return f"{name[:LONGEST_FILE_NAME]}-{short_hash(title)}"  # long titles may differ only at their ends

@@ -1,13 +1,15 @@
 """Runs, as a comparison reads them."""
 
+import inspect
 import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+import lightning_modules
 from datamodules.errors import InputError, require
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
@@ -18,6 +20,12 @@ from rumorsift.store.recipe import comparable_identity
 
 SEED, STRATEGY, SETTLE = "seed_everything", "active.strategy", "active.settle"
 NOISE, TIME = "active.oracle.error_rate", "model.use_time"
+INITIAL, STEP = "active.initial", "active.step"
+ENCODER, REVISION = "model.encoder", "model.revision"
+OF_THE_ENCODER = (ENCODER, REVISION, "model.max_length", "model.encoder_precision", "model.depths")
+CODE = "code"
+"""The key of the checksum of a user's own classes, among a run's digests."""
+DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
 
 
@@ -30,10 +38,11 @@ class Result:
         data: Its data's name and sizes.
         settings: Those that decide its figures, by their dotted names.
         changed: The names of those that are not at their defaults.
-        digests: Checksums of its ``target`` posts, and of its ``source`` and ``time`` if it reads them.
+        digests: Checksums of its ``target`` posts, of its ``source`` and ``time`` if it reads them, and of any
+            ``code`` of the user's own.
         files: Its ``data.path`` and ``data.source``, where it has them.
         notes: What it said of its data and its energy figures.
-        rounds: Each round's figures.
+        rounds: Each round's figures. Their ``labels`` count every question, whether or not it was answered.
     """
 
     folder: Path
@@ -56,7 +65,12 @@ class Result:
             config, notes = flattened(ledger.config), [*ledger.notes, *dict.fromkeys(row["basis"] for row in rounds)]
         assert data
         files = {name: _as_text(config[name]) for name in ("data.path", "data.source") if config.get(name)}
-        run = cls(folder, data, identity.settings, set(identity.changed), identity.digests, files, notes, rounds)
+        if any("questions" in row for row in rounds):
+            notes.append(DECLINED)
+            rounds = [row | {"labels": row.get("questions", row["labels"])} for row in rounds]
+        run = cls(
+            folder, data, _in_effect(identity.settings), set(identity.changed), identity.digests, files, notes, rounds
+        )
         is_whole = {SEED, STRATEGY, "model"} <= run.settings.keys() and all(
             0 <= row["accuracy"] <= 1 for row in run.by_labels.values()
         )
@@ -78,17 +92,63 @@ class Result:
         return self.settings[SEED] or 0
 
     @property
-    def test_bed(self) -> dict[str, Any]:
-        """Equal for runs on the same posts, split in the same way. Time changes the task, so it counts too."""
-        split = {name: value for name, value in self.settings.items() if name.startswith("data")}
-        name = self.data.name + (", with time" if self.settings.get(TIME) else "")
-        return split | {"name": name, "checksum": self.digests["target"]}
+    def kind(self) -> tuple[str, bool]:
+        """Equal for runs whose settings can be set side by side."""
+        return self.settings["model"], self.is_reference
+
+    @property
+    def corpus(self) -> str:
+        """The name of its corpus or its table."""
+        return self.data.name.partition(", ")[0]
+
+    @property
+    def data_class(self) -> str:
+        return self.settings.get("data", self.corpus)
+
+    @property
+    def data_settings(self) -> dict[str, Any]:
+        return {name: value for name, value in self.settings.items() if name.startswith("data")}
+
+    @property
+    def code(self) -> str | None:
+        return self.digests.get(CODE)
+
+    @property
+    def own_classes(self) -> dict[str, str]:
+        """The classes that are the user's own, by their settings' names. A built-in one is named without a module."""
+        classes = {name: self.settings.get(name, "") for name in ("model", "data", STRATEGY, "active.oracle")}
+        return {name: path for name, path in classes.items() if "." in path}
 
     @property
     def method(self) -> dict[str, Any]:
-        """Everything else that decides its results, but for the seed."""
-        method = {name: value for name, value in self.settings.items() if name != SEED and not name.startswith("data")}
+        """All that decides its results, but for its data and its seed."""
+        ignored = {SEED, *self.data_settings}
+        if self.is_reference:  # it has no schedule
+            ignored |= {INITIAL, STEP}
+        method = {name: value for name, value in self.settings.items() if name not in ignored}
         return method | {name: digest for name, digest in self.digests.items() if name != "target"}
+
+    @cached_property
+    def chosen(self) -> dict[str, Any]:
+        """The settings that are not at their defaults."""
+        # A run from Python counts every setting as changed.
+        defaults = _model_defaults(self.settings["model"])
+        changed = {name: value for name, value in self.settings.items() if name in self.changed}
+        return {name: value for name, value in changed.items() if value is not None and value != defaults.get(name)}
+
+    def place(self, count: int) -> str:
+        """Return where a label count lies along the schedule, as a name that is the same on an event of any size."""
+        if count == self.rounds[0]["labels"]:
+            return "first"
+        amounts = [self.settings.get(INITIAL) or 0, self.settings.get(STEP) or 0]
+        if not any(isinstance(amount, float) for amount in amounts):
+            return f"{count} labels"
+        first, step = (amount * self.data.event if isinstance(amount, float) else amount for amount in amounts)
+        step = max(step, 1)
+        steps = round((count - first) / step)
+        if abs(first + steps * step - count) < 1:
+            return f"step {steps}"
+        return f"{count / self.data.event:.0%}"  # a budget that fell between two steps
 
     def essentials(self, settings: dict[str, Any]) -> dict[str, Any]:
         """Leave out the settings that are at their defaults, since a run of an earlier release lacks the newer ones."""
@@ -103,7 +163,10 @@ class Result:
 def has_finished(ledger: Ledger) -> bool:
     """Return whether a run has its last round. The earliest releases recorded no reason to stop."""
     last = ledger.last_round()
-    return bool(last and (ledger.stopped or last["labels"] >= (ledger.budget or math.inf)))
+    if not last:
+        return False
+    spent = last.get("questions", last["labels"])
+    return bool(ledger.stopped) or spent >= (ledger.budget or math.inf)
 
 
 def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[T], list[str]]:
@@ -117,6 +180,23 @@ def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[
         except Exception as error:  # damage can show as any error of SQLite, of JSON or of a missing value
             reasons.append(f"{shown(folder)} is damaged ({type(error).__name__}).")
     return found, reasons
+
+
+def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
+    """Leave out the encoder of a stack whose members read none. Only an encoder that is read gets a revision."""
+    if "model.members" in settings and settings.get(REVISION) is None:
+        return {name: value for name, value in settings.items() if name not in OF_THE_ENCODER}
+    return settings
+
+
+@cache
+def _model_defaults(model: str) -> dict[str, Any]:
+    """Return a built-in model's default settings, by their dotted names."""
+    defaults = {}
+    for kind in reversed(getattr(lightning_modules, model, object).__mro__):
+        parameters = inspect.signature(kind.__init__).parameters
+        defaults |= {f"model.{name}": parameter.default for name, parameter in parameters.items()}
+    return defaults
 
 
 def _as_text(files: str | list[str]) -> str:

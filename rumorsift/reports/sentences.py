@@ -1,19 +1,63 @@
 """What a comparison says in words."""
 
+from collections.abc import Sequence
+from pathlib import PurePath
+
+from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, VERDICTS, Comparison
-from rumorsift.reports.names import listed, shown, varied
+from rumorsift.reports.comparison_tables import place
+from rumorsift.reports.names import alike, all_in_words, listed, shared, shown, varied
+from rumorsift.reports.results import DECLINED, ENCODER, INITIAL, NOISE, REVISION, SEED, STEP, STRATEGY, TIME
+
+SAID_ELSEWHERE = {
+    *("model", ENCODER, REVISION, TIME, STRATEGY, NOISE, INITIAL, STEP, SEED),
+    *("data", "data.target", "data.site", "data.split"),
+}
+"""The settings that a section's name, its first sentence or its curves already give."""
 
 
 def made_by(comparison: Comparison) -> str:
-    """Name the models, a strategy that no arm's name does, and any label noise."""
+    """Name the models, a strategy that no arm's name does, any label noise, and what no arm leaves at its default."""
     arms = comparison.arms
-    encoders = [name for arm in arms for name in arm.encoders]
-    parts = [listed(arm.model for arm in arms) + (f" on {listed(encoders)}" if encoders else "")]
+    parts = [_models(arms)]
     if len(strategies := {arm.strategy for arm in arms if not arm.is_reference}) == 1:
         parts.append(f"with {strategies.pop()} picks")
     if any(rates := sorted(arm.error_rate for arm in arms)):
         parts.append(f"with {listed(f'{100 * rate:g}%' for rate in rates)} of the labels wrong")
-    return ", ".join(parts) + "."
+    return " ".join([", ".join(parts) + ".", *_shared_settings(arms)])
+
+
+def _models(arms: Sequence[Arm]) -> str:
+    """Name the models, each with the encoders that it reads."""
+    on_encoders = []
+    reading = [arm for arm in arms if arm.encoders]
+    for kin in alike(reading, lambda arm: arm.model):
+        encoders = listed(name for arm in kin for name in arm.encoders)
+        on_encoders.append((kin[0].model, f" on {encoders}"))
+    without = " with no encoder" if reading else ""
+    on_encoders += [(arm.model, without) for arm in arms if not arm.encoders]
+    groups = alike(on_encoders, lambda pair: pair[1])
+    return "; ".join(listed(model for model, _ in pairs) + pairs[0][1] for pairs in groups)
+
+
+def _shared_settings(arms: Sequence[Arm]) -> list[str]:
+    """Name the settings that are not defaults, and that no name shows because all the arms have them."""
+    runs = [run for arm in arms for run in arm.results]
+    settings = shared([run.chosen for run in runs])
+    settings = {name: value for name, value in settings.items() if name not in SAID_ELSEWHERE}
+    source = shared([run.files for run in runs]).get("data.source")
+    if source:
+        settings["data.source"] = PurePath(source).name
+    sentences = [f"Every run has {all_in_words(settings)}."] if settings else []
+    said = {*SAID_ELSEWHERE, *settings}
+    for kin in alike(runs, lambda run: run.settings["model"]):
+        of_the_model = shared([run.chosen for run in kin])
+        rest = {name: value for name, value in of_the_model.items() if name.startswith("model.") and name not in said}
+        if rest:
+            sentences.append(f"{kin[0].settings['model']} has {all_in_words(rest)}.")
+    if any(DECLINED in run.notes for run in runs):
+        sentences.append(DECLINED)
+    return sentences
 
 
 def answer(comparison: Comparison) -> str:
@@ -48,14 +92,21 @@ def scope(comparison: Comparison) -> str:
 
 
 def events_covered(comparison: Comparison) -> str:
-    """Name the events of an overall comparison, and any setting that differs between them."""
+    """Name the events of an overall comparison, their common budget, and any setting that differs between them."""
     if len(events := comparison.events) == 1:
         return ""
     names = [event.name.replace(f", {event.protocol}", "") for event in events]
     if len(corpora := {event.corpus for event in events}) == 1:
         names = [name.removeprefix(f"{min(corpora)}, ") for name in names]
     differing = [name for arm in comparison.arms for name in varied([run.method for run in arm.results]) if "." in name]
-    return f"The mean over: {'; '.join(names)}." + (f" They differ in {listed(differing)}." if differing else "")
+    sentences = [f"The mean over: {'; '.join(names)}."]
+    ends = [place(comparison, curve[-1]) for arm, curve in comparison.curves.items() if not arm.is_reference]
+    if ends:
+        unit = "labelled" if comparison.is_in_shares else "labels"
+        sentences.append(f"An arm is taken up to the budget that it reached on all of them: {listed(ends)} {unit}.")
+    if differing:
+        sentences.append(f"They differ in {listed(differing)}.")
+    return " ".join(sentences)
 
 
 def posts_of(comparison: Comparison) -> str:
@@ -76,6 +127,6 @@ def shortened_curves(comparison: Comparison) -> list[str]:
         for runs in arm.runs.values():
             if len(ends := {run.rounds[-1]["labels"]: shown(run.folder) for run in runs.values()}) > 1:
                 notes.append(f"{arm.name} is shown only up to {min(ends)} labels, where {ends[min(ends)]} ends.")
-        if len({*map(len, arm.counts.values())}) > 1:
+        if arm.counts != arm.reached:
             notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")
     return notes

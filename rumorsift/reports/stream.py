@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,12 +13,14 @@ from matplotlib.axes import Axes
 
 from datamodules.errors import require
 from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart, styles
+from rumorsift.reports.names import all_in_words
 from rumorsift.reports.page import write_page
 from rumorsift.reports.tables import Table, figures, words
 from rumorsift.store.identity import Identity
-from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step
+from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step, in_effect
 
 POINTS = 600
+MOST_ALARMS_DRAWN = 1000
 MIN_SPAN, MAX_SPAN = 20, 200
 """The scored posts that a point of a rolling score rests on. Between these it is a tenth of them all."""
 SECOND_LEVEL, FROZEN = "second level", "frozen after its first fit"
@@ -62,9 +63,10 @@ class StreamResult:
         identity: Its settings, and the checksum of a replay's posts.
         seen: How many posts it has had.
         learnt: How many labels it has learnt.
-        unpredicted: How many of those came before there was a model to predict their posts.
+        learnt_after_prediction: How many of those are of posts that it had predicted.
+        unpredicted: How many posts came before there was a model.
         refits: How often the members were fitted.
-        alarms: The first places of drift alarms.
+        alarms: The places of its drift alarms.
         steps: A sample of its decisions.
         totals: Each model's scores.
         span: The scored posts that each point of the rolling scores rests on.
@@ -77,6 +79,7 @@ class StreamResult:
     identity: Identity
     seen: int
     learnt: int
+    learnt_after_prediction: int
     unpredicted: int
     refits: int
     alarms: list[int]
@@ -106,12 +109,13 @@ class StreamResult:
         return cls(
             folder=journal.path.parent,
             about=journal.about,
-            identity=identity,
+            identity=in_effect(identity),
             seen=journal.seen,
             learnt=journal.learnt,
-            unpredicted=journal.learnt_unpredicted,
+            learnt_after_prediction=journal.learnt_after_prediction,
+            unpredicted=journal.unpredicted,
             refits=sum(1 for _ in journal.steps("refit")),
-            alarms=[step.seen for step in islice(journal.steps("alarm"), 1000)],
+            alarms=[step.seen for step in journal.steps("alarm")],
             steps=list(journal.sample_of_steps(max(1, journal.learnt // POINTS))),
             totals={name: scores(own.sum(axis=0)) for name, own in counts.items()},
             span=width * stretch,
@@ -120,8 +124,37 @@ class StreamResult:
         )
 
     @property
+    def title(self) -> str:
+        """Its posts' name, and how far it got if it has not replayed them all."""
+        length = self.about.length
+        if length and self.seen < length:
+            return f"{self.about.name}, stopped after {self.seen:,} of {length:,} posts"
+        return self.about.name
+
+    @property
+    def name(self) -> str:
+        """Its name where it stands alone."""
+        pace = {name: value for name, value in self.chosen.items() if name.startswith("stream.")}
+        if not pace:
+            return self.title
+        return f"{self.title}, {all_in_words(pace)}"
+
+    @property
+    def chosen(self) -> dict[str, Any]:
+        """The settings of its pace and its model that are not at their defaults."""
+        names = [name for name in self.identity.changed if name.startswith(("stream.", "model."))]
+        return {name: self.identity.settings.get(name) for name in sorted(names, key=lambda name: "model." in name)}
+
+    @property
+    def watches_drift(self) -> bool:
+        return self.identity.settings.get("stream.drift", True)
+
+    @property
     def made_by(self) -> str:
-        return f"{self.about.name}, as a stream. Members: {', '.join(self.about.members)}."
+        sentences = f"{self.title}, as a stream. Members: {', '.join(self.about.members)}."
+        if self.chosen:
+            sentences += f" Settings: {all_in_words(self.chosen)}."
+        return sentences
 
     @property
     def table(self) -> Table:
@@ -139,9 +172,8 @@ class StreamResult:
         columns |= {"What it is": words([meanings[name] for name in self.totals])}
         return Table("Scores of the predictions that were made before their labels", "Model", [*self.totals], columns)
 
-    @property
-    def charts(self) -> list[Chart]:
-        """The rolling scores, the weights and the chosen window over time, with the alarms."""
+    def charts(self, stream_name: str) -> list[Chart]:
+        """Draw the rolling scores, the weights and the chosen window over time. Their files take the stream's name."""
         charts = {}
         for score, title in SCORES.items() if self.rolling else ():
             charts[f"{title} of the last {self.span:,} scored posts"] = chart = new_chart("Posts seen", title)
@@ -150,11 +182,13 @@ class StreamResult:
         if self.totals:
             charts |= {"Weight in the chosen window": self._weights(), "Chosen window": self._windows()}
         for chart in charts.values():
-            for number, seen in enumerate(self.alarms):
+            for number, seen in enumerate(self.alarms[:MOST_ALARMS_DRAWN]):
                 chart.axvline(
                     seen, color="black", linestyle=":", linewidth=0.8, label=None if number else "drift alarm"
                 )
-        return [finished(chart, title, f"{title}. {self.made_by}") for title, chart in charts.items()]
+        return [
+            finished(chart, f"{title}: {stream_name}", f"{title}. {self.made_by}") for title, chart in charts.items()
+        ]
 
     def _weights(self) -> Axes:
         chart, places = new_chart("Posts seen", "A member's weight"), [step.seen for step in self.steps]

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from rumorsift.reports.charts import Chart, finished, new_chart, styles
-from rumorsift.reports.names import differences, numbered, shown
+from rumorsift.reports.names import alike, all_in_words, differences, numbered, shared, shown
 from rumorsift.reports.stream import FROZEN, SCORES, SECOND_LEVEL, StreamResult
 from rumorsift.reports.tables import Table, figures, words
 
@@ -16,9 +16,12 @@ class Streams:
     """Streams, each named by its data and by what was varied among them."""
 
     def __init__(self, streams: Sequence[StreamResult]) -> None:
-        settings = differences([stream.identity.settings for stream in streams])
-        names = (", ".join([stream.about.name, *own]) for stream, own in zip(streams, settings, strict=True))
-        self.by_name = dict(zip(numbered(names), streams, strict=True))
+        names = {}
+        for namesakes in alike(streams, lambda stream: stream.about.name):
+            varied = differences([stream.identity.settings for stream in namesakes])
+            for stream, parts in zip(namesakes, varied, strict=True):
+                names[stream] = ", ".join([stream.title, *parts])
+        self.by_name = dict(zip(numbered(names.values()), names, strict=True))
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -31,7 +34,8 @@ class Streams:
                 | {"scored": own.get("posts", 0)}
                 | {score: own.get(score, math.nan) for score in SCORES}
                 | {f"frozen_{score}": frozen.get(score, math.nan) for score in SCORES}
-                | {"members": " | ".join(stream.about.members), "folders": shown(stream.folder)}
+                | {"members": " | ".join(stream.about.members), "settings": all_in_words(stream.chosen)}
+                | {"folders": shown(stream.folder)}
             )
         return rows
 
@@ -42,6 +46,7 @@ class Streams:
         columns |= {title: figures(self.rows, name) for name, title in SCORES.items()}
         columns |= {"Macro F1 if frozen": figures(self.rows, "frozen_macro_f1")}
         columns |= {"Members": words([", ".join(stream.about.members) for stream in self.by_name.values()])}
+        columns |= {"Settings": words([row["settings"] for row in self.rows])}
         return [Table("Each stream's own answers", "Stream", [*self.by_name], columns)]
 
     @property
@@ -51,11 +56,16 @@ class Streams:
         for (name, stream), look in zip(self.by_name.items(), styles(), strict=False):
             if stream.rolling and (posts := stream.identity.digests.get("posts")):
                 replays[posts].append((name, stream, look["color"]))
+        groups = [rivals for rivals in replays.values() if len(rivals) > 1]
+        titles = numbered(f"Streams on {rivals[0][1].about.name}" for rivals in groups)
         charts = []
-        for rivals in (own for own in replays.values() if len(own) > 1):
+        for title, rivals in zip(titles, groups, strict=True):
             chart = new_chart("Posts seen", "Rolling macro F1")
             for name, stream, colour in rivals:
                 chart.plot(stream.places, stream.rolling[SECOND_LEVEL]["macro_f1"], color=colour, label=name)
-            title = f"Streams on {rivals[0][1].about.name}"
-            charts.append(finished(chart, title, f"{title}: each one's own answers."))
+            caption = f"{title}: each one's own answers."
+            settings = shared([stream.chosen for _, stream, _ in rivals])
+            if settings:
+                caption += f" All have {all_in_words(settings)}."
+            charts.append(finished(chart, title, caption))
         return charts

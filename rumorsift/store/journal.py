@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,6 +16,8 @@ from rumorsift.store.database import Fact, Record
 from rumorsift.store.identity import Identity
 
 JOURNAL = "stream.sqlite"
+UNUSED = ("data.target", "data.split", "data.test", "data.validation")
+"""A corpus's settings that mean nothing to a stream, which replays every event and holds no post out."""
 STEPS = [
     """
 CREATE TABLE posts (
@@ -83,13 +85,14 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class About:
-    """What a stream's report says of it."""
+    """What a stream's report says of it. ``length`` is the number of posts that a whole replay has."""
 
     name: str
     classes: list[str]
     windows: list[int]
     members: list[str]
     notes: list[str]
+    length: int | None = None
 
 
 class Features(NamedTuple):
@@ -98,6 +101,12 @@ class Features(NamedTuple):
     texts: Sequence[str]
     pooled: Tensor
     ngrams: Ragged
+
+
+def in_effect(identity: Identity) -> Identity:
+    """Return a stream's identity without the ``UNUSED`` settings."""
+    settings = {name: value for name, value in identity.settings.items() if name not in UNUSED}
+    return replace(identity, settings=settings, changed=[name for name in identity.changed if name not in UNUSED])
 
 
 class Journal(Record):
@@ -124,8 +133,13 @@ class Journal(Record):
         return self.value("SELECT max(learnt) FROM posts") or 0
 
     @property
-    def learnt_unpredicted(self) -> int:
-        return self.value("SELECT count(*) FROM posts WHERE learnt NOT NULL AND scores IS NULL")
+    def unpredicted(self) -> int:
+        """How many posts came before there was a model."""
+        return self.value("SELECT count(*) FROM posts WHERE scores IS NULL")
+
+    @property
+    def learnt_after_prediction(self) -> int:
+        return self.value("SELECT count(*) FROM posts WHERE learnt NOT NULL AND scores NOT NULL")
 
     @property
     def scored(self) -> int:

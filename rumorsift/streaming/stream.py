@@ -23,7 +23,7 @@ from rumorsift.store.description import Description, class_name
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
-from rumorsift.store.journal import JOURNAL, About, Journal, Post
+from rumorsift.store.journal import JOURNAL, About, Journal, Post, in_effect
 from rumorsift.store.model import WEIGHTS, describe_model, save_weights
 from rumorsift.store.spreadsheet import append_csv, write_csv
 from rumorsift.streaming.learner import Pace, StreamLearner
@@ -75,12 +75,13 @@ class Stream:
         folder, classes = self.folder, list(self.data.classes)
         with folder.locked(JOURNAL), closing(Journal(folder.path / JOURNAL)) as journal:
             if journal.seen and (stored := journal.identity):
-                self.identity.require_same(stored, folder.path)
+                in_effect(self.identity).require_same(in_effect(stored), folder.path)
             name = "Standard input" if self.is_live else self.data.title
+            length = None if self.posts is None else len(self.posts)
             with journal.transaction():
                 journal.identity = self.identity
                 journal.arithmetic = journal.arithmetic or fastest_arithmetic(self.device)
-                journal.about = About(name, classes, self.model.windows, self.model.names, self.notes)
+                journal.about = About(name, classes, self.model.windows, self.model.names, self.notes, length)
             self.detector.arithmetic = journal.arithmetic
             folder.write_config(self.config)
             for note in self.notes:

@@ -145,20 +145,29 @@ def test_splits_time_and_variants_of_an_event_stay_apart_and_shares_align_events
     assert rows["events"].tolist() == [2, 2, 2, 2, 1, 1]
 
 
-def test_corpora_with_their_own_encoders_and_schedules_give_one_answer_and_a_missing_event_another(lightning):
-    for (name, first), seed in product({"a": 10, "b": 40}.items(), range(3)):
+def test_tables_with_their_own_encoders_give_one_answer_and_a_missing_event_another(lightning):
+    for name, seed in product("ab", range(3)):
+        data = Sizes(f"{name}.csv, all, random split", 150, 100, 50)
         for strategy in ("Random", "Entropy", *["Margin"] * (name == "a")):
             scores = [0.5, 0.6 + 0.1 * (strategy != "Random") + seed / 1000]
             save(
-                f"{name}{strategy}{seed}", strategy, seed, scores, first=first, **event(name), **{"model.encoder": name}
+                f"{name}{strategy}{seed}",
+                strategy,
+                seed,
+                scores,
+                name,
+                10,
+                data,
+                corpus="Table",
+                **{"model.encoder": name},
             )
     rows = overall(lightning)
-    assert rows[["strategy", "events", "labels"]].values.tolist() == [
-        *(["Entropy", 2, 35], ["Random", 2, 35]),
-        *(["Entropy", 1, 20], ["Margin", 1, 20], ["Random", 1, 20]),
+    assert rows[["strategy", "events"]].values.tolist() == [
+        *(["Entropy", 2], ["Random", 2]),
+        *(["Entropy", 1], ["Margin", 1], ["Random", 1]),
     ]
     assert set(rows["comparisons"]) == {4}
-    assert "They differ in active.initial and model.encoder." in page()
+    assert "They differ in model.encoder." in page()
 
 
 def test_every_file_says_what_made_its_figures(lightning):

@@ -1,5 +1,6 @@
 import io
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -39,7 +40,7 @@ def test_the_shipped_config_replays_pheme_and_its_score_is_that_of_its_predictio
     page = Path("run/report.html").read_text(encoding="utf-8")
     assert all(words in page for words in ("frozen", "window of 300", "Weight in", "Chosen window", "Drift alarms"))
     assert "The first 50 came before there was a model" in page
-    assert "The other 150 were each learnt after" in page
+    assert "learnt 150 of the other 150" in page
 
 
 @pytest.mark.parametrize("members", ["[]", "[linear_svm, nearest_neighbours]"])
@@ -161,6 +162,45 @@ def test_standard_input_is_answered_line_by_line_and_resumes(lightning, argument
     assert repeated == answer
     assert "another label" in conflict["error"]
     assert pd.read_csv("run/predictions.csv", dtype=str).set_index("id").loc[answer["id"], "label"] == "fake"
+
+
+def test_each_stream_says_what_made_it(lightning, arguments):
+    rows = ROWS[:60]
+    options = {"a": ["--stream.stop_after", 40], "b": [], "c": ["--stream.budget", 0.5], "d": ["--stream.delay", 10]}
+    for name, more in options.items():
+        lightning(*arguments(rows, *more), "--run_dir", f"runs/{name}")
+
+    def files(*pages):
+        text = "".join(Path(page).read_text(encoding="utf-8") for page in pages)
+        return re.findall(r'download="(chosen-window.*?)\.svg"', text)
+
+    lightning("report", "runs")
+    assert len(set(files("report.html"))) == len(set(files(*Path("runs").glob("*/report.html")))) == 4
+    assert pd.read_csv("report-streams.csv")["stream"].tolist() == [
+        "run.csv, stopped after 40 of 60 posts",
+        "run.csv",
+        "run.csv, stream.budget=0.5",
+        "run.csv, stream.delay=10",
+    ]
+    assert "stream.delay=10" in StreamResult.read(Path("runs/d")).made_by  # which is above each chart
+
+
+@pytest.mark.parametrize("target", ["ferguson", "germanwings-crash"])  # the second is the default
+def test_a_target_is_refused_since_a_stream_replays_every_event(lightning, arguments, target):
+    command = [*arguments(ROWS)[:3], *arguments(ROWS)[7:], "--data.target", target]
+    assert "leave data.target out" in lightning(*command, status=2).err
+
+
+def test_a_live_streams_report_has_true_counts_and_says_that_alarms_are_off(lightning, arguments, monkeypatch):
+    fake, real = ([row for row in ROWS if row["label"] == label] for label in OTHER)
+    # The model begins at the second label, which is the fifth post's.
+    lines = [fake[0], *({"text": row["text"]} for row in fake[1:4]), real[0], real[1], {"text": real[2]["text"]}]
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO("\n".join(map(json.dumps, lines)).encode())))
+    lightning(*arguments("-", "--data.classes", "fake,real", "--stream.drift", "false"))
+    page = Path("run/report.html").read_text(encoding="utf-8")
+    assert "The first 5 came before there was a model" in page
+    assert "learnt 1 of the other 2" in page
+    assert "Drift alarms: off." in page
 
 
 def test_a_corpus_without_times_is_refused(lightning, encoder):

@@ -1,0 +1,72 @@
+"""Naming arms by what was varied among them."""
+
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from rumorsift.reports.names import alike, all_in_words, differences, numbered, usual, varied
+from rumorsift.reports.results import CODE, ENCODER, REVISION, STRATEGY, Result
+
+
+def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list[str]]:
+    """Name one run of each arm, given its method. Return the names, and notes of the values that they take as read."""
+    runs = list(methods)
+    compared = {run: _compared(run, methods) for run in runs}
+    parts = {run: _leading_parts(run, runs) for run in runs}
+    notes = []
+    # Another model differs in all of its settings, and another strategy in all of its own: their names say so.
+    by_strategy = alike(runs, lambda run: [run.kind, run.settings[STRATEGY]])
+    by_model = alike(runs, lambda run: run.kind)
+    for owner, groups in ((STRATEGY, by_strategy), ("model", by_model)):
+        for kin in groups:
+            settings = [_of_owner(compared[run], owner) for run in kin]
+            for run, words in zip(kin, differences(settings), strict=True):
+                parts[run] += words
+            common = all_in_words(usual(settings))
+            if common:
+                notes.append(f"Unless a name says otherwise, {kin[0].settings[owner]} has {common}.")
+
+    for run in runs:
+        if not parts[run]:
+            parts[run].append(run.settings["model" if run.is_reference else STRATEGY])
+    names = []
+    for run in runs:
+        rivals = [other for other in runs if other.own_classes == run.own_classes or parts[other] == parts[run]]
+        name = ", ".join(parts[run])
+        if run.code and any(other.code != run.code for other in rivals):
+            name += f", code={run.code[:8]}"
+        names.append(name)
+    if any(", code=" in name for name in names):
+        notes.append("In a name, code is a checksum of the source of your own classes, which changed between runs.")
+    return numbered(names), notes
+
+
+def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:
+    """Return the run's strategy and its model, each only if the runs have several."""
+    parts = []
+    if len({_picks(other) for other in runs}) > 1:
+        parts.append(_picks(run))
+    if len({other.settings["model"] for other in runs}) > 1:
+        parts.append(run.settings["model"])
+    return parts
+
+
+def _picks(run: Result) -> str:
+    return "All labels" if run.is_reference else run.settings[STRATEGY]
+
+
+def _compared(run: Result, methods: Mapping[Result, dict[str, Any]]) -> dict[str, Any]:
+    """Return the settings that a name may show as ``name=value``."""
+    settings = {name: value for name, value in methods[run].items() if name not in (STRATEGY, CODE)}
+    if "source" in settings:  # a path says more than a checksum
+        settings["source"] = run.files.get("data.source", settings["source"])
+    # An encoder's revision follows from its name, unless the same name has several.
+    on_its_encoder = [method for method in methods.values() if method.get(ENCODER) == settings.get(ENCODER)]
+    if REVISION not in varied(on_its_encoder):
+        settings.pop(REVISION, None)
+    return settings
+
+
+def _of_owner(settings: dict[str, Any], owner: str) -> dict[str, Any]:
+    """Return the strategy's settings if that is the owner, and otherwise all the others."""
+    is_strategy = owner == STRATEGY
+    return {name: value for name, value in settings.items() if name.startswith(f"{STRATEGY}.") == is_strategy}
