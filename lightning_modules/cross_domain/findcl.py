@@ -53,7 +53,8 @@ class FinDCL(CrossDomain):
         sums, positive = torch.zeros_like(self.truths), self.task.positive_index
         for batch in self.on_device(labelled.dataset.in_order(self.scoring_batch_size)):
             true = batch["label"].ne(-1 if positive is None else positive)
-            sums.index_add_(0, batch["domain"][true], self.pooled(batch)[true])
+            # The others add zeros. Without them a batch could be empty, which Apple's GPUs fail on.
+            sums.index_add_(0, batch["domain"], self.pooled(batch) * true[:, None])
         self.truths.copy_(F.normalize(sums))
 
     def embed(self, batch: Batch) -> Tensor:
