@@ -52,6 +52,9 @@ class Detector:
     def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
         """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
         run = RunFolder(folder)
+        run.finish_commit()
+        if run.path.name == "model":
+            RunFolder(run.path.parent).finish_commit()
         home = run.model if run.model.is_dir() else run.path
         saved = read_description(home)
         detector = cls(build_model(home, saved), device)
