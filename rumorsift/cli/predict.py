@@ -19,6 +19,7 @@ from datamodules.labels import find_class
 from datamodules.reading.notes import Notes
 from datamodules.reading.sources import Reading, Tables
 from rumorsift import api, console  # noqa: F401 - a saved model can name only a class that is imported
+from rumorsift.cli.parser import Parser
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.reading_options import add_reading_options, check_output, reading_from
 from rumorsift.cli.scored_file import PostsFile, is_from_excel, scored_rows
@@ -69,7 +70,7 @@ def predict(arguments: list[str]) -> None:
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="lightning predict", description=predict.__doc__, allow_abbrev=False)
+    parser = Parser(prog="lightning predict", description=predict.__doc__, allow_abbrev=False)
     parser.add_argument("--run_dir", type=Path, required=True, help="a run's folder, or a copy of its model folder")
     parser.add_argument(
         "--input", nargs="+", required=True, help="the posts to score: tables, exports, folders or zips"
