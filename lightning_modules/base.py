@@ -196,9 +196,10 @@ class PostClassifier(LightningModule, Reader, ABC):
         self.to(device).eval()
         columns = self.prepare(posts) if posts.ranks.size == 1 else prepare_divided(self, posts)
         self.train(was_training)
-        if device.type != "cuda":
+        room = room_for_features(device)
+        if not room:
             return columns
-        return resident(columns, len(posts.rows), device, int(DEVICE_SHARE * torch.cuda.mem_get_info(device)[0]))
+        return resident(columns, len(posts.rows), device, room)
 
     @abstractmethod
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
@@ -320,6 +321,14 @@ class PostClassifier(LightningModule, Reader, ABC):
     def on_device(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         """Yield batches on the model's device."""
         return (self.transfer_batch_to_device(batch, self.device, 0) for batch in batches)
+
+
+def room_for_features(device: torch.device) -> int:
+    """Return the bytes that features may take on a device. Only CUDA's memory is apart from the CPU's."""
+    if device.type != "cuda":
+        return 0
+    free, _ = torch.cuda.mem_get_info(device)
+    return int(DEVICE_SHARE * free)
 
 
 @contextmanager

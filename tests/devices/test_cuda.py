@@ -1,4 +1,4 @@
-"""What happens on CUDA, as far as a CPU can stand in for it."""
+"""CUDA's mixed precision and its kernels from the hub, as far as a CPU can stand in for them."""
 
 import json
 import shutil
@@ -10,14 +10,11 @@ import torch
 import yaml
 from pytorch_lightning.plugins import MixedPrecision
 from pytorch_lightning.trainer.connectors.accelerator_connector import _AcceleratorConnector
-from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves, tree_map_only
 from transformers import MraConfig
 from transformers.integrations import hub_kernels
 
-import lightning_modules
-import strategies
-from rumorsift import BertBaseline, Detector, InputError, Pool, PostClassifier, Strategy, TextEncoder, api
+from rumorsift import BertBaseline, Detector, InputError, TextEncoder
+from tests.devices.public import MODELS, PUBLIC, STRATEGIES
 from tests.support import CONFIGS, asked, table
 
 ONE_ROUND = ["--active.budget", 12, "--trainer.max_epochs", 1]
@@ -29,42 +26,6 @@ OPTIONS = {
     "bert": ["--model.trainable_layers", "all", "--trainer.gradient_clip_val", 1],
     **{f"paper/{name}": [] for name in ("eann", "eddfn", "mdfend", "findcl")},
 }
-PUBLIC = {name: getattr(own, name) for own in (api, lightning_modules, strategies) for name in own.__all__}
-MODELS, STRATEGIES = (
-    [name for name, kind in PUBLIC.items() if base in getattr(kind, "__mro__", ())[1:]]
-    for base in (PostClassifier, Strategy)
-)
-GPU = torch.device("meta")
-
-
-class OnGpu(torch.Tensor):
-    """A tensor that ``FakedGpu`` takes to be on its device."""
-
-    __torch_function__ = torch._C._disabled_torch_function_impl
-
-
-class FakedGpu(TorchFunctionMode):
-    """Computes on the CPU, but keeps track of where each tensor would be, and refuses to mix them as CUDA does."""
-
-    def __torch_function__(self, function, types, arguments=(), options=None):
-        options, name, first = dict(options or {}), function.__name__, arguments[0] if arguments else None
-        given = tree_leaves([arguments, options])
-        tensors = [own for own in given if isinstance(own, torch.Tensor)]
-        if function == torch.Tensor.device.__get__ and isinstance(first, OnGpu):
-            return GPU
-        is_there = any(isinstance(own, OnGpu) for own in tensors)
-        if "device" in options:
-            is_there, options["device"] = options["device"] == GPU, "cpu"
-        elif name in ("cpu", "to"):
-            is_there = name == "to" and isinstance(tensors[-1], OnGpu)
-        elif is_there:
-            if name in ("__getitem__", "__setitem__") and isinstance(first, OnGpu):  # an index may be on the CPU
-                tensors = [own for own in arguments[2:] if isinstance(own, torch.Tensor)]
-            assert all(isinstance(own, OnGpu) or not own.dim() for own in tensors), f"{name} mixes devices"
-            assert name not in ("numpy", "__array__"), "NumPy cannot read a GPU"
-        assert not (is_there and any(isinstance(own, torch.Generator) for own in given)), "a generator is on the CPU"
-        result, kind = function(*arguments, **options), OnGpu if is_there else torch.Tensor
-        return tree_map_only(torch.Tensor, lambda own: own.as_subclass(kind), result)
 
 
 @pytest.fixture
@@ -111,38 +72,6 @@ def test_every_strategy_picks_in_mixed_precision(lightning, quick, name):
     options = ["--data", "Demo", "--model.use_source", "false", "--active.strategy", name, "--active.budget", 18]
     lightning("fit", *quick(config, *ONE_ROUND, *options, "--trainer.precision", "16-mixed"))
     assert asked("run")["strategy"].tolist()[12:] == [name] * 6
-
-
-@pytest.mark.parametrize("labelled", [0, 12])
-@pytest.mark.parametrize("name", STRATEGIES)
-def test_every_strategy_keeps_its_tensors_on_one_device(name, labelled):
-    torch.manual_seed(0)
-    vectors, likeness = torch.randn(80, 8), torch.rand(60, 60 + labelled)
-    tensors = {
-        "probabilities": torch.randn(60, 2).softmax(dim=1),
-        "samples": torch.randn(60, 4, 2).softmax(dim=2),
-        "sampler_scores": torch.rand(60),
-        "embeddings": vectors[:60],
-        **dict.fromkeys(("labelled_embeddings", "source_embeddings"), vectors[60 : 60 + labelled]),
-        **dict.fromkeys(("labels", "source_labels"), torch.arange(labelled) % 2),
-    }
-
-    def picks(kind):
-        given = {name: own.as_subclass(kind) for name, own in tensors.items()}
-        given["covariance"] = lambda rows: given["embeddings"][rows] @ given["embeddings"][rows].T
-        pool = Pool(60, **given, positive=1, likeness=lambda rows: likeness[rows.tolist()])
-        return PUBLIC[name]().query(pool, 10, torch.Generator().manual_seed(0)).tolist()
-
-    with FakedGpu():
-        on_gpu = picks(OnGpu)
-    assert on_gpu == picks(torch.Tensor)
-
-
-def test_the_faked_gpu_refuses_what_a_real_one_does():
-    here, there = torch.arange(3), torch.arange(3).as_subclass(OnGpu)
-    for mistake in (lambda: here + there[here], lambda: here[there], lambda: (2 * there).numpy()):
-        with FakedGpu(), pytest.raises(AssertionError):
-            mistake()
 
 
 @pytest.mark.usefixtures("mixed")
