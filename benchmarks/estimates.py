@@ -33,6 +33,7 @@ def rounds_of(settings: list[str], memo: Memo, root: Path) -> Iterator[dict[str,
         run.trainers.fit(model, data, active, root)
         figures = active.learner.ledger.last_round()
         row = {name: figures[name] for name in ("labels", "accuracy", "agreement")}
+        row["bar"] = active.learner.questions.nearness()[0]
         if figures["estimate"]:
             flagged = read_scores(run.folder.path)["predicted"][unlabelled].eq("rumour")
             truth = pd.Series(data.labels)[unlabelled].eq("rumour")
@@ -85,6 +86,15 @@ def main() -> None:
         held = [f"{rows[f'{name}_held'].astype(float).mean():.1%}" for rows in (rounds, untuned, ends)]
         sizes = f"{rounds[f'{name}_width'].mean():.3g} | {rounds[f'{name}_error'].mean():+.2g}"
         print(f"| {name} | {' | '.join(held)} | {sizes} |")
+
+    print("\n| Events | The bar minus the share of a run's labels | Mean size of that | Largest |")
+    print("| --- |" + " ---: |" * 3)
+    gaps = pd.concat(run.assign(gap=run["bar"] - run["labels"] / run["labels"].max())[:-1] for run in parts)
+    for name, rows in {"All": gaps, "Other three": gaps[~gaps["event"].isin(TUNING_EVENTS)]}.items():
+        mean, _, high = estimate(rows.groupby("seed")["gap"].mean())
+        print(
+            f"| {name} | {mean:+.2f} ± {high - mean:.2f} | {rows['gap'].abs().mean():.2f} | {rows['gap'].max():+.2f} |"
+        )
 
     print("\n| Event | Pool | Labels at the stop | Saved | Accuracy there | Gain over all labels |")
     print("| --- |" + " ---: |" * 5)

@@ -78,7 +78,7 @@ FIRST, LAST = "Дамба тріснула", "Міст закрито"
     [
         ("a.jsonl", b'xt": "a cut start"}\n' + record(FIRST) + record(LAST), "not valid: line 1."),
         ("a.jsonl", record(FIRST) + b'{"id": 1, "x":\n' + record(LAST), "not valid: line 2."),
-        ("a.jsonl", record(FIRST) + b"[INFO] started\nnull\n" + record(LAST), "not an object: line 3."),
+        ("a.jsonl", record(FIRST) + b"null\n[INFO] started\n" + record(LAST), "not an object: line 2."),
         ("a.jsonl", record(FIRST) + b'[{"text": "cu\n' + record(LAST), "not valid: line 2."),
         ("a.jsonl", record(FIRST) + record(FIRST)[:11] + b"\n" + record(LAST), "not valid: line 2."),
         ("a.jsonl", record(FIRST) + bytes(40) + b"\n" + record(LAST), "not valid: line 2."),
