@@ -12,10 +12,11 @@ from datamodules.errors import require
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
-from rumorsift.reports.arms import Arm, Event
+from rumorsift.reports.arms import Arm
 from rumorsift.reports.charts import Chart
 from rumorsift.reports.comparison import Comparison
 from rumorsift.reports.comparison_charts import learning_curves, styles_of
+from rumorsift.reports.events import Event
 from rumorsift.reports.grouping import group
 from rumorsift.reports.intervals import estimate
 from rumorsift.reports.page import write_page

@@ -192,9 +192,9 @@ def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
 @cache
 def _model_defaults(model: str) -> dict[str, Any]:
     """Return a built-in model's default settings, by their dotted names."""
-    defaults = {}
+    defaults: dict[str, Any] = {}
     for kind in reversed(getattr(lightning_modules, model, object).__mro__):
-        parameters = inspect.signature(kind.__init__).parameters
+        parameters = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
         defaults |= {f"model.{name}": parameter.default for name, parameter in parameters.items()}
     return defaults
 

@@ -1,3 +1,4 @@
+import importlib
 import io
 import json
 import re
@@ -201,6 +202,21 @@ def test_a_live_streams_report_has_true_counts_and_says_that_alarms_are_off(ligh
     assert "The first 5 came before there was a model" in page
     assert "learnt 1 of the other 2" in page
     assert "Drift alarms: off." in page
+
+
+def test_a_replay_is_another_once_a_members_code_has_changed(lightning, arguments):
+    member = ["--model.members", "[{class_path: edited_member.Mine, reads: words}]"]
+    command = arguments(ROWS[:30], *member)[: -2 - len(member)] + member  # with no --run_dir
+    for body in ("pass", "is_edited = True"):
+        source = f"from sklearn.naive_bayes import ComplementNB\nclass Mine(ComplementNB): {body}"
+        Path("edited_member.py").write_text(source)
+        sys.modules.pop("edited_member", None)
+        importlib.invalidate_caches()
+        lightning(*command)
+    lightning("report", "runs")
+    names = pd.read_csv("report-streams.csv")["stream"]
+    assert names.str.startswith("run.csv, code=").tolist() == [True, True]
+    assert names.is_unique
 
 
 def test_a_corpus_without_times_is_refused(lightning, encoder):

@@ -185,10 +185,10 @@ def test_the_model_of_a_users_own_posts_is_never_sent(lightning, quick, data):
     Path("private_corpus.py").write_text(OWN_CORPUS)
     asked_for = ["--wandb.project", "trial", "--wandb.log_model", "true"]
     fitted = lightning("fit", *quick("kernel", *data, "--active.budget", 12), *asked_for)
-    assert "is not sent to W&B" in fitted.out
     WeightsAndBiases("trial", log_model=True).log_finished(Path("run"))  # as report does
     assert recorded("run")
     assert "model" not in artifacts("run")
+    assert "is not sent to W&B" in fitted.out
 
 
 def test_nor_may_lightnings_own_logger_send_their_checkpoints(lightning, quick):
