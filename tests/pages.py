@@ -68,6 +68,10 @@ def search(tab, words):
     tab.locator("#search").blur()
 
 
+def texts(rows):
+    return rows.locator("> p:first-of-type").all_inner_texts()
+
+
 def button(row, name):
     return row.get_by_role("button", name=name, exact=True).first
 

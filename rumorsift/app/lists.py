@@ -10,9 +10,9 @@ import pandas as pd
 
 from datamodules.entities import without_entities
 from datamodules.errors import require
-from rumorsift.app.labelling import GONE, Labelling
+from rumorsift.app.labelling import Labelling
 from rumorsift.app.search import Search
-from rumorsift.app.views import View, shown_claim
+from rumorsift.app.views import GONE, Standing, View, shown_claim
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
@@ -32,7 +32,9 @@ class Lists:
         self._ledger, self._lock = Ledger(self._folder / LEDGER), threading.Lock()
         self._search, self._copies = Search(), Copies(self._ledger)
         self._scores: tuple[object, pd.Series] = None, pd.Series()
-        self._stories = lru_cache(8)(self._list_stories)  # every tab asks for them every two seconds
+        # Every tab asks for these every two seconds.
+        self._stories = lru_cache(8)(self._list_stories)
+        self._summary = lru_cache(1)(lambda _version: read_summary(self._folder))
 
     def stories(self, order: str, count: int) -> dict[str, Any]:
         """Return the first stories in that order, as the refits' process last summed them up."""
@@ -41,7 +43,7 @@ class Lists:
     def _list_stories(self, version: int | None, order: str, count: int) -> dict[str, Any]:
         if version is None:
             return {"count": 0, "has_growth": False, "stories": []}
-        table, period, positive = read_summary(self._folder)
+        table, period, positive = self._summary(version)
         pinned = in_order(table[table["rising"]], "growth")[:PINNED] if table["rising"].any() else table[:0]
         shown = pinned.to_dict("index") | in_order(table, order)[:count].to_dict("index")
         with self._lock:
@@ -54,6 +56,22 @@ class Lists:
             for story, own in shown.items()
         ]
         return {"count": len(table), "has_growth": bool(period and period.window), "stories": stories}
+
+    def summary(self, story: int) -> dict[str, Any] | None:
+        """Return a story's figures wherever it is in the order, or None if the posts have been grouped anew."""
+        version = summary_version(self._folder)
+        if version is None:
+            return None
+        table, period, positive = self._summary(version)
+        found = table[table.index == story].to_dict("index")
+        return _story(found[story], positive, period) if found else None
+
+    def unanswered(self, who: str, story: int) -> list[str]:
+        """Return all of a story's posts that have no answer which this person can see."""
+        members = self._labelling.questions.members
+        with self._lock:
+            answers = self._view(who).answers(self._ledger.stories.posts_in(story))
+        return [id_ for id_, answer in answers.items() if id_ in members and not answer]
 
     def story(self, who: str, story: int, count: int) -> dict[str, Any]:
         with self._lock:
@@ -103,10 +121,10 @@ class Lists:
         with self._lock:
             return found | {"nearest": [post for post in self._view(who).posts(found["nearest"]) if post["answer"]]}
 
-    def answers(self, who: str, ids: Sequence[str]) -> list[tuple[str, list[str]]]:
-        """Return what stands for each of the posts that a tab lists."""
+    def standings(self, who: str, ids: Sequence[str]) -> list[Standing]:
+        """Return how each of the posts that a tab shows stands now."""
         with self._lock:
-            return list(self._view(who).answers(ids).items())
+            return self._view(who).standings(ids)
 
     def text(self, id_: str) -> str:
         require(id_ in self._labelling.questions.members, GONE)

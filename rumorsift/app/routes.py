@@ -12,13 +12,15 @@ from rumorsift.app import downloads
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.lists import Lists
 from rumorsift.app.status import status_of
+from rumorsift.store.changes import Author, Change
 from rumorsift.store.download import CSV, WORKBOOK
 
 # Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in TYPES}
 EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
-PAGE_SIZE, MAX_TICKED, MAX_NOTE = 30, 2000, 2000
+PAGE_SIZE = 30
+MAX_NOTE = 2000
 
 
 async def _person(request: Request) -> str:
@@ -27,6 +29,7 @@ async def _person(request: Request) -> str:
 
 Who = Annotated[str, Depends(_person)]
 Count = Annotated[int, Query(ge=1, le=10**6)]
+Story = Annotated[int, Query(ge=0, lt=2**63)]
 Words = Annotated[str, Query(min_length=1, max_length=200)]
 
 
@@ -35,37 +38,43 @@ class FromTab(BaseModel):
 
     tab: str = Field(max_length=100)
 
-    def of(self, who: str) -> str:
-        """Return the tab's name, which no other person's tab can have."""
-        return f"{who}\n{self.tab}"
+    def of(self, who: str) -> Author:
+        return Author(who, self.tab)
 
 
-class NewAnswer(FromTab):
-    """An answer for some posts, with those that the tab believes they have, and the run that it believes it shows."""
+class Changing(FromTab):
+    """A request to change the run that the tab believes it shows."""
 
     run: str
+
+
+class NewAnswer(Changing):
+    """An answer for some posts, with the answers that the tab showed for them."""
+
     before: dict[str, list[str]]
     after: list[str]
     sought: bool = False
+
+
+class NewNote(Changing):
+    """A note for a post, with the person's note that the tab showed."""
+
+    id: str
+    text: str = Field(max_length=MAX_NOTE)
+    before: str = ""
+
+
+class Choice(Changing):
+    """A class or an aim, with the one that the tab showed in its place, if any."""
+
+    name: str
+    before: str | None = None
 
 
 class Showing(FromTab):
     """The post that a tab asks about."""
 
     post: str
-
-
-class OnPost(BaseModel):
-    """A note or a label for a post."""
-
-    id: str
-    text: str = Field(max_length=MAX_NOTE)
-
-
-class Choice(BaseModel):
-    """A class, or an aim."""
-
-    name: str
 
 
 class Listed(BaseModel):
@@ -78,53 +87,56 @@ def change_routes(labelling: Labelling) -> APIRouter:
     """Return the routes that need the labelling's lock."""
     routes, lock = APIRouter(prefix="/api"), labelling.lock
 
+    def author_of(who: str, request: Changing) -> Author:
+        require(request.run == labelling.name, "This tab shows another table: reload it")
+        return request.of(who)
+
     @routes.post("/next")
     def next_post(who: Who, request: FromTab) -> Any:
         with lock:
-            return {"post": labelling.next_post(who, request.of(who))}
+            return {"post": labelling.next_post(request.of(who))}
 
     @routes.post("/answer")
     def answer(who: Who, new: NewAnswer) -> Any:
-        require(new.run == labelling.name, "This tab shows another table: reload it")
-        require(len(new.before) <= MAX_TICKED, f"At most {MAX_TICKED:,} posts can be labelled together")
+        author = author_of(who, new)
         sought = new.sought or len(new.before) > 1
         with lock:
-            labelling.answer(who, new.of(who), new.before, new.after, sought)
-            reply = {"answers": list(labelling.view(who).answers(list(new.before)).items())}
-            return (
-                reply if sought or any(new.before.values()) else reply | {"post": labelling.next_post(who, new.of(who))}
-            )
-
-    @routes.post("/undo")
-    def undo(who: Who, request: FromTab) -> Any:
-        with lock:
-            return {"posts": labelling.undo(who, request.of(who))}
-
-    @routes.post("/confirm")
-    def confirm(who: Who, label: OnPost) -> None:
-        with lock:
-            labelling.confirm(who, label.id, label.text)
+            reply = labelling.change(author, Change("answer", new.before, new.after, sought))
+            if not sought and not any(new.before.values()):
+                reply["post"] = labelling.next_post(author)
+            return reply
 
     @routes.post("/note")
-    def note(who: Who, note: OnPost) -> Any:
+    def note(who: Who, new: NewNote) -> Any:
+        text = new.text.strip().encode(errors="replace").decode()
         with lock:
-            return labelling.note(who, note.id, note.text)
+            return labelling.change(author_of(who, new), Change("note", {new.id: new.before}, text))
+
+    @routes.post("/choose/{what}")
+    def choose(who: Who, what: Literal["positive", "aim", "new-class", "no-class"], choice: Choice) -> Any:
+        if what == "new-class":
+            change = Change("class", {" ".join(choice.name.split()): False}, True)
+        elif what == "no-class":
+            change = Change("class", {choice.name: True}, False)
+        else:
+            change = Change(what, {"": choice.before}, choice.name)
+        with lock:
+            return labelling.change(author_of(who, choice), change)
+
+    @routes.post("/undo")
+    def undo(who: Who, request: Changing) -> Any:
+        with lock:
+            return labelling.undo(author_of(who, request))
 
     @routes.post("/showing")
     def showing(who: Who, request: Showing) -> Any:
         with lock:
-            return {"keeps": labelling.tabs.keeps(request.of(who), request.post)}
+            return {"keeps": labelling.keeps_asking(request.of(who), request.post)}
 
     @routes.post("/leave")
     def leave(who: Who, request: FromTab) -> None:
         with lock:
             labelling.tabs.show(request.of(who), None)
-
-    @routes.post("/choose/{what}")
-    def choose(what: Literal["positive", "new-class", "no-class", "aim"], choice: Choice) -> None:
-        actions = {"positive": labelling.choose_positive, "aim": labelling.choose_aim}
-        with lock:
-            (actions | {"new-class": labelling.add_class, "no-class": labelling.remove_class})[what](choice.name)
 
     @routes.get("/status")
     def status(who: Who) -> Any:
@@ -143,8 +155,16 @@ def list_routes(labelling: Labelling) -> APIRouter:
         return lists.stories(order, count)
 
     @routes.get("/story")
-    def story(who: Who, id: Annotated[int, Query(ge=0, lt=2**63)], count: Count = PAGE_SIZE) -> Any:
+    def story(who: Who, id: Story, count: Count = PAGE_SIZE) -> Any:
         return lists.story(who, id, count)
+
+    @routes.get("/summary")
+    def summary(id: Story) -> Any:
+        return lists.summary(id)
+
+    @routes.get("/unanswered")
+    def unanswered(who: Who, story: Story) -> Any:
+        return lists.unanswered(who, story)
 
     @routes.get("/search")
     def search(who: Who, words: Words, count: Count = PAGE_SIZE) -> Any:
@@ -172,7 +192,7 @@ def list_routes(labelling: Labelling) -> APIRouter:
 
     @routes.post("/answers")
     def answers(who: Who, listed: Listed) -> Any:
-        return lists.answers(who, listed.ids)
+        return lists.standings(who, listed.ids)
 
     @routes.get("/text")
     def text(id: str) -> Any:

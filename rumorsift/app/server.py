@@ -8,12 +8,13 @@ from fastapi.responses import PlainTextResponse
 
 from datamodules.errors import InputError
 from rumorsift.app.address import LOOPBACK, PublicAddress
-from rumorsift.app.labelling import ConflictError, Labelling
+from rumorsift.app.editing.base import ConflictError
+from rumorsift.app.labelling import Labelling
 from rumorsift.app.links import Links
 from rumorsift.app.routes import change_routes, file_routes, list_routes
 from rumorsift.console import one_line
 
-MAX_BODY_BYTES = 2**20
+MAX_BODY_BYTES = 2**24
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; frame-ancestors 'none'; base-uri 'none'; form-action 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",

@@ -16,6 +16,24 @@ from rumorsift.store.ledger import Ledger
 
 PREVIEW, LONG_PREVIEW = 600, 100_000
 DISPUTED = ["disputed"]
+SKIP = ["skip"]
+GONE = "That post is not one of those that can be labelled in this run"
+
+
+class Standing(NamedTuple):
+    """All that people can change of a post, as one person sees it.
+
+    Attributes:
+        id: The post.
+        answer: Nothing, ``["label", name]``, ``["skip"]`` or ``["disputed"]``.
+        notes: Each note, after its author's name.
+        is_reconsidered: Whether its label has been confirmed or changed.
+    """
+
+    id: str
+    answer: list[str]
+    notes: list[tuple[str, str]]
+    is_reconsidered: bool
 
 
 class View(NamedTuple):
@@ -34,29 +52,44 @@ class View(NamedTuple):
         hidden, answers, disputes = self.hidden(ids), self.ledger.answers(), self.ledger.disputes()
         return {id_: [] if id_ in hidden else DISPUTED if id_ in disputes else as_sent(answers.get(id_)) for id_ in ids}
 
+    def standings(self, ids: Sequence[str]) -> list[Standing]:
+        hidden = self.hidden(ids)
+        notes = self.ledger.post_notes(ids)
+        reconsidered = self.ledger.reconsidered(ids) - hidden
+        standings = []
+        for id_, answer in self.answers(ids).items():
+            shown = [(who, text) for who, text in notes.get(id_, {}).items() if who == self.who or id_ not in hidden]
+            standings.append(Standing(id_, answer, shown, id_ in reconsidered))
+        return standings
+
     def posts(self, ids: Sequence[str], length: int = PREVIEW) -> list[dict[str, Any]]:
-        """Return each post with its answers, its row's details, its notes and the known claim that it repeats."""
-        ledger, hidden, answers = self.ledger, self.hidden(ids), self.answers(ids)
+        """Return each post's standing, with its text, its row's details and the known claim that it repeats."""
+        ledger = self.ledger
         stored = {post.id: post.text or "" for post in ledger.posts.find("id", ids)}
-        texts = {id_: without_entities(text) for id_, text in stored.items()}
-        details, copies, people = self._details(stored), ledger.posts.copies(ids), ledger.answers_by_person()
-        matches, notes = ledger.stories.matches(ids), ledger.post_notes(ids)
+        details = self._details(stored)
+        copies = ledger.posts.copies(ids)
+        matches = ledger.stories.matches(ids)
         claims = ledger.stories.checks_of(matches.values())
+        posts = []
+        for standing in self.standings(ids):
+            id_ = standing.id
+            text = without_entities(stored[id_])
+            post = {
+                "text": text[:length],
+                "cut": len(text) > length,
+                "about": details[id_],
+                "copies": copies.get(id_, 1) - 1,
+                "people": self._people(standing),
+                "claim": shown_claim(claims.get(matches.get(id_, ""))),
+            }
+            posts.append(standing._asdict() | post)
+        return posts
 
-        def others(id_: str) -> list[list[str]]:
-            own = {} if id_ in hidden else people.get(id_, {})
-            shown = self.team.is_several or answers[id_] == DISPUTED
-            return [[who, answer.label or "skip"] for who, answer in own.items()] if shown else []
-
-        def noted(id_: str) -> list[tuple[str, str]]:
-            return [(who, text) for who, text in notes.get(id_, {}).items() if who == self.who or id_ not in hidden]
-
-        return [
-            {"id": id_, "text": texts[id_][:length], "cut": len(texts[id_]) > length, "answer": answers[id_]}
-            | {"about": details[id_], "copies": copies.get(id_, 1) - 1, "people": others(id_)}
-            | {"claim": shown_claim(claims.get(matches.get(id_, ""))), "notes": noted(id_)}
-            for id_ in ids
-        ]
+    def _people(self, standing: Standing) -> list[list[str]]:
+        """Return each person's answer for a post, unless they are hidden or tell nothing more."""
+        if not standing.answer or not (self.team.is_several or standing.answer == DISPUTED):
+            return []
+        return [[who, answer.label or "skip"] for who, answer in self.ledger.answers_by_person()[standing.id].items()]
 
     def _details(self, texts: dict[str, str]) -> dict[str, dict[str, str]]:
         roles, rows = self.ledger.roles, {id_: self.ledger.posts.shown_row(id_, text) for id_, text in texts.items()}
@@ -75,7 +108,9 @@ def _shown(time: str) -> str:
 
 def as_sent(answer: Answer | None) -> list[str]:
     """Return an answer as the page and the server write it."""
-    return [] if answer is None else ["skip"] if answer.label is None else ["label", answer.label]
+    if answer is None:
+        return []
+    return SKIP if answer.label is None else ["label", answer.label]
 
 
 def shown_claim(checks: Sequence[Claim] | None) -> dict[str, Any] | None:

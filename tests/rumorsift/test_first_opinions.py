@@ -16,7 +16,7 @@ def send(client, path, **body):
 
 def answer_the_next_post(client, answer):
     id_ = send(client, "next")["post"]["id"]
-    return id_, dict(send(client, "answer", before={id_: []}, after=answer)["answers"])[id_]
+    return id_, send(client, "answer", before={id_: []}, after=answer)["standings"][0][1]
 
 
 @pytest.mark.parametrize(

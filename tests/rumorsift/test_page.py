@@ -113,7 +113,7 @@ def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
             return client.get("/api/status").json()
 
         def post(path, **body):
-            return client.post(f"/api/{path}", json={"run": status()["run"]} | body)
+            return client.post(f"/api/{path}", json={"tab": "a", "run": status()["run"]} | body)
 
         listening = [link.laddr.ip for link in server.net_connections() if link.status == psutil.CONN_LISTEN]
         assert listening == ["127.0.0.1"]

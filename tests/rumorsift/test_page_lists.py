@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, window
+from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, texts, window
 from tests.support import asked, eventually, fork_the_learner, serving, table_rows, write_rows
 
 pytestmark = needs_chromium
@@ -37,10 +37,6 @@ def client(folder):
 def open_tab(browser):
     with window(browser, height=1400) as open_tab:
         yield open_tab
-
-
-def texts(rows):
-    return rows.locator("> p:first-of-type").all_inner_texts()
 
 
 def centre(locator):
@@ -119,7 +115,11 @@ def test_a_list_holds_still_with_no_pointer_over_it(client, browser, way):
         assert texts(rows) == before
 
         text = tab.inner_text("#post")
-        tab.locator("#keys button", has_text="skip").tap() if way == "touch" else tab.keyboard.press("s")
+        if way == "touch":
+            tab.locator("#keys button", has_text="skip").tap()
+        else:
+            tab.keyboard.press("Escape")
+            tab.keyboard.press("s")
         expect(rows.first).to_contain_text(text)
 
 

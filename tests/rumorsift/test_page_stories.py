@@ -65,7 +65,7 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         tab.keyboard.press("1")  # which is not meant for the post to label
         expect(tab.locator("#alert")).to_contain_text("No post is ticked")
         tab.keyboard.press("u")
-        expect(tab.locator("#alert")).to_contain_text("Undone for 29 posts")
+        expect(tab.locator("#alert")).to_contain_text("Undone: labelling 29 posts as fake")
         expect(tab.locator("#progress")).to_contain_text("(0 fake, 0 real)")
 
         for name, label in (("dam", "fake"), ("aid", "real")):
@@ -158,6 +158,7 @@ def test_a_class_that_is_added_on_a_phone_outlasts_the_same_command(browser):
         poll(tab)
         press(tab, "3")
         assert tab.evaluate("document.documentElement.scrollWidth") <= 320
-        assert "change those first" in client.post("/api/choose/no-class", json={"name": "satire"}).text
+        removal = {"tab": "a", "run": client.get("/api/status").json()["run"], "name": "satire"}
+        assert "change those first" in client.post("/api/choose/no-class", json=removal).text
     with serving(command, prepare=[start_no_learner]) as (client, _):
         assert client.get("/api/status").json()["classes"] == [["fake", 0], ["real", 0], ["satire", 1]]

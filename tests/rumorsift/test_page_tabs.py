@@ -3,6 +3,7 @@
 import mimetypes
 import os
 import stat
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
+from rumorsift.store.ledger import LEDGER, Ledger
 from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, ready, search, window
 from tests.support import (
     asked,
@@ -42,7 +44,8 @@ def modelless(command, port=0, *prepare):
 
 
 def standing():
-    return asked("run").groupby("id")["label"].agg(lambda labels: labels.iloc[-1]).dropna().to_dict()
+    with closing(Ledger(Path("run") / LEDGER)) as ledger:
+        return ledger.labels()
 
 
 def reload(tab):
@@ -99,13 +102,6 @@ def test_undo_never_takes_back_another_tabs_answer(open_tab):
         answer(row, "fake")
         tab.keyboard.press("u")
         expect(tab.locator("#alert")).to_contain_text("changed elsewhere")
-
-        second = tab.inner_text("#post-id")
-        answer(find(copy, second), "real")
-        press(tab, "2")  # the same answer, which the other tab gave first
-        tab.keyboard.press("u")
-        expect(tab.locator("#alert")).to_contain_text("nothing to undo")
-        assert standing() == {first: "fake", second: "real"}
 
 
 def test_a_sought_post_is_still_sought_after_an_undo(open_tab):

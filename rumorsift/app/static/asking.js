@@ -1,84 +1,34 @@
-// The post to label, and giving and undoing answers.
-import { send } from "./api.js";
+// The buttons around the post to label, and those of the rows.
+import { current, show } from "./card.js";
+import { answerCurrent, answerRow, choose, showNext, undo } from "./changes.js";
 import { addClass, showWhy, writeNote } from "./dialogs.js";
-import { $, counted, draw, element, onChoice, say, showChoice } from "./dom.js";
+import { $, draw, element, onChoice, say, showChoice } from "./dom.js";
 import { CLASS_KEYS } from "./keys.js";
-import { answerOf, showAnswers, showAnswersOf } from "./lists.js";
-import { about, extras, readable, shortened } from "./posts.js";
-import { change, inTurn, state } from "./state.js";
+import { isInView, select, selected } from "./selection.js";
+import { inTurn, state } from "./state.js";
 
-const OUT_OF_VIEW = "That key did nothing, as the post to label is out of view. Scroll up to it, or press Esc.";
-
-export let current = null;
-
-function show(post, otherwise = "No post is waiting: every one is answered, or open in another tab.") {
-  current = post;
-  $("post").replaceChildren(post ? readable(post) : otherwise);
-  $("post-extras").replaceChildren(...(post ? extras(post) : []));
-  $("reading").scrollTop = 0;
-  $("post-about").replaceChildren(...(post ? about(post) : []));
-  $("post-id").textContent = post ? post.id : "";
-}
-
-const showNext = async () => show((await send("next")).post);
+const OUT_OF_VIEW = "That key did nothing, as what is selected is out of view. Scroll to it, or press Esc for the post to label.";
 
 export function keepAsking(keepsPost) {
   // With a pause between the two posts, so that a key meant for one does not label the other.
-  if (!keepsPost) show(null, "That post is now open in another tab. The next one is coming.");
+  if (!keepsPost) show(null, "That post has been answered or opened in another tab. The next one is coming.");
   else if (!current) inTurn(showNext);
 }
 
-function postIsInView() {
-  const { top } = $("reading").getBoundingClientRect();
-  const line = parseFloat(getComputedStyle($("post")).lineHeight);
-  return top > -line / 2 && top + line < innerHeight;
-}
-
-// Do something to the post to label, unless the person cannot see it.
+// Do something to what is selected, unless the person cannot see it.
 export function whileInView(work) {
-  if (!postIsInView()) say("alert", OUT_OF_VIEW);
-  else if (current) work(current);
+  if (isInView(selected())) work(selected());
+  else say("alert", OUT_OF_VIEW);
 }
 
-async function answer(before, after, sought) {
-  const hasCurrent = current && Object.hasOwn(before, current.id);
-  try {
-    const reply = await send("answer", { run: state.run, before, after, sought });
-    showAnswers(reply.answers);
-    if (hasCurrent) show(reply.post ?? (await send("next")).post);
-  } catch (error) {
-    if (error.refused && hasCurrent) await showNext();
-    throw error;
-  }
-}
-
-// A key pressed before the next post is on screen must not label it unseen.
-export function answerCurrent(after) {
-  if (current && !state.waiting) change(() => answer({ [current.id]: [] }, after, Boolean(current.sought)));
-}
-
-// Posts that a person chose are never random checks. `done` may return a line to show.
-export function answerChosen(ids, after, done = () => {}) {
-  change(() => answer(Object.fromEntries(ids.map((id) => [id, answerOf(id)])), after, true).then(done));
-}
-
-function answerRow({ target }) {
-  if (!target.matches("[data-id] > button[value]")) return;
-  const [id, after] = [target.parentNode.dataset.id, JSON.parse(target.value)];
-  if (id === current?.id && !answerOf(id).length) answerCurrent(after);
-  else answerChosen([id], after);
-}
-
-export function undo() {
-  change(async () => {
-    const { posts } = await send("undo");
-    const [post] = posts;
-    showAnswersOf(posts);
-    if (posts.length > 1) return `Undone for ${counted(posts.length, "post")}.`;
-    if (post.asked) show(post);
-    if (post.asked && postIsInView()) return;
-    return `Undone. This post is ${post.answer.length ? `back to ${post.answer.at(-1)}` : "unanswered again"}: ${shortened(post.text, 80)}`;
-  });
+function clickInRow({ target, detail: clicks }) {
+  if (!target.matches("li[data-post] button[value]") || clicks > 1) return;
+  const row = target.closest("li");
+  answerRow(row.dataset.post, JSON.parse(target.value));
+  if (!clicks) return;
+  // The pointer is done with this row, so a key must not change its answer again.
+  target.blur();
+  select(row.closest(".story") ?? $("asking"));
 }
 
 export function showChoices(status) {
@@ -96,16 +46,24 @@ export function showChoices(status) {
   });
   $("question").hidden = !status.asks_positive;
   $("question").classList.toggle("unanswered", status.positive === null);
-  draw("positives", classes, (name) => element("button", { value: name, onclick: () => choose("positive", name) }, name));
+  draw("positives", classes, (name) => element("button", { value: name, onclick: () => chooseAmong("positives", "positive", name) }, name));
   showChoice("positives", status.positive);
   showChoice("aims", status.seeks_stories ? "stories" : "model");
 }
 
-const choose = (what, name) => change(() => send(`choose/${what}`, { name }));
+function chooseAmong(id, what, name) {
+  choose(what, name, $(id).querySelector("[aria-pressed=true]")?.value ?? null);
+  showChoice(id, name); // which the next click replaces, should that come before the next status
+}
 
-onChoice("aims", (aim) => choose("aim", aim));
+function clearOutOfView() {
+  if ($("alert").textContent === OUT_OF_VIEW && isInView(selected())) say("alert", "");
+}
+
+onChoice("aims", (aim) => chooseAmong("aims", "aim", aim));
 $("why").addEventListener("click", () => current && showWhy(current));
 $("add-note").addEventListener("click", () => current && writeNote(current));
 $("add-class").addEventListener("click", addClass);
-$("columns").addEventListener("click", answerRow);
-document.addEventListener("scroll", () => $("alert").textContent === OUT_OF_VIEW && postIsInView() && say("alert", ""));
+$("columns").addEventListener("click", clickInRow);
+document.addEventListener("scroll", clearOutOfView, { capture: true });
+document.addEventListener("focusin", clearOutOfView);

@@ -1,51 +1,64 @@
 // The dialogs. They lie over the page, so that opening one moves no list.
 import { get, send } from "./api.js";
+import { save, showOwnChange } from "./changes.js";
 import { $, draw, element, percent } from "./dom.js";
-import { notes, shortened } from "./posts.js";
+import { shortened } from "./posts.js";
+import { learn, noteOf } from "./standings.js";
 import { change, state } from "./state.js";
 
-const latestNotes = new Map(); // by post, since a row may be older than its note
 const FAINT = 0.2; // the share of the strongest effect below which a word is not marked
 let explained = null;
+let isSaving = false;
 
 for (const button of document.querySelectorAll("dialog .close")) button.addEventListener("click", () => button.closest("dialog").close());
 
 // A fault keeps the dialog open, with what was typed.
-async function attempt(dialog, work) {
-  try {
-    await work();
-    dialog.close();
-    change(async () => {});
-  } catch (error) {
-    Object.assign(dialog.querySelector(".fault"), { textContent: error.message, hidden: false });
-  }
+function attempt(dialog, work) {
+  if (isSaving) return; // a second Enter would answer a fault that has not been read
+  isSaving = true;
+  change(async () => {
+    try {
+      await work();
+      dialog.close();
+      showOwnChange();
+    } catch (error) {
+      Object.assign(dialog.querySelector(".fault"), { textContent: error.message, hidden: false });
+    }
+    isSaving = false;
+  });
 }
 
-function openForm(dialog, save) {
+function openForm(dialog, work) {
   dialog.querySelector(".fault").hidden = true;
   dialog.querySelector("form").onsubmit = (event) => {
     event.preventDefault();
-    attempt(dialog, save);
+    attempt(dialog, work);
   };
   dialog.showModal();
 }
 
-export function writeNote(post) {
-  const own = (latestNotes.get(post.id) ?? post.notes).find(([who]) => who === state.status.who);
-  $("note-post").textContent = shortened(post.text, 200);
-  $("note").value = own?.[1] ?? "";
+export function writeNote({ id, text }) {
+  let before = noteOf(id);
+  $("note-post").textContent = shortened(text, 200);
+  $("note").value = before;
   openForm($("note-dialog"), async () => {
-    const saved = await send("note", { id: post.id, text: $("note").value });
-    latestNotes.set(post.id, saved.notes);
-    for (const box of document.querySelectorAll("[data-notes]")) if (box.dataset.notes === post.id) box.replaceWith(notes(saved));
+    try {
+      await save("note", { id, before, text: $("note").value });
+    } catch (error) {
+      if (!error.conflict) throw error;
+      learn(await send("answers", { ids: [id] }));
+      before = noteOf(id);
+      const news = before ? `your note here has become “${before}”` : "your note here has been removed";
+      throw new Error(`Not saved: in another tab, ${news}. Saving again replaces that.`);
+    }
   });
 }
 
 export function addClass() {
-  const remove = (name) => () => attempt($("class-dialog"), () => send("choose/no-class", { name }));
+  const remove = (name) => () => attempt($("class-dialog"), () => save("choose/no-class", { name }));
   draw("added", state.status.added, (name) => element("button", { type: "button", className: "plain", onclick: remove(name) }, `Remove ${name}`));
   $("class-name").value = "";
-  openForm($("class-dialog"), () => send("choose/new-class", { name: $("class-name").value }));
+  openForm($("class-dialog"), () => save("choose/new-class", { name: $("class-name").value }));
 }
 
 function weighed(words) {
@@ -82,5 +95,5 @@ export const showHelp = () => $("help-dialog").showModal();
 $("note").addEventListener("keydown", (event) => {
   if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
   event.preventDefault();
-  event.target.form.requestSubmit();
+  if (!event.repeat) event.target.form.requestSubmit();
 });

@@ -29,11 +29,13 @@ export function onChoice(id, choose) {
   for (const button of $(id).children) button.addEventListener("click", () => choose(button.value));
 }
 
-const drawn = {};
+const drawn = new WeakMap();
 
 // Rebuild an element only when its items have changed, so that it keeps its focus and any selected text.
-export function draw(id, items, make) {
+export function fill(box, items, make) {
   const shown = JSON.stringify(items);
-  if (drawn[id] !== shown) $(id).replaceChildren(...items.map(make));
-  drawn[id] = shown;
+  if (drawn.get(box) !== shown) box.replaceChildren(...items.map(make));
+  drawn.set(box, shown);
 }
+
+export const draw = (id, items, make) => fill($(id), items, make);

@@ -2,53 +2,57 @@
 import { showWhy, writeNote } from "./dialogs.js";
 import { $, element, percent } from "./dom.js";
 import { about, extras, readable } from "./posts.js";
+import { hold, select } from "./selection.js";
+import { freshen, showAnswers } from "./standings.js";
 import { state } from "./state.js";
 
-const answers = new Map(); // the latest that is known of each post, by id
-const drawn = {}; // each list's rows, by what they were drawn from
-
-export const answerOf = (id) => answers.get(id) ?? [];
-export const listedIds = () => [...new Set([...document.querySelectorAll("[data-id]")].map((row) => row.dataset.id))];
-
-export function showAnswers(pairs) {
-  for (const [id, answer] of pairs) answers.set(id, answer);
-  for (const button of document.querySelectorAll("[data-id] > button[value]")) {
-    button.ariaPressed = String(button.value === JSON.stringify(answerOf(button.parentNode.dataset.id)));
-  }
-}
-
-export const showAnswersOf = (posts) => showAnswers(posts.map((post) => [post.id, post.answer]));
-
-export const choiceButtons = (properties = {}) =>
-  state.choices.map((choice) => element("button", { className: "small", value: JSON.stringify(choice), ...properties }, choice.at(-1)));
+const drawn = new WeakMap(); // for each row, its item's id and the content that it was drawn from
 
 export function row(post, ...more) {
   const tool = (name, open) => element("button", { className: "plain", onclick: () => open(post) }, name);
   const score = post.score != null && element("span", { className: "quiet" }, `Guess: ${percent(post.score)} `, element("bdi", {}, state.status.positive));
-  const buttons = element("div", { className: "buttons" }, ...choiceButtons(), tool("Why?", showWhy), tool("Note", writeNote), score);
-  buttons.dataset.id = post.id;
+  const choices = element("span", { className: "choices" });
+  const buttons = element("div", { className: "buttons" }, choices, tool("Why?", showWhy), tool("Note", writeNote), score);
   const details = about(post);
   const people = post.people.length && element("p", { className: "quiet" }, post.people.map(([who, label]) => `${who}: ${label}`).join(" · "));
   const text = element("p", { dir: "auto" }, readable(post));
-  return element("li", {}, text, details.length && element("p", { className: "quiet" }, ...details), ...extras(post), people, ...more, buttons);
+  const made = element("li", { tabIndex: -1 }, text, details.length && element("p", { className: "quiet" }, ...details), ...extras(post), people, ...more, buttons);
+  hold(made, post);
+  return made;
+}
+
+// What a row keeps up to date by itself is no reason to draw it again.
+const contentOf = ({ answer, notes, is_reconsidered, ...rest }) => JSON.stringify(rest);
+
+function newRow(item, make) {
+  const made = make(item);
+  drawn.set(made, { id: item.id, content: contentOf(item) });
+  freshen(made);
+  return made;
 }
 
 // Rows that stay are left alone, since laying out a whole list again would keep the next post waiting.
-function arrange(list, rows) {
-  for (const old of [...list.children]) if (!rows.includes(old)) old.remove();
-  rows.forEach((row, place) => list.children[place] === row || list.insertBefore(row, list.children[place] ?? null));
+export function redraw(list, items, make) {
+  const old = new Map([...list.children].map((row) => [drawn.get(row).content, row]));
+  const rows = new Set(items.map((item) => old.get(contentOf(item)) ?? newRow(item, make)));
+  for (const row of old.values()) if (!rows.has(row)) row.remove();
+  [...rows].forEach((row, place) => list.children[place] === row || list.insertBefore(row, list.children[place] ?? null));
+  showAnswers();
+  select();
+}
+
+// Add the items that a list lacks below its rows, which stay where they are.
+export function extend(list, items, make) {
+  const listed = new Set([...list.children].map((row) => drawn.get(row).id));
+  list.append(...items.filter((item) => !listed.has(item.id)).map((item) => newRow(item, make)));
+  showAnswers();
 }
 
 // Draw a list from these items, unless it is held: then its button offers to.
 export function offer(id, items, make, isHeld) {
-  const keys = items.map(({ answer, ...rest }) => JSON.stringify([state.choices, rest]));
   const update = $(`update-${id}`);
-  const redraw = () => {
-    drawn[id] = new Map(keys.map((key, place) => [key, drawn[id]?.get(key) ?? make(items[place])]));
-    arrange($(id), [...drawn[id].values()]);
-    showAnswers([]);
-    if (update) update.disabled = true;
-  };
-  if (!isHeld) redraw();
-  else Object.assign(update, { disabled: `${[...(drawn[id]?.keys() ?? [])]}` === `${keys}`, onclick: redraw });
+  update.onclick = () => offer(id, items, make, false);
+  if (!isHeld) redraw($(id), items, make);
+  const shown = [...$(id).children].map((row) => drawn.get(row).content);
+  update.disabled = `${shown}` === `${items.map(contentOf)}`;
 }

@@ -1,7 +1,6 @@
 // The parts of a post, wherever it is shown.
 import { get } from "./api.js";
 import { complain, counted, element, joined, link } from "./dom.js";
-import { state } from "./state.js";
 
 const wholeTexts = new Map(); // of the cut posts that were opened
 
@@ -32,13 +31,6 @@ export function checked(claim, opening) {
   return element("p", { className: "checked" }, lead, ...joined([element("q", { dir: "auto" }, claim.text), ...parts]));
 }
 
-export function notes(post) {
-  const note = ([who, text]) => element("p", { className: "quiet note", dir: "auto" }, who === state.status.who ? "Your note: " : `${who}: `, text);
-  const box = element("div", {}, ...post.notes.map(note));
-  box.dataset.notes = post.id;
-  return box;
-}
-
-export const extras = (post) => [post.claim && checked(post.claim, "May repeat or deny a checked claim: "), notes(post)].filter(Boolean);
+export const extras = (post) => [post.claim && checked(post.claim, "May repeat or deny a checked claim: "), element("div", { className: "notes" })].filter(Boolean);
 
 export const shortened = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);

@@ -1,8 +1,9 @@
 // Answers to look at again: the history, those that the model doubts, and those that people disagree on.
-import { get, send } from "./api.js";
+import { get } from "./api.js";
 import { $, element, onChoice, percent, say, showChoice } from "./dom.js";
-import { answerOf, offer, row, showAnswersOf } from "./lists.js";
-import { change, fail, PAGE_SIZE } from "./state.js";
+import { extend, offer, row } from "./lists.js";
+import { learnFrom } from "./standings.js";
+import { fail, PAGE_SIZE } from "./state.js";
 
 const ABOUT = {
   history: "",
@@ -13,25 +14,24 @@ const asked = { list: "history", count: PAGE_SIZE };
 
 function doubt(post) {
   const [name, probability] = post.doubt;
-  const onclick = ({ target }) =>
-    change(async () => {
-      await send("confirm", { id: post.id, text: answerOf(post.id).at(-1) });
-      target.textContent = "Confirmed";
-    });
   const words = [`Without this label, the model guesses ${percent(probability)} `, element("bdi", {}, name), ". "];
-  return element("p", { className: "quiet" }, ...words, element("button", { className: "small", onclick }, "Confirm mine"));
+  const confirm = element("button", { className: "small confirm", value: JSON.stringify(post.answer) }); // the same answer again
+  return element("p", { className: "quiet" }, ...words, confirm);
 }
+
+const reviewRow = (post) => row(post, post.doubt && doubt(post));
 
 // Return a function that shows the list as it is now. The doubts cost the model some work, so they come only if asked for.
 export async function fetchReview(isAsked = false) {
   const { list, count } = asked;
   if (list === "doubts" && !isAsked) return () => {};
   const found = await get(list, { count });
-  return (isHeld) => {
+  return (isHeld, adds = false) => {
     if (list !== asked.list || count !== asked.count) return;
     say("review-about", list === "history" || found.count ? ABOUT[list] : "There are none.");
-    showAnswersOf(found.posts);
-    offer("history", found.posts, (post) => row(post, post.doubt && doubt(post)), isHeld);
+    learnFrom(found.posts);
+    if (adds) extend($("history"), found.posts, reviewRow);
+    offer("history", found.posts, reviewRow, isHeld);
     $("older").hidden = found.count <= count;
   };
 }
@@ -40,17 +40,20 @@ export function showReviewChoices({ disputed, team }) {
   Object.assign($("reviews").lastElementChild, { hidden: !(team || disputed || asked.list === "disputes"), textContent: `Disagreements (${disputed})` });
 }
 
-async function ask(changes) {
-  if (changes.list) {
-    offer("history", [], row, false);
-    say("review-about", changes.list === "doubts" ? "Asking the model…" : "");
-    $("older").hidden = true;
-  }
+function ask(changes, adds) {
   Object.assign(asked, changes);
-  showChoice("reviews", asked.list);
-  await fetchReview(true).then((show) => show(false), (error) => (error.refused ? say("review-about", error.message) : fail(error)));
+  const complain = (error) => (error.refused ? say("review-about", error.message) : fail(error));
+  fetchReview(true).then((show) => show(adds, adds), complain);
+}
+
+function turnTo(list) {
+  offer("history", [], row, false);
+  say("review-about", list === "doubts" ? "Asking the model…" : "");
+  $("older").hidden = true;
+  showChoice("reviews", list);
+  ask({ list, count: PAGE_SIZE }, false);
 }
 
 showChoice("reviews", asked.list);
-onChoice("reviews", (list) => ask({ list, count: PAGE_SIZE }));
-$("older").addEventListener("click", () => ask({ count: 3 * asked.count }));
+onChoice("reviews", turnTo);
+$("older").addEventListener("click", () => ask({ count: 3 * asked.count }, true));

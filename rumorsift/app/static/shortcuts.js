@@ -1,20 +1,22 @@
 // What each key does.
-import { answerCurrent, undo, whileInView } from "./asking.js";
+import { whileInView } from "./asking.js";
+import { answerCurrent, answerRow, undo } from "./changes.js";
 import { showHelp, showWhy, writeNote } from "./dialogs.js";
 import { $, say } from "./dom.js";
 import { CLASS_KEYS, shortcut } from "./keys.js";
 import { pressInSearch } from "./search.js";
+import { postIn, select } from "./selection.js";
 import { state } from "./state.js";
-import { answerTicked } from "./stories.js";
+import { answerTicked } from "./ticks.js";
 
-const STOPS = "summary, .ticking input, li > input, ol:not(.story ol) > li > .buttons > button:first-child";
+const STOPS = "summary, .ticking input, li > input, li[data-post]:not(.story li)";
 
 const ACTIONS = {
   u: undo,
-  w: () => whileInView(showWhy),
-  n: () => whileInView(writeNote),
+  w: () => whileInView((box) => withPost(box, showWhy)),
+  n: () => whileInView((box) => withPost(box, writeNote)),
   t: () => ($("stories").querySelector("summary") ?? $("orders").firstElementChild).focus(),
-  h: () => ($("history").querySelector("button") ?? $("reviews").firstElementChild).focus(),
+  h: () => ($("history").querySelector("li") ?? $("reviews").firstElementChild).focus(),
   "/": () => {
     $("search").focus();
     $("search").select();
@@ -22,27 +24,28 @@ const ACTIONS = {
   "?": showHelp,
   escape: () => {
     $("reading").focus({ preventScroll: true });
+    select($("asking"));
     scrollTo(0, 0);
   },
 };
 
-// Go to the next or the last row of the list that has the focus.
+// Go to the next or the last row of a list.
 function move(from, isDown) {
   const stops = [...from.closest(".list").querySelectorAll(STOPS)];
+  const row = from.closest("li[data-post]");
   const position = isDown ? Node.DOCUMENT_POSITION_FOLLOWING : Node.DOCUMENT_POSITION_PRECEDING;
-  stops.filter((stop) => from.compareDocumentPosition(stop) & position).at(isDown ? 0 : -1)?.focus();
+  stops.filter((stop) => !row?.contains(stop) && from.compareDocumentPosition(stop) & position).at(isDown ? 0 : -1)?.focus();
 }
 
-function answer(target, after) {
-  const story = target.closest?.(".story[open]");
-  if (state.waiting && story) return; // the ticks may be on their way
-  if (answerTicked(story, after)) return;
-  // The person is looking at this story, and has not read the post to label.
-  if (story && target.matches("input")) return say("alert", "No post is ticked, so that key did nothing. Space ticks one, and Esc goes back to the post to label.");
-  whileInView(() => {
-    if (target.closest?.(".list")) target.blur(); // the person has left that list
-    answerCurrent(after);
-  });
+function withPost(box, work) {
+  if (postIn(box)) work(postIn(box));
+  else say("alert", "That key did nothing, as no single post is selected.");
+}
+
+function answer(box, after) {
+  if (box.matches(".story")) answerTicked(box, after);
+  else if (box === $("asking")) withPost(box, () => answerCurrent(after));
+  else answerRow(box.dataset.post, after);
 }
 
 function press(event) {
@@ -51,8 +54,9 @@ function press(event) {
   if (document.querySelector("dialog[open]")) return;
   const key = shortcut(event);
   const after = key === "s" ? ["skip"] : state.choices.slice(0, -1)[[...CLASS_KEYS].indexOf(key)];
-  if (/^Arrow(Up|Down)$/.test(event.key) && target.matches?.(".list :focus-visible")) move(target, event.key === "ArrowDown");
-  else if (after) answer(target, after);
+  const isInList = target.matches?.(".list :focus-visible, .list :focus:is(li, summary, input)");
+  if (/^Arrow(Up|Down)$/.test(event.key) && isInList) move(target, event.key === "ArrowDown");
+  else if (after) whileInView((box) => answer(box, after));
   else if (Object.hasOwn(ACTIONS, key)) ACTIONS[key]();
   else return;
   event.preventDefault();

@@ -21,6 +21,7 @@ function isInUse(section, afterChange) {
   if (document.querySelector("dialog[open]")) return true; // the focus comes back to its row
   // A finger cannot be seen coming. Only one that has just answered elsewhere is known to be away.
   if (byTouch) return !afterChange || section === touched;
+  if (section.querySelector("li.selected, .story.selected")) return true; // a key may be on its way
   const isUnderPointer = section.matches(":hover") || $("alerts").matches(":hover"); // an alert may be covering it
   return isUnderPointer || performance.now() - (leftAt.get(section) ?? -Infinity) < SLIP_MS;
 }

@@ -1,13 +1,16 @@
-// The stories, and labelling their ticked posts together.
+// The stories.
 import { get } from "./api.js";
-import { answerChosen } from "./asking.js";
-import { $, counted, element, joined, onChoice, showChoice } from "./dom.js";
-import { answerOf, choiceButtons, offer, row, showAnswersOf } from "./lists.js";
+import { $, counted, element, fill, joined, onChoice, showChoice } from "./dom.js";
+import { extend, offer, row } from "./lists.js";
 import { checked } from "./posts.js";
+import { select, ticksOf } from "./selection.js";
+import { freshen, learnFrom } from "./standings.js";
 import { fail, PAGE_SIZE, state } from "./state.js";
+import { showTicks, tickBox, tickingBar } from "./ticks.js";
 
 const SVG = "http://www.w3.org/2000/svg";
 const asked = { order: "likelihood", count: PAGE_SIZE };
+const latestFigures = new WeakMap(); // by story
 
 function timeline(counts) {
   const [picture, bars] = ["svg", "path"].map((tag) => document.createElementNS(SVG, tag));
@@ -26,92 +29,102 @@ function related({ text, is_headline, checks }) {
   return `Related fact-check${verdicts && ` (${verdicts})`}: ${text}`;
 }
 
-function summary({ title, words, share, timeline: counts, rising, claim }) {
+function figures({ words, share, timeline: counts }) {
   const likely = words.share && element("b", { className: share >= 0.5 ? "high" : "", title: words.likelihood }, words.share);
+  return element("span", {}, likely, counts.length && timeline(counts));
+}
+
+function spread({ words, rising }) {
   const flag = rising && element("span", { className: "rising" }, "New, and growing fast. ");
-  return element(
+  return element("span", {}, flag, `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`);
+}
+
+function facts({ id, words, authors }) {
+  const names = joined(authors.map((name) => element("bdi", {}, name)), ", ");
+  const by = names.length ? [" Posted most often by ", ...names, "."] : [];
+  return element("span", {}, `Story ${id}. ${words.likelihood} ${words.start} ${words.growth}`, ...by);
+}
+
+// While the story is held, its boxes keep their heights, so that new figures move none of its rows.
+function showFigures(story, latest, isHeld) {
+  latestFigures.set(story, latest);
+  const boxes = story.querySelectorAll("summary, .facts");
+  for (const box of boxes) box.style.height = isHeld ? `${box.getBoundingClientRect().height}px` : "";
+  for (const [part, make] of Object.entries({ figures, spread, facts })) {
+    const box = story.querySelector(`.${part}`);
+    if (box) fill(box, [latest], make);
+  }
+}
+
+async function showPosts(story, id, count) {
+  const list = story.querySelector("ol");
+  const found = await get("story", { id, count });
+  if (!list.isConnected) return; // the story has been closed
+  learnFrom(found.posts);
+  extend(list, found.posts, (post) => {
+    const made = row(post);
+    made.prepend(tickBox(story, post));
+    return made;
+  });
+  const onclick = () => showPosts(story, id, 3 * count).catch(fail);
+  Object.assign(story.querySelector(":scope > button"), { hidden: found.count <= list.children.length, onclick });
+  showTicks(story);
+}
+
+function toggle(story, listed) {
+  while (story.children.length > 1) story.lastChild.remove();
+  ticksOf(story).clear();
+  story.firstChild.style.height = "";
+  if (!story.open) return select(story.querySelector(":focus-visible") ? story : $("asking"));
+  const claim = listed.claim && checked(listed.claim, `${listed.repeats} of its posts may repeat or deny a checked claim: `);
+  const more = element("button", { hidden: true }, "Show more posts");
+  story.append(...[element("p", { className: "quiet facts" }), claim, tickingBar(story, listed.id), element("ol"), more].filter(Boolean));
+  freshen(story);
+  showTicks(story);
+  showFigures(story, latestFigures.get(story), false);
+  showPosts(story, listed.id, PAGE_SIZE).catch(fail);
+}
+
+function storyRow(listed) {
+  const summary = element(
     "summary",
     {},
-    element("span", { className: "title", dir: "auto" }, title),
-    element("span", { className: "quiet" }, flag, `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`),
-    claim && element("span", { className: "checked" }, related(claim)),
-    element("span", { className: "figures" }, likely, counts.length && timeline(counts)),
+    element("span", { className: "title", dir: "auto" }, listed.title),
+    element("span", { className: "quiet spread" }),
+    listed.claim && element("span", { className: "checked" }, related(listed.claim)),
+    element("span", { className: "figures" }),
   );
-}
-
-const boxes = (story) => [...story.querySelectorAll("li > input")];
-const ticked = (story) => boxes(story).filter((box) => box.checked).map((box) => box.value);
-
-function showTicks(story) {
-  const count = ticked(story).length;
-  story.querySelector(".ticking input").checked = count > 0;
-  story.querySelector(".ticking span").textContent = count ? `${count} ticked:` : "Tick the unlabelled posts";
-  for (const button of story.querySelectorAll(".ticking button")) button.disabled = !count;
-}
-
-// Return whether there were any ticked posts to label.
-export function answerTicked(story, after) {
-  const ids = story ? ticked(story) : [];
-  const done = () => {
-    for (const box of boxes(story)) box.checked &&= !ids.includes(box.value);
-    if (story.querySelector(".ticking button:focus")) story.querySelector(".ticking input").focus(); // before it is disabled
-    showTicks(story);
-    return `${counted(ids.length, "post")}: ${after.at(-1)}. Press u to undo.`;
-  };
-  if (ids.length) answerChosen(ids, after, done);
-  return ids.length > 0;
-}
-
-function ticking(story) {
-  const onchange = ({ target }) => {
-    for (const box of boxes(story)) box.checked = target.checked && !answerOf(box.value).length;
-  };
-  const all = element("label", {}, element("input", { type: "checkbox", onchange }), element("span"));
-  const onclick = ({ target }) => answerTicked(story, JSON.parse(target.value));
-  return element("div", { className: "ticking buttons" }, all, ...choiceButtons({ onclick }));
-}
-
-// Rows that are there already stay, with their ticks.
-async function showPosts(story, id, count) {
-  const [found, shown] = [await get("story", { id, count }), new Set(boxes(story).map((box) => box.value))];
-  const tickable = (post) => {
-    const made = row(post);
-    made.prepend(element("input", { type: "checkbox", value: post.id, ariaLabel: `Tick: ${post.text.slice(0, 80)}` }));
-    return made;
-  };
-  story.querySelector("ol").append(...found.posts.filter((post) => !shown.has(post.id)).map(tickable));
-  const onclick = () => showPosts(story, id, 3 * count).catch(fail);
-  Object.assign(story.querySelector(":scope > button"), { hidden: found.count <= boxes(story).length, onclick });
-  showAnswersOf(found.posts);
-}
-
-function storyRow(own) {
-  const story = element("details", { className: "story", onchange: () => showTicks(story) }, summary(own));
-  story.addEventListener("toggle", () => {
-    while (story.children.length > 1) story.lastChild.remove();
-    if (!story.open) return;
-    const authors = own.authors.length ? [" Posted most often by ", ...joined(own.authors.map((name) => element("bdi", {}, name)), ", "), "."] : [];
-    const facts = element("p", { className: "quiet" }, `Story ${own.id}. ${own.words.likelihood} ${own.words.start} ${own.words.growth}`, ...authors);
-    const claim = own.claim && checked(own.claim, `${own.repeats} of its posts may repeat or deny a checked claim: `);
-    story.append(...[facts, claim, ticking(story), element("ol"), element("button", { hidden: true }, "Show more posts")].filter(Boolean));
-    showTicks(story);
-    showPosts(story, own.id, PAGE_SIZE).catch(fail);
-  });
+  const story = element("details", { className: "story", ontoggle: () => toggle(story, listed) }, summary);
+  story.dataset.story = listed.id;
+  showFigures(story, listed, false);
   return element("li", {}, story);
+}
+
+const openStories = () => [...$("stories").querySelectorAll("[open]")];
+
+// An open story is asked for by itself, since its new share may take it off the list.
+async function fetchFigures(story) {
+  const id = Number(story.dataset.story);
+  const found = await get("summary", { id });
+  return (isHeld) => found && story.open && showFigures(story, { ...found, id }, isHeld);
 }
 
 // Return a function that shows the stories as they are now, unless another list has been asked for since.
 export async function fetchStories() {
   const query = JSON.stringify(asked);
-  const { count, stories, has_growth, news } = await get("stories", asked);
-  return (isHeld) => {
+  const [{ count, stories, has_growth, news }, ...showOpen] = await Promise.all([get("stories", asked), ...openStories().map(fetchFigures)]);
+  const items = stories.map((story) => ({ ...story, order: asked.order }));
+  // `reason` is "order" or "more" if the person has just asked for that.
+  return (isHeld, reason = null) => {
     if (query !== JSON.stringify(asked)) return;
     const needed = state.status.positive === null ? "you say which class is misinformation" : "two classes have a label";
     const isRanked = stories.some((story) => story.words.share);
     const hint = asked.order === "likelihood" && !isRanked && `The model ranks them once ${needed}.`;
     $("stories-about").textContent = $("stories-about").title = [count && `${counted(count, "story", "stories")}.`, news || hint].filter(Boolean).join(" ");
     $("orders").lastElementChild.disabled = !has_growth;
-    offer("stories", stories.map((story) => ({ ...story, order: asked.order })), storyRow, isHeld);
+    if (reason === "more") extend($("stories"), items, storyRow);
+    offer("stories", items, storyRow, reason !== "order" && (isHeld || openStories().length > 0));
+    for (const show of showOpen) show(isHeld);
     $("more-stories").hidden = count <= asked.count;
     const isRising = stories.some((story) => story.rising);
     $("update-stories").textContent = isRising && !$("stories").querySelector(".rising") ? "A new story is growing" : "Update";
@@ -119,14 +132,12 @@ export async function fetchStories() {
   };
 }
 
-export const hasOpenStory = () => Boolean($("stories").querySelector("[open]"));
-
-function ask(changes) {
+function ask(changes, reason) {
   Object.assign(asked, changes);
   showChoice("orders", asked.order);
-  fetchStories().then((show) => show(false)).catch(fail);
+  fetchStories().then((show) => show(true, reason)).catch(fail);
 }
 
 showChoice("orders", asked.order);
-onChoice("orders", (order) => ask({ order, count: PAGE_SIZE }));
-$("more-stories").addEventListener("click", () => ask({ count: 3 * asked.count }));
+onChoice("orders", (order) => ask({ order, count: PAGE_SIZE }, "order"));
+$("more-stories").addEventListener("click", () => ask({ count: 3 * asked.count }, "more"));

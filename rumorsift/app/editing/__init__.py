@@ -1,0 +1,1 @@
+"""Everything that a person changes on the page: one check, one record and one undo."""

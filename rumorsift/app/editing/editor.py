@@ -1,0 +1,58 @@
+"""The one way in which the page changes a run."""
+
+from datamodules.errors import InputError
+from rumorsift.app.editing.answers import AnswerEditing
+from rumorsift.app.editing.base import ConflictError, Editing
+from rumorsift.app.editing.settings import AimEditing, ClassEditing, NoteEditing, PositiveEditing
+from rumorsift.app.team import Team
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.store.changes import Author, Change, Kind
+
+
+class Editor:
+    """Makes changes and undoes them. Each is one transaction with its record, so a kill keeps both or neither.
+
+    Args:
+        learner: The learner of a Table.
+        team: The people who label.
+        asks_positive: Whether people choose the misinformation class on the page.
+    """
+
+    def __init__(self, learner: ActiveLearner, team: Team, asks_positive: bool) -> None:
+        self._learner = learner
+        self._ledger = learner.ledger
+        self._kinds: dict[Kind, Editing] = {
+            "answer": AnswerEditing(learner, team),
+            "note": NoteEditing(learner, team),
+            "class": ClassEditing(learner, team),
+            "positive": PositiveEditing(learner, team, asks_positive),
+            "aim": AimEditing(learner, team),
+        }
+
+    def make(self, author: Author, change: Change) -> None:
+        """Make a change, unless what it changes is no longer as its author saw it."""
+        with self._ledger.transaction():
+            way_back = self._kinds[change.kind].make(author, change)
+            if way_back is not None:
+                self._ledger.changes.add(author, change, way_back)
+        self._learner.catch_up()
+
+    def undo(self, author: Author) -> tuple[Change, str]:
+        """Take back the tab's last change. Return it, and sentences that say what was undone."""
+        made = self._ledger.changes.last(author)
+        if not made:
+            raise InputError("This tab has nothing to undo. Any answer can be changed in the history.")
+        editing = self._kinds[made.change.kind]
+        words = editing.describe(author.who, made.change)
+        classes = set(self._learner.questions.classes)
+        try:
+            with self._ledger.transaction():
+                remark = editing.take_back(author.who, made)
+                self._ledger.changes.close(made, "undone")
+        except InputError as error:
+            self._ledger.changes.close(made, "overtaken")  # or it would keep the earlier ones out of reach
+            raise ConflictError(f"Not undone: {words}. {error}.") from error
+        self._learner.catch_up()
+        sentences = [f"Undone: {words}.", remark, editing.outcome(author.who, made.change)]
+        sentences += [f"The class {name} is back." for name in self._learner.questions.classes if name not in classes]
+        return made.change, " ".join(filter(None, sentences))
