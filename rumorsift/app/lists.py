@@ -123,8 +123,9 @@ class Lists:
 
     def standings(self, who: str, ids: Sequence[str]) -> list[Standing]:
         """Return how each of the posts that a tab shows stands now."""
+        members = self._labelling.questions.members
         with self._lock:
-            return self._view(who).standings(ids)
+            return self._view(who).standings([id_ for id_ in ids if id_ in members])
 
     def text(self, id_: str) -> str:
         require(id_ in self._labelling.questions.members, GONE)

@@ -55,7 +55,10 @@ const searchSoon = soon(search);
 export function pressInSearch(event) {
   if (event.isComposing) return;
   if (event.key === "Enter") searchSoon();
-  if (event.key === "ArrowDown") $("searching").querySelector("li")?.focus();
+  if (event.key === "ArrowDown") {
+    event.preventDefault(); // the page would scroll
+    $("searching").querySelector("li")?.focus();
+  }
   if (event.key === "Escape") {
     event.preventDefault(); // the browser would empty the box
     event.target.blur();
