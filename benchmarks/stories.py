@@ -74,7 +74,7 @@ def distances(posts: pd.DataFrame) -> np.ndarray:
     """Return one less the likenesses that rumorsift groups by, ``[N, N]``."""
     vectors, seconds = PostVectors(default_encoder(), CPU), parse_times(posts["time"]).to_numpy()
     vectors.extend(posts["text"].tolist())
-    vectors.observe()
+    vectors.observe(posts["text"].tolist())
     own = vectors[np.arange(len(posts))]
     apart = (1 - own @ own.T * nearness(seconds, seconds)).clip(0).astype(float)
     return (apart + apart.T) / 2 * (1 - np.eye(len(apart)))

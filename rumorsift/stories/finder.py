@@ -59,9 +59,10 @@ class StoryFinder:
 
     def _add(self, new: pd.DataFrame) -> None:
         first, rows, is_again = len(self.stories), self._copies.frame, self.ledger.story_encoder != self.encoder
-        self._vectors.extend(new["text"].tolist())
+        texts = new["text"].tolist()
+        self._vectors.extend(texts)
         if not first:
-            self._vectors.observe()
+            self._vectors.observe(texts)
         seconds = rows[rows["post"].isin(new.index)].groupby("post")["seconds"].min().reindex(new.index).to_numpy()
         stored = np.array([self._stored.get(id_, 0) for id_ in new.index.tolist()])
         stories, order = stored * (not is_again), np.argsort(seconds, kind="stable")

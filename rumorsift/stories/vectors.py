@@ -18,12 +18,15 @@ from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import wording_matrix
 from lightning_modules.layers.scaling import TfIdf
 from rumorsift.store.facts import StoryEncoder
+from rumorsift.stories.floods import places_in_floods
 
 SKETCH, SKETCH_ALONE, SKETCH_ENTRIES = 768, 2048, 4
 """The width to which the wording is projected, beside an encoder and without one, and the entries of each n-gram."""
 MAX_OBSERVED, CHUNK = 20_000, 2048
 PRIOR_POSTS = 5
 """The centre is shrunk as if by this many more posts, or a handful that agree would be left with nothing in common."""
+FLOOD_WORDINGS = 10
+"""A flood of near copies has one meaning, but it takes this many to show the words that people put around a claim."""
 
 
 class PostVectors(Reader):
@@ -54,14 +57,17 @@ class PostVectors(Reader):
         self._columns: Mapping[str, Any] = joined(self._parts)
         self.count += len(texts)
 
-    def observe(self) -> None:
-        """Learn what the posts so far have in common, which tells no story from another."""
-        sample = torch.arange(self.count)[:: self.count // MAX_OBSERVED + 1]
+    def observe(self, texts: Sequence[str]) -> None:
+        """Learn what the posts so far, whose texts these are, have in common: that tells no story from another."""
+        step = self.count // MAX_OBSERVED + 1
+        sample = torch.arange(self.count)[::step]
+        places = torch.from_numpy(places_in_floods(texts[::step]))
         self._tfidf = TfIdf(BUCKETS)
-        self._tfidf.fit(self._columns["ngrams"][rows] for rows in sample.split(CHUNK))
+        self._tfidf.fit(self._columns["ngrams"][rows] for rows in sample[places < FLOOD_WORDINGS].split(CHUNK))
         if self.encoder:
-            total = sum(_meaning(self._columns, rows).sum(axis=0) for rows in sample.split(CHUNK))
-            self._centre = total / (len(sample) + PRIOR_POSTS)
+            distinct = sample[places == 0]
+            mean = sum(_meaning(self._columns, rows).sum(axis=0) for rows in distinct.split(CHUNK)) / len(distinct)
+            self._centre = mean * self.count / (self.count + PRIOR_POSTS)
 
     def __getitem__(self, places: np.ndarray) -> np.ndarray:
         """Return ``[B, D]`` vectors of length 1, half of each for the meaning and half for the wording."""
