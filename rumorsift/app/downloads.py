@@ -1,38 +1,46 @@
 """The files that the page's buttons give. Each waits until it can take in all of the answers so far."""
 
+import hashlib
 import time
 from pathlib import Path
 
 from datamodules.errors import require
 from rumorsift.app.labelling import Labelling
-from rumorsift.reports.briefing import write_briefing_page
+from rumorsift.reports.briefing import PAGE, write_briefing_page
 from rumorsift.store.download import write_scores
 from rumorsift.store.scores import NO_SCORES
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
 
 WAIT_SECONDS = 300
-BRIEFING = ".briefing.html"
-"""Hidden, since briefing.html may be one that a person has written there and kept."""
 
 
-def scores(labelling: Labelling, name: str, who: str = "") -> Path:
-    """Write every row's score to that file of the run's folder."""
+def scores(labelling: Labelling, name: str, who: str) -> Path:
+    """Write every row's score, as that person may see it, to a file of the run's folder."""
     with labelling.lock:
         require(labelling.learner.can_score(labelling.questions.labels), NO_SCORES)
     _wait(labelling, "caught_up_at")
     with labelling.folder.reading() as ledger:
-        return write_scores(labelling.folder.path, ledger, name)
+        hidden = set(labelling.team.second_posts(ledger, who))
+        if hidden:  # the folder's own copy stays whole
+            name = _private(name, who)
+        return write_scores(labelling.folder.path, ledger, name, hidden)
 
 
-def briefing(labelling: Labelling, who: str = "") -> Path:
-    """Write the briefing. It needs no label."""
+def briefing(labelling: Labelling, who: str) -> Path:
+    """Write the briefing as that person may see it. It needs no label."""
     _wait(labelling, "caught_up_at")
     _wait(labelling, "grouped_at")
     with labelling.folder.reading() as ledger:
         require(ledger.story_encoder, f"There are no stories yet. {labelling.refits.status.of_stories()}")
-        stories = Stories(labelling.folder.path, ledger, Copies(ledger), labelling.table.title)
-    return write_briefing_page(stories, labelling.folder.path / BRIEFING)
+        hidden = set(labelling.team.second_posts(ledger, who))
+        stories = Stories(labelling.folder.path, ledger, Copies(ledger), labelling.table.title, hidden)
+    return write_briefing_page(stories, labelling.folder.path / _private(PAGE, who))
+
+
+def _private(name: str, who: str) -> str:
+    """Return a hidden file name for one person, so that a colleague's download cannot take its place."""
+    return f".{hashlib.sha256(who.encode()).hexdigest()[:12]}-{name}"
 
 
 def _wait(labelling: Labelling, done_at: str) -> None:

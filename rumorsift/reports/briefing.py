@@ -1,11 +1,13 @@
 """An editor's page on the stories, and the table of which post is in which."""
 
 from collections.abc import Iterable
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from datamodules.entities import without_entities
 from datamodules.errors import require
 from datamodules.storage import is_within
 from rumorsift.reports.outputs import start_of
@@ -13,6 +15,7 @@ from rumorsift.reports.page import write_page
 from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import write_csv
+from rumorsift.stories.matching import closest
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import counted, in_words
 from rumorsift.stories.summary import in_order
@@ -52,22 +55,24 @@ def check_output(folder: Path, inputs: Iterable[str | None] = ()) -> None:
 
 def write_briefing_page(stories: Stories, path: Path) -> Path:
     """Write the page alone."""
-    table, rows = stories.summary, stories.rows
+    table = stories.summary
+    rows = stories.rows
+    suspected = table["found"] + table["flagged"]
     candidates = {
         "size": table,
         "growth": table[table["growth"] >= MIN_GROWTH],
-        "likelihood": table[table["share"] >= 0.5],
+        "likelihood": table[(suspected > 0) & (2 * suspected >= table["labelled"] + table["scored"])],
     }
-    lists = {order: in_order(own, order).index[: SHOWN[order]].tolist() for order, own in candidates.items()}
-    shown = dict.fromkeys(story for own in lists.values() for story in own)
-    # The surest example of a claim is the typical post of a story that repeats it.
-    matched = rows.dropna(subset="claim")
-    matched = matched.assign(rank=matched["post"].map(table.set_index("typical")["repeats"]))
-    matched = matched.sort_values("rank", ascending=False, kind="stable")
+    lists = {order: in_order(some, order).index[: SHOWN[order]].tolist() for order, some in candidates.items()}
+    shown = dict.fromkeys(chain(*lists.values(), table.index[table["rising"]]))
+    in_pool = rows.dropna(subset="text")
     repeated = [
-        (stories.claims[claim], count, _post(stories, matched[matched["claim"].eq(claim)].iloc[0]))
-        for claim, count in matched["claim"].value_counts()[:CLAIMS].items()
+        (stories.checks[claim], count, _closest(stories, claim, in_pool))
+        for claim, count in in_pool["claim"].value_counts()[:CLAIMS].items()
     ]
+    posts = in_pool.sort_values("seconds", kind="stable").drop_duplicates("post")
+    discussed = posts[posts["post"].isin(stories.notes) | posts["disputed"]]
+    times = rows.loc[rows["story"].notna(), "seconds"].dropna()
     write_page(
         path,
         "briefing.html",
@@ -75,46 +80,60 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
         lists=lists,
         cards={story: _card(stories, story) for story in shown},
         repeated=repeated,
+        discussed=[_post(stories, row) for _, row in discussed.iterrows()],
         posts=int(table["size"].sum()),
         alone=int(table["size"].eq(1).sum()),
         labelled=int(table["labelled"].sum()),
         left_out=int(rows["text"].isna().sum()),
         ungrouped=int((rows["text"].notna() & rows["story"].isna()).sum()),
-        untimed=int((rows["story"].notna() & rows["seconds"].isna()).sum()),
+        untimed=int(rows["story"].count() - len(times)),
+        strays=int((~times.between(stories.period.start, stories.period.end)).sum()) if stories.period else 0,
         has_guesses=bool(rows["guess"].notna().any()),
         counted=counted,
         shown_time=shown_time,
         web_address=web_address,
+        without_entities=without_entities,
     )
     return path
 
 
 def _card(stories: Stories, story: int) -> dict[str, Any]:
-    own = stories.summary.loc[story].to_dict()
+    summary = stories.summary.loc[story].to_dict()
     rows = stories.rows[stories.rows["story"].eq(story).fillna(False)].sort_values("seconds", kind="stable")
     rows = rows.drop_duplicates("post")
-    typical, others = rows[rows["post"].eq(own["typical"])], rows[rows["post"].ne(own["typical"])]
-    # The first, one with a note or a label, and the last tell most about a story.
+    is_typical = rows["post"].eq(summary["typical"])
+    others = rows[~is_typical]
+    # The first, one that people have discussed or labelled, and the last tell most about a story.
     telling = [
         others[:1],
-        others[others["post"].isin(stories.notes)][:1],
+        others[others["post"].isin(stories.notes) | others["disputed"]][:1],
         others.dropna(subset="label")[:1],
         others[::-1],
     ]
     examples = pd.concat(telling).drop_duplicates("post")[:EXAMPLES].sort_values("seconds", kind="stable")
-    return own | {
-        "words": in_words(own, stories.positive, stories.period),
-        "typical": _post(stories, typical.iloc[0]),
+    checks = stories.checks.get(summary["claim"])
+    return summary | {
+        "words": in_words(summary, stories.positive, stories.period),
+        "typical": _post(stories, rows[is_typical].iloc[0]),
         "examples": [_post(stories, row) for _, row in examples.iterrows()],
-        "claim": stories.claims.get(own["claim"]),
+        "checks": checks,
+        "closest": checks and _closest(stories, summary["claim"], rows),
     }
+
+
+def _closest(stories: Stories, claim: str, rows: pd.DataFrame) -> dict[str, Any]:
+    """Return the post that is most like a claim, of those rows that were matched with it."""
+    matched = rows[rows["claim"].eq(claim)].drop_duplicates("post")
+    return _post(stories, matched.iloc[closest(stories.claims[claim], matched["text"].tolist())])
 
 
 def _post(stories: Stories, row: pd.Series) -> dict[str, Any]:
     post = {name: None if pd.isna(value) else value for name, value in row.items()}
+    text = without_entities(row["text"])
     return post | {
-        "text": row["text"][:CHARACTERS] + "…" * (len(row["text"]) > CHARACTERS),
+        "text": text[:CHARACTERS] + "…" * (len(text) > CHARACTERS),
         "time": row["time"] if post["seconds"] is None else shown_time(row["seconds"]),
         "who": stories.answers[row["post"]].who if post["label"] else None,
+        "opinions": stories.disputes.get(row["post"], {}),
         "notes": stories.notes.get(row["post"], {}),
     }

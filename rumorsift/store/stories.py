@@ -39,7 +39,7 @@ class StoredStories:
     def claim_count(self) -> int:
         return self._record.value("SELECT count(*) FROM claims")
 
-    def find_claims(self, ids: Iterable[str]) -> dict[str, Claim]:
+    def _find_claims(self, ids: Iterable[str]) -> dict[str, Claim]:
         rows = self._record.select_in("SELECT id, fields FROM claims", "id", ids)
         return {id_: Claim(**json.loads(fields)) for id_, fields in rows}
 
@@ -47,7 +47,7 @@ class StoredStories:
         """Return every fact-check of each of these matched claims, the latest first."""
         earlier = json.loads(self._record.value("SELECT value FROM facts WHERE name = 'earlier_checks'") or "{}")
         groups = {id_: [id_, *earlier.get(id_, [])] for id_ in ids}
-        claims = self.find_claims(chain.from_iterable(groups.values()))
+        claims = self._find_claims(chain.from_iterable(groups.values()))
         return {id_: [claims[check] for check in group] for id_, group in groups.items() if id_ in claims}
 
     def save_earlier_checks(self, earlier: Mapping[str, Sequence[str]]) -> None:

@@ -1,49 +1,71 @@
 """A run's stories as they stand, apart from its folder."""
 
+from collections.abc import Set
 from pathlib import Path
 
 import pandas as pd
 
+from rumorsift.learner.nearness import unscored_posts
 from rumorsift.learner.own_posts import pool_posts
 from rumorsift.learner.sentences import in_words
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
+from rumorsift.stories.growth import period_of
 from rumorsift.stories.sentences import as_title
-from rumorsift.stories.summary import described_rows, period_of, summarise
+from rumorsift.stories.summary import described_rows, summarise
 
-POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "guess", "chance"]
+POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "disputed", "guess", "chance"]
 STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising"]
-STORY_COLUMNS += ["share", "labelled", "found", "scored", "flagged", "claim", "repeats", "timeline"]
+STORY_COLUMNS += ["share", "share_low", "share_high", "labelled", "found", "scored", "flagged"]
+STORY_COLUMNS += ["claim", "repeats", "timeline"]
 
 
 class Stories:
     """What ``find_stories`` returns. It reads the folder once, and changes nothing there.
 
+    Args:
+        hidden: Posts whose labels and notes the reader may not see. With any, the model's guesses are left out too,
+            since it has learnt those labels.
+
     Attributes:
         title: The name of the posts' file.
-        claims: The known claims that some post repeats, by id.
+        claims: The known claims that some post repeats, by id. Each is the latest of its ``checks``.
         period: When the posts start and end, if any has a time.
     """
 
-    def __init__(self, folder: Path, ledger: Ledger, copies: Copies, title: str) -> None:
-        stored, task = ledger.stories, ledger.task
-        assert task
+    def __init__(
+        self, folder: Path, ledger: Ledger, copies: Copies, title: str, hidden: Set[str] = frozenset()
+    ) -> None:
+        stored = ledger.stories
         stories = pd.Series(stored.by_post(), dtype=int)
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
-        rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)])
+        rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
+        if hidden:
+            rows = rows.assign(guess=None, chance=float("nan"), vouched=False)
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)
-        summary = summarise(rows, stored.typical_posts(), task.positive, self.period)
+        summary = summarise(rows, stored.typical_posts(), ledger.positive, self.period)
         self.summary = summary.assign(title=summary["typical"].map(texts).map(as_title))
-        self.title, self.positive, self.encoder = title, task.positive, ledger.story_encoder
-        self.claims, self.claim_count = stored.find_claims(rows["claim"].dropna()), stored.claim_count()
-        self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
-        self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ in texts.index}
-        self.disputes, self.notes = len(ledger.disputes()), ledger.post_notes()
-        self.estimate = in_words(last) if (last := ledger.current_round()) else ""
-        self.unlearnt = ledger.unlearnt()
+        self.title = title
+        self.positive = ledger.positive
+        self.encoder = ledger.story_encoder
         self.is_benchmark = bool(ledger.is_benchmark)
+
+        self.checks = stored.checks_of(rows["claim"].dropna().unique())
+        self.claims = {id_: checks[0] for id_, checks in self.checks.items()}
+        self.claim_count = stored.claim_count()
+        self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
+
+        self.hidden = len(hidden)
+        self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ not in hidden}
+        self.notes = {id_: notes for id_, notes in ledger.post_notes().items() if id_ not in hidden}
+        self.disputes = dict(ledger.disputes())
+        self.estimate = ""
+        last = ledger.current_round()
+        if last:
+            self.estimate = in_words(last, 0 if self.is_benchmark else unscored_posts(last, len(texts)))
+        self.unlearnt = ledger.unlearnt()
 
     @property
     def table(self) -> pd.DataFrame:

@@ -7,15 +7,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from datamodules.entities import without_entities
 from datamodules.links import LINK
+from rumorsift.learner.estimates import LEVEL
 from rumorsift.store.details import shown_time
-from rumorsift.stories.summary import Period
+from rumorsift.stories.growth import Period
 
 TITLE = 240
+NOT_CHECKED = "Not checked"
 
 
 def as_title(text: str) -> str:
     """Return a story's typical post as its title: short, and without the links unless it has nothing else."""
+    text = without_entities(text)
     return textwrap.shorten(LINK.sub("", text[: 4 * TITLE]), TITLE, placeholder="…").lstrip("…") or text[:TITLE]
 
 
@@ -33,7 +37,9 @@ def in_words(story: Mapping[str, Any], positive: str | None, period: Period | No
             words["growth"] = (
                 f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
             )
-    return words if pd.isna(story["share"]) else words | _share_in_words(story, str(positive))
+    if positive and story["labelled"] + story["scored"]:
+        words["share"], words["likelihood"] = _share_in_words(story, positive)
+    return words
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:
@@ -41,12 +47,25 @@ def counted(count: int, noun: str, plural: str = "") -> str:
     return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
 
 
-def _share_in_words(story: Mapping[str, Any], positive: str) -> dict[str, str]:
-    labelled, scored, share = story["labelled"], story["scored"], story["share"]
-    parts = [f"{story['found']:,} of {counted(labelled, 'labelled post')}"] * bool(labelled)
-    parts += [f"{story['flagged']:,} of {scored:,} by the model's guess"] * bool(scored)
-    counts, others = ", and ".join(parts), story["size"] - labelled - scored
-    if others > labelled + scored:  # a percentage would seem to be the whole story's
-        return {"likelihood": f"Called {positive}: {counts}. The other {others:,} have no label or guess."}
-    short = f"{share if share in (0, 1) else np.clip(share, 0.01, 0.99):.0%} {positive}"
-    return {"likelihood": f"{short}: {counts}.", "share": f"Guess: {short}" if scored else short}
+def _share_in_words(story: Mapping[str, Any], positive: str) -> tuple[str, str]:
+    """Return the share in short, and with what it rests on."""
+    if not story["labelled"]:
+        if 2 * story["flagged"] >= story["scored"]:
+            return NOT_CHECKED, f"{NOT_CHECKED}: the model suspects it, but none of its posts has a label."
+        return NOT_CHECKED, f"{NOT_CHECKED}: none of its posts has a label."
+    labels = f"{story['found']:,} of {counted(story['labelled'], 'labelled post')}"
+    if pd.isna(story["share"]):
+        reason = "most of its posts have no label, and no score that is vouched for"
+        return NOT_CHECKED, f"{NOT_CHECKED}: {reason}. Called {positive}: {labels}."
+    if story["labelled"] == story["size"]:
+        short = f"{_percent(story['share'])} {positive}"
+        return short, f"{short}: {labels}."
+    short = f"{_percent(story['share_low'])} to {_percent(story['share_high'])} {positive}"
+    return short, f"{short} (a {LEVEL:.0%} range). Called {positive}: {labels}."
+
+
+def _percent(share: float) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if 0 < share < 1:
+        share = np.clip(share, 0.01, 0.99)
+    return f"{share:.0%}"

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Set
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,14 +9,11 @@ import pandas as pd
 from datamodules.storage import replacing
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
+from rumorsift.stories.growth import Period, growth, period_of
+from rumorsift.stories.shares import shares
 
-SAVED = ".stories.parquet"
-BINS, NAMED_AUTHORS = 24, 3
-HOUR, DAY = 3600, 86_400
-WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
-WINDOW_SHARE, WINDOW_POSTS = 0.1, 500
-"""Growth is taken over the shortest window that holds this share of the posts, or this many."""
-MIN_RISING = 5
+SAVED = ".story-summary.parquet"
+NAMED_AUTHORS = 3
 CLAIM_SHARE = 1 / 3
 """A story repeats a known claim if this share of its copies does, or its typical post."""
 PRIOR_POSTS = 3
@@ -25,46 +21,28 @@ PRIOR_POSTS = 3
 ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], "growth": ["growth", "recent", "size"]}
 
 
-class Period(NamedTuple):
-    """When the posts start and end in seconds, and the name of the window at the end over which growth is taken.
-
-    There is no window if the times are too close together to show growth.
-    """
-
-    start: float
-    end: float
-    window: str | None
-
-
-def period_of(rows: pd.DataFrame) -> Period | None:
-    """Return the period of some ``described_rows``. A few times that are far from the rest are left out."""
-    if not len(known := rows.loc[rows["story"].notna(), "seconds"].dropna()):
-        return None
-    low, high = known.quantile(0.02, "higher"), known.quantile(0.98, "lower")
-    reach = max(abs(high - low), DAY)
-    known = known[known.between(min(low, high) - reach, max(low, high) + reach)] if len(known) > 3 else known
-    start, end, enough = known.min(), known.max(), min(WINDOW_SHARE * len(known), WINDOW_POSTS)
-    # Dates alone have a step of a day, and say nothing of a shorter window. Another window must fit before the last.
-    step = np.gcd.reduce((known - start).astype(int).to_numpy(), initial=DAY)
-    names = [name for name, length in WINDOWS.items() if step <= length <= (end - start + step) / 2]
-    full = (name for name in names if (known > end - WINDOWS[name]).sum() >= enough)
-    return Period(start, end, next(full, names[-1] if names else None))
-
-
-def described_rows(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series) -> pd.DataFrame:
+def described_rows(
+    folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str] = frozenset()
+) -> pd.DataFrame:
     """Add to each row its ``story``, ``claim`` and ``label`` and, if it has none, the model's ``guess`` and ``chance``.
 
-    The chance is that of misinformation. Whatever is not known is missing.
+    The chance is that of misinformation, and ``vouched`` says whether labels of posts like it back it. A post that is
+    ``disputed`` or ``hidden`` has neither a label nor a guess. Whatever is not known is missing.
     """
-    posts, labels, positive = copies["post"], ledger.labels(), ledger.positive
-    scores = current_scores(folder, ledger).drop(list(labels), errors="ignore")
-    scores = scores.reindex(posts, columns=["predicted", f"p_{positive}"])
+    posts = copies["post"]
+    labels = ledger.labels()
+    disputes = list(ledger.disputes())
+    chance = f"p_{ledger.positive}"
+    scores = current_scores(folder, ledger).drop([*labels, *disputes], errors="ignore")
+    scores = scores.reindex(posts, columns=["predicted", chance, "vouched", "from_source"])
     return copies.assign(
         story=posts.map(stories).astype("Int64"),
         claim=posts.map(ledger.stories.matches()).astype("str"),
-        label=posts.map(labels).astype("str"),
+        label=posts.map(labels).astype("str").mask(posts.isin(hidden)),
+        disputed=posts.isin(disputes),
         guess=scores["predicted"].astype("str").to_numpy(),
-        chance=scores[f"p_{positive}"].to_numpy(float),
+        chance=scores[chance].to_numpy(float),
+        vouched=(scores["vouched"].eq(True) & scores["from_source"].ne(True)).to_numpy(),
     )
 
 
@@ -77,20 +55,19 @@ def summarise(
     counts = {"size": 1, "labelled": rows["label"].notna(), "found": is_found, "scored": rows["chance"].notna()}
     counts |= {"flagged": rows["guess"].eq(positive), "likelihood": rows["chance"].fillna(is_found.astype(float))}
     table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
-    judged = table["labelled"] + table["scored"] if positive else 0
-    table["share"] = (table["found"] + table["flagged"]) / pd.Series(judged, table.index).replace(0, np.nan)
     table["likelihood"] /= table["size"] + PRIOR_POSTS
     table["typical"] = table.index.map(typical).astype("str")
-    table = table.join([_authors(rows, table.index), _growth(rows, table.index, period), _claims(rows, table)])
+    table = table.join([_authors(rows, table.index), growth(rows, table.index, period), _claims(rows, table)])
+    table = table.join(shares(rows, positive))
     return in_order(table, "size")
 
 
 def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str]) -> None:
     """Keep what ``summarise`` gives now, for the page, without the labels of the ``hidden`` posts."""
-    rows, positive = described_rows(folder, ledger, copies, stories), ledger.positive
-    rows["label"] = rows["label"].mask(rows["post"].isin(hidden))
-    table = summarise(rows, ledger.stories.typical_posts(), positive, period := period_of(rows))
-    table.attrs = {"period": period, "positive": positive}
+    rows = described_rows(folder, ledger, copies, stories, hidden)
+    period = period_of(rows)
+    table = summarise(rows, ledger.stories.typical_posts(), ledger.positive, period)
+    table.attrs = {"period": period, "positive": ledger.positive}
     with replacing(folder / SAVED) as draft:
         table.to_parquet(draft)
 
@@ -121,21 +98,6 @@ def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
     for story, author in named.groupby("story").head(NAMED_AUTHORS)[["story", "author"]].to_numpy():
         names[story].append(author)
     return pd.DataFrame({"authors": counts, "main_authors": list(names.values())}, stories)
-
-
-def _growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
-    seconds, story = rows["seconds"], rows["story"]
-    start, end, name = period or (np.nan, np.nan, None)
-    window, is_within = WINDOWS[name] if name else np.nan, seconds.between(start, end)
-    age = ((end - seconds) // window).where(is_within)
-    table = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1)}).groupby(story).sum()
-    table = table.assign(growth=table["recent"] - table["before"], began=seconds.groupby(story).min())
-    is_new = (table["began"] > end - 2 * window) & (start < end - 2 * window)
-    table["rising"] = is_new & (table["recent"] >= np.maximum(MIN_RISING, 2 * table["before"]))
-    bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[is_within].astype(int)
-    timelines = np.zeros((len(stories), BINS if period else 0), int)
-    np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
-    return table.assign(timeline=timelines.tolist())
 
 
 def _claims(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:

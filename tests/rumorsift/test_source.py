@@ -147,6 +147,6 @@ def test_the_page_has_ranked_stories_and_a_download_before_any_label():
     NEW[["id", "text"]].to_csv("new.csv", index=False)
     command = ["label", "new.csv", "--data.source", "old.csv", "--model.encoder", "null"]
     with serving(command, prepare=[fork_the_learner]) as (client, _):
-        eventually(lambda: any(story["share"] for story in client.get("/api/stories").json()["stories"]))
+        eventually(lambda: any(story["words"]["share"] for story in client.get("/api/stories").json()["stories"]))
         assert "unchecked" in client.get("/api/status").json()["estimate"]
         assert client.get("/scores.csv").text.count("unchecked") == len(NEW)

@@ -74,9 +74,7 @@ def test_a_storys_figures_are_those_worked_by_hand():
     assert table["timeline"].map(sum).equals(table["size"])
     assert table.loc["zoo", "timeline"][-1] == 9
     assert table.loc["dam", ["authors", "labelled", "found", "scored"]].tolist() == [3, 3, 2, 27]
-    flagged = own.scores().query("status == 'scored' and predicted == 'fake'").index.str[:3]
-    assert table.loc["dam", "share"] == (2 + (flagged == "dam").sum()) / 30
-    assert table.loc["aid", "share"] == 0
+    assert table.loc["aid", "share_low"] == 0 < table.loc["aid", "share_high"] < table.loc["dam", "share"]
 
     page = write_briefing(found, "out").read_text(encoding="utf-8")
     assert "Labelled <bdi>fake</bdi> by <bdi>ann</bdi>" in page
@@ -109,15 +107,15 @@ def test_a_few_labels_give_no_percentage_of_a_whole_story():
     own = learner(event())
     own.teach({"dam-0": "fake", **{f"zoo-{n}": "fake" for n in range(5)}})
     page = briefing_of(own)
-    assert "Called fake: 1 of 1 labelled post. The other 29 have no label or guess." in page
-    assert "100% fake: 5 of 5 labelled posts." in page
+    assert "no score that is vouched for. Called fake: 1 of 1 labelled post." in page
+    assert "89% to 100% fake (a 90% range). Called fake: 5 of 5 labelled posts." in page
     assert "100% fake: 1 of" not in page
 
 
-@pytest.mark.parametrize(("flagged", "share"), [(0, "0%"), (1, "1%"), (299, "99%"), (300, "100%")])
-def test_a_share_is_marked_as_a_guess_and_never_rounded_to_all_or_none(flagged, share):
-    story = {"size": 300, "authors": 0, "began": np.nan, "labelled": 0, "found": 0, "scored": 300, "flagged": flagged}
-    assert in_words(story | {"share": flagged / 300}, "fake", None)["share"] == f"Guess: {share} fake"
+@pytest.mark.parametrize(("found", "share"), [(0, "0%"), (1, "1%"), (299, "99%"), (300, "100%")])
+def test_a_share_is_never_rounded_to_all_or_none(found, share):
+    story = {"size": 300, "authors": 0, "began": np.nan, "labelled": 300, "found": found, "scored": 0}
+    assert in_words(story | {"share": found / 300}, "fake", None)["share"] == f"{share} fake"
 
 
 def test_nobody_is_named_as_a_main_author_for_one_post():

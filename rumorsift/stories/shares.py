@@ -1,0 +1,67 @@
+"""How much of each story is misinformation, as a range.
+
+A model errs on a story's posts together, so a thousand scores say little more than one. They set only the prior of the
+story's rate, and are worth a few labels however sure they are. The story's own labels update that prior, and the count
+among its other posts is beta-binomial.
+"""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from rumorsift.learner.estimates import LEVEL
+
+MODEL_WORTH = 3
+"""The scores count as this many labels: the most at which the ranges still held when the scores were shuffled."""
+DOUBT = 0.25
+"""Each side starts with this much of a label, so that no model can rule it out."""
+QUANTILES = {"share": 0.5, "share_low": (1 - LEVEL) / 2, "share_high": (1 + LEVEL) / 2}
+
+
+def shares(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
+    """Return the ``QUANTILES`` of each checked story's share, from ``described_rows`` that all have a story.
+
+    A story is checked if one of its posts has a label, and at least half have a label or a score that is vouched for.
+    """
+    totals = _totals(rows, positive)
+    is_checked = (totals["labels"] > 0) & (2 * totals["unknown"] <= totals["size"]) & (positive is not None)
+    totals = totals[is_checked]
+    unlabelled = totals["unlabelled"].clip(lower=1)
+    scored = totals["unlabelled"] - totals["unknown"]
+    for_it = DOUBT + totals["positive_labels"] + MODEL_WORTH * totals["expected"] / unlabelled
+    against = DOUBT + totals["labels"] - totals["positive_labels"]
+    against += MODEL_WORTH * (scored - totals["expected"]) / unlabelled
+    # A post's copies are all right or all wrong, so they make fewer draws: Kish's effective number.
+    draws = (unlabelled**2 / totals["squares"].clip(lower=1)).round().astype(int)
+    rates = _rates(draws, for_it, against)
+    return rates.mul(totals["unlabelled"], axis=0).add(totals["found"], axis=0).div(totals["size"], axis=0)
+
+
+def _totals(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
+    """Return each story's sums. ``labels`` and ``positive_labels`` count a post once, and the others count copies."""
+    posts = rows.drop_duplicates("post")
+    copies = posts["post"].map(rows["post"].value_counts())
+    has_label = posts["label"].notna()
+    is_positive = posts["label"].eq(positive)
+    chance = posts["chance"].where(posts["vouched"])
+    unlabelled = copies.mask(has_label, 0)
+    parts = {
+        "size": copies,
+        "labels": has_label,
+        "positive_labels": is_positive,
+        "found": copies * is_positive,
+        "unlabelled": unlabelled,
+        "squares": unlabelled**2,
+        "unknown": unlabelled * chance.isna(),
+        "expected": unlabelled * chance.fillna(0),
+    }
+    return pd.DataFrame(parts).groupby(posts["story"]).sum()
+
+
+def _rates(draws: pd.Series, for_it: pd.Series, against: pd.Series) -> pd.DataFrame:
+    """Return the ``QUANTILES`` of beta-binomial counts, as shares of their draws. SciPy's ppf takes one at a time."""
+    stories = draws.index.repeat(draws + 1)
+    counts = pd.Series(0, stories).groupby(level=0).cumcount()
+    masses = stats.betabinom.pmf(counts, draws.loc[stories], for_it.loc[stories], against.loc[stories])
+    up_to = pd.Series(masses, stories, dtype=np.float64).groupby(level=0).cumsum()
+    return pd.DataFrame({name: up_to.lt(level).groupby(level=0).sum() / draws for name, level in QUANTILES.items()})
