@@ -101,7 +101,7 @@ class Table(PostsDataModule):
         names = {role: str(name) for role, name in named.items() if name not in (None, "")}
         self.reading = Reading(names, sheet, encoding)
         self._required: Collection[str] = ROLES
-        self._known_classes: Sequence[str] | None = None
+        self._known_classes: Sequence[Name] | None = None
         self._label_columns: Collection[str] | None = None
         self._target, self.names_target = target, target is not None
         self.names_classes, self.names_positive = classes is not None, positive is not None
@@ -124,7 +124,7 @@ class Table(PostsDataModule):
         return self._files.title
 
     def recall(
-        self, encoding: str | None, classes: Sequence[str] | None = None, label_columns: Collection[str] | None = None
+        self, encoding: str | None, classes: Sequence[Name] | None = None, label_columns: Collection[str] | None = None
     ) -> None:
         """Read the table as its run needs: in its encoding, with its classes, and with no new column of labels."""
         if "contents" in vars(self):

@@ -74,7 +74,7 @@ class ContentsReader:
     positive: Name | None = None
     target: str | None = None
     event: str = WHOLE_TABLE
-    known_classes: Sequence[str] | None = None
+    known_classes: Sequence[Name] | None = None
     label_columns: Collection[str] | None = None
     source_classes: list[str] | None = None
     source_positive: str | None = None
@@ -103,9 +103,9 @@ class ContentsReader:
     def _inherited_classes(self, written: list[str]) -> Sequence[str] | None:
         """Return the source's or the run's classes, if the table has too few labels to show classes of its own."""
         labels = [label for label in written if label_key(label) not in NO_LABEL]
+        known = [str(name) for name in self.known_classes or ()]
         if not labels:
-            return self.source_classes or self.known_classes
-        known = self.known_classes or ()
+            return self.source_classes or known or None
         is_complete = len(labels) == len(written)
         if not is_complete and all(find_class(label, known) for label in labels):
             return known

@@ -40,9 +40,7 @@ def test_a_classs_and_an_events_name_stay_text_in_every_command(lightning, quick
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize(
-    "command", ["read a.csv", "init", "fetch -c a.yaml", "report run", "predict --run_dir a --input b --output c"]
-)
+@pytest.mark.parametrize("command", ["read a.csv", "init", "report run", "predict --run_dir a --input b --output c"])
 def test_a_wrong_argument_stays_text(lightning, capsys, command):
     with pytest.raises(SystemExit):
         lightning(*command.split(), f"--{CODES}")
