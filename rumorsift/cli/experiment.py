@@ -123,6 +123,10 @@ class Experiment:
         write_run_report(self.folder)
         if not self.is_simulated and learner.can_score(learner.questions.labels):
             self.say(f"Every post's score: {write_scores(self.folder.path, learner.ledger)}")
+            if learner.ledger.positive is None:
+                self.say(
+                    "It is in the table's order. To have misinformation first, name that class as --data.positive."
+                )
         elif not self.is_simulated:
             self.say(f"{NO_SCORES}.")
 
