@@ -44,8 +44,11 @@ function withPost(box, work) {
 
 function answer(box, after) {
   if (box.matches(".story")) answerTicked(box, after);
-  else if (box === $("asking")) withPost(box, () => answerCurrent(after));
-  else answerRow(box.dataset.post, after);
+  else if (box.matches("li")) answerRow(box.dataset.post, after);
+  else {
+    if (document.activeElement.closest(".list")) document.activeElement.blur(); // the person has left that list
+    withPost(box, () => answerCurrent(after));
+  }
 }
 
 function press(event) {
