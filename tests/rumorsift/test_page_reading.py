@@ -71,9 +71,10 @@ def test_a_positive_class_of_ones_own_gives_scores_and_a_late_copy_has_its_arriv
 
         expect(tab.locator("#post")).to_have_text(PLAIN)
         expect(tab.locator("#stories")).to_contain_text("Roads & bridges are <b>shut</b>")
-        tab.set_content(Path(download(tab, "#download-briefing")).read_text(encoding="utf-8"))
-        expect(tab.locator("article").filter(has_text=PLAIN)).to_have_count(1)
-        expect(tab.locator("body")).not_to_contain_text("&amp;")
+        briefing = tab.context.new_page()
+        briefing.set_content(Path(download(tab, "#download-briefing")).read_text(encoding="utf-8"))
+        expect(briefing.locator("article").filter(has_text=PLAIN)).to_have_count(1)
+        expect(briefing.locator("body")).not_to_contain_text("&amp;")
 
 
 def test_broken_lines_and_other_files_are_named_and_the_rest_is_read_also_after_a_restart(browser):
