@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import open_browser
+from tests.support import eventually, fork_the_learner, open_browser, serving, write_rows
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
 PATIENCE_MS = 90_000
@@ -40,6 +40,15 @@ def window(browser, width=1280, height=900, **options):
             tab.goto("about:blank")  # which gives its post back
         context.close()
     assert not errors
+
+
+@contextmanager
+def serving_ranked_stories(folder, rows):
+    """Yield the client of a page whose model has learnt these rows' own labels."""
+    command = ["label", write_rows(folder / "posts.csv", rows), "--run_dir", folder / "run", "--model.encoder", "null"]
+    with serving(command, prepare=[fork_the_learner], RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
+        eventually(lambda: any(story["words"]["share"] for story in client.get("/api/stories").json()["stories"]))
+        yield client
 
 
 def ready(tab):

@@ -16,8 +16,9 @@ from rumorsift.app.views import GONE, Standing, View, shown_claim
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
+from rumorsift.stories.growth import Period
 from rumorsift.stories.sentences import as_title, in_words
-from rumorsift.stories.summary import Period, in_order, read_summary, summary_version
+from rumorsift.stories.summary import in_order, read_summary, summary_version
 
 PINNED = 3
 """This many new stories that grow fast come first, in any order."""

@@ -12,7 +12,19 @@ from playwright.sync_api import expect
 
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.store.ledger import LEDGER, Ledger
-from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, texts, window
+from tests.pages import (
+    answer,
+    button,
+    expect_answer,
+    needs_chromium,
+    open_story,
+    poll,
+    press,
+    search,
+    serving_ranked_stories,
+    texts,
+    window,
+)
 from tests.support import eventually, fork_the_learner, read_rows, serving, start_no_learner, table_rows, write_rows
 
 pytestmark = needs_chromium
@@ -30,9 +42,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(folder):
-    command = ["label", write_rows(folder / "posts.csv", ROWS), "--run_dir", folder / "run", "--model.encoder", "null"]
-    with serving(command, prepare=[fork_the_learner], RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
-        eventually(lambda: any(story["words"]["share"] for story in client.get("/api/stories").json()["stories"]))
+    with serving_ranked_stories(folder, ROWS) as client:
         yield client
 
 
@@ -181,22 +191,22 @@ def test_all_of_a_storys_unlabelled_posts_are_ticked(client, folder, open_tab):
 
 
 def test_an_open_story_shows_its_new_share_and_moves_no_row(client, open_tab):
-    def words():
-        return client.get("/api/stories?order=size").json()["stories"][0]["words"]
+    def shows_the_new_share():
+        poll(tab)
+        words = client.get("/api/stories?order=size").json()["stories"][0]["words"]
+        is_new = words["likelihood"] not in before
+        is_shown = words["likelihood"] in story.inner_text()
+        return is_new and is_shown and story.locator(".figures").inner_text() == words["share"]
 
     tab = open_tab(client)
     story, rows = open_the_kiosks(tab)
-    answer(rows.first, "real")
     story.locator(".ticking input").check()
     place = rows.nth(2).bounding_box()
+    before = story.locator("details > p").first.inner_text()
     strike(tab, "2", "answer")
-    latest = eventually(lambda: " 70 labelled" in (now := words())["likelihood"] and now)
-    poll(tab)
-    expect(story).to_contain_text(latest["likelihood"])
-    expect(story.locator(".figures")).to_have_text(latest["share"])
+    eventually(shows_the_new_share)
     assert rows.nth(2).bounding_box() == place
-    for _ in range(2):
-        strike(tab, "u", "undo")
+    strike(tab, "u", "undo")
 
 
 @pytest.mark.parametrize(

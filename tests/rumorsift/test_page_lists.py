@@ -3,8 +3,20 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.pages import answer, button, expect_answer, needs_chromium, open_story, poll, press, search, texts, window
-from tests.support import asked, eventually, fork_the_learner, serving, table_rows, write_rows
+from tests.pages import (
+    answer,
+    button,
+    expect_answer,
+    needs_chromium,
+    open_story,
+    poll,
+    press,
+    search,
+    serving_ranked_stories,
+    texts,
+    window,
+)
+from tests.support import asked, table_rows
 
 pytestmark = needs_chromium
 LONG = "A thread on zebras. " + "It goes on and on. " * 6000 + "That is all."
@@ -27,9 +39,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def client(folder):
-    command = ["label", write_rows(folder / "posts.csv", ROWS), "--run_dir", folder / "run", "--model.encoder", "null"]
-    with serving(command, prepare=[fork_the_learner], RUMORSIFT_CACHE=str(folder / "cache")) as (client, _):
-        eventually(lambda: any(own["words"]["share"] for own in client.get("/api/stories").json()["stories"]))
+    with serving_ranked_stories(folder, ROWS) as client:
         yield client
 
 
