@@ -1,6 +1,5 @@
 """Keeping a run's matches with known claims in step with its posts."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -26,7 +25,7 @@ class ClaimFinder:
         encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
         self._ledger = ledger
         self._matcher = ClaimMatcher(ledger.stories.claims(), encoder, language, ledger.arithmetic)
-        self._checks = latest_first(self._matcher.rechecked)
+        self._checks = _latest_first(self._matcher)
         self._basis, self._ids, self._read = "", list[str](), 0
 
     def update(self) -> bool:
@@ -57,12 +56,13 @@ class ClaimFinder:
         self._matches, self._basis, self._ids, self._read = Matches(self._matcher), basis, [], 0
 
 
-def latest_first(groups: Sequence[Sequence[Claim]]) -> dict[str, list[str]]:
-    """Return each group's ids, the latest first, by its first id. Where dates do not decide, the later row is later."""
-    dates = pd.Series({check.id: check.date for group in groups for check in group}, dtype="str")
+def _latest_first(matcher: ClaimMatcher) -> dict[str, list[str]]:
+    """Return the ids of each rechecked claim, by its first one. Where dates do not decide, the later row is later."""
+    # Any claim's date may say whether the day or the month comes first.
+    dates = pd.Series({claim.id: claim.date for claim in matcher.claims}, dtype="str")
     seconds = read_times(dates)[0].fillna(float("-inf")).to_dict()
     ordered = {}
-    for group in groups:
+    for group in matcher.rechecked:
         oldest_first = sorted((check.id for check in group), key=seconds.__getitem__)
         ordered[group[0].id] = oldest_first[::-1]
     return ordered
