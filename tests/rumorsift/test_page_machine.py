@@ -1,6 +1,6 @@
 """Two people with two tabs each do everything at random, while the server is killed, and see what a plain model says.
 
-A tab acts on what it last saw, which is often out of date. ``PAGE_SEEDS=200`` tries more seeds.
+A tab acts on what it last saw, which is often out of date. ``PAGE_SEEDS=40`` tries more seeds.
 """
 
 import copy
@@ -229,7 +229,7 @@ class Machine:
         assert {post["id"] for post in history} == {post for post in POSTS if who in model.latest(post)}
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("PAGE_SEEDS", "2"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("PAGE_SEEDS", "3"))))
 def test_every_tab_sees_what_the_model_says(seed):
     write_rows(Path("posts.csv"), [{"id": post, "text": f"This is the post number {post}"} for post in POSTS])
     machine = Machine(seed)
