@@ -114,7 +114,7 @@ class ActiveLearning(Callback):
             or (lambda: Description.of(model, data, **{name: vars(self)[name] for name in names})),
             say=self.say,
             hide_labels=is_benchmark,
-            is_simulation=is_benchmark and not self.oracle.is_person,
+            is_simulation=is_programs_work(data, self.oracle, run_dir),
         )
         self.schedule, self._evaluator = self._schedule(data), Evaluator(model, data) if data.split.test else None
         if self.settle and not self.audit:
@@ -218,13 +218,27 @@ class ActiveLearning(Callback):
         while not self._reason_to_stop():
             count = schedule.next_batch(self._spent) if self._declined else schedule.after(0)
             ids = questions.picks() or questions.draw(count)
-            ids = ids[: schedule.budget - self._spent]
-            answers = self.oracle.answer(ids)
-            if answers and not self.oracle.is_person:
-                answers = dict.fromkeys(ids) | dict(answers)
-            questions.record(answers, self.oracle.who, sought=False)
-            if questions.labels or not answers or self.oracle.is_person:
+            was_answered = self._put_to_oracle(ids[: schedule.budget - self._spent])
+            if questions.labels or not was_answered or self.oracle.is_person:
                 return
+
+    def _put_to_oracle(self, ids: list[str]) -> bool:
+        """Record the answers to a batch, and return whether there were any.
+
+        A program is asked again about what it left out, for as long as it answers. What then remains is declined.
+        """
+        questions = self.learner.questions
+        waiting = ids
+        while waiting:
+            answers = self.oracle.answer(waiting)
+            questions.record(answers, self.oracle.who, sought=False)
+            if self.oracle.is_person or (not answers and waiting is ids):
+                return bool(answers)
+            if answers.keys().isdisjoint(waiting):
+                break
+            waiting = [id_ for id_ in waiting if id_ not in answers]
+        questions.record(dict.fromkeys(waiting), self.oracle.who, sought=False)
+        return bool(ids)
 
     def _record_progress(self) -> None:
         ledger, reason = self.learner.ledger, self._reason_to_stop() if self.done else None
@@ -257,3 +271,8 @@ class ActiveLearning(Callback):
 def is_simulated(data: PostsDataModule, run_dir: str | Path | None) -> bool:
     """Return whether loaded posts have every label, and are not those of a folder that a person has labelled."""
     return data.is_labelled and not (run_dir and RunFolder(run_dir).holds_a_persons_labels)
+
+
+def is_programs_work(data: PostsDataModule, oracle: Oracle, run_dir: str | Path | None) -> bool:
+    """Return whether a run is a benchmark that no person labels, so that repeating it loses nobody's work."""
+    return is_simulated(data, run_dir) and not oracle.is_person

@@ -43,4 +43,4 @@ def open_chat(file: File) -> Sheet:
                 message[2].append(line)
         yield from [row(*message)] if message else []
 
-    return Sheet(str(file), "a WhatsApp chat", ["time", "author", "text"], rows())
+    return Sheet(str(file), "a WhatsApp chat", ["time", "author", "text"], file.undamaged(rows()))

@@ -12,7 +12,7 @@ from datamodules.tables import limits
 from datamodules.tables.grids import TOP, Grid, Start, grid_sheet, named_start, unnamed_start
 from datamodules.tables.roles import is_prose, is_value
 from datamodules.tables.sheet import Dialect, Request, Row, Sheet
-from datamodules.tables.text import File
+from datamodules.tables.text import DAMAGED, File
 
 ONE_COLUMN = "\x1f"
 """The separator of a table that has none, where a comma in a text is often left unquoted."""
@@ -40,7 +40,7 @@ def open_delimited(file: File, request: Request) -> Sheet:
     # Nobody quotes the lines of a list that they have typed or pasted.
     is_typed = mark == ONE_COLUMN and not start.header and file.suffix != ".csv" and '""' not in opening
     records = _records(file, first, mark, start.width, is_typed, notes)
-    rows = _rows(records, start.width)
+    rows = file.undamaged(_rows(records, start.width))
     sheet = grid_sheet(str(file), FORMATS[mark], top, start, islice(rows, bool(start.header), None), request)
     sheet.notes = notes
     if mark != ONE_COLUMN:
@@ -54,7 +54,7 @@ def _opening(file: File) -> str:
     """Return the first lines, if possible up to the end of a row, and not within a quoted text."""
     lines, size, quotes, whole = [], 0, 0, 0
     for line in file.lines():
-        lines.append(line.replace("\r", "\n"))
+        lines.append("\n" if DAMAGED.search(line) else line.replace("\r", "\n"))
         size, quotes = size + len(line), quotes + line.count('"')
         whole = whole if quotes % 2 else len(lines)
         if size > 2**19 or len(lines) == 20 * TOP:
@@ -136,6 +136,7 @@ def _records(
     doubtful: list[str] = []
     number = first
     has_breaks = False
+    is_adrift = False  # after a broken line, the next ones may be the rest of its text
     # Many programs write TSV or a list with no quoting at all, which the first stray quotation mark shows.
     may_be_unquoted = mark in ("\t", ONE_COLUMN)
 
@@ -164,18 +165,29 @@ def _records(
         swallows = is_valid and len(taken) > 1 and _swallows_rows(taken, cells, mark, width)
         if (swallows or not is_valid) and may_be_unquoted and not has_breaks:
             break
-        if (swallows or not is_valid) and _is_whole_row(taken[0], mark, width):
+        is_doubted = swallows or not is_valid
+        if not may_be_unquoted and (len(taken) > 1 or len(cells) != width):
+            is_doubted = is_doubted or all(_strict_row(line, mark, width) for line in taken)
+        strict_cells = _strict_row(taken[0], mark, width) if is_doubted else None
+        if strict_cells or not cells:
+            is_stray = False
+        elif is_valid:
+            is_stray = is_adrift and not _is_balanced_row(taken, cells, width)
+        else:
+            is_stray = len(taken) > 1 or not _is_balanced_row(taken, cells, width)
+        if is_stray or strict_cells:
             given_back.extendleft(reversed(taken[1:]))
             del taken[1:]
-            cells = _split(taken[0], mark)
             reader = new_reader()
-        elif not is_valid and (len(taken) > 1 or taken[0].count('"') % 2 or len(cells) != width):
+        if is_stray:
             leave_out_stray()
-            given_back.extendleft(reversed(taken[1:]))
             taken.clear()
-            reader = new_reader()
             number += 1
+            is_adrift = True
             continue
+        is_adrift = is_adrift and not cells
+        if strict_cells:
+            cells = strict_cells
         elif swallows or (len(taken) > 1 and all(line.count(mark) >= width - 1 for line in taken if line.strip())):
             doubtful.append(f"{number} to {number + len(taken) - 1}")
         yield number, cells, taken[-1].endswith("\r")
@@ -200,12 +212,19 @@ def _split(line: str, mark: str) -> list[str]:
     return next(_leniently(line, mark))[1] if '"' in line else line.split(mark)
 
 
-def _is_whole_row(line: str, mark: str, width: int) -> bool:
-    """Return whether a line is a row by the strictest rules, in which a quotation mark after a space opens no cell."""
+def _strict_row(line: str, mark: str, width: int) -> list[str] | None:
+    """Return a line's cells if it is a whole row by the strictest rules, where no quoted cell follows a space."""
     try:
-        return len(next(csv.reader([line], delimiter=mark, strict=True))) == width
+        cells = next(csv.reader([line], delimiter=mark, strict=True))
     except csv.Error:
-        return False
+        return None
+    if len(cells) != width:
+        return None
+    return [cell.lstrip(" ") for cell in cells]
+
+
+def _is_balanced_row(lines: Sequence[str], cells: list[str], width: int) -> bool:
+    return len(cells) == width and sum(line.count('"') for line in lines) % 2 == 0
 
 
 def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int) -> bool:

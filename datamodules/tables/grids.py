@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from statistics import median_high, multimode
+from statistics import median_high
 from typing import NamedTuple
 
 from datamodules.errors import InputError
@@ -12,6 +12,8 @@ from datamodules.tables.roles import KNOWN_NAMES, TEXT_NAMES, is_prose, is_value
 from datamodules.tables.sheet import MissingColumnError, Request, Row, Sheet, column_key, in_words, is_number
 
 MAX_ROWS_ABOVE_HEADER = 50
+FEW_MISFITS = 5
+MISFIT_SHARE = 0.1
 TOP = 100
 """How many rows are looked at to understand a table."""
 SHORT_NAME = re.compile(r"[^\s.!?]{1,20}( [^\s.!?]{1,20}){0,2}")
@@ -105,15 +107,22 @@ def grid_sheet(
         opening = list(islice(filled, TOP))
         # Empty cells to spare are harmless on every row. On only some, a stray separator has shifted them.
         widths = [len(cells) for _, cells in opening if len(cells) >= width and not _filled(cells[width:])]
-        usual = min(multimode(widths), default=width)
+        usual = min(widths, default=width)
+        misfits: list[InputError] = []
+        total = 0
         for line, cells in chain(opening, filled):
+            total += 1
             count = len(cells)
             if count == usual == width:
                 yield line, cells
             elif last < count < width or (count == usual and not _filled(cells[width:])):
                 yield line, (cells + [""] * width)[:width]
             else:
-                sheet.broken.add(line, "the wrong number of fields", misfit(line, count, usual))
+                misfits.append(misfit(line, count, usual))
+                sheet.broken.add(line, "the wrong number of fields", misfits[-1])
+        # So many are no accident. Without every post that has a comma, say, the rest would mislead.
+        if len(misfits) > max(FEW_MISFITS, MISFIT_SHARE * total):
+            raise misfits[0]
 
     def misfit(line: object, count: int, usual: int) -> InputError:
         others = f"other rows have {usual if count != usual else width}"

@@ -17,7 +17,7 @@ import chardet
 
 from datamodules.errors import InputError, require
 from datamodules.tables import limits
-from datamodules.tables.sheet import BrokenRows
+from datamodules.tables.sheet import BrokenRows, Place, Row
 
 BLOCK = 2**20
 MIN_CONFIDENCE = 0.03
@@ -123,17 +123,22 @@ class File:
             except UnicodeError as error:
                 raise self._misfit() from error
 
-    def leaves_out_damaged(self, line: int, text: str) -> bool:
+    def leaves_out_damaged(self, line: Place, text: str) -> bool:
         """Return whether the text from that line has bytes of another encoding, and note it if so."""
         if text.isascii() or not DAMAGED.search(text):
             return False
         self.broken.add(line, f"letters that are not in {self.encoding}", self._misfit())
         return True
 
+    def undamaged(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Return the rows that have no bytes of another encoding. Each of the others is left out whole."""
+        if not self.broken.are_left_out:
+            return rows
+        return ((line, cells) for line, cells in rows if not self.leaves_out_damaged(line, "".join(cells)))
+
     def lines(self) -> Iterator[str]:
         """Yield the lines, each ending in a line feed, or in a carriage return if that came alone."""
         blanks = 0
-        number = 0
         with self.text(newline="") as text:
             while line := text.readline(limits.MAX_ROW_CHARACTERS + 1):
                 blanks = blanks + 1 if line.isspace() else 0
@@ -141,9 +146,6 @@ class File:
                     raise limits.over_limit(self, limits.MAX_ROW_CHARACTERS, "characters in a line")
                 if blanks > limits.MAX_ROWS:
                     raise limits.over_limit(self, limits.MAX_ROWS, "blank lines together")
-                number += 1
-                if self.leaves_out_damaged(number, line):
-                    line = "\n"
                 yield line.removeprefix("\ufeff").replace("\r\n", "\n")
 
     def _misfit(self) -> InputError:

@@ -60,7 +60,7 @@ def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifie
     with folder.reading() as ledger:
         weights, labels, saved = folder.latest_weights(ledger), ledger.labels(), ledger.model
         if experiment.is_simulated and (stored := ledger.identity):
-            experiment.identity.without_code().require_same(stored, folder.path)
+            experiment.identity.require_same(stored, folder.path)
     model.arithmetic = saved.arithmetic if saved else "float32"
     if checkpoint := settings.config.ckpt_path:
         try:

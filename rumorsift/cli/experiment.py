@@ -14,13 +14,12 @@ from datamodules.errors import require
 from datamodules.memo import Memo
 from lightning_modules import PostClassifier
 from rumorsift import console
-from rumorsift.callback import ActiveLearning, is_simulated
+from rumorsift.callback import ActiveLearning, is_programs_work, is_simulated
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.trainers import Trainers
 from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.code import code_digests
 from rumorsift.store.download import write_scores
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity
@@ -62,11 +61,12 @@ class Experiment:
         description, run_dir = settings.description(), settings.config.run_dir
         self.is_simulated = is_simulated(data, run_dir)
         checksums = data.checksums(model.uses_time) if self.is_simulated else {}
-        if self.is_simulated and not arguments["oracle"].is_person:
-            checksums |= code_digests(description.config)
         for own in (in_first_recipe(description, model), description):  # an earlier release's folder comes first
             self.identity = Identity.of(*own, checksums)
-            name = f"{settings.name}-{self.identity.hash}"
+            named_by = self.identity
+            if is_programs_work(data, arguments["oracle"], run_dir):
+                named_by = self.identity.with_code(description.config)
+            name = f"{settings.name}-{named_by.hash}"
             self.folder = RunFolder(
                 run_dir or (root / name if self.is_simulated else folder_for_table(data, root)), *data.paths
             )

@@ -58,8 +58,8 @@ class ActiveLearner(LearnerState):
         say: A function that is called with each message for the user.
         hide_labels: Whether to treat a fully labelled Table as a benchmark, by holding out test posts and hiding its
             labels.
-        is_simulation: Whether a program gives the answers. A folder is then refused once your own classes have changed.
-            Otherwise its answers are kept, and the model is fitted again.
+        is_simulation: Whether it is a benchmark that no person labels. Its folder is then refused once your own classes
+            have changed. Otherwise the answers are kept, and the model is fitted again.
     """
 
     def __init__(

@@ -11,6 +11,7 @@ def forget_earlier_fits(trainer: Trainer) -> None:
         checkpoint.best_k_models = {}
         checkpoint.best_model_path = ""
         checkpoint.best_model_score = None
+        checkpoint._last_global_step_saved = 0  # or it would pass over that step, and there is no public way
     for stopping in trainer.early_stopping_callbacks:
         unused = EarlyStopping(stopping.monitor, patience=stopping.patience, mode=stopping.mode)
         stopping.load_state_dict(unused.state_dict())

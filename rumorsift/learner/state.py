@@ -20,7 +20,7 @@ from rumorsift.learner.own_posts import OwnPosts
 from rumorsift.learner.questions import Questions
 from rumorsift.learner.scoring import require_needs
 from rumorsift.store.answers import has_two_classes
-from rumorsift.store.code import code_digests
+from rumorsift.store.code import code_checksums
 from rumorsift.store.description import Description
 from rumorsift.store.facts import Sizes
 from rumorsift.store.folder import RunFolder
@@ -85,10 +85,10 @@ class LearnerState:
 
     @cached_property
     def identity(self) -> Identity:
-        digests = {} if self._own else self.data.checksums(self.model.uses_time)
+        identity = Identity.of(*self._description, {} if self._own else self.data.checksums(self.model.uses_time))
         if self._is_simulation:
-            digests |= self._code
-        return Identity.of(*self._description, digests)
+            return identity.with_code(self.config)
+        return identity
 
     @property
     def basis(self) -> str:
@@ -98,8 +98,9 @@ class LearnerState:
             parts += [self.identity.hash, repr(self._own.mark)]
         if self._own and self.data.is_live:  # where null and false differ
             parts.append(self.model.hparams.get("use_time"))
-        if self._code and not self._is_simulation:
-            parts.append(self._code)
+        code = self._unrecorded_code("model", "data", "active.strategy")
+        if code:
+            parts.append(code)
         return short_hash(parts) if parts else ""
 
     @property
@@ -192,11 +193,13 @@ class LearnerState:
 
     @cached_property
     def _code(self) -> dict[str, str]:
-        return code_digests(self.config)
+        return code_checksums(self.config)
 
-    @cached_property
-    def _start_code(self) -> dict[str, str]:
-        return code_digests({name: self.config[name] for name in ("model", "data")})
+    def _unrecorded_code(self, *parts: str) -> list[str]:
+        """Return the checksums of the user's own code for these parts, where the run's identity has none."""
+        if self._is_simulation:
+            return []
+        return [checksum for name, checksum in self._code.items() if name.startswith(parts)]
 
     @cached_property
     def _description(self) -> Description:
@@ -251,8 +254,9 @@ class LearnerState:
         # A pool that grows is scaled afresh each time that it doubles.
         growth = [task.classes, task.domains, data.digests, len(data.split.pool).bit_length()]
         key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
-        if self._start_code:
-            key = short_hash([key, self._start_code])
+        code = self._unrecorded_code("model", "data")
+        if code:
+            key = short_hash([key, code])
         costs, saved = dict[str, Cost](), self.folder.pretrained(key)
         arithmetic = data.ranks.on_first(lambda: self.arithmetic(device))
         # Weights that were fitted for anything else may know labels that this run has not been given.

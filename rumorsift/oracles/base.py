@@ -24,6 +24,6 @@ class Oracle(ABC):
     def answer(self, ids: Sequence[str]) -> Mapping[str, str | None]:
         """Return the labels that are available now, by post id. The label None skips a post.
 
-        Unless it ``is_person``, a skip costs budget, and a post that is left out of the answers is skipped too. With no
-        answer at all the run stops, and asks again when it is resumed.
+        Unless it ``is_person``, a skip costs budget. Posts that it leaves out are asked about again until it answers
+        no more of them, and are then skipped. With no answer to a whole batch the run stops, and can be resumed.
         """

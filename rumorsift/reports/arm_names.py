@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from rumorsift.reports.names import alike, all_in_words, differences, numbered, usual, varied
-from rumorsift.reports.results import CODE, ENCODER, REVISION, STRATEGY, Result
+from rumorsift.reports.results import ENCODER, REVISION, STRATEGY, Result
 
 
 def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list[str]]:
@@ -28,16 +28,7 @@ def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list
     for run in runs:
         if not parts[run]:
             parts[run].append(run.settings["model" if run.is_reference else STRATEGY])
-    names = []
-    for run in runs:
-        rivals = [other for other in runs if other.own_classes == run.own_classes or parts[other] == parts[run]]
-        name = ", ".join(parts[run])
-        if run.code and any(other.code != run.code for other in rivals):
-            name += f", code={run.code[:8]}"
-        names.append(name)
-    if any(", code=" in name for name in names):
-        notes.append("In a name, code is a checksum of the source of your own classes, which changed between runs.")
-    return numbered(names), notes
+    return numbered(", ".join(parts[run]) for run in runs), notes
 
 
 def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:
@@ -56,7 +47,7 @@ def _picks(run: Result) -> str:
 
 def _compared(run: Result, methods: Mapping[Result, dict[str, Any]]) -> dict[str, Any]:
     """Return the settings that a name may show as ``name=value``."""
-    settings = {name: value for name, value in methods[run].items() if name not in (STRATEGY, CODE)}
+    settings = {name: value for name, value in methods[run].items() if name != STRATEGY}
     if "source" in settings:  # a path says more than a checksum
         settings["source"] = run.files.get("data.source", settings["source"])
     # An encoder's revision follows from its name, unless the same name has several.

@@ -12,7 +12,7 @@ import numpy as np
 from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import as_key
-from rumorsift.reports.results import CODE, ENCODER, NOISE, STRATEGY, Result
+from rumorsift.reports.results import ENCODER, NOISE, STRATEGY, Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +93,7 @@ class Arm:
     def apart_from_strategy(self) -> str:
         """Equal for arms that have the same settings, but for their strategy's."""
         settings = {name: value for name, value in self.method.items() if not name.startswith(STRATEGY)}
-        settings.pop(CODE, None)
         return as_key([self.model, self.is_reference, settings])
-
-    def differs_only_in_strategy(self, other: "Arm") -> bool:
-        """Return whether the two have the same settings and code, as far as can be told, but for their strategies."""
-        if self.apart_from_strategy != other.apart_from_strategy:
-            return False
-        # One checksum covers all of a user's classes, so a strategy of their own changes it too.
-        has_own_strategy = any(STRATEGY in arm.results[0].own_classes for arm in (self, other))
-        return has_own_strategy or self.results[0].code == other.results[0].code
 
     def scores(self, figure: str, event: Event, counts: Sequence[int], seeds: Collection[int] = ()) -> np.ndarray:
         """Return a figure on one event, ``[seeds, counts]``, which is NaN where it is unknown."""

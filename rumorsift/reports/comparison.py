@@ -76,7 +76,7 @@ class Comparison:
     def control(self, arm: Arm) -> Arm | None:
         """Return the random picks that have all of the arm's other settings, unless it is unclear which those are."""
         random = [other for other in self.arms if other.strategy == "Random" and (arm, other) in self.gains]
-        alike = [other for other in random if arm.differs_only_in_strategy(other)]
+        alike = [other for other in random if other.apart_from_strategy == arm.apart_from_strategy]
         return alike[0] if len(alike) == 1 else None
 
     @cached_property
@@ -150,7 +150,7 @@ class Comparison:
         curves = [other for other in self.arms if other.rounds > 1]
         kin = [other for other in curves if other.model == arm.model]
         random = [other for other in kin if other.strategy == "Random"]
-        alike = [other for other in random if arm.differs_only_in_strategy(other)]
+        alike = [other for other in random if other.apart_from_strategy == arm.apart_from_strategy]
         ends = [(self.curves[other][-1]["accuracy"], other.name) for other in alike or random or kin]
         return min(ends, default=(math.nan, ""))
 

@@ -23,8 +23,6 @@ NOISE, TIME = "active.oracle.error_rate", "model.use_time"
 INITIAL, STEP = "active.initial", "active.step"
 ENCODER, REVISION = "model.encoder", "model.revision"
 OF_THE_ENCODER = (ENCODER, REVISION, "model.max_length", "model.encoder_precision", "model.depths")
-CODE = "code"
-"""The key of the checksum of a user's own classes, among a run's digests."""
 DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
 
@@ -38,8 +36,7 @@ class Result:
         data: Its data's name and sizes.
         settings: Those that decide its figures, by their dotted names.
         changed: The names of those that are not at their defaults.
-        digests: Checksums of its ``target`` posts, of its ``source`` and ``time`` if it reads them, and of any
-            ``code`` of the user's own.
+        digests: Checksums of its ``target`` posts, and of its ``source`` and ``time`` if it reads them.
         files: Its ``data.path`` and ``data.source``, where it has them.
         notes: What it said of its data and its energy figures.
         rounds: Each round's figures. Their ``labels`` count every question, whether or not it was answered.
@@ -108,16 +105,6 @@ class Result:
     @property
     def data_settings(self) -> dict[str, Any]:
         return {name: value for name, value in self.settings.items() if name.startswith("data")}
-
-    @property
-    def code(self) -> str | None:
-        return self.digests.get(CODE)
-
-    @property
-    def own_classes(self) -> dict[str, str]:
-        """The classes that are the user's own, by their settings' names. A built-in one is named without a module."""
-        classes = {name: self.settings.get(name, "") for name in ("model", "data", STRATEGY, "active.oracle")}
-        return {name: path for name, path in classes.items() if "." in path}
 
     @property
     def method(self) -> dict[str, Any]:

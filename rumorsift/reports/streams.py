@@ -8,7 +8,6 @@ from typing import Any
 
 from rumorsift.reports.charts import Chart, finished, new_chart, styles
 from rumorsift.reports.names import alike, all_in_words, differences, numbered, shared, shown
-from rumorsift.reports.results import CODE
 from rumorsift.reports.stream import FROZEN, SCORES, SECOND_LEVEL, StreamResult
 from rumorsift.reports.tables import Table, figures, words
 
@@ -19,7 +18,7 @@ class Streams:
     def __init__(self, streams: Sequence[StreamResult]) -> None:
         names = {}
         for namesakes in alike(streams, lambda stream: stream.about.name):
-            varied = differences([_settings_and_code(stream) for stream in namesakes])
+            varied = differences([stream.identity.settings for stream in namesakes])
             for stream, parts in zip(namesakes, varied, strict=True):
                 names[stream] = ", ".join([stream.title, *parts])
         self.by_name = dict(zip(numbered(names.values()), names, strict=True))
@@ -70,10 +69,3 @@ class Streams:
                 caption += f" All have {all_in_words(settings)}."
             charts.append(finished(chart, title, caption))
         return charts
-
-
-def _settings_and_code(stream: StreamResult) -> dict[str, Any]:
-    code = stream.identity.digests.get(CODE)
-    if code is None:
-        return stream.identity.settings
-    return stream.identity.settings | {CODE: code[:8]}

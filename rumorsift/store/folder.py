@@ -78,7 +78,7 @@ class RunFolder:
 
     def finish_commit(self) -> None:
         """Bring ``model/`` up to the ledger's last round, if a kill came between the two."""
-        if any(self.path.glob(STAGED.format("*"))):
+        if self._has_unpublished_round:
             with suppress(InUseError), self.locked():  # its writer is still at work, and will do so itself
                 pass
 
@@ -171,14 +171,18 @@ class RunFolder:
 
     def _settle_staged_weights(self) -> None:
         """Finish a round that a kill left committed but unpublished, and drop the weights of one that was not."""
-        staged = list(self.path.glob(STAGED.format("*")))
-        if not staged or not self.has_ledger:
-            return
-        with self.reading() as ledger:
-            if self._staged(ledger.round_count() - 1) in staged:
+        if self._has_unpublished_round:
+            with self.reading() as ledger:
                 self.publish(ledger)
-        for path in staged:
-            path.unlink(missing_ok=True)
+        if self.has_ledger:
+            for path in self.path.glob(STAGED.format("*")):
+                path.unlink(missing_ok=True)
+
+    @property
+    def _has_unpublished_round(self) -> bool:
+        if not any(self.path.glob(STAGED.format("*"))):
+            return False
+        return bool(self.look_up(lambda ledger: self._staged(ledger.round_count() - 1).exists()))
 
     def _holds(self, record: str) -> bool:
         path = self.path / record

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from datamodules.errors import require
+from rumorsift.store.code import CODE, code_checksums
 
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(
@@ -24,10 +25,10 @@ class Identity:
     """The settings that affect results, under their dotted names, and the data's checksums.
 
     Attributes:
-        settings: All of those settings.
+        settings: All of those settings. A simulation's include the checksums of the user's own code.
         changed: The names of those that are not at their defaults. Only these go into the hash, so that a release
             that adds a setting still finds, and resumes, the folders of earlier ones.
-        digests: Checksums of the target's posts and of the source's and, in a simulation, of the user's own code.
+        digests: Checksums of the target's posts and of the source's.
     """
 
     settings: dict[str, Any]
@@ -42,6 +43,11 @@ class Identity:
             settings["model.use_time"] = bool(settings["model.use_time"])
         return cls(settings, sorted(_affecting_results(changed)), dict(digests))
 
+    def with_code(self, config: Mapping[str, Any]) -> Self:
+        """Return it with the checksums of the user's own classes among those that the config names."""
+        checksums = code_checksums(config)
+        return replace(self, settings=self.settings | checksums, changed=sorted([*self.changed, *checksums]))
+
     @property
     def hash(self) -> str:
         return short_hash([{name: self.settings.get(name) for name in self.changed}, self.digests])
@@ -49,25 +55,21 @@ class Identity:
     @property
     def start_key(self) -> str:
         """A hash that is the same for runs that can share their pre-training."""
-        settings = {name: self.settings.get(name) for name in self.changed if not name.startswith("active")}
-        return short_hash([settings, self.without_code().digests])
-
-    def without_code(self) -> Self:
-        """Return it without the checksum of the user's own classes."""
-        return replace(self, digests={name: digest for name, digest in self.digests.items() if name != "code"})
+        return short_hash([{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests])
 
     def require_same(self, stored: "Identity", folder: Path) -> None:
         """Refuse a folder that was made with other settings or data, naming the difference."""
         names = {*self.changed, *stored.changed, *(self.settings.keys() & stored.settings.keys())}
+        # A side without a checksum of the code takes any: it may be a person's run, or be only scoring.
+        names -= {name for name in self.settings.keys() ^ stored.settings.keys() if name.endswith(CODE)}
         # As text, because 1 is one post and 1.0 is all of them.
         there, here = ({name: json.dumps(side.settings.get(name)) for name in sorted(names)} for side in (stored, self))
         differences = [
             f"{name} is {there[name]} there and {here[name]} here" for name in here if here[name] != there[name]
         ]
-        if not differences and self.without_code().digests != stored.without_code().digests:
+        if not differences and self.digests != stored.digests:
             differences = ["the corpus's posts, labels or times have changed"]
-        checksums = {side.digests["code"] for side in (self, stored) if "code" in side.digests}
-        if not differences and len(checksums) > 1:
+        if differences and all(CODE in difference for difference in differences):
             differences = ["the code of your own classes has changed"]
         require(not differences, f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir")
 

@@ -19,7 +19,6 @@ from datamodules.posts import digest
 from datamodules.tables.times import parse_times
 from lightning_modules import Task
 from rumorsift.reports.stream import write_stream_report
-from rumorsift.store.code import code_digests
 from rumorsift.store.description import Description, class_name
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.folder import RunFolder
@@ -61,7 +60,7 @@ class Stream:
                 len(self.posts) > self.pace.first,
                 f"All {len(self.posts)} posts would be learnt before any is predicted: lower --stream.first",
             )
-            digests = {"posts": digest(self.posts[["text", "label"]])} | code_digests(self.config)
+            digests = {"posts": digest(self.posts[["text", "label"]])}
         self.detector = self.model.detector(self.data.language)
         self.encoders = self.detector.encoders
         names = " and ".join(encoder.frozen.name for encoder in self.encoders)
@@ -69,6 +68,8 @@ class Stream:
 
         digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
         self.identity = Identity.of(*description, digests)
+        if not self.is_live:
+            self.identity = self.identity.with_code(self.config)
         self.folder = RunFolder(folder(self.identity.hash), *data.paths)
 
     def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:

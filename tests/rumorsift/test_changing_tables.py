@@ -87,8 +87,15 @@ FIRST, LAST = "Дамба тріснула", "Міст закрито"
         ("a.jsonl", record(FIRST) + record("x", indent=1)[:-3] + b",\n" + record(LAST), "line 2, 3, 4, 5, 6 and more."),
         ("a.tsv", f"id\ttext\n1\t{FIRST}\n2\n3\t{LAST}\n".encode(), "wrong number of fields: line 3."),
         ("a.csv", f"id,text\n1,{FIRST}\n".encode() + b"2,\xd0\n" + f"3,{LAST}\n".encode(), "not in utf-8: line 3."),
+        (
+            "a.csv",
+            f'text,x\n{FIRST},\n"He said "no" to\nit and\nleft",\n{LAST},\n'.encode(),
+            "unmatched: line 3, 4, 5.",
+        ),
+        ("a.csv", f'text,x\n{FIRST},\n"A\n'.encode() + b'\xd0\nB",\n' + f"{LAST},\n".encode(), "utf-8: line 3."),
+        ("a.csv", f"text,x\n{FIRST},\nOne, two,\nA, b,\nC, d,\n{LAST},\n".encode(), "fields: line 3, 4, 5."),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, named):
     Path(name).write_bytes(content)
@@ -97,6 +104,13 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
     Following(table := Table(name))
     assert table.contents.rows["text"].tolist() == [FIRST, LAST]
     assert named in " ".join(table.notes)
+
+
+def test_a_followed_table_whose_commas_are_never_quoted_is_refused():
+    Path("a.csv").write_text("id,text\n" + "".join(f"{n},Post {n}{', or so' * (n % 2)}\n" for n in range(30)))
+    Following(table := Table("a.csv"))
+    with pytest.raises(InputError, match="line 3: 3 fields"):
+        table.read(with_source=False)
 
 
 def test_a_side_file_does_not_stand_in_for_a_followed_file_that_is_broken():

@@ -153,6 +153,8 @@ def test_a_quoted_text_that_looks_like_rows_is_one_post_with_a_note(content):
 def test_a_quotation_mark_after_a_space_swallows_no_rows():
     content = f'id,text\n1, "The dam burst\n2,{TEN[0]}\n3,"One, two"\n4, "It held\n5,{TEN[1]}\n'
     assert found(saved(content)) == ['"The dam burst', TEN[0], "One, two", '"It held', TEN[1]]
+    assert found(saved('id,text\n1, "It opens\n2,It closes"\n')) == ['"It opens', 'It closes"']
+    assert found(saved('id,title,text\n1,A,It held\n2, "So, he said"\n')) == ["It held", 'he said"']
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])

@@ -39,6 +39,9 @@ class Mine(Strategy):
 
     def query(self, pool, count, generator):
         return torch.arange(START, START + count)
+
+if __name__ == "__main__":
+    from my_plots import draw
 """
 MODEL = """
 from rumorsift import KernelDetector
@@ -60,12 +63,15 @@ import torch
 from pytorch_lightning import Trainer
 from rumorsift import ActiveLearning, Demo, InputError, KernelDetector, Strategy
 
-START = 0
+PLACES = {}
+PLACES["start"] = 0
 BUDGET = 12
 
-class Mine(Strategy):
-    def query(self, pool, count, generator):
-        return torch.arange(START, START + count)
+if __name__ == "__main__":
+    class Mine(Strategy):
+        def query(self, pool, count, generator):
+            active = torch.arange(count)
+            return active + PLACES["start"]
 
 model, data = KernelDetector(None, use_source=False), Demo()
 active = ActiveLearning(Mine(), initial=12, step=6, budget=BUDGET, run_dir="run")
@@ -126,6 +132,7 @@ def fit(lightning, quick):
     ids=["strategy", "helper", "model", "corpus"],
 )
 def test_changed_code_is_another_run(save, fit, option, source, module, edited):
+    save("my_plots", "raise SystemExit('A checksum must run nothing')")
     save("my_helpers", "START = 0")
     save("mine", source)
     assert "Nothing ran" not in fit(option, "mine.Mine").out
@@ -140,6 +147,17 @@ def test_changed_code_is_another_run(save, fit, option, source, module, edited):
     [second] = set(Path("runs").iterdir()) - {first}
     outcomes = [(table(run, "predictions").to_csv(), table(run)["f1"].tolist()) for run in (first, second)]
     assert outcomes[0] != outcomes[1]
+
+
+def test_an_edited_model_is_not_credited_to_another_strategy(save, fit, lightning, no_charts):
+    save("mine", MODEL)
+    fit("--model", "mine.Mine", "--active.strategy", "Random")
+    save("mine", MODEL.replace("roll(0", "roll(1"))
+    fit("--model", "mine.Mine", "--active.strategy", "Entropy")
+    lightning("report", "runs")
+    report = pd.read_csv("report.csv")
+    assert report["difference"].isna().all()
+    assert report["strategy"].str.contains("model.code_checksum=").all()
 
 
 def run_script(folder, environment):
@@ -159,7 +177,7 @@ def test_a_scripts_budget_is_not_its_classes_code():
 
     assert status(SCRIPT) == status(SCRIPT.replace("BUDGET = 12", "BUDGET = 18")) == 0
     assert table("run")["labels"].tolist() == [12, 18]
-    assert status(SCRIPT.replace("START = 0", "START = 5")) == 3
+    assert status(SCRIPT.replace('"start"] = 0', '"start"] = 5')) == 3
 
 
 def test_changed_code_keeps_a_persons_labels_and_fits_them_again(save):
@@ -217,8 +235,12 @@ class Abstaining(SimulatedOracle):
         self.leaves_out = leaves_out
         self.silent_batches = silent_batches
         self.batches = []
+        self.left_out = set()
 
     def answer(self, ids):
+        if self.left_out.issuperset(ids):
+            return {}
+        self.left_out.update(ids[1::2])
         self.batches.append(len(ids))
         if len(self.batches) <= self.silent_batches:
             return dict.fromkeys(ids)
@@ -243,10 +265,22 @@ def test_an_oracle_that_abstains_keeps_the_schedule_and_costs_budget(oracle, lab
     assert asked("Entropy")[:12].equals(asked("Random")[:12])
 
 
-class BestAtTheSecondEpoch(Callback):
+class TwoAtATime(SimulatedOracle):
+    def answer(self, ids):
+        return super().answer(ids[:2])
+
+
+def test_an_oracle_that_answers_a_few_at_a_time_loses_no_question():
+    active = ActiveLearning(oracle=TwoAtATime(), initial=12, step=5, budget=22)
+    run(active, KernelDetector(None, use_source=False), Demo())
+    assert active.rounds["labels"].tolist() == [12, 17, 22]
+
+
+class BestAt(Callback):
     """Logs a figure that is worse in each round than in the one before, and keeps each epoch's weights."""
 
-    def __init__(self):
+    def __init__(self, epoch):
+        self.epoch = epoch
         self.rounds = []
 
     def on_train_start(self, trainer, model):
@@ -254,18 +288,19 @@ class BestAtTheSecondEpoch(Callback):
 
     def on_validation_epoch_end(self, trainer, model):
         self.rounds[-1].append({name: value.clone() for name, value in model.state_dict().items()})
-        model.log("val_figure", 10.0 * len(self.rounds) + abs(trainer.current_epoch - 1))
+        model.log("val_figure", 10.0 * len(self.rounds) + abs(trainer.current_epoch - self.epoch))
 
 
-def test_the_best_checkpoint_scores_and_is_kept_even_if_its_callbacks_are_reused(encoder):
-    epochs, data = BestAtTheSecondEpoch(), Demo(validation=0.1)
+@pytest.mark.parametrize("best", [0, 1])
+def test_the_best_checkpoint_scores_and_is_kept_even_if_its_callbacks_are_reused(encoder, best):
+    epochs, data = BestAt(best), Demo(validation=0.1)
     callbacks = [epochs, EarlyStopping("val_figure", patience=2), ModelCheckpoint("checkpoints", monitor="val_figure")]
     active = ActiveLearning(initial=12, step=6, budget=18, run_dir="run")
     run(active, BertBaseline(encoder), data, *callbacks, epochs=9)
-    assert list(map(len, epochs.rounds)) == [4, 4]
+    assert list(map(len, epochs.rounds)) == [best + 3] * 2
 
     detector = Detector.load("run")
-    torch.testing.assert_close(dict(detector.model.state_dict()), epochs.rounds[-1][1], atol=0, rtol=0)
+    torch.testing.assert_close(dict(detector.model.state_dict()), epochs.rounds[-1][best], atol=0, rtol=0)
     scored = table("run", "predictions").query("round == 1")
     texts = pd.read_csv(DEMO_POSTS, dtype=str).set_index("id")["text"][scored["id"]]
     assert detector.predict(texts)["p_rumour"].tolist() == pytest.approx(scored["p_rumour"].tolist(), abs=1e-3)

@@ -131,8 +131,9 @@ def test_stacks_are_named_by_what_was_varied_and_only_those_that_read_an_encoder
 
 def save_with_code(strategy, seed, accuracy, code, model="DDT"):
     settings = {"model": model, "active.strategy": strategy, "seed_everything": seed}
-    digests = {"target": "aaaa"} | ({"code": code} if code else {})
-    identity = Identity(settings, list(settings), digests)
+    if code:
+        settings["active.strategy.code_checksum" if model == "DDT" else "model.code_checksum"] = code
+    identity = Identity(settings, list(settings), {"target": "aaaa"})
     write_run(f"runs/{strategy}-{seed}-{code}", identity, CORPUS, {10: 0.5, 20: accuracy + seed / 100})
 
 
@@ -142,7 +143,9 @@ def test_each_version_of_a_users_strategy_is_an_arm_that_is_compared_with_random
     for (strategy, accuracy, code), seed in product(arms, range(2)):
         save_with_code(strategy, seed, accuracy, code)
     differences = overall(lightning).set_index("strategy")["difference"].dropna().to_dict()
-    assert differences == pytest.approx({"mine.Picks, code=1111": -0.05, "mine.Picks, code=2222": 0.1})
+    assert differences == pytest.approx(
+        {"mine.Picks, code_checksum=1111": -0.05, "mine.Picks, code_checksum=2222": 0.1}
+    )
 
 
 @pytest.mark.quick
@@ -151,7 +154,9 @@ def test_a_users_model_is_compared_with_random_picks_on_the_same_code(lightning)
         save_with_code("Random", 0, base, code, "mine.Model")
         save_with_code("Entropy", 0, base + 0.05, code, "mine.Model")
     differences = overall(lightning).set_index("strategy")["difference"].dropna().to_dict()
-    assert differences == pytest.approx({"Entropy, code=1111": 0.05, "Entropy, code=2222": 0.05})
+    assert differences == pytest.approx(
+        {"Entropy, model.code_checksum=1111": 0.05, "Entropy, model.code_checksum=2222": 0.05}
+    )
 
 
 @pytest.mark.quick

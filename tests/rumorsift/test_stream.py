@@ -215,7 +215,7 @@ def test_a_replay_is_another_once_a_members_code_has_changed(lightning, argument
         lightning(*command)
     lightning("report", "runs")
     names = pd.read_csv("report-streams.csv")["stream"]
-    assert names.str.startswith("run.csv, code=").tolist() == [True, True]
+    assert names.str.contains("model.code_checksum=").tolist() == [True, True]
     assert names.is_unique
 
 

@@ -1,0 +1,86 @@
+"""The part of a script or a notebook that a class depends on. The rest holds settings, such as the budget."""
+
+import ast
+import symtable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from types import ModuleType
+
+ANY_NAME = "*"
+
+
+def definitions_behind(script: ModuleType, class_name: str) -> list[ast.stmt]:
+    """Return the statements that define a class, those that define the names which it uses, and so on."""
+    definitions: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+    for statement in _top_statements(script):
+        for name in _names_replaced(statement):  # a notebook's cell may have been edited and run again
+            definitions[name].clear()
+        for part in _parts(statement, class_name):
+            for name in _names_changed(part):
+                definitions[name].append(part)
+    found: list[ast.stmt] = []
+    waiting = [class_name, ANY_NAME]
+    while waiting:
+        for definition in definitions.pop(waiting.pop(), []):
+            found.append(definition)
+            with suppress(SyntaxError):  # one with nonlocal cannot stand alone
+                waiting += _globals_used(symtable.symtable(ast.unparse(definition), "script", "exec"))
+    return found
+
+
+def _top_statements(script: ModuleType) -> list[ast.stmt]:
+    """Return the statements of a script's file, or of the cells that a notebook has run."""
+    file = Path(getattr(script, "__file__", None) or "")
+    cells = [file.read_bytes()] if file.is_file() else getattr(script, "In", [])
+    statements: list[ast.stmt] = []
+    for cell in cells:
+        with suppress(SyntaxError):  # a notebook remembers the cells that failed too
+            statements += ast.parse(cell).body
+    return statements
+
+
+def _parts(node: ast.AST, class_name: str) -> Iterator[ast.stmt]:
+    """Yield a statement and those in its blocks. A function is entered only if the class is defined in it."""
+    if isinstance(node, ast.stmt):
+        yield node
+    if isinstance(node, ast.ClassDef):
+        return
+    if isinstance(node, ast.FunctionDef):
+        classes = [inner.name for inner in ast.walk(node) if isinstance(inner, ast.ClassDef)]
+        if class_name not in classes:
+            return
+    for child in ast.iter_child_nodes(node):
+        yield from _parts(child, class_name)
+
+
+def _names_replaced(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+        return [statement.name]
+    if isinstance(statement, ast.Assign):
+        read = {node.id for node in ast.walk(statement.value) if isinstance(node, ast.Name)}
+        return [target.id for target in statement.targets if isinstance(target, ast.Name) and target.id not in read]
+    return []
+
+
+def _names_changed(statement: ast.stmt) -> list[str]:
+    if isinstance(statement, ast.ClassDef | ast.FunctionDef):
+        return [statement.name]
+    if isinstance(statement, ast.Import | ast.ImportFrom):
+        return [(alias.asname or alias.name).partition(".")[0] for alias in statement.names]
+    if isinstance(statement, ast.Assign):
+        targets = statement.targets
+    elif isinstance(statement, ast.AnnAssign | ast.AugAssign):
+        targets = [statement.target]
+    else:
+        return []
+    return [node.id for target in targets for node in ast.walk(target) if isinstance(node, ast.Name)]
+
+
+def _globals_used(scope: symtable.SymbolTable) -> Iterator[str]:
+    for symbol in scope.get_symbols():
+        if symbol.is_global() and symbol.is_referenced():
+            yield symbol.get_name()
+    for inner in scope.get_children():
+        yield from _globals_used(inner)
