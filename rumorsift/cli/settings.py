@@ -26,7 +26,8 @@ from rumorsift.energy import Energy
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.description import Description, class_name, short_name
+from rumorsift.store.class_names import class_name, short_name
+from rumorsift.store.description import Description
 from rumorsift.store.identity import flattened
 from strategies import Entropy, Strategy
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from rumorsift.store.description import PACKAGES, class_paths
+from rumorsift.store.class_names import PACKAGES, class_paths
 from rumorsift.store.scripts import definitions_behind
 
 CODE = ".code_checksum"

@@ -2,13 +2,12 @@
 
 import inspect
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
-
-PACKAGES = ("rumorsift", "lightning_modules", "datamodules", "strategies")
+from rumorsift.store.class_names import class_name
 
 
 class Description(NamedTuple):
@@ -40,24 +39,3 @@ def described(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
             break
     arguments = {name: value for name, value in values.items() if name in names}
     return {"class_path": class_name(type(part))} | ({"init_args": arguments} if arguments else {})
-
-
-def class_paths(settings: Any) -> Iterator[str]:
-    """Yield the names of the classes in some nested settings."""
-    if isinstance(settings, dict):
-        if "class_path" in settings:
-            yield str(settings["class_path"])
-        settings = list(settings.values())
-    if isinstance(settings, list):
-        for value in settings:
-            yield from class_paths(value)
-
-
-def class_name(kind: type) -> str:
-    """Return the name by which a config knows a class."""
-    return short_name(f"{kind.__module__}.{kind.__name__}")
-
-
-def short_name(path: str) -> str:
-    """Return a built-in class's bare name, so that saved settings outlive a move of its file."""
-    return path.rpartition(".")[2] if path.partition(".")[0] in PACKAGES else path

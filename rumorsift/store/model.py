@@ -14,7 +14,7 @@ from torch import Tensor
 from datamodules.errors import InputError, require
 from datamodules.storage import replacing
 from lightning_modules import PostClassifier
-from rumorsift.store.description import class_name, class_paths
+from rumorsift.store.class_names import class_name, class_paths
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.migrations import FORMAT_VERSION
 

@@ -19,7 +19,8 @@ from datamodules.posts import digest
 from datamodules.tables.times import parse_times
 from lightning_modules import Task
 from rumorsift.reports.stream import write_stream_report
-from rumorsift.store.description import Description, class_name
+from rumorsift.store.class_names import class_name
+from rumorsift.store.description import Description
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import Identity

@@ -1,0 +1,27 @@
+"""How settings name classes."""
+
+from collections.abc import Iterator
+from typing import Any
+
+PACKAGES = ("rumorsift", "lightning_modules", "datamodules", "strategies")
+
+
+def class_paths(settings: Any) -> Iterator[str]:
+    """Yield the names of the classes in some nested settings."""
+    if isinstance(settings, dict):
+        if "class_path" in settings:
+            yield str(settings["class_path"])
+        settings = list(settings.values())
+    if isinstance(settings, list):
+        for value in settings:
+            yield from class_paths(value)
+
+
+def class_name(kind: type) -> str:
+    """Return the name by which a config knows a class."""
+    return short_name(f"{kind.__module__}.{kind.__name__}")
+
+
+def short_name(path: str) -> str:
+    """Return a built-in class's bare name, so that saved settings outlive a move of its file."""
+    return path.rpartition(".")[2] if path.partition(".")[0] in PACKAGES else path
