@@ -228,17 +228,18 @@ class ActiveLearning(Callback):
         A program is asked again about what it left out, for as long as it answers. What then remains is declined.
         """
         questions = self.learner.questions
-        waiting = ids
+        answers = self.oracle.answer(ids)
+        questions.record(answers, self.oracle.who, sought=False)
+        if self.oracle.is_person or not answers:
+            return bool(answers)
+        waiting = [id_ for id_ in ids if id_ not in answers]
         while waiting:
             answers = self.oracle.answer(waiting)
-            questions.record(answers, self.oracle.who, sought=False)
-            if self.oracle.is_person or (not answers and waiting is ids):
-                return bool(answers)
             if answers.keys().isdisjoint(waiting):
-                break
+                answers = dict.fromkeys(waiting)
+            questions.record(answers, self.oracle.who, sought=False)
             waiting = [id_ for id_ in waiting if id_ not in answers]
-        questions.record(dict.fromkeys(waiting), self.oracle.who, sought=False)
-        return bool(ids)
+        return True
 
     def _record_progress(self) -> None:
         ledger, reason = self.learner.ledger, self._reason_to_stop() if self.done else None

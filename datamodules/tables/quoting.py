@@ -80,12 +80,15 @@ class Records:
                 cells = strict_cells
                 self._keep_first_line()
             elif self._is_broken(cells, is_valid, is_adrift):
+                leaves_text_open = not is_valid and len(taken) == 1 and taken[0].count('"') % 2 == 1
                 self._keep_first_line()
                 self._leave_out_line()
+                if leaves_text_open:
+                    self._leave_out_rest_of_text()
                 is_adrift = True
                 continue
             elif len(taken) > 1:
-                self._doubt_if_like_rows(swallows)
+                self._doubt_if_like_rows(swallows or len(cells) != self._width)
                 has_breaks = has_breaks or self._number > self._first
             is_adrift = is_adrift and not cells
             yield self._number, cells, taken[-1].endswith("\r")
@@ -118,9 +121,9 @@ class Records:
         quotation_marks = sum(line.count('"') for line in self._taken)
         return len(cells) != self._width or quotation_marks % 2 == 1
 
-    def _doubt_if_like_rows(self, swallows: bool) -> None:
+    def _doubt_if_like_rows(self, is_odd: bool) -> None:
         lines = [line for line in self._taken if line.strip()]
-        if swallows or all(line.count(self._mark) >= self._width - 1 for line in lines):
+        if is_odd or all(line.count(self._mark) >= self._width - 1 for line in lines):
             self._doubtful.append(f"{self._number} to {self._number + len(self._taken) - 1}")
 
     def _keep_first_line(self) -> None:
@@ -134,6 +137,17 @@ class Records:
         refusal = InputError(f"{self._file}, line {self._number}: {fault}")
         self._file.broken.add(self._number, "a quotation mark that is unmatched", refusal)
         self._number += 1
+
+    def _leave_out_rest_of_text(self) -> None:
+        """Leave out the lines that go on with an open text, if one of them closes it."""
+        self._taken.clear()
+        try:
+            next(csv.reader(chain('"', iter(self._take, None)), delimiter=self._mark, strict=True))
+        except csv.Error:
+            self._given_back.extendleft(reversed(self._taken))
+            return
+        for _ in self._taken:
+            self._leave_out_line()
 
     def _new_reader(self) -> Iterator[list[str]]:
         return csv.reader(iter(self._take, None), delimiter=self._mark, skipinitialspace=True, strict=True)

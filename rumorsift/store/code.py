@@ -5,10 +5,8 @@ import hashlib
 import importlib.util
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
 from importlib.machinery import PathFinder
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from rumorsift.store.class_names import PACKAGES, class_paths
@@ -17,6 +15,7 @@ from rumorsift.store.scripts import definitions_behind
 CODE = ".code_checksum"
 """The end of a checksum's name, which starts as the settings of its class do."""
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
+_trees: dict[str, tuple[object, ast.Module]] = {}
 
 
 def code_checksums(config: Mapping[str, Any]) -> dict[str, str]:
@@ -37,19 +36,14 @@ def _sources_of_class(path: str) -> frozenset[str]:
     module = sys.modules.get(module_name)
     if module is None:  # a built-in class has a bare name
         return frozenset()
-    if module_name != "__main__":
-        return _sources_at_import(module, getattr(module, name, None))
-    definitions = definitions_behind(module, name)
-    imported = [name for definition in definitions for name in _modules_imported(definition, None)]
-    return _sources_of_modules(imported, None).union(map(ast.unparse, definitions))
-
-
-@cache
-def _sources_at_import(module: ModuleType, kind: object) -> frozenset[str]:
-    """Read the files once for each class. If they are edited while a sweep runs, the earlier code still runs."""
-    extends_ours = any(_is_ours(base.__module__) for base in getattr(kind, "__mro__", ()))
-    installed_package = module.__name__.partition(".")[0] if extends_ours else None
-    return _sources_of_modules([module.__name__], installed_package)
+    if module_name == "__main__":
+        definitions = definitions_behind(module, name)
+        imported = [name for definition in definitions for name in _modules_imported(definition, None)]
+        return _sources_of_modules(imported, None).union(map(ast.unparse, definitions))
+    bases = getattr(getattr(module, name, None), "__mro__", ())
+    if any(_is_ours(base.__module__) for base in bases):
+        return _sources_of_modules([module_name], module_name.partition(".")[0])
+    return _sources_of_modules([module_name], None)
 
 
 def _sources_of_modules(names: Iterable[str], installed_package: str | None) -> frozenset[str]:
@@ -69,11 +63,19 @@ def _sources_of_modules(names: Iterable[str], installed_package: str | None) -> 
         file = _source_file(name)
         if file is None or (top != installed_package and LIBRARY_FOLDERS.intersection(file.parts)):
             continue
-        tree = ast.parse(file.read_bytes())
+        tree = _tree_at_import(name, file)
         sources.add(ast.unparse(tree))
         package = name if file.stem == "__init__" else name.rpartition(".")[0]
         waiting += _modules_imported(tree, package)
     return frozenset(sources)
+
+
+def _tree_at_import(name: str, file: Path) -> ast.Module:
+    """Read a file once for each import or reload. If it is edited during a sweep, the earlier code still runs."""
+    spec = getattr(sys.modules.get(name), "__spec__", None)
+    if spec is None or name not in _trees or _trees[name][0] is not spec:
+        _trees[name] = spec, ast.parse(file.read_bytes())
+    return _trees[name][1]
 
 
 def _source_file(name: str) -> Path | None:

@@ -205,9 +205,11 @@ class Ledger(Record):
         return {id_ for id_ in ids if sum(answer.label is not None for answer in given.get(id_, {}).values()) > 1}
 
     def queried(self) -> list[tuple[int, str, str]]:
-        """Return the round, id and label of each post that a strategy picked."""
-        query = "SELECT round, id, label FROM labels WHERE origin = 'query' AND action = 'label' ORDER BY entry"
-        return self.database.execute(query).fetchall()
+        """Return the round, id and label of each post that a strategy picked, unless that label was undone."""
+        given = self.given()
+        query = "SELECT entry, round, id, label FROM labels WHERE origin = 'query' AND action = 'label' ORDER BY entry"
+        rows = self.database.execute(query).fetchall()
+        return [(number, id_, label) for entry, number, id_, label in rows if entry in given.get(id_, ())]
 
     def add_answers(self, answers: Mapping[str, Answer], undo: bool = False) -> dict[str, int]:
         """Add answers or, with ``undo``, take back all that each one's person gave its post. Return their entries."""

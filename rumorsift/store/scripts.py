@@ -11,16 +11,19 @@ from types import ModuleType
 ANY_NAME = "*"
 
 
-def definitions_behind(script: ModuleType, class_name: str) -> list[ast.stmt]:
+def definitions_behind(script: ModuleType, class_name: str) -> list[ast.AST]:
     """Return the statements that define a class, those that define the names which it uses, and so on."""
-    definitions: defaultdict[str, list[ast.stmt]] = defaultdict(list)
+    definitions: defaultdict[str, list[ast.AST]] = defaultdict(list)
     for statement in _top_statements(script):
         for name in _names_replaced(statement):  # a notebook's cell may have been edited and run again
             definitions[name].clear()
-        for part in _parts(statement, class_name):
+        for part, conditions in _parts(statement, class_name, []):
             for name in _names_changed(part):
-                definitions[name].append(part)
-    found: list[ast.stmt] = []
+                definitions[name] += [part, *conditions]
+            name = _name_called_on(part)
+            if any(isinstance(earlier, ast.Assign) for earlier in definitions[name]):  # a list, say, and not a module
+                definitions[name] += [part, *conditions]
+    found: list[ast.AST] = []
     waiting = [class_name, ANY_NAME]
     while waiting:
         for definition in definitions.pop(waiting.pop(), []):
@@ -41,10 +44,13 @@ def _top_statements(script: ModuleType) -> list[ast.stmt]:
     return statements
 
 
-def _parts(node: ast.AST, class_name: str) -> Iterator[ast.stmt]:
-    """Yield a statement and those in its blocks. A function is entered only if the class is defined in it."""
+def _parts(node: ast.AST, class_name: str, conditions: list[ast.AST]) -> Iterator[tuple[ast.stmt, list[ast.AST]]]:
+    """Yield a statement and those in its blocks, each with the heads of the blocks that it is in.
+
+    A function is entered only if the class is defined in it.
+    """
     if isinstance(node, ast.stmt):
-        yield node
+        yield node, conditions
     if isinstance(node, ast.ClassDef):
         return
     if isinstance(node, ast.FunctionDef):
@@ -52,7 +58,25 @@ def _parts(node: ast.AST, class_name: str) -> Iterator[ast.stmt]:
         if class_name not in classes:
             return
     for child in ast.iter_child_nodes(node):
-        yield from _parts(child, class_name)
+        yield from _parts(child, class_name, [*conditions, *_head(node)])
+
+
+def _head(node: ast.AST) -> list[ast.expr]:
+    if isinstance(node, ast.If | ast.While):
+        return [node.test]
+    if isinstance(node, ast.For):
+        return [node.iter]
+    if isinstance(node, ast.With):
+        return [item.context_expr for item in node.items]
+    return []
+
+
+def _name_called_on(statement: ast.stmt) -> str:
+    """Return ``words`` for the statement ``words.append(word)``, and nothing for any other kind."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))):
+            return name
+    return ""
 
 
 def _names_replaced(statement: ast.stmt) -> list[str]:

@@ -94,8 +94,10 @@ FIRST, LAST = "Дамба тріснула", "Міст закрито"
         ),
         ("a.csv", f'text,x\n{FIRST},\n"A\n'.encode() + b'\xd0\nB",\n' + f"{LAST},\n".encode(), "utf-8: line 3."),
         ("a.csv", f"text,x\n{FIRST},\nOne, two,\nA, b,\nC, d,\n{LAST},\n".encode(), "fields: line 3, 4, 5."),
+        ("a.csv", f'text,x\n{FIRST},\n"A "b" c\nWell, odd\nd",\n{LAST},\n'.encode(), "unmatched: line 3, 4, 5."),
+        ("a.csv", f'text,x\n{FIRST},\n"A "b" c\n"{LAST}",\n'.encode(), "unmatched: line 3."),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, named):
     Path(name).write_bytes(content)

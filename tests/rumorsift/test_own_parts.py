@@ -1,5 +1,6 @@
 """A user's own oracle, strategy, model, corpus and checkpoint callback."""
 
+import importlib
 import os
 import sys
 from pathlib import Path
@@ -24,6 +25,7 @@ from rumorsift import (
     SimulatedOracle,
     Table,
 )
+from rumorsift.store.code import code_checksums
 from tests.support import DEMO_POSTS, asked, start_process, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_run_reports")
@@ -178,6 +180,41 @@ def test_a_scripts_budget_is_not_its_classes_code():
     assert status(SCRIPT) == status(SCRIPT.replace("BUDGET = 12", "BUDGET = 18")) == 0
     assert table("run")["labels"].tolist() == [12, 18]
     assert status(SCRIPT.replace('"start"] = 0', '"start"] = 5')) == 3
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize(
+    "settings",
+    [
+        "W = []\nW.append({})",
+        "W = dict()\nfor word in [{}]:\n    W[word] = 0",
+        "F = {}\nif F:\n    W = 5\nelse:\n    W = 6",
+        "with open('{}') as file:\n    W = file.read()",
+        "def helper():\n    return {}\nW = helper()",
+    ],
+)
+def test_whatever_a_notebooks_class_depends_on_is_its_code(monkeypatch, settings):
+    def checksums(*cells):
+        notebook = type(sys)("__main__")
+        notebook.In = ["class Mine:\n    def query(self):\n        scores = W\n        return scores", *cells]
+        monkeypatch.setitem(sys.modules, "__main__", notebook)
+        return code_checksums({"model": {"class_path": "__main__.Mine"}})
+
+    first = checksums(settings.format(0))
+    assert first != checksums(settings.format(1))
+    assert first == checksums(settings.format(0), "not Python at all", "scores = 3")
+
+
+def test_a_helper_is_new_code_once_it_is_reloaded(save):
+    save("my_helpers", "START = 0")
+    save("mine", STRATEGY)
+    __import__("mine")
+    config = {"model": {"class_path": "mine.Mine"}}
+    first = code_checksums(config)
+    Path("my_helpers.py").write_text("START = 50")
+    assert code_checksums(config) == first
+    importlib.reload(sys.modules["my_helpers"])
+    assert code_checksums(config) != first
 
 
 def test_changed_code_keeps_a_persons_labels_and_fits_them_again(save):

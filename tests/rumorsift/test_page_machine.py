@@ -13,7 +13,7 @@ import httpx
 import pytest
 
 from tests.page_model import DISPUTED, SKIP, Model, RefusedError
-from tests.support import serving, start_no_learner, write_rows
+from tests.support import eventually, has_ended, serving, start_no_learner, write_rows
 
 TEAM = ["ann", "bo"]
 POSTS = [f"p{number}" for number in range(10)]
@@ -187,6 +187,7 @@ class Machine:
         self.random = random.Random(seed)
         self.model = Model(overlaps=seed % 4 != 1, classes=["red", "blue"])
         self.last_model = None
+        self.kills = 0
         self.clients = {}
         self.tabs = [Tab(self, who, name) for who in TEAM for name in ("left", "right")]
 
@@ -195,7 +196,7 @@ class Machine:
         command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--data.classes", "red,blue"]
         command += ["--team", ",".join(TEAM), "--overlap", int(self.model.overlaps)]
         call = self.random.randint(15, 45)
-        with serving(command, prepare=[start_no_learner], trap=trap, call=call) as (client, _):
+        with serving(command, prepare=[start_no_learner], trap=trap, call=call) as (client, server):
             self.clients = client.teammates
             for tab in self.tabs:
                 if not tab.status:
@@ -207,6 +208,8 @@ class Machine:
                     action(self.random.choice(self.tabs))
                     self.check()
                 return
+            assert eventually(lambda: has_ended(server), 10)
+        self.kills += 1
         if not TRAPS[trap]:
             self.model = self.last_model
 
@@ -225,8 +228,8 @@ class Machine:
             assert set(status["added"]) == model.added
             assert status["positive"] == model.values["positive"]
             assert status["seeks_stories"] == (model.values["aim"] == "stories")
-        history = self.clients[who].get("/api/history").json()["posts"]
-        assert {post["id"] for post in history} == {post for post in POSTS if who in model.latest(post)}
+            history = self.clients[who].get("/api/history").json()["posts"]
+            assert {post["id"] for post in history} == {post for post in POSTS if who in model.latest(post)}
 
 
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PAGE_SEEDS", "3"))))
@@ -236,3 +239,4 @@ def test_every_tab_sees_what_the_model_says(seed):
     for trap in machine.random.sample(list(TRAPS), len(TRAPS)):
         machine.live(trap, ACTIONS_IN_A_LIFE)
     machine.live(None, 0)
+    assert machine.kills
