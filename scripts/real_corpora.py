@@ -31,6 +31,7 @@ SHORT_FIT = [
     "--energy.track=false",
     "--tsne=false",
 ]
+ONE_EVENT = ["--data.domain=event", "--data.target=ferguson"]
 SHORT_STREAM = [f"--model.encoder={SMALL_ENGLISH_ENCODER}", f"--stream.stop_after={STREAMED}"]
 
 
@@ -41,7 +42,7 @@ def shipped_runs() -> Iterator[Sequence[str]]:
         if "grid" in settings:
             yield from (cell.arguments for cell in read_grid(path))
         elif settings.get("data") == {"class_path": "Table"}:
-            yield [f"--config={path}", f"--data.path={data_folder() / 'pheme/pheme.csv'}", "--data.target=ferguson"]
+            yield [f"--config={path}", f"--data.path={data_folder() / 'pheme/pheme.csv'}", *ONE_EVENT]
         elif "data" in settings:
             yield [f"--config={path}"]
 

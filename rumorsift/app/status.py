@@ -33,6 +33,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
         "seeks_stories": ledger.seeks_stories,
         "posts": len(questions.pool),
         "labelled": len(labels),
+        "hidden": len(labels) - given.total(),
         "skipped": sum(id_ not in labels and id_ not in disputes for id_ in answers),
         "disputed": len(disputes),
         "agreement": str(agreement_of(opinions)) if opinions or team.is_several else "",

@@ -17,6 +17,9 @@ from lightning_modules.fitting import VanishingBar, interruptible, require_preci
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
 
+CHECKED_LATE = ("val_check_interval", "Early stopping conditioned on")
+"""How Lightning's errors read for the settings that it can check only during a fit."""
+
 
 class Trainers:
     """Makes Trainers from the ``trainer`` settings. They share their loggers, and nothing else."""
@@ -66,8 +69,8 @@ class Trainers:
                 trainer.fit(model, datamodule=data)
         except MisconfigurationException as error:
             raise InputError(f"trainer: {error}") from error
-        except ValueError as error:
-            if "val_check_interval" in str(error):  # Lightning checks this one only once it has seen the batches
+        except (ValueError, RuntimeError) as error:
+            if any(sign in str(error) for sign in CHECKED_LATE):
                 raise InputError(f"trainer: {error}") from error
             raise
 

@@ -74,6 +74,8 @@ class LearnerState:
         self.notes = data.ranks.on_first(self._open)
         self.catch_up()
         self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
+        if is_simulation:
+            self.notes += [f"Your own code has {name}={checksum}." for name, checksum in self._code.items()]
         if isinstance(data, Table) and data.earlier and not model.uses_source:
             self.notes.append(f"{type(model).__name__} learns nothing from that source with these settings.")
         require_needs(strategy, model, data)
@@ -231,7 +233,8 @@ class LearnerState:
     def _open_benchmark(self) -> None:
         ledger, pool = self.ledger, self.data.split.pool
         if ledger.entries() and (stored := ledger.identity):
-            self.identity.require_same(stored, self.folder.path)
+            # Until a round has finished the Trainer has decided nothing, so a slip in its settings can be mended.
+            self.identity.require_same(stored, self.folder.path, () if ledger.round_count() else ("trainer",))
         if not (ledger.entries() and ledger.posts.count()):
             posts = self.data.posts_of(pool)
             values = zip(pool, *(posts[name].tolist() for name in ("text", "time", "domain")), strict=True)

@@ -5,6 +5,12 @@ from typing import Any
 
 from rumorsift.reports.names import alike, all_in_words, differences, numbered, usual, varied
 from rumorsift.reports.results import ENCODER, REVISION, STRATEGY, Result
+from rumorsift.store.code import CODE
+
+EDITED = (
+    "A code_checksum is a version of your own code, and fit and sweep print the present one. Every version here counts "
+    "among the comparisons, so move the folders of those that you have abandoned."
+)
 
 
 def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list[str]]:
@@ -28,7 +34,10 @@ def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list
     for run in runs:
         if not parts[run]:
             parts[run].append(run.settings["model" if run.is_reference else STRATEGY])
-    return numbered(", ".join(parts[run]) for run in runs), notes
+    names = [", ".join(parts[run]) for run in runs]
+    if any(CODE.lstrip(".") in name for name in names):
+        notes.append(EDITED)
+    return numbered(names), notes
 
 
 def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:

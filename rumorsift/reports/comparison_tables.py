@@ -149,12 +149,15 @@ def _wins(comparison: Comparison) -> list[Table]:
     def cell(arm: Arm, other: Arm) -> Cell:
         if not (difference := comparison.differences.get((arm, other))):
             return Cell()
-        outcome = comparison.outcome(arm, other) or 0
-        return Cell(number(difference.mean, SIGNED), {1: "beats", 0: "", -1: "loses"}[outcome], is_bold=outcome == 1)
+        outcome = comparison.outcome(arm, other)
+        verdict = {1: "beats", 0: "", -1: "loses", None: "untested"}[outcome]
+        return Cell(number(difference.mean, SIGNED), verdict, is_bold=outcome == 1)
 
     names = [f"{place}. {arm.name}" for place, arm in enumerate(arms, start=1)]
     is_narrow = sum(map(len, names)) <= 100
     headings = names if is_narrow else [str(place + 1) for place in range(len(arms))]
     columns = {heading: [cell(arm, other) for arm in arms] for heading, other in zip(headings, arms, strict=True)}
-    caption = f"Who beats whom: the row's accuracy less the column's{_correction(comparison)}"
+    caption = (
+        f"Who beats whom: the row's accuracy less the column's, marked where that is clear{_correction(comparison)}"
+    )
     return [Table(caption, "", names, columns, MOST_RIVALS)] if arms else []

@@ -8,6 +8,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rumorsift.store.code import CODE
+from rumorsift.store.identity import CALLBACKS
+
 Settings = Mapping[str, Any]
 LONGEST_NAME, LONGEST_VALUE = 72, 40
 T = TypeVar("T")
@@ -63,8 +66,9 @@ def differences(group: Sequence[Settings]) -> list[list[str]]:
     found = []
     for own in group:
         unusual = [name for name in names if name in own and as_key(own[name]) != as_key(common.get(name, [own[name]]))]
+        unusual = [name for name in names if name in unusual or name + CODE in unusual]  # whose code it is
         is_long = len(", ".join(in_words(name, own[name]) for name in unusual)) > LONGEST_NAME
-        kept = [name for name in unusual if name in telling or not is_long]
+        kept = [name for name in unusual if name in telling or name + CODE in telling or not is_long]
         rest = [f"{len(unusual) - len(kept)} more changed"] if len(kept) < len(unusual) else []
         found.append([*(in_words(name, own[name]) for name in kept), *rest])
     return found
@@ -77,7 +81,7 @@ def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
         text = f"[{value[0]} and {len(value) - 1} others]"
     if longest and len(text) > longest:
         text = f"{text[: longest // 4]}...{text[longest // 4 + 3 - longest :]}"
-    return f"{name.removeprefix('active.strategy.')}={text}"
+    return f"{name.removeprefix('active.strategy.').removeprefix(f'{CALLBACKS}.')}={text}"
 
 
 def all_in_words(settings: Settings) -> str:

@@ -9,12 +9,14 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
+from pytorch_lightning import callbacks
+
 import lightning_modules
 from datamodules.errors import InputError, require
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
 from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import flattened
+from rumorsift.store.identity import CALLBACKS, flattened
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.recipe import comparable_identity
 
@@ -64,10 +66,12 @@ class Result:
         files = {name: _as_text(config[name]) for name in ("data.path", "data.source") if config.get(name)}
         if any("questions" in row for row in rounds):
             notes.append(DECLINED)
-            rounds = [row | {"labels": row.get("questions", row["labels"])} for row in rounds]
-        run = cls(
-            folder, data, _in_effect(identity.settings), set(identity.changed), identity.digests, files, notes, rounds
-        )
+            rounds = [
+                row | {"answered": row["labels"], "labels": row.get("questions", row["labels"])} for row in rounds
+            ]
+        settings = _in_effect(identity.with_callbacks_apart().settings)
+        changed = {*identity.changed, *_chosen_for_callbacks(settings)}
+        run = cls(folder, data, settings, changed, identity.digests, files, notes, rounds)
         is_whole = {SEED, STRATEGY, "model"} <= run.settings.keys() and all(
             0 <= row["accuracy"] <= 1 for row in run.by_labels.values()
         )
@@ -174,6 +178,19 @@ def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
     if "model.members" in settings and settings.get(REVISION) is None:
         return {name: value for name, value in settings.items() if name not in OF_THE_ENCODER}
     return settings
+
+
+def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
+    """Return the names of the callbacks' settings, but for those that are at the defaults of Lightning's own."""
+    chosen = []
+    for name, value in settings.items():
+        if not name.startswith(f"{CALLBACKS}."):
+            continue
+        kind, _, argument = name.removeprefix(f"{CALLBACKS}.").partition(".")
+        parameter = inspect.signature(getattr(callbacks, kind, callbacks.Callback)).parameters.get(argument)
+        if parameter is None or parameter.default != value:
+            chosen.append(name)
+    return chosen
 
 
 @cache

@@ -57,7 +57,15 @@ def _shared_settings(arms: Sequence[Arm]) -> list[str]:
             sentences.append(f"{kin[0].settings['model']} has {all_in_words(rest)}.")
     if any(DECLINED in run.notes for run in runs):
         sentences.append(DECLINED)
+        shares = [f"{share:.0%}" for share in sorted(map(_share_declined, arms)) if share]
+        sentences.append(f"In the arms that have any, those were {listed(shares)} of the questions.")
     return sentences
+
+
+def _share_declined(arm: Arm) -> float:
+    lasts = [run.rounds[-1] for run in arm.results]
+    answered = sum(last.get("answered", last["labels"]) for last in lasts)
+    return 1 - answered / sum(last["labels"] for last in lasts)
 
 
 def answer(comparison: Comparison) -> str:

@@ -18,6 +18,7 @@ NO_EFFECT_ON_RESULTS = re.compile(
     r"|trainer\.(accelerator|devices|num_nodes|logger|profiler|default_root_dir"
     r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
 )
+CALLBACKS = "trainer.callbacks"
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,35 @@ class Identity:
         """A hash that is the same for runs that can share their pre-training."""
         return short_hash([{n: self.settings.get(n) for n in self.changed if not n.startswith("active")}, self.digests])
 
-    def require_same(self, stored: "Identity", folder: Path) -> None:
-        """Refuse a folder that was made with other settings or data, naming the difference."""
-        names = {*self.changed, *stored.changed, *(self.settings.keys() & stored.settings.keys())}
+    def with_callbacks_apart(self) -> Self:
+        """Return it with each setting of each callback under a name of its own, for people to read."""
+        callbacks = self.settings.get(CALLBACKS)
+        if not isinstance(callbacks, list):
+            return self
+        settings = self.settings.copy()
+        names: list[str] = []
+        for callback in callbacks:
+            name = callback["class_path"].rpartition(".")[2]
+            if name in names:
+                name += f"-{len(names) + 1}"
+            names.append(name)
+            settings |= flattened(callback.get("init_args", {}), f"{CALLBACKS}.{name}")
+        return replace(self, settings=settings | {CALLBACKS: names})
+
+    def require_same(self, stored: "Identity", folder: Path, but_for: tuple[str, ...] = ()) -> None:
+        """Refuse a folder that was made with other settings or data, naming the difference.
+
+        Settings whose names start as one of ``but_for`` may differ.
+        """
+        ours = self.with_callbacks_apart().settings
+        theirs = stored.with_callbacks_apart().settings
+        names = {*self.changed, *stored.changed, *(ours.keys() & theirs.keys())}
         # A side without a checksum of the code takes any: it may be a person's run, or be only scoring.
-        names -= {name for name in self.settings.keys() ^ stored.settings.keys() if name.endswith(CODE)}
+        names -= {name for name in ours.keys() ^ theirs.keys() if name.endswith(CODE)}
+        compared = sorted(name for name in names if not name.startswith(but_for))
         # As text, because 1 is one post and 1.0 is all of them.
-        there, here = ({name: json.dumps(side.settings.get(name)) for name in sorted(names)} for side in (stored, self))
+        there = {name: json.dumps(theirs.get(name)) for name in compared}
+        here = {name: json.dumps(ours.get(name)) for name in compared}
         differences = [
             f"{name} is {there[name]} there and {here[name]} here" for name in here if here[name] != there[name]
         ]

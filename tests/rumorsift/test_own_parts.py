@@ -346,3 +346,19 @@ def test_the_best_checkpoint_scores_and_is_kept_even_if_its_callbacks_are_reused
 def test_a_checkpoint_that_monitors_validation_needs_validation_posts(fit):
     checkpoint = ["--trainer.callbacks+", "ModelCheckpoint", "--trainer.callbacks.monitor", "val_loss"]
     assert "data.validation" in fit(*checkpoint, status=2).err
+
+
+def test_a_mistyped_monitor_is_one_line_and_can_be_mended_and_arms_are_named_by_theirs(fit, lightning, no_charts):
+    def stopping(monitor):
+        callback = ["--trainer.callbacks+", "EarlyStopping", "--trainer.callbacks.monitor", monitor]
+        return [*callback, "--data.validation", 0.1]
+
+    assert "val_macro_f1" in fit(*stopping("val/acc"), run_dir="runs/a", status=2).err
+    fit(*stopping("val_loss"), run_dir="runs/a")
+    refusal = fit(*stopping("val_f1"), run_dir="runs/a", status=2).err
+    assert 'run: trainer.callbacks.EarlyStopping.monitor is "val_loss" there and "val_f1" here. Give' in refusal
+    fit(*stopping("val_f1"), run_dir="runs/b")
+    lightning("report", "runs")
+    assert sorted(pd.read_csv("report.csv")["strategy"]) == [
+        f"EarlyStopping.monitor=val_{name}" for name in ("f1", "loss")
+    ]

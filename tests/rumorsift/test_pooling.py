@@ -170,3 +170,4 @@ def test_arms_whose_oracle_declines_are_compared_at_equal_questions(lightning):
     entropy = overall(lightning).iloc[0]
     assert [entropy["labels"], entropy["difference"]] == pytest.approx([20, 0.1])
     assert "Questions that the oracle declined" in text_of("report.tex")
+    assert "those were 15% and 30% of the questions" in text_of("report.html")

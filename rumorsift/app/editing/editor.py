@@ -51,7 +51,7 @@ class Editor:
                 self._ledger.changes.close(made, "undone")
         except InputError as error:
             self._ledger.changes.close(made, "overtaken")  # or it would keep the earlier ones out of reach
-            raise ConflictError(f"Not undone: {words}. {error}.") from error
+            raise ConflictError(f"Not undone: {words}. {error}. The next undo is for the change before.") from error
         self._learner.catch_up()
         sentences = [f"Undone: {words}.", remark, editing.outcome(author.who, made.change)]
         sentences += [f"The class {name} is back." for name in self._learner.questions.classes if name not in classes]

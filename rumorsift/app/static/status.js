@@ -3,7 +3,9 @@ import { $, counted, draw, element, say } from "./dom.js";
 
 export function showStatus(status) {
   say("title", status.title);
-  const counts = status.classes.slice(0, 10).map(([name, count]) => `${count} ${name}`).join(", ");
+  const parts = status.classes.slice(0, 10).map(([name, count]) => `${count} ${name}`);
+  if (status.hidden) parts.push(`${status.hidden} awaiting your second opinion`);
+  const counts = parts.join(", ");
   const who = status.team ? `${status.who} · ` : "";
   say("progress", `${who}${status.labelled} of ${status.posts.toLocaleString("en")} posts labelled (${counts}), ${status.skipped} skipped`);
   $("progress").title = $("progress").textContent; // it keeps to one line
