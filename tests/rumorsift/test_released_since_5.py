@@ -1,4 +1,4 @@
-"""What 0.5.0 and 0.6.0 wrote: run folders of formats 5 and 6, and a collector's first record. Never make them again."""
+"""What 0.5.0 and later wrote: run folders, a stream's journal and a collector's record. Never make them again."""
 
 import json
 import tarfile
@@ -29,7 +29,14 @@ def team(request):
 
 @pytest.mark.parametrize(
     "name",
-    ["format-5-ddt", "format-5-kernel", "format-6-ddt", pytest.param("format-6-kernel", marks=pytest.mark.quick)],
+    [
+        "format-5-ddt",
+        "format-5-kernel",
+        "format-6-ddt",
+        pytest.param("format-6-kernel", marks=pytest.mark.quick),
+        "format-7-ddt",
+        "format-7-kernel",
+    ],
 )
 def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning, name):
     [run] = unpack_released(name)
@@ -38,7 +45,7 @@ def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning,
     assert pd.read_csv("report.csv")["labels"].tolist() == [18]
     last, texts = predictions.query("round == 1"), table(".", "posts").set_index("id")["text"]
     scores = (detector := Detector.load(run)).predict(texts[last["id"]])
-    assert detector.model.arithmetic == ("int8" if name == "format-6-kernel" else "float32")
+    assert detector.model.arithmetic == ("int8" if name in ("format-6-kernel", "format-7-kernel") else "float32")
     assert scores["p_fake"].tolist() == pytest.approx(last["p_fake"].tolist(), abs=2e-3)
 
     Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
@@ -100,6 +107,28 @@ def test_a_teams_page_keeps_its_links_its_note_and_the_label_that_waits_for_a_se
             for who in ("ann", "bo")
         }
         assert seen == {"ann": ["label", "fake"], "bo": []}
+
+
+def test_a_teams_record_of_changes_is_kept_and_can_still_be_undone():
+    learner = teams_learner("format-7-team")
+    assert learner.answers.to_csv(lineterminator="\n") == Path("answers.csv").read_text()
+    assert learner.scores()["p_fake"].tolist() == pytest.approx(table(".", "scores")["p_fake"].tolist(), abs=2e-3)
+    command = ["label", "runs/desk", "--model.encoder", "tests/tiny-bert", "--team", "ann,bo,cy"]
+    with serving(command, prepare=[start_no_learner]) as (client, _):
+        cy = client.teammates["cy"]
+        tab = {"tab": "left", "run": cy.get("/api/status").json()["run"]}
+        said = [cy.post("/api/undo", json=tab).json()["words"] for _ in range(3)]
+    assert "saving your note" in said[0]
+    assert "removing the class satire" in said[1]
+    assert "It is back to satire" in said[2]
+
+
+def test_a_stream_of_journal_2_goes_on_as_its_release_did(lightning):
+    [run] = unpack_released("journal-2")
+    assert len(Detector.load(run).predict(["The dam has burst"])) == 1
+    lightning("stream", "--config", "stream.yaml")
+    assert list(Path("runs").iterdir()) == [run]
+    pd.testing.assert_frame_equal(table(run, "predictions"), table(".", "at-60"), atol=2e-3)
 
 
 def test_a_collector_goes_on_where_it_was_and_repeats_no_post(lightning, monkeypatch):
