@@ -18,10 +18,11 @@ from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.growth import Period
 from rumorsift.stories.sentences import as_title, in_words
-from rumorsift.stories.summary import in_order, read_summary, summary_version
+from rumorsift.stories.shares import shuffled
+from rumorsift.stories.summary import in_order, new_stories, read_summary, summary_version
 
 PINNED = 3
-"""This many new stories that grow fast come first, in any order."""
+"""This many new stories that are not checked come first in any order, after those that grow fast."""
 DOUBTS = 20
 
 
@@ -45,8 +46,12 @@ class Lists:
         if version is None:
             return {"count": 0, "has_growth": False, "stories": []}
         table, period, positive = self._summary(version)
-        pinned = in_order(table[table["rising"]], "growth")[:PINNED] if table["rising"].any() else table[:0]
-        shown = pinned.to_dict("index") | in_order(table, order)[:count].to_dict("index")
+        new = new_stories(table)
+        if order != "growth":
+            new = new[new["share"].isna()][:PINNED]
+        shown = {}
+        for part in (in_order(table[table["rising"]], "growth"), new[:count], in_order(table, order)[:count]):
+            shown |= part.to_dict("index")
         with self._lock:
             claims = self._ledger.stories.checks_of(own["claim"] for own in shown.values() if own["repeats"])
             posts = self._ledger.posts.find("id", (own["typical"] for own in shown.values()))
@@ -75,11 +80,11 @@ class Lists:
         return [id_ for id_, answer in answers.items() if id_ in members and not answer]
 
     def story(self, who: str, story: int, count: int) -> dict[str, Any]:
+        """Return a story's posts in a shuffled order, so that labelling the first ones does not bias its range."""
         with self._lock:
             ids = self._ledger.stories.posts_in(story)
-            chances = self._chances().drop(list(self._view(who).hidden(ids)), errors="ignore")  # or its place tells
-            chances = chances.reindex(ids).sort_values(ascending=False, kind="stable")
-            return self._page(who, self._open_first(who, chances.index.tolist()), count)
+            listed = [ids[place] for place in shuffled(ids)]
+            return self._page(who, self._open_first(who, listed), count)
 
     def search(self, who: str, words: str, count: int) -> dict[str, Any]:
         """Return the posts in whose text and authors all of the words are."""
@@ -166,4 +171,4 @@ class Lists:
 def _story(own: dict[str, Any], positive: str | None, period: Period | None) -> dict[str, Any]:
     shown = {"words": in_words(own, positive, period), "share": None if pd.isna(own["share"]) else own["share"]}
     shown |= {"timeline": own["timeline"].tolist(), "authors": own["main_authors"].tolist()}
-    return shown | {"rising": own["rising"], "repeats": own["repeats"]}
+    return shown | {"rising": own["rising"], "is_new": own["new"], "repeats": own["repeats"]}

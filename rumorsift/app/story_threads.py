@@ -15,6 +15,7 @@ from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.facts import StoryEncoder
 from rumorsift.store.folder import RunFolder
+from rumorsift.store.snapshot import Snapshot
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.find import story_encoder
@@ -39,6 +40,7 @@ class StoryThreads:
     def __init__(self, folder: RunFolder, language: str, team: Team, status: SharedStatus) -> None:
         self._folder, self._language, self._team, self._status = folder, language, team, status
         self._ledger, self._claims_ledger = folder.open_ledger(), folder.open_ledger()
+        self._snapshot = Snapshot(folder.path)
         self._encoders: dict[ActiveLearner, StoryEncoder] = {}
         self._encoded: Encoded | None = None
         self._finder: StoryFinder | None = None
@@ -93,7 +95,9 @@ class StoryThreads:
         state += [ledger.stories.matched_posts(), len(self._copies.frame), stories is not None and len(stories)]
         if ledger.story_encoder and state != self._summed_up:
             stories = pd.Series(ledger.stories.by_post()) if stories is None else stories
-            save_summary(self._folder.path, ledger, self._copies.frame, stories, self._team.waiting(ledger))
+            self._snapshot.catch_up()
+            hidden = self._team.waiting(self._snapshot)
+            save_summary(self._folder.path, self._snapshot, self._copies.frame, stories, hidden)
             self._summed_up = state
 
     def _match(self) -> bool:

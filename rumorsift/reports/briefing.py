@@ -15,16 +15,16 @@ from rumorsift.reports.page import write_page
 from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import write_csv
+from rumorsift.stories.growth import MIN_BURST
 from rumorsift.stories.matching import closest
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import counted, in_words
-from rumorsift.stories.summary import in_order
+from rumorsift.stories.summary import in_order, new_stories
 
 PAGE, TABLE = "briefing.html", "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}
-SHOWN = {"size": 10, "growth": 5, "likelihood": 5}
+SHOWN = {"size": 10, "growth": 5, "likelihood": 5, "new": 10}
 CLAIMS, EXAMPLES, CHARACTERS = 15, 3, 400
-MIN_GROWTH = 2
 
 
 def write_briefing(stories: Stories, output: str | Path) -> Path:
@@ -60,10 +60,11 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
     suspected = table["found"] + table["flagged"]
     candidates = {
         "size": table,
-        "growth": table[table["growth"] >= MIN_GROWTH],
+        "growth": table[table["growth"] >= MIN_BURST],
         "likelihood": table[(suspected > 0) & (2 * suspected >= table["labelled"] + table["scored"])],
     }
     lists = {order: in_order(some, order).index[: SHOWN[order]].tolist() for order, some in candidates.items()}
+    lists["new"] = new_stories(table).index[: SHOWN["new"]].tolist()
     shown = dict.fromkeys(chain(*lists.values(), table.index[table["rising"]]))
     in_pool = rows.dropna(subset="text")
     repeated = [
@@ -82,6 +83,8 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
         repeated=repeated,
         discussed=[_post(stories, row) for _, row in discussed.iterrows()],
         posts=int(table["size"].sum()),
+        distinct=rows.loc[rows["story"].notna(), "post"].nunique(),
+        min_burst=MIN_BURST,
         alone=int(table["size"].eq(1).sum()),
         labelled=int(table["labelled"].sum()),
         left_out=int(rows["text"].isna().sum()),

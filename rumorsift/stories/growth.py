@@ -1,4 +1,4 @@
-"""When the posts were published, and which stories are growing."""
+"""Which stories are growing."""
 
 from typing import NamedTuple
 
@@ -8,15 +8,16 @@ import pandas as pd
 BINS = 24
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
-WINDOW_SHARE, WINDOW_POSTS = 0.1, 20
-"""Growth is taken over the shortest window that holds this share of the posts, or this many."""
 MIN_BURST = 5
 """Fewer posts than this show no trend."""
-SILENCE, PACE_POSTS = 20, 100
-"""A silence is this many times the median gap between that many of the last posts."""
-MAX_STRAYS = 0.02
 NEW_SHARE = 0.75
-"""A story is new if this share of its posts is in the last two windows. Its first may be misdated or misgrouped."""
+"""A story has just begun if this share of its posts has just come. Its first may be misdated or misgrouped."""
+MIN_NEW = 10
+"""A new story is worth an editor's look from this many posts."""
+FADING_SHARE = 0.2
+"""A story is fading if less than this share of its recent posts is in the second half of the window."""
+NOTABLE_SHARE, NOTABLE_POSTS = 0.1, 20
+"""A story stands out if it has this share of the window's posts, or this many. A busy window has many small bursts."""
 MAX_RISING = 3
 
 
@@ -30,80 +31,67 @@ class Period(NamedTuple):
     end: float
     window: str | None
 
-
-def period_of(rows: pd.DataFrame) -> Period | None:
-    """Return the period of some ``described_rows``. A few times that stand apart from the rest are left out."""
-    times = np.sort(rows.loc[rows["story"].notna(), "seconds"].dropna().to_numpy(float))
-    if not len(times):
-        return None
-    times = _without_late_strays(_without_far_times(times))
-    return Period(float(times[0]), float(times[-1]), _window(times))
+    @property
+    def news_window(self) -> str | None:
+        """The window in which stories are new. It is at least an hour, so that none comes and goes unseen."""
+        if self.window and WINDOWS[self.window] < HOUR:
+            return "hour"
+        return self.window
 
 
 def growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
-    """Return each story's ``recent``, ``before``, ``growth``, ``began``, ``rising`` and ``timeline``."""
-    seconds = rows["seconds"]
-    story = rows["story"]
-    start, end, name = period or (np.nan, np.nan, None)
-    is_within = seconds.between(start, end)
-    age = ((end - seconds) // WINDOWS.get(name or "", np.nan)).where(is_within)
-    table = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1), "older": age.gt(1)}).groupby(story).sum()
+    """Return each story's ``recent``, ``before``, ``growth``, ``began``, ``rising``, ``new`` and ``timeline``."""
+    table = pd.DataFrame({"recent": 0, "before": 0, "rising": False, "new": False}, stories)
+    timelines = np.zeros((len(stories), 0), int)
+    if period:
+        within = rows.loc[rows["seconds"].between(period.start, period.end), ["story", "seconds"]]
+        timelines = _timelines(within, stories, period)
+        if period.window and period.news_window:
+            table = _trends(within, stories, period.end, WINDOWS[period.window])
+            table["new"] = _are_new(within, stories, period.end, WINDOWS[period.news_window])
     table["growth"] = table["recent"] - table["before"]
-    table["began"] = seconds.groupby(story).min()
-    table["rising"] = _rising(table)
-
-    bins = ((seconds - start) / max(end - start, 1) * BINS).clip(upper=BINS - 1)[is_within].astype(int)
-    timelines = np.zeros((len(stories), BINS if period else 0), int)
-    np.add.at(timelines, (stories.get_indexer(story[bins.index]), bins), 1)
-    return table.drop(columns="older").assign(timeline=timelines.tolist())
+    table["began"] = rows.groupby("story")["seconds"].min()
+    return table.assign(timeline=timelines.tolist())
 
 
-def _rising(table: pd.DataFrame) -> np.ndarray:
-    """Return which stories are the fastest of those that are new and have doubled."""
-    latest = table["recent"] + table["before"]
-    has_a_past = table["older"].sum() >= MIN_BURST  # or every story would be new
-    is_new = has_a_past & (latest >= NEW_SHARE * (latest + table["older"]))
-    has_doubled = table["recent"] >= np.maximum(MIN_BURST, 2 * table["before"])
-    fastest = table.loc[is_new & has_doubled, "growth"].nlargest(MAX_RISING)
-    return table.index.isin(fastest.index)
+def window_counts(rows: pd.DataFrame, end: float, length: float) -> pd.DataFrame:
+    """Return how many of each story's rows are ``recent``, in the window ``before`` that one, and ``older``."""
+    age = (end - rows["seconds"]) // length
+    counts = pd.DataFrame({"recent": age.eq(0), "before": age.eq(1), "older": age.gt(1)})
+    return counts.groupby(rows["story"]).sum()
 
 
-def _without_far_times(times: np.ndarray) -> np.ndarray:
-    """Leave out the few that are further from the rest than the rest span, such as a date in 1970."""
-    if len(times) <= 3:
-        return times
-    low = np.quantile(times, MAX_STRAYS, method="higher")
-    high = np.quantile(times, 1 - MAX_STRAYS, method="lower")
-    reach = max(high - low, DAY)
-    return times[(times >= low - reach) & (times <= high + reach)]
+def _trends(rows: pd.DataFrame, stories: pd.Index, end: float, length: int) -> pd.DataFrame:
+    """Return each story's ``recent`` and ``before``, and whether it is one of the few that are ``rising``."""
+    counts = window_counts(rows, end, length).reindex(stories, fill_value=0)
+    second_half = window_counts(rows, end, length / 2)["recent"].reindex(stories, fill_value=0)
+    recent = counts["recent"]
+    before = counts["before"]
+
+    has_just_begun = _have_just_begun(recent + before, counts)
+    has_doubled = recent >= 2 * before
+    stands_out = recent >= np.clip(NOTABLE_SHARE * recent.sum(), MIN_BURST, NOTABLE_POSTS)
+    is_fading = second_half < FADING_SHARE * recent
+    fastest = (recent - before)[has_just_begun & has_doubled & stands_out & ~is_fading].nlargest(MAX_RISING)
+    return counts[["recent", "before"]].assign(rising=stories.isin(fastest.index))
 
 
-def _without_late_strays(times: np.ndarray) -> np.ndarray:
-    """Leave out a few last posts that follow a silence. Their clock may be wrong, and it would move the window."""
-    if len(times) < 2 * MIN_BURST:
-        return times
-    gaps = np.diff(times)
-    silence = max(SILENCE * np.median(gaps[-PACE_POSTS:]), _step(times), min(WINDOWS.values()))
-    fewest = len(times) - max(MIN_BURST - 1, MAX_STRAYS * len(times))
-    kept = len(times)
-    for first in np.flatnonzero(gaps > silence)[::-1] + 1:
-        if kept - first >= MIN_BURST or first < fewest:
-            break
-        kept = first
-    return times[:kept]
+def _are_new(rows: pd.DataFrame, stories: pd.Index, end: float, length: int) -> pd.Series:
+    """Return which stories have gained enough posts to matter, and began in the window. They need not still grow."""
+    counts = window_counts(rows, end, length).reindex(stories, fill_value=0)
+    return _have_just_begun(counts["recent"], counts) & (counts["recent"] >= MIN_NEW)
 
 
-def _window(times: np.ndarray) -> str | None:
-    step = _step(times)
-    longest = (times[-1] - times[0] + step) / 2  # another window must fit before the last
-    names = [name for name, length in WINDOWS.items() if step <= length <= longest]
-    enough = min(WINDOW_SHARE * len(times), WINDOW_POSTS)
-    for name in names:
-        if np.count_nonzero(times > times[-1] - WINDOWS[name]) >= enough:
-            return name
-    return names[-1] if names else None
+def _have_just_begun(latest: pd.Series, counts: pd.DataFrame) -> pd.Series:
+    sizes = counts.sum(axis=1)
+    has_a_past = (sizes - latest).sum() >= MIN_BURST  # or it would hold for every story
+    return has_a_past & (latest >= NEW_SHARE * sizes)
 
 
-def _step(times: np.ndarray) -> int:
-    """Return how finely the times are written. Dates alone have a step of a day, and say nothing of an hour."""
-    return int(np.gcd.reduce((times - times[0]).astype(int), initial=DAY))
+def _timelines(rows: pd.DataFrame, stories: pd.Index, period: Period) -> np.ndarray:
+    """Return how many rows each story has in each part of the period, ``[S, BINS]``."""
+    elapsed = (rows["seconds"] - period.start) / max(period.end - period.start, 1)
+    bins = (elapsed * BINS).clip(upper=BINS - 1).astype(int)
+    timelines = np.zeros((len(stories), BINS), int)
+    np.add.at(timelines, (stories.get_indexer(rows["story"]), bins), 1)
+    return timelines

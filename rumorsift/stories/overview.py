@@ -10,12 +10,12 @@ from rumorsift.learner.own_posts import pool_posts
 from rumorsift.learner.sentences import in_words
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.growth import period_of
+from rumorsift.stories.period import period_of
 from rumorsift.stories.sentences import as_title
 from rumorsift.stories.summary import described_rows, summarise
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "disputed", "guess", "chance"]
-STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising"]
+STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising", "new"]
 STORY_COLUMNS += ["share", "share_low", "share_high", "labelled", "found", "scored", "flagged"]
 STORY_COLUMNS += ["claim", "repeats", "timeline"]
 
@@ -24,8 +24,7 @@ class Stories:
     """What ``find_stories`` returns. It reads the folder once, and changes nothing there.
 
     Args:
-        hidden: Posts whose labels and notes the reader may not see. With any, the model's guesses are left out too,
-            since it has learnt those labels.
+        hidden: Posts whose labels, notes and scores the reader may not see. They count as having none.
 
     Attributes:
         title: The name of the posts' file.
@@ -41,8 +40,6 @@ class Stories:
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
-        if hidden:
-            rows = rows.assign(guess=None, chance=float("nan"), vouched=False)
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)
         summary = summarise(rows, stored.typical_posts(), ledger.positive, self.period)
@@ -63,7 +60,9 @@ class Stories:
         self.disputes = dict(ledger.disputes())
         self.estimate = ""
         last = ledger.current_round()
-        if last:
+        if ledger.checks(hidden):
+            self.estimate = "The estimate is left out, since it counts a label that awaits your second opinion."
+        elif last:
             self.estimate = in_words(last, 0 if self.is_benchmark else unscored_posts(last, len(texts)))
         self.unlearnt = ledger.unlearnt()
 

@@ -5,6 +5,8 @@ story's rate, and are worth a few labels however sure they are. The story's own 
 among its other posts is beta-binomial.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from scipy import stats
@@ -15,7 +17,19 @@ MODEL_WORTH = 3
 """The scores count as this many labels: the most at which the ranges still held when the scores were shuffled."""
 DOUBT = 0.25
 """Each side starts with this much of a label, so that no model can rule it out."""
+CHOSEN_WORTH = 3
+"""Labels of posts that people picked out, as a search does, count as at most this many: those posts are alike."""
+IN_TURN = 0.75
+"""A post was taken in its turn, and not picked out, if this share of its story's list down to it has labels."""
 QUANTILES = {"share": 0.5, "share_low": (1 - LEVEL) / 2, "share_high": (1 + LEVEL) / 2}
+
+
+def shuffled(posts: Sequence[str] | pd.Series) -> np.ndarray:
+    """Return the positions that put posts in the order in which a story lists them.
+
+    It rests on their ids alone, so the first ones are a fair sample, and no score or new post changes their order.
+    """
+    return pd.util.hash_array(np.array(posts, dtype=object)).argsort()
 
 
 def shares(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
@@ -43,12 +57,13 @@ def _totals(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
     copies = posts["post"].map(rows["post"].value_counts())
     has_label = posts["label"].notna()
     is_positive = posts["label"].eq(positive)
+    weights = _weights(posts)
     chance = posts["chance"].where(posts["vouched"])
     unlabelled = copies.mask(has_label, 0)
     parts = {
         "size": copies,
-        "labels": has_label,
-        "positive_labels": is_positive,
+        "labels": weights,
+        "positive_labels": weights * is_positive,
         "found": copies * is_positive,
         "unlabelled": unlabelled,
         "squares": unlabelled**2,
@@ -56,6 +71,18 @@ def _totals(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
         "expected": unlabelled * chance.fillna(0),
     }
     return pd.DataFrame(parts).groupby(posts["story"]).sum()
+
+
+def _weights(posts: pd.DataFrame) -> pd.Series:
+    """Return how much each post's label says of the others in its story, where 1 is that of a fair draw."""
+    listed = posts.iloc[shuffled(posts["post"])]
+    has_label = listed["label"].notna()
+    by_story = has_label.groupby(listed["story"])
+    is_in_turn = by_story.cumsum() >= IN_TURN * (by_story.cumcount() + 1)
+    is_chosen = has_label & listed["sought"] & ~is_in_turn
+    chosen = is_chosen.groupby(listed["story"]).transform("sum")
+    weights = has_label.astype(float).mask(is_chosen, CHOSEN_WORTH / chosen.clip(lower=CHOSEN_WORTH))
+    return weights.reindex(posts.index)
 
 
 def _rates(draws: pd.Series, for_it: pd.Series, against: pd.Series) -> pd.DataFrame:

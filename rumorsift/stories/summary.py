@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from datamodules.storage import replacing
+from rumorsift.learner.questions import SOUGHT
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
-from rumorsift.stories.growth import Period, growth, period_of
+from rumorsift.stories.growth import Period, growth
+from rumorsift.stories.period import period_of
 from rumorsift.stories.shares import shares
 
 SAVED = ".story-summary.parquet"
@@ -26,11 +28,13 @@ def described_rows(
 ) -> pd.DataFrame:
     """Add to each row its ``story``, ``claim`` and ``label`` and, if it has none, the model's ``guess`` and ``chance``.
 
-    The chance is that of misinformation, and ``vouched`` says whether labels of posts like it back it. A post that is
-    ``disputed`` or ``hidden`` has neither a label nor a guess. Whatever is not known is missing.
+    The chance is that of misinformation, and ``vouched`` says whether labels of posts like it back it. A label
+    is ``sought`` if a person chose its post. A post that is ``disputed`` or ``hidden`` has neither a label nor a guess.
+    Whatever is not known is missing.
     """
     posts = copies["post"]
     labels = ledger.labels()
+    sought = [id_ for id_, answer in ledger.answers().items() if answer.strategy == SOUGHT]
     disputes = list(ledger.disputes())
     chance = f"p_{ledger.positive}"
     scores = current_scores(folder, ledger).drop([*labels, *disputes], errors="ignore")
@@ -39,6 +43,7 @@ def described_rows(
         story=posts.map(stories).astype("Int64"),
         claim=posts.map(ledger.stories.matches()).astype("str"),
         label=posts.map(labels).astype("str").mask(posts.isin(hidden)),
+        sought=posts.isin(sought),
         disputed=posts.isin(disputes),
         guess=scores["predicted"].astype("str").to_numpy(),
         chance=scores[chance].to_numpy(float),
@@ -87,6 +92,12 @@ def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     """Sort stories by one of the ``ORDERS``."""
     return table.iloc[np.lexsort([table.index, *(-table[name].to_numpy() for name in reversed(ORDERS[order]))])]
+
+
+def new_stories(table: pd.DataFrame) -> pd.DataFrame:
+    """Return the stories that are ``new``: first those that are not checked, and then the largest."""
+    new = in_order(table[table["new"]], "size")
+    return new.sort_values("share", key=pd.Series.notna, kind="stable")
 
 
 def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:

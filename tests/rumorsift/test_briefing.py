@@ -4,11 +4,19 @@ import html
 import json
 import re
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table, find_stories, write_briefing
+from rumorsift.app import downloads, story_threads
+from rumorsift.app.team import Team
+from rumorsift.store.answers import Answer
+from rumorsift.store.folder import RunFolder
+from rumorsift.stories.copies import Copies
+from rumorsift.stories.overview import Stories
+from rumorsift.stories.summary import read_summary
 from tests.events import CLAIMS, event
 from tests.pages import needs_chromium, window
 from tests.support import fork_the_learner, read_rows, serving, write_rows
@@ -78,6 +86,81 @@ def test_a_headline_is_not_shown_as_the_claim():
     assert "Verdict: False" not in words
 
 
+def briefing_without(hidden, learner):
+    stories = Stories(learner.folder.path, learner.ledger, Copies(learner.ledger), "storm", hidden)
+    return stories, write_briefing(stories, "out").read_text(encoding="utf-8")
+
+
+def test_an_owed_second_opinion_takes_only_that_posts_label_and_score_from_a_briefing():
+    learner = new_learner()
+    learner.teach({"dam-0": "fake", "dam-1": "fake", "dam-2": "real", "aid-0": "real"}, who="ann")
+    whole = find_stories(learner)
+    stories, page = briefing_without({"dam-2"}, learner)
+    dam, aid = whole.posts.loc[["dam-0", "aid-0"], "story"]
+    assert stories.table.loc[aid].equals(whole.table.loc[aid])
+    assert stories.table.loc[dam, ["labelled", "found", "scored"]].tolist() == [2, 2, 27]
+    assert stories.posts.loc["dam-2", ["label", "guess", "chance"]].isna().all()
+    assert "(a 90% range). Called fake: 2 of 2 labelled posts." in page
+
+    # With the same scores, he gets the same bytes whatever ann has answered.
+    learner.ledger.add_answers({"dam-2": learner.ledger.answers()["dam-2"]._replace(label="real")})
+    _, if_real = briefing_without({"dam-2"}, learner)
+    learner.ledger.add_answers({"dam-2": learner.ledger.answers()["dam-2"]._replace(label="fake")})
+    _, if_fake = briefing_without({"dam-2"}, learner)
+    assert if_fake.replace("last 2 answers", "last 1 answer") == if_real
+
+
+def test_an_estimate_that_counts_an_owed_label_is_left_out():
+    learner = new_learner()
+    learner.ledger.add_checks({"dam-2": {"fake": 0.5, "real": 0.5}})
+    learner.teach({"dam-0": "fake", "dam-2": "real", "aid-0": "real"}, who="ann")
+    whole = find_stories(learner)
+    assert briefing_without({"dam-0"}, learner)[0].estimate == whole.estimate
+    assert "The estimate is left out" in briefing_without({"dam-2"}, learner)[1]
+
+
+class HastyTeam(Team):
+    """One in which ann answers just after it is worked out what bo owes."""
+
+    def second_posts(self, ledger, who):
+        owed = list(super().second_posts(ledger, who))
+        with RunFolder("run").reading() as hers:
+            hers.add_answers({"zoo-0": Answer("fake", "query", "ann", None)})
+            hers.save_post_note("zoo-0", "ann", "Surely a hoax")
+        return iter(owed)
+
+
+def test_a_first_opinion_that_is_given_while_a_file_is_being_made_stays_out_of_it(monkeypatch):
+    table = Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
+    learner = ActiveLearner(KernelDetector(None), table, run_dir="run")
+    learner.teach({"dam-0": "fake", "aid-0": "real"}, who="cy")
+    find_stories(learner)
+    team = HastyTeam(["ann", "bo"], overlap=1)
+    labelling = MagicMock(folder=learner.folder, team=team, table=table)
+    monkeypatch.setattr(downloads, "_wait", lambda *_: None)
+    monkeypatch.setattr(story_threads, "_repeat", lambda *_: None)
+
+    def labels_in_the_summary():
+        story_threads.StoryThreads(learner.folder, "en", team, MagicMock())._sum_up(None)
+        return read_summary(learner.folder.path)[0]["labelled"].sum()
+
+    def labels_in_the_scores():
+        rows = read_rows(downloads.scores(labelling, "scores.csv", "bo"))
+        assert "Surely" not in str(rows)
+        return sum(row["status"] == "labelled" for row in rows)
+
+    def labels_in_the_briefing():
+        page = downloads.briefing(labelling, "bo").read_text(encoding="utf-8")
+        assert "Surely" not in page
+        return int(re.search(r"(\d+) posts have a label", page)[1])
+
+    for count in (labels_in_the_summary, labels_in_the_scores, labels_in_the_briefing):
+        assert count() == 2
+        assert learner.ledger.labels()["zoo-0"] == "fake"
+        learner.ledger.undo(["zoo-0"], "ann")
+        learner.ledger.save_post_note("zoo-0", "ann", "")
+
+
 def downloaded(tab, button, path):
     with tab.expect_download() as download:
         tab.click(button)
@@ -98,14 +181,9 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
         tab = open_tab(bo)
         before = downloaded(tab, "#download-briefing", "before.html")
         assert "Surely a hoax" in ann.get("/briefing.html").text
-        assert not re.search("Surely|Labelled|Model’s guess|fake|real", before.split("<body>")[1])
+        assert not re.search("Surely|Labelled <bdi>|Called fake", before)
+        assert "Model’s guess: " in before
         assert "Your second opinion is awaited on 4 posts" in before
-
-        # Whatever ann answers, he gets the same bytes.
-        run = ann.get("/api/status").json()["run"]
-        change = {"tab": "a", "run": run, "before": {asked[0]: ["label", "fake"]}, "after": ["label", "real"]}
-        ann.post("/api/answer", json=change).raise_for_status()
-        assert downloaded(tab, "#download-briefing", "after.html") == before
 
         Path("his.csv").write_bytes(bo.get("/scores.csv").content)
         owed = [row for row in read_rows("his.csv") if row["id"] in asked]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from playwright.sync_api import expect
 
-from tests.events import CLAIMS, event
+from tests.events import CLAIMS, event, story_posts
 from tests.pages import answer, button, needs_chromium, open_story, poll, press, search, window
 from tests.support import asked, eventually, fork_the_learner, read_rows, serving, start_no_learner, write_rows
 
@@ -121,6 +121,55 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         assert [url for url in requests if "/api/" not in url] == [address]
         assert tab.title() == "Briefing: result.json"
         assert tab.pdf().startswith(b"%PDF")
+
+
+def test_a_headline_is_not_shown_as_the_claim_and_every_verdict_is_shown_with_the_latest_first(browser):
+    headline = "No, lions have not escaped from the flooded zoo and are not roaming Kestrel Park"
+    checks = [
+        {"claim": CLAIMS["dam"], "verdict": "Unverified", "date": "2024-03-01"},
+        {"claim": CLAIMS["dam"], "verdict": "True", "date": "2024-03-02"},
+    ]
+    write_rows(Path("checks-1.csv"), checks)
+    write_rows(Path("checks-2.csv"), [{"headline": headline, "verdict": "False"}])
+    command = ["label", write_rows(Path("posts.csv"), event()), "--claims", "checks-*.csv"]
+    command += ["--model.encoder", "null", "--data.classes", "fake,real"]
+    with serving(command, prepare=[fork_the_learner]) as (client, _), window(browser, height=1400) as open_tab:
+        eventually(lambda: sum(bool(row["claim"]) for row in client.get("/api/stories").json()["stories"]) == 2)
+        tab = open_tab(client)
+        expect(story(tab, "dam")).to_contain_text(f"Related fact-check (True; earlier, Unverified): {CLAIMS['dam']}")
+        expect(story(tab, "zoo")).to_contain_text(f"Related fact-check, headlined: {headline}")
+        expect(story(tab, "zoo")).not_to_contain_text("False")
+
+        open_story(story(tab, "dam"))
+        of_a_post = story(tab, "dam").locator("li .checked").first
+        expect(of_a_post.locator("b")).to_have_text(["True", "Unverified"])
+        open_story(story(tab, "zoo"))
+        of_a_post = story(tab, "zoo").locator("li .checked").first
+        expect(of_a_post).to_contain_text(f"see the fact-check headlined {headline}")
+        expect(of_a_post.locator("b")).to_have_text(["The claim that it examines: False"])
+
+
+def test_a_storys_posts_keep_one_order_whatever_their_scores_and_a_new_story_comes_first(browser):
+    rows = [*story_posts("dam", 40, 0, 6), *story_posts("aid", 12, 10, 20), *story_posts("zoo", 12, 178, 2)]
+    command = ["label", write_rows(Path("posts.csv"), rows), "--model.encoder", "null", "--data.classes", "fake,real"]
+    with serving(command, prepare=[fork_the_learner]) as (client, _), window(browser, height=1400) as open_tab:
+        eventually(lambda: client.get("/api/stories").json()["count"] == 3)
+        tab = open_tab(client)
+        expect(story(tab, "zoo")).to_contain_text("New. 12 posts")
+        assert titles(tab) == ["zoo", "dam", "aid"]
+
+        open_story(story(tab, "dam"))
+        posts = story(tab, "dam").locator("li .text")
+        before = posts.all_inner_texts()
+        answer(story(tab, "dam").locator("li").nth(0), "fake")
+        answer(story(tab, "dam").locator("li").nth(1), "real")
+        expect(tab.locator("#model")).to_have_text("The model has learnt from 2 labels.")
+
+        tab.reload()
+        open_story(story(tab, "dam"))
+        expect(story(tab, "dam").locator("li").first).to_contain_text("%")
+        assert posts.all_inner_texts()[:20] == before[2:22]
+        assert before[:20] != [row["text"] for row in rows[:20]]
 
 
 def read_rows_of(client):

@@ -68,7 +68,7 @@ def test_a_storys_figures_are_those_worked_by_hand():
     assert table["size"].to_dict() == {"dam": 30, "tap": 20, "aid": 12, "zoo": 9}
     assert all(CLAIMS[name] in title for name, title in table["title"].items())
     assert table["began"].sub(START).dt.total_seconds().div(60).tolist() == [0, 5, 10, 232]
-    # The last post is at minute 240, and the ten minutes up to it hold more than a tenth of the posts.
+    # The last post is at minute 240, and a story bursts in the ten minutes up to it.
     assert found.period.window == "10 minutes"
     assert table[["recent", "before", "rising"]].to_numpy().tolist() == [[0, 0, 0], [0, 0, 0], [0, 1, 0], [9, 0, 1]]
     assert table["timeline"].map(sum).equals(table["size"])
@@ -108,7 +108,7 @@ def test_a_few_labels_give_no_percentage_of_a_whole_story():
     own.teach({"dam-0": "fake", **{f"zoo-{n}": "fake" for n in range(5)}})
     page = briefing_of(own)
     assert "no score that is vouched for. Called fake: 1 of 1 labelled post." in page
-    assert "89% to 100% fake (a 90% range). Called fake: 5 of 5 labelled posts." in page
+    assert "78% to 100% fake (a 90% range). Called fake: 5 of 5 labelled posts." in page
     assert "100% fake: 1 of" not in page
 
 

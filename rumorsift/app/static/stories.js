@@ -34,9 +34,14 @@ function figures({ words, share, timeline: counts }) {
   return element("span", {}, likely, counts.length && timeline(counts));
 }
 
-function spread({ words, rising }) {
-  const flag = rising && element("span", { className: "rising" }, "New, and growing fast. ");
-  return element("span", {}, flag, `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`);
+function flag({ rising, is_new }) {
+  if (rising) return element("span", { className: "rising" }, "New, and growing fast. ");
+  return is_new && element("b", {}, "New. ");
+}
+
+function spread(story) {
+  const { words, rising } = story;
+  return element("span", {}, flag(story), `${words.spread} ${rising || asked.order === "growth" ? words.growth : words.start}`);
 }
 
 function facts({ id, words, authors }) {

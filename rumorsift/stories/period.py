@@ -1,0 +1,90 @@
+"""When the posts start and end, and over how long a window their growth can be seen."""
+
+import numpy as np
+import pandas as pd
+
+from rumorsift.stories.growth import DAY, HOUR, MIN_BURST, WINDOWS, Period, window_counts
+
+MIN_STEADY = 10
+"""A story with this many posts in a window would show a trend there, if it had one."""
+FAR_SHARE = 0.02
+"""At most this share of the posts, at each end, can be left out as far from the rest."""
+LATE_SHARE, LATE_POSTS = 0.1, 10
+"""After a silence, this share of the posts, or this many, show that the event has gone on."""
+MIN_SILENCE = HOUR / 2
+PACE_POSTS, TIMES_MEDIAN, TIMES_LONG = 100, 20, 2
+"""A silence is many times the median gap between that many posts before it, and also longer than their long gaps."""
+LONG_QUANTILE = 0.98
+WINDOW_SHARE = 0.4
+"""A gap that is a smaller share of the window moves it too little to be worth leaving out posts that may be real."""
+
+
+def period_of(rows: pd.DataFrame) -> Period | None:
+    """Return the period of some ``described_rows``. A few times that stand apart from the rest are left out."""
+    rows = rows[["post", "story", "seconds"]].dropna().sort_values("seconds", kind="stable")
+    if rows.empty:
+        return None
+    rows = _without_late_strays(_without_far_times(rows))
+    return Period(float(rows["seconds"].min()), float(rows["seconds"].max()), _window(rows))
+
+
+def _window(rows: pd.DataFrame) -> str | None:
+    """Return the shortest window in which some story bursts or is large, or else the longest that fits."""
+    times = rows["seconds"].to_numpy(float)
+    end = times[-1]
+    step = _step(times)
+    longest = (end - times[0] + step) / 2  # another window must fit before the last
+    names = [name for name, length in WINDOWS.items() if step <= length <= longest]
+    for name in names:
+        length = WINDOWS[name]
+        counts = window_counts(rows[times > end - 2 * length], end, length)
+        if (counts["recent"] - counts["before"]).max() >= MIN_BURST or counts["recent"].max() >= MIN_STEADY:
+            return name
+    return names[-1] if names else None
+
+
+def _without_far_times(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out the few that are further from the rest than the rest span, such as a date in 1970."""
+    if len(rows) <= 3:
+        return rows
+    times = rows["seconds"]
+    low = times.quantile(FAR_SHARE, interpolation="higher")
+    high = times.quantile(1 - FAR_SHARE, interpolation="lower")
+    reach = max(high - low, DAY)
+    return rows[times.between(low - reach, high + reach)]
+
+
+def _without_late_strays(rows: pd.DataFrame) -> pd.DataFrame:
+    """Leave out a few last posts that follow a silence. Their clock may be wrong, and it would move the window."""
+    if len(rows) < 2 * MIN_BURST:
+        return rows
+    too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, LATE_POSTS))
+    for first in range(len(rows) - too_many + 1, len(rows)):
+        earlier = rows.iloc[:first]
+        late = rows.iloc[first:]
+        if _is_silence(late["seconds"].iloc[0], earlier) and not _has_burst(late):
+            return earlier
+    return rows
+
+
+def _is_silence(until: float, earlier: pd.DataFrame) -> bool:
+    """Return whether the gap between these rows and that time is unusual for them, and would move their window."""
+    times = earlier["seconds"].to_numpy(float)
+    gap = until - times[-1]
+    if gap <= MIN_SILENCE or gap <= _step(times):
+        return False
+    gaps = np.diff(times[-PACE_POSTS:])
+    if gap <= TIMES_MEDIAN * np.median(gaps) or gap <= TIMES_LONG * np.quantile(gaps, LONG_QUANTILE):
+        return False
+    window = _window(earlier)
+    return window is None or gap > WINDOW_SHARE * WINDOWS[window]
+
+
+def _has_burst(rows: pd.DataFrame) -> bool:
+    """Return whether some story has enough posts in these rows to show a trend, not counting copies."""
+    return rows.groupby("story")["post"].nunique().max() >= MIN_BURST
+
+
+def _step(times: np.ndarray) -> int:
+    """Return how finely the times are written. Dates alone have a step of a day, and say nothing of an hour."""
+    return int(np.gcd.reduce((times - times[0]).astype(int), initial=DAY))
