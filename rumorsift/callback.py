@@ -236,7 +236,7 @@ class ActiveLearning(Callback):
         while waiting:
             answers = self.oracle.answer(waiting)
             if answers.keys().isdisjoint(waiting):
-                answers = dict.fromkeys(waiting)
+                answers = {**answers, **dict.fromkeys(waiting)}
             questions.record(answers, self.oracle.who, sought=False)
             waiting = [id_ for id_ in waiting if id_ not in answers]
         return True

@@ -35,8 +35,8 @@ def printable(text: str) -> str:
 
 
 def printable_lines(text: str) -> str:
-    """Return the same as ``printable``, but keep the line feeds."""
-    return "\n".join(map(printable, text.split("\n")))
+    """Return the same as ``printable``, but keep the line feeds, and the tabs that lay out a table."""
+    return "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
 
 
 class _PrintableRecord(logging.LogRecord):

@@ -139,11 +139,16 @@ class Records:
         self._number += 1
 
     def _leave_out_rest_of_text(self) -> None:
-        """Leave out the lines that go on with an open text, if one of them closes it."""
+        """Leave out the lines that go on with an open text, if one of them closes it and they are not rows."""
         self._taken.clear()
         try:
             next(csv.reader(chain('"', iter(self._take, None)), delimiter=self._mark, strict=True))
         except csv.Error:
+            self._given_back.extendleft(reversed(self._taken))
+            return
+        # The last line closes the text, so it is no evidence of rows.
+        rows = [line for line in self._taken[:-1] if _strict_row(line, self._mark, self._width)]
+        if len(rows) >= MOST * len(self._taken):
             self._given_back.extendleft(reversed(self._taken))
             return
         for _ in self._taken:

@@ -18,7 +18,7 @@ def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     hidden = set(team.second_posts(ledger, who))  # a count that rose by one would give such a label away
     given = Counter(label for id_, label in labels.items() if id_ not in hidden)
     figures = last or {}
-    estimate = in_words(figures, unscored_posts(figures, len(questions.pool)))
+    estimate = in_words(figures, unscored_posts(figures, len(questions.pool)), is_awaited=bool(ledger.checks(hidden)))
     nearness, waiting = questions.nearness()
     notes = _notes(labelling)
     return {

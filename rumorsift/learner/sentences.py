@@ -7,14 +7,17 @@ from typing import Any
 from rumorsift.learner.estimates import LEVEL, MIN_CHECKS, MIN_FOUND, is_informative
 
 
-def in_words(figures: Mapping[str, Any], unscored: int = 0) -> str:
+def in_words(figures: Mapping[str, Any], unscored: int = 0, is_awaited: bool = False) -> str:
     """Say what a round's figures tell of the posts that have no label. Only the intervals are given.
 
-    ``unscored`` posts have joined the pool since that round.
+    ``unscored`` posts have joined the pool since that round. If the reader's second opinion ``is_awaited`` on a random
+    check, the intervals would give its label away.
     """
     words = _about_the_pool(figures)
     if not figures.get("estimate"):
         return words
+    if is_awaited:
+        return "The estimate is left out, since it counts a label that awaits your second opinion."
     recent = figures.get("recent", {})
     left_out = unscored + recent.get("left_out", 0)
     if left_out > 0:

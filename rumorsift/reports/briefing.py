@@ -25,6 +25,7 @@ PAGE, TABLE = "briefing.html", "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}
 SHOWN = {"size": 10, "growth": 5, "likelihood": 5, "new": 10}
 CLAIMS, EXAMPLES, CHARACTERS = 15, 3, 400
+AWAITED = "Its share awaits your second opinion"
 
 
 def write_briefing(stories: Stories, output: str | Path) -> Path:
@@ -115,8 +116,11 @@ def _card(stories: Stories, story: int) -> dict[str, Any]:
     ]
     examples = pd.concat(telling).drop_duplicates("post")[:EXAMPLES].sort_values("seconds", kind="stable")
     checks = stories.checks.get(summary["claim"])
+    words = in_words(summary, stories.positive, stories.period)
+    if story in stories.awaited:
+        words |= {"share": AWAITED, "likelihood": f"{AWAITED}."}
     return summary | {
-        "words": in_words(summary, stories.positive, stories.period),
+        "words": words,
         "typical": _post(stories, rows[is_typical].iloc[0]),
         "examples": [_post(stories, row) for _, row in examples.iterrows()],
         "checks": checks,

@@ -65,8 +65,9 @@ def differences(group: Sequence[Settings]) -> list[list[str]]:
             telling, kinds = [*telling, name], more
     found = []
     for own in group:
-        unusual = [name for name in names if name in own and as_key(own[name]) != as_key(common.get(name, [own[name]]))]
-        unusual = [name for name in names if name in unusual or name + CODE in unusual]  # whose code it is
+        changed = [name for name in names if name in own and as_key(own[name]) != as_key(common.get(name, [own[name]]))]
+        # A checksum comes with the name of the class whose code it is.
+        unusual = [name for name in names if name in changed or name + CODE in changed]
         is_long = len(", ".join(in_words(name, own[name]) for name in unusual)) > LONGEST_NAME
         kept = [name for name in unusual if name in telling or name + CODE in telling or not is_long]
         rest = [f"{len(unusual) - len(kept)} more changed"] if len(kept) < len(unusual) else []

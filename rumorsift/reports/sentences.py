@@ -64,8 +64,9 @@ def _shared_settings(arms: Sequence[Arm]) -> list[str]:
 
 def _share_declined(arm: Arm) -> float:
     lasts = [run.rounds[-1] for run in arm.results]
+    asked = sum(last["labels"] for last in lasts)
     answered = sum(last.get("answered", last["labels"]) for last in lasts)
-    return 1 - answered / sum(last["labels"] for last in lasts)
+    return (asked - answered) / max(asked, 1)
 
 
 def answer(comparison: Comparison) -> str:

@@ -70,7 +70,8 @@ class Identity:
             if name in names:
                 name += f"-{len(names) + 1}"
             names.append(name)
-            settings |= flattened(callback.get("init_args", {}), f"{CALLBACKS}.{name}")
+            arguments = {key: value for key, value in callback.items() if key != "class_path"}
+            settings |= flattened(arguments, f"{CALLBACKS}.{name}")
         return replace(self, settings=settings | {CALLBACKS: names})
 
     def require_same(self, stored: "Identity", folder: Path, but_for: tuple[str, ...] = ()) -> None:
@@ -81,6 +82,7 @@ class Identity:
         ours = self.with_callbacks_apart().settings
         theirs = stored.with_callbacks_apart().settings
         names = {*self.changed, *stored.changed, *(ours.keys() & theirs.keys())}
+        names |= {name for name in ours | theirs if name.startswith(CALLBACKS)}
         # A side without a checksum of the code takes any: it may be a person's run, or be only scoring.
         names -= {name for name in ours.keys() ^ theirs.keys() if name.endswith(CODE)}
         compared = sorted(name for name in names if not name.startswith(but_for))

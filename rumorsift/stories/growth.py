@@ -14,6 +14,8 @@ NEW_SHARE = 0.75
 """A story has just begun if this share of its posts has just come. Its first may be misdated or misgrouped."""
 MIN_NEW = 10
 """A new story is worth an editor's look from this many posts."""
+NEWS_PARTS = 48
+"""A story stays new for at least one part in this many of the period, such as an hour of two days."""
 FADING_SHARE = 0.2
 """A story is fading if less than this share of its recent posts is in the second half of the window."""
 NOTABLE_SHARE, NOTABLE_POSTS = 0.1, 20
@@ -33,10 +35,16 @@ class Period(NamedTuple):
 
     @property
     def news_window(self) -> str | None:
-        """The window in which stories are new. It is at least an hour, so that none comes and goes unseen."""
-        if self.window and WINDOWS[self.window] < HOUR:
-            return "hour"
-        return self.window
+        """The window in which stories are new. It follows the period's length, so that none comes and goes unseen."""
+        if not self.window:
+            return None
+        span = self.end - self.start
+        longer = [name for name, length in WINDOWS.items() if WINDOWS[self.window] < length <= span / 2]
+        names = [self.window, *longer]
+        for name in names:
+            if WINDOWS[name] >= max(HOUR, span / NEWS_PARTS):
+                return name
+        return names[-1]
 
 
 def growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.DataFrame:
@@ -46,8 +54,9 @@ def growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.D
     if period:
         within = rows.loc[rows["seconds"].between(period.start, period.end), ["story", "seconds"]]
         timelines = _timelines(within, stories, period)
-        if period.window and period.news_window:
+        if period.window:
             table = _trends(within, stories, period.end, WINDOWS[period.window])
+        if period.news_window:
             table["new"] = _are_new(within, stories, period.end, WINDOWS[period.news_window])
     table["growth"] = table["recent"] - table["before"]
     table["began"] = rows.groupby("story")["seconds"].min()

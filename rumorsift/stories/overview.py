@@ -24,12 +24,14 @@ class Stories:
     """What ``find_stories`` returns. It reads the folder once, and changes nothing there.
 
     Args:
-        hidden: Posts whose labels, notes and scores the reader may not see. They count as having none.
+        hidden: Posts whose labels, notes and scores the reader may not see. They count as having none. The guesses
+            in their stories are left out too, since the model has learnt those labels.
 
     Attributes:
         title: The name of the posts' file.
         claims: The known claims that some post repeats, by id. Each is the latest of its ``checks``.
         period: When the posts start and end, if any has a time.
+        awaited: The stories that have a hidden post.
     """
 
     def __init__(
@@ -40,10 +42,13 @@ class Stories:
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
+        awaited = rows.loc[rows["post"].isin(hidden), "story"].dropna()
+        rows.loc[rows["story"].isin(awaited), ["guess", "chance"]] = None
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)
         summary = summarise(rows, stored.typical_posts(), ledger.positive, self.period)
         self.summary = summary.assign(title=summary["typical"].map(texts).map(as_title))
+        self.awaited = set(awaited)
         self.title = title
         self.positive = ledger.positive
         self.encoder = ledger.story_encoder
@@ -60,10 +65,9 @@ class Stories:
         self.disputes = dict(ledger.disputes())
         self.estimate = ""
         last = ledger.current_round()
-        if ledger.checks(hidden):
-            self.estimate = "The estimate is left out, since it counts a label that awaits your second opinion."
-        elif last:
-            self.estimate = in_words(last, 0 if self.is_benchmark else unscored_posts(last, len(texts)))
+        if last:
+            unscored = 0 if self.is_benchmark else unscored_posts(last, len(texts))
+            self.estimate = in_words(last, unscored, is_awaited=bool(ledger.checks(hidden)))
         self.unlearnt = ledger.unlearnt()
 
     @property

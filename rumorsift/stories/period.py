@@ -29,7 +29,10 @@ def period_of(rows: pd.DataFrame) -> Period | None:
 
 
 def _window(rows: pd.DataFrame) -> str | None:
-    """Return the shortest window in which some story bursts or is large, or else the longest that fits."""
+    """Return the shortest window in which some story bursts or is large, or else the longest that fits.
+
+    Copies count once, or one spammer could set the window for all.
+    """
     times = rows["seconds"].to_numpy(float)
     end = times[-1]
     step = _step(times)
@@ -37,7 +40,8 @@ def _window(rows: pd.DataFrame) -> str | None:
     names = [name for name, length in WINDOWS.items() if step <= length <= longest]
     for name in names:
         length = WINDOWS[name]
-        counts = window_counts(rows[times > end - 2 * length], end, length)
+        latest = rows[times > end - 2 * length].drop_duplicates("post", keep="last")
+        counts = window_counts(latest, end, length)
         if (counts["recent"] - counts["before"]).max() >= MIN_BURST or counts["recent"].max() >= MIN_STEADY:
             return name
     return names[-1] if names else None
@@ -55,7 +59,17 @@ def _without_far_times(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_late_strays(rows: pd.DataFrame) -> pd.DataFrame:
-    """Leave out a few last posts that follow a silence. Their clock may be wrong, and it would move the window."""
+    """Leave out the last few groups that follow a silence. Their clock may be wrong, and it would move the window."""
+    kept = _before_last_silence(rows)
+    while True:
+        earlier = _before_last_silence(kept)
+        if len(earlier) == len(kept) or len(earlier) < (1 - FAR_SHARE) * len(rows):
+            return kept
+        kept = earlier
+
+
+def _before_last_silence(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows before a silence, if too few follow it to show that the event has gone on. Else return all."""
     if len(rows) < 2 * MIN_BURST:
         return rows
     too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, LATE_POSTS))

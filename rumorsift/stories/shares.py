@@ -54,7 +54,7 @@ def shares(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
 def _totals(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
     """Return each story's sums. ``labels`` and ``positive_labels`` count a post once, and the others count copies."""
     posts = rows.drop_duplicates("post")
-    copies = posts["post"].map(rows["post"].value_counts())
+    copies = rows.groupby("post")["post"].transform("size")[posts.index]
     has_label = posts["label"].notna()
     is_positive = posts["label"].eq(positive)
     weights = _weights(posts)

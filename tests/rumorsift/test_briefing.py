@@ -3,6 +3,7 @@
 import html
 import json
 import re
+import shutil
 from pathlib import Path
 from unittest.mock import MagicMock
 
@@ -91,32 +92,33 @@ def briefing_without(hidden, learner):
     return stories, write_briefing(stories, "out").read_text(encoding="utf-8")
 
 
-def test_an_owed_second_opinion_takes_only_that_posts_label_and_score_from_a_briefing():
-    learner = new_learner()
-    learner.teach({"dam-0": "fake", "dam-1": "fake", "dam-2": "real", "aid-0": "real"}, who="ann")
-    whole = find_stories(learner)
-    stories, page = briefing_without({"dam-2"}, learner)
-    dam, aid = whole.posts.loc[["dam-0", "aid-0"], "story"]
-    assert stories.table.loc[aid].equals(whole.table.loc[aid])
-    assert stories.table.loc[dam, ["labelled", "found", "scored"]].tolist() == [2, 2, 27]
-    assert stories.posts.loc["dam-2", ["label", "guess", "chance"]].isna().all()
-    assert "(a 90% range). Called fake: 2 of 2 labelled posts." in page
+def test_a_briefing_is_the_same_about_a_story_whatever_its_hidden_label_has_taught_the_model():
+    seen = []
+    for label in ("fake", "real"):
+        shutil.rmtree("run", ignore_errors=True)
+        learner = new_learner()
+        learner.teach({"dam-0": "fake", "dam-1": "fake", "aid-0": "real", "aid-1": "real", "zoo-0": label}, who="ann")
+        whole = find_stories(learner)
+        assert whole.posts.loc["zoo-1", "guess"] == label
 
-    # With the same scores, he gets the same bytes whatever ann has answered.
-    learner.ledger.add_answers({"dam-2": learner.ledger.answers()["dam-2"]._replace(label="real")})
-    _, if_real = briefing_without({"dam-2"}, learner)
-    learner.ledger.add_answers({"dam-2": learner.ledger.answers()["dam-2"]._replace(label="fake")})
-    _, if_fake = briefing_without({"dam-2"}, learner)
-    assert if_fake.replace("last 2 answers", "last 1 answer") == if_real
+        stories, page = briefing_without({"zoo-0"}, learner)
+        zoo, dam = whole.posts.loc[["zoo-0", "dam-0"], "story"]
+        assert stories.table.loc[dam].equals(whole.table.loc[dam])
+        seen.append(re.search(f'(?s)<article[^>]*id="story-{zoo}".*?</article>', page)[0])
+    assert seen[0] == seen[1]
+    assert "Its share awaits your second opinion" in seen[0]
 
 
 def test_an_estimate_that_counts_an_owed_label_is_left_out():
     learner = new_learner()
-    learner.ledger.add_checks({"dam-2": {"fake": 0.5, "real": 0.5}})
-    learner.teach({"dam-0": "fake", "dam-2": "real", "aid-0": "real"}, who="ann")
+    truth = {post["id"]: "fake" if post["id"][:3] in ("dam", "zoo") else "real" for post in event()}
+    learner.teach({"dam-0": "fake", "aid-0": "real"}, who="ann")
+    while len(checks := list(learner.ledger.checks(learner.ledger.answers()))) < 10:
+        learner.teach({id_: truth[id_] for id_ in learner.query(10).index}, who="ann")
     whole = find_stories(learner)
+    assert "are sorted correctly" in whole.estimate
     assert briefing_without({"dam-0"}, learner)[0].estimate == whole.estimate
-    assert "The estimate is left out" in briefing_without({"dam-2"}, learner)[1]
+    assert "The estimate is left out" in briefing_without({checks[0]}, learner)[1]
 
 
 class HastyTeam(Team):
@@ -182,7 +184,6 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
         before = downloaded(tab, "#download-briefing", "before.html")
         assert "Surely a hoax" in ann.get("/briefing.html").text
         assert not re.search("Surely|Labelled <bdi>|Called fake", before)
-        assert "Model’s guess: " in before
         assert "Your second opinion is awaited on 4 posts" in before
 
         Path("his.csv").write_bytes(bo.get("/scores.csv").content)

@@ -108,6 +108,14 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
     assert named in " ".join(table.notes)
 
 
+@pytest.mark.parametrize("closing", ['The crack is now 12"', '", and so on"'])
+def test_a_broken_line_takes_no_rows_with_it_though_a_later_one_could_close_its_text(closing):
+    rows = "".join(f"{n},Good post {n}\n" for n in range(2, 40))
+    Path("a.csv").write_text(f'id,text\n0,First post\n1,"A "b" c\n{rows}40,{closing}\n41,Last post\n')
+    Following(table := Table("a.csv"))
+    assert len(table.contents.rows) == 41
+
+
 def test_a_followed_table_whose_commas_are_never_quoted_is_refused():
     Path("a.csv").write_text("id,text\n" + "".join(f"{n},Post {n}{', or so' * (n % 2)}\n" for n in range(30)))
     Following(table := Table("a.csv"))

@@ -348,6 +348,18 @@ def test_a_checkpoint_that_monitors_validation_needs_validation_posts(fit):
     assert "data.validation" in fit(*checkpoint, status=2).err
 
 
+class Weighted(Callback):
+    def __init__(self, weights: dict[str, int] | None = None):
+        self.weights = weights
+
+
+@pytest.mark.parametrize("other", ["{b: 2}", "null"])
+def test_a_callbacks_mapping_with_other_keys_is_another_run(fit, other):
+    callback = ["--trainer.callbacks+", f"{__name__}.Weighted", "--trainer.callbacks.weights"]
+    fit(*callback, "{a: 8}", run_dir="run")
+    assert "Weighted.weights.a is 8 there and null here" in fit(*callback, other, run_dir="run", status=2).err
+
+
 def test_a_mistyped_monitor_is_one_line_and_can_be_mended_and_arms_are_named_by_theirs(fit, lightning, no_charts):
     def stopping(monitor):
         callback = ["--trainer.callbacks+", "EarlyStopping", "--trainer.callbacks.monitor", monitor]

@@ -121,6 +121,28 @@ def test_late_in_a_long_event_the_story_that_has_just_begun_leads_and_a_fading_o
     assert (table["growth"].idxmax(), table.index[table["rising"]].tolist()) == ("zoo", ["zoo"])
 
 
+@pytest.mark.parametrize("count", [30, 200])
+def test_a_hoax_of_the_last_day_is_new_in_a_month_however_large_it_is(count):
+    hoax = numbered("zoo", count, 29 * 1440 + 60, 23 * 60 / count)
+    assert by_name(stories_of([*numbered("dam", 121, 0, 360), *hoax]))["new"].to_dict() == {"dam": False, "zoo": True}
+
+
+def test_steady_stories_are_not_new_in_a_file_of_little_more_than_an_hour():
+    assert not stories_of([post for name in CLAIMS for post in numbered(name, 75, 0, 1)]).table["new"].any()
+
+
+def test_copies_of_one_post_do_not_shorten_the_window():
+    spam = [story_posts("aid", 1, 30 * 1440)[0] | {"id": f"aid-copy-{n}"} for n in range(5)]
+    rows = [*numbered("dam", 121, 0, 360), *numbered("zoo", 30, 29 * 1440 + 60, 46)]
+    assert stories_of(rows).period.window == "day"
+    assert stories_of([*rows, *spam]).period.window == "day"
+
+
+def test_many_posts_with_scattered_wrong_clocks_leave_a_large_files_growth_as_it_was():
+    found = stories_of([*numbered("dam", 600, 0, 0.4), *story_posts("zoo", 9, 232, 1), *scattered(10, 420, 60)])
+    assert found.period.end == (START + pd.Timedelta(hours=4)).timestamp()
+
+
 def test_a_steady_hoax_that_began_half_an_hour_ago_is_listed_as_new():
     found = stories_of([*numbered("dam", 480, 0, 0.5), *story_posts("zoo", 18, 213, 1.5)])
     table = by_name(found)

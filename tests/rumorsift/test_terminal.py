@@ -48,6 +48,13 @@ def test_a_wrong_argument_stays_text(lightning, capsys, command):
 
 
 @pytest.mark.quick
+def test_a_logged_table_keeps_its_columns(capsys):
+    console.prepare()
+    logging.getLogger("datamodules.any").warning("fit\t2 s\npredict\t1 s")
+    assert capsys.readouterr().err == "fit     2 s\npredict 1 s\n"
+
+
+@pytest.mark.quick
 def test_logs_warnings_and_tracebacks_stay_text(capsys):
     console.prepare()
     console.say(f"one\nline{CODES}")
