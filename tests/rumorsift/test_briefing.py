@@ -109,8 +109,9 @@ def test_a_briefing_is_the_same_about_a_story_whatever_its_hidden_label_has_taug
     assert "Its share awaits your second opinion" in seen[0]
 
 
-def test_an_estimate_that_counts_an_owed_label_is_left_out():
-    learner = new_learner()
+def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_the_page():
+    table = Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
+    learner = ActiveLearner(KernelDetector(None), table, run_dir="run")
     truth = {post["id"]: "fake" if post["id"][:3] in ("dam", "zoo") else "real" for post in event()}
     learner.teach({"dam-0": "fake", "aid-0": "real"}, who="ann")
     while len(checks := list(learner.ledger.checks(learner.ledger.answers()))) < 10:
@@ -119,6 +120,12 @@ def test_an_estimate_that_counts_an_owed_label_is_left_out():
     assert "are sorted correctly" in whole.estimate
     assert briefing_without({"dam-0"}, learner)[0].estimate == whole.estimate
     assert "The estimate is left out" in briefing_without({checks[0]}, learner)[1]
+
+    command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--team", "ann,bo", "--overlap", 1]
+    with serving(command, prepare=[fork_the_learner]) as (client, _):
+        ann, bo = client.teammates.values()
+        assert "are sorted correctly" in ann.get("/api/status").json()["estimate"]
+        assert "The estimate is left out" in bo.get("/api/status").json()["estimate"]
 
 
 class HastyTeam(Team):
