@@ -49,7 +49,7 @@ class Lists:
         new = new_stories(table)
         if order != "growth":
             new = new[new["share"].isna()][:PINNED]
-        shown = {}
+        shown: dict[Any, dict[Any, Any]] = {}
         for part in (in_order(table[table["rising"]], "growth"), new[:count], in_order(table, order)[:count]):
             shown |= part.to_dict("index")
         with self._lock:
