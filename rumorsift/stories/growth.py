@@ -8,6 +8,8 @@ import pandas as pd
 BINS = 24
 HOUR, DAY = 3600, 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
+NEWS_WINDOWS = WINDOWS | {"half hour": HOUR // 2}
+"""An hour does not fit twice into an event's first two hours, and ten minutes would miss a story of twenty."""
 MIN_BURST = 5
 """Fewer posts than this show no trend."""
 NEW_SHARE = 0.75
@@ -39,10 +41,10 @@ class Period(NamedTuple):
         if not self.window:
             return None
         span = self.end - self.start
-        longer = [name for name, length in WINDOWS.items() if WINDOWS[self.window] < length <= span / 2]
-        names = [self.window, *longer]
+        longer = [name for name, length in NEWS_WINDOWS.items() if WINDOWS[self.window] < length <= span / 2]
+        names = sorted([self.window, *longer], key=NEWS_WINDOWS.__getitem__)
         for name in names:
-            if WINDOWS[name] >= max(HOUR, span / NEWS_PARTS):
+            if NEWS_WINDOWS[name] >= max(HOUR, span / NEWS_PARTS):
                 return name
         return names[-1]
 
@@ -51,15 +53,17 @@ def growth(rows: pd.DataFrame, stories: pd.Index, period: Period | None) -> pd.D
     """Return each story's ``recent``, ``before``, ``growth``, ``began``, ``rising``, ``new`` and ``timeline``."""
     table = pd.DataFrame({"recent": 0, "before": 0, "rising": False, "new": False}, stories)
     timelines = np.zeros((len(stories), 0), int)
+    began = rows.groupby("story")["seconds"].min()
     if period:
         within = rows.loc[rows["seconds"].between(period.start, period.end), ["story", "seconds"]]
+        began.update(within.groupby("story")["seconds"].min())  # a time that stands apart dates no other post
         timelines = _timelines(within, stories, period)
         if period.window:
             table = _trends(within, stories, period.end, WINDOWS[period.window])
         if period.news_window:
-            table["new"] = _are_new(within, stories, period.end, WINDOWS[period.news_window])
+            table["new"] = _are_new(within, stories, period.end, NEWS_WINDOWS[period.news_window])
     table["growth"] = table["recent"] - table["before"]
-    table["began"] = rows.groupby("story")["seconds"].min()
+    table["began"] = began
     return table.assign(timeline=timelines.tolist())
 
 

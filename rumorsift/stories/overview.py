@@ -42,7 +42,7 @@ class Stories:
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
-        awaited = rows.loc[rows["post"].isin(hidden), "story"].dropna()
+        awaited = rows.loc[rows["hidden"], "story"].dropna()
         rows.loc[rows["story"].isin(awaited), ["guess", "chance"]] = None
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)

@@ -8,9 +8,9 @@ from rumorsift.stories.growth import DAY, HOUR, MIN_BURST, WINDOWS, Period, wind
 MIN_STEADY = 10
 """A story with this many posts in a window would show a trend there, if it had one."""
 FAR_SHARE = 0.02
-"""At most this share of the posts, at each end, can be left out as far from the rest."""
+"""At most this share of the posts, at each end, can be left out of a large file as apart from the rest."""
 LATE_SHARE, LATE_POSTS = 0.1, 10
-"""After a silence, this share of the posts, or this many, show that the event has gone on."""
+"""After a silence, this many posts show that the event has gone on, or this share of a small file."""
 MIN_SILENCE = HOUR / 2
 PACE_POSTS, TIMES_MEDIAN, TIMES_LONG = 100, 20, 2
 """A silence is many times the median gap between that many posts before it, and also longer than their long gaps."""
@@ -59,24 +59,15 @@ def _without_far_times(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _without_late_strays(rows: pd.DataFrame) -> pd.DataFrame:
-    """Leave out the last few groups that follow a silence. Their clock may be wrong, and it would move the window."""
-    kept = _before_last_silence(rows)
-    while True:
-        earlier = _before_last_silence(kept)
-        if len(earlier) == len(kept) or len(earlier) < (1 - FAR_SHARE) * len(rows):
-            return kept
-        kept = earlier
-
-
-def _before_last_silence(rows: pd.DataFrame) -> pd.DataFrame:
-    """Return the rows before a silence, if too few follow it to show that the event has gone on. Else return all."""
+    """Leave out a few last posts that follow a silence. Their clock may be wrong, and it would move the window."""
     if len(rows) < 2 * MIN_BURST:
         return rows
-    too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, LATE_POSTS))
-    for first in range(len(rows) - too_many + 1, len(rows)):
+    too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, max(LATE_POSTS, FAR_SHARE * len(rows))))
+    after_gaps = np.flatnonzero(rows["seconds"].diff() > MIN_SILENCE)
+    for first in after_gaps[after_gaps > len(rows) - too_many]:
         earlier = rows.iloc[:first]
         late = rows.iloc[first:]
-        if _is_silence(late["seconds"].iloc[0], earlier) and not _has_burst(late):
+        if not _has_burst(late) and _is_silence(late["seconds"].iloc[0], earlier):
             return earlier
     return rows
 
@@ -85,7 +76,7 @@ def _is_silence(until: float, earlier: pd.DataFrame) -> bool:
     """Return whether the gap between these rows and that time is unusual for them, and would move their window."""
     times = earlier["seconds"].to_numpy(float)
     gap = until - times[-1]
-    if gap <= MIN_SILENCE or gap <= _step(times):
+    if gap <= _step(times):
         return False
     gaps = np.diff(times[-PACE_POSTS:])
     if gap <= TIMES_MEDIAN * np.median(gaps) or gap <= TIMES_LONG * np.quantile(gaps, LONG_QUANTILE):

@@ -37,8 +37,10 @@ def in_words(story: Mapping[str, Any], positive: str | None, period: Period | No
             words["growth"] = (
                 f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
             )
-    if positive and story["labelled"] + story["scored"]:
+    if positive and story["labelled"] + story["scored"] + story["hidden"]:
         words["share"], words["likelihood"] = _share_in_words(story, positive)
+        if story["hidden"]:
+            words["likelihood"] += f" This leaves out {counted(story['hidden'], 'label')} until a second opinion is in."
     return words
 
 
@@ -50,6 +52,8 @@ def counted(count: int, noun: str, plural: str = "") -> str:
 def _share_in_words(story: Mapping[str, Any], positive: str) -> tuple[str, str]:
     """Return the share in short, and with what it rests on."""
     if not story["labelled"]:
+        if story["hidden"]:
+            return NOT_CHECKED, f"{NOT_CHECKED}."
         if 2 * story["flagged"] >= story["scored"]:
             return NOT_CHECKED, f"{NOT_CHECKED}: the model suspects it, but none of its posts has a label."
         return NOT_CHECKED, f"{NOT_CHECKED}: none of its posts has a label."

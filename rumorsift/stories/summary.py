@@ -18,6 +18,8 @@ SAVED = ".story-summary.parquet"
 NAMED_AUTHORS = 3
 CLAIM_SHARE = 1 / 3
 """A story repeats a known claim if this share of its copies does, or its typical post."""
+TITLE_SHARE = 1 / 3
+"""A post that has copies is its story's typical post if they are more than this share of the story."""
 PRIOR_POSTS = 3
 """Stories are ranked as if each had this many more posts that are no misinformation, so that one post is no lead."""
 ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], "growth": ["growth", "recent", "size"]}
@@ -45,6 +47,7 @@ def described_rows(
         label=posts.map(labels).astype("str").mask(posts.isin(hidden)),
         sought=posts.isin(sought),
         disputed=posts.isin(disputes),
+        hidden=posts.isin(hidden),
         guess=scores["predicted"].astype("str").to_numpy(),
         chance=scores[chance].to_numpy(float),
         vouched=(scores["vouched"].eq(True) & scores["from_source"].ne(True)).to_numpy(),
@@ -61,7 +64,8 @@ def summarise(
     counts |= {"flagged": rows["guess"].eq(positive), "likelihood": rows["chance"].fillna(is_found.astype(float))}
     table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
     table["likelihood"] /= table["size"] + PRIOR_POSTS
-    table["typical"] = table.index.map(typical).astype("str")
+    table["hidden"] = rows.drop_duplicates("post").groupby("story")["hidden"].sum()
+    table["typical"] = table.index.map({**typical, **_much_copied(rows)}).astype("str")
     table = table.join([_authors(rows, table.index), growth(rows, table.index, period), _claims(rows, table)])
     table = table.join(shares(rows, positive))
     return in_order(table, "size")
@@ -98,6 +102,14 @@ def new_stories(table: pd.DataFrame) -> pd.DataFrame:
     """Return the stories that are ``new``: first those that are not checked, and then the largest."""
     new = in_order(table[table["new"]], "size")
     return new.sort_values("share", key=pd.Series.notna, kind="stable")
+
+
+def _much_copied(rows: pd.DataFrame) -> dict[int, str]:
+    """Return, by story, the post whose copies make up much of it. The grouping counts copies once."""
+    counts = rows.value_counts(["story", "post"]).reset_index()
+    sizes = counts.groupby("story")["count"].transform("sum")
+    is_much = (counts["count"] > 1) & (counts["count"] > TITLE_SHARE * sizes)
+    return counts[is_much].groupby("story")["post"].first().to_dict()
 
 
 def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:

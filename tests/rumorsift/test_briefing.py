@@ -192,6 +192,9 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
         assert "Surely a hoax" in ann.get("/briefing.html").text
         assert not re.search("Surely|Labelled <bdi>|Called fake", before)
         assert "Your second opinion is awaited on 4 posts" in before
+        stories = ann.get("/api/stories").json()["stories"]
+        said = [re.search(r"leaves out (\d) labels? until", story["words"]["likelihood"]) for story in stories]
+        assert sum(int(found[1]) for found in said if found) == 4
 
         Path("his.csv").write_bytes(bo.get("/scores.csv").content)
         owed = [row for row in read_rows("his.csv") if row["id"] in asked]

@@ -114,7 +114,7 @@ def test_a_few_labels_give_no_percentage_of_a_whole_story():
 
 @pytest.mark.parametrize(("found", "share"), [(0, "0%"), (1, "1%"), (299, "99%"), (300, "100%")])
 def test_a_share_is_never_rounded_to_all_or_none(found, share):
-    story = {"size": 300, "authors": 0, "began": np.nan, "labelled": 300, "found": found, "scored": 0}
+    story = {"size": 300, "authors": 0, "began": np.nan, "labelled": 300, "hidden": 0, "found": found, "scored": 0}
     assert in_words(story | {"share": found / 300}, "fake", None)["share"] == f"{share} fake"
 
 

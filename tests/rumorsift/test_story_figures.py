@@ -131,6 +131,22 @@ def test_steady_stories_are_not_new_in_a_file_of_little_more_than_an_hour():
     assert not stories_of([post for name in CLAIMS for post in numbered(name, 75, 0, 1)]).table["new"].any()
 
 
+def test_a_hoax_is_new_in_an_events_second_hour_and_a_date_in_1970_is_not_its_start():
+    hoax = story_posts("zoo", 18, 85, 1.5)
+    hoax[5]["time"] = "1970-01-01T00:00:00+00:00"
+    table = by_name(stories_of([*numbered("dam", 220, 0, 0.5), *hoax]))
+    assert table["new"].to_dict() == {"dam": False, "zoo": True}
+    assert table.loc["zoo", "began"] == START + pd.Timedelta(minutes=85)
+
+
+@pytest.mark.parametrize("copied", range(3))
+def test_a_flood_of_copies_gives_its_story_its_title(copied):
+    posts = story_posts("zoo", 3)
+    flood = [posts[copied] | {"id": f"zoo-copy-{n}"} for n in range(50)]
+    table = by_name(stories_of([*story_posts("dam", 30), *posts, *flood]))
+    assert table.loc["zoo", ["size", "title"]].tolist() == [53, posts[copied]["text"]]
+
+
 def test_copies_of_one_post_do_not_shorten_the_window():
     spam = [story_posts("aid", 1, 30 * 1440)[0] | {"id": f"aid-copy-{n}"} for n in range(5)]
     rows = [*numbered("dam", 121, 0, 360), *numbered("zoo", 30, 29 * 1440 + 60, 46)]
@@ -138,8 +154,9 @@ def test_copies_of_one_post_do_not_shorten_the_window():
     assert stories_of([*rows, *spam]).period.window == "day"
 
 
-def test_many_posts_with_scattered_wrong_clocks_leave_a_large_files_growth_as_it_was():
-    found = stories_of([*numbered("dam", 600, 0, 0.4), *story_posts("zoo", 9, 232, 1), *scattered(10, 420, 60)])
+@pytest.mark.parametrize("every", [0, 60])
+def test_many_posts_with_wrong_clocks_leave_a_large_files_growth_as_it_was(every):
+    found = stories_of([*numbered("dam", 600, 0, 0.4), *story_posts("zoo", 9, 232, 1), *scattered(10, 420, every)])
     assert found.period.end == (START + pd.Timedelta(hours=4)).timestamp()
 
 
