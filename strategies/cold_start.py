@@ -79,7 +79,9 @@ class TypiClust(Strategy):
         picks = []
         for *_, cluster in visits[:count]:
             members = (clusters[: len(rows)] == cluster).nonzero()[:, 0]
-            pick = int(members[int(spread(points[members], min(self.neighbours, len(members) // 2)).argmin())])
+            spreads = spread(points[members], min(self.neighbours, len(members) // 2)).cpu()
+            # Two posts that are each other's nearest tie, and a machine's rounding must not choose between them.
+            pick = int(members[spreads <= spreads.min() + SAME][0])
             picks.append(pick)
             clusters[pick] = -1
         return rows[picks]

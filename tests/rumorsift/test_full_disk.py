@@ -97,7 +97,11 @@ def test_fit_says_one_line_and_goes_on_to_the_same_result(
 
 @pytest.mark.parametrize(
     ("trap", "file"),
-    [("rumorsift.learner.round.save_scores", "parquet"), ("rumorsift.oracles.files.write_tasks", "studio.xml")],
+    [
+        ("rumorsift.learner.round.save_scores", "parquet"),
+        ("rumorsift.oracles.files.write_setup", "studio.xml"),
+        ("rumorsift.oracles.files.write_tasks", ".json"),
+    ],
 )
 def test_a_persons_run_still_gets_its_batch_and_scores(quick, fills_up, trap, file):
     write_rows(Path("posts.csv"), [row | {"label": row["label"] * (n < 30)} for n, row in enumerate(table_rows(60))])

@@ -141,6 +141,11 @@ def test_typiclust_prefers_a_cluster_without_labels_unless_it_is_small():
     assert picks(TypiClust(min_cluster_size=3), 1, **signals)[0] in {5, 6, 7}
 
 
+def test_typiclust_takes_the_first_of_two_posts_that_tie():
+    for embeddings in torch.randn(50, 2, 64, generator=torch.Generator().manual_seed(0)):
+        assert picks(TypiClust(), 1, embeddings=embeddings, labelled_embeddings=embeddings[:0]) == [0]
+
+
 def test_probcover_counts_only_what_is_not_covered():
     embeddings = circle(0, 1, 2, 3, 90, 98, 106, 180, 181, 270)
     strategy = ProbCover(radius=chord(10))
