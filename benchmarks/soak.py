@@ -107,12 +107,14 @@ class Soak:
                 assert ledger.posts.count() >= self.counted, "a post that the page had counted is lost"
 
     def finish(self) -> None:
-        """Check that the download has every post that was written, once, with its score."""
+        """Check that the download has every post that was written, once, with its score unless that is hidden."""
         with serving(self.command, prepare=[fork_the_learner]) as (client, _):
             (path := self.home / "scores.csv").write_bytes(client.get("/scores.csv").raise_for_status().content)
         rows = read_rows(path)
         assert sorted(row["id"] for row in rows) == sorted(f"p{n}" for n in range(self.written))
-        assert all(row["predicted"] for row in rows)
+        for row in rows:
+            is_hidden = row["status"] == "awaits your second opinion"
+            assert bool(row["predicted"]) != is_hidden, row
 
 
 if __name__ == "__main__":
