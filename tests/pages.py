@@ -11,6 +11,7 @@ from tests.support import eventually, fork_the_learner, open_browser, serving, w
 
 needs_chromium = pytest.mark.skipif(not shutil.which("chromium") and not os.environ.get("CI"), reason="needs Chromium")
 PATIENCE_MS = 90_000
+ALL_SENT = "import(new URL('state.js', document.querySelector('script').src)).then((state) => state.allSent())"
 
 
 @contextmanager
@@ -65,6 +66,7 @@ def poll(tab):
 
 def press(tab, key):
     """Press a key that changes the post to label, and return the post that was there."""
+    tab.evaluate(ALL_SENT)  # the page ignores an answer's key while an earlier change is on its way
     id_ = tab.inner_text("#post-id")
     tab.keyboard.press(key)
     expect(tab.locator("#post-id")).not_to_have_text(id_)

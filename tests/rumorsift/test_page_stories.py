@@ -99,11 +99,8 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         assert not any("zoofan1" in text for text in tab.locator("#similar > li").all_inner_texts())
 
         button(tab.locator("#aims"), "Find new stories").click()
-        eventually(
-            lambda: (
-                tab.keyboard.press("Escape") or (press(tab, "s") and asked("run")["strategy"].iloc[-1] == "NewStories")
-            )
-        )
+        tab.keyboard.press("Escape")
+        eventually(lambda: press(tab, "s") and asked("run")["strategy"].iloc[-1] == "NewStories")
 
         with tab.expect_download() as download:
             tab.click("#download-briefing")
