@@ -35,7 +35,7 @@ def printable(text: str) -> str:
 
 
 def printable_lines(text: str) -> str:
-    """Return the same as ``printable``, but keep the line feeds, and the tabs that lay out a table."""
+    """Return the same as ``printable``, but keep the line feeds, and lay tabs out as spaces."""
     return "\n".join(printable(line.expandtabs()) for line in text.split("\n"))
 
 

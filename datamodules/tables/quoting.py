@@ -146,9 +146,10 @@ class Records:
         except csv.Error:
             self._given_back.extendleft(reversed(self._taken))
             return
-        # The last line closes the text, so it is no evidence of rows.
-        rows = [line for line in self._taken[:-1] if _strict_row(line, self._mark, self._width)]
-        if len(rows) >= MOST * len(self._taken):
+        inner = self._taken[:-1]  # the last line closes the text, so it is no evidence of rows
+        unspaced = [line for line in inner if f"{self._mark} " not in line]  # prose has a space after a comma
+        rows = [line for line in unspaced if _strict_row(line, self._mark, self._width)]
+        if rows and len(rows) >= MOST * len(inner):
             self._given_back.extendleft(reversed(self._taken))
             return
         for _ in self._taken:

@@ -19,6 +19,7 @@ NO_EFFECT_ON_RESULTS = re.compile(
     r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
 )
 CALLBACKS = "trainer.callbacks"
+CALLBACK_KEY = re.compile(r"trainer\.callbacks\.[^.]+\.[^.]+\.")
 
 
 @dataclass(frozen=True)
@@ -82,7 +83,8 @@ class Identity:
         ours = self.with_callbacks_apart().settings
         theirs = stored.with_callbacks_apart().settings
         names = {*self.changed, *stored.changed, *(ours.keys() & theirs.keys())}
-        names |= {name for name in ours | theirs if name.startswith(CALLBACKS)}
+        # A release may give a callback a new argument, but the keys within an argument are the user's.
+        names |= set(filter(CALLBACK_KEY.match, ours | theirs))
         # A side without a checksum of the code takes any: it may be a person's run, or be only scoring.
         names -= {name for name in ours.keys() ^ theirs.keys() if name.endswith(CODE)}
         compared = sorted(name for name in names if not name.startswith(but_for))

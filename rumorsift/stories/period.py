@@ -31,7 +31,7 @@ def period_of(rows: pd.DataFrame) -> Period | None:
 def _window(rows: pd.DataFrame) -> str | None:
     """Return the shortest window in which some story bursts or is large, or else the longest that fits.
 
-    Copies count once, or one spammer could set the window for all.
+    Copies count once in a window, or one spammer could set the window for all.
     """
     times = rows["seconds"].to_numpy(float)
     end = times[-1]
@@ -40,8 +40,9 @@ def _window(rows: pd.DataFrame) -> str | None:
     names = [name for name, length in WINDOWS.items() if step <= length <= longest]
     for name in names:
         length = WINDOWS[name]
-        latest = rows[times > end - 2 * length].drop_duplicates("post", keep="last")
-        counts = window_counts(latest, end, length)
+        latest = rows[times > end - 2 * length]
+        latest = latest.assign(is_recent=latest["seconds"] > end - length)
+        counts = window_counts(latest.drop_duplicates(["post", "is_recent"]), end, length)
         if (counts["recent"] - counts["before"]).max() >= MIN_BURST or counts["recent"].max() >= MIN_STEADY:
             return name
     return names[-1] if names else None

@@ -95,9 +95,10 @@ FIRST, LAST = "Дамба тріснула", "Міст закрито"
         ("a.csv", f'text,x\n{FIRST},\n"A\n'.encode() + b'\xd0\nB",\n' + f"{LAST},\n".encode(), "utf-8: line 3."),
         ("a.csv", f"text,x\n{FIRST},\nOne, two,\nA, b,\nC, d,\n{LAST},\n".encode(), "fields: line 3, 4, 5."),
         ("a.csv", f'text,x\n{FIRST},\n"A "b" c\nWell, odd\nd",\n{LAST},\n'.encode(), "unmatched: line 3, 4, 5."),
+        ("a.csv", f'text,x\n{FIRST},\n"A "b" c\nSo, a\nNo, b\nOh, c\nAh, d\ne",\n{LAST},\n'.encode(), "line 3, 4, 5"),
         ("a.csv", f'text,x\n{FIRST},\n"A "b" c\n"{LAST}",\n'.encode(), "unmatched: line 3."),
     ],
-    ids=range(16),
+    ids=range(17),
 )
 def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, named):
     Path(name).write_bytes(content)
@@ -109,11 +110,12 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
 
 
 @pytest.mark.parametrize("closing", ['The crack is now 12"', '", and so on"'])
-def test_a_broken_line_takes_no_rows_with_it_though_a_later_one_could_close_its_text(closing):
-    rows = "".join(f"{n},Good post {n}\n" for n in range(2, 40))
+@pytest.mark.parametrize("count", [1, 3, 38])
+def test_a_broken_line_takes_no_rows_with_it_though_a_later_one_could_close_its_text(closing, count):
+    rows = "".join(f"{n},Good post {n}\n" for n in range(2, 2 + count))
     Path("a.csv").write_text(f'id,text\n0,First post\n1,"A "b" c\n{rows}40,{closing}\n41,Last post\n')
     Following(table := Table("a.csv"))
-    assert len(table.contents.rows) == 41
+    assert len(table.contents.rows) == count + 3
 
 
 def test_a_followed_table_whose_commas_are_never_quoted_is_refused():

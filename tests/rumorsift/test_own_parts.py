@@ -360,6 +360,16 @@ def test_a_callbacks_mapping_with_other_keys_is_another_run(fit, other):
     assert "Weighted.weights.a is 8 there and null here" in fit(*callback, other, run_dir="run", status=2).err
 
 
+def test_a_run_goes_on_after_a_release_gives_its_callback_another_argument(fit, monkeypatch):
+    def later_init(self, weights: dict[str, int] | None = None, verbose: bool = False):
+        self.weights = weights
+
+    callback = ["--trainer.callbacks+", f"{__name__}.Weighted"]
+    fit(*callback, run_dir="run")
+    monkeypatch.setattr(Weighted, "__init__", later_init)
+    assert "Stopped at 24 labels" in fit(*callback, "--active.budget", 24, run_dir="run").out
+
+
 def test_a_mistyped_monitor_is_one_line_and_can_be_mended_and_arms_are_named_by_theirs(fit, lightning, no_charts):
     def stopping(monitor):
         callback = ["--trainer.callbacks+", "EarlyStopping", "--trainer.callbacks.monitor", monitor]

@@ -147,6 +147,12 @@ def test_a_flood_of_copies_gives_its_story_its_title(copied):
     assert table.loc["zoo", ["size", "title"]].tolist() == [53, posts[copied]["text"]]
 
 
+def test_posts_that_are_copied_steadily_do_not_shorten_the_window():
+    first = story_posts("aid", 5, 30 * 1440 - 15, 0)
+    again = [post | {"id": f"{post['id']}-copy"} for post in story_posts("aid", 5, 30 * 1440 - 1, 0)]
+    assert stories_of([*numbered("dam", 121, 0, 360), *first, *again]).period.window == "hour"
+
+
 def test_copies_of_one_post_do_not_shorten_the_window():
     spam = [story_posts("aid", 1, 30 * 1440)[0] | {"id": f"aid-copy-{n}"} for n in range(5)]
     rows = [*numbered("dam", 121, 0, 360), *numbered("zoo", 30, 29 * 1440 + 60, 46)]
