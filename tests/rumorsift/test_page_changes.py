@@ -72,7 +72,9 @@ def expect_said(tab, words):
 
 
 def open_the_kiosks(tab):
+    earlier_row = tab.wait_for_selector("#stories > li")
     button(tab.locator("#orders"), "Largest").click()
+    earlier_row.wait_for_element_state("hidden")  # the kiosks may lead in both orders, and each row is drawn again
     expect(tab.locator("#stories .title").first).to_contain_text("Quayside")
     story = tab.locator("#stories > li").first
     return story, open_story(story)
