@@ -140,20 +140,21 @@ class Records:
 
     def _leave_out_rest_of_text(self) -> None:
         """Leave out the lines that go on with an open text, if one of them closes it and they are not rows."""
+        is_closed = self._take_until_closed()
+        if is_closed and not _are_rows(self._taken[:-1], self._mark, self._width):  # the last one closes it
+            for _ in self._taken:
+                self._leave_out_line()
+        else:
+            self._given_back.extendleft(reversed(self._taken))
+
+    def _take_until_closed(self) -> bool:
+        """Take the next lines as the rest of an open text. Return whether one of them closed it."""
         self._taken.clear()
         try:
             next(csv.reader(chain('"', iter(self._take, None)), delimiter=self._mark, strict=True))
         except csv.Error:
-            self._given_back.extendleft(reversed(self._taken))
-            return
-        inner = self._taken[:-1]  # the last line closes the text, so it is no evidence of rows
-        unspaced = [line for line in inner if f"{self._mark} " not in line]  # prose has a space after a comma
-        rows = [line for line in unspaced if _strict_row(line, self._mark, self._width)]
-        if rows and len(rows) >= MOST * len(inner):
-            self._given_back.extendleft(reversed(self._taken))
-            return
-        for _ in self._taken:
-            self._leave_out_line()
+            return False
+        return True
 
     def _new_reader(self) -> Iterator[list[str]]:
         return csv.reader(iter(self._take, None), delimiter=self._mark, skipinitialspace=True, strict=True)
@@ -195,6 +196,13 @@ def _strict_row(line: str, mark: str, width: int) -> list[str] | None:
     if len(cells) != width:
         return None
     return [cell.lstrip(" ") for cell in cells]
+
+
+def _are_rows(lines: Sequence[str], mark: str, width: int) -> bool:
+    """Return whether most of these lines are whole rows, and not prose, which has a space after a comma."""
+    unspaced = [line for line in lines if f"{mark} " not in line]
+    rows = [line for line in unspaced if _strict_row(line, mark, width)]
+    return bool(rows) and len(rows) >= MOST * len(lines)
 
 
 def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int) -> bool:

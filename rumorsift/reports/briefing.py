@@ -86,6 +86,7 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
         posts=int(table["size"].sum()),
         distinct=rows.loc[rows["story"].notna(), "post"].nunique(),
         min_burst=MIN_BURST,
+        awaited=int(table["hidden"].gt(0).sum()),
         alone=int(table["size"].eq(1).sum()),
         labelled=int(table["labelled"].sum()),
         left_out=int(rows["text"].isna().sum()),
@@ -117,7 +118,7 @@ def _card(stories: Stories, story: int) -> dict[str, Any]:
     examples = pd.concat(telling).drop_duplicates("post")[:EXAMPLES].sort_values("seconds", kind="stable")
     checks = stories.checks.get(summary["claim"])
     words = in_words(summary, stories.positive, stories.period)
-    if story in stories.awaited:
+    if summary["hidden"]:
         words |= {"share": AWAITED, "likelihood": f"{AWAITED}."}
     return summary | {
         "words": words,

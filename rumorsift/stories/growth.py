@@ -20,7 +20,8 @@ NEWS_PARTS = 48
 """A story stays new for at least one part in this many of the period, such as an hour of two days."""
 FADING_SHARE = 0.2
 """A story is fading if less than this share of its recent posts is in the second half of the window."""
-NOTABLE_SHARE, NOTABLE_POSTS = 0.1, 20
+NOTABLE_SHARE = 0.1
+NOTABLE_POSTS = 20
 """A story stands out if it has this share of the window's posts, or this many. A busy window has many small bursts."""
 MAX_RISING = 3
 

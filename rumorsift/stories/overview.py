@@ -31,7 +31,6 @@ class Stories:
         title: The name of the posts' file.
         claims: The known claims that some post repeats, by id. Each is the latest of its ``checks``.
         period: When the posts start and end, if any has a time.
-        awaited: The stories that have a hidden post.
     """
 
     def __init__(
@@ -48,7 +47,6 @@ class Stories:
         self.period = period_of(rows)
         summary = summarise(rows, stored.typical_posts(), ledger.positive, self.period)
         self.summary = summary.assign(title=summary["typical"].map(texts).map(as_title))
-        self.awaited = set(awaited)
         self.title = title
         self.positive = ledger.positive
         self.encoder = ledger.story_encoder

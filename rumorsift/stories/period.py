@@ -9,11 +9,16 @@ MIN_STEADY = 10
 """A story with this many posts in a window would show a trend there, if it had one."""
 FAR_SHARE = 0.02
 """At most this share of the posts, at each end, can be left out of a large file as apart from the rest."""
-LATE_SHARE, LATE_POSTS = 0.1, 10
-"""After a silence, this many posts show that the event has gone on, or this share of a small file."""
+LATE_POSTS = 10
+"""After a silence, this many posts show that the event has gone on."""
+LATE_SHARE = 0.1
+"""In a small file, this share of the posts shows it."""
 MIN_SILENCE = HOUR / 2
-PACE_POSTS, TIMES_MEDIAN, TIMES_LONG = 100, 20, 2
-"""A silence is many times the median gap between that many posts before it, and also longer than their long gaps."""
+PACE_POSTS = 100
+"""A gap is compared with the gaps between this many posts before it."""
+TIMES_MEDIAN = 20
+TIMES_LONG = 2
+"""A silence is that many times their median gap, and this many times their gap at ``LONG_QUANTILE``."""
 LONG_QUANTILE = 0.98
 WINDOW_SHARE = 0.4
 """A gap that is a smaller share of the window moves it too little to be worth leaving out posts that may be real."""
