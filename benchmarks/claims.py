@@ -22,14 +22,14 @@ import Stemmer
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
-from datamodules.language import MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER
-from datamodules.storage import data_folder
 from rumorsift import console
 from rumorsift.store.claims import Claim
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.evidence import LEAD_WEIGHT, ClaimIndex, Crowds, Evidence, Rule
 from rumorsift.stories.matching import ClaimMatcher
 from rumorsift.stories.passages import Passages, plain, words
+from rumorsift_core.language import MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER
+from rumorsift_core.storage import data_folder
 
 ENCODERS = {"english": SMALL_ENGLISH_ENCODER, "multilingual": MULTILINGUAL_ENCODER, "wording": None}
 TUNING_EVENTS = ["ferguson", "germanwings-crash"]

@@ -42,9 +42,9 @@ def encode(name: str, precision: str) -> None:
 def main() -> None:
     """Print the table."""
     from datamodules.corpora import PHEME
-    from datamodules.language import ENGLISH_ENCODER
-    from datamodules.links import without_links
-    from datamodules.splits import shuffled
+    from rumorsift_core.language import ENGLISH_ENCODER
+    from rumorsift_core.links import without_links
+    from rumorsift_core.splits import shuffled
 
     parser = argparse.ArgumentParser(description=__doc__)
     add_earlier(parser)

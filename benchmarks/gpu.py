@@ -30,7 +30,6 @@ import lightning_modules
 import strategies
 from datamodules.corpora import PHEME
 from datamodules.features.encoder import Encoding
-from datamodules.language import ENGLISH_ENCODER
 from lightning_modules import PostClassifier
 from lightning_modules.layers.encoder import TextEncoder
 from rumorsift import BADGE, CoreSet, Detector, Pool, api, console
@@ -39,6 +38,7 @@ from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.stream import parse_stream
 from rumorsift.learner.scoring import describe_pool, needs_a_classifier
+from rumorsift_core.language import ENGLISH_ENCODER
 
 VARIANTS = [
     ("demo", "--model.trainable_layers=2"),

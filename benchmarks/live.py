@@ -17,10 +17,10 @@ from estimates import EVENTS, TUNING_EVENTS
 from pytorch_lightning import seed_everything
 from sklearn.metrics import f1_score
 
-from datamodules.tables.times import parse_times
 from rumorsift import PHEME, ActiveLearner, Entropy, KernelDetector, Table, console
 from rumorsift.learner.checks import recent_posts
 from rumorsift.reports.comparison import estimate
+from rumorsift_core.tables.times import parse_times
 
 ARRIVING, LABELLED = 20, 4
 UNSCORED, STOP = 0.1, 0.5

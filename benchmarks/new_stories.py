@@ -14,11 +14,11 @@ from estimates import TUNING_EVENTS, begin_study
 from labels import shown
 
 from datamodules.memo import Memo
-from datamodules.storage import data_folder
-from datamodules.tables import read_table
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
+from rumorsift_core.storage import data_folder
+from rumorsift_core.tables import read_table
 
 STRATEGIES = ["NewStories", "MostLikely", "LookAhead", "Random"]
 LABELS = 100

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.errors import require
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
@@ -22,6 +21,7 @@ from rumorsift.reports.intervals import estimate
 from rumorsift.reports.page import write_page
 from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.tsne import pictures
+from rumorsift_core.errors import require
 
 EVENTS = {
     "charliehebdo": "Charlie Hebdo",

@@ -41,7 +41,7 @@ def median_seconds(work: Callable[[], object]) -> float:
 
 def encoded_posts(count: int) -> dict[str, Any]:
     """Return the posts' texts, vectors and labels, which every release is given alike."""
-    from datamodules.links import without_links
+    from rumorsift_core.links import without_links
 
     corpus = PHEME().read(True).posts.sample(frac=1, random_state=0)
     corpus = pd.concat([corpus] * (count // len(corpus) + 1))[:count]

@@ -71,8 +71,8 @@ def measure(library: str, seed: str, posts: str, result: str) -> None:
 
 def write_posts(event: str, seed: int, path: Path) -> None:
     """Write an event's pool in its random order, and its test posts. Both libraries read a link as one word."""
-    from datamodules.links import without_links
     from rumorsift import PHEME
+    from rumorsift_core.links import without_links
 
     data = PHEME(event)
     data.seed = seed

@@ -63,8 +63,8 @@ def main() -> None:
 
     from transformers import AutoModel, AutoTokenizer
 
-    from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
     from rumorsift import PHEME
+    from rumorsift_core.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
 
     for name in (BERT, ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):
         AutoModel.from_pretrained(name), AutoTokenizer.from_pretrained(name)

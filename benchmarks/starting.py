@@ -20,7 +20,7 @@ from huggingface_hub import snapshot_download
 from releases import HERE, add_earlier, seconds_to_run, start
 
 from datamodules.corpora import PHEME
-from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
+from rumorsift_core.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
 
 LABELS = 20
 

@@ -28,10 +28,6 @@ from sklearn.cluster import HDBSCAN
 from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.cache import Entry, text_key
 from datamodules.features.encoder import Encoding
-from datamodules.links import without_links
-from datamodules.storage import data_folder
-from datamodules.tables import read_table
-from datamodules.tables.times import parse_times
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, find_stories
 from rumorsift.store.facts import StoryEncoder
 from rumorsift.stories.copies import Copies
@@ -39,6 +35,10 @@ from rumorsift.stories.find import story_encoder
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.grouping import nearness
 from rumorsift.stories.vectors import PostVectors
+from rumorsift_core.links import without_links
+from rumorsift_core.storage import data_folder
+from rumorsift_core.tables import read_table
+from rumorsift_core.tables.times import parse_times
 
 CPU = torch.device("cpu")
 HDBSCAN_SETTINGS = list(product((2, 3, 5, 8), (1, 2), ("eom", "leaf")))

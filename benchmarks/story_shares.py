@@ -14,10 +14,10 @@ import pandas as pd
 from estimates import TUNING_EVENTS
 from pytorch_lightning import seed_everything
 
-from datamodules.storage import data_folder
-from datamodules.tables import read_table
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, console, find_stories
 from rumorsift.reports.intervals import estimate
+from rumorsift_core.storage import data_folder
+from rumorsift_core.tables import read_table
 
 LABELS, BATCH, MIN_POSTS = 100, 20, 10
 TUNING = [*TUNING_EVENTS, "en-ukraine-2", "en-ukraine-3"]

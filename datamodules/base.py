@@ -22,18 +22,18 @@ from torch.utils.data import DataLoader
 
 from datamodules.batches import UNLABELLED, Batches, Column, Features, Share, time_column
 from datamodules.columns import Lot, joined, with_lot
-from datamodules.day_order import DayOrder
-from datamodules.errors import require
 from datamodules.features.extraction import Extractor
 from datamodules.features.reader import Reader
-from datamodules.language import ENGLISH
-from datamodules.posts import Corpus, digest, find_event
 from datamodules.randomness import derive_seed, global_seed
 from datamodules.ranks import Ranks
 from datamodules.rows_by_id import RowsById
-from datamodules.splits import TEST, VALIDATION, Split, SplitName, place_in_order, random_order, split_posts
-from datamodules.storage import absolute
-from datamodules.tables.times import parse_times, read_times
+from rumorsift_core.day_order import DayOrder
+from rumorsift_core.errors import require
+from rumorsift_core.language import ENGLISH
+from rumorsift_core.posts import Corpus, digest, find_event
+from rumorsift_core.splits import TEST, VALIDATION, Split, SplitName, place_in_order, random_order, split_posts
+from rumorsift_core.storage import absolute
+from rumorsift_core.tables.times import parse_times, read_times
 
 PLAIN_TEXT = Reader()
 REPACK_EVERY = 1024

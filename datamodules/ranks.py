@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from torch import distributed
 
-from datamodules.errors import InputError, ReportedElsewhereError
+from rumorsift_core.errors import InputError, ReportedElsewhereError
 
 if TYPE_CHECKING:
     from pytorch_lightning import Trainer

@@ -18,16 +18,16 @@ from torch import Tensor, nn
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Featurizer
 from datamodules.columns import resident
-from datamodules.errors import require
 from datamodules.features.arithmetic import fastest_arithmetic, recorded_arithmetic
 from datamodules.features.reader import Reader
-from datamodules.language import ENGLISH, encoder_for
 from datamodules.randomness import reseed
 from lightning_modules.divided import prepare_divided, take_first_buffers
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.metrics import classification_scores
 from lightning_modules.pretraining import pretrain
 from lightning_modules.task import Task
+from rumorsift_core.errors import require
+from rumorsift_core.language import ENGLISH, encoder_for
 
 DRAWS = 16
 """How many draws of a model make up ``samples``."""

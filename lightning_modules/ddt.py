@@ -8,7 +8,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import UNLABELLED, Batch, Batches, Column, Featurizer, Ragged
-from datamodules.errors import require
 from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
 from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import Ngrams
@@ -21,6 +20,7 @@ from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, sample_o
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
 from lightning_modules.task import Task
+from rumorsift_core.errors import require
 
 ALL_FAMILIES = list(WIDTHS)
 

@@ -12,7 +12,7 @@ from pytorch_lightning import Callback, Trainer
 from pytorch_lightning.utilities.exceptions import SIGTERMException
 from tqdm.auto import tqdm
 
-from datamodules.errors import require
+from rumorsift_core.errors import require
 
 
 class VanishingBar(Callback):

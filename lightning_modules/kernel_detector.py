@@ -10,7 +10,6 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
-from datamodules.errors import require
 from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
@@ -23,6 +22,7 @@ from lightning_modules.layers.ridge import RIDGE, KernelRidge, signed_targets
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
 from lightning_modules.layers.timeline import Timeline
 from lightning_modules.task import Task
+from rumorsift_core.errors import require
 
 SOURCE_SUPPORT = 1024
 MAX_SOURCE_POSTS = 20_000

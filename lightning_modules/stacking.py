@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from datamodules.batches import Batch, Featurizer
-from datamodules.errors import require
 from datamodules.features.affect import Affect, with_lexicons
 from datamodules.features.arithmetic import Precision
 from datamodules.features.text import Texts
@@ -20,6 +19,7 @@ from lightning_modules.closed_form import ClosedForm
 from lightning_modules.layers.committees import as_input_error, as_posts, committee_state, load_committee
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.task import Task
+from rumorsift_core.errors import require
 
 MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
 NO_AFFECT: list[Literal["sentiment", "emotion"]] = []

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from datamodules.batches import Batch, Features, Featurizer
-from datamodules.errors import require
 from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import Encoding
 from datamodules.features.ngrams import Ngrams
@@ -18,6 +17,7 @@ from lightning_modules.base import PostClassifier
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
 from lightning_modules.task import Task
+from rumorsift_core.errors import require
 
 
 class StreamDetector(PostClassifier):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from datamodules.base import PostsDataModule
-from datamodules.language import ENGLISH
+from rumorsift_core.language import ENGLISH
 
 
 @dataclass(frozen=True)

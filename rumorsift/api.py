@@ -2,8 +2,6 @@
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import PHEME, Demo, FakeNewsNet, Table, Telegram
-from datamodules.errors import InputError
-from datamodules.posts import Corpus, as_posts
 from lightning_modules import DDT, BertBaseline, KernelDetector, PostClassifier, StackingEnsemble, Task
 from lightning_modules.cross_domain import EANN, EDDFN, MDFEND, FinDCL
 from lightning_modules.layers.encoder import TextEncoder
@@ -18,6 +16,8 @@ from rumorsift.reports.briefing import write_briefing
 from rumorsift.store.earlier import read_run
 from rumorsift.stories.find import find_stories
 from rumorsift.stories.overview import Stories
+from rumorsift_core.errors import InputError
+from rumorsift_core.posts import Corpus, as_posts
 from strategies import (
     BADGE,
     BALD,

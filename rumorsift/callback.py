@@ -8,7 +8,6 @@ import pandas as pd
 from pytorch_lightning import Callback, LightningModule, Trainer
 
 from datamodules.base import PostsDataModule
-from datamodules.errors import require
 from lightning_modules import PostClassifier
 from rumorsift import console
 from rumorsift.energy import Energy
@@ -23,6 +22,7 @@ from rumorsift.oracles.simulation import Evaluator, SimulatedOracle
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.recall import recall_run
+from rumorsift_core.errors import require
 from strategies import Entropy, Strategy
 
 ENTROPY, SIMULATED = Entropy(), SimulatedOracle()

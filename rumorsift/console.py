@@ -66,7 +66,7 @@ def prepare() -> None:
     logging.setLogRecordFactory(_PrintableRecord)
     warnings.formatwarning = _printable_warning
     sys.excepthook = lambda _kind, error, _traceback: report_crash(error)
-    for own in map(logging.getLogger, ("datamodules", "rumorsift")):
+    for own in map(logging.getLogger, ("datamodules", "rumorsift", "rumorsift_core")):
         own.setLevel(logging.INFO)
         own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
 

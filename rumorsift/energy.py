@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from pytorch_lightning import Trainer
 
-from datamodules.errors import require
+from rumorsift_core.errors import require
 
 WORLD_AVERAGE = 475.0
 CPU_COUNTERS = {"intel_rapl", "intel_power_gadget", "windows_emi"}

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.language import SMALL_ENGLISH_ENCODER
-from datamodules.storage import data_folder
 from rumorsift.cli.grid import read_grid
 from rumorsift.cli.main import main
 from rumorsift.cli.settings import read_yaml
+from rumorsift_core.language import SMALL_ENGLISH_ENCODER
+from rumorsift_core.storage import data_folder
 
 CONFIGS = Path(__file__).resolve().parents[1] / "configs"
 FIRST_LABELS = 80

@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
 GROUPS = {
     "Active learning": ("rumorsift.learner.", "rumorsift.callback.", "rumorsift.energy."),
-    "Data": ("datamodules.",),
+    "Data": ("datamodules.", "rumorsift_core."),
     "Models": ("lightning_modules.",),
     "Query strategies": ("strategies.",),
     "Oracles": ("rumorsift.oracles.",),

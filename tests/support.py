@@ -23,7 +23,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from datamodules.storage import RESOURCES
+from datamodules.resources import RESOURCES
 from rumorsift.cli.main import main
 
 ROOT = Path(__file__).parents[1]

@@ -4,8 +4,8 @@ from typing import Any
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora.pheme import CLASSES, read_compact
-from datamodules.posts import Corpus
-from datamodules.storage import RESOURCES
+from datamodules.resources import RESOURCES
+from rumorsift_core.posts import Corpus
 
 
 class Demo(PostsDataModule):

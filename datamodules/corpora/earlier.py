@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.duplicates import wording_key
-from datamodules.errors import require
-from datamodules.labels import Name, find_class
-from datamodules.posts import one_spelling
-from datamodules.reading.contents import ContentsReader
-from datamodules.reading.files import Files
-from datamodules.reading.sources import Reading
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.errors import require
+from rumorsift_core.labels import Name, find_class
+from rumorsift_core.posts import one_spelling
+from rumorsift_core.reading.contents import ContentsReader
+from rumorsift_core.reading.files import Files
+from rumorsift_core.reading.sources import Reading
 
 MAX_POSTS = 20_000
 

@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args
 import pandas as pd
 
 from datamodules.base import PostsDataModule
-from datamodules.errors import InputError, require
-from datamodules.links import LINK
-from datamodules.posts import Corpus, as_posts
-from datamodules.storage import Download, data_folder
-from datamodules.tables import read_table, read_text
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.links import LINK
+from rumorsift_core.posts import Corpus, as_posts
+from rumorsift_core.storage import Download, data_folder
+from rumorsift_core.tables import read_table, read_text
 
 Site = Literal["politifact", "gossipcop"]
 

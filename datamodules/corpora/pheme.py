@@ -12,10 +12,10 @@ from typing import IO, Any
 import pandas as pd
 
 from datamodules.base import PostsDataModule
-from datamodules.errors import InputError, require
-from datamodules.posts import Corpus, as_posts
-from datamodules.storage import Download, data_folder
-from datamodules.tables import read_table
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.posts import Corpus, as_posts
+from rumorsift_core.storage import Download, data_folder
+from rumorsift_core.tables import read_table
 
 CLASSES = ("non-rumour", "rumour")
 FIVE_EVENTS = Download(

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeAlias
 import pandas as pd
 
 from datamodules.base import PostsDataModule
-from datamodules.bulk import no_garbage_collection
 from datamodules.corpora.earlier import EarlierLabels, RunReader, read_earlier
-from datamodules.errors import InputError, require
-from datamodules.labels import Name, class_names, find_class, label_key, none_keys
-from datamodules.language import MIXED, detect_language
-from datamodules.posts import Corpus
-from datamodules.reading.classes import label_column
-from datamodules.reading.contents import WHOLE_TABLE, Contents, ContentsReader
-from datamodules.reading.files import STANDARD_INPUT as STANDARD_INPUT
-from datamodules.reading.files import Files
-from datamodules.reading.rows import ROLES
-from datamodules.reading.sources import Reading
-from datamodules.reading.summary import about_classes
-from datamodules.splits import SplitName
-from datamodules.storage import absolute
-from datamodules.tables.sheet import in_words
-from datamodules.tables.times import TimeError, parse_times
+from rumorsift_core.bulk import no_garbage_collection
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.labels import Name, class_names, find_class, label_key, none_keys
+from rumorsift_core.language import MIXED, detect_language
+from rumorsift_core.posts import Corpus
+from rumorsift_core.reading.classes import label_column
+from rumorsift_core.reading.contents import WHOLE_TABLE, Contents, ContentsReader
+from rumorsift_core.reading.files import STANDARD_INPUT as STANDARD_INPUT
+from rumorsift_core.reading.files import Files
+from rumorsift_core.reading.rows import ROLES
+from rumorsift_core.reading.sources import Reading
+from rumorsift_core.reading.summary import about_classes
+from rumorsift_core.splits import SplitName
+from rumorsift_core.storage import absolute
+from rumorsift_core.tables.sheet import in_words
+from rumorsift_core.tables.times import TimeError, parse_times
 
 if TYPE_CHECKING:
     from datasets import Dataset, DatasetDict

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Literal
 
 from datamodules.base import PostsDataModule
-from datamodules.duplicates import wording_key
-from datamodules.errors import require
-from datamodules.posts import Corpus, as_posts
-from datamodules.splits import SplitName
-from datamodules.storage import Download
-from datamodules.tables import read_table
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.errors import require
+from rumorsift_core.posts import Corpus, as_posts
+from rumorsift_core.splits import SplitName
+from rumorsift_core.storage import Download
+from rumorsift_core.tables import read_table
 
 CLASSES = ("real", "fake")
 PUBLISHED = Download(

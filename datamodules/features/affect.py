@@ -15,7 +15,7 @@ from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 from datamodules.batches import Features
 from datamodules.features import lexicons
 from datamodules.features.lexicons import EMOTIONS
-from datamodules.language import ENGLISH
+from rumorsift_core.language import ENGLISH
 
 Family = Literal["emotion", "sentiment", "morality", "imageability", "hyperbole"]
 

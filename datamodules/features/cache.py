@@ -20,9 +20,9 @@ from filelock import FileLock, Timeout
 from torch import Tensor
 
 from datamodules.batches import Ragged
-from datamodules.bulk import rough_order, sorted_order
 from datamodules.columns import Sequences
-from datamodules.storage import cache_folder, replacing, sweep_drafts
+from rumorsift_core.bulk import rough_order, sorted_order
+from rumorsift_core.storage import cache_folder, replacing, sweep_drafts
 
 log = logging.getLogger(__name__)
 

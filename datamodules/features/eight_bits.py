@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from datamodules.language import ENGLISH_ENCODER
+from rumorsift_core.language import ENGLISH_ENCODER
 
 ACCURATE_IN_EIGHT_BITS = (ENGLISH_ENCODER,)
 """The encoders that the benchmarks have shown to be both faster in 8 bits and, in the kernel detector, as accurate.

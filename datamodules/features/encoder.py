@@ -14,12 +14,12 @@ from tqdm.auto import tqdm
 
 from datamodules.batches import Column, Features
 from datamodules.columns import Pooled, Sequences
-from datamodules.errors import require
 from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arithmetic, in_arithmetic
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
 from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
 from datamodules.features.pieces import later_pieces, with_later_pieces
 from datamodules.features.pretrained import hidden_states, load_layers, load_tokenizer, positions
+from rumorsift_core.errors import require
 
 Pooling = Literal["mean", "cls"]
 View = tuple[int, Pooling | None]

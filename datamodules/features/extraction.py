@@ -9,9 +9,9 @@ from datamodules.batches import Column, Features, Featurizer
 from datamodules.columns import merged
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.reader import Reader
-from datamodules.links import without_links
 from datamodules.memo import Memo
 from datamodules.ranks import Ranks
+from rumorsift_core.links import without_links
 
 
 class Extractor:

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.errors import require
-from datamodules.storage import RESOURCES, Download, data_folder
-from datamodules.tables import read_table, read_text
+from datamodules.resources import RESOURCES
+from rumorsift_core.errors import require
+from rumorsift_core.storage import Download, data_folder
+from rumorsift_core.tables import read_table, read_text
 
 MORAL_FOUNDATIONS = Download(
     "lexicons/mfd1.dic",

@@ -13,8 +13,8 @@ import torch
 from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
-from datamodules.errors import InputError, require
-from datamodules.storage import cache_folder, replacing
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import cache_folder, replacing
 
 POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
 FETCH_GPU_CODE = ("mra", "rwkv", "yoso")

@@ -8,10 +8,10 @@ from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.text import Texts
-from datamodules.splits import shuffled
 from lightning_modules.cross_domain.alterations import KINDS, alter
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.task import Task
+from rumorsift_core.splits import shuffled
 
 WIDTH = 128
 PAIRS, PAIR_EPOCHS, PAIR_BATCH = 1000, 5, 40

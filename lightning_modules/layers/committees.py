@@ -8,10 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from datamodules.errors import InputError, OtherVersionError
 from ensembles import archive, format_2, saving
 from ensembles.committee import Committee, Posts
 from ensembles.meta import Meta
+from rumorsift_core.errors import InputError, OtherVersionError
 
 FITTED = "fitted."
 NO_META = (np.empty(0), None)

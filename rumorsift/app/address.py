@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from datamodules.errors import InputError, require
+from rumorsift_core.errors import InputError, require
 
 LOOPBACK, PORT = "127.0.0.1", 8765
 KEPT = ".address"

@@ -5,7 +5,6 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from datamodules.errors import require
 from rumorsift.app.labelling import Labelling
 from rumorsift.reports.briefing import PAGE, write_briefing_page
 from rumorsift.store.download import write_scores
@@ -13,6 +12,7 @@ from rumorsift.store.scores import NO_SCORES
 from rumorsift.store.snapshot import Snapshot
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
+from rumorsift_core.errors import require
 
 WAIT_SECONDS = 300
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 
 from datamodules.features.encoder import Encoding
-from datamodules.links import without_links
 from lightning_modules import KernelDetector
 from rumorsift import console
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift_core.links import without_links
 
 MANY_POSTS = 200
 """More new posts than this are encoded in the background."""

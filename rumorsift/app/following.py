@@ -13,12 +13,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamodules.corpora import Table
-from datamodules.errors import InputError
-from datamodules.reading.notes import about_other_files
-from datamodules.tables.formats import other_files, paths_in
-from datamodules.tables.text import JSON_LINES
 from rumorsift.app.table_notes import SHOWN, TableNotes
 from rumorsift.console import one_line, say
+from rumorsift_core.errors import InputError
+from rumorsift_core.reading.notes import about_other_files
+from rumorsift_core.tables.formats import other_files, paths_in
+from rumorsift_core.tables.text import JSON_LINES
 
 TAIL, MAX_PIECE = 4096, 2**19
 """The bytes by which a file is known to have only grown, and about the most that join the pool in one step."""

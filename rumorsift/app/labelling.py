@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from datamodules.corpora import Table
-from datamodules.labels import recognise
 from rumorsift.app.editing.editor import Editor
 from rumorsift.app.following import Following
 from rumorsift.app.refits import Refits
@@ -19,6 +18,7 @@ from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.questions import Questions
 from rumorsift.store.changes import Author, Change
 from rumorsift.store.migrations import FORMAT_VERSION
+from rumorsift_core.labels import recognise
 
 
 class Labelling:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from datamodules.errors import InputError, require
-from datamodules.storage import replacing
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import replacing
 
 KEPT = ".team.json"
 

@@ -8,8 +8,6 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.entities import without_entities
-from datamodules.errors import require
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.search import Search
 from rumorsift.app.views import GONE, Standing, View, shown_claim
@@ -20,6 +18,8 @@ from rumorsift.stories.growth import Period
 from rumorsift.stories.sentences import as_title, in_words
 from rumorsift.stories.shares import shuffled
 from rumorsift.stories.summary import in_order, new_stories, read_summary, summary_version
+from rumorsift_core.entities import without_entities
+from rumorsift_core.errors import require
 
 PINNED = 3
 """This many new stories that are not checked come first in any order, after those that grow fast."""

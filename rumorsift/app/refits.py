@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from datamodules.errors import InputError, require
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.app.stages import Learners
 from rumorsift.app.team import Team
 from rumorsift.app.worker import work
+from rumorsift_core.errors import InputError, require
 
 ANSWER_SECONDS = 45
 

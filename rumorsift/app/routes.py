@@ -7,13 +7,13 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
-from datamodules.errors import require
 from rumorsift.app import downloads
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.lists import Lists
 from rumorsift.app.status import status_of
 from rumorsift.store.changes import Author, Change
 from rumorsift.store.download import CSV, WORKBOOK
+from rumorsift_core.errors import require
 
 # Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

@@ -6,8 +6,8 @@ from functools import lru_cache
 
 import pandas as pd
 
-from datamodules.entities import without_entities
-from datamodules.tables.escaping import EXACT_ID_PREFIX
+from rumorsift_core.entities import without_entities
+from rumorsift_core.tables.escaping import EXACT_ID_PREFIX
 
 # Apostrophes, quotation marks, Turkish's dotless i, and Arabic's stroke that only lengthens a word.
 ALIKE = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u02bb\u2032\u00b4`"), "'")

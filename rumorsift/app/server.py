@@ -6,13 +6,13 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import PlainTextResponse
 
-from datamodules.errors import InputError
 from rumorsift.app.address import LOOPBACK, PublicAddress
 from rumorsift.app.editing.base import ConflictError
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.links import Links
 from rumorsift.app.routes import change_routes, file_routes, list_routes
 from rumorsift.console import one_line
+from rumorsift_core.errors import InputError
 
 MAX_BODY_BYTES = 2**24
 HEADERS = {

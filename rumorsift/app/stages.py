@@ -4,10 +4,10 @@ import time
 from contextlib import suppress
 from typing import NamedTuple
 
-from datamodules.errors import InputError
 from rumorsift.app.encoding import BackgroundEncoding, MakeLearner, unread_posts
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift_core.errors import InputError
 
 SLOW_POSTS = 1000
 """The small encoder goes first only if the run's own has more posts than this to read, on a CPU."""

@@ -8,7 +8,6 @@ from typing import NamedTuple
 import pandas as pd
 import torch
 
-from datamodules.errors import require
 from rumorsift.app.shared_status import Line, SharedStatus
 from rumorsift.app.team import Team
 from rumorsift.console import one_line
@@ -21,6 +20,7 @@ from rumorsift.stories.copies import Copies
 from rumorsift.stories.find import story_encoder
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.summary import save_summary
+from rumorsift_core.errors import require
 
 PAUSE_SECONDS, RETRY_SECONDS = 0.3, 20
 

@@ -6,11 +6,11 @@ from typing import Self
 
 import pandas as pd
 
-from datamodules.reading.contents import Contents
-from datamodules.reading.notes import Notes
-from datamodules.reading.summary import about_parts, about_posts, about_tables
-from datamodules.tables.sheet import Place
-from datamodules.tables.times import read_times
+from rumorsift_core.reading.contents import Contents
+from rumorsift_core.reading.notes import Notes
+from rumorsift_core.reading.summary import about_parts, about_posts, about_tables
+from rumorsift_core.tables.sheet import Place
+from rumorsift_core.tables.times import read_times
 
 SHOWN = 50
 """How many of the rows that are left out are named, for each reason."""

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from datamodules.errors import require
 from rumorsift.learner.questions import SOUGHT
 from rumorsift.store.answers import THE_TABLE, Answer
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.errors import require
 
 OVERLAP = 0.1
 MAX_PEOPLE, MAX_NAME = 100, 60

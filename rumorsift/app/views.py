@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from datamodules.entities import without_entities
-from datamodules.tables.times import read_times
 from rumorsift.app.team import Team
 from rumorsift.store.answers import Answer
 from rumorsift.store.claims import Claim
 from rumorsift.store.details import DETAILS, details_of, shown_time, web_address
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.entities import without_entities
+from rumorsift_core.tables.times import read_times
 
 PREVIEW, LONG_PREVIEW = 600, 100_000
 DISPUTED = ["disputed"]

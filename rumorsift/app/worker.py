@@ -11,8 +11,6 @@ from weakref import WeakKeyDictionary
 
 from tqdm import tqdm
 
-from datamodules.entities import without_entities
-from datamodules.errors import InputError, require
 from lightning_modules import KernelDetector
 from rumorsift import console
 from rumorsift.app.shared_status import SharedStatus
@@ -23,6 +21,8 @@ from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.processes import end_with_parent
 from rumorsift.store.scores import NO_SCORES
+from rumorsift_core.entities import without_entities
+from rumorsift_core.errors import InputError, require
 from strategies import NewStories
 
 PICKS = 50

@@ -3,12 +3,12 @@
 import math
 from pathlib import Path
 
-from datamodules.errors import require
 from rumorsift.cli.parser import Parser
 from rumorsift.collectors.address import Address
 from rumorsift.collectors.collector import Plan, collect_from
 from rumorsift.collectors.outputs import folder_output, standard_output
 from rumorsift.collectors.sources import source_at
+from rumorsift_core.errors import require
 
 
 def collect(arguments: list[str]) -> None:

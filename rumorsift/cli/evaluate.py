@@ -9,7 +9,6 @@ import torch
 from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
-from datamodules.errors import InputError, require
 from datamodules.features.arithmetic import recorded_arithmetic
 from lightning_modules import PostClassifier, Task
 from rumorsift.cli.experiment import Experiment
@@ -17,6 +16,7 @@ from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.detector import Detector
 from rumorsift.store.ledger import LEDGER
+from rumorsift_core.errors import InputError, require
 
 
 def validate(arguments: list[str]) -> None:

@@ -10,7 +10,6 @@ from pytorch_lightning.cli import LightningCLI, instantiate_class
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
-from datamodules.errors import require
 from datamodules.memo import Memo
 from lightning_modules import PostClassifier
 from rumorsift import console
@@ -26,6 +25,7 @@ from rumorsift.store.identity import Identity
 from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.store.recipe import has_first_recipe, in_first_recipe
 from rumorsift.store.scores import NO_SCORES
+from rumorsift_core.errors import require
 
 
 class Experiment:

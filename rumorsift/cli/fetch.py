@@ -10,13 +10,13 @@ from huggingface_hub import constants
 from datamodules.batches import Featurizer
 from datamodules.features.encoder import FrozenEncoder
 from datamodules.features.pretrained import describe, load_layers, load_tokenizer
-from datamodules.storage import data_folder
 from lightning_modules import Task
 from rumorsift import console
 from rumorsift.cli.grid import read_grid
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.cli.stream import parse_stream
+from rumorsift_core.storage import data_folder
 
 
 def fetch(arguments: list[str]) -> None:

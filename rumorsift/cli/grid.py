@@ -6,9 +6,9 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from datamodules.errors import require
 from rumorsift.cli.settings import read_yaml
 from rumorsift.sweeps.cells import Cell
+from rumorsift_core.errors import require
 
 KEYS = ("config", "settings", "grid", "also")
 MAX_RUNS = 100_000

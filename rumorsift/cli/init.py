@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from datamodules.storage import replacing
 from rumorsift.cli.parser import Parser
 from rumorsift.console import say
+from rumorsift_core.storage import replacing
 
 PACKAGE = Path(__file__).parents[1]
 

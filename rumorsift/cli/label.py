@@ -14,8 +14,6 @@ import uvicorn
 from pytorch_lightning.accelerators import MPSAccelerator
 
 from datamodules.corpora import Table
-from datamodules.errors import require
-from datamodules.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, encoder_for
 from lightning_modules import KernelDetector
 from rumorsift.app.address import LOOPBACK, PORT, PublicAddress, keep_address, listen, listen_again
 from rumorsift.app.following import Following
@@ -32,6 +30,8 @@ from rumorsift.store.claims import Claim
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
+from rumorsift_core.errors import require
+from rumorsift_core.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, encoder_for
 
 SWITCH_SECONDS = 0.0005
 """An answer gives up the interpreter at each call of SQLite, and would wait 5 ms each time while posts are read."""

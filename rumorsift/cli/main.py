@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 from importlib.metadata import version
 
-from datamodules.errors import InputError, ReportedElsewhereError
 from rumorsift import console
 from rumorsift.cli.imports import import_command
 from rumorsift.cli.parser import Parser
+from rumorsift_core.errors import InputError, ReportedElsewhereError
 
 COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from datamodules.corpora import Table
-from datamodules.errors import require
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.settings import Settings
 from rumorsift.store.ledger import LEDGER
+from rumorsift_core.errors import require
 
 OPTIONS_OF_FIT = """\
 This command also takes the options of fit. These are the most useful:

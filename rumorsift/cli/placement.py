@@ -10,9 +10,9 @@ from pytorch_lightning.strategies import ParallelStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from torch import distributed
 
-from datamodules.errors import InputError, require
 from datamodules.ranks import Ranks
 from rumorsift.processes import STARTER, end_with_parent
+from rumorsift_core.errors import InputError, require
 
 
 def placed_trainer(plugins: Any = None, **arguments: Any) -> Trainer:

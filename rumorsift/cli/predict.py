@@ -14,10 +14,6 @@ import yaml
 from pytorch_lightning import Trainer
 from tqdm.auto import tqdm
 
-from datamodules.errors import InputError, require
-from datamodules.labels import find_class
-from datamodules.reading.notes import Notes
-from datamodules.reading.sources import Reading, Tables
 from rumorsift import api, console  # noqa: F401 - a saved model can name only a class that is imported
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.placement import join, placed_trainer
@@ -29,6 +25,10 @@ from rumorsift.store.ownership import refuse_a_runs_input
 from rumorsift.store.sorting import sorted_rows
 from rumorsift.store.spreadsheet import FORMATS, with_columns, write_table
 from rumorsift.stories.sentences import counted
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.labels import find_class
+from rumorsift_core.reading.notes import Notes
+from rumorsift_core.reading.sources import Reading, Tables
 
 ROLES = ("text", "time")
 

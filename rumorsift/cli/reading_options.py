@@ -4,12 +4,12 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from datamodules.errors import require
-from datamodules.reading.sources import Reading
-from datamodules.storage import is_within
-from datamodules.tables.formats import paths_in
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import FORMATS
+from rumorsift_core.errors import require
+from rumorsift_core.reading.sources import Reading
+from rumorsift_core.storage import is_within
+from rumorsift_core.tables.formats import paths_in
 
 COLUMNS = {
     "id": "ids",

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from tqdm.auto import tqdm
 
-from datamodules.errors import require
 from rumorsift.cli.parser import Parser
 from rumorsift.console import say
 from rumorsift.reports.multiple import Report
@@ -14,6 +13,7 @@ from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift.store.journal import JOURNAL
 from rumorsift.store.ledger import LEDGER
+from rumorsift_core.errors import require
 
 SWITCHES = {
     "offline": "keep the record on disk, for 'wandb sync'",

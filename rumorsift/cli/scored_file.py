@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from datamodules.errors import InputError, require
 from datamodules.ranks import Ranks
-from datamodules.reading.layout import merged
-from datamodules.reading.notes import Notes
-from datamodules.reading.sources import Reading, Tables
-from datamodules.reading.summary import about_table
-from datamodules.tables.sheet import Place, as_text, in_words
-from datamodules.tables.times import TimeError, parse_times, read_times, settle_order
-from datamodules.tables.workbooks import SUFFIXES as WORKBOOKS
 from rumorsift.learner.detector import CHUNK, Detector
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.reading.layout import merged
+from rumorsift_core.reading.notes import Notes
+from rumorsift_core.reading.sources import Reading, Tables
+from rumorsift_core.reading.summary import about_table
+from rumorsift_core.tables.sheet import Place, as_text, in_words
+from rumorsift_core.tables.times import TimeError, parse_times, read_times, settle_order
+from rumorsift_core.tables.workbooks import SUFFIXES as WORKBOOKS
 
 CHUNK_CHARACTERS = 2**24
 

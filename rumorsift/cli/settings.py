@@ -17,8 +17,6 @@ from pytorch_lightning.cli import LightningArgumentParser, LightningCLI
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from datamodules.base import PostsDataModule
-from datamodules.errors import InputError, require
-from datamodules.tables import read_text
 from lightning_modules import PostClassifier
 from rumorsift import api, console  # a class must be imported for YAML to know its short name
 from rumorsift.callback import ActiveLearning
@@ -29,6 +27,8 @@ from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift.store.class_names import class_name, short_name
 from rumorsift.store.description import Description
 from rumorsift.store.identity import flattened
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.tables import read_text
 from strategies import Entropy, Strategy
 
 BASES = {"model": PostClassifier, "data": PostsDataModule, "active.strategy": Strategy, "active.oracle": Oracle}

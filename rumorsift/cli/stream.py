@@ -5,7 +5,6 @@ from pathlib import Path
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
-from datamodules.errors import InputError, require
 from rumorsift import console
 from rumorsift.cli.settings import OneLineParser, describe
 from rumorsift.store.identity import flattened
@@ -13,6 +12,7 @@ from rumorsift.store.journal import UNUSED
 from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.stream import Stream
+from rumorsift_core.errors import InputError, require
 
 
 def stream(arguments: list[str]) -> None:

@@ -6,7 +6,6 @@ from statistics import median
 
 from tqdm.auto import tqdm
 
-from datamodules.errors import InputError, require
 from datamodules.memo import Memo
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.grid import read_grid
@@ -19,6 +18,7 @@ from rumorsift.reports.outputs import Outputs
 from rumorsift.store.ledger import LEDGER
 from rumorsift.sweeps.cells import Cell, Done
 from rumorsift.sweeps.local import default_workers, run_locally
+from rumorsift_core.errors import InputError, require
 
 
 def sweep(arguments: list[str]) -> None:

@@ -9,13 +9,13 @@ from pytorch_lightning.callbacks import Checkpoint, ModelCheckpoint, ProgressBar
 from pytorch_lightning.strategies import DDPStrategy, SingleDeviceStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from datamodules.errors import InputError, require
 from datamodules.features.arithmetic import has_bfloat16
 from datamodules.ranks import Ranks
-from datamodules.storage import saving
 from lightning_modules.fitting import VanishingBar, interruptible, require_precision
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import saving
 
 CHECKED_LATE = ("val_check_interval", "Early stopping conditioned on")
 """How Lightning's errors read for the settings that it can check only during a fit."""

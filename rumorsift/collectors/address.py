@@ -5,9 +5,9 @@ from urllib.parse import quote, unquote
 
 from httpx2 import URL, InvalidURL
 
-from datamodules.errors import InputError
-from datamodules.links import LINK
 from rumorsift.collectors.posts import GoneError, digest
+from rumorsift_core.errors import InputError
+from rumorsift_core.links import LINK
 
 WEB = ("http", "https")
 SECRET_NAME = re.compile(r"token|secret|pass|auth(?!or)|(key|sig|signature)$", re.IGNORECASE)

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import httpx2
 
-from datamodules.errors import InputError
 from rumorsift.collectors.address import Address
 from rumorsift.collectors.posts import BusyError, GoneError, SourceError
+from rumorsift_core.errors import InputError
 
 MAX_BYTES = 2**24
 MAX_REDIRECTS = 10

@@ -13,13 +13,13 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from datamodules.errors import InputError, require
-from datamodules.storage import saving
-from datamodules.tables.formats import RUN_RECORDS
 from rumorsift.collectors.posts import Post
 from rumorsift.collectors.repeats import remember
 from rumorsift.console import printable_lines
 from rumorsift.store.collected import Collected
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import saving
+from rumorsift_core.tables.formats import RUN_RECORDS
 
 RECORD, LOCK = ".collect.sqlite", ".collect.lock"  # hidden, so that no reader takes them for posts
 FILES = "posts-????-??-??.jsonl"

@@ -6,15 +6,15 @@ from abc import ABC, abstractmethod
 
 import pandas as pd
 
-from datamodules.reading.platforms import recognise_platform
-from datamodules.tables.limits import MAX_TEXT_CHARACTERS
-from datamodules.tables.sheet import as_text
-from datamodules.tables.times import as_iso, read_times
 from rumorsift.collectors.address import Address
 from rumorsift.collectors.feeds import read_feed
 from rumorsift.collectors.fetching import Answer
 from rumorsift.collectors.markup import tidy
 from rumorsift.collectors.posts import Page, Post, SourceError, digest
+from rumorsift_core.reading.platforms import recognise_platform
+from rumorsift_core.tables.limits import MAX_TEXT_CHARACTERS
+from rumorsift_core.tables.sheet import as_text
+from rumorsift_core.tables.times import as_iso, read_times
 
 MAX_FIELD_CHARACTERS = 2000
 UNIVERSAL_ID = re.compile(r"(https?|at)://|(tag|urn):")

@@ -15,11 +15,7 @@ from pytorch_lightning import Callback, Trainer
 from datamodules.base import PostsDataModule
 from datamodules.batches import NO_TIME
 from datamodules.corpora.table import Source
-from datamodules.duplicates import wording_key
-from datamodules.errors import InputError, require
-from datamodules.labels import find_class
 from datamodules.randomness import derive_seed
-from datamodules.tables.times import as_iso, read_times
 from lightning_modules import PostClassifier
 from lightning_modules.fitting import interruptible, quiet, require_precision
 from rumorsift import console
@@ -35,6 +31,10 @@ from rumorsift.store.answers import THE_TABLE, has_two_classes
 from rumorsift.store.description import Description
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.labels import find_class
+from rumorsift_core.tables.times import as_iso, read_times
 from strategies import Strategy
 
 TRAINER = {"devices": 1, "max_epochs": 10, "num_sanity_val_steps": 0, "logger": False}

@@ -1,10 +1,10 @@
 """The classes of a person's run, when a table names its own."""
 
 from datamodules.corpora import Table
-from datamodules.errors import require
-from datamodules.labels import find_class
 from lightning_modules import Task
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.errors import require
+from rumorsift_core.labels import find_class
 
 
 def reconciled_task(ledger: Ledger, table: Table) -> Task:

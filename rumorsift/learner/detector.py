@@ -14,18 +14,18 @@ from scipy.special import logit
 from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column, time_column
-from datamodules.errors import OtherVersionError, require
 from datamodules.features.extraction import Extractor
-from datamodules.links import UNSPACED
 from datamodules.randomness import reseed
 from datamodules.ranks import Ranks
-from datamodules.tables.times import parse_times, read_times
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
 from rumorsift.learner.scoring import signals
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import LEDGER
 from rumorsift.store.model import WEIGHTS, build_model, load_weights, read_description, read_weights
+from rumorsift_core.errors import OtherVersionError, require
+from rumorsift_core.links import UNSPACED
+from rumorsift_core.tables.times import parse_times, read_times
 
 log = logging.getLogger(__name__)
 

@@ -6,14 +6,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.duplicates import wording_key, wording_stem
-from datamodules.errors import InputError
-from datamodules.tables.formats import open_file
-from datamodules.tables.sheet import Request
-from datamodules.tables.text import File
 from rumorsift.learner.matching import earlier_readings
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Post
+from rumorsift_core.duplicates import wording_key, wording_stem
+from rumorsift_core.errors import InputError
+from rumorsift_core.tables.formats import open_file
+from rumorsift_core.tables.sheet import Request
+from rumorsift_core.tables.text import File
 
 
 def recover_texts(ledger: Ledger, rows: pd.DataFrame) -> tuple[list[Post], list[str]]:

@@ -7,12 +7,7 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from datamodules.bulk import no_garbage_collection
 from datamodules.corpora import Table
-from datamodules.duplicates import links_of, wording_key, wording_stem
-from datamodules.errors import require
-from datamodules.labels import find_class
-from datamodules.tables.times import read_times
 from rumorsift.learner.classes import reconciled_task
 from rumorsift.learner.format_2 import recover_texts
 from rumorsift.learner.matching import Matching
@@ -21,6 +16,11 @@ from rumorsift.learner.questions import labels_wanted
 from rumorsift.store.answers import THE_TABLE, Answer
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Post, Row
+from rumorsift_core.bulk import no_garbage_collection
+from rumorsift_core.duplicates import links_of, wording_key, wording_stem
+from rumorsift_core.errors import require
+from rumorsift_core.labels import find_class
+from rumorsift_core.tables.times import read_times
 
 Kind = Literal["whole", "appended", "other"]
 """The run's own table, rows that were appended to it, or some other posts.

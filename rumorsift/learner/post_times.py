@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 import pandas as pd
 
-from datamodules.tables.times import read_times
+from rumorsift_core.tables.times import read_times
 
 
 def earliest_times(copies: pd.Series) -> dict[str, str]:

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 from datamodules.features.ngrams import BUCKETS
-from datamodules.links import without_links
 from lightning_modules.layers.kernel import BIAS, wording_kernel
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.scaling import TfIdf
 from lightning_modules.layers.text_scaling import TextScaling, ngrams_of
+from rumorsift_core.links import without_links
 from strategies.geometry import squared_distances
 
 

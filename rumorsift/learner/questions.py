@@ -7,11 +7,11 @@ from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
-from datamodules.errors import require
-from datamodules.splits import place_in_order
 from rumorsift.learner.nearness import nearness
 from rumorsift.store.answers import Answer, has_two_classes
 from rumorsift.store.ledger import Ledger, Pick
+from rumorsift_core.errors import require
+from rumorsift_core.splits import place_in_order
 
 # Posts that join later are vouched for once this many of them, or this share, are labelled.
 FRESH_LABELS, FRESH_SHARE = 30, 0.2

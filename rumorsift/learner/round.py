@@ -9,7 +9,6 @@ import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from datamodules.errors import require
 from datamodules.randomness import derive_seed, reseed
 from rumorsift.energy import Cost
 from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits
@@ -23,6 +22,7 @@ from rumorsift.store.facts import Findings, SavedModel
 from rumorsift.store.ledger import Pick, Prediction
 from rumorsift.store.model import load_weights
 from rumorsift.store.scores import save_scores
+from rumorsift_core.errors import require
 from strategies import Random
 
 

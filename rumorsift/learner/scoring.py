@@ -11,11 +11,11 @@ from torch.nn import functional as F
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batches
-from datamodules.errors import require
 from datamodules.ranks import Ranks
-from datamodules.splits import shuffled
 from lightning_modules import PostClassifier
 from rumorsift.learner.posterior import conditioned, embedding_likeness, wording_likeness
+from rumorsift_core.errors import require
+from rumorsift_core.splits import shuffled
 from strategies import Pool, Strategy
 from strategies.base import subsample
 

@@ -11,7 +11,6 @@ from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
-from datamodules.errors import require
 from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
 from lightning_modules import PostClassifier, Task
 from rumorsift.energy import Cost, Energy
@@ -29,6 +28,7 @@ from rumorsift.store.ledger import Ledger
 from rumorsift.store.model import load_weights, read_weights, save_weights
 from rumorsift.store.posts import Post
 from rumorsift.store.recipe import KEPT, has_first_recipe, in_first_recipe
+from rumorsift_core.errors import require
 from strategies import Entropy, LookAhead, Strategy
 
 

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
-from datamodules.duplicates import wording_key
-from datamodules.storage import replacing
 from rumorsift.console import say
 from rumorsift.store.spreadsheet import write_csv
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.storage import replacing
 
 CONTROL = "label"
 SETUP = f"""<View>

@@ -7,14 +7,14 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Literal
 
-from datamodules.duplicates import wording_key
-from datamodules.errors import InputError, require
-from datamodules.labels import label_key, none_keys
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.batches import write_setup, write_sheet, write_tasks
 from rumorsift.oracles.replies import SKIP, Reply, read_replies
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.labels import label_key, none_keys
 
 SHOWN = 10
 

@@ -1,9 +1,9 @@
 """Where the queried posts lie in the model's space: figure 4 of the DDT paper."""
 
-from datamodules.splits import shuffled
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.scoring import signals
 from rumorsift.store.facts import Map
+from rumorsift_core.splits import shuffled
 
 POSTS = 400
 """The most that are shown of each of the source, the queried posts and the rest of the pool."""

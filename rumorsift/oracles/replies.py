@@ -4,17 +4,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from datamodules.duplicates import wording_key, wording_stem
-from datamodules.errors import InputError
-from datamodules.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, unescaped
-from datamodules.tables.formats import files_in, open_file
-from datamodules.tables.json_files import SUFFIXES as JSON
-from datamodules.tables.json_files import json_records
-from datamodules.tables.limits import require_within
-from datamodules.tables.roles import usual_places
-from datamodules.tables.sheet import Request, as_text, in_words
-from datamodules.tables.text import File
 from rumorsift.oracles.batches import CONTROL
+from rumorsift_core.duplicates import wording_key, wording_stem
+from rumorsift_core.errors import InputError
+from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, unescaped
+from rumorsift_core.tables.formats import files_in, open_file
+from rumorsift_core.tables.json_files import SUFFIXES as JSON
+from rumorsift_core.tables.json_files import json_records
+from rumorsift_core.tables.limits import require_within
+from rumorsift_core.tables.roles import usual_places
+from rumorsift_core.tables.sheet import Request, as_text, in_words
+from rumorsift_core.tables.text import File
 
 SKIP = "skip"
 

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from fractions import Fraction
 
-from datamodules.errors import require
+from rumorsift_core.errors import require
 
 Amount = int | float
 """A whole number counts posts. A fraction, up to 1.0, is a share of the target event."""

@@ -9,8 +9,6 @@ import torch
 from torch import Tensor
 
 from datamodules.base import PostsDataModule
-from datamodules.duplicates import Shingles
-from datamodules.errors import require
 from datamodules.randomness import derive_seed
 from lightning_modules import PostClassifier
 from lightning_modules.metrics import classification_scores
@@ -20,6 +18,8 @@ from rumorsift.learner.scoring import signals_for
 from rumorsift.oracles.base import Oracle
 from rumorsift.store.facts import Findings
 from rumorsift.store.ledger import Prediction
+from rumorsift_core.duplicates import Shingles
+from rumorsift_core.errors import require
 
 
 class SimulatedOracle(Oracle):

@@ -7,9 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.entities import without_entities
-from datamodules.errors import require
-from datamodules.storage import is_within
 from rumorsift.reports.outputs import start_of
 from rumorsift.reports.page import write_page
 from rumorsift.store.details import shown_time, web_address
@@ -20,6 +17,9 @@ from rumorsift.stories.matching import closest
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import counted, in_words
 from rumorsift.stories.summary import in_order, new_stories
+from rumorsift_core.entities import without_entities
+from rumorsift_core.errors import require
+from rumorsift_core.storage import is_within
 
 PAGE, TABLE = "briefing.html", "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}

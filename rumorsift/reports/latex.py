@@ -6,9 +6,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from datamodules.storage import replacing
 from rumorsift.console import one_line
 from rumorsift.reports.tables import Cell, Table
+from rumorsift_core.storage import replacing
 
 ESCAPES = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

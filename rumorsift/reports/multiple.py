@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Self
 
 import pandas as pd
 
-from datamodules.errors import require
 from rumorsift.reports import comparison_tables as tables
 from rumorsift.reports import sentences
 from rumorsift.reports.charts import Chart
@@ -23,6 +22,7 @@ from rumorsift.reports.stream import StreamResult
 from rumorsift.reports.streams import Streams
 from rumorsift.reports.tables import Table
 from rumorsift.store.spreadsheet import write_csv
+from rumorsift_core.errors import require
 
 FIRST_COLUMNS = ("difference", "difference_low", "difference_high", "verdict")
 

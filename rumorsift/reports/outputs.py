@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from datamodules.errors import require
 from rumorsift.reports.latex import is_as_written
 from rumorsift.store.ownership import refuse_a_runs_file
+from rumorsift_core.errors import require
 
 # The end of each file's name, and what every release has written at its start.
 FILES = {

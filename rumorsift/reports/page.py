@@ -9,8 +9,8 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from datamodules.storage import replacing
 from rumorsift.store.identity import short_hash
+from rumorsift_core.storage import replacing
 
 LONGEST_FILE_NAME = 120
 

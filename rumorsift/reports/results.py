@@ -12,13 +12,13 @@ from typing import Any, Self, TypeVar
 from pytorch_lightning import callbacks
 
 import lightning_modules
-from datamodules.errors import InputError, require
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
 from rumorsift.store.facts import Sizes
 from rumorsift.store.identity import CALLBACKS, flattened
 from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.recipe import comparable_identity
+from rumorsift_core.errors import InputError, require
 
 SEED, STRATEGY, SETTLE = "seed_everything", "active.strategy", "active.settle"
 NOISE, TIME = "active.oracle.error_rate", "model.use_time"

@@ -11,13 +11,13 @@ from typing import Any, Self
 import numpy as np
 from matplotlib.axes import Axes
 
-from datamodules.errors import require
 from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart, styles
 from rumorsift.reports.names import all_in_words
 from rumorsift.reports.page import write_page
 from rumorsift.reports.tables import Table, figures, words
 from rumorsift.store.identity import Identity
 from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step, in_effect
+from rumorsift_core.errors import require
 
 POINTS = 600
 MOST_ALARMS_DRAWN = 1000

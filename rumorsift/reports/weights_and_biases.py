@@ -12,7 +12,6 @@ from typing import Any
 import pandas as pd
 from pytorch_lightning.loggers import Logger, WandbLogger
 
-from datamodules.errors import InputError, require
 from rumorsift.console import say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.results import has_finished
@@ -21,6 +20,7 @@ from rumorsift.store.facts import Logged
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.identity import flattened
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.errors import InputError, require
 
 ON_THE_SERVER = "A dashboard is saved on W&B's server"
 ROUNDS = ""

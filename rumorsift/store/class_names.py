@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-PACKAGES = ("rumorsift", "lightning_modules", "datamodules", "strategies")
+PACKAGES = ("rumorsift", "lightning_modules", "datamodules", "strategies", "rumorsift_core")
 
 
 def class_paths(settings: Any) -> Iterator[str]:

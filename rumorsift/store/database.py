@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from pydantic import TypeAdapter
 
-from datamodules.errors import InputError, require
+from rumorsift_core.errors import InputError, require
 
 FAULTS_OF_THE_FILE = {
     *(sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN),

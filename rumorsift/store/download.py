@@ -7,14 +7,14 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
-from datamodules.labels import find_class, label_key, none_keys
-from datamodules.reading.layout import Columns, merged
-from datamodules.tables.escaping import EXACT_ID, EXACT_ID_PREFIX
-from datamodules.tables.sheet import column_key
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Row
 from rumorsift.store.scores import score_columns, scored_rows
 from rumorsift.store.spreadsheet import COMMAS, with_columns, write_csv, write_workbook
+from rumorsift_core.labels import find_class, label_key, none_keys
+from rumorsift_core.reading.layout import Columns, merged
+from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX
+from rumorsift_core.tables.sheet import column_key
 
 CSV = "scores.csv"
 WORKBOOK = ".scores.xlsx"

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from datamodules.corpora.earlier import EarlierLabels
-from datamodules.errors import require
 from rumorsift.store.folder import RunFolder
 from rumorsift.store.ledger import LEDGER
+from rumorsift_core.errors import require
 
 
 def read_run(path: Path) -> EarlierLabels | None:

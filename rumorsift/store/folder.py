@@ -13,8 +13,6 @@ import yaml
 from filelock import FileLock, Timeout
 from torch import Tensor
 
-from datamodules.errors import InputError, require
-from datamodules.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 from lightning_modules import PostClassifier
 from rumorsift.console import COLUMNS
 from rumorsift.store.facts import SavedModel
@@ -22,6 +20,8 @@ from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.model import WEIGHTS, describe_model, read_weights, save_weights
 from rumorsift.store.ownership import DERIVED
 from rumorsift.store.spreadsheet import Rows, append_csv, write_csv
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import copy_permissions, is_within, replacing, saving, sweep_drafts
 
 PRIVATE = 0o700
 """A new folder's mode, since it holds users' posts and labels."""

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
-from datamodules.errors import require
 from rumorsift.store.code import CODE, code_checksums
+from rumorsift_core.errors import require
 
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(

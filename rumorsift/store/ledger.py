@@ -9,9 +9,6 @@ from typing import Any, NamedTuple
 
 from datamodules.corpora.earlier import EarlierLabels
 from datamodules.features.arithmetic import Arithmetic
-from datamodules.reading.classes import label_column
-from datamodules.reading.layout import Columns
-from datamodules.tables.sheet import Dialect
 from lightning_modules import Task
 from rumorsift.energy import Cost
 from rumorsift.store.answers import Answer, Answers
@@ -22,6 +19,9 @@ from rumorsift.store.identity import Identity
 from rumorsift.store.migrations import STEPS
 from rumorsift.store.posts import StoredPosts
 from rumorsift.store.stories import StoredStories
+from rumorsift_core.reading.classes import label_column
+from rumorsift_core.reading.layout import Columns
+from rumorsift_core.tables.sheet import Dialect
 
 LEDGER = "labels.sqlite"
 

@@ -11,12 +11,12 @@ import safetensors.torch
 from pydantic import TypeAdapter
 from torch import Tensor
 
-from datamodules.errors import InputError, require
-from datamodules.storage import replacing
 from lightning_modules import PostClassifier
 from rumorsift.store.class_names import class_name, class_paths
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.migrations import FORMAT_VERSION
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import replacing
 
 WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import yaml
 
-from datamodules.errors import require
-from datamodules.storage import RESOURCES, data_folder, is_within, real_path
-from datamodules.tables.formats import RUN_RECORDS, paths_in
+from datamodules.resources import RESOURCES
 from rumorsift.store.identity import flattened
+from rumorsift_core.errors import require
+from rumorsift_core.storage import data_folder, is_within, real_path
+from rumorsift_core.tables.formats import RUN_RECORDS, paths_in
 
 TABLES = ("data.path", "data.test_path", "data.source")
 DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from datamodules.duplicates import links_of
-from datamodules.tables import column_key
 from rumorsift.store.database import Record
+from rumorsift_core.duplicates import links_of
+from rumorsift_core.tables import column_key
 
 
 class Post(NamedTuple):

@@ -9,9 +9,9 @@ import yaml
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
-from datamodules.errors import InputError
-from datamodules.storage import absolute
 from rumorsift.store.folder import RunFolder
+from rumorsift_core.errors import InputError
+from rumorsift_core.storage import absolute
 
 
 def folder_for_table(table: PostsDataModule, root: Path) -> Path:

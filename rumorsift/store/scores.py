@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.duplicates import links_of
-from datamodules.storage import replacing
 from rumorsift.store.answers import THE_TABLE, has_two_classes
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.posts import Row
+from rumorsift_core.duplicates import links_of
+from rumorsift_core.storage import replacing
 
 SAVED = ".scores.parquet"
 NO_SCORES = "There are no scores until two classes each have a labelled post, or --data.source gives earlier labels"

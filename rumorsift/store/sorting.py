@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from datamodules.errors import InputError
-from datamodules.tables.sheet import as_text
+from rumorsift_core.errors import InputError
+from rumorsift_core.tables.sheet import as_text
 
 
 def sorted_rows(rows: Iterable[list[Any]], place: int) -> Iterator[list[Any]]:

@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from datamodules.errors import InputError, require
-from datamodules.storage import replacing, saving
-from datamodules.tables.escaping import escaped, unescaped
-from datamodules.tables.sheet import Dialect, as_text, column_key
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import replacing, saving
+from rumorsift_core.tables.escaping import escaped, unescaped
+from rumorsift_core.tables.sheet import Dialect, as_text, column_key
 
 Rows = Iterable[Sequence[object]]
 FORMATS = (".csv", ".tsv", ".jsonl", ".xlsx")

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from datamodules.tables.times import read_times
 from rumorsift.store.claims import Claim
 from rumorsift.store.ledger import Ledger
 from rumorsift.stories.matching import ClaimMatcher, Matches
+from rumorsift_core.tables.times import read_times
 
 CHUNK = 512
 

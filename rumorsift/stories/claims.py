@@ -11,18 +11,18 @@ from typing import Any
 
 import pandas as pd
 
-from datamodules.errors import InputError, require
-from datamodules.posts import ROUNDED_ID
-from datamodules.reading.notes import Notes
-from datamodules.tables import json_files, limits
-from datamodules.tables.formats import files_in, open_file, paths_in
-from datamodules.tables.grids import TOP
-from datamodules.tables.records import open_frame
-from datamodules.tables.roles import is_prose, spelling
-from datamodules.tables.sheet import Place, Request, Sheet, as_text, in_words
-from datamodules.tables.text import File
 from rumorsift.store.claims import Claim
 from rumorsift.stories.reviews import reviews_in
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.posts import ROUNDED_ID
+from rumorsift_core.reading.notes import Notes
+from rumorsift_core.tables import json_files, limits
+from rumorsift_core.tables.formats import files_in, open_file, paths_in
+from rumorsift_core.tables.grids import TOP
+from rumorsift_core.tables.records import open_frame
+from rumorsift_core.tables.roles import is_prose, spelling
+from rumorsift_core.tables.sheet import Place, Request, Sheet, as_text, in_words
+from rumorsift_core.tables.text import File
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 
 import pandas as pd
 
-from datamodules.day_order import DayOrder
-from datamodules.tables.times import read_times
 from rumorsift.store.details import DETAILS, details_of
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.day_order import DayOrder
+from rumorsift_core.tables.times import read_times
 
 
 class Copies:

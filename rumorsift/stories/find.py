@@ -10,10 +10,7 @@ import pandas as pd
 import torch
 
 from datamodules.corpora.table import Source, Table
-from datamodules.errors import require
 from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
-from datamodules.language import detect_language, encoder_for
-from datamodules.reading.contents import WHOLE_TABLE
 from lightning_modules import KernelDetector
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from rumorsift import console
@@ -28,6 +25,9 @@ from rumorsift.stories.claims import read_claims
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
+from rumorsift_core.errors import require
+from rumorsift_core.language import detect_language, encoder_for
+from rumorsift_core.reading.contents import WHOLE_TABLE
 
 CPU = torch.device("cpu")
 

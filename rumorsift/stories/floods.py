@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from datamodules.links import without_links
 from rumorsift.stories.passages import OPENING, ngrams, words
+from rumorsift_core.links import without_links
 
 HANDLE = re.compile(r"@\w+")
 ABOVE_A_RETWEET = re.compile(r"^.*?\bRT @\w+", re.DOTALL)

@@ -15,7 +15,7 @@ from torch.nn import functional as F
 
 from datamodules.columns import Pooled
 from datamodules.features.encoder import Encoding
-from datamodules.links import LINK
+from rumorsift_core.links import LINK
 
 OPENING = 600
 """The characters whose wording counts: about as many as the encoder reads."""

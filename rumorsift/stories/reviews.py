@@ -4,8 +4,8 @@ import html
 from collections.abc import Iterator
 from typing import Any
 
-from datamodules.tables.sheet import as_text
 from rumorsift.store.claims import Claim
+from rumorsift_core.tables.sheet import as_text
 
 
 def reviews_in(value: Any) -> Iterator[Claim]:

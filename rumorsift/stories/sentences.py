@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from datamodules.entities import without_entities
-from datamodules.links import LINK
 from rumorsift.learner.estimates import LEVEL
 from rumorsift.store.details import shown_time
 from rumorsift.stories.growth import Period
+from rumorsift_core.entities import without_entities
+from rumorsift_core.links import LINK
 
 TITLE = 240
 NOT_CHECKED = "Not checked"

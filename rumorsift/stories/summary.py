@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from datamodules.storage import replacing
 from rumorsift.learner.questions import SOUGHT
 from rumorsift.store.ledger import Ledger
 from rumorsift.store.scores import current_scores
 from rumorsift.stories.growth import Period, growth
 from rumorsift.stories.period import period_of
 from rumorsift.stories.shares import shares
+from rumorsift_core.storage import replacing
 
 SAVED = ".story-summary.parquet"
 NAMED_AUTHORS = 3

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from datamodules.errors import require
 from ensembles.weights import combine
 from ensembles.windows import best_window, has_drifted, window_weights
 from lightning_modules.layers.stream_members import StreamMembers
 from rumorsift.store.journal import Features, Journal, Post, Step
 from rumorsift.streaming.model import StreamEnsemble
+from rumorsift_core.errors import require
 
 RECENT_DOUBTS = 300
 EARLY_GROWTH = 0.25

@@ -5,11 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.errors import require
 from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import Encoding
-from datamodules.language import ENGLISH, encoder_for
-from datamodules.links import without_links
 from ensembles.committee import Committee, built_in_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
@@ -17,6 +14,9 @@ from lightning_modules.layers.stream_members import StreamMembers
 from lightning_modules.layers.text_scaling import ngrams_of
 from lightning_modules.stream_detector import StreamDetector, pooled_by
 from rumorsift.store.journal import Features
+from rumorsift_core.errors import require
+from rumorsift_core.language import ENGLISH, encoder_for
+from rumorsift_core.links import without_links
 
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]

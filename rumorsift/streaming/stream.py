@@ -12,11 +12,7 @@ import torch
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora.table import STANDARD_INPUT
-from datamodules.errors import require
 from datamodules.features.arithmetic import fastest_arithmetic
-from datamodules.links import without_links
-from datamodules.posts import digest
-from datamodules.tables.times import parse_times
 from lightning_modules import Task
 from rumorsift.reports.stream import write_stream_report
 from rumorsift.store.class_names import class_name
@@ -30,6 +26,10 @@ from rumorsift.store.spreadsheet import append_csv, write_csv
 from rumorsift.streaming.learner import Pace, StreamLearner
 from rumorsift.streaming.model import StreamEnsemble, featurize
 from rumorsift.streaming.sources import follow, replay
+from rumorsift_core.errors import require
+from rumorsift_core.links import without_links
+from rumorsift_core.posts import digest
+from rumorsift_core.tables.times import parse_times
 
 
 class Stream:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from datamodules.errors import InputError
 from datamodules.memo import Memo
 from rumorsift.console import one_line, report_crash
 from rumorsift.store.folder import RunFolder
+from rumorsift_core.errors import InputError
 
 
 class Cell(NamedTuple):

@@ -12,11 +12,11 @@ from typing import Any
 import submitit
 from submitit.core.utils import UncompletedJobError
 
-from datamodules.errors import InputError, require
 from datamodules.memo import Memo
-from datamodules.storage import replacing
 from rumorsift import console
 from rumorsift.sweeps.cells import Cell, Done, Runner, run_cells
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import replacing
 
 POLL_SECONDS = 3
 REQUEUES = 20

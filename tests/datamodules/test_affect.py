@@ -1,8 +1,8 @@
 import pytest
 
-from datamodules.duplicates import Shingles
-from datamodules.errors import InputError
 from datamodules.features.affect import EMOTIONS, WIDTHS, Affect
+from rumorsift_core.duplicates import Shingles
+from rumorsift_core.errors import InputError
 
 pytestmark = pytest.mark.quick
 

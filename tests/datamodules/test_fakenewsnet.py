@@ -4,7 +4,7 @@ import json
 import pytest
 
 from datamodules.corpora import FakeNewsNet
-from datamodules.errors import InputError
+from rumorsift_core.errors import InputError
 from tests.support import write_rows
 
 pytestmark = pytest.mark.quick

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from datamodules.corpora import PHEME, pheme
-from datamodules.errors import InputError
+from rumorsift_core.errors import InputError
 from tests.support import DEMO_POSTS, demo_rows, write_rows
 
 ROWS = [row | {"id": str(2**60 + n), "text": row["text"] + " & so"} for n, row in enumerate(demo_rows()[::6])]

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from datamodules.corpora import Table
-from datamodules.errors import InputError
-from datamodules.tables import limits, text
-from datamodules.tables.escaping import escaped, unescaped
+from rumorsift_core.errors import InputError
+from rumorsift_core.tables import limits, text
+from rumorsift_core.tables.escaping import escaped, unescaped
 from tests.support import table_rows, write_rows
 
 pytestmark = pytest.mark.quick

@@ -6,9 +6,9 @@ from contextlib import redirect_stdout, suppress
 
 import simplemma
 
-from datamodules.language import detect_language
 from rumorsift.cli.imports import import_command
 from rumorsift.cli.main import main
+from rumorsift_core.language import detect_language
 from tests.support import CONFIGS, DEMO_POSTS, cache_lookups
 
 MODULES = ["rumorsift.cli.sweep", "rumorsift.cli.predict", "transformers.models.bert.modeling_bert", "pyarrow.parquet"]

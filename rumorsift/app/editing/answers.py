@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from datamodules.errors import require
 from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing
 from rumorsift.app.editing.settings import bring_back_class
 from rumorsift.app.views import DISPUTED, SKIP
 from rumorsift.store.answers import latest_by_person
 from rumorsift.store.changes import Author, Change, Made
+from rumorsift_core.errors import require
 
 
 class AnswerEditing(Editing):

@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from datamodules.errors import InputError, require
 from rumorsift.app.team import Team
 from rumorsift.app.views import GONE, View
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.changes import Author, Change, Made
+from rumorsift_core.errors import InputError, require
 
 OVERTAKEN = "That has since been changed elsewhere"
 QUOTED = 80

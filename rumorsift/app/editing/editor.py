@@ -1,12 +1,12 @@
 """The one way in which the page changes a run."""
 
-from datamodules.errors import InputError
 from rumorsift.app.editing.answers import AnswerEditing
 from rumorsift.app.editing.base import ConflictError, Editing
 from rumorsift.app.editing.settings import AimEditing, ClassEditing, NoteEditing, PositiveEditing
 from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.changes import Author, Change, Kind
+from rumorsift_core.errors import InputError
 
 
 class Editor:

@@ -4,13 +4,13 @@ from abc import abstractmethod
 from dataclasses import replace
 from typing import Any
 
-from datamodules.errors import require
-from datamodules.labels import MAX_CLASSES, find_class, label_key, none_keys
 from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing, quoted
 from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.store.changes import Author, Change, Made
 from rumorsift.store.ledger import Ledger
+from rumorsift_core.errors import require
+from rumorsift_core.labels import MAX_CLASSES, find_class, label_key, none_keys
 
 MAX_CLASS_NAME = 60
 

@@ -1,0 +1,149 @@
+"""A whole table as posts, with its classes, its events and its test posts."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+
+import pandas as pd
+
+from rumorsift_core.errors import require
+from rumorsift_core.labels import NO_LABEL, Name, find_class, label_key, recognise
+from rumorsift_core.posts import Corpus, find_event, one_spelling, refuse_rows
+from rumorsift_core.reading.classes import classified, with_usable_labels
+from rumorsift_core.reading.files import Files
+from rumorsift_core.reading.notes import Notes
+from rumorsift_core.reading.posts import identified, one_post_for_each_wording, post_parts
+from rumorsift_core.reading.rows import ROLES, Rows, read_rows
+from rumorsift_core.reading.sources import Reading
+from rumorsift_core.reading.summary import summary
+from rumorsift_core.splits import TEST
+
+WHOLE_TABLE = "all posts"
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A table, as it was when it was read.
+
+    Attributes:
+        read: Its rows, as they were read.
+        rows: The same rows by their places, each also with its ``given`` id, its ``name`` and its class as ``label``.
+        summary: How it was understood, in a sentence or two.
+        unmerged: The rows that have a text, as posts, in the file's order.
+        corpus: One post for each wording.
+        classes: The label names.
+        positive: The class that is misinformation, if that is known.
+        target: The target event, as the table spells it.
+        notes: What the sentences of ``corpus`` were made from.
+    """
+
+    read: Rows
+    rows: pd.DataFrame
+    summary: list[str]
+    unmerged: Corpus
+    corpus: Corpus
+    classes: tuple[str, ...]
+    positive: str | None
+    target: str
+    notes: Notes
+
+
+@dataclass(frozen=True)
+class ContentsReader:
+    """A table, and what its user, its run and its source have said of it.
+
+    Attributes:
+        files: The table.
+        reading: How its files are read.
+        test_files: A second table, of test posts.
+        required: The roles whose columns it must have, if the user named them.
+        classes: The label names that the user gave.
+        positive: The one that they gave as misinformation.
+        target: The event that they named.
+        event: What all of its posts belong to if they named none.
+        known_classes: The label names that its run has.
+        label_columns: The columns of labels that its run uses.
+        source_classes: The label names of its source, which an unlabelled table takes.
+        source_positive: The one of those that is misinformation.
+    """
+
+    files: Files
+    reading: Reading
+    test_files: Files = field(default_factory=lambda: Files.of(None))
+    required: Collection[str] = ROLES
+    classes: Sequence[Name] | None = None
+    positive: Name | None = None
+    target: str | None = None
+    event: str = WHOLE_TABLE
+    known_classes: Sequence[Name] | None = None
+    label_columns: Collection[str] | None = None
+    source_classes: list[str] | None = None
+    source_positive: str | None = None
+
+    def read(self) -> Contents:
+        notes = Notes()
+        read = self._rows(self.files, self.reading, notes, self.label_columns)
+        rows, origin, frame = identified(read.frame, notes), read.origin, self.files.source
+        names = rows["id"].reindex(read.frame.index).fillna(read.frame["id"])
+        if isinstance(frame, pd.DataFrame) and read.frame["id"].eq("").all() and frame.index.is_unique:
+            names = [str(name) for name in frame.index[read.frame.index - 1]]
+        if self.test_files.source is not None:
+            rows = pd.concat([rows, self._test_rows(rows, notes)])
+        written = self._inherited_classes(rows["label"].unique().tolist())
+        rows, classes = classified(rows, origin, self.classes, notes, self.known_classes or written, written)
+        rows = rows.assign(split=post_parts(rows, origin, notes))
+        labels = rows["label"].reindex(read.frame.index).fillna("")
+        everything = read.frame.assign(given=read.frame["id"], name=names, label=labels)
+        rows = rows[["id", "text", "label", "domain", "time", "split", "wording", "written"]].assign(place=rows.index)
+        unmerged = Corpus(rows.set_index("id"), notes.sentences())
+        rows, target = self._with_events(rows, notes)
+        posts = one_post_for_each_wording(rows, target, notes)
+        corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
+        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive, target, notes)
+
+    def _inherited_classes(self, written: list[str]) -> Sequence[str] | None:
+        """Return the source's or the run's classes, if the table has too few labels to show classes of its own."""
+        labels = [label for label in written if label_key(label) not in NO_LABEL]
+        known = [str(name) for name in self.known_classes or ()]
+        if not labels:
+            return self.source_classes or known or None
+        is_complete = len(labels) == len(written)
+        if not is_complete and all(find_class(label, known) for label in labels):
+            return known
+        return None
+
+    def _rows(self, files: Files, reading: Reading, notes: Notes, in_use: Collection[str] | None = None) -> Rows:
+        if not self.files.is_readable:
+            return Rows.none(self.files.title)
+        rows = read_rows(files.source, reading, notes, self.required)
+        return rows if "label" in reading.names else with_usable_labels(rows, self.classes, notes, in_use)
+
+    def _test_rows(self, others: pd.DataFrame, notes: Notes) -> pd.DataFrame:
+        own, test = self.files, self.test_files
+        is_same = test.source is own.source or (own.first and own.setting == test.setting)
+        require(not is_same or self.reading.sheet, "data.test_path is the same table as data.path")
+        read = self._rows(test, replace(self.reading, sheet=TEST if is_same else None), notes)
+        rows = identified(read.frame.rename(index=lambda line: f"{line} of {read.origin}"), notes)
+        ids = rows["id"].mask(rows["id"].isin(others["id"]), "test-" + rows["id"])  # both may count from 1
+        return rows.assign(id=ids, split=TEST, domain=rows["domain"].replace("", self.target or ""))
+
+    def _with_events(self, rows: pd.DataFrame, notes: Notes) -> tuple[pd.DataFrame, str]:
+        """Return the rows that can be used, each with its event, and the target."""
+        events, title = one_spelling(rows["domain"]), self.files.title
+        if self.target is None or not len(rows):
+            if events.nunique() > 1:
+                notes.add(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
+            return rows.assign(domain=self.event), self.event
+        require(events.ne("").any(), f"data.target is {self.target}, but {title} has no column called domain")
+        refuse_rows(rows, events.eq(""), "domain", "is empty", title)
+        target = find_event(self.target, sorted(events.unique()))
+        rows = rows.assign(domain=events)
+        rows = notes.leave_out(rows, events.ne(target) & rows["label"].eq(""), "another domain and no label")
+        is_held_out = rows["domain"].ne(target) & rows["split"].eq(TEST)
+        return notes.leave_out(rows, is_held_out, "another domain among the test posts"), target
+
+    def _find_positive(self, classes: tuple[str, ...]) -> str | None:
+        if self.positive is None:
+            return recognise(classes) or (find_class(self.source_positive, classes) if self.source_positive else None)
+        positive = find_class(self.positive, classes)
+        require(positive, f"data.positive is {self.positive}, but the classes are {', '.join(classes)}")
+        return positive

@@ -1,0 +1,87 @@
+"""The parts of a corpus, and an order that depends on the seed and the ids alone, never on a file's."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from rumorsift_core.bulk import sorted_order
+from rumorsift_core.errors import require
+from rumorsift_core.tables.times import parse_times
+
+SplitName = Literal["random", "stratified", "chronological"]
+TEST, VALIDATION = "test", "validation"
+"""The values of a corpus's ``split`` column that fix a post's part."""
+
+
+@dataclass(frozen=True)
+class Split:
+    """Ids by their part in an experiment.
+
+    Attributes:
+        source: Posts of other events, whose labels are known from the start.
+        pool: Target posts that may be labelled, in random order. The first labels are its head.
+        validation: Target posts whose labels may guide training, as in early stopping.
+        test: Target posts whose labels only ever score.
+    """
+
+    source: list[str]
+    pool: list[str]
+    validation: list[str]
+    test: list[str]
+
+    @property
+    def target_size(self) -> int:
+        """The number of posts in the target event."""
+        return len(self.pool) + len(self.validation) + len(self.test)
+
+
+def place_in_order(seed: int, id_: str) -> bytes:
+    """Return what ``random_order`` sorts by."""
+    return hashlib.sha256(f"{seed}:{id_}".encode()).digest()
+
+
+def random_order(ids: Iterable[str], seed: int) -> np.ndarray:
+    """Return the ids' positions in an order that is the same on every machine and library version."""
+    return sorted_order(np.fromiter((place_in_order(seed, id_) for id_ in ids), "S32"))
+
+
+def shuffled(ids: Iterable[str], seed: int) -> list[str]:
+    """Return the ids in their ``random_order``."""
+    ids = list(ids)
+    return [ids[position] for position in random_order(ids, seed).tolist()]
+
+
+def split_posts(
+    target: pd.DataFrame, source: list[str], kind: SplitName, test_share: float, validation_share: float
+) -> Split:
+    """Hold out the posts that the ``split`` column names. For a part that it lacks, draw that share.
+
+    The target's posts come in their ``random_order``.
+    """
+    is_test, is_validation = (target["split"].eq(part).to_numpy(bool, copy=True) for part in (TEST, VALIDATION))
+    ids, too_few = target.index, f"The target has {len(target)} posts, too few to split"
+    if test_share and not is_test.any():
+        require(count := round(test_share * len(target)), too_few)
+        is_test = ids.isin(_draw_test(target[~is_validation], kind, count))
+    if validation_share and not is_validation.any():
+        require(count := round(validation_share * len(target)), too_few)
+        is_validation[np.flatnonzero(~is_test)[-count:]] = True
+    pool = ids[~(is_test | is_validation)].tolist()
+    require(pool or not test_share, too_few)
+    return Split(source, pool, ids[is_validation].tolist(), sorted(ids[is_test].tolist()))
+
+
+def _draw_test(posts: pd.DataFrame, kind: SplitName, count: int) -> pd.Index:
+    """Choose among posts that are in random order."""
+    if kind == "chronological":
+        return parse_times(posts["time"].sort_index()).sort_values(kind="stable").index[-count:]
+    if kind == "stratified":
+        # Each class gives up its first posts in turn, at a pace that is its share of the event.
+        by_class = posts.groupby("label")["label"]
+        progress = (by_class.cumcount() + 0.5) / by_class.transform("size")
+        return progress.sort_values(kind="stable").index[:count]
+    return posts.index[:count]

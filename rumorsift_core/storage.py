@@ -1,0 +1,149 @@
+"""Where data lives on disk, and how it gets there whole."""
+
+import errno
+import glob
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+from filelock import FileLock
+
+from rumorsift_core.errors import InputError
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DRAFT, LOCK = ".draft", ".draft-lock"
+
+
+def data_folder() -> Path:
+    """Return the folder of corpora and lexicons."""
+    return Path(os.environ.get("RUMORSIFT_DATA") or platformdirs.user_data_dir("rumorsift")).expanduser()
+
+
+def cache_folder() -> Path:
+    """Return the folder of encoded texts."""
+    return Path(os.environ.get("RUMORSIFT_CACHE") or platformdirs.user_cache_dir("rumorsift")).expanduser()
+
+
+def absolute(path: str | None) -> str | None:
+    """Return a path that holds from any working folder."""
+    return path and str(Path(path).expanduser().absolute())
+
+
+def real_path(path: Path) -> Path:
+    """Return where a path leads. Unlike ``resolve``, it leaves a loop of links for the write to report."""
+    return Path(os.path.realpath(path))
+
+
+def is_within(path: Path, other: Path) -> bool:
+    """Return whether ``other`` exists and is ``path`` or a folder above it, by whatever links or spelling."""
+    path = real_path(path)
+    return other.exists() and any(part.exists() and part.samefile(other) for part in (path, *path.parents))
+
+
+@contextmanager
+def saving(path: Path) -> Iterator[None]:
+    """Name ``path`` in the error of a full disk, which names no file, and in one that names its draft."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (error.errno in NO_ROOM or str(error.filename).endswith((DRAFT, LOCK))):
+            raise OSError(f"{path} could not be saved: {os.strerror(error.errno)}") from error
+        raise
+
+
+@contextmanager
+def replacing(path: Path, named: bool = False) -> Iterator[Path]:
+    """Yield a draft to write, which then takes the place of ``path``, and its permissions, in one step.
+
+    Where the user has ``named`` the path, a link is followed, and a device or a pipe is written to directly.
+    Any other link is itself replaced, so that a folder from elsewhere cannot lead to the user's files.
+    """
+    with saving(path):
+        if named and path.exists() and not path.is_file():
+            yield path
+            return
+        path = real_path(path) if named else path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        name = path.name[-48:]  # the draft's name must fit wherever the file's does
+        sweep_drafts(path.parent, "*" if named else glob.escape(name))
+        with _holding(path.with_name(f".{name}.{uuid.uuid4().hex}{DRAFT}")) as draft:
+            draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+            yield draft
+            with draft.open("r+b") as file:
+                os.fsync(file.fileno())
+            copy_permissions(path, draft)
+            draft.replace(path)
+
+
+def copy_permissions(old: Path, new: Path) -> None:
+    """Give a file the owner, group and mode of the one that it will replace, if any, as far as the system allows."""
+    if not old.is_file():
+        return
+    was = old.stat()
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, was.st_gid), (was.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(new, owner, group)
+    withheld = 0 if new.stat().st_gid == was.st_gid else stat.S_IRWXG  # those rights were another group's
+    with suppress(OSError):  # some shares and memory sticks have no modes
+        new.chmod(was.st_mode & 0o777 & ~withheld)
+
+
+def sweep_drafts(folder: Path, pattern: str = "*") -> None:
+    """Delete the drafts that killed processes left of these files. A live writer's stays."""
+    for path in list(folder.glob(f".{pattern}.{'[0-9a-f]' * 32}{DRAFT}*")):
+        if path.suffix in (DRAFT, LOCK):
+            with suppress(OSError), _holding(path.with_suffix(DRAFT), wait=False):  # it is in use, or another user's
+                pass
+
+
+@contextmanager
+def _holding(draft: Path, wait: bool = True) -> Iterator[Path]:
+    """Hold a draft's lock, which the system drops if this process is killed, and leave neither file behind."""
+    lock = draft.with_suffix(LOCK)  # a file of its own, since Windows lets nothing else write to a locked one
+    held = FileLock(lock).acquire(blocking=wait)
+    try:
+        with held:
+            try:
+                yield draft
+            finally:
+                draft.unlink(missing_ok=True)
+    finally:
+        with suppress(OSError):  # a sweeper may have it
+            lock.unlink()
+
+
+@dataclass(frozen=True)
+class Download:
+    """A published file.
+
+    Attributes:
+        name: Its path within the data folder.
+        url: Where it is published.
+        checksum: ``algorithm:digest``, if one is known.
+    """
+
+    name: str
+    url: str
+    checksum: str | None
+
+    def fetch(self) -> Path:
+        """Return the file's path, downloading it first if it is missing."""
+        path = data_folder() / self.name
+        if path.exists():
+            return path
+        import pooch  # here, since reading a table should not wait for it
+
+        remedy = f"Get it from {self.url} and save it as {path}"
+        try:
+            pooch.retrieve(self.url, self.checksum, path.name, path.parent, progressbar=True)
+        except OSError as error:
+            raise InputError(f"{path.name} could not be downloaded ({type(error).__name__}). {remedy}") from error
+        except ValueError as error:
+            raise InputError(f"The download of {path.name} failed its checksum. {remedy}") from error
+        return path

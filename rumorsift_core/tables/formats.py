@@ -1,0 +1,217 @@
+"""Opening tables by their names: files, folders, zips and data sets."""
+
+import glob
+import os
+import zipfile
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import lru_cache, partial
+from itertools import chain, filterfalse
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.tables import json_files, limits, records, workbooks
+from rumorsift_core.tables.chats import is_chat, open_chat
+from rumorsift_core.tables.delimited import open_delimited
+from rumorsift_core.tables.sheet import BrokenRows, Request, Sheet, as_text, reading
+from rumorsift_core.tables.text import File
+
+SUFFIXES = (".csv", ".tsv", *json_files.SUFFIXES, ".parquet", *workbooks.SUFFIXES, ".txt")
+RUN_RECORDS = {"labels.sqlite", "stream.sqlite"}
+"""A folder with one of these is a run's, whose tables are results and not posts."""
+
+
+class Member(NamedTuple):
+    """One of the tables that make up a set of posts. Unless the user named it, it may turn out to hold none."""
+
+    name: str
+    open: Callable[[], Sheet]
+    is_named: bool = True
+
+
+def members(source: Any, request: Request) -> list[Member]:
+    """Return the tables of a file, a folder, a zip, a pattern, a list of those, a DataFrame or a data set."""
+    if isinstance(source, list | tuple):
+        require(source and all(isinstance(own, str | PathLike) for own in source), "A list of tables must name files")
+        named = [(own, member) for own in dict.fromkeys(map(os.fspath, source)) for member in members(own, request)]
+        return [one if one.is_named else one._replace(name=f"{own}{os.sep}{one.name}") for own, one in named]
+    if isinstance(source, pd.DataFrame):
+        return [Member("The DataFrame", partial(records.open_frame, source))]
+    if not isinstance(source, str | PathLike):
+        is_data_set = type(source).__module__.startswith("datasets.")
+        require(is_data_set, f"Posts come from a file, a DataFrame or a data set, not a {type(source).__name__}")
+        return [Member("The data set", partial(_open_data_set, source, "The data set", request))]
+    path = Path(source).expanduser()
+    if str(source).startswith(records.HUB) or _is_data_set(path, request):
+        name = str(path if path.is_dir() else source)
+        return [Member(name, partial(_open_data_set, records.load_data_set(name), name, request))]
+    found = [member for file in paths_in(path) for member in _members_of(file, path, request)]
+    require(found or path.exists(), f"{path} does not exist")
+    require(found, f"{path} holds no table: no name in it ends in {', '.join(SUFFIXES)}")
+    return found
+
+
+def paths_in(path: Path) -> list[Path]:
+    """Return a file itself, or the tables and zips that a folder holds or a pattern matches."""
+    found: list[Path] = []
+    for match in _matches(path):
+        found += filter(_may_hold_tables, _entries(match)) if match.is_dir() else [match]
+    return found
+
+
+def other_files(source: Any) -> list[str]:
+    """Return the names of whatever a source's folders and zips hold beside tables, such as pictures."""
+    given = source if isinstance(source, list | tuple) else [source]
+    paths = [Path(name).expanduser() for name in given if isinstance(name, str | PathLike)]
+    names = []
+    for match in filterfalse(_is_saved_data_set, chain.from_iterable(map(_matches, paths))):
+        for path in _entries(match) if match.is_dir() else [match]:
+            name = as_text(str(path.relative_to(match.parent)))
+            if _is_zip(path):
+                with suppress(OSError, InputError):  # its reading will say so
+                    names += [f"{name}/{inner}" for inner in _others_in_zip(path, path.stat().st_mtime_ns)]
+            elif path != match and not _may_hold_tables(path):
+                names.append(name)
+    return names
+
+
+def files_in(path: Path, request: Request) -> list[File]:
+    """Return the tables in a zip, or else the file itself."""
+
+    def make(place: Path | zipfile.Path, end: int | None = None) -> File:
+        return File(place, request.encoding, request.usual_encoding, end, BrokenRows(request.is_followed))
+
+    if not _is_zip(path):
+        return [make(path, request.ends.get(path))]
+    archive, names = _open_zip(path)
+    files = {name: file for name in names if (file := make(zipfile.Path(archive, name))).suffix in SUFFIXES}
+    if request.whole:
+        limits.require_within(path, size=sum(archive.getinfo(name).file_size for name in files))
+    return list(files.values())
+
+
+def open_file(file: File, request: Request) -> Sheet:
+    """Open a file in the format that its suffix or its first line shows."""
+    sheet = _open_format(file, request)
+    sheet.broken = file.broken
+    return sheet
+
+
+def _open_format(file: File, request: Request) -> Sheet:
+    if file.suffix in workbooks.SUFFIXES:
+        return workbooks.open_workbook(file, request)
+    require(request.part is None, f"{file} has no sheets: leave data.sheet out")
+    if file.suffix == ".parquet":
+        return records.open_parquet(file, request)
+    if request.whole:
+        limits.require_within(file, lines=file.line_count)
+    with file.text() as text:
+        first_line = text.read(2**12).lstrip("\ufeff \n").partition("\n")[0]
+    if file.suffix in json_files.SUFFIXES or (file.suffix not in (".csv", ".tsv") and json_files.is_json(first_line)):
+        sheet = json_files.open_json(file, request)
+    elif is_chat(first_line):
+        sheet = open_chat(file)
+    else:
+        is_page = first_line.lower().startswith(("<!doctype", "<html", "<?xml"))
+        require(not is_page, f"{file} is HTML or XML, and not a table: export it as JSON or CSV")
+        sheet = open_delimited(file, request)
+    sheet.notes += file.notes
+    return sheet
+
+
+def read_table(path: Path, required: Collection[str], optional: Collection[str] = ()) -> pd.DataFrame:
+    """Return the named columns of a file as stripped strings, indexed by each row's line."""
+    require(path.exists(), f"{path} does not exist")
+    sheet = open_file(File(path), Request(list(required), list(optional)))
+    places = {name: place for name in (*required, *optional) if (place := sheet.place(name)) is not None}
+    if missing := [name for name in required if name not in places]:
+        raise sheet.lacks(", ".join(missing))
+    rows, size = {}, 0
+    for line, cells in sheet.rows:
+        rows[line] = [as_text(cells[place]).strip() for place in places.values()]
+        limits.require_within(path, size := size + sum(map(len, rows[line])), len(rows))
+    require(rows, f"{path} has a header but no rows")
+    return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(places), dtype="str")
+
+
+def _open_data_set(found: Any, name: str, request: Request) -> Sheet:
+    return workbooks.choose(records.data_set_splits(found, name), request, name)
+
+
+def _is_data_set(path: Path, request: Request) -> bool:
+    """Return whether ``datasets`` should read a folder: it saved it, or one of the folder's splits is asked for."""
+    if not path.is_dir():
+        return False
+    has_splits = request.part is not None and not any(File(own).suffix in workbooks.SUFFIXES for own in paths_in(path))
+    return has_splits or _is_saved_data_set(path)
+
+
+def _is_saved_data_set(folder: Path) -> bool:
+    return any((folder / name).exists() for name in records.SAVED)
+
+
+def _matches(path: Path) -> list[Path]:
+    if path.exists():
+        return [path]
+    return [match for match in map(Path, sorted(glob.glob(str(path)))) if match.exists()]  # noqa: PTH207
+
+
+def _entries(top: Path) -> list[Path]:
+    """Return the visible files in a folder at any depth, and the folders within it that cannot be searched."""
+    found: list[Path] = []
+    faults: list[OSError] = []
+    for folder, folders, names in os.walk(top, onerror=faults.append):
+        if not RUN_RECORDS.isdisjoint(names):
+            folders.clear()
+            continue
+        folders[:] = sorted(filter(_is_visible, folders))
+        found += [Path(folder, name) for name in sorted(filter(_is_visible, names))]
+        found += filter(Path.is_symlink, (Path(folder, name) for name in folders))  # the walk does not follow those
+    return found + [Path(fault.filename) for fault in faults]
+
+
+def _members_of(path: Path, top: Path, request: Request) -> list[Member]:
+    """Return the tables of a file or a zip. One that cannot be unpacked fails as a table does, once it is opened."""
+
+    def member(place: object, open_: Callable[[], Sheet]) -> Member:
+        return Member(str(place).removeprefix(f"{top}{os.sep}"), open_, place is top)
+
+    try:
+        return [member(file.path, partial(open_file, file, request)) for file in files_in(path, request)]
+    except InputError as fault:
+        return [member(path, partial(_fail, fault))]
+
+
+def _fail(fault: InputError) -> Sheet:
+    raise fault
+
+
+def _is_zip(path: Path) -> bool:
+    return path.suffix.lower() == ".zip"
+
+
+def _open_zip(path: Path) -> tuple[zipfile.ZipFile, list[str]]:
+    """Return a zip and the names of its visible files."""
+    with reading(path, "a zip"):
+        archive = zipfile.ZipFile(path)
+    names = sorted(name for name in set(archive.namelist()) if not name.endswith("/"))
+    return archive, [name for name in names if all(map(_is_visible, name.split("/")))]
+
+
+@lru_cache(256)  # the page asks every second
+def _others_in_zip(path: Path, _changed_at: int) -> list[str]:
+    archive, names = _open_zip(path)
+    archive.close()
+    return [name for name in names if File(Path(name)).suffix not in SUFFIXES]
+
+
+def _may_hold_tables(path: Path) -> bool:
+    return File(path).suffix in (*SUFFIXES, ".zip") and path.is_file()
+
+
+def _is_visible(name: str) -> bool:
+    return not name.startswith((".", "~$", "__MACOSX"))

@@ -1,0 +1,191 @@
+"""From a file's bytes to its text."""
+
+import gzip
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from itertools import dropwhile, islice
+from pathlib import Path
+from typing import IO, Any
+
+import chardet
+
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.tables import limits
+from rumorsift_core.tables.sheet import BrokenRows, Place, Row
+
+BLOCK = 2**20
+MIN_CONFIDENCE = 0.03
+WESTERN, NEAR = "cp1252", 0.6
+"""The commonest code page, whose few accents can pass for any other's, and how close it must come to be a rival."""
+NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
+REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
+JSON_LINES = (".jsonl", ".ndjson")
+DAMAGED = re.compile("[\udc80-\udcff]")
+"""What a byte that is not of a followed file's encoding is read as."""
+
+
+@dataclass(frozen=True)
+class File:
+    """A file, which may be gzipped or in a zip.
+
+    Attributes:
+        path: Where it is.
+        given: Its encoding, if the user named one.
+        usual: Its encoding, should it not be Unicode.
+        end: How many of its bytes count, if it may be growing.
+        broken: What becomes of its lines that cannot be read.
+        notes: What a user should know of its encoding, once it has been read.
+    """
+
+    path: Path | zipfile.Path
+    given: str | None = None
+    usual: str | None = None
+    end: int | None = None
+    broken: BrokenRows = field(default_factory=BrokenRows)
+    notes: list[str] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        return str(self.path)
+
+    @property
+    def suffix(self) -> str:
+        """The suffix that names its format, in lower case and without ``.gz``."""
+        return Path(self.path.name.lower().removesuffix(".gz")).suffix
+
+    @cached_property
+    def line_count(self) -> int:
+        """How many lines it has. Counting them refuses a file that is too large to hold."""
+        size = lines = 0
+        with self.binary() as file:
+            for block in iter(partial(file.read, BLOCK), b""):
+                size, lines = size + len(block), lines + (block.count(b"\n") or block.count(b"\r"))
+                limits.require_within(self, size=size, lines=lines)
+        return lines
+
+    @cached_property
+    def encoding(self) -> str:
+        with self.binary() as file:
+            blocks = iter(partial(file.read, BLOCK), b"")
+            start = b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])  # up to an accent
+        if self.given:
+            return self._checked(self.given, start)
+        guess, *others = chardet.detect_all(
+            start,
+            ignore_threshold=True,
+            max_bytes=3 * BLOCK - 1,
+            prefer_superset=True,
+            exclude_encodings=NOT_FOR_TABLES,
+            compat_names=False,
+        )
+        name = guess["encoding"] or ""
+        if name.startswith("utf") or (name and start.isascii()):
+            return name
+        letters, damaged = _decoded(start, "utf-8")
+        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
+        is_damaged = letters > damaged or (self.suffix in JSON_LINES and not (is_likely or self.usual))
+        if is_damaged and self.broken.are_left_out:
+            return "utf-8"
+        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
+        if self.usual:
+            return self._checked(self.usual, start)
+        require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        if any(own["encoding"] == WESTERN and own["confidence"] > NEAR * guess["confidence"] for own in others):
+            agree = start.decode(name, "replace") == start.decode(WESTERN, "replace")
+            require(agree, f"{self} may be in {WESTERN} or in {name}: {REMEDY}")
+        self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
+        return name
+
+    @contextmanager
+    def binary(self) -> Iterator[Any]:
+        try:
+            with self.path.open("rb") as whole:
+                file = whole if self.end is None else io.BufferedReader(_Head(whole, self.end))
+                yield gzip.GzipFile(fileobj=file) if self.path.name.lower().endswith(".gz") else file
+        except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:  # the last for a password
+            raise InputError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+    @contextmanager
+    def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        errors = "strict"
+        if self.given:
+            errors = "replace"
+        elif self.broken.are_left_out:
+            errors = "surrogateescape"
+        with self.binary() as file:
+            try:
+                yield io.TextIOWrapper(file, self.encoding, errors, newline)
+            except UnicodeError as error:
+                raise self._misfit() from error
+
+    def leaves_out_damaged(self, line: Place, text: str) -> bool:
+        """Return whether the text from that line has bytes of another encoding, and note it if so."""
+        if text.isascii() or not DAMAGED.search(text):
+            return False
+        self.broken.add(line, f"letters that are not in {self.encoding}", self._misfit())
+        return True
+
+    def undamaged(self, rows: Iterator[Row]) -> Iterator[Row]:
+        """Return the rows that have no bytes of another encoding. Each of the others is left out whole."""
+        if not self.broken.are_left_out:
+            return rows
+        return ((line, cells) for line, cells in rows if not self.leaves_out_damaged(line, "".join(cells)))
+
+    def lines(self) -> Iterator[str]:
+        """Yield the lines, each ending in a line feed, or in a carriage return if that came alone."""
+        blanks = 0
+        with self.text(newline="") as text:
+            while line := text.readline(limits.MAX_ROW_CHARACTERS + 1):
+                blanks = blanks + 1 if line.isspace() else 0
+                if len(line) > limits.MAX_ROW_CHARACTERS:
+                    raise limits.over_limit(self, limits.MAX_ROW_CHARACTERS, "characters in a line")
+                if blanks > limits.MAX_ROWS:
+                    raise limits.over_limit(self, limits.MAX_ROWS, "blank lines together")
+                yield line.removeprefix("\ufeff").replace("\r\n", "\n")
+
+    def _misfit(self) -> InputError:
+        return InputError(f"{self} is not all in {self.encoding}: {REMEDY}")
+
+    def _checked(self, encoding: str, start: bytes) -> str:
+        try:
+            letters, damaged = _decoded(start, encoding)
+        except (LookupError, ValueError) as error:
+            raise InputError(f"data.encoding is {encoding}, which is not an encoding such as cp1251") from error
+        require(damaged <= 1 + letters / 4, f"{self} is not in {encoding}: {REMEDY}")
+        if damaged and len(start) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
+            self.notes.append(f"{self.path.name} has {damaged:,} damaged characters, which are read as \ufffd.")
+        return encoding
+
+
+class _Head(io.RawIOBase):
+    """The first bytes of an open file."""
+
+    def __init__(self, file: IO[bytes], size: int) -> None:
+        self._file, self._left = file, size
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._file.read(min(len(buffer), self._left))
+        buffer[: len(block)], self._left = block, self._left - len(block)
+        return len(block)
+
+
+def read_text(path: Path) -> str:
+    """Return the whole text of a file."""
+    file = File(path)
+    limits.require_within(file, lines=file.line_count)
+    with file.text() as text:
+        return text.read().removeprefix("\ufeff")
+
+
+def _decoded(content: bytes, encoding: str) -> tuple[int, int]:
+    """Return how many characters beyond ASCII an encoding finds, and how many that it cannot read."""
+    text = content.decode(encoding, "ignore")
+    return len(text) - len(text.encode("ascii", "ignore")), len(content.decode(encoding, "replace")) - len(text)
