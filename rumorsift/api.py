@@ -13,7 +13,7 @@ from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift.reports.briefing import write_briefing
-from rumorsift.store.earlier import read_run
+from rumorsift_core.run.earlier import read_run
 from rumorsift.stories.find import find_stories
 from rumorsift.stories.overview import Stories
 from rumorsift_core.errors import InputError

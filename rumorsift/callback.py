@@ -14,14 +14,14 @@ from rumorsift.energy import Energy
 from rumorsift.learner.active_learner import ActiveLearner, check_shares
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import require_needs
-from rumorsift.learner.sentences import in_words
+from rumorsift_core.run.estimates import in_words
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.schedule import Amount, Schedule, check_amount
 from rumorsift.oracles.simulation import Evaluator, SimulatedOracle
-from rumorsift.store.description import Description
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.recall import recall_run
+from rumorsift.describing.description import Description
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.finding import recall_run
 from rumorsift_core.errors import require
 from strategies import Entropy, Strategy
 

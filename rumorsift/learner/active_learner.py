@@ -20,17 +20,17 @@ from lightning_modules import PostClassifier
 from lightning_modules.fitting import interruptible, quiet, require_precision
 from rumorsift import console
 from rumorsift.energy import Energy
-from rumorsift.learner.agreement import Agreement, agreement_of
+from rumorsift_core.run.agreement import Agreement, agreement_of
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import needs_a_classifier, pick
-from rumorsift.learner.sentences import in_words
-from rumorsift.learner.state import LearnerState
-from rumorsift.store.answers import THE_TABLE, has_two_classes
-from rumorsift.store.description import Description
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.scores import NO_SCORES, has_scores, score_columns, scored_rows
+from rumorsift_core.run.estimates import in_words
+from rumorsift.learner.cycle import LearnerState
+from rumorsift_core.run.answers import THE_TABLE, has_two_classes
+from rumorsift.describing.description import Description
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.scores import NO_SCORES, has_scores, score_columns, scored_rows
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import find_class

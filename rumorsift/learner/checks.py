@@ -8,7 +8,7 @@ import pandas as pd
 
 from lightning_modules import PostClassifier
 from rumorsift.learner.estimates import Audited, estimate
-from rumorsift.learner.questions import Plan, Questions
+from rumorsift_core.run.questions import Plan, Questions
 
 RECENT_CHECKS = 15
 """The recent posts are the latest arrivals that are vouched for, as far back as it takes to hold this many checks."""

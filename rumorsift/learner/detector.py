@@ -20,9 +20,9 @@ from datamodules.ranks import Ranks
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
 from rumorsift.learner.scoring import signals
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.ledger import LEDGER
-from rumorsift.store.model import WEIGHTS, build_model, load_weights, read_description, read_weights
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.ledger import LEDGER
+from rumorsift.learner.saved import WEIGHTS, build_model, load_weights, read_description, read_weights
 from rumorsift_core.errors import OtherVersionError, require
 from rumorsift_core.links import UNSPACED
 from rumorsift_core.tables.times import parse_times, read_times

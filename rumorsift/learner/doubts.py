@@ -9,8 +9,8 @@ from torch import Tensor
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift.learner import posterior
-from rumorsift.learner.state import LearnerState
-from rumorsift.store.answers import has_two_classes
+from rumorsift.learner.cycle import LearnerState
+from rumorsift_core.run.answers import has_two_classes
 
 
 def find_doubts(learner: LearnerState, count: int | None = None, who: str | None = None) -> pd.DataFrame:

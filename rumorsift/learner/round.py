@@ -13,15 +13,15 @@ from datamodules.randomness import derive_seed, reseed
 from rumorsift.energy import Cost
 from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits
 from rumorsift.learner.checks import estimates
-from rumorsift.learner.questions import Plan
+from rumorsift_core.run.questions import Plan
 from rumorsift.learner.scoring import needs_a_classifier, pick, signals_for
-from rumorsift.learner.state import LearnerState
+from rumorsift.learner.cycle import LearnerState
 from rumorsift.learner.stopping import stopping_figures
-from rumorsift.store.answers import has_two_classes
-from rumorsift.store.facts import Findings, SavedModel
-from rumorsift.store.ledger import Pick, Prediction
-from rumorsift.store.model import load_weights
-from rumorsift.store.scores import save_scores
+from rumorsift_core.run.answers import has_two_classes
+from rumorsift_core.run.facts import Findings, SavedModel
+from rumorsift_core.run.ledger import Pick, Prediction
+from rumorsift.learner.saved import load_weights
+from rumorsift_core.run.scores import save_scores
 from rumorsift_core.errors import require
 from strategies import Random
 

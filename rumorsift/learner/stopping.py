@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
-from rumorsift.learner.nearness import WINDOW
-from rumorsift.learner.questions import Plan, Questions
-from rumorsift.store.facts import Snapshots
+from rumorsift_core.run.nearness import WINDOW
+from rumorsift_core.run.questions import Plan, Questions
+from rumorsift_core.run.facts import Snapshots
 
 PROBE = 5000
 SNAPSHOT_EVERY = 10

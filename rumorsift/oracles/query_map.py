@@ -2,7 +2,7 @@
 
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.scoring import signals
-from rumorsift.store.facts import Map
+from rumorsift_core.run.facts import Map
 from rumorsift_core.splits import shuffled
 
 POSTS = 400

@@ -16,8 +16,8 @@ from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.round import Evaluation
 from rumorsift.learner.scoring import signals_for
 from rumorsift.oracles.base import Oracle
-from rumorsift.store.facts import Findings
-from rumorsift.store.ledger import Prediction
+from rumorsift_core.run.facts import Findings
+from rumorsift_core.run.ledger import Prediction
 from rumorsift_core.duplicates import Shingles
 from rumorsift_core.errors import require
 

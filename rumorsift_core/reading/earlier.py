@@ -1,0 +1,101 @@
+"""Labels from earlier events, as the source of a new one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+
+from rumorsift_core.duplicates import wording_key
+from rumorsift_core.errors import require
+from rumorsift_core.labels import Name, find_class
+from rumorsift_core.posts import one_spelling
+from rumorsift_core.reading.contents import ContentsReader
+from rumorsift_core.reading.files import Files
+from rumorsift_core.reading.sources import Reading
+
+MAX_POSTS = 20_000
+
+
+@dataclass(frozen=True)
+class EarlierLabels:
+    """What ``data.source`` holds.
+
+    Attributes:
+        name: The table's or the folder's name, for messages.
+        posts: Each post's text, label and event.
+        positive: The class that is misinformation, if that is known.
+    """
+
+    name: str
+    posts: list[tuple[str, str, str]]
+    positive: str | None
+
+    @property
+    def classes(self) -> list[str]:
+        return sorted({label for _, label, _ in self.posts})
+
+    def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
+        """Return the new event's class for each of these that it has. Two classes may go by other names there."""
+        earlier_classes = self.classes
+        by_name = {}
+        for name in earlier_classes:
+            namesake = find_class(name, classes)
+            if namesake:
+                by_name[name] = namesake
+        are_pairs = len(earlier_classes) == len(classes) == 2
+        if are_pairs and len(by_name) < 2 and self.positive in earlier_classes and positive:
+            other = next(name for name in classes if name != positive)
+            return dict.fromkeys(earlier_classes, other) | {self.positive: positive}
+        return by_name
+
+    def respelt(self, classes: Sequence[str], positive: str | None) -> "EarlierLabels":
+        """Return the labels that the new event has classes for, under its names."""
+        spelling = self.spelling(classes, positive)
+        posts = [(text, spelling[label], event) for text, label, event in self.posts if label in spelling]
+        return EarlierLabels(self.name, posts, spelling.get(self.positive or ""))
+
+    def require_usable(self, classes: Sequence[str], positive: str | None) -> None:
+        """Refuse labels that cannot teach a model these classes."""
+        require(len(self.classes) > 1, f"The source {self.name} needs labelled posts of two classes or more")
+        require(
+            len(set(self.spelling(classes, positive).values())) > 1,
+            f"The source {self.name} has the classes {', '.join(self.classes[:10])}, but these posts have "
+            f"{', '.join(classes[:10])}: give them the same names",
+        )
+
+    def note(self, classes: Sequence[str], positive: str | None) -> str:
+        """Say how the labels will be used."""
+        spelling = self.spelling(classes, positive)
+        count = sum(label in spelling for _, label, _ in self.posts)
+        opening = f"The source {self.name} has {count:,} labelled posts"
+        if count > MAX_POSTS:
+            opening += f", of which a random {MAX_POSTS:,} are used"
+        renamed = [f"Its {old!r} counts as {new!r}." for old, new in spelling.items() if not find_class(old, [new])]
+        lost = [f"Its {old!r} is no class here, and is left out." for old in self.classes if old not in spelling]
+        sentences = [f"{opening}.", *renamed, *lost]
+        return " ".join(sentences[:10])
+
+    def as_posts(self, classes: Sequence[str], positive: str | None) -> pd.DataFrame:
+        """Return the posts under the new event's classes, with ids and domains that are not its own."""
+        posts = pd.DataFrame(self.respelt(classes, positive).posts, columns=["text", "label", "domain"], dtype="str")
+        # A model learns from the contrast within each domain, and a publisher's posts may all be of one class.
+        domains = posts["domain"].where(posts.groupby("domain")["label"].transform("nunique") > 1, "")
+        posts = posts.assign(wording=posts["text"].map(wording_key), domain="source " + domains)
+        # A wording is a hash, so the first ones are a random sample.
+        posts = posts.drop_duplicates("wording").sort_values("wording")[:MAX_POSTS]
+        return posts.assign(time="", split="").set_axis("source#" + posts["wording"].rename(None))
+
+
+def labels_of_table(
+    files: Files, reading: Reading, classes: Sequence[Name] | None, positive: Name | None
+) -> EarlierLabels:
+    """Return a table's labels. ``classes`` and ``positive`` are the new event's, if they are known."""
+    contents = ContentsReader(files, reading, known_classes=classes).read()
+    require(contents.read.has("label"), f"The source {files.title} has no column called label")
+    rows = contents.unmerged.posts
+    posts = contents.corpus.posts.assign(domain=one_spelling(rows["domain"][~rows.index.duplicated()]))
+    labelled = posts.loc[posts["label"].ne(""), ["text", "label", "domain"]]
+    named = None
+    if positive is not None:
+        named = find_class(positive, contents.classes)
+    return EarlierLabels(files.title, list(labelled.itertuples(index=False, name=None)), named or contents.positive)

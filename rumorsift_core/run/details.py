@@ -1,0 +1,28 @@
+"""What a post's row says beside its text."""
+
+import json
+import re
+from collections.abc import Mapping
+from datetime import UTC, datetime, timedelta
+
+from rumorsift_core.run.posts import Row
+
+DETAILS = ("author", "time", "shares", "url")
+MAX_CHARACTERS = 2000
+
+
+def details_of(row: Row, roles: Mapping[int, Mapping[str, int]]) -> dict[str, str]:
+    """Return a row's ``DETAILS`` as they are written, each of which may be empty."""
+    cells, places = json.loads(row.cells), roles.get(row.header, {})
+    return {role: cells[places[role]].strip()[:MAX_CHARACTERS] if role in places else "" for role in DETAILS}
+
+
+def shown_time(seconds: float) -> str:
+    """Return a time as the page and the briefing write it. Midnight is nearly always a date that had no time."""
+    time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
+    return f"{time.day} {time:%b %Y}" + (f", {time:%H:%M} UTC" if seconds % 86_400 else "")
+
+
+def web_address(url: str) -> str:
+    """Return an address that may become a link, or an empty string. Any other kind could run as a script."""
+    return url if re.match(r"(?i)https?://\S", url) else ""

@@ -1,0 +1,92 @@
+"""The types of what a ledger knows of its run, beside the posts, the answers and the rounds."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from rumorsift_core.arithmetic import Precision
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.task import Task
+
+
+@dataclass(frozen=True)
+class Sizes:
+    """The data's name in reports, and how many posts the target event, its pool and its test set have."""
+
+    name: str
+    event: int
+    pool: int
+    test: int
+
+
+class Cost(NamedTuple):
+    """What a stretch of work cost. An unknown figure is None, and ``basis`` says how the others were reached."""
+
+    seconds: float
+    kwh: float | None
+    kg_co2: float | None
+    basis: str
+
+
+@dataclass(frozen=True)
+class Basis:
+    """All that a round's model rests on, beside the answers.
+
+    Attributes:
+        posts: How many posts the folder held.
+        revision: The ledger's revision.
+        task: The run's classes and target.
+        identity: The settings.
+        code: Checksums of the user's own classes, where the identity has none.
+    """
+
+    posts: int
+    revision: int
+    task: Task
+    identity: Identity
+    code: list[str]
+
+    def matches(self, other: "Basis | None") -> bool:
+        if other is None or self.identity.differences(other.identity):
+            return False
+        return (self.posts, self.revision, self.task, self.code) == (other.posts, other.revision, other.task, other.code)
+
+
+class Guesses(NamedTuple):
+    """The classes that a model gave a sample of the pool after that many questions, for the stopping rule."""
+
+    questions: int
+    classes: list[int]
+
+
+@dataclass(frozen=True)
+class Findings:
+    """The test scores and weight of each of a stack's members, and what the weights mean."""
+
+    members: list[tuple[str, dict[str, float]]] = field(default_factory=list)
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Map:
+    """A t-SNE map after that many rounds. A point is x, y, the post's part, and its label if that is known."""
+
+    rounds: int
+    points: list[tuple[float, float, str, str | None]]
+
+
+@dataclass(frozen=True)
+class StoryEncoder:
+    """The encoder whose vectors group the posts into stories. With no name, their wording alone does."""
+
+    name: str | None
+    revision: str | None = None
+    max_length: int = 128
+    precision: Precision = "auto"
+
+
+@dataclass(frozen=True)
+class Logged:
+    """The W&B run that has had a run's first rounds."""
+
+    id: str
+    rounds: int

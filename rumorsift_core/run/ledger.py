@@ -1,0 +1,120 @@
+"""The record of a run: one SQLite file, from which the folder's other files are derived."""
+
+from pathlib import Path
+from typing import Any
+
+from rumorsift_core.arithmetic import Arithmetic
+from rumorsift_core.database import Fact, Record
+from rumorsift_core.reading.earlier import EarlierLabels
+from rumorsift_core.run.answers import StoredAnswers
+from rumorsift_core.run.changes import StoredChanges
+from rumorsift_core.run.facts import Basis, Cost, Findings, Guesses, Logged, Map, Sizes, StoryEncoder
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.model import SavedModel
+from rumorsift_core.run.notes import StoredNotes
+from rumorsift_core.run.picks import StoredPicks
+from rumorsift_core.run.posts import StoredPosts
+from rumorsift_core.run.rounds import StoredRounds
+from rumorsift_core.run.schema import FORMAT
+from rumorsift_core.run.stories import StoredStories
+from rumorsift_core.tables.sheet import Dialect
+from rumorsift_core.task import Task
+
+
+class Ledger(Record):
+    """A run's tables and its single facts. Anyone may read it, but posts, classes and answers change through a Run."""
+
+    # The settings
+    config = Fact[dict[str, Any]](dict[str, Any], {})
+    """All of them, in the form of a config."""
+    identity = Fact[Identity | None](Identity | None)
+    arithmetic = Fact[Arithmetic | None](Arithmetic | None)
+    """What a precision of auto means for its encoders, as chosen where it first encoded."""
+    budget = Fact[int | None](int | None)
+
+    # The posts and their classes
+    is_benchmark = Fact[bool | None](bool | None)
+    """Whether the posts are a fixed corpus whose labels are hidden, or a user's own, which can grow."""
+    data = Fact[Sizes | None](Sizes | None)
+    task = Fact[Task | None](Task | None)
+    added_classes = Fact[list[str]](list[str], [])
+    """The classes that people added on the page, which no table or setting need name."""
+    source = Fact[EarlierLabels | None](EarlierLabels | None)
+    """The last ``data.source`` that a user's own run was given."""
+    revision = Fact[int](int, 0)
+    """Rises whenever a stored post, the source or a source post's label changes."""
+    row_arrivals = Fact[list[tuple[int, int]]](list[tuple[int, int]], [])
+    """Pairs of a row's place and an arrival, which brought the rows from that place on."""
+    is_live = Fact[bool](bool, False)
+    """Whether posts with times have joined since the first label."""
+
+    # How its table is read
+    roles = Fact[dict[int, dict[str, int]]](dict[int, dict[str, int]], {})
+    """For each stored header's number, the position of each role's column."""
+    dialect = Fact[Dialect](Dialect, Dialect())
+    encoding = Fact[str | None](str | None)
+    """The last ``data.encoding`` that it was given."""
+    text_column = Fact[str | None](str | None)
+    """The column to take texts from as they are written, if a benchmark's checksum depends on that."""
+
+    # The last round
+    model = Fact[SavedModel | None](SavedModel | None)
+    learnt_entries = Fact[int | None](int | None)
+    """How many entries of answers it had seen."""
+    basis = Fact[Basis | None](Basis | None)
+    guesses = Fact[list[Guesses]](list[Guesses], [])
+    """Those of earlier rounds with the same basis."""
+    first_picks = Fact[list[str]](list[str], [])
+    """The posts to ask about before there is any round."""
+    seeks_stories = Fact[bool](bool, False)
+    """Whether the page asks about new stories, and not about what would teach the model most."""
+
+    # For reports
+    stopped = Fact[str | None](str | None)
+    """Why the run ended, if it has."""
+    notes = Fact[list[str]](list[str], [])
+    setup = Fact[dict[str, Cost]](dict[str, Cost], {})
+    """What each stage before the first round cost."""
+    findings = Fact[Findings](Findings, {})
+    map = Fact[Map | None](Map | None)
+    logged = Fact[dict[str, Logged]](dict[str, Logged], {})
+    """By W&B's entity and project."""
+
+    # For stories
+    story_encoder = Fact[StoryEncoder | None](StoryEncoder | None)
+    wanted_encoder = Fact[str](str, "auto")
+    """The one last given to the page or to stories, or an empty string for none. A stand-in does not name it."""
+    matcher = Fact[str](str, "")
+    """A name for what matched the posts with the known claims."""
+
+    def __init__(self, path: Path, create: bool = False) -> None:
+        super().__init__(path, FORMAT, create)
+        self.posts = StoredPosts(self)
+        self.answers = StoredAnswers(self)
+        self.post_notes = StoredNotes(self)
+        self.changes = StoredChanges(self)
+        self.picks = StoredPicks(self)
+        self.rounds = StoredRounds(self)
+        self.stories = StoredStories(self)
+
+    @property
+    def positive(self) -> str | None:
+        """The class that is misinformation, if one is named."""
+        task = self.task
+        if task is None:
+            return None
+        return task.positive
+
+    def unlearnt(self) -> int:
+        """Return how many labels, skips and undos have come since the last round, if there has been one."""
+        learnt = self.learnt_entries
+        if learnt is None:
+            return 0
+        return self.answers.entry_count() - learnt
+
+    def current_round(self) -> dict[str, Any]:
+        """Return the last round's figures, unless they are of another misinformation class than the present one."""
+        last = self.rounds.last()
+        if last.get("positive") != self.positive:
+            return {}
+        return last

@@ -1,0 +1,130 @@
+"""A run's posts in memory: a benchmark's, which are fixed, or a user's own, which any process may add to."""
+
+from dataclasses import replace
+from typing import NamedTuple, Protocol
+
+import pandas as pd
+
+from rumorsift_core.labels import find_class
+from rumorsift_core.reading.contents import WHOLE_TABLE
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.snapshot import Snapshot
+from rumorsift_core.task import Task
+
+
+class Mark(NamedTuple):
+    """How far a ledger's posts have come."""
+
+    posts: int
+    revision: int
+    task: Task
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Mark":
+        task = ledger.task
+        assert task
+        return cls(ledger.posts.count(), ledger.revision, task)
+
+
+class Posts(Protocol):
+    """Gives a run's posts as they are now.
+
+    Attributes:
+        mark: How far the ledger had come at the last snapshot.
+    """
+
+    mark: Mark
+
+    def snapshot(self) -> Snapshot:
+        """Return the same object for as long as nothing has changed."""
+
+
+class FixedPosts:
+    """A benchmark's posts. Their hidden labels stay with the simulation."""
+
+    def __init__(self, ledger: Ledger, snapshot: Snapshot) -> None:
+        self.mark = Mark.of(ledger)
+        self._snapshot = snapshot.without_hidden_labels()
+
+    def snapshot(self) -> Snapshot:
+        return self._snapshot
+
+
+class GrowingPosts:
+    """The posts that a ledger holds, kept up to date at a cost in proportion to the new ones.
+
+    Args:
+        ledger: The run's record.
+        held_out: The test and validation posts of the run's table, which the ledger never holds.
+        seed: What the order of the pool derives from.
+        with_source: Whether the labelled posts of other events are wanted too.
+    """
+
+    def __init__(self, ledger: Ledger, held_out: pd.DataFrame, seed: int, with_source: bool) -> None:
+        self._ledger = ledger
+        self._held_out = held_out
+        self._seed = seed
+        self._with_source = with_source
+        self.mark = Mark.of(ledger)
+        self._snapshot = self._read_all(self.mark)
+
+    def snapshot(self) -> Snapshot:
+        mark = Mark.of(self._ledger)
+        if mark != self.mark:
+            self._snapshot = self._read_new(mark) or self._read_all(mark)
+            self.mark = mark
+        return self._snapshot
+
+    def _read_new(self, mark: Mark) -> Snapshot | None:
+        """Return the last snapshot with the new posts and classes, unless more than that has changed."""
+        if mark.revision != self.mark.revision or mark.task.target != self.mark.task.target:
+            return None
+        posts = self._read(self.mark.posts, mark)
+        if posts["domain"].ne(mark.task.target).any() or self._meet_held_out(posts):
+            return None
+        task = replace(self._snapshot.task, classes=mark.task.classes, positive=mark.task.positive)
+        return replace(self._snapshot.with_more(posts), task=task, is_live=self._ledger.is_live)
+
+    def _read_all(self, mark: Mark) -> Snapshot:
+        task = mark.task
+        labels = self._ledger.answers.labels()
+        posts = self._read(0, mark)
+        posts = posts.assign(label=[labels.get(id_, "") for id_ in posts.index.tolist()], split="")
+        posts = posts[posts["domain"].eq(task.target) | posts["label"].ne("")]
+        source = self._ledger.source
+        if self._with_source and source:
+            posts = pd.concat([posts, source.as_posts(task.classes, task.positive)])
+        posts = self._with_held_out(posts, task).sort_index()
+        if not self._with_source:
+            posts = posts[posts["domain"].eq(task.target)]
+        domains = sorted({*posts["domain"].unique(), str(task.target)})
+        snapshot = Snapshot.of(posts, replace(task, domains=domains), self._seed)
+        return replace(snapshot, is_live=self._ledger.is_live)
+
+    def _read(self, after: int, mark: Mark) -> pd.DataFrame:
+        target = mark.task.target
+        posts = self._ledger.posts.frame(after, mark.posts)
+        return posts.assign(domain=posts["domain"].mask(_are_in_pool(posts, target), target))
+
+    def _with_held_out(self, posts: pd.DataFrame, task: Task) -> pd.DataFrame:
+        """Add those, under ids that are free, and leave out any copy of them."""
+        held_out = self._held_out.assign(label=[find_class(label, task.classes) for label in self._held_out["label"]])
+        ids = held_out.index.where(~held_out.index.isin(posts.index), held_out.index + "#test")
+        return pd.concat([posts[~posts["wording"].isin(held_out["wording"])], held_out.set_axis(ids)])
+
+    def _meet_held_out(self, posts: pd.DataFrame) -> bool:
+        """Return whether any of these has the wording or the id of a test or validation post."""
+        split = self._snapshot.split
+        has_taken_id = posts.index.isin(split.test + split.validation).any()
+        return has_taken_id or posts["wording"].isin(self._held_out["wording"]).any()
+
+
+def pool_posts(ledger: Ledger, after: int, until: int) -> pd.DataFrame:
+    """Return the posts of ``StoredPosts.frame`` that are not of another event."""
+    posts = ledger.posts.frame(after, until)
+    task = ledger.task
+    return posts[_are_in_pool(posts, task.target if task else None)]
+
+
+def _are_in_pool(posts: pd.DataFrame, target: str | None) -> pd.Series:
+    return posts["domain"].isin([WHOLE_TABLE, "", target]) | (target == WHOLE_TABLE)

@@ -1,0 +1,86 @@
+"""Which story each post is in, and which known claim it repeats."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
+
+from rumorsift_core.run.claims import Claim
+from rumorsift_core.database import Database
+
+
+class StoredStories:
+    """The ledger's tables of stories and of known claims."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def by_post(self) -> dict[str, int]:
+        return dict(self._database.select("SELECT post, story FROM story_posts"))
+
+    def posts_in(self, story: int) -> list[str]:
+        return [post for [post] in self._database.select("SELECT post FROM story_posts WHERE story = ?", story)]
+
+    def typical_posts(self) -> dict[int, str]:
+        return dict(self._database.select("SELECT story, typical FROM stories"))
+
+    def save(self, by_post: Mapping[str, int], typical: Mapping[int, str]) -> None:
+        with self._database.transaction():
+            self._database.write("REPLACE INTO story_posts VALUES (?, ?)", by_post.items())
+            self._database.write("REPLACE INTO stories VALUES (?, ?)", typical.items())
+
+    def forget_posts(self) -> None:
+        """Take every post out of its story. No id is used again for another."""
+        self._database.connection.execute("DELETE FROM story_posts")
+
+    def claims(self) -> list[Claim]:
+        rows = self._database.select("SELECT fields FROM claims ORDER BY rowid")
+        return [Claim(**json.loads(fields)) for [fields] in rows]
+
+    def claim_count(self) -> int:
+        return self._database.value("SELECT count(*) FROM claims")
+
+    def _find_claims(self, ids: Iterable[str]) -> dict[str, Claim]:
+        rows = self._database.select_in("SELECT id, fields FROM claims", "id", ids)
+        return {id_: Claim(**json.loads(fields)) for id_, fields in rows}
+
+    def checks_of(self, ids: Iterable[str]) -> dict[str, list[Claim]]:
+        """Return every fact-check of each of these matched claims, the latest first."""
+        earlier = json.loads(self._database.value("SELECT value FROM facts WHERE name = 'earlier_checks'") or "{}")
+        groups = {id_: [id_, *earlier.get(id_, [])] for id_ in ids}
+        claims = self._find_claims(chain.from_iterable(groups.values()))
+        return {id_: [claims[check] for check in group] for id_, group in groups.items() if id_ in claims}
+
+    def save_earlier_checks(self, earlier: Mapping[str, Sequence[str]]) -> None:
+        """Hold, for the latest check of each claim that has several, the ids of the others."""
+        self._database.write("REPLACE INTO facts VALUES ('earlier_checks', ?)", [(json.dumps(earlier),)])
+
+    def replace_claims(self, claims: Sequence[Claim]) -> None:
+        """Hold these claims and no others. Matches with another list no longer count."""
+        if list(claims) != self.claims():
+            with self._database.transaction():
+                self.save_matches({}, 0)
+                self.save_earlier_checks({})
+                self._database.connection.execute("DELETE FROM claims")
+                rows = ((claim.id, json.dumps(claim._asdict())) for claim in claims)
+                self._database.write("INSERT INTO claims VALUES (?, ?)", rows)
+
+    def matches(self, posts: Iterable[str] | None = None) -> dict[str, str]:
+        """Return the id of the claim that each post, or each of these, repeats."""
+        query = "SELECT post, claim FROM matches"
+        if posts is None:
+            return dict(self._database.select(query))
+        return dict(self._database.select_in(query, "post", posts))
+
+    def save_matches(self, matches: Mapping[str, str], posts: int) -> None:
+        """Hold these matches and no others, as those of that many of the folder's first posts."""
+        stored = self.matches()
+        unmatched = stored.keys() - matches.keys()
+        with self._database.transaction():
+            self._database.write(
+                "DELETE FROM matches WHERE post = ?", ([post] for post in unmatched)
+            )
+            self._database.write("REPLACE INTO matches VALUES (?, ?)", matches.items() - stored.items())
+            self._database.write("REPLACE INTO facts VALUES ('matched_posts', ?)", [(str(posts),)])
+
+    def matched_posts(self) -> int:
+        return int(self._database.value("SELECT value FROM facts WHERE name = 'matched_posts'") or 0)

@@ -1,0 +1,231 @@
+"""A user's table as a run takes it: its files, how to read them, and any earlier event's labels."""
+
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import pandas as pd
+
+from rumorsift_core.bulk import no_garbage_collection
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.labels import Name, class_names, find_class, label_key, none_keys
+from rumorsift_core.reading.classes import label_column
+from rumorsift_core.reading.contents import WHOLE_TABLE, Contents, ContentsReader
+from rumorsift_core.reading.earlier import EarlierLabels, labels_of_table
+from rumorsift_core.reading.files import Files
+from rumorsift_core.reading.layout import Columns
+from rumorsift_core.reading.rows import ROLES
+from rumorsift_core.reading.sources import Reading
+from rumorsift_core.reading.summary import about_classes
+from rumorsift_core.run.earlier import labels_of_run
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import absolute
+from rumorsift_core.tables.sheet import in_words
+from rumorsift_core.tables.times import TimeError
+from rumorsift_core.task import Task
+
+COLUMN_SETTINGS = ("id", "text", "label", "domain", "time", "author", "url")
+NO_FILES = Files.of(None)
+
+
+class Habits(NamedTuple):
+    """How a run has read its table so far, which holds wherever the settings are silent.
+
+    Attributes:
+        encoding: That of any file that is not Unicode.
+        classes: The classes, once a label has settled them.
+        label_columns: The columns that have given labels. No other is guessed to hold any.
+        text_column: The column to take texts from as they are written.
+    """
+
+    encoding: str | None = None
+    classes: Sequence[Name] | None = None
+    label_columns: Collection[str] | None = None
+    text_column: str | None = None
+
+    @classmethod
+    def of(cls, ledger: Ledger) -> "Habits":
+        task = ledger.task
+        classes = None
+        if task and ledger.answers.labels():
+            classes = task.classes
+        label_columns = None
+        if task and not ledger.is_benchmark:
+            headers = ledger.posts.headers()
+            label_columns = {label_column(Columns(headers[number], places)) for number, places in ledger.roles.items()}
+        return cls(ledger.encoding, classes, label_columns, ledger.text_column)
+
+
+@dataclass(frozen=True, eq=False)
+class PostsTable:
+    """It is read once, when its ``contents`` are first wanted. To read it again or otherwise, make another.
+
+    Attributes:
+        files: The posts. With none, they come from a run's folder or a stream.
+        test_files: A second table, of test posts.
+        source_files: An earlier event's run folder or labelled table.
+        reading: How the user wants the files read.
+        classes: The label names that the user gave.
+        positive: The one that they gave as misinformation.
+        target: The event that they named.
+        event: What all of its posts belong to if they named none.
+        required: The roles whose columns it must have, if the user named them.
+        habits: What its run knows of it.
+    """
+
+    files: Files = NO_FILES
+    test_files: Files = NO_FILES
+    source_files: Files = NO_FILES
+    reading: Reading = field(default_factory=Reading)
+    classes: Sequence[Name] | None = None
+    positive: Name | None = None
+    target: str | None = None
+    event: str = WHOLE_TABLE
+    required: Collection[str] = ROLES
+    habits: Habits = field(default_factory=Habits)
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> Self:
+        """Make one from any of the settings of the DataModule ``Table``."""
+        names = {role: str(settings[role]) for role in COLUMN_SETTINGS if settings.get(role) not in (None, "")}
+        return cls(
+            files=Files.of(settings.get("path")),
+            test_files=Files.of(settings.get("test_path")),
+            source_files=Files.of(settings.get("source")),
+            reading=Reading(names, settings.get("sheet"), settings.get("encoding")),
+            classes=class_names(settings.get("classes")),
+            positive=settings.get("positive"),
+            target=settings.get("target"),
+            event=settings.get("target") or WHOLE_TABLE,
+        )
+
+    @property
+    def has_posts(self) -> bool:
+        """Whether it names a table that can be read now."""
+        return self.files.is_readable
+
+    @property
+    def paths(self) -> list[str]:
+        """All the files that it reads."""
+        return [*self.files.names, *self.test_files.names, *self.source_files.names]
+
+    @property
+    def encoding(self) -> str | None:
+        """The encoding that was given, either now or earlier in the same run."""
+        return self.reading.encoding or self.habits.encoding
+
+    @cached_property
+    @no_garbage_collection()
+    def contents(self) -> Contents:
+        reading = replace(self.reading, usual_encoding=self.habits.encoding)
+        if self.habits.text_column:
+            reading = replace(reading, names={"text": self.habits.text_column, **reading.names})
+        reader = ContentsReader(
+            self.files,
+            reading,
+            self.test_files,
+            self.required,
+            classes=self.classes,
+            positive=self.positive,
+            target=self.target,
+            event=self.event,
+            known_classes=self.habits.classes,
+            label_columns=self.habits.label_columns,
+        )
+        if self.earlier:
+            reader = replace(reader, source_classes=self.earlier.classes, source_positive=self.earlier.positive)
+        return reader.read()
+
+    @cached_property
+    def earlier(self) -> EarlierLabels | None:
+        """The labels that the source holds."""
+        if self.source_files.source is None:
+            return None
+        path = self.source_files.first
+        require(not path or absolute(path) != absolute(self.files.first), "data.source is data.path")
+        if path and (Path(path).expanduser() / LEDGER).exists():
+            return labels_of_run(Path(path).expanduser())
+        reading = self._reading_without("id", "domain", "time", "author", "url")
+        return labels_of_table(self.source_files, reading, self.classes or self.habits.classes, self.positive)
+
+    @property
+    def held_out(self) -> pd.DataFrame:
+        """The test and validation posts that it names."""
+        posts = self.contents.corpus.posts
+        return posts[posts["split"].ne("")]
+
+    def notes(self, classes: Sequence[str], positive: str | None) -> list[str]:
+        """Return messages on how it was read, for a run with these classes."""
+        notes = [*self.contents.summary, *self.contents.corpus.notes]
+        if self.earlier:
+            notes.append(self.earlier.note(classes, positive))
+        return [*notes, about_classes(classes, positive)]
+
+    def with_habits(self, habits: Habits) -> Self:
+        """Return the table as a run with these habits reads it. It is not read again if that would change nothing."""
+        table = replace(self, habits=habits)
+        if "contents" in vars(self) and self._reads_alike(habits):
+            vars(table).update(contents=self.contents, earlier=self.earlier)
+        return table
+
+    def with_posts(self, source: Any) -> Self:
+        """Return a table with these settings, and with other posts alone."""
+        return replace(self, files=Files.of(source), test_files=NO_FILES, source_files=NO_FILES)
+
+    def without_posts(self) -> Self:
+        """Return a table that names the same files, and reads none of them."""
+        return replace(
+            self, files=self.files.unread(), test_files=self.test_files.unread(), source_files=self.source_files.unread()
+        )
+
+    def more(self, source: Any, task: Task) -> "PostsTable":
+        """Return a table of more posts for the pool of a run with this task. Only its column of texts is needed."""
+        table = PostsTable(
+            files=Files.of(source),
+            reading=self._reading_without("domain"),
+            classes=task.classes,
+            positive=task.positive,
+            event=task.target or WHOLE_TABLE,
+            required=["text"],
+            habits=Habits(self.encoding),
+        )
+        require(
+            table.held_out.empty,
+            "Added posts join the pool, but these have a split column that holds some out: leave those rows out",
+        )
+        return table
+
+    @contextmanager
+    def naming_rows(self) -> Iterator[None]:
+        """Report a faulty time by its row, since a post's id may not be in the file."""
+        try:
+            yield
+        except TimeError as error:
+            read = self.contents.read
+            if read.parts and not read.has("time"):
+                raise InputError(f"{read.origin} has no column of times: name one as --data.time") from error
+            for posts in (self.contents.corpus.posts, self.contents.unmerged.posts):
+                if error.post in posts.index:
+                    place = in_words(posts["place"].loc[[error.post]].iloc[0])
+                    raise InputError(f"{read.origin}, {place}: the post {error.fault}") from error
+            raise  # it came from an earlier table
+
+    def _reads_alike(self, habits: Habits) -> bool:
+        if (self.reading.encoding or habits.encoding) != self.encoding or habits.text_column != self.habits.text_column:
+            return False
+        if habits.label_columns is not None and "label" not in self.reading.names:
+            guessed = {label_column(part.columns) for part in self.contents.read.parts} - {"", "label"}
+            if not guessed <= set(habits.label_columns):
+                return False
+        # A class such as none was taken to mean no label.
+        lost = {label_key(name) for name in habits.classes or () if not find_class(name, self.contents.classes)}
+        return lost.isdisjoint(none_keys(["0"]) - {""})
+
+    def _reading_without(self, *roles: str) -> Reading:
+        """Return how to read another table with this one's other columns. That one may well be Unicode."""
+        names = {role: name for role, name in self.reading.names.items() if role not in roles}
+        return Reading(names, usual_encoding=self.encoding)

@@ -1,0 +1,31 @@
+"""What a model is to tell apart."""
+
+from dataclasses import dataclass, field
+
+from rumorsift_core.language import ENGLISH
+
+
+@dataclass(frozen=True)
+class Task:
+    """A model's classes, and the posts that it is for.
+
+    Attributes:
+        classes: The label names, in the order of the outputs.
+        positive: The class that is misinformation.
+        domains: The events that it trains on.
+        target: The one of them that it is to score.
+        language: The posts' ISO 639-1 code, or ``mixed``.
+    """
+
+    classes: list[str]
+    positive: str | None
+    domains: list[str] = field(default_factory=list)
+    target: str | None = None
+    language: str = ENGLISH
+
+    @property
+    def positive_index(self) -> int | None:
+        """The position of the misinformation class in ``classes``."""
+        if self.positive is None:
+            return None
+        return self.classes.index(self.positive)
