@@ -22,8 +22,9 @@ from datamodules.features.arithmetic import fastest_arithmetic, recorded_arithme
 from datamodules.features.reader import Reader
 from datamodules.randomness import reseed
 from lightning_modules.divided import prepare_divided, take_first_buffers
+from lightning_modules.internals import spawns_processes
 from lightning_modules.layers.encoder import TextEncoder
-from lightning_modules.metrics import classification_scores
+from lightning_modules.metrics import ClassificationMetrics
 from lightning_modules.pretraining import pretrain
 from lightning_modules.task import Task
 from rumorsift_core.errors import require
@@ -122,7 +123,6 @@ class PostClassifier(LightningModule, Reader, ABC):
         """Make the layers."""
         self.task, self.version = task, uuid.uuid4().hex
         self.is_loaded, self.started_for = False, None
-        self._scored: list[tuple[Tensor, Tensor]] = []
         self._starting_weights: dict[str, Tensor] | None = None
 
     def observe(self, target: Batches, source: Batches) -> None:
@@ -134,7 +134,7 @@ class PostClassifier(LightningModule, Reader, ABC):
         if self.version is None:
             require(isinstance(data, PostsDataModule), "A model builds itself from its posts: give them as datamodule=")
             require(
-                getattr(trainer.strategy, "_start_method", "popen") == "popen",
+                not spawns_processes(trainer),
                 "Layers that are built in spawned processes would be lost with them: use strategy='ddp' in a script",
             )
             assert data
@@ -246,8 +246,15 @@ class PostClassifier(LightningModule, Reader, ABC):
         if rank := self.global_rank:
             reseed(torch.initial_seed(), "rank", rank)  # or every rank would drop the same units
 
+    def on_validation_epoch_start(self) -> None:
+        self._start_metrics()
+
+    def on_test_epoch_start(self) -> None:
+        self._start_metrics()
+
     def validation_step(self, batch: Batch, batch_idx: int) -> None:
-        self._scored.append((self(batch), batch["label"]))
+        probabilities = self(batch)
+        self._metrics.update(probabilities, batch["label"], self.decide(probabilities))
 
     def test_step(self, batch: Batch, batch_idx: int) -> None:
         self.validation_step(batch, batch_idx)
@@ -310,12 +317,12 @@ class PostClassifier(LightningModule, Reader, ABC):
         for name in settings:
             require(0 <= self.hparams[name] < math.inf, f"model.{name} must be 0 or more, not {self.hparams[name]}")
 
+    def _start_metrics(self) -> None:
+        # New ones for each pass: those that a test has reset in inference mode could not be updated in a fit.
+        self._metrics = ClassificationMetrics(len(self.task.classes), self.task.positive_index)
+
     def _log_scores(self, stage: str) -> None:
-        probabilities, labels = (torch.cat(parts).cpu() for parts in zip(*self._scored, strict=True))
-        self._scored.clear()
-        scores = classification_scores(
-            probabilities.float(), labels, self.task.positive_index, self.decide(probabilities)
-        )
+        scores = self._metrics.compute()
         self.log_dict({f"{stage}_{name}": value for name, value in scores.items()}, sync_dist=True)
 
     def on_device(self, batches: Iterable[Batch]) -> Iterator[Batch]:

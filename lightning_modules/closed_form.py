@@ -8,6 +8,7 @@ from torch import nn
 
 from datamodules.batches import Batch
 from lightning_modules.base import PostClassifier
+from lightning_modules.internals import count_step
 
 
 class ClosedForm(PostClassifier):
@@ -37,11 +38,9 @@ class ClosedForm(PostClassifier):
     def training_step(self, batch: Batch, batch_idx: int) -> None:
         if self._is_first_step:  # min_epochs can force more
             self.learn(batch)
-        self._is_first_step, self.trainer.should_stop = False, True
-        # Checkpoints need a counted step, and there is no optimiser whose step Lightning would count.
-        progress = self.trainer.fit_loop.epoch_loop.manual_optimization.optim_step_progress
-        progress.increment_ready()
-        progress.increment_completed()
+        self._is_first_step = False
+        self.trainer.should_stop = True
+        count_step(self.trainer)
 
     def on_train_start(self) -> None:
         self._is_first_step = True

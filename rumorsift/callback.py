@@ -9,6 +9,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
+from lightning_modules.internals import start_logging_at
 from rumorsift import console
 from rumorsift.energy import Energy
 from rumorsift.learner.active_learner import ActiveLearner, check_shares
@@ -157,8 +158,7 @@ class ActiveLearning(Callback):
         declined = data.ranks.on_first(lambda: self._declined)
         self._round = Round(learner, count, self._evaluator, scores_pool, declined)
         self._round.setup(trainer, pl_module, stage)
-        # Lightning logs against this count, and has no public way to start it above 0.
-        trainer.fit_loop.epoch_loop._batches_that_stepped = self._steps
+        start_logging_at(trainer, self._steps)
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._round:

@@ -4,6 +4,8 @@ from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from torch import Tensor
 
+from lightning_modules.internals import forget_last_save
+
 
 def forget_earlier_fits(trainer: Trainer) -> None:
     """Have callbacks that were given to an earlier round's Trainer judge this round's epochs among themselves."""
@@ -11,7 +13,7 @@ def forget_earlier_fits(trainer: Trainer) -> None:
         checkpoint.best_k_models = {}
         checkpoint.best_model_path = ""
         checkpoint.best_model_score = None
-        checkpoint._last_global_step_saved = 0  # or it would pass over that step, and there is no public way
+        forget_last_save(checkpoint)
     for stopping in trainer.early_stopping_callbacks:
         unused = EarlyStopping(stopping.monitor, patience=stopping.patience, mode=stopping.mode)
         stopping.load_state_dict(unused.state_dict())

@@ -12,6 +12,7 @@ from typing import Any
 import pandas as pd
 from pytorch_lightning.loggers import Logger, WandbLogger
 
+from lightning_modules.internals import uploads_checkpoints
 from rumorsift.console import say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.results import has_finished
@@ -230,7 +231,7 @@ def _mark_of_sync(record: Path) -> Path:
 def _refuse_private_checkpoints(logger: WandbLogger, folder: RunFolder) -> None:
     # Lightning has no public name for this argument's value.
     require(
-        not logger._log_model or folder.look_up(_has_public_posts),
+        not uploads_checkpoints(logger) or folder.look_up(_has_public_posts),
         "A checkpoint gives away the words of your posts, so it is not sent to W&B: leave the logger's log_model out",
     )
 

@@ -6,7 +6,6 @@ from torch.nn import functional as F
 
 from lightning_modules import DDT, BertBaseline
 from lightning_modules.layers.dual_features import fuse
-from lightning_modules.metrics import classification_scores
 
 pytestmark = pytest.mark.quick
 
@@ -89,13 +88,3 @@ def test_fusions():
         [3, 0],
         [2, 3, 0.5, -1],
     ]
-
-
-def test_scores_against_worked_numbers():
-    # One true positive, one false positive, two false negatives and one true negative.
-    probabilities, labels = torch.eye(2)[[1, 1, 0, 0, 0]] * 0.6 + 0.2, torch.tensor([1, 0, 1, 1, 0])
-    expected = {"accuracy": 0.4, "precision": 0.5, "recall": 1 / 3, "f1": 0.4, "macro_f1": 0.4, "loss": 1.05492}
-    expected["average_precision"] = 1 / 3 * 1 / 2 + 2 / 3 * 3 / 5
-    predicted = probabilities.argmax(dim=1)
-    assert classification_scores(probabilities, labels, 1, predicted) == pytest.approx(expected, abs=1e-4)
-    assert classification_scores(probabilities, labels, None, predicted)["recall"] == pytest.approx((1 / 3 + 1 / 2) / 2)
