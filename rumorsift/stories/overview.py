@@ -24,8 +24,8 @@ class Stories:
     """What ``find_stories`` returns. It reads the folder once, and changes nothing there.
 
     Args:
-        hidden: Posts whose labels, notes and scores the reader may not see. They count as having none. The guesses
-            in their stories are left out too, since the model has learnt those labels.
+        hidden: Posts whose labels, notes and scores the reader may not see. They count as having none. If there
+            are any, all of the model's guesses are left out too, since it has learnt those labels.
 
     Attributes:
         title: The name of the posts' file.
@@ -41,8 +41,8 @@ class Stories:
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
         rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
-        awaited = rows.loc[rows["hidden"], "story"].dropna()
-        rows.loc[rows["story"].isin(awaited), ["guess", "chance"]] = None
+        if hidden:  # with few labels, the guesses in any story can hint at a hidden one
+            rows = rows.assign(guess=None, chance=float("nan"), vouched=False).astype({"guess": "str"})
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))
         self.period = period_of(rows)
         summary = summarise(rows, stored.typical_posts(), ledger.positive, self.period)

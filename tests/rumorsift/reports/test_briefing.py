@@ -92,21 +92,20 @@ def briefing_without(hidden, learner):
     return stories, write_briefing(stories, "out").read_text(encoding="utf-8")
 
 
-def test_a_briefing_is_the_same_about_a_story_whatever_its_hidden_label_has_taught_the_model():
-    seen = []
+def test_a_briefing_is_the_same_whatever_a_hidden_label_has_taught_the_model():
+    pages = []
     for label in ("fake", "real"):
         shutil.rmtree("run", ignore_errors=True)
         learner = new_learner()
         learner.teach({"dam-0": "fake", "dam-1": "fake", "aid-0": "real", "aid-1": "real", "zoo-0": label}, who="ann")
-        whole = find_stories(learner)
-        assert whole.posts.loc["zoo-1", "guess"] == label
+        assert find_stories(learner).posts.loc["zoo-1", "guess"] == label
 
         stories, page = briefing_without({"zoo-0"}, learner)
-        zoo, dam = whole.posts.loc[["zoo-0", "dam-0"], "story"]
-        assert stories.table.loc[dam].equals(whole.table.loc[dam])
-        seen.append(re.search(f'(?s)<article[^>]*id="story-{zoo}".*?</article>', page)[0])
-    assert seen[0] == seen[1]
-    assert "Its share awaits your second opinion" in seen[0]
+        assert stories.posts[["guess", "chance"]].isna().all(axis=None)
+        pages.append(page)
+    assert pages[0] == pages[1]
+    assert "Its share awaits your second opinion" in pages[0]
+    assert "Called fake: 2 of 2 labelled posts." in pages[0]
 
 
 def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_the_page():
@@ -119,7 +118,9 @@ def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_t
     whole = find_stories(learner)
     assert "are sorted correctly" in whole.estimate
     assert briefing_without({"dam-0"}, learner)[0].estimate == whole.estimate
-    assert "The estimate is left out" in briefing_without({checks[0]}, learner)[1]
+    stories, page = briefing_without({checks[0]}, learner)
+    assert "The estimate is left out" in stories.estimate
+    assert "are sorted correctly" not in page
 
     command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--team", "ann,bo", "--overlap", 1]
     with serving(command, prepare=[fork_the_learner]) as (client, _):
@@ -190,11 +191,17 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
         tab = open_tab(bo)
         before = downloaded(tab, "#download-briefing", "before.html")
         assert "Surely a hoax" in ann.get("/briefing.html").text
-        assert not re.search("Surely|Labelled <bdi>|Called fake", before)
+        assert not re.search("Surely|Labelled <bdi>|Model’s guess|Called fake", before)
         assert "Your second opinion is awaited on 4 posts" in before
         stories = ann.get("/api/stories").json()["stories"]
         said = [re.search(r"leaves out (\d) labels? until", story["words"]["likelihood"]) for story in stories]
         assert sum(int(found[1]) for found in said if found) == 4
+
+        # Whatever ann answers, he gets the same bytes.
+        run = ann.get("/api/status").json()["run"]
+        change = {"tab": "a", "run": run, "before": {asked[0]: ["label", "fake"]}, "after": ["label", "real"]}
+        ann.post("/api/answer", json=change).raise_for_status()
+        assert downloaded(tab, "#download-briefing", "after.html") == before
 
         Path("his.csv").write_bytes(bo.get("/scores.csv").content)
         owed = [row for row in read_rows("his.csv") if row["id"] in asked]
