@@ -9,6 +9,10 @@ class OtherVersionError(InputError):
     """A model was saved under another version of a library, and must be fitted again."""
 
 
+class LostFileError(InputError):
+    """A file that a run can make again is missing or damaged."""
+
+
 class ReportedElsewhereError(Exception):
     """Rank 0 is telling the user what went wrong, so this process should only leave."""
 

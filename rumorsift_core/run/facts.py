@@ -27,28 +27,32 @@ class Cost(NamedTuple):
     basis: str
 
 
+class Mark(NamedTuple):
+    """How far a user's own posts have come: their number, the ledger's revision, and their classes and target."""
+
+    posts: int
+    revision: int
+    task: Task
+
+
 @dataclass(frozen=True)
 class Basis:
     """All that a round's model rests on, beside the answers.
 
     Attributes:
-        posts: How many posts the folder held.
-        revision: The ledger's revision.
-        task: The run's classes and target.
+        mark: The state of the posts, unless they are fixed.
         identity: The settings.
         code: Checksums of the user's own classes, where the identity has none.
     """
 
-    posts: int
-    revision: int
-    task: Task
+    mark: Mark | None
     identity: Identity
     code: list[str]
 
     def matches(self, other: "Basis | None") -> bool:
         if other is None or self.identity.differences(other.identity):
             return False
-        return (self.posts, self.revision, self.task, self.code) == (other.posts, other.revision, other.task, other.code)
+        return self.mark == other.mark and self.code == other.code
 
 
 class Guesses(NamedTuple):

@@ -7,9 +7,8 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from datamodules.corpora import Table
+from rumorsift_core.run.table import PostsTable
 from rumorsift_core.run.classes import reconciled_task
-from rumorsift_core.run.upgrade.texts import recover_texts
 from rumorsift_core.run.matching import Matching
 from rumorsift_core.run.post_times import corrected_times, earliest_times
 from rumorsift_core.run.questions import labels_wanted
@@ -40,14 +39,12 @@ class Intake:
         kind: What the table is to the run.
     """
 
-    def __init__(self, ledger: Ledger, table: Table, kind: Kind) -> None:
+    def __init__(self, ledger: Ledger, table: PostsTable, kind: Kind, recovery: tuple[list[Post], list[str]]) -> None:
         self.ledger, self.stored, self.table, self.notes = ledger, ledger.posts, table, list[str]()
         self.is_whole, self._is_appended = kind == "whole", kind == "appended"
-        ledger.restore_classes()
         self._answers, self._people, self._disputes = ledger.answers(), ledger.answers_by_person(), ledger.disputes()
-        table.recall(ledger.encoding, ledger.classes_in_use, ledger.label_columns if self.is_whole else None)
         self._task = reconciled_task(ledger, table)
-        self._recovered, guessed = recover_texts(ledger, table.contents.unmerged.posts)
+        self._recovered, guessed = recovery
         if guessed:
             self.notes.append(
                 f"Check {len(guessed)} answers that an earlier version kept for several texts: {_some(guessed)}."
@@ -81,7 +78,7 @@ class Intake:
         table = self.table.contents.rows
         texts, wordings = table["text"].tolist(), table["wording"].tolist()
         found = self.stored.all() if self.is_whole else self.stored.find("wording", wordings)
-        if self._is_appended and self.table.names_target:
+        if self._is_appended and self.table.target is not None:
             events = dict(_values(self._posts, "wording", "domain"))
             is_same = all(events.get(post.wording, post.domain) == post.domain for post in found)
             require(is_same, "Only the whole table says whose a text is that two events have")
@@ -128,10 +125,10 @@ class Intake:
                 count = len(stored.respelt(classes, positive).posts)
                 self.notes.append(f"The folder keeps its source {stored.name}, with {count:,} posts of these classes.")
             return
-        path = self.table.source_path
+        path = self.table.source_files.first
         is_own = path and Path(path).expanduser().resolve() == self.ledger.path.parent.resolve()
         require(not is_own, "data.source is this run's own folder: give the new event another --run_dir")
-        source.notes(classes, positive)  # which refuses one that does not fit
+        source.require_usable(classes, positive)
         if (source := source.respelt(classes, positive)) != stored:
             self.ledger.source, self.ledger.revision = source, self.ledger.revision + 1
 
@@ -272,7 +269,8 @@ class Intake:
             for id_, label in news.items()
             if id_ not in standing
         }
-        self._record(imported, undo=False)
+        self.ledger.answers.add(imported)
+        self._note_change_of_source(imported)
         if imported and self.is_whole:
             self.notes.append(f"Took {len(imported):,} labels from the table.")
         if disputed := sorted(id_ for id_ in standing if answers[id_].label != news[id_]):
@@ -284,14 +282,14 @@ class Intake:
         # A new export may come without the labels, or with only a few. Nobody has then cleared the others.
         is_edit = len(cleared) <= sum(map(bool, labels.values()))
         if cleared and (is_edit or not (has_new_posts or (has_lost_rows and len(cleared) > 1))):
-            self._record({id_: self._people[id_][THE_TABLE] for id_ in cleared}, undo=True)
+            self.ledger.answers.undo(cleared, THE_TABLE)
+            self._note_change_of_source(cleared)
             self.notes.append(f"The table no longer has {len(cleared):,} of its labels, so they are undone.")
         elif cleared:
             self.notes.append(f"This export lacks {len(cleared):,} of the table's earlier labels. They are kept.")
 
-    def _record(self, answers: Mapping[str, Answer], undo: bool) -> None:
-        self.ledger.add_answers(answers, undo)
-        if any(post.domain != self._task.target for post in self._by_id(answers).values()):
+    def _note_change_of_source(self, answered: Iterable[str]) -> None:
+        if any(post.domain != self._task.target for post in self._by_id(answered).values()):
             self.ledger.revision += 1
 
     def _keep_recovered_posts(self) -> None:

@@ -1,39 +1,24 @@
 """A run's posts in memory: a benchmark's, which are fixed, or a user's own, which any process may add to."""
 
 from dataclasses import replace
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import pandas as pd
 
 from rumorsift_core.labels import find_class
 from rumorsift_core.reading.contents import WHOLE_TABLE
+from rumorsift_core.run.facts import Mark
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.snapshot import Snapshot
 from rumorsift_core.task import Task
 
 
-class Mark(NamedTuple):
-    """How far a ledger's posts have come."""
-
-    posts: int
-    revision: int
-    task: Task
-
-    @classmethod
-    def of(cls, ledger: Ledger) -> "Mark":
-        task = ledger.task
-        assert task
-        return cls(ledger.posts.count(), ledger.revision, task)
-
-
 class Posts(Protocol):
-    """Gives a run's posts as they are now.
+    """Gives a run's posts as they are now."""
 
-    Attributes:
-        mark: How far the ledger had come at the last snapshot.
-    """
-
-    mark: Mark
+    @property
+    def mark(self) -> Mark | None:
+        """How far the ledger had come at the last snapshot, if that matters."""
 
     def snapshot(self) -> Snapshot:
         """Return the same object for as long as nothing has changed."""
@@ -42,8 +27,9 @@ class Posts(Protocol):
 class FixedPosts:
     """A benchmark's posts. Their hidden labels stay with the simulation."""
 
-    def __init__(self, ledger: Ledger, snapshot: Snapshot) -> None:
-        self.mark = Mark.of(ledger)
+    mark = None
+
+    def __init__(self, snapshot: Snapshot) -> None:
         self._snapshot = snapshot.without_hidden_labels()
 
     def snapshot(self) -> Snapshot:
@@ -65,15 +51,20 @@ class GrowingPosts:
         self._held_out = held_out
         self._seed = seed
         self._with_source = with_source
-        self.mark = Mark.of(ledger)
+        self.mark = self._present_mark()
         self._snapshot = self._read_all(self.mark)
 
     def snapshot(self) -> Snapshot:
-        mark = Mark.of(self._ledger)
+        mark = self._present_mark()
         if mark != self.mark:
             self._snapshot = self._read_new(mark) or self._read_all(mark)
             self.mark = mark
         return self._snapshot
+
+    def _present_mark(self) -> Mark:
+        task = self._ledger.task
+        assert task
+        return Mark(self._ledger.posts.count(), self._ledger.revision, task)
 
     def _read_new(self, mark: Mark) -> Snapshot | None:
         """Return the last snapshot with the new posts and classes, unless more than that has changed."""

@@ -145,7 +145,7 @@ class Run:
                     ledger.first_picks = []
                     if not (has_answers and recorded):
                         ledger.identity = identity
-            self._hold(FixedPosts(ledger, snapshot))
+            self._hold(FixedPosts(snapshot))
 
     def add(self, table: PostsTable, kind: Kind) -> list[str]:
         """Add a table's posts and labels to a user's own run, and return what the user should know."""
@@ -155,8 +155,7 @@ class Run:
             if kind != "whole":
                 habits = habits._replace(label_columns=table.habits.label_columns, encoding=table.habits.encoding)
             table = table.with_habits(habits)
-            with finish_upgrade(self.ledger, table.contents) as recovery:
-                return Intake(self.ledger, table, kind, recovery).run()
+            return Intake(self.ledger, table, kind, finish_upgrade(self.ledger, table.contents)).run()
 
     def catch_up(self) -> Snapshot:
         """Take in the posts and classes that the folder has gained, and return the ``snapshot``."""
@@ -209,8 +208,7 @@ class Run:
 
     def basis(self, identity: Identity, code: list[str]) -> Basis:
         """Return what a model that is fitted on the present ``snapshot`` with these settings would rest on."""
-        mark = self._posts.mark
-        return Basis(mark.posts, mark.revision, mark.task, identity, code)
+        return Basis(self._posts.mark, identity, code)
 
     def commit(self, outcome: Outcome) -> None:
         """Save a round, whole or not at all. The repeat of a round that the ledger has gives only its files back."""

@@ -1,25 +1,7 @@
-"""The ledger's tables, as the steps by which each format became the next."""
+"""The scripts by which the tables of each format became those of the next. A released one never changes."""
 
-STEPS = [
-    """
-CREATE TABLE labels (
-    entry INTEGER PRIMARY KEY,
-    id TEXT NOT NULL,
-    action TEXT NOT NULL CHECK (action IN ('label', 'skip', 'undo')),
-    label TEXT,
-    origin TEXT NOT NULL CHECK (origin IN ('first', 'query', 'audit', 'import')),
-    who TEXT NOT NULL,
-    "when" TEXT NOT NULL,
-    round INTEGER NOT NULL,
-    strategy TEXT
-);
-CREATE TRIGGER no_update BEFORE UPDATE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
-CREATE TRIGGER no_delete BEFORE DELETE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
-CREATE TABLE rounds (round INTEGER PRIMARY KEY, figures TEXT NOT NULL, picks TEXT NOT NULL, strategy TEXT NOT NULL);
-CREATE TABLE predictions (round INTEGER, id TEXT, label TEXT, predicted TEXT, probabilities TEXT);
-CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
-""",
-    """
+LEDGER_STEPS = {
+    1: """
 CREATE TABLE posts (wording TEXT PRIMARY KEY, id TEXT NOT NULL UNIQUE, arrival INTEGER NOT NULL);
 CREATE TABLE checks (id TEXT PRIMARY KEY, probabilities TEXT NOT NULL);
 CREATE INDEX labels_by_id ON labels (id);
@@ -27,8 +9,7 @@ CREATE INDEX predictions_by_round ON predictions (round);
 INSERT INTO facts SELECT 'fitted', json_array(json_extract(figures, '$.labels'), '')
     FROM rounds ORDER BY round DESC LIMIT 1;
 """,
-    # A post of format 2 has no text until its table is next read: see learner/intake.py.
-    """
+    2: """
 ALTER TABLE posts RENAME TO wordings;
 CREATE TABLE posts (
     place INTEGER PRIMARY KEY,
@@ -66,10 +47,10 @@ INSERT INTO facts SELECT 'is_benchmark', iif(json_extract(value, '$.test'), 'tru
     FROM facts WHERE name = 'data';
 INSERT INTO facts SELECT 'logged', json_group_object(substr(name, 7), json(value)) FROM facts WHERE name LIKE 'wandb:%';
 """,
-    """
+    3: """
 INSERT INTO facts SELECT 'has_first_recipe', 'true' WHERE EXISTS (SELECT 1 FROM labels);
 """,
-    """
+    4: """
 ALTER TABLE labels ADD COLUMN blind INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE post_notes (
     post TEXT NOT NULL,
@@ -85,10 +66,10 @@ CREATE TABLE claims (id TEXT PRIMARY KEY, fields TEXT NOT NULL);
 CREATE TABLE matches (post TEXT PRIMARY KEY, claim TEXT NOT NULL);
 DELETE FROM facts WHERE name = 'leads';
 """,
-    """
+    5: """
 INSERT INTO facts SELECT 'eight_bits', 'false' WHERE EXISTS (SELECT 1 FROM facts WHERE name IN ('config', 'task'));
 """,
-    """
+    6: """
 UPDATE facts SET name = 'arithmetic', value = iif(value = 'true', '"int8"', '"float32"') WHERE name = 'eight_bits';
 UPDATE facts SET value = json_set(value, '$.precision', 'float32')
     WHERE name = 'story_encoder' AND json_extract(value, '$.name') IS NOT NULL
@@ -105,6 +86,25 @@ CREATE TABLE changes (
 );
 CREATE INDEX changes_to_undo ON changes (who, tab, change) WHERE state = 'made';
 """,
-]
-"""Step n takes a ledger from format n to n + 1. A new one goes through them all."""
-FORMAT_VERSION = len(STEPS)
+    # Until format 3 a post had one answer for everybody, so each entry took back those before it. They stay in the
+    # history, as entries that undo themselves.
+    7: """
+DROP TRIGGER no_update;
+UPDATE labels SET action = 'undo', undoes = entry WHERE EXISTS (
+    SELECT 1 FROM labels AS later WHERE later.id = labels.id AND later.entry > labels.entry
+    AND later.entry <= (SELECT CAST(value AS INTEGER) FROM facts WHERE name = 'shared_answers')
+);
+CREATE TRIGGER no_update BEFORE UPDATE ON labels BEGIN SELECT RAISE(ABORT, 'labels are append-only'); END;
+UPDATE rounds SET figures = json_remove(
+    json_set(figures, '$.misleading_estimate', json(json_extract(figures, '$.estimate'))), '$.estimate', '$.checks'
+) WHERE json_type(figures, '$.estimate') = 'object' AND json_type(figures, '$.unlabelled') IS NULL;
+UPDATE rounds SET figures = json_remove(figures, '$.finds') WHERE json_type(figures, '$.finds') = 'null';
+""",
+}
+"""By the format that each starts from. A post of format 2 has no text until texts.py finds it."""
+
+JOURNAL_STEPS = {
+    1: """
+INSERT INTO facts SELECT 'arithmetic', '"float32"' WHERE EXISTS (SELECT 1 FROM posts);
+""",
+}

@@ -1,0 +1,95 @@
+"""A ledger's single facts, from format 7 to format 8. They are plain JSON here, since their classes move on."""
+
+import hashlib
+import json
+from typing import Any
+
+from rumorsift_core.run.identity import NO_EFFECT_ON_RESULTS
+from rumorsift_core.run.upgrade.models import FIRST_RECIPES, first_recipe_of, upgrade_description
+
+Facts = dict[str, Any]
+
+RETIRED = ("fitted", "history", "has_first_recipe", "shared_answers")
+USE_TIME = "model.use_time"
+STRATEGY = "active.strategy"
+TASK_DEFAULTS = {"classes": [], "positive": None, "domains": [], "target": None, "language": "en"}
+
+
+def facts_of_format_8(old: Facts, version: int, posts: int, rounds: int) -> Facts:
+    """Return the facts that take the place of these.
+
+    Args:
+        old: Those of a ledger that has been brought up to format 7.
+        version: The format that it had before that.
+        posts: How many posts it holds.
+        rounds: How many rounds it has.
+    """
+    facts = {name: value for name, value in old.items() if name not in RETIRED and not name.startswith("wandb:")}
+    facts |= settings_of_format_8(old, version)
+    config = facts.get("config") or {}
+    if not old.get("encoding"):
+        facts["encoding"] = config.get("data", {}).get("init_args", {}).get("encoding")
+    if old.get("has_first_recipe") and old.get("is_benchmark"):
+        facts["text_column"] = "text"  # those releases mapped no platform's export
+    if old.get("model"):
+        facts["model"] = upgrade_description(old["model"])
+    elif rounds:  # format 1 kept none
+        facts["model"] = upgrade_description(old["config"]["model"] | {"task": old["task"]})
+    if old.get("fitted"):
+        facts["learnt_entries"], basis = old["fitted"]
+        facts["basis"] = _basis(old, basis, facts.get("identity"), posts)
+    if old.get("history") and facts.get("basis"):
+        facts["guesses"] = old["history"]["snapshots"]
+    return facts
+
+
+def settings_of_format_8(old: Facts, version: int) -> Facts:
+    """Return the ``config`` and the ``identity``, with every value spelt out that the run went by."""
+    if not old.get("identity"):
+        return {}
+    config = json.loads(json.dumps(old.get("config") or {}))
+    arguments = config.get("model", {}).get("init_args", {})
+    settings = {
+        name: value for name, value in old["identity"]["settings"].items() if not NO_EFFECT_ON_RESULTS.match(name)
+    }
+    changed = settings.keys() & set(old["identity"]["changed"])
+    digests = old["identity"]["digests"]
+
+    # An identity held false for null. False was the default until format 5, and meant null for a person's posts.
+    if USE_TIME in settings and not settings[USE_TIME]:
+        if version < 5 and not digests and "use_time" in arguments:
+            arguments["use_time"] = None
+        settings[USE_TIME] = arguments.get("use_time")
+        changed.discard(USE_TIME)
+
+    if old.get("has_first_recipe"):
+        model = settings.get("model", "")
+        for name, value in first_recipe_of(model).items():
+            settings.setdefault(f"model.{name}", value)
+            if model in FIRST_RECIPES:
+                arguments.setdefault(name, value)
+        if settings.get(STRATEGY) == "Entropy":  # which a learner had by default
+            changed.discard(STRATEGY)
+    return {"config": config, "identity": {"settings": settings, "changed": sorted(changed), "digests": digests}}
+
+
+def _basis(old: Facts, name: str, identity: Facts | None, posts: int) -> Facts | None:
+    """Return what the last round rested on, if its name shows that to be the posts and settings as they now are."""
+    if identity is None:
+        return None
+    if old.get("is_benchmark"):
+        return {"mark": None, "identity": identity, "code": []}
+    task = TASK_DEFAULTS | old["task"]
+    revision = old.get("revision") or 0
+    fields = ", ".join(f"{field}={value!r}" for field, value in task.items())
+    chosen = {setting: old["identity"]["settings"].get(setting) for setting in old["identity"]["changed"]}
+    parts = [_hash([chosen, identity["digests"]]), f"Mark(posts={posts}, revision={revision}, task=Task({fields}))"]
+    if old.get("is_live"):
+        parts.append(identity["settings"].get(USE_TIME))
+    if name != _hash(parts):
+        return None
+    return {"mark": [posts, revision, task], "identity": identity, "code": []}
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:8]

@@ -1,0 +1,101 @@
+"""Bringing a folder of an earlier format up to this one: copy, upgrade, check, swap."""
+
+import json
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from rumorsift_core.database import Database
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.model import WEIGHTS, read_weights, write_description, write_weights
+from rumorsift_core.run.scores import SAVED, read_saved_scores, write_saved_scores
+from rumorsift_core.run.upgrade.facts import Facts, facts_of_format_8, settings_of_format_8
+from rumorsift_core.run.upgrade.models import upgrade_weights_file
+from rumorsift_core.run.upgrade.tables import JOURNAL_STEPS, LEDGER_STEPS
+from rumorsift_core.storage import replacing
+
+KEPT_WHOLE = ("labels", "rounds", "predictions", "posts", "rows", "post_notes", "changes", "claims")
+"""The tables that must have as many rows after an upgrade as before it."""
+
+
+def upgrade_folder(folder: RunFolder) -> None:
+    """Upgrade a run's folder in place. The caller holds its lock.
+
+    The ledger is swapped last, and upgrading any other file twice does no harm. So after a kill the folder still has
+    its old ledger, and the next opening starts again.
+    """
+    path = folder.path / LEDGER
+    with replacing(path) as draft:
+        _copy_ledger(path, draft)
+        with closing(Ledger(draft)) as ledger:
+            saved = ledger.model
+            settings = ledger.config.get("model", {}).get("init_args", {})
+        for weights in [folder.model / WEIGHTS, *folder.all_staged(), *folder.path.glob("pretrained-*.safetensors")]:
+            with suppress(InputError):  # weights that cannot be read are fitted again
+                write_weights(weights, upgrade_weights_file(read_weights(weights), settings))
+        if saved:
+            write_description(folder.model, saved)
+        _copy_scores(folder.path, folder.path)
+
+
+def upgraded_copy(folder: RunFolder, copy: Path) -> None:
+    """Write a run's ledger and scores to another folder, in this format. Nothing in its own changes."""
+    _copy_ledger(folder.path / LEDGER, copy / LEDGER)
+    _copy_scores(folder.path, copy)
+
+
+def upgrade_journal(path: Path, copy: Path) -> None:
+    """Write a stream's journal in this format to an empty file."""
+    with closing(Database(path)) as old:
+        old.copy_to(copy)
+    with closing(Database(copy)) as journal:
+        _take_steps(journal, JOURNAL_STEPS)
+
+
+def upgraded_identity(old: Database) -> Facts | None:
+    """Return the identity that an upgrade would give a ledger, at no cost in proportion to its posts."""
+    facts = _read_facts(old)
+    if old.version < 4:
+        facts["has_first_recipe"] = bool(old.value("SELECT 1 FROM labels"))
+    return settings_of_format_8(facts, old.version).get("identity")
+
+
+def _copy_ledger(path: Path, copy: Path) -> None:
+    with closing(Database(path)) as old:
+        old.copy_to(copy)
+    with closing(Database(copy)) as ledger:
+        version = ledger.version
+        counts = _row_counts(ledger)
+        _take_steps(ledger, LEDGER_STEPS)
+        new_counts = _row_counts(ledger)
+        is_whole = ledger.value("PRAGMA quick_check") == "ok" and counts.items() <= new_counts.items()
+        require(is_whole, f"{path} is damaged, so it was not upgraded")
+        facts = facts_of_format_8(_read_facts(ledger), version, new_counts["posts"], new_counts["rounds"])
+        with ledger.transaction():
+            ledger.connection.execute("DELETE FROM facts")
+            ledger.write("INSERT INTO facts VALUES (?, ?)", [(name, json.dumps(facts[name])) for name in facts])
+
+
+def _take_steps(copy: Database, steps: Mapping[int, str]) -> None:
+    copy.connection.execute("PRAGMA journal_mode = MEMORY")  # a kill loses only the copy, and leaves nothing beside it
+    for version, script in steps.items():
+        if version >= copy.version:
+            copy.connection.executescript(f"BEGIN; {script} PRAGMA user_version = {version + 1}; COMMIT;")
+
+
+def _read_facts(ledger: Database) -> dict[str, Any]:
+    return {name: json.loads(value) for name, value in ledger.select("SELECT name, value FROM facts")}
+
+
+def _row_counts(ledger: Database) -> dict[str, int]:
+    tables = [name for [name] in ledger.select("SELECT name FROM sqlite_master") if name in KEPT_WHOLE]
+    return {table: ledger.value(f"SELECT count(*) FROM {table}") for table in tables}
+
+
+def _copy_scores(folder: Path, copy: Path) -> None:
+    with suppress(InputError):  # a new round gives them again
+        scores = read_saved_scores(folder / SAVED)
+        write_saved_scores(copy / SAVED, scores.assign(from_source=scores.get("from_source", False)))
