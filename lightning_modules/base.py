@@ -26,6 +26,7 @@ from lightning_modules.internals import spawns_processes
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.metrics import ClassificationMetrics
 from lightning_modules.pretraining import pretrain
+from lightning_modules.saved_weights import in_current_layout
 from lightning_modules.task import Task
 from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH, encoder_for
@@ -270,6 +271,7 @@ class PostClassifier(LightningModule, Reader, ABC):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.pin(**{name: own for name, own in self.first_recipe.items() if name not in checkpoint["hyper_parameters"]})
+        checkpoint["state_dict"] = in_current_layout(checkpoint["state_dict"], self.hparams)
         self.arithmetic = recorded_arithmetic(checkpoint)
         self.build(Task(**checkpoint["task"]))
         self.is_pretrained = self.is_loaded = True

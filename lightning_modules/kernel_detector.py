@@ -1,7 +1,7 @@
 """A closed-form detector on cached features."""
 
 import copy
-from collections.abc import Mapping, MutableMapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -199,14 +199,6 @@ class KernelDetector(ClosedForm):
     def likeness(self, some: Batch, others: Batch) -> Tensor:
         """Return how alike each of the A posts of one batch is to each of the B posts of another, ``[A, B]``."""
         return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
-
-    def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *others: Any) -> None:
-        # Before run folder format 5, only a model that was told to use time had these layers.
-        if self.timeline and self.timed_ridge and not self.uses_time and f"{prefix}timeline.knots" not in state:
-            for name, part in (("timeline", self.timeline), ("timed_ridge", self.timed_ridge)):
-                part.forget()
-                state.update(part.state_dict(prefix=f"{prefix}{name}."))
-        super()._load_from_state_dict(state, prefix, *others)
 
     def _points(self, batch: Batch) -> Points:
         untimed = torch.zeros_like(batch["prior"][:, 0])

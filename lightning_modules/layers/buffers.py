@@ -9,9 +9,6 @@ from torch import Tensor, nn
 class Resizing(nn.Module):
     """A module whose buffers take the size of those that it loads."""
 
-    optional: tuple[str, ...] = ()
-    """Buffers that models before run folder format 4 lack. Their first values leave those models' scores alone."""
-
     def __init__(self, **buffers: Tensor) -> None:
         super().__init__()
         self._blank = buffers
@@ -19,8 +16,10 @@ class Resizing(nn.Module):
             self.register_buffer(name, blank.clone())
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # A loaded buffer is contiguous. In another layout its products round otherwise, and so would its scores.
-        super().__setattr__(name, value.contiguous() if isinstance(value, Tensor) else value)
+        if isinstance(value, Tensor):
+            # A loaded buffer is contiguous. In another layout its products round otherwise, and so would its scores.
+            value = value.contiguous()
+        super().__setattr__(name, value)
 
     def forget(self) -> None:
         """Go back to how it was before any fit."""
@@ -28,9 +27,7 @@ class Resizing(nn.Module):
             setattr(self, name, blank.to(getattr(self, name).device, copy=True))
 
     def _load_from_state_dict(self, state: MutableMapping[str, Tensor], prefix: str, *others: Any) -> None:
-        for name, blank in self._blank.items():
-            if name in self.optional:
-                state.setdefault(prefix + name, blank)
+        for name in self._blank:
             if prefix + name in state:
                 setattr(self, name, getattr(self, name).new_empty(state[prefix + name].shape))
         super()._load_from_state_dict(state, prefix, *others)

@@ -74,7 +74,6 @@ class Calibration(Resizing):
     intercepts: Tensor
     centre: Tensor
     stretch: Tensor
-    optional = ("centre", "stretch")
 
     def __init__(self, classes: int, stretches: bool = False) -> None:
         zeros = torch.zeros(classes)

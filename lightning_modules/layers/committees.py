@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ensembles import archive, format_2, saving
+from ensembles import archive, saving
 from ensembles.committee import Committee, Posts
 from ensembles.meta import Meta
 from rumorsift_core.errors import InputError, OtherVersionError
@@ -29,13 +29,12 @@ def load_committee(
     committee: Committee, state: MutableMapping[str, Tensor], prefix: str, kind: Meta = "weights"
 ) -> tuple[Any, float | None]:
     """Move what a committee had learnt from the state into it. Return the meta-model and the threshold."""
-    keys, blanks = [key for key in state if key.startswith(prefix + FITTED)], saving.blanks(committee, kind)
-    arrays = {key.removeprefix(prefix + FITTED): state.pop(key).cpu().numpy() for key in keys}
+    arrays = {}
+    for key in list(state):
+        if key.startswith(prefix + FITTED):
+            arrays[key.removeprefix(prefix + FITTED)] = state.pop(key).cpu().numpy()
     try:
-        if (old := state.pop(prefix + format_2.KEY, None)) is not None:
-            parts = format_2.read(old.cpu().numpy().tobytes(), blanks)
-        else:
-            parts = saving.from_arrays(arrays, blanks)
+        parts = saving.from_arrays(arrays, saving.blanks(committee, kind))
         committee.views, committee.fitted, meta, threshold = saving.assemble(parts, committee, kind)
     except KeyError as error:
         raise ValueError(f"it lacks {error}, so it is damaged or has other settings") from error
@@ -44,16 +43,18 @@ def load_committee(
 
 def as_posts(texts: Sequence[str], pooled: Tensor, affect: Tensor | None = None) -> Posts:
     """Return N texts as a committee reads them, given their ``[N, V, D]`` vectors and any ``[N, A]`` affect."""
-    return Posts(
-        texts, pooled.flatten(1).float().cpu().numpy(), np.empty(0) if affect is None else affect.cpu().numpy()
-    )
+    vectors = pooled.flatten(1).float().cpu().numpy()
+    if affect is None:
+        return Posts(texts, vectors, np.empty(0))
+    return Posts(texts, vectors, affect.cpu().numpy())
 
 
 @contextmanager
 def as_input_error(before: str = "", after: str = "") -> Iterator[None]:
-    """Make a fault that ``ensembles`` finds an ``InputError``, with these words around its own."""
+    """Make a fault that ``ensembles`` finds an ``InputError``, with these words around the fault's message."""
     try:
         yield
+    except archive.VersionError as error:
+        raise OtherVersionError(f"{before}{error}{after}") from error
     except ValueError as error:
-        kind = OtherVersionError if isinstance(error, archive.VersionError) else InputError
-        raise kind(f"{before}{error}{after}") from error
+        raise InputError(f"{before}{error}{after}") from error

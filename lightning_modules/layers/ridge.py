@@ -61,7 +61,6 @@ class KernelRidge(Resizing):
     context: Tensor
     weights: Tensor
     explained: Tensor
-    optional = ("context",)
 
     def __init__(
         self,
@@ -82,8 +81,7 @@ class KernelRidge(Resizing):
 
     @property
     def support(self) -> Points:
-        context = self.context if self.context.dim() == 2 else self.prior[:, :0]
-        return Points(self.vectors, Ragged(self.ngrams, self.lengths), self.prior, self.ranks, context)
+        return Points(self.vectors, Ragged(self.ngrams, self.lengths), self.prior, self.ranks, self.context)
 
     def forget(self) -> None:
         super().forget()

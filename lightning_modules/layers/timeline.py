@@ -23,7 +23,6 @@ class Timeline(Resizing):
     labelled_period: Tensor
     typical_gap: Tensor
     live_knots: Tensor
-    optional = ("live_knots",)
 
     def __init__(self) -> None:
         super().__init__(live_knots=torch.zeros(0, dtype=torch.long))

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from lightning_modules import PostClassifier
+from lightning_modules.saved_weights import in_current_layout
 from rumorsift.store.class_names import class_name, class_paths
 from rumorsift.store.facts import SavedModel
 from rumorsift.store.migrations import FORMAT_VERSION
@@ -39,7 +40,7 @@ def read_weights(path: Path) -> dict[str, Tensor]:
 def load_weights(model: PostClassifier, weights: Mapping[str, Tensor]) -> None:
     """Give a built model its weights, all of them."""
     try:
-        model.load_state_dict(weights)
+        model.load_state_dict(in_current_layout(weights, model.hparams))
     except RuntimeError as error:
         raise InputError(f"The saved weights are not those of this {type(model).__name__}") from error
 

@@ -13,13 +13,11 @@ import torch
 import xgboost
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
-from ensembles import archive, format_2
+from ensembles import archive
 from ensembles.classifiers import DenseSVM, LinearSVM, Logistic
-from ensembles.text import Tfidf
 from rumorsift import Detector, InputError
 from tests.support import demo_rows, table, unpack_released, write_rows
 
@@ -99,20 +97,6 @@ def test_another_skops_is_named_only_if_it_cannot_read_the_file(monkeypatch):
     monkeypatch.setattr(skops.io, "loads", None)
     with pytest.raises(ValueError, match=f"skops 0.1.0, and this is {skops.__version__}"):
         archive.from_bytes(saved, versions)
-
-
-def test_format_2_with_a_users_own_view_and_xgboost(monkeypatch):
-    texts, labels = list(TEXTS.values())[:20], np.arange(20) % 2
-    inputs = (tfidf := Tfidf()).fit_transform(texts)
-    tfidf.weigh_ = TfidfTransformer(sublinear_tf=True)
-    tfidf.weigh_.idf_ = vars(tfidf).pop("idf_")  # as 0.2.0 kept it
-    member = np.arange(2), xgboost.XGBClassifier(n_estimators=2).fit(inputs, labels)
-    saved = archive.to_bytes([{"own": make_pipeline(tfidf)}, [member], (np.ones(1), None), 0.4])
-    assert (format_2.read(saved, {})["view.own"].transform(texts) != inputs).nnz == 0
-    then = xgboost.__version__
-    monkeypatch.setattr(xgboost, "__version__", "9.9.0")
-    with pytest.raises(ValueError, match=f"xgboost {then}, and this is 9.9.0"):
-        format_2.read(saved, {})
 
 
 @pytest.mark.parametrize("weights", [{"_extra_state": torch.zeros(9, dtype=torch.uint8)}, {"fitted.x": torch.ones(1)}])

@@ -1,0 +1,1 @@
+"""Bringing what earlier releases wrote into the current format."""
