@@ -19,25 +19,30 @@ def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list
     compared = {run: _compared(run, methods) for run in runs}
     parts = {run: _leading_parts(run, runs) for run in runs}
     notes = []
-    # Another model differs in all of its settings, and another strategy in all of its own: their names say so.
+    # Another model differs in all of its settings, and so does another strategy: their names already say so.
     by_strategy = alike(runs, lambda run: [run.kind, run.settings[STRATEGY]])
     by_model = alike(runs, lambda run: run.kind)
     for owner, groups in ((STRATEGY, by_strategy), ("model", by_model)):
-        for kin in groups:
-            settings = [_of_owner(compared[run], owner) for run in kin]
-            for run, words in zip(kin, differences(settings), strict=True):
+        for group in groups:
+            settings = [_of_owner(compared[run], owner) for run in group]
+            for run, words in zip(group, differences(settings), strict=True):
                 parts[run] += words
-            common = all_in_words(usual(settings))
-            if common:
-                notes.append(f"Unless a name says otherwise, {kin[0].settings[owner]} has {common}.")
+            usual_settings = all_in_words(usual(settings))
+            if usual_settings:
+                notes.append(f"Unless a name says otherwise, {group[0].settings[owner]} has {usual_settings}.")
 
-    for run in runs:
-        if not parts[run]:
-            parts[run].append(run.settings["model" if run.is_reference else STRATEGY])
-    names = [", ".join(parts[run]) for run in runs]
+    names = [_name(run, parts[run]) for run in runs]
     if any(CODE.lstrip(".") in name for name in names):
         notes.append(EDITED)
     return numbered(names), notes
+
+
+def _name(run: Result, parts: list[str]) -> str:
+    if parts:
+        return ", ".join(parts)
+    if run.is_reference:
+        return run.settings["model"]
+    return run.settings[STRATEGY]
 
 
 def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:
@@ -51,7 +56,9 @@ def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:
 
 
 def _picks(run: Result) -> str:
-    return "All labels" if run.is_reference else run.settings[STRATEGY]
+    if run.is_reference:
+        return "All labels"
+    return run.settings[STRATEGY]
 
 
 def _compared(run: Result, methods: Mapping[Result, dict[str, Any]]) -> dict[str, Any]:
@@ -68,5 +75,7 @@ def _compared(run: Result, methods: Mapping[Result, dict[str, Any]]) -> dict[str
 
 def _of_owner(settings: dict[str, Any], owner: str) -> dict[str, Any]:
     """Return the strategy's settings if that is the owner, and otherwise all the others."""
-    is_strategy = owner == STRATEGY
-    return {name: value for name, value in settings.items() if name.startswith(f"{STRATEGY}.") == is_strategy}
+    of_the_strategy = {name: value for name, value in settings.items() if name.startswith(f"{STRATEGY}.")}
+    if owner == STRATEGY:
+        return of_the_strategy
+    return {name: value for name, value in settings.items() if name not in of_the_strategy}

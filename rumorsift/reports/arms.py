@@ -31,42 +31,58 @@ class Arm:
 
     def on(self, events: Collection[Event]) -> Self:
         """Return the arm on those of its events alone."""
-        return replace(self, runs={event: own for event, own in self.runs.items() if event in events})
+        runs = {event: by_seed for event, by_seed in self.runs.items() if event in events}
+        return replace(self, runs=runs)
 
     @cached_property
     def results(self) -> list[Result]:
-        return [run for seeds in self.runs.values() for run in seeds.values()]
+        """The runs of all its events."""
+        return [run for by_seed in self.runs.values() for run in by_seed.values()]
+
+    @property
+    def seed_count(self) -> int:
+        """How many seeds every event has."""
+        return min(len(by_seed) for by_seed in self.runs.values())
 
     @cached_property
     def reached(self) -> dict[Event, list[int]]:
         """For each event, the label counts that every seed reached."""
-        return {
-            event: sorted(set.intersection(*(set(run.by_labels) for run in seeds.values())))
-            for event, seeds in self.runs.items()
-        }
+        reached = {}
+        for event, by_seed in self.runs.items():
+            counts = [set(run.by_labels) for run in by_seed.values()]
+            reached[event] = sorted(set.intersection(*counts))
+        return reached
 
     @cached_property
     def counts(self) -> dict[Event, list[int]]:
         """Those of them that the other events reached too, so that a mean is never taken over unequal budgets."""
         if len(self.runs) == 1:
             return self.reached
-        places = {}
+        by_place = {}
         for event, counts in self.reached.items():
-            run = next(iter(self.runs[event].values()))
-            places[event] = {run.place(count): count for count in counts}
-        common = set.intersection(*map(set, places.values()))
-        return {event: sorted(by_place[place] for place in common) for event, by_place in places.items()}
+            run = self.first_run(event)
+            by_place[event] = {run.place(count): count for count in counts}
+        places = [set(event_counts) for event_counts in by_place.values()]
+        common_places = set.intersection(*places)
+
+        common_counts = {}
+        for event in self.runs:
+            common_counts[event] = sorted(by_place[event][place] for place in common_places)
+        return common_counts
 
     @property
     def rounds(self) -> int:
         """How many label counts every event has."""
-        return min(map(len, self.counts.values()))
+        return min(len(counts) for counts in self.counts.values())
 
     @cached_property
     def depends_on_seed(self) -> bool:
         """Whether any accuracy differs between seeds. One fit on a fixed split may give them all the same."""
-        spreads = (np.ptp(self.scores("accuracy", event, counts), axis=0) for event, counts in self.counts.items())
-        return any((spread > ROUNDING).any() for spread in spreads)
+        for event, counts in self.counts.items():
+            spread = np.ptp(self.scores("accuracy", event, counts), axis=0)
+            if (spread > ROUNDING).any():
+                return True
+        return False
 
     @property
     def strategy(self) -> str:
@@ -78,8 +94,9 @@ class Arm:
 
     @property
     def encoders(self) -> list[str]:
-        names = (run.settings.get(ENCODER) for run in self.results)
-        return list(dict.fromkeys(PurePath(name).name for name in names if name and name != "auto"))
+        encoders = [run.settings.get(ENCODER) for run in self.results]
+        names = [PurePath(encoder).name for encoder in encoders if encoder and encoder != "auto"]
+        return list(dict.fromkeys(names))
 
     @property
     def error_rate(self) -> float:
@@ -95,10 +112,17 @@ class Arm:
         settings = {name: value for name, value in self.method.items() if not name.startswith(STRATEGY)}
         return as_key([self.model, self.is_reference, settings])
 
+    def first_run(self, event: Event) -> Result:
+        """Return the run of an event's first seed, whose schedule and sizes the other seeds share."""
+        return next(iter(self.runs[event].values()))
+
     def scores(self, figure: str, event: Event, counts: Sequence[int], seeds: Collection[int] = ()) -> np.ndarray:
         """Return a figure on one event, ``[seeds, counts]``, which is NaN where it is unknown."""
-        runs = [self.runs[event][seed] for seed in seeds or self.runs[event]]
-        return np.array([[run.by_labels[count].get(figure, math.nan) for count in counts] for run in runs])
+        rows = []
+        for seed in seeds or self.runs[event]:
+            by_labels = self.runs[event][seed].by_labels
+            rows.append([by_labels[count].get(figure, math.nan) for count in counts])
+        return np.array(rows)
 
     def at(self, figure: str, round_: int) -> list[np.ndarray]:
         """Return a round's figure, as ``[seeds]`` for each event. Round -1 is each event's last."""
@@ -110,15 +134,23 @@ class Arm:
         Seeds are paired, so only those that both have count. It is empty unless both have every event and count.
         """
         gains = []
-        for event, own in counts.items():
+        for event, event_counts in counts.items():
             seeds = [seed for seed in self.runs[event] if seed in other.runs[event]]
-            if not (seeds and own and set(own) <= set(other.counts[event])):
+            if not seeds or not event_counts:
                 return []
-            ours, theirs = (arm.scores("accuracy", event, own, seeds) for arm in (self, other))
-            gains.append((ours - theirs).mean(axis=1))
+            if not set(event_counts).issubset(other.counts[event]):
+                return []
+            accuracy = self.scores("accuracy", event, event_counts, seeds)
+            other_accuracy = other.scores("accuracy", event, event_counts, seeds)
+            gains.append((accuracy - other_accuracy).mean(axis=1))
         return gains
 
     def gains(self, other: "Arm") -> list[np.ndarray]:
-        """Do as ``less`` at the counts that both have. Where there are several, the first comes before any pick."""
-        shared = {event: sorted({*own} & {*other.counts[event]}) for event, own in self.counts.items()}
-        return self.less(other, {event: own[1:] or own for event, own in shared.items()})
+        """Do as ``less`` at the counts that both have."""
+        counts = {}
+        for event in self.runs:
+            shared_counts = sorted(set(self.counts[event]) & set(other.counts[event]))
+            if len(shared_counts) > 1:  # the first comes before any pick
+                shared_counts = shared_counts[1:]
+            counts[event] = shared_counts
+        return self.less(other, counts)

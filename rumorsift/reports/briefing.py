@@ -18,13 +18,16 @@ from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import counted, in_words
 from rumorsift.stories.summary import in_order, new_stories
 from rumorsift_core.entities import without_entities
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import is_within
 
-PAGE, TABLE = "briefing.html", "stories.csv"
+PAGE = "briefing.html"
+TABLE = "stories.csv"
 SIGNATURES = {PAGE: b'<meta name="generator" content="rumorsift">', TABLE: b"id,story,claim\n"}
-SHOWN = {"size": 10, "growth": 5, "likelihood": 5, "new": 10}
-CLAIMS, EXAMPLES, CHARACTERS = 15, 3, 400
+MOST_STORIES = {"size": 10, "growth": 5, "likelihood": 5, "new": 10}
+MOST_CLAIMS = 15
+MOST_EXAMPLES = 3
+MOST_CHARACTERS = 400
 AWAITED = "Its share awaits your second opinion"
 
 
@@ -33,115 +36,177 @@ def write_briefing(stories: Stories, output: str | Path) -> Path:
 
     An existing file is replaced only if it comes from an earlier briefing.
     """
-    check_output(folder := Path(output).expanduser())
-    rows = stories.rows[["id", "story", "claim"]].astype(object)
-    write_csv(folder / TABLE, list(rows.columns), rows.where(rows.notna(), None).to_numpy().tolist())
+    folder = Path(output).expanduser()
+    check_output(folder)
+    table = stories.rows[["id", "story", "claim"]].astype(object)
+    table = table.where(table.notna(), None)
+    write_csv(folder / TABLE, list(table.columns), table.to_numpy().tolist())
     return write_briefing_page(stories, folder / PAGE)
 
 
 def check_output(folder: Path, inputs: Iterable[str | None] = ()) -> None:
     """Refuse a folder in which the briefing would replace another file, or would join the posts."""
     require(folder.is_dir() or not folder.exists(), f"{folder} is a file: give a folder as --output")
-    for own in (Path(name).expanduser() for name in inputs if name):
-        require(
-            not is_within(folder / TABLE, own), f"{folder / TABLE} would be part of the input: give another --output"
-        )
+    table = folder / TABLE
+    for name in inputs:
+        if name and is_within(table, Path(name).expanduser()):
+            raise InputError(f"{table} would be part of the input: give another --output")
     for name, signature in SIGNATURES.items():
-        refuse_a_runs_file(path := folder / name, "give another --output")
-        if path.exists():
-            require(
-                signature in start_of(path), f"{path} is not an earlier briefing's: move it, or give another --output"
-            )
+        path = folder / name
+        refuse_a_runs_file(path, "give another --output")
+        if path.exists() and signature not in start_of(path):
+            raise InputError(f"{path} is not an earlier briefing's: move it, or give another --output")
 
 
 def write_briefing_page(stories: Stories, path: Path) -> Path:
     """Write the page alone."""
-    table = stories.summary
-    rows = stories.rows
-    suspected = table["found"] + table["flagged"]
-    candidates = {
-        "size": table,
-        "growth": table[table["growth"] >= MIN_BURST],
-        "likelihood": table[(suspected > 0) & (2 * suspected >= table["labelled"] + table["scored"])],
-    }
-    lists = {order: in_order(some, order).index[: SHOWN[order]].tolist() for order, some in candidates.items()}
-    lists["new"] = new_stories(table).index[: SHOWN["new"]].tolist()
-    shown = dict.fromkeys(chain(*lists.values(), table.index[table["rising"]]))
-    in_pool = rows.dropna(subset="text")
-    repeated = [
-        (stories.checks[claim], count, _closest(stories, claim, in_pool))
-        for claim, count in in_pool["claim"].value_counts()[:CLAIMS].items()
-    ]
-    posts = in_pool.sort_values("seconds", kind="stable").drop_duplicates("post")
-    discussed = posts[posts["post"].isin(stories.notes) | posts["disputed"]]
-    times = rows.loc[rows["story"].notna(), "seconds"].dropna()
+    lists = _lists(stories.summary)
+    rising = stories.summary.index[stories.summary["rising"]]
+    shown_stories = dict.fromkeys(chain(*lists.values(), rising))
+    pool = stories.rows.dropna(subset="text")
     write_page(
         path,
         "briefing.html",
         stories=stories,
         lists=lists,
-        cards={story: _card(stories, story) for story in shown},
-        repeated=repeated,
-        discussed=[_post(stories, row) for _, row in discussed.iterrows()],
-        posts=int(table["size"].sum()),
-        distinct=rows.loc[rows["story"].notna(), "post"].nunique(),
+        cards={story: _card(stories, story) for story in shown_stories},
+        repeated=_repeated_claims(stories, pool),
+        discussed=_discussed_posts(stories, pool),
+        has_guesses=bool(stories.rows["guess"].notna().any()),
         min_burst=MIN_BURST,
-        awaited=int(table["hidden"].gt(0).sum()),
-        alone=int(table["size"].eq(1).sum()),
-        labelled=int(table["labelled"].sum()),
-        left_out=int(rows["text"].isna().sum()),
-        ungrouped=int((rows["text"].notna() & rows["story"].isna()).sum()),
-        untimed=int(rows["story"].count() - len(times)),
-        strays=int((~times.between(stories.period.start, stories.period.end)).sum()) if stories.period else 0,
-        has_guesses=bool(rows["guess"].notna().any()),
         counted=counted,
         shown_time=shown_time,
         web_address=web_address,
         without_entities=without_entities,
+        **_counts(stories),
     )
     return path
 
 
+def _lists(summary: pd.DataFrame) -> dict[str, list[int]]:
+    """Return the stories that lead in each order."""
+    suspected = summary["found"] + summary["flagged"]
+    judged = summary["labelled"] + summary["scored"]
+    growing = summary[summary["growth"] >= MIN_BURST]
+    suspect = summary[(suspected > 0) & (2 * suspected >= judged)]
+    rankings = {
+        "size": in_order(summary, "size"),
+        "growth": in_order(growing, "growth"),
+        "likelihood": in_order(suspect, "likelihood"),
+        "new": new_stories(summary),
+    }
+    return {order: ranking.index[: MOST_STORIES[order]].tolist() for order, ranking in rankings.items()}
+
+
+def _counts(stories: Stories) -> dict[str, int]:
+    """Count the posts and stories that the page covers, and those that it leaves out."""
+    summary = stories.summary
+    rows = stories.rows
+    is_grouped = rows["story"].notna()
+    times = rows.loc[is_grouped, "seconds"].dropna()
+    strays = 0
+    if stories.period:
+        is_in_period = times.between(stories.period.start, stories.period.end)
+        strays = int((~is_in_period).sum())
+    return {
+        "posts": int(summary["size"].sum()),
+        "distinct": rows.loc[is_grouped, "post"].nunique(),
+        "awaited": int(summary["hidden"].gt(0).sum()),
+        "alone": int(summary["size"].eq(1).sum()),
+        "labelled": int(summary["labelled"].sum()),
+        "left_out": int(rows["text"].isna().sum()),
+        "ungrouped": int((rows["text"].notna() & ~is_grouped).sum()),
+        "untimed": int(is_grouped.sum()) - len(times),
+        "strays": strays,
+    }
+
+
+def _repeated_claims(stories: Stories, pool: pd.DataFrame) -> list[tuple[Any, int, dict[str, Any]]]:
+    """Return the commonest claims, each as its fact-checks, its number of posts and its closest post."""
+    counts = pool["claim"].value_counts().head(MOST_CLAIMS)
+    return [(stories.checks[claim], count, _closest(stories, claim, pool)) for claim, count in counts.items()]
+
+
+def _discussed_posts(stories: Stories, pool: pd.DataFrame) -> list[dict[str, Any]]:
+    posts = _by_time(pool).drop_duplicates("post")
+    return [_post(stories, row) for _, row in _discussed(stories, posts).iterrows()]
+
+
+def _discussed(stories: Stories, rows: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that have a note, or on which people disagree."""
+    return rows[rows["post"].isin(stories.notes) | rows["disputed"]]
+
+
+def _by_time(rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.sort_values("seconds", kind="stable")
+
+
 def _card(stories: Stories, story: int) -> dict[str, Any]:
+    """Return all that the page shows of one story."""
     summary = stories.summary.loc[story].to_dict()
-    rows = stories.rows[stories.rows["story"].eq(story).fillna(False)].sort_values("seconds", kind="stable")
-    rows = rows.drop_duplicates("post")
+    is_in_story = stories.rows["story"].eq(story).fillna(False)
+    rows = _by_time(stories.rows[is_in_story]).drop_duplicates("post")
     is_typical = rows["post"].eq(summary["typical"])
-    others = rows[~is_typical]
-    # The first, one that people have discussed or labelled, and the last tell most about a story.
-    telling = [
-        others[:1],
-        others[others["post"].isin(stories.notes) | others["disputed"]][:1],
-        others.dropna(subset="label")[:1],
-        others[::-1],
-    ]
-    examples = pd.concat(telling).drop_duplicates("post")[:EXAMPLES].sort_values("seconds", kind="stable")
-    checks = stories.checks.get(summary["claim"])
+
     words = in_words(summary, stories.positive, stories.period)
     if summary["hidden"]:
-        words |= {"share": AWAITED, "likelihood": f"{AWAITED}."}
+        words["share"] = AWAITED
+        words["likelihood"] = f"{AWAITED}."
+
+    checks = stories.checks.get(summary["claim"])
+    closest_post = None
+    if checks:
+        closest_post = _closest(stories, summary["claim"], rows)
+
     return summary | {
         "words": words,
         "typical": _post(stories, rows[is_typical].iloc[0]),
-        "examples": [_post(stories, row) for _, row in examples.iterrows()],
+        "examples": _examples(stories, rows[~is_typical]),
         "checks": checks,
-        "closest": checks and _closest(stories, summary["claim"], rows),
+        "closest": closest_post,
     }
+
+
+def _examples(stories: Stories, rows: pd.DataFrame) -> list[dict[str, Any]]:
+    # The first, one that people have discussed or labelled, and the last tell most about a story.
+    first = rows.head(1)
+    discussed = _discussed(stories, rows).head(1)
+    labelled = rows.dropna(subset="label").head(1)
+    latest_first = rows[::-1]
+    candidates = pd.concat([first, discussed, labelled, latest_first])
+    examples = candidates.drop_duplicates("post").head(MOST_EXAMPLES)
+    return [_post(stories, row) for _, row in _by_time(examples).iterrows()]
 
 
 def _closest(stories: Stories, claim: str, rows: pd.DataFrame) -> dict[str, Any]:
     """Return the post that is most like a claim, of those rows that were matched with it."""
     matched = rows[rows["claim"].eq(claim)].drop_duplicates("post")
-    return _post(stories, matched.iloc[closest(stories.claims[claim], matched["text"].tolist())])
+    position = closest(stories.claims[claim], matched["text"].tolist())
+    return _post(stories, matched.iloc[position])
 
 
 def _post(stories: Stories, row: pd.Series) -> dict[str, Any]:
-    post = {name: None if pd.isna(value) else value for name, value in row.items()}
-    text = without_entities(row["text"])
-    return post | {
-        "text": text[:CHARACTERS] + "…" * (len(text) > CHARACTERS),
-        "time": row["time"] if post["seconds"] is None else shown_time(row["seconds"]),
-        "who": stories.answers[row["post"]].who if post["label"] else None,
-        "opinions": stories.disputes.get(row["post"], {}),
-        "notes": stories.notes.get(row["post"], {}),
-    }
+    """Return all that the page shows of one post."""
+    post = {name: _value_or_none(value) for name, value in row.items()}
+    post["text"] = _shortened(without_entities(row["text"]))
+    post["time"] = row["time"]
+    if post["seconds"] is not None:
+        post["time"] = shown_time(row["seconds"])
+    post["who"] = None
+    if post["label"]:
+        post["who"] = stories.answers[row["post"]].who
+    post["opinions"] = stories.disputes.get(row["post"], {})
+    post["notes"] = stories.notes.get(row["post"], {})
+    return post
+
+
+def _value_or_none(value: Any) -> Any:
+    if pd.isna(value):
+        return None
+    return value
+
+
+def _shortened(text: str) -> str:
+    if len(text) <= MOST_CHARACTERS:
+        return text
+    return text[:MOST_CHARACTERS] + "…"

@@ -1,39 +1,55 @@
 """The tables of a comparison."""
 
 import math
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import GIVEN, Comparison, Row
-from rumorsift.reports.names import in_words, shown, varied
+from rumorsift.reports.names import alike, in_words, shown, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
 
 SIGNED = "+z.3f"
 MOST_RIVALS = 12
-LONG_NAME, BESIDE_LONG_NAMES = 24, 6
-"""The characters from which a name needs more room, and the columns that then fit."""
+LONG_NAME = 24
+"""The characters from which a name needs more room."""
+COLUMNS_BESIDE_LONG_NAMES = 6
+WIDEST_HEADINGS = 100
+"""The characters of the rivals' names that fit across a page. Beyond that, numbers stand for them."""
+OUTCOMES = {1: "beats", 0: "", -1: "loses", None: "untested"}
 
 
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
     rows = list(comparison.summary.values())
-    caption, columns = "Accuracy", _main(comparison)
+    caption = "Accuracy"
+    columns = _accuracy_columns(comparison)
     if any(row["pairs"] for row in rows):
-        columns |= {"Verdict": words([row["verdict"] for row in rows])}
         caption = f"Accuracy, and the difference from random picks{_correction(comparison)}"
-    others = *_across_events(comparison), *_labels(comparison), *_curves(comparison), *_wins(comparison)
-    return [_table(caption, comparison, columns), *others]
+        columns["Verdict"] = words([row["verdict"] for row in rows])
+    return [
+        _table(caption, comparison, columns),
+        *_across_events(comparison),
+        *_labels_to_goal(comparison),
+        *_curves(comparison),
+        *_wins(comparison),
+    ]
 
 
 def event_tables(comparison: Comparison) -> list[Table]:
     """Return one event's accuracy. They name no winner, since one of many events would show one by chance."""
-    return [_table("Accuracy, with uncorrected intervals", comparison, _main(comparison)), *_labels(comparison)]
+    accuracy = _table("Accuracy, with uncorrected intervals", comparison, _accuracy_columns(comparison))
+    return [accuracy, *_labels_to_goal(comparison)]
 
 
 def detail_tables(comparison: Comparison) -> list[Table]:
     """Return the misinformation class's scores, and the costs."""
     rows = list(comparison.summary.values())
-    of_the_class = {"Precision": "precision", "Recall": "recall", "F1": "f1", "Average precision": "average_precision"}
-    repeats = {
+    scores = {
+        "Precision": figures(rows, "precision"),
+        "Recall": figures(rows, "recall"),
+        "F1": figures(rows, "f1"),
+        "Average precision": figures(rows, "average_precision"),
         "Near duplicates": figures(rows, "near_duplicates", ".0%"),
         "Accuracy without them": figures(rows, "accuracy_without_duplicates"),
     }
@@ -43,44 +59,58 @@ def detail_tables(comparison: Comparison) -> list[Table]:
         "kg CO2": figures(rows, "kg_co2", ".2e"),
         "Points per Wh": figures(rows, "points_per_wh", ",.1f"),
     }
-    scores = {title: figures(rows, name) for title, name in of_the_class.items()}
-    return [_table("The last round", comparison, scores | repeats), _table("A run's cost", comparison, costs)]
+    return [_table("The last round", comparison, scores), _table("A run's cost", comparison, costs)]
 
 
 def runs_table(comparison: Comparison) -> Table:
     """Return what made each arm: its model, every setting that was varied, and its folders."""
     arms = comparison.arms
-    differing = {
-        model: varied([arm.results[0].method for arm in arms if arm.model == model])
-        for model in {arm.model for arm in arms}
-    }
-    settings = [
-        ", ".join(in_words(name, own[name], None) for name in differing[arm.model] if name in own)
-        for arm, own in ((arm, arm.results[0].method) for arm in arms)
-    ]
+    settings = _varied_settings(arms)
     columns = {
         "Model": words([arm.model for arm in arms]),
-        "Settings": words(settings),
-        "Folders": words([", ".join(shown(run.folder) for run in arm.results) for arm in arms]),
+        "Settings": words([settings[arm] for arm in arms]),
+        "Folders": words([_folders(arm) for arm in arms]),
     }
     return _table("The runs", comparison, columns)
 
 
+def _varied_settings(arms: Sequence[Arm]) -> dict[Arm, str]:
+    """Return each arm's values of the settings that differ among the arms of its model."""
+    settings = {}
+    for same_model in alike(arms, lambda arm: arm.model):
+        methods = [arm.results[0].method for arm in same_model]
+        names = varied(methods)
+        for arm, method in zip(same_model, methods, strict=True):
+            settings[arm] = ", ".join(in_words(name, method[name], longest=None) for name in names if name in method)
+    return settings
+
+
+def _folders(arm: Arm) -> str:
+    return ", ".join(shown(run.folder) for run in arm.results)
+
+
 def place(comparison: Comparison, point: Row) -> str:
     """Return where a point is along the curves: its share of the event, or its labels."""
-    return f"{point['percent_labelled']:g}%" if comparison.is_in_shares else f"{point['labels']:.0f}"
+    if comparison.is_in_shares:
+        return f"{point['percent_labelled']:g}%"
+    return f"{point['labels']:.0f}"
 
 
 def _table(caption: str, comparison: Comparison, columns: dict[str, list[Cell]]) -> Table:
-    corner = "Strategy" if any(arm.rounds > 1 for arm in comparison.arms) else "Model"
+    """Return a table with a row for each arm."""
+    corner = "Model"
+    if any(arm.rounds > 1 for arm in comparison.arms):
+        corner = "Strategy"
     return Table(caption, corner, [arm.name for arm in comparison.arms], columns)
 
 
 def _correction(comparison: Comparison) -> str:
-    return f", corrected for {comparison.family} comparisons" if comparison.family > 1 else ""
+    if comparison.family > 1:
+        return f", corrected for {comparison.family} comparisons"
+    return ""
 
 
-def _main(comparison: Comparison) -> dict[str, list[Cell]]:
+def _accuracy_columns(comparison: Comparison) -> dict[str, list[Cell]]:
     rows = list(comparison.summary.values())
     return {
         "Seeds": figures(rows, "seeds", "d"),
@@ -94,70 +124,112 @@ def _main(comparison: Comparison) -> dict[str, list[Cell]]:
 
 def _across_events(comparison: Comparison) -> list[Table]:
     paired = {arm: row for arm, row in comparison.summary.items() if row["pairs"]}
-    if (events := len(comparison.events)) == 1 or not paired:
+    events = len(comparison.events)
+    if events == 1 or not paired:
         return []
+    differences = [comparison.across_events(arm) for arm in paired]
     columns = {
         "Ahead on": [Cell(f"{row['events_ahead']} of {events}") for row in paired.values()],
-        "Difference from random": figures([*map(comparison.across_events, paired)], "difference_across_events", SIGNED),
+        "Difference from random": figures(differences, "difference_across_events", SIGNED),
     }
     caption = f"Across events, each as one observation: the difference from random picks{_correction(comparison)}"
     return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
 
 
-def _labels(comparison: Comparison) -> list[Table]:
-    rows = list(comparison.summary.values())
+def _labels_to_goal(comparison: Comparison) -> list[Table]:
     if all(arm.rounds == 1 for arm in comparison.arms):
         return []
-    sources = {"": "", GIVEN: "given as --accuracy"}
-    goals = [sources.get(row["goal_from"], f"where {row['goal_from']} ends") for row in rows]
-    is_shared = len(set(goals)) == 1
-    columns = {} if is_shared else {"Goal": figures(rows, "goal"), "Which is": words(goals)}
-    columns |= {
-        "Labels to reach it": [
-            Cell(number(row["labels_to_goal"], ",.0f") or (number(row["goal"]) and "not reached")) for row in rows
-        ],
-        "Labels saved against random": [
-            Cell(number(row["labels_saved"], "z,.0f"), number(row["share_saved"], "z.0%")) for row in rows
-        ],
-    }
+    rows = list(comparison.summary.values())
+    sources = [_goal_source(row) for row in rows]
+    columns = {}
+    if len(set(sources)) == 1:
+        goal = f"{rows[0]['goal']:.3f}, {sources[0]}"
+    else:
+        goal = "a goal"
+        columns["Goal"] = figures(rows, "goal")
+        columns["Which is"] = words(sources)
+    columns["Labels to reach it"] = [_labels_needed(row) for row in rows]
+    columns["Labels saved against random"] = [_labels_saved(row) for row in rows]
     if any(not math.isclose(row["labels_at_stop"], row["labels"]) for row in rows):
         columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
         columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
-    goal = f"{rows[0]['goal']:.3f}, {goals[0]}" if is_shared else "a goal"
-    mean = "Mean labels per event" if len(comparison.events) > 1 else "Labels"
-    return [_table(f"{mean} to reach {goal}", comparison, columns)]
+
+    caption = f"Labels to reach {goal}"
+    if len(comparison.events) > 1:
+        caption = f"Mean labels per event to reach {goal}"
+    return [_table(caption, comparison, columns)]
+
+
+def _goal_source(row: Row) -> str:
+    if not row["goal_from"]:
+        return ""
+    if row["goal_from"] == GIVEN:
+        return "given as --accuracy"
+    return f"where {row['goal_from']} ends"
+
+
+def _labels_needed(row: Row) -> Cell:
+    if math.isnan(row["goal"]):
+        return Cell()
+    if math.isnan(row["labels_to_goal"]):
+        return Cell("not reached")
+    return Cell(number(row["labels_to_goal"], ",.0f"))
+
+
+def _labels_saved(row: Row) -> Cell:
+    return Cell(number(row["labels_saved"], "z,.0f"), note=number(row["share_saved"], "z.0%"))
 
 
 def _curves(comparison: Comparison) -> list[Table]:
     curves = {arm: rows for arm, rows in comparison.curves.items() if not arm.is_reference}
     if all(arm.rounds == 1 for arm in curves):
         return []
-    points = sorted((row for rows in curves.values() for row in rows), key=lambda row: row["labels"])
-    places = list(dict.fromkeys(place(comparison, row) for row in points))
-    kept = places[:: -math.ceil(len(places) / (2 * MOST_COLUMNS))][::-1]  # a long curve is thinned, and keeps its end
-    found = [{place(comparison, row): row for row in rows} for rows in curves.values()]
-    columns = {name: figures([own.get(name, {}) for own in found], "accuracy") for name in kept}
-    by = "the share labelled" if comparison.is_in_shares else "the number of labels"
+    curves_by_place = []
+    for rows in curves.values():
+        curves_by_place.append({place(comparison, row): row for row in rows})
+    columns = {}
+    for heading in _shown_places(comparison, curves.values()):
+        points = [curve.get(heading, {}) for curve in curves_by_place]
+        columns[heading] = figures(points, "accuracy")
+
+    caption = "Mean accuracy by the number of labels"
+    if comparison.is_in_shares:
+        caption = "Mean accuracy by the share labelled"
     names = [arm.name for arm in curves]
-    across = MOST_COLUMNS if max(map(len, names)) <= LONG_NAME else BESIDE_LONG_NAMES
-    return [Table(f"Mean accuracy by {by}", "Strategy", names, columns, across)]
+    most_columns = MOST_COLUMNS
+    if any(len(name) > LONG_NAME for name in names):
+        most_columns = COLUMNS_BESIDE_LONG_NAMES
+    return [Table(caption, "Strategy", names, columns, most_columns)]
+
+
+def _shown_places(comparison: Comparison, curves: Iterable[list[Row]]) -> list[str]:
+    """Return the places of the curves' points, in order. A long curve is thinned, and keeps its end."""
+    points = sorted(chain.from_iterable(curves), key=lambda point: point["labels"])
+    places = list(dict.fromkeys(place(comparison, point) for point in points))
+    stride = math.ceil(len(places) / (2 * MOST_COLUMNS))
+    first = (len(places) - 1) % stride
+    return places[first::stride]
 
 
 def _wins(comparison: Comparison) -> list[Table]:
-    arms = [arm for arm in comparison.arms if any((arm, other) in comparison.gains for other in comparison.arms)]
+    paired_arms = {arm for arm, _ in comparison.gains}
+    arms = [arm for arm in comparison.arms if arm in paired_arms]
+    if not arms:
+        return []
+    names = [f"{position}. {arm.name}" for position, arm in enumerate(arms, start=1)]
+    headings = names
+    if sum(len(name) for name in names) > WIDEST_HEADINGS:
+        headings = [str(position) for position in range(1, len(arms) + 1)]
+    columns = {}
+    for heading, rival in zip(headings, arms, strict=True):
+        columns[heading] = [_outcome_cell(comparison, arm, rival) for arm in arms]
+    caption = "Who beats whom: the row's accuracy less the column's, marked where that is clear"
+    return [Table(caption + _correction(comparison), "", names, columns, MOST_RIVALS)]
 
-    def cell(arm: Arm, other: Arm) -> Cell:
-        if not (difference := comparison.differences.get((arm, other))):
-            return Cell()
-        outcome = comparison.outcome(arm, other)
-        verdict = {1: "beats", 0: "", -1: "loses", None: "untested"}[outcome]
-        return Cell(number(difference.mean, SIGNED), verdict, is_bold=outcome == 1)
 
-    names = [f"{place}. {arm.name}" for place, arm in enumerate(arms, start=1)]
-    is_narrow = sum(map(len, names)) <= 100
-    headings = names if is_narrow else [str(place + 1) for place in range(len(arms))]
-    columns = {heading: [cell(arm, other) for arm in arms] for heading, other in zip(headings, arms, strict=True)}
-    caption = (
-        f"Who beats whom: the row's accuracy less the column's, marked where that is clear{_correction(comparison)}"
-    )
-    return [Table(caption, "", names, columns, MOST_RIVALS)] if arms else []
+def _outcome_cell(comparison: Comparison, arm: Arm, rival: Arm) -> Cell:
+    difference = comparison.differences.get((arm, rival))
+    if difference is None:
+        return Cell()
+    outcome = comparison.outcome(arm, rival)
+    return Cell(number(difference.mean, SIGNED), note=OUTCOMES[outcome], is_bold=outcome == 1)

@@ -1,7 +1,5 @@
 """A ready view of a Weights & Biases project."""
 
-from typing import Any
-
 NAME = "Query strategies compared"
 SCORES = {"round/accuracy": "Accuracy", "round/macro_f1": "Macro F1", "round/average_precision": "Average precision"}
 AXES = {"labels": "Labels", "spent/percent_labelled": "Labelled (% of the event)", "spent/wh": "Energy so far (Wh)"}
@@ -14,13 +12,13 @@ def save_dashboard(entity: str, project: str) -> str:
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as views
 
-    def section(x: str, title: str) -> Any:
-        mean = {"groupby": "Group", "aggregate": True, "groupby_aggfunc": "mean", "groupby_rangefunc": "stderr"}
-        plots = [panels.LinePlot(name, x, [y], title_x=title, **mean) for y, name in SCORES.items()]
-        return views.Section(name=title, panels=plots, is_open=True)
+    mean_of_group = {"groupby": "Group", "aggregate": True, "groupby_aggfunc": "mean", "groupby_rangefunc": "stderr"}
+    sections = []
+    for x, x_title in AXES.items():
+        plots = [panels.LinePlot(title, x, [y], title_x=x_title, **mean_of_group) for y, title in SCORES.items()]
+        sections.append(views.Section(name=x_title, panels=plots, is_open=True))
 
     runs = views.RunsetSettings(groupby=[views.Metric("Group")], filters=f"Metric('JobType') != '{COMPARISON}'")
-    sections = [section(*axis) for axis in AXES.items()]
     settings = views.WorkspaceSettings(x_axis="labels", max_runs=50)
     view = views.Workspace(entity, project, NAME, sections=sections, settings=settings, runset_settings=runs)
     return view.save().url

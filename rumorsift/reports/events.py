@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -39,40 +38,58 @@ class Event(NamedTuple):
 def find_events(results: Sequence[Result]) -> tuple[dict[Result, Event], list[str]]:
     """Return each run's event, and sentences on the events that are merged or kept apart."""
     groups = alike(results, lambda run: [run.digests["target"], _split(run), run.essentials(run.data_settings)])
-    firsts = [runs[0] for runs in groups]
-    events = [_event(run, firsts) for run in firsts]
-    names = numbered(event.name for event in events)
-    by_first = {run: event._replace(name=name) for run, event, name in zip(firsts, events, names, strict=True)}
+    samples = [runs[0] for runs in groups]
+    events = _numbered_events(samples)
 
     notes = []
     for runs in groups:
         if len({run.data.name for run in runs}) > 1:
             copies = listed(run.corpus for run in runs)
-            notes.append(f"{copies} hold the same posts, so they count as one event: {by_first[runs[0]].name}.")
-    for kin in alike(firsts, lambda run: by_first[run].kind):
-        for run in _overlapping(kin):
-            event = by_first[run]
-            by_first[run] = event._replace(kind=as_key([event.kind, event.name]))
+            notes.append(f"{copies} hold the same posts, so they count as one event: {events[runs[0]].name}.")
+    for same_kind in alike(samples, lambda run: events[run].kind):
+        for run in _overlapping(same_kind):
+            event = events[run]
+            events[run] = event._replace(kind=as_key([event.kind, event.name]))
             notes.append(f"{event.name} shares many posts with another event, so it is averaged with none.")
-    return {run: by_first[runs[0]] for runs in groups for run in runs}, notes
+
+    for sample, *other_runs in groups:
+        for run in other_runs:
+            events[run] = events[sample]
+    return events, notes
 
 
-def _event(run: Result, firsts: Sequence[Result]) -> Event:
-    """Return the event of one of the ``firsts``, which has a run of each event."""
-    protocol = _protocol(run)
-    of_the_class = [_protocol(other) for other in firsts if other.data_class == run.data_class]
-    unsaid = [name for name in varied(of_the_class) if name in protocol and not _is_named(run, protocol[name])]
-    namesakes = [other for other in firsts if _name(other) == _name(run)]
+def _numbered_events(samples: Sequence[Result]) -> dict[Result, Event]:
+    """Return the events of the ``samples``, which are a run of each event, with no name twice."""
+    events = [_event(run, samples) for run in samples]
+    names = numbered(event.name for event in events)
+    return {run: event._replace(name=name) for run, event, name in zip(samples, events, names, strict=True)}
+
+
+def _event(run: Result, samples: Sequence[Result]) -> Event:
+    """Return a run's event, named by what sets it apart from the other samples."""
+    namesakes = [other for other in samples if _name(other) == _name(run)]
     variant = _variant(run, namesakes)
-    parts = [*(in_words(name, protocol[name]) for name in unsaid), *variant]
+    details = _unnamed_protocol(run, samples) + variant
 
-    name = ", ".join([_name(run), *parts])
+    name = ", ".join([_name(run), *details])
     paths = _telling_ends([other.files.get("data.path", "") for other in namesakes])
     path = paths[namesakes.index(run)]
     if path:
         name += f", from {path}"
-    kind = as_key([run.data_class, _split(run), protocol, variant])
-    return Event(name, run.corpus, ", ".join([*_split(run), *parts]), kind)
+    protocol = ", ".join(_split(run) + details)
+    kind = as_key([run.data_class, _split(run), _protocol(run), variant])
+    return Event(name, run.corpus, protocol, kind)
+
+
+def _unnamed_protocol(run: Result, samples: Sequence[Result]) -> list[str]:
+    """Return the settings that set a run apart from others of its corpus, and that its data's name does not show."""
+    protocol = _protocol(run)
+    protocols = [_protocol(other) for other in samples if other.data_class == run.data_class]
+    parts = []
+    for name in varied(protocols):
+        if name in protocol and not _is_named(run, protocol[name]):
+            parts.append(in_words(name, protocol[name]))
+    return parts
 
 
 def _name(run: Result) -> str:
@@ -105,11 +122,7 @@ def _protocol(run: Result) -> dict[str, Any]:
 
 def _variant(run: Result, namesakes: Sequence[Result]) -> list[str]:
     """Return what sets a run apart from other readings of its file, such as with another column of labels."""
-
-    def origin(other: Result) -> list[Any]:
-        return [other.files.get("data.path"), other.settings.get("data.target"), _protocol(other)]
-
-    variants = [other for other in namesakes if origin(other) == origin(run)]
+    variants = [other for other in namesakes if _origin(other) == _origin(run)]
     settings = [other.data_settings for other in variants]
     parts = differences(settings)[variants.index(run)]
     if settings.count(run.data_settings) > 1:  # the posts were edited between runs
@@ -117,42 +130,55 @@ def _variant(run: Result, namesakes: Sequence[Result]) -> list[str]:
     return parts
 
 
+def _origin(run: Result) -> list[Any]:
+    return [run.files.get("data.path"), run.settings.get("data.target"), _protocol(run)]
+
+
 def _telling_ends(paths: Sequence[str]) -> list[str]:
     """Return each path without the folders that all share, or nothing if they are one path."""
     split_paths = [PurePath(path).parts for path in paths]
-    shared = sum(1 for _ in takewhile(lambda names: len(set(names)) == 1, zip(*split_paths, strict=False)))
-    return ["/".join(parts[shared:]) for parts in split_paths]
+    shared_folders = 0
+    for names in zip(*split_paths, strict=False):
+        if len(set(names)) > 1:
+            break
+        shared_folders += 1
+    return ["/".join(parts[shared_folders:]) for parts in split_paths]
 
 
 def _overlapping(runs: Sequence[Result]) -> list[Result]:
     """Return the runs whose events must be set apart, so that no two of the rest share many posts.
 
-    Those that overlap the most others go first, so a whole table leaves its own events together.
+    Those that overlap the most others go first, so a whole table leaves its events together.
     """
     if len(runs) < 2:
         return []
     pools = {run: _pool(run.folder) for run in runs}
+    overlaps = {}
+    for run in runs:
+        overlaps[run] = {other for other in runs if other is not run and _share_many(pools[run], pools[other])}
 
-    def overlap(run: Result, other: Result) -> bool:
-        smaller = min(len(pools[run]), len(pools[other]))
-        return len(pools[run] & pools[other]) > MOST_SHARED * smaller
+    set_apart = []
+    while any(overlaps.values()):
+        most = max(len(others) for others in overlaps.values())
+        worst = [run for run, others in overlaps.items() if len(others) == most]
+        set_apart += worst
+        overlaps = {run: others.difference(worst) for run, others in overlaps.items() if run not in worst}
+    return set_apart
 
-    rivals = {run: {other for other in runs if other is not run and overlap(run, other)} for run in runs}
-    apart = []
-    while any(rivals.values()):
-        most = max(map(len, rivals.values()))
-        worst = [run for run, others in rivals.items() if len(others) == most]
-        apart += worst
-        rivals = {run: others.difference(worst) for run, others in rivals.items() if run not in worst}
-    return apart
+
+def _share_many(pool: set[int], other: set[int]) -> bool:
+    smaller = min(len(pool), len(other))
+    return len(pool & other) > MOST_SHARED * smaller
 
 
 def _pool(folder: Path) -> set[int]:
     """Return a hash of each text in a run's pool, or none if they cannot be read, as in the earliest formats."""
+    pools, _ = read_each([folder], _read_pool)
+    if not pools:
+        return set()
+    return pools[0]
 
-    def read(path: Path) -> set[int]:
-        with RunFolder(path).reading() as ledger:
-            return {hash(post.text) for post in ledger.posts.all() if post.text}
 
-    pools, _ = read_each([folder], read)
-    return set().union(*pools)
+def _read_pool(folder: Path) -> set[int]:
+    with RunFolder(folder).reading() as ledger:
+        return {hash(post.text) for post in ledger.posts.all() if post.text}

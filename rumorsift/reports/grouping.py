@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from rumorsift.reports.arm_names import name_arms
 from rumorsift.reports.arms import Arm
@@ -19,30 +19,44 @@ class Grouped(NamedTuple):
 
 
 def group(results: Sequence[Result]) -> Grouped:
-    """Sort runs into arms. A copy of a run is no new evidence, so only the longest counts."""
+    """Sort runs into arms."""
     events, event_notes = find_events(results)
     suited = _suited_to_the_data(results, events)
+    methods = {}
+    for run in results:
+        methods[run] = {name: value for name, value in run.method.items() if name not in suited}
 
-    def method(run: Result) -> dict[str, Any]:
-        return {name: value for name, value in run.method.items() if name not in suited}
-
-    groups = alike(results, lambda run: [run.kind, run.essentials(method(run))])
-    names, notes = name_arms({members[0]: method(members[0]) for members in groups})
+    groups = alike(results, lambda run: [run.kind, run.essentials(methods[run])])
+    samples = [runs[0] for runs in groups]
+    names, notes = name_arms({run: methods[run] for run in samples})
     notes += event_notes
+
     arms = []
-    for name, members in zip(names, groups, strict=True):
-        runs: dict[Event, dict[int, Result]] = defaultdict(dict)
-        for run in sorted(members, key=lambda run: (events[run], run.seed, -len(run.rounds))):
-            seeds = runs[events[run]]
-            if run.seed in seeds:
-                notes.append(f"{shown(run.folder)} repeats {shown(seeds[run.seed].folder)}, and does not count again.")
-            elif set(run.by_labels).intersection(*(other.by_labels for other in seeds.values())):
-                seeds[run.seed] = run
-            else:
-                notes.append(f"{shown(run.folder)} has no label count that the other seeds have, and does not count.")
-        first = members[0]
-        arms.append(Arm(name, first.essentials(method(first)), dict(runs)))
-    return Grouped(sorted(arms, key=lambda arm: (arm.is_reference, in_natural_order(arm.name))), notes)
+    for name, sample, runs in zip(names, samples, groups, strict=True):
+        by_event, uncounted_notes = _by_event_and_seed(runs, events)
+        arms.append(Arm(name, sample.essentials(methods[sample]), by_event))
+        notes += uncounted_notes
+    arms.sort(key=lambda arm: (arm.is_reference, in_natural_order(arm.name)))
+    return Grouped(arms, notes)
+
+
+def _by_event_and_seed(
+    runs: Sequence[Result], events: Mapping[Result, Event]
+) -> tuple[dict[Event, dict[int, Result]], list[str]]:
+    """Return the runs of one arm that count, and a sentence on each that does not."""
+    by_event: dict[Event, dict[int, Result]] = defaultdict(dict)
+    notes = []
+    # A copy of a run is no new evidence, so only the longest counts.
+    for run in sorted(runs, key=lambda run: (events[run], run.seed, -len(run.rounds))):
+        by_seed = by_event[events[run]]
+        other_counts = [other.by_labels for other in by_seed.values()]
+        if run.seed in by_seed:
+            notes.append(f"{shown(run.folder)} repeats {shown(by_seed[run.seed].folder)}, and does not count again.")
+        elif set(run.by_labels).intersection(*other_counts):
+            by_seed[run.seed] = run
+        else:
+            notes.append(f"{shown(run.folder)} has no label count that the other seeds have, and does not count.")
+    return dict(by_event), notes
 
 
 def _suited_to_the_data(results: Sequence[Result], events: Mapping[Result, Event]) -> set[str]:
@@ -52,11 +66,15 @@ def _suited_to_the_data(results: Sequence[Result], events: Mapping[Result, Event
     averaged = alike(results, lambda run: [run.kind, events[run].kind])
     suited = {TIME}
     # Each stops being merely suited once it differs within one of its groups.
-    for names, groups in (
-        ({"source", "time"}, on_an_event),
-        ({ENCODER, REVISION}, on_a_corpus),
-        ({INITIAL, STEP}, averaged),
-    ):
-        differing = [varied([run.method for run in runs]) for runs in groups]
-        suited |= names.difference(*differing)
+    suited |= {"source", "time"} - _varied_within(on_an_event)
+    suited |= {ENCODER, REVISION} - _varied_within(on_a_corpus)
+    suited |= {INITIAL, STEP} - _varied_within(averaged)
     return suited
+
+
+def _varied_within(groups: Sequence[Sequence[Result]]) -> set[str]:
+    """Return the settings that differ within any one of the groups."""
+    names = set()
+    for runs in groups:
+        names.update(varied([run.method for run in runs]))
+    return names

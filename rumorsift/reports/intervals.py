@@ -22,7 +22,11 @@ class Estimate(NamedTuple):
     @property
     def sign(self) -> int:
         """1 or -1 if the whole interval is on that side of zero, and otherwise 0."""
-        return int(self.low > ROUNDING) - int(self.high < -ROUNDING)
+        if self.low > ROUNDING:
+            return 1
+        if self.high < -ROUNDING:
+            return -1
+        return 0
 
 
 UNKNOWN = Estimate(math.nan, math.nan, math.nan)
@@ -34,16 +38,24 @@ def estimate(*events: ArrayLike, family: int = 1) -> Estimate:
     The interval is Student's t from the spread of the seeds within each event, with Welch and Satterthwaite's degrees
     of freedom. It is widened so that a ``family`` of such intervals all hold 95% of the time (Bonferroni).
     """
-    known = [values[~np.isnan(values)] for values in (np.asarray(own, dtype=float) for own in events)]
+    known = [_without_nan(values) for values in events]
     seeds = np.array([len(values) for values in known])
     if not known or not seeds.all():
         return UNKNOWN
     mean = float(np.mean([values.mean() for values in known]))
     if seeds.min() < 2:
-        return UNKNOWN._replace(mean=mean)
+        return Estimate(mean, math.nan, math.nan)
+
     variances = np.array([values.var(ddof=1) for values in known]) / seeds / len(known) ** 2
-    if not (variance := variances.sum()):
+    variance = variances.sum()
+    if variance == 0:
         return Estimate(mean, mean, mean)
     freedom = 1 / ((variances / variance) ** 2 / (seeds - 1)).sum()
-    margin = float(special.stdtrit(freedom, 1 - ERROR_RATE / 2 / family) * variance**0.5)
+    quantile = special.stdtrit(freedom, 1 - ERROR_RATE / 2 / family)
+    margin = float(quantile * variance**0.5)
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def _without_nan(values: ArrayLike) -> np.ndarray:
+    array = np.asarray(values, dtype=float)
+    return array[~np.isnan(array)]

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pandas as pd
 
-from rumorsift.reports import comparison_tables as tables
 from rumorsift.reports import sentences
+from rumorsift.reports.arms import Arm
 from rumorsift.reports.charts import Chart
 from rumorsift.reports.comparison import Comparison, Row, by_event, over_events
 from rumorsift.reports.comparison_charts import Styles, accuracy_charts, energy_charts, styles_of
+from rumorsift.reports.comparison_tables import detail_tables, event_tables, overall_tables, place, runs_table
 from rumorsift.reports.grouping import group
 from rumorsift.reports.latex import write_latex
 from rumorsift.reports.outputs import Outputs
@@ -22,9 +23,7 @@ from rumorsift.reports.stream import StreamResult
 from rumorsift.reports.streams import Streams
 from rumorsift.reports.tables import Table
 from rumorsift.store.spreadsheet import write_csv
-from rumorsift_core.errors import require
-
-FIRST_COLUMNS = ("difference", "difference_low", "difference_high", "verdict")
+from rumorsift_core.errors import InputError
 
 
 class Section(NamedTuple):
@@ -48,7 +47,7 @@ class Report:
     Attributes:
         runs: The finished runs.
         overall: Their comparisons over events.
-        events: Each event's own comparison.
+        events: A comparison for each event.
         looks: How each arm is drawn.
         streams: The streams.
         notes: What the arms' names and figures leave out.
@@ -71,73 +70,140 @@ class Report:
         results, unread_runs = read_each(runs, Result.read)
         stream_results, unread_streams = read_each(streams, StreamResult.read)
         unread = unread_runs + unread_streams
-        require(
-            results or stream_results, " ".join([*unread[:1], "None of these runs has test posts and has finished"])
-        )
+        if not results and not stream_results:
+            message = "None of these runs has test posts and has finished"
+            if unread:
+                message = f"{unread[0]} {message}"
+            raise InputError(message)
         arms, notes = group(results)
-        comparisons = over_events(arms, goal), by_event(arms, goal)
-        return cls(results, *comparisons, styles_of(arms), Streams(stream_results), notes, [*failures, *unread])
+        return cls(
+            runs=results,
+            overall=over_events(arms, goal),
+            events=by_event(arms, goal),
+            looks=styles_of(arms),
+            streams=Streams(stream_results),
+            notes=notes,
+            left_out=[*failures, *unread],
+        )
 
     @cached_property
     def frames(self) -> dict[str, pd.DataFrame]:
         """The CSV files' rows, by the names that ``Outputs`` has for them."""
-        rows = {
-            "summary": [row for own in self.events for row in own.summary.values()],
-            "curves": [row for own in self.events for curve in own.curves.values() for row in curve],
-            "overall": [row for own in self.overall for row in _overall_rows(own)],
-            "overall_curves": [row for own in self.overall for curve in own.curves.values() for row in curve],
+        files = {
+            "summary": _summary_rows(self.events),
+            "curves": _curve_rows(self.events),
+            "overall": _overall_rows(self.overall),
+            "overall_curves": _curve_rows(self.overall),
             "streams": self.streams.rows,
         }
-        return {name: pd.DataFrame(own) for name, own in rows.items() if own}
+        return {name: pd.DataFrame(rows) for name, rows in files.items() if rows}
 
     def write(self, outputs: Outputs) -> None:
         """Write the page, the LaTeX tables and the CSV files. An earlier report's file that has no rows now goes."""
-        overall, events = [*map(self._overall, self.overall)], [*map(self._event, self.events)]
-        values: dict[str, Any] = {"overall": overall, "events": events, "streams": self.streams}
-        write_page(outputs.page, "comparison.html", named=True, notes=self.notes, left_out=self.left_out, **values)
-        for_a_paper = [(f"{section.name}. {section.made_by} {section.about}", section.tables) for section in overall]
-        for_a_paper += [(f"{section.name}. {section.made_by}", section.tables) for section in events]
-        for_a_paper.append(("Each post is predicted before it is learnt.", self.streams.tables))
-        write_latex(outputs.latex, for_a_paper, self.notes)
+        overall = [self._overall_section(comparison) for comparison in self.overall]
+        events = [self._event_section(comparison) for comparison in self.events]
+        write_page(
+            outputs.page,
+            "comparison.html",
+            named=True,
+            overall=overall,
+            events=events,
+            streams=self.streams,
+            notes=self.notes,
+            left_out=self.left_out,
+        )
+        self._write_latex(outputs.latex, overall, events)
+        self._write_csv_files(outputs)
+
+    def _write_latex(self, path: Path, overall: list[Section], events: list[Section]) -> None:
+        sections = []
+        for section in overall:
+            sections.append((f"{section.name}. {section.made_by} {section.about}", section.tables))
+        for section in events:
+            sections.append((f"{section.name}. {section.made_by}", section.tables))
+        sections.append(("Each post is predicted before it is learnt.", self.streams.tables))
+        write_latex(path, sections, self.notes)
+
+    def _write_csv_files(self, outputs: Outputs) -> None:
         for name, path in outputs._asdict().items():
-            if (frame := self.frames.get(name)) is not None:
+            if name in self.frames:
+                frame = self.frames[name]
                 write_csv(path, list(frame.columns), frame.itertuples(index=False), named=True)
             elif path.suffix == ".csv":
                 path.unlink(missing_ok=True)
 
-    def _overall(self, comparison: Comparison) -> Section:
+    def _overall_section(self, comparison: Comparison) -> Section:
         return Section(
             name=comparison.name,
             made_by=sentences.made_by(comparison),
             about=sentences.events_covered(comparison),
             answer=sentences.answer(comparison),
             scope=sentences.scope(comparison),
-            tables=tables.overall_tables(comparison),
+            tables=overall_tables(comparison),
             charts=accuracy_charts(comparison, self.looks),
             notes=sentences.shortened_curves(comparison),
         )
 
-    def _event(self, comparison: Comparison) -> Section:
-        is_new = all(own.events != comparison.events for own in self.overall)  # or its accuracy is already shown
-        charts = accuracy_charts(comparison, self.looks) if is_new else []
+    def _event_section(self, comparison: Comparison) -> Section:
+        tables = []
+        charts = []
+        is_accuracy_shown = any(overall.events == comparison.events for overall in self.overall)
+        if not is_accuracy_shown:
+            tables += event_tables(comparison)
+            charts += accuracy_charts(comparison, self.looks)
+        tables += detail_tables(comparison)
+        charts += energy_charts(comparison, self.looks)
+        notes = [note for run in comparison.runs for note in run.notes]
         return Section(
             name=comparison.name,
             made_by=sentences.made_by(comparison),
             about=sentences.posts_of(comparison),
-            tables=[*(tables.event_tables(comparison) if is_new else []), *tables.detail_tables(comparison)],
-            charts=[*charts, *energy_charts(comparison, self.looks)],
-            notes=list(dict.fromkeys(note for arm in comparison.arms for run in arm.results for note in run.notes)),
-            runs=tables.runs_table(comparison),
+            tables=tables,
+            charts=charts,
+            notes=list(dict.fromkeys(notes)),
+            runs=runs_table(comparison),
         )
 
 
-def _overall_rows(comparison: Comparison) -> list[Row]:
-    rows = []
-    for arm, row in comparison.summary.items():
-        first = {"data": row["data"], "strategy": arm.name, "events": len(arm.runs), "seeds": row["seeds"]}
-        first |= {name: row[name] for name in FIRST_COLUMNS}
-        first |= {"comparisons": comparison.family} | comparison.across_events(arm)
-        first |= {"beats": " | ".join(other.name for other in comparison.beaten_by(arm))}
-        curve = {f"accuracy_at_{tables.place(comparison, own)}": own["accuracy"] for own in comparison.curves[arm]}
-        rows.append(first | row | curve)
+def _summary_rows(comparisons: Sequence[Comparison]) -> list[Row]:
+    rows: list[Row] = []
+    for comparison in comparisons:
+        rows += comparison.summary.values()
     return rows
+
+
+def _curve_rows(comparisons: Sequence[Comparison]) -> list[Row]:
+    rows = []
+    for comparison in comparisons:
+        for curve in comparison.curves.values():
+            rows += curve
+    return rows
+
+
+def _overall_rows(comparisons: Sequence[Comparison]) -> list[Row]:
+    rows = []
+    for comparison in comparisons:
+        rows += [_overall_row(comparison, arm) for arm in comparison.arms]
+    return rows
+
+
+def _overall_row(comparison: Comparison, arm: Arm) -> Row:
+    """Return an arm's summary, with its verdict first and its curve last."""
+    summary = comparison.summary[arm]
+    row = {
+        "data": summary["data"],
+        "strategy": arm.name,
+        "events": len(arm.runs),
+        "seeds": summary["seeds"],
+        "difference": summary["difference"],
+        "difference_low": summary["difference_low"],
+        "difference_high": summary["difference_high"],
+        "verdict": summary["verdict"],
+        "comparisons": comparison.family,
+        **comparison.across_events(arm),
+        "beats": " | ".join(other.name for other in comparison.beaten_by(arm)),
+    }
+    row |= summary
+    for point in comparison.curves[arm]:
+        row[f"accuracy_at_{place(comparison, point)}"] = point["accuracy"]
+    return row

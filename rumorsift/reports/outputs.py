@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 from rumorsift.reports.latex import is_as_written
 from rumorsift.store.ownership import refuse_a_runs_file
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError
 
 # The end of each file's name, and what every release has written at its start.
 FILES = {
@@ -33,14 +33,21 @@ class Outputs(NamedTuple):
     @classmethod
     def beside(cls, page: Path, option: str, named: bool = False) -> Self:
         """Refuse to replace anything but an earlier comparison, or a page that the user has ``named`` by ``option``."""
-        outputs = cls(*(page.with_name(page.stem + end) for end in FILES))
-        for path, signature in zip(outputs, FILES.values(), strict=True):
+        paths = [page.with_name(page.stem + ending) for ending in FILES]
+        for path, signature in zip(paths, FILES.values(), strict=True):
             refuse_a_runs_file(path, f"give another {option}")
-            if path.exists() and not (named and path == page):
-                replaces, remedy = f"The report would replace {path}, which", f"move it, or give another {option}"
-                require(signature.encode() in start_of(path), f"{replaces} is not an earlier report's: {remedy}")
-                require(path != outputs.latex or is_as_written(path), f"{replaces} you have edited: {remedy}")
-        return outputs
+            is_named_page = named and path == page
+            if path.exists() and not is_named_page:
+                _require_earlier_report(path, signature, option)
+        return cls(*paths)
+
+
+def _require_earlier_report(path: Path, signature: str, option: str) -> None:
+    remedy = f"move it, or give another {option}"
+    if signature.encode() not in start_of(path):
+        raise InputError(f"The report would replace {path}, which is not an earlier report's: {remedy}")
+    if path.suffix == ".tex" and not is_as_written(path):
+        raise InputError(f"The report would replace {path}, which you have edited: {remedy}")
 
 
 def start_of(path: Path) -> bytes:

@@ -18,18 +18,28 @@ LONGEST_FILE_NAME = 120
 def write_page(path: Path, template: str, named: bool = False, **values: Any) -> None:
     """Fill a template, escaping every value, and write it by ``replacing``."""
     with replacing(path, named) as draft:
-        draft.write_text(_templates().get_template(template).render(values), encoding="utf-8")
+        page = _templates().get_template(template).render(values)
+        draft.write_text(page, encoding="utf-8")
 
 
 @cache
 def _templates() -> jinja2.Environment:
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("rumorsift.reports"), autoescape=True, undefined=jinja2.StrictUndefined
-    )
-    pages.filters["number"] = lambda value, form: "unknown" if pd.isna(value) else format(value, form)
-    pages.filters["base64"] = lambda content: base64.b64encode(content).decode()
-    pages.filters["file_name"] = _file_name
-    return pages
+    loader = jinja2.PackageLoader("rumorsift.reports")
+    templates = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined)
+    templates.filters["number"] = _number
+    templates.filters["base64"] = _base64
+    templates.filters["file_name"] = _file_name
+    return templates
+
+
+def _number(value: float | None, form: str) -> str:
+    if pd.isna(value):
+        return "unknown"
+    return format(value, form)
+
+
+def _base64(content: bytes) -> str:
+    return base64.b64encode(content).decode()
 
 
 def _file_name(title: str) -> str:

@@ -4,7 +4,7 @@ import inspect
 import math
 from collections.abc import Callable, Iterable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -20,10 +20,15 @@ from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.store.recipe import comparable_identity
 from rumorsift_core.errors import InputError, require
 
-SEED, STRATEGY, SETTLE = "seed_everything", "active.strategy", "active.settle"
-NOISE, TIME = "active.oracle.error_rate", "model.use_time"
-INITIAL, STEP = "active.initial", "active.step"
-ENCODER, REVISION = "model.encoder", "model.revision"
+SEED = "seed_everything"
+STRATEGY = "active.strategy"
+INITIAL = "active.initial"
+STEP = "active.step"
+SETTLE = "active.settle"
+NOISE = "active.oracle.error_rate"
+TIME = "model.use_time"
+ENCODER = "model.encoder"
+REVISION = "model.revision"
 OF_THE_ENCODER = (ENCODER, REVISION, "model.max_length", "model.encoder_precision", "model.depths")
 DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
@@ -57,36 +62,41 @@ class Result:
     def read(cls, folder: Path) -> Self:
         """Refuse a run that cannot be compared, and say why."""
         with closing(Ledger(folder / LEDGER)) as ledger:
-            rounds, identity, data = ledger.rounds(), comparable_identity(ledger), ledger.data
+            rounds = ledger.rounds()
+            identity = comparable_identity(ledger)
+            data = ledger.data
             # A person's own posts have no checksum, and so cannot be compared with another run's.
-            require(not data or (data.test and "target" in identity.digests), f"{folder} has no test posts")
-            require(data and has_finished(ledger), f"{folder} has not finished")
-            config, notes = flattened(ledger.config), [*ledger.notes, *dict.fromkeys(row["basis"] for row in rounds)]
-        assert data
-        files = {name: _as_text(config[name]) for name in ("data.path", "data.source") if config.get(name)}
+            if data and not (data.test and "target" in identity.digests):
+                raise InputError(f"{folder} has no test posts")
+            if not data or not has_finished(ledger):
+                raise InputError(f"{folder} has not finished")
+            config = flattened(ledger.config)
+            notes = list(ledger.notes)
+
+        notes += dict.fromkeys(row["basis"] for row in rounds)
         if any("questions" in row for row in rounds):
             notes.append(DECLINED)
-            rounds = [
-                row | {"answered": row["labels"], "labels": row.get("questions", row["labels"])} for row in rounds
-            ]
+            rounds = [_counting_questions(row) for row in rounds]
+
         settings = _in_effect(identity.with_callbacks_apart().settings)
         changed = {*identity.changed, *_chosen_for_callbacks(settings)}
-        run = cls(folder, data, settings, changed, identity.digests, files, notes, rounds)
-        is_whole = {SEED, STRATEGY, "model"} <= run.settings.keys() and all(
-            0 <= row["accuracy"] <= 1 for row in run.by_labels.values()
-        )
-        require(is_whole, f"{folder} is damaged")
         # A run may be resumed with another stopping rule, so its identity has none. But the rule decides where it ends.
-        changed = run.changed | ({SETTLE} if config.get(SETTLE) else set())
-        return replace(run, settings=run.settings | {SETTLE: config.get(SETTLE)}, changed=changed)
+        settings = settings | {SETTLE: config.get(SETTLE)}
+        if settings[SETTLE]:
+            changed.add(SETTLE)
+
+        run = cls(folder, data, settings, changed, identity.digests, _files(config), notes, rounds)
+        require(_is_whole(run), f"{folder} is damaged")
+        return run
 
     @cached_property
     def by_labels(self) -> dict[int, dict[str, float]]:
         """The figures at each label count, without those that are unknown."""
-        return {
-            int(row["labels"]): {name: value for name, value in row.items() if isinstance(value, int | float)}
-            for row in self.rounds
-        }
+        by_labels = {}
+        for row in self.rounds:
+            figures = {name: value for name, value in row.items() if isinstance(value, int | float)}
+            by_labels[int(row["labels"])] = figures
+        return by_labels
 
     @property
     def seed(self) -> int:
@@ -117,7 +127,8 @@ class Result:
         if self.is_reference:  # it has no schedule
             ignored |= {INITIAL, STEP}
         method = {name: value for name, value in self.settings.items() if name not in ignored}
-        return method | {name: digest for name, digest in self.digests.items() if name != "target"}
+        digests = {name: digest for name, digest in self.digests.items() if name != "target"}
+        return method | digests
 
     @cached_property
     def chosen(self) -> dict[str, Any]:
@@ -131,11 +142,12 @@ class Result:
         """Return where a label count lies along the schedule, as a name that is the same on an event of any size."""
         if count == self.rounds[0]["labels"]:
             return "first"
-        amounts = [self.settings.get(INITIAL) or 0, self.settings.get(STEP) or 0]
-        if not any(isinstance(amount, float) for amount in amounts):
+        initial = self.settings.get(INITIAL) or 0
+        step = self.settings.get(STEP) or 0
+        if not isinstance(initial, float) and not isinstance(step, float):
             return f"{count} labels"
-        first, step = (amount * self.data.event if isinstance(amount, float) else amount for amount in amounts)
-        step = max(step, 1)
+        first = _in_posts(initial, self.data)
+        step = max(_in_posts(step, self.data), 1)
         steps = round((count - first) / step)
         if abs(first + steps * step - count) < 1:
             return f"step {steps}"
@@ -162,15 +174,34 @@ def has_finished(ledger: Ledger) -> bool:
 
 def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[T], list[str]]:
     """Return what can be read, and a sentence on each folder that cannot."""
-    found, reasons = [], []
+    results = []
+    reasons = []
     for folder in folders:
         try:
-            found.append(read(folder))
+            results.append(read(folder))
         except (InputError, OSError) as error:
             reasons.append(f"{one_line(error)}.")
         except Exception as error:  # damage can show as any error of SQLite, of JSON or of a missing value
             reasons.append(f"{shown(folder)} is damaged ({type(error).__name__}).")
-    return found, reasons
+    return results, reasons
+
+
+def _is_whole(run: Result) -> bool:
+    if not {SEED, STRATEGY, "model"}.issubset(run.settings):
+        return False
+    return all(0 <= figures["accuracy"] <= 1 for figures in run.by_labels.values())
+
+
+def _counting_questions(row: dict[str, Any]) -> dict[str, Any]:
+    """Return a round whose ``labels`` count the declined questions too, and whose ``answered`` do not."""
+    return row | {"answered": row["labels"], "labels": row.get("questions", row["labels"])}
+
+
+def _in_posts(amount: float, data: Sizes) -> float:
+    """Return an amount of a schedule, where a float is a share of the event, as a number of posts."""
+    if isinstance(amount, float):
+        return amount * data.event
+    return amount
 
 
 def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
@@ -181,13 +212,14 @@ def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
-    """Return the names of the callbacks' settings, but for those that are at the defaults of Lightning's own."""
+    """Return the names of the callbacks' settings, but for those that are at the defaults of Lightning's classes."""
     chosen = []
     for name, value in settings.items():
         if not name.startswith(f"{CALLBACKS}."):
             continue
         kind, _, argument = name.removeprefix(f"{CALLBACKS}.").partition(".")
-        parameter = inspect.signature(getattr(callbacks, kind, callbacks.Callback)).parameters.get(argument)
+        callback_class = getattr(callbacks, kind, callbacks.Callback)
+        parameter = inspect.signature(callback_class).parameters.get(argument)
         if parameter is None or parameter.default != value:
             chosen.append(name)
     return chosen
@@ -197,11 +229,22 @@ def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
 def _model_defaults(model: str) -> dict[str, Any]:
     """Return a built-in model's default settings, by their dotted names."""
     defaults: dict[str, Any] = {}
-    for kind in reversed(getattr(lightning_modules, model, object).__mro__):
-        parameters = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
+    model_class = getattr(lightning_modules, model, object)
+    for base in reversed(model_class.__mro__):
+        parameters = inspect.signature(base.__init__).parameters  # type: ignore[misc]
         defaults |= {f"model.{name}": parameter.default for name, parameter in parameters.items()}
     return defaults
 
 
-def _as_text(files: str | list[str]) -> str:
-    return files if isinstance(files, str) else " ".join(files)
+def _files(config: dict[str, Any]) -> dict[str, str]:
+    """Return the settings that name the run's files, each as one text."""
+    files = {}
+    for name in ("data.path", "data.source"):
+        paths = config.get(name)
+        if not paths:
+            continue
+        if isinstance(paths, str):
+            files[name] = paths
+        else:
+            files[name] = " ".join(paths)
+    return files

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 import pandas as pd
+from matplotlib.axes import Axes
 
 from rumorsift.learner.sentences import in_words
 from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart
@@ -21,39 +22,80 @@ def write_run_report(folder: RunFolder) -> None:
 
 
 def _values(ledger: Ledger) -> dict[str, Any]:
-    rounds, task, chart, data, identity = ledger.rounds(), ledger.task, ledger.map, ledger.data, ledger.identity
+    """Return what the page's template shows."""
+    rounds = ledger.rounds()
+    task = ledger.task
+    data = ledger.data
+    identity = ledger.identity
     assert task and data and identity
-    table, last = pd.DataFrame(rounds), rounds[-1]
-    spent = table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)
-    noise = f", with {100 * rate:g}% of the labels wrong" if (rate := identity.settings.get(NOISE)) else ""
-    made_by = f"{data.name}. {identity.settings['model']}, with {identity.settings.get(STRATEGY)} picks{noise}."
-    return dict(  # noqa: C408
-        data=data,
-        task=task,
-        settings=identity.settings,
-        notes=ledger.notes,
-        rounds=rounds,
-        estimate=in_words(last) if last.get("checks") or not data.test else None,
-        stopped=ledger.stopped,
-        chart=_curve(rounds, made_by) if len(rounds) > 1 else None,
-        findings=ledger.findings,
-        maps=pictures(chart.points, task.classes, made_by) if chart and chart.rounds == len(rounds) else {},
-        confusion=Counter((row.label, row.predicted) for _, row in ledger.predictions(last["round"])),
-        costs=ledger.setup | {"All rounds": spent},
-        bases=table["basis"].unique(),
-    )
+    last = rounds[-1]
+    made_by = _made_by(data.name, identity.settings)
+
+    estimate = None
+    if last.get("checks") or not data.test:
+        estimate = in_words(last)
+
+    maps = {}
+    tsne = ledger.map
+    if tsne and tsne.rounds == len(rounds):
+        maps = pictures(tsne.points, task.classes, made_by)
+
+    table = pd.DataFrame(rounds)
+    total_cost = table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)
+    confusion = Counter((row.label, row.predicted) for _, row in ledger.predictions(last["round"]))
+    return {
+        "data": data,
+        "task": task,
+        "settings": identity.settings,
+        "notes": ledger.notes,
+        "rounds": rounds,
+        "estimate": estimate,
+        "stopped": ledger.stopped,
+        "chart": _learning_curve(rounds, made_by),
+        "findings": ledger.findings,
+        "maps": maps,
+        "confusion": confusion,
+        "costs": ledger.setup | {"All rounds": total_cost},
+        "bases": table["basis"].unique(),
+    }
 
 
-def _curve(rounds: list[dict[str, Any]], made_by: str) -> Chart | None:
-    chart = new_chart("Labels", "Score")
+def _made_by(data_name: str, settings: dict[str, Any]) -> str:
+    method = f"{settings['model']}, with {settings.get(STRATEGY)} picks"
+    error_rate = settings.get(NOISE)
+    if error_rate:
+        method += f", with {100 * error_rate:g}% of the labels wrong"
+    return f"{data_name}. {method}."
+
+
+def _learning_curve(rounds: list[dict[str, Any]], made_by: str) -> Chart | None:
+    """Draw the scores against the labels, if there are several rounds and any score."""
+    if len(rounds) < 2:
+        return None
+    axes = new_chart("Labels", "Score")
     if "accuracy" in rounds[-1]:
-        for column, name, colour in zip(("accuracy", "macro_f1"), ("Accuracy", "Macro F1"), COLOURS, strict=False):
-            values = [row[column] for row in rounds]
-            chart.plot([row["labels"] for row in rounds], values, "o-", color=colour, markersize=4, label=name)
-        chart.axhline(rounds[-1]["majority_accuracy"], color="grey", linestyle=":", label="Best constant answer")
-    if estimated := [(row["labels"], *row["estimate"]["accuracy"]) for row in rounds if row.get("estimate")]:
-        labels, middle, low, high = zip(*estimated, strict=True)
-        chart.plot(labels, middle, ".--", color=COLOURS[2], label="Estimated accuracy on the unlabelled posts")
-        chart.fill_between(labels, low, high, color=COLOURS[2], alpha=0.12, linewidth=0)
+        _plot_test_scores(axes, rounds)
+    estimated_rounds = [row for row in rounds if row.get("estimate")]
+    if estimated_rounds:
+        _plot_estimates(axes, estimated_rounds)
+    if not axes.lines:
+        return None
     # A sweep draws this for every run, and one seed's curve is seldom for a paper.
-    return finished(chart, "The scores against the number of labels", made_by, with_pdf=False) if chart.lines else None
+    return finished(axes, "The scores against the number of labels", made_by, with_pdf=False)
+
+
+def _plot_test_scores(axes: Axes, rounds: list[dict[str, Any]]) -> None:
+    labels = [row["labels"] for row in rounds]
+    accuracy = [row["accuracy"] for row in rounds]
+    macro_f1 = [row["macro_f1"] for row in rounds]
+    axes.plot(labels, accuracy, "o-", color=COLOURS[0], markersize=4, label="Accuracy")
+    axes.plot(labels, macro_f1, "o-", color=COLOURS[1], markersize=4, label="Macro F1")
+    axes.axhline(rounds[-1]["majority_accuracy"], color="grey", linestyle=":", label="Best constant answer")
+
+
+def _plot_estimates(axes: Axes, rounds: list[dict[str, Any]]) -> None:
+    labels = [row["labels"] for row in rounds]
+    estimates = [row["estimate"]["accuracy"] for row in rounds]
+    middle, low, high = zip(*estimates, strict=True)
+    axes.plot(labels, middle, ".--", color=COLOURS[2], label="Estimated accuracy on the unlabelled posts")
+    axes.fill_between(labels, low, high, color=COLOURS[2], alpha=0.12, linewidth=0)

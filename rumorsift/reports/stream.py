@@ -17,13 +17,15 @@ from rumorsift.reports.page import write_page
 from rumorsift.reports.tables import Table, figures, words
 from rumorsift.store.identity import Identity
 from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step, in_effect
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError
 
 POINTS = 600
 MOST_ALARMS_DRAWN = 1000
-MIN_SPAN, MAX_SPAN = 20, 200
+MIN_SPAN = 20
+MAX_SPAN = 200
 """The scored posts that a point of a rolling score rests on. Between these it is a tenth of them all."""
-SECOND_LEVEL, FROZEN = "second level", "frozen after its first fit"
+SECOND_LEVEL = "second level"
+FROZEN = "frozen after its first fit"
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
 
 
@@ -32,25 +34,46 @@ def confusions(posts: Iterable[Post], about: About, stretch: int) -> tuple[dict[
 
     The list has the place in the stream at which each stretch ends.
     """
-    names, classes = [FROZEN, *(f"window of {size}" for size in about.windows), SECOND_LEVEL], len(about.classes)
-    counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((len(names), classes, classes)))
+    models = [FROZEN, *(_window_name(size) for size in about.windows), SECOND_LEVEL]
+    classes = len(about.classes)
+    counts: dict[int, np.ndarray] = defaultdict(lambda: np.zeros((len(models), classes, classes)))
     ends = {}
-    for number, post in enumerate(post for post in posts if post.scores and post.label is not None):
-        answers = np.argmax([post.scores["frozen"], *post.scores["windows"], post.scores["chosen"]], axis=1)
-        counts[number // stretch][range(len(names)), post.label, answers] += 1
-        ends[number // stretch] = post.place
-    return dict(zip(names, np.stack([*counts.values()], axis=1), strict=True)) if counts else {}, [*ends.values()]
+    scored = 0
+    for post in posts:
+        if not post.scores or post.label is None:
+            continue
+        predicted = np.argmax([post.scores["frozen"], *post.scores["windows"], post.scores["chosen"]], axis=1)
+        position = scored // stretch
+        counts[position][range(len(models)), post.label, predicted] += 1
+        ends[position] = post.place
+        scored += 1
+    if not counts:
+        return {}, []
+    by_model = np.stack(list(counts.values()), axis=1)
+    return dict(zip(models, by_model, strict=True)), list(ends.values())
+
+
+def _window_name(size: int) -> str:
+    return f"window of {size}"
 
 
 def scores(confusion: np.ndarray) -> dict[str, Any]:
     """Return the accuracy of ``[..., C, C]`` counts, and the macro F1 over the classes that occur or are predicted."""
-    right, involved = confusion.diagonal(0, -2, -1), confusion.sum(-1) + confusion.sum(-2)
-    posts, f1 = confusion.sum((-2, -1)), 2 * right / involved.clip(1)
+    posts = confusion.sum(axis=(-2, -1))
+    correct = confusion.diagonal(axis1=-2, axis2=-1)
+    involved = confusion.sum(axis=-1) + confusion.sum(axis=-2)
+    f1 = 2 * correct / involved.clip(min=1)
     return {
         "posts": posts.astype(int),
-        "accuracy": right.sum(-1) / posts,
-        "macro_f1": f1.sum(-1) / (involved > 0).sum(-1),
+        "accuracy": correct.sum(axis=-1) / posts,
+        "macro_f1": f1.sum(axis=-1) / (involved > 0).sum(axis=-1),
     }
+
+
+def _rolling_scores(confusion: np.ndarray, width: int) -> dict[str, Any]:
+    """Return the scores of every ``width`` stretches in a row, given ``[stretches, C, C]`` counts."""
+    running_total = np.cumsum([np.zeros_like(confusion[0]), *confusion], axis=0)
+    return scores(running_total[width:] - running_total[:-width])
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,16 +119,21 @@ class StreamResult:
 
     @classmethod
     def of(cls, journal: Journal) -> Self:
-        identity, scored = journal.identity, journal.scored
-        require(identity, f"{journal.path.parent} has not started")
-        assert identity
+        identity = journal.identity
+        if not identity:
+            raise InputError(f"{journal.path.parent} has not started")
+        scored = journal.scored
         stretch = max(1, math.ceil(scored / POINTS))
         counts, ends = confusions(journal.posts(), journal.about, stretch)
-        width, whole = math.ceil(min(MAX_SPAN, max(MIN_SPAN, scored // 10)) / stretch), scored // stretch
+
+        span = min(MAX_SPAN, max(MIN_SPAN, scored // 10))
+        width = math.ceil(span / stretch)
+        whole_stretches = scored // stretch
         rolling = {}
-        for name, own in counts.items() if whole > width else ():
-            so_far = np.cumsum([np.zeros_like(own[0]), *own[:whole]], axis=0)
-            rolling[name] = scores(so_far[width:] - so_far[:-width])
+        if whole_stretches > width:
+            for model, confusion in counts.items():
+                rolling[model] = _rolling_scores(confusion[:whole_stretches], width)
+
         return cls(
             folder=journal.path.parent,
             about=journal.about,
@@ -117,9 +145,9 @@ class StreamResult:
             refits=sum(1 for _ in journal.steps("refit")),
             alarms=[step.seen for step in journal.steps("alarm")],
             steps=list(journal.sample_of_steps(max(1, journal.learnt // POINTS))),
-            totals={name: scores(own.sum(axis=0)) for name, own in counts.items()},
+            totals={model: scores(confusion.sum(axis=0)) for model, confusion in counts.items()},
             span=width * stretch,
-            places=ends[width - 1 : whole],
+            places=ends[width - 1 : whole_stretches],
             rolling=rolling,
         )
 
@@ -143,7 +171,8 @@ class StreamResult:
     def chosen(self) -> dict[str, Any]:
         """The settings of its pace and its model that are not at their defaults."""
         names = [name for name in self.identity.changed if name.startswith(("stream.", "model."))]
-        return {name: self.identity.settings.get(name) for name in sorted(names, key=lambda name: "model." in name)}
+        names.sort(key=lambda name: "model." in name)  # the pace comes first
+        return {name: self.identity.settings.get(name) for name in names}
 
     @property
     def watches_drift(self) -> bool:
@@ -162,49 +191,66 @@ class StreamResult:
         meanings = {
             FROZEN: "The members as they were first fitted, with equal weights: what never learning again would give.",
             SECOND_LEVEL: "The stream's own answer. For each post it follows the window that has erred least of late.",
-        } | {
-            f"window of {size}": f"The latest members, weighted by how they did on the last {size:,} labels."
-            for size in self.about.windows
         }
+        for size in self.about.windows:
+            meaning = f"The latest members, weighted by how they did on the last {size:,} labels."
+            meanings[_window_name(size)] = meaning
+        models = list(self.totals)
         rows = list(self.totals.values())
-        columns = {"Posts scored": figures(rows, "posts", ",d")}
-        columns |= {title: figures(rows, name) for name, title in SCORES.items()}
-        columns |= {"What it is": words([meanings[name] for name in self.totals])}
-        return Table("Scores of the predictions that were made before their labels", "Model", [*self.totals], columns)
+        columns = {
+            "Posts scored": figures(rows, "posts", ",d"),
+            "Accuracy": figures(rows, "accuracy"),
+            "Macro F1": figures(rows, "macro_f1"),
+            "What it is": words([meanings[model] for model in models]),
+        }
+        return Table("Scores of the predictions that were made before their labels", "Model", models, columns)
 
     def charts(self, stream_name: str) -> list[Chart]:
         """Draw the rolling scores, the weights and the chosen window over time. Their files take the stream's name."""
-        charts = {}
-        for score, title in SCORES.items() if self.rolling else ():
-            charts[f"{title} of the last {self.span:,} scored posts"] = chart = new_chart("Posts seen", title)
-            for name, colour in zip((SECOND_LEVEL, FROZEN), COLOURS, strict=False):
-                chart.plot(self.places, self.rolling[name][score], color=colour, linewidth=1.2, label=name)
+        plots = {}
+        if self.rolling:
+            for score, title in SCORES.items():
+                plots[f"{title} of the last {self.span:,} scored posts"] = self._plot_rolling(score)
         if self.totals:
-            charts |= {"Weight in the chosen window": self._weights(), "Chosen window": self._windows()}
-        for chart in charts.values():
-            for number, seen in enumerate(self.alarms[:MOST_ALARMS_DRAWN]):
-                chart.axvline(
-                    seen, color="black", linestyle=":", linewidth=0.8, label=None if number else "drift alarm"
-                )
-        return [
-            finished(chart, f"{title}: {stream_name}", f"{title}. {self.made_by}") for title, chart in charts.items()
-        ]
+            plots["Weight in the chosen window"] = self._plot_weights()
+            plots["Chosen window"] = self._plot_windows()
+        charts = []
+        for title, axes in plots.items():
+            self._mark_alarms(axes)
+            charts.append(finished(axes, f"{title}: {stream_name}", f"{title}. {self.made_by}"))
+        return charts
 
-    def _weights(self) -> Axes:
-        chart, places = new_chart("Posts seen", "A member's weight"), [step.seen for step in self.steps]
+    def _plot_rolling(self, score: str) -> Axes:
+        axes = new_chart("Posts seen", SCORES[score])
+        for model, colour in zip((SECOND_LEVEL, FROZEN), COLOURS, strict=False):
+            axes.plot(self.places, self.rolling[model][score], color=colour, linewidth=1.2, label=model)
+        return axes
+
+    def _plot_weights(self) -> Axes:
+        axes = new_chart("Posts seen", "A member's weight")
+        places = [step.seen for step in self.steps]
         weights = np.array([step.weights[self.about.windows.index(step.window)] for step in self.steps])
-        for name, own, look in zip(self.about.members, weights.T, styles(), strict=False):
-            chart.step(places, own, where="post", color=look["color"], label=name)
-        return chart
+        for member, member_weights, look in zip(self.about.members, weights.T, styles(), strict=False):
+            axes.step(places, member_weights, where="post", color=look["color"], label=member)
+        return axes
 
-    def _windows(self) -> Axes:
-        chart = new_chart("Posts seen", "Labels in the chosen window")
-        chart.step([step.seen for step in self.steps], [step.window for step in self.steps], COLOURS[0], where="post")
-        chart.set_yticks(self.about.windows)
-        return chart
+    def _plot_windows(self) -> Axes:
+        axes = new_chart("Posts seen", "Labels in the chosen window")
+        places = [step.seen for step in self.steps]
+        windows = [step.window for step in self.steps]
+        axes.step(places, windows, COLOURS[0], where="post")
+        axes.set_yticks(self.about.windows)
+        return axes
+
+    def _mark_alarms(self, axes: Axes) -> None:
+        label: str | None = "drift alarm"
+        for seen in self.alarms[:MOST_ALARMS_DRAWN]:
+            axes.axvline(seen, color="black", linestyle=":", linewidth=0.8, label=label)
+            label = None  # the legend names only the first
 
 
 def write_stream_report(journal: Journal, path: Path) -> dict[str, dict[str, Any]]:
-    """Write a stream's own page, and return each model's overall scores."""
-    write_page(path, "stream.html", stream=(stream := StreamResult.of(journal)))
+    """Write the page of one stream, and return each model's overall scores."""
+    stream = StreamResult.of(journal)
+    write_page(path, "stream.html", stream=stream)
     return stream.totals

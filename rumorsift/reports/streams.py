@@ -4,11 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from rumorsift.reports.charts import Chart, finished, new_chart, styles
 from rumorsift.reports.names import alike, all_in_words, differences, numbered, shared, shown
-from rumorsift.reports.stream import FROZEN, SCORES, SECOND_LEVEL, StreamResult
+from rumorsift.reports.stream import FROZEN, SECOND_LEVEL, StreamResult
 from rumorsift.reports.tables import Table, figures, words
 
 
@@ -25,47 +25,70 @@ class Streams:
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
-        """The scores of each one's own answers, and of its frozen members."""
-        rows = []
-        for name, stream in self.by_name.items():
-            own, frozen = (stream.totals.get(model, {}) for model in (SECOND_LEVEL, FROZEN))
-            rows.append(
-                {"data": stream.about.name, "stream": name, "posts": stream.seen, "learnt": stream.learnt}
-                | {"scored": own.get("posts", 0)}
-                | {score: own.get(score, math.nan) for score in SCORES}
-                | {f"frozen_{score}": frozen.get(score, math.nan) for score in SCORES}
-                | {"members": " | ".join(stream.about.members), "settings": all_in_words(stream.chosen)}
-                | {"folders": shown(stream.folder)}
-            )
-        return rows
+        """The scores of each one's answers, and of its frozen members."""
+        return [_row(name, stream) for name, stream in self.by_name.items()]
 
     @property
     def tables(self) -> list[Table]:
-        counts = {"Posts": "posts", "Labels learnt": "learnt", "Posts scored": "scored"}
-        columns = {title: figures(self.rows, name, ",d") for title, name in counts.items()}
-        columns |= {title: figures(self.rows, name) for name, title in SCORES.items()}
-        columns |= {"Macro F1 if frozen": figures(self.rows, "frozen_macro_f1")}
-        columns |= {"Members": words([", ".join(stream.about.members) for stream in self.by_name.values()])}
-        columns |= {"Settings": words([row["settings"] for row in self.rows])}
-        return [Table("Each stream's own answers", "Stream", [*self.by_name], columns)]
+        members = [", ".join(stream.about.members) for stream in self.by_name.values()]
+        columns = {
+            "Posts": figures(self.rows, "posts", ",d"),
+            "Labels learnt": figures(self.rows, "learnt", ",d"),
+            "Posts scored": figures(self.rows, "scored", ",d"),
+            "Accuracy": figures(self.rows, "accuracy"),
+            "Macro F1": figures(self.rows, "macro_f1"),
+            "Macro F1 if frozen": figures(self.rows, "frozen_macro_f1"),
+            "Members": words(members),
+            "Settings": words([row["settings"] for row in self.rows]),
+        }
+        return [Table("Each stream's own answers", "Stream", list(self.by_name), columns)]
 
     @property
     def charts(self) -> list[Chart]:
         """The rolling scores of streams that replayed the same posts."""
         replays = defaultdict(list)
         for (name, stream), look in zip(self.by_name.items(), styles(), strict=False):
-            if stream.rolling and (posts := stream.identity.digests.get("posts")):
-                replays[posts].append((name, stream, look["color"]))
-        groups = [rivals for rivals in replays.values() if len(rivals) > 1]
-        titles = numbered(f"Streams on {rivals[0][1].about.name}" for rivals in groups)
-        charts = []
-        for title, rivals in zip(titles, groups, strict=True):
-            chart = new_chart("Posts seen", "Rolling macro F1")
-            for name, stream, colour in rivals:
-                chart.plot(stream.places, stream.rolling[SECOND_LEVEL]["macro_f1"], color=colour, label=name)
-            caption = f"{title}: each one's own answers."
-            settings = shared([stream.chosen for _, stream, _ in rivals])
-            if settings:
-                caption += f" All have {all_in_words(settings)}."
-            charts.append(finished(chart, title, caption))
-        return charts
+            checksum = stream.identity.digests.get("posts")
+            if stream.rolling and checksum:
+                replays[checksum].append(_Line(name, stream, look["color"]))
+        groups = [lines for lines in replays.values() if len(lines) > 1]
+        titles = numbered(f"Streams on {lines[0].stream.about.name}" for lines in groups)
+        return [_chart(title, lines) for title, lines in zip(titles, groups, strict=True)]
+
+
+class _Line(NamedTuple):
+    """A stream in a chart of several."""
+
+    name: str
+    stream: StreamResult
+    colour: str
+
+
+def _chart(title: str, lines: Sequence[_Line]) -> Chart:
+    axes = new_chart("Posts seen", "Rolling macro F1")
+    for name, stream, colour in lines:
+        axes.plot(stream.places, stream.rolling[SECOND_LEVEL]["macro_f1"], color=colour, label=name)
+    caption = f"{title}: each one's own answers."
+    settings = shared([line.stream.chosen for line in lines])
+    if settings:
+        caption += f" All have {all_in_words(settings)}."
+    return finished(axes, title, caption)
+
+
+def _row(name: str, stream: StreamResult) -> dict[str, Any]:
+    scores = stream.totals.get(SECOND_LEVEL, {})
+    frozen_scores = stream.totals.get(FROZEN, {})
+    return {
+        "data": stream.about.name,
+        "stream": name,
+        "posts": stream.seen,
+        "learnt": stream.learnt,
+        "scored": scores.get("posts", 0),
+        "accuracy": scores.get("accuracy", math.nan),
+        "macro_f1": scores.get("macro_f1", math.nan),
+        "frozen_accuracy": frozen_scores.get("accuracy", math.nan),
+        "frozen_macro_f1": frozen_scores.get("macro_f1", math.nan),
+        "members": " | ".join(stream.about.members),
+        "settings": all_in_words(stream.chosen),
+        "folders": shown(stream.folder),
+    }

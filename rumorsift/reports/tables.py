@@ -1,5 +1,6 @@
 """Tables of text, which a page and a LaTeX file both show."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -32,19 +33,28 @@ class Table(NamedTuple):
 
     def pieces(self) -> Iterator["Table"]:
         """Yield it in parts that fit across a page, without the columns that are empty."""
-        filled = [(heading, cells) for heading, cells in self.columns.items() if any(cell.text for cell in cells)]
+        filled = []
+        for heading, cells in self.columns.items():
+            if any(cell.text for cell in cells):
+                filled.append((heading, cells))
         for start in range(0, len(filled), self.most_columns):
             yield self._replace(columns=dict(filled[start : start + self.most_columns]))
 
     @property
     def key(self) -> str:
         """What its brackets are, for a reader who has the table alone."""
-        has_intervals = any(cell.note.startswith("[") for cells in self.columns.values() for cell in cells)
-        return f"Brackets are 95% intervals over {self.intervals_over}." if has_intervals else ""
+        for cells in self.columns.values():
+            if any(cell.note.startswith("[") for cell in cells):
+                return f"Brackets are 95% intervals over {self.intervals_over}."
+        return ""
 
     @property
     def headings(self) -> list[Cell]:
-        return [Cell(name, is_words=any(cell.is_words for cell in own)) for name, own in self.columns.items()]
+        headings = []
+        for heading, cells in self.columns.items():
+            is_words = any(cell.is_words for cell in cells)
+            headings.append(Cell(heading, is_words=is_words))
+        return headings
 
     @property
     def rows(self) -> list[tuple[str, list[Cell]]]:
@@ -53,15 +63,21 @@ class Table(NamedTuple):
 
 def number(value: float, form: str = "z.3f") -> str:
     """Return a figure as text, or nothing if it is unknown."""
-    return "" if pd.isna(value) else format(value, form)
+    if pd.isna(value):
+        return ""
+    return format(value, form)
 
 
 def figures(rows: Sequence[Mapping[str, Any]], name: str, form: str = "z.3f") -> list[Cell]:
     """Return a column of the rows, with any interval that they have for it. One of no width is none."""
     cells = []
     for row in rows:
-        mean, low, high = (row.get(name + end, float("nan")) for end in ("", "_low", "_high"))
-        interval = f"[{number(low, form)}, {number(high, form)}]" if high - low > ROUNDING else ""
+        mean = row.get(name, math.nan)
+        low = row.get(f"{name}_low", math.nan)
+        high = row.get(f"{name}_high", math.nan)
+        interval = ""
+        if high - low > ROUNDING:
+            interval = f"[{number(low, form)}, {number(high, form)}]"
         cells.append(Cell(number(mean, form), interval))
     return cells
 

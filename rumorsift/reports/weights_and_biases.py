@@ -23,6 +23,7 @@ from rumorsift.store.identity import flattened
 from rumorsift.store.ledger import Ledger
 from rumorsift_core.errors import InputError, require
 
+NEEDS_A_PROJECT = "The wandb settings need a wandb.project"
 ON_THE_SERVER = "A dashboard is saved on W&B's server"
 ROUNDS = ""
 """The part of a run that the ledger notes under the project's bare name."""
@@ -52,20 +53,27 @@ class WeightsAndBiases:
         log_predictions: bool = False,
         log_model: bool = False,
     ) -> None:
-        asked = {"posts": log_posts, "predictions": log_predictions, "model": log_model}
-        self.project, self.entity, self.offline = project, entity, offline
-        self.extras = [name for name, is_asked in asked.items() if is_asked]
-        require(project or not (entity or offline or self.extras), "The wandb settings need a wandb.project")
+        self.project = project
+        self.entity = entity
+        self.offline = offline
+        extras = {"posts": log_posts, "predictions": log_predictions, "model": log_model}
+        self.extras = [name for name, is_asked in extras.items() if is_asked]
+        if entity or offline or self.extras:
+            require(project, NEEDS_A_PROJECT)
 
     @property
     def _asked_mode(self) -> str:
-        return "offline" if self.offline else os.environ.get("WANDB_MODE", "online")
+        if self.offline:
+            return "offline"
+        return os.environ.get("WANDB_MODE", "online")
 
     @cached_property
     def mode(self) -> Any:
         """W&B's mode: the one that was asked for, or offline where there is no key."""
         with _as_input_error("could not start"):
-            return "offline" if self._asked_mode == "online" and not _has_key() else self._asked_mode
+            if self._asked_mode == "online" and not _has_key():
+                return "offline"
+        return self._asked_mode
 
     @contextmanager
     def logging(self, folder: RunFolder, loggers: Sequence[Logger] = ()) -> Iterator[Callable[[], None]]:
@@ -74,11 +82,13 @@ class WeightsAndBiases:
             for logger in loggers:
                 if isinstance(logger, WandbLogger):
                     _refuse_private_checkpoints(logger, folder)
-                    _plot_against_labels(runs.enter_context(logger.experiment))
+                    run = runs.enter_context(logger.experiment)
+                    _plot_against_labels(run)
             if not self.project:
                 yield lambda: None
                 return
-            recorder = _Recorder(self, runs.enter_context(folder.reading()), runs)
+            ledger = runs.enter_context(folder.reading())
+            recorder = _Recorder(self, ledger, runs)
             recorder.send_rounds()
             yield recorder.send_rounds
             recorder.send_extras()
@@ -90,13 +100,13 @@ class WeightsAndBiases:
             pass
 
     def log_comparison(self, name: str, folder: Path, frames: dict[str, pd.DataFrame]) -> None:
-        """Log a report's tables and curves, as a run of their own."""
+        """Log a report's tables and curves, as a separate run."""
         with self.start(folder, name=f"{name}: comparison", job_type=COMPARISON) as run:
             run.log(report_values(frames))
 
     def check_dashboard(self) -> None:
         """Refuse settings with which no dashboard can be saved."""
-        require(self.project, "The wandb settings need a wandb.project")
+        require(self.project, NEEDS_A_PROJECT)
         require(self._asked_mode == "online", f"{ON_THE_SERVER}: leave wandb.offline and WANDB_MODE out")
 
     def save_dashboard(self) -> str:
@@ -107,7 +117,10 @@ class WeightsAndBiases:
         # W&B's workspaces library reaches the server in any mode.
         require(self.mode == "online", f"{ON_THE_SERVER}, but W&B has no key or is set to work offline")
         with _as_input_error("could not save the dashboard"):
-            entity = self.entity or (api := wandb.Api()).settings["entity"] or api.default_entity
+            entity: Any = self.entity
+            if not entity:
+                api = wandb.Api()
+                entity = api.settings["entity"] or api.default_entity
             require(entity, "A dashboard needs a wandb.entity")
             return save_dashboard(entity, self.project)
 
@@ -133,13 +146,17 @@ class _Recorder:
     """Sends what a project has not had of one run, in the W&B run that had the rest."""
 
     def __init__(self, wandb: WeightsAndBiases, ledger: Ledger, runs: ExitStack) -> None:
-        self._wandb, self._ledger, self._runs, self._folder = wandb, ledger, runs, RunFolder(ledger.path.parent)
+        self._wandb = wandb
+        self._ledger = ledger
+        self._runs = runs
+        self._folder = RunFolder(ledger.path.parent)
         self._project = f"{wandb.entity or ''}/{wandb.project}"
 
     def send_rounds(self) -> None:
         if not self._is_behind(ROUNDS):
             return
-        rows = list(round_rows(self._ledger))[self._sent(ROUNDS) :]
+        sent = self._sent(ROUNDS)
+        rows = list(round_rows(self._ledger))[sent:]
         if has_finished(self._ledger):
             rows[-1] |= last_round_charts(self._ledger)
         for row in rows:
@@ -147,21 +164,29 @@ class _Recorder:
         self._mark(ROUNDS)
 
     def send_extras(self) -> None:
-        files = {"predictions": self._folder.path / "predictions.csv", "model": self._folder.model}
         for name in self._wandb.extras:
-            if not self._is_behind(part := f"/{name}"):
+            part = f"/{name}"
+            if not self._is_behind(part):
                 continue
-            if name == "posts":
-                self._run.log({"queried_posts": queried_posts(self._ledger)})
-            elif name == "model" and not _has_public_posts(self._ledger):
-                say(f"The model in {self._folder.path} is not sent to W&B: it gives away the words of your posts.")
-                continue
-            elif files[name].exists():
-                self._run.log_artifact(files[name], f"{name}-{self._id}", name)
-            else:
-                say(f"{self._folder.path} has no {files[name].name} for W&B.")
-                continue
-            self._mark(part)
+            was_sent = self._send_extra(name)
+            if was_sent:
+                self._mark(part)
+
+    def _send_extra(self, name: str) -> bool:
+        """Send the posts, the predictions or the model. Return whether it could be sent."""
+        if name == "posts":
+            self._run.log({"queried_posts": queried_posts(self._ledger)})
+            return True
+        if name == "model" and not _has_public_posts(self._ledger):
+            say(f"The model in {self._folder.path} is not sent to W&B: it gives away the words of your posts.")
+            return False
+        files = {"predictions": self._folder.path / "predictions.csv", "model": self._folder.model}
+        path = files[name]
+        if not path.exists():
+            say(f"{self._folder.path} has no {path.name} for W&B.")
+            return False
+        self._run.log_artifact(path, f"{name}-{self._id}", name)
+        return True
 
     def retire_records(self) -> None:
         """Have 'wandb sync' skip the offline records, if the server has now had all that they hold."""
@@ -173,25 +198,35 @@ class _Recorder:
 
     @cached_property
     def _id(self) -> str:
-        known = self._ledger.logged.get(self._project) or Logged(uuid.uuid4().hex[:16], 0)
-        self._ledger.logged |= {self._project: known}
-        return known.id
+        logged = self._ledger.logged.get(self._project)
+        if not logged:
+            logged = Logged(uuid.uuid4().hex[:16], 0)
+        self._ledger.logged |= {self._project: logged}
+        return logged.id
 
     @cached_property
     def _run(self) -> Any:
-        identity, data, folder = self._ledger.identity, self._ledger.data, self._folder.path
+        identity = self._ledger.identity
+        data = self._ledger.data
         assert identity and data
-        about = {"name": folder.name, "group": identity.settings["active.strategy"], "job_type": data.name[:64]}
-        run = self._wandb.start(folder, id=self._id, resume="allow", config=identity.settings, **about)
+        run = self._wandb.start(
+            self._folder.path,
+            id=self._id,
+            resume="allow",
+            config=identity.settings,
+            name=self._folder.path.name,
+            group=identity.settings["active.strategy"],
+            job_type=data.name[:64],
+        )
         _plot_against_labels(self._runs.enter_context(run))
         return run
 
     def _offline_records(self) -> list[Path]:
         """Return the W&B run's records on disk, the earliest first."""
-        known = self._ledger.logged.get(self._project)
-        if not known:
+        logged = self._ledger.logged.get(self._project)
+        if not logged:
             return []
-        return sorted(self._folder.path.glob(f"wandb/offline-run-*/run-{known.id}.wandb"))
+        return sorted(self._folder.path.glob(f"wandb/offline-run-*/run-{logged.id}.wandb"))
 
     def _key(self, part: str, where: str) -> str:
         """Return the ledger's key for a part that went ``where``: in one of W&B's modes, or into one record."""
@@ -200,14 +235,18 @@ class _Recorder:
         return f"{self._project}{part} ({where})"
 
     def _noted(self, part: str, where: str) -> int:
-        noted = self._ledger.logged.get(self._key(part, where))
-        return noted.rounds if noted else 0
+        """Return how many rounds of a part the ledger says went there."""
+        logged = self._ledger.logged.get(self._key(part, where))
+        if not logged:
+            return 0
+        return logged.rounds
 
     def _sent(self, part: str) -> int:
         """Return how many rounds of a part need no sending. What is on disk is owed to the server until synced."""
         records = self._offline_records()
         synced = list(takewhile(lambda record: _mark_of_sync(record).exists(), records))
-        places = ["online", self._wandb.mode, *(record.parent.name for record in synced)]
+        places = ["online", self._wandb.mode]
+        places += [record.parent.name for record in synced]
         if records and synced == records:
             places.append("offline")
         return max(self._noted(part, where) for where in places)
@@ -229,11 +268,11 @@ def _mark_of_sync(record: Path) -> Path:
 
 
 def _refuse_private_checkpoints(logger: WandbLogger, folder: RunFolder) -> None:
-    # Lightning has no public name for this argument's value.
-    require(
-        not uploads_checkpoints(logger) or folder.look_up(_has_public_posts),
-        "A checkpoint gives away the words of your posts, so it is not sent to W&B: leave the logger's log_model out",
-    )
+    if uploads_checkpoints(logger) and not folder.look_up(_has_public_posts):
+        raise InputError(
+            "A checkpoint gives away the words of your posts, so it is not sent to W&B: "
+            "leave the logger's log_model out"
+        )
 
 
 def _has_public_posts(ledger: Ledger) -> bool:
@@ -256,9 +295,10 @@ def _as_input_error(failure: str) -> Iterator[None]:
 def _has_key() -> bool:
     import wandb
 
-    if not (found := wandb.login(prompt=False, verify=False)):
-        say("W&B has no key, so it logs offline. Send the record later with 'wandb login' and 'wandb sync'.")
-    return bool(found)
+    if wandb.login(prompt=False, verify=False):
+        return True
+    say("W&B has no key, so it logs offline. Send the record later with 'wandb login' and 'wandb sync'.")
+    return False
 
 
 def _plot_against_labels(run: Any) -> None:

@@ -22,15 +22,26 @@ from tests.events import CLAIMS, event
 from tests.pages import needs_chromium, window
 from tests.support import fork_the_learner, read_rows, serving, write_rows
 
+AS_A_TEAM = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--team", "ann,bo", "--overlap", 1]
+
 
 def words_of(posts, claims=None):
     """Return the briefing's text."""
     page = write_briefing(find_stories(posts, claims, encoder=None), "out").read_text(encoding="utf-8")
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", "", page.replace("<br>", " "))).split())
+    without_tags = re.sub(r"<[^>]*>", "", page.replace("<br>", " "))
+    return " ".join(html.unescape(without_tags).split())
 
 
 def new_learner():
     return ActiveLearner(KernelDetector(None), Table(pd.DataFrame(event()), classes="fake,real"))
+
+
+def table_on_disk():
+    return Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
+
+
+def learner_on(table):
+    return ActiveLearner(KernelDetector(None), table, run_dir="run")
 
 
 def test_every_note_appears():
@@ -108,13 +119,22 @@ def test_a_briefing_is_the_same_whatever_a_hidden_label_has_taught_the_model():
     assert "Called fake: 2 of 2 labelled posts." in pages[0]
 
 
+def true_label(id_):
+    if id_.startswith(("dam", "zoo")):
+        return "fake"
+    return "real"
+
+
+def checks_of(learner):
+    return list(learner.ledger.checks(learner.ledger.answers()))
+
+
 def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_the_page():
-    table = Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
-    learner = ActiveLearner(KernelDetector(None), table, run_dir="run")
-    truth = {post["id"]: "fake" if post["id"][:3] in ("dam", "zoo") else "real" for post in event()}
+    learner = learner_on(table_on_disk())
     learner.teach({"dam-0": "fake", "aid-0": "real"}, who="ann")
-    while len(checks := list(learner.ledger.checks(learner.ledger.answers()))) < 10:
-        learner.teach({id_: truth[id_] for id_ in learner.query(10).index}, who="ann")
+    while len(checks_of(learner)) < 10:
+        learner.teach({id_: true_label(id_) for id_ in learner.query(10).index}, who="ann")
+    checks = checks_of(learner)
     whole = find_stories(learner)
     assert "are sorted correctly" in whole.estimate
     assert briefing_without({"dam-0"}, learner)[0].estimate == whole.estimate
@@ -122,8 +142,7 @@ def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_t
     assert "The estimate is left out" in stories.estimate
     assert "are sorted correctly" not in page
 
-    command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--team", "ann,bo", "--overlap", 1]
-    with serving(command, prepare=[fork_the_learner]) as (client, _):
+    with serving(AS_A_TEAM, prepare=[fork_the_learner]) as (client, _):
         ann, bo = client.teammates.values()
         assert "are sorted correctly" in ann.get("/api/status").json()["estimate"]
         assert "The estimate is left out" in bo.get("/api/status").json()["estimate"]
@@ -134,15 +153,15 @@ class HastyTeam(Team):
 
     def second_posts(self, ledger, who):
         owed = list(super().second_posts(ledger, who))
-        with RunFolder("run").reading() as hers:
-            hers.add_answers({"zoo-0": Answer("fake", "query", "ann", None)})
-            hers.save_post_note("zoo-0", "ann", "Surely a hoax")
+        with RunFolder("run").reading() as anns_ledger:
+            anns_ledger.add_answers({"zoo-0": Answer("fake", "query", "ann", None)})
+            anns_ledger.save_post_note("zoo-0", "ann", "Surely a hoax")
         return iter(owed)
 
 
 def test_a_first_opinion_that_is_given_while_a_file_is_being_made_stays_out_of_it(monkeypatch):
-    table = Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
-    learner = ActiveLearner(KernelDetector(None), table, run_dir="run")
+    table = table_on_disk()
+    learner = learner_on(table)
     learner.teach({"dam-0": "fake", "aid-0": "real"}, who="cy")
     find_stories(learner)
     team = HastyTeam(["ann", "bo"], overlap=1)
@@ -180,13 +199,11 @@ def downloaded(tab, button, path):
 
 @needs_chromium
 def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(browser):
-    table = Table(write_rows(Path("posts.csv"), event()), classes="fake,real")
-    learner = ActiveLearner(KernelDetector(None), table, run_dir="run")
+    learner = learner_on(table_on_disk())
     asked = learner.query(4).index
     learner.teach(dict(zip(asked, ["fake", "fake", "fake", "real"], strict=True)), who="ann")
     learner.ledger.save_post_note(asked[0], "ann", "Surely a hoax")
-    command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null", "--team", "ann,bo", "--overlap", 1]
-    with serving(command, prepare=[fork_the_learner]) as (client, _), window(browser) as open_tab:
+    with serving(AS_A_TEAM, prepare=[fork_the_learner]) as (client, _), window(browser) as open_tab:
         ann, bo = client.teammates.values()
         tab = open_tab(bo)
         before = downloaded(tab, "#download-briefing", "before.html")
@@ -194,8 +211,8 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
         assert not re.search("Surely|Labelled <bdi>|Model’s guess|Called fake", before)
         assert "Your second opinion is awaited on 4 posts" in before
         stories = ann.get("/api/stories").json()["stories"]
-        said = [re.search(r"leaves out (\d) labels? until", story["words"]["likelihood"]) for story in stories]
-        assert sum(int(found[1]) for found in said if found) == 4
+        matches = [re.search(r"leaves out (\d) labels? until", story["words"]["likelihood"]) for story in stories]
+        assert sum(int(match[1]) for match in matches if match) == 4
 
         # Whatever ann answers, he gets the same bytes.
         run = ann.get("/api/status").json()["run"]

@@ -53,7 +53,8 @@ def test_the_overall_answer_against_worked_numbers(lightning):
     gains = {"Entropy": {"a": [0.04, 0.05, 0.06], "b": [0.14, 0.15, 0.16]}, "Random": {"a": [0] * 3, "b": [0] * 3}}
     gains["Margin"] = {"a": [0.003, 0.013, 0.023], "b": [0.003, 0.013, 0.023]}
     for strategy, name, seed in product(gains, "ab", range(3)):
-        base, gain = 0.5 + seed / 20, gains[strategy][name][seed]
+        base = 0.5 + seed / 20
+        gain = gains[strategy][name][seed]
         save(f"{strategy}-{name}{seed}", strategy, seed, [base, base + 0.1 + gain, base + 0.2 + gain], **event(name))
     rows = overall(lightning).set_index("strategy")
     # Three pairs, and four degrees of freedom: t is 3.9608 at 1 - 0.025 / 3, where it would be 2.7764 for one pair.
@@ -100,13 +101,22 @@ def simulated(dice, strategies, spreads, splits, gain=0.0):
     """Return a sweep's runs. A seed's runs share their luck, and some events are much noisier than others."""
     runs = []
     for (number, spread), split, seed in product(enumerate(spreads), splits, range(3)):
-        luck, data = dice.normal(0.7, 0.03), Sizes(f"Corpus, {number}, {split} split", 150, 100, 50)
+        luck = dice.normal(0.7, 0.03)
+        data = Sizes(f"Corpus, {number}, {split} split", 150, 100, 50)
         for place, strategy in enumerate(strategies):
-            scores = [luck, *luck + gain * place + dice.normal(0, spread) + dice.normal(0, spread, 2)]
-            rounds = [{"labels": 10 * (1 + at), "accuracy": score} for at, score in enumerate(scores)]
+            level = luck + gain * place + dice.normal(0, spread)
+            scores = [luck, *(level + dice.normal(0, spread, 2))]
+            rounds = [{"labels": 10 * step, "accuracy": score} for step, score in enumerate(scores, start=1)]
             settings = {"model": "DDT", "active.strategy": strategy, "seed_everything": seed}
             runs.append(Result(Path(), data, settings, set(settings), {"target": str(number)}, {}, [], rounds))
     return runs
+
+
+def names_a_winner(runs):
+    for comparison in over_events(group(runs).arms):
+        if any(comparison.beaten_by(arm) for arm in comparison.arms):
+            return True
+    return False
 
 
 @pytest.mark.parametrize(
@@ -117,20 +127,26 @@ def simulated(dice, strategies, spreads, splits, gain=0.0):
     ],
 )
 def test_with_no_true_difference_about_one_sweep_in_twenty_names_a_winner(strategies, spreads, splits):
-    def share_with_a_winner(sweeps, gain):
-        found = (over_events(group(simulated(dice, strategies, spreads, splits, gain)).arms) for _ in range(sweeps))
-        return np.mean([any(own.beaten_by(arm) for own in report for arm in own.arms) for report in found])
-
     dice = np.random.default_rng(0)
+
+    def share_with_a_winner(sweeps, gain):
+        return np.mean([names_a_winner(simulated(dice, strategies, spreads, splits, gain)) for _ in range(sweeps)])
+
     assert share_with_a_winner(300, 0.0) <= 0.06
     assert share_with_a_winner(10, 0.1) >= 0.9
 
 
 def test_splits_time_and_variants_of_an_event_stay_apart_and_shares_align_events(lightning):
-    for name, split, time in product("ab", ("random", "chronological"), (False, True)):
-        size, accuracy = {"a": 100, "b": 102}[name], 0.8 - 0.2 * (split != "random") + 0.1 * time
-        settings = {"active.initial": 0.1, "active.step": 0.1, "model.use_time": time} | event(name, split, size)
-        save(f"{name}-{split}-{time}", "Entropy", 0, [0.5, accuracy + 0.02 * (name == "b")], **settings)
+    accuracies = {
+        ("random", False): 0.8,
+        ("random", True): 0.9,
+        ("chronological", False): 0.6,
+        ("chronological", True): 0.7,
+    }
+    for name, size, gain in (("a", 100, 0), ("b", 102, 0.02)):
+        for (split, time), accuracy in accuracies.items():
+            settings = {"active.initial": 0.1, "active.step": 0.1, "model.use_time": time} | event(name, split, size)
+            save(f"{name}-{split}-{time}", "Entropy", 0, [0.5, accuracy + gain], **settings)
     for labels in ("checked", "published"):
         save(labels, "Entropy", 0, [0.5, 0.6], **event("c") | {"checksum": labels, "data.labels": labels})
     rows = overall(lightning).set_index("data")
@@ -146,25 +162,19 @@ def test_splits_time_and_variants_of_an_event_stay_apart_and_shares_align_events
 
 
 def test_tables_with_their_own_encoders_give_one_answer_and_a_missing_event_another(lightning):
+    accuracies = {"a": {"Random": 0.6, "Entropy": 0.7, "Margin": 0.7}, "b": {"Random": 0.6, "Entropy": 0.7}}
     for name, seed in product("ab", range(3)):
         data = Sizes(f"{name}.csv, all, random split", 150, 100, 50)
-        for strategy in ("Random", "Entropy", *["Margin"] * (name == "a")):
-            scores = [0.5, 0.6 + 0.1 * (strategy != "Random") + seed / 1000]
-            save(
-                f"{name}{strategy}{seed}",
-                strategy,
-                seed,
-                scores,
-                name,
-                10,
-                data,
-                corpus="Table",
-                **{"model.encoder": name},
-            )
+        table = {"checksum": name, "data": data, "corpus": "Table", "model.encoder": name}
+        for strategy, accuracy in accuracies[name].items():
+            save(f"{name}{strategy}{seed}", strategy, seed, [0.5, accuracy + seed / 1000], **table)
     rows = overall(lightning)
     assert rows[["strategy", "events"]].values.tolist() == [
-        *(["Entropy", 2], ["Random", 2]),
-        *(["Entropy", 1], ["Margin", 1], ["Random", 1]),
+        ["Entropy", 2],
+        ["Random", 2],
+        ["Entropy", 1],
+        ["Margin", 1],
+        ["Random", 1],
     ]
     assert set(rows["comparisons"]) == {4}
     assert "They differ in model.encoder." in page()
@@ -190,16 +200,17 @@ def test_every_file_says_what_made_its_figures(lightning):
 
 def test_a_name_holds_only_what_was_varied(lightning):
     usual = {"model.a": 1, "model.b": 1, "model.c": 1, "model.d": 1}
-    for name in ("none", *usual):
-        save(name, "Entropy", 0, [0.5, 0.6], **usual | ({name: 2} if name in usual else {}))
+    save("none", "Entropy", 0, [0.5, 0.6], **usual)
+    for name in usual:
+        save(name, "Entropy", 0, [0.5, 0.6], **usual | {name: 2})
     assert overall(lightning)["strategy"].tolist() == ["Entropy", "model.a=2", "model.b=2", "model.c=2", "model.d=2"]
     assert "Unless a name says otherwise, DDT has model.a=1, model.b=1" in page()
 
 
 def test_each_model_counts_its_labels_to_its_own_goal_and_says_so(lightning):
-    for model, strategy in product(("Strong", "Weak"), ("Entropy", "Random")):
-        end = {"Strong": 0.9, "Weak": 0.6}[model]
-        save(model + strategy, strategy, 0, [end - 0.2, end - 0.1 * (strategy == "Random"), end], model=model)
+    for model, end in {"Strong": 0.9, "Weak": 0.6}.items():
+        save(f"{model}Entropy", "Entropy", 0, [end - 0.2, end, end], model=model)
+        save(f"{model}Random", "Random", 0, [end - 0.2, end - 0.1, end], model=model)
     rows = overall(lightning).set_index("strategy")[["goal", "goal_from", "labels_to_goal"]]
     assert rows.loc["Entropy, Strong"].tolist() == [0.9, "Random, Strong", 20]
     assert rows.loc["Entropy, Weak"].tolist() == [0.6, "Random, Weak", 20]
@@ -257,8 +268,9 @@ HOSTILE = r"[1] \input{/etc/passwd} 100% $x_1^2$ & #~ <a|b> }{ café ąþ« Ки
 
 @pytest.fixture
 def latex(lightning, no_charts):
-    for name, strategy, seed in product(("a", HOSTILE), ("Random", HOSTILE, "*star"), range(3)):
-        scores = [0.5, 0.6 - 0.1 * (strategy != "Random") + seed / 100]
+    accuracies = {"Random": 0.6, HOSTILE: 0.5, "*star": 0.5}
+    for name, strategy, seed in product(("a", HOSTILE), accuracies, range(3)):
+        scores = [0.5, accuracies[strategy] + seed / 100]
         save(f"{len(name)}-{len(strategy)}-{seed}", strategy, seed, scores, **event(name))
     lightning("report", "runs")
     return Path("report.tex").read_text(encoding="utf-8")

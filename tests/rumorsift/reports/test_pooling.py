@@ -70,8 +70,8 @@ def test_a_table_and_its_copy_are_one_event_and_an_edited_copy_is_not_pooled(lig
     for name, posts in tables.items():
         data = ["--data", "Table", "--data.path", write_rows(Path(f"{name}.csv"), posts)]
         lightning("fit", *quick("kernel", *data, *ONE_ROUND, run_dir=f"runs/{name}"))
-    found = overall(lightning)
-    assert found["data"].str.partition(",")[0].tolist() == ["a.csv and b.csv", "c-edited.csv", "c.csv"]
+    names = overall(lightning)["data"]
+    assert names.str.partition(",")[0].tolist() == ["a.csv and b.csv", "c-edited.csv", "c.csv"]
     assert "a.csv and copy.csv hold the same posts, so they count as one event" in text_of("report.tex")
 
 
@@ -107,17 +107,8 @@ def test_unlike_events_are_not_pooled(lightning, unlike, named):
 
 
 def test_stacks_are_named_by_what_was_varied_and_only_those_that_read_an_encoder_are_on_it(lightning, encoder):
-    fit = [
-        "fit",
-        "--config",
-        CONFIGS / "ensemble.yaml",
-        "--model.folds",
-        2,
-        "--energy.track",
-        "false",
-        "--tsne",
-        "false",
-    ]
+    fit = ["fit", "--config", CONFIGS / "ensemble.yaml", "--model.folds", 2]
+    fit += ["--energy.track", "false", "--tsne", "false"]
     lightning(*fit, "--model.members", "[encoder_svm]", "--model.encoder", encoder)
     for meta in ("logistic", "weights"):
         lightning(*fit, "--model.members", "[linear_svm, nb_svm]", "--model.meta", meta)
@@ -131,8 +122,10 @@ def test_stacks_are_named_by_what_was_varied_and_only_those_that_read_an_encoder
 
 def save_with_code(strategy, seed, accuracy, code, model="DDT"):
     settings = {"model": model, "active.strategy": strategy, "seed_everything": seed}
-    if code:
-        settings["active.strategy.code_checksum" if model == "DDT" else "model.code_checksum"] = code
+    if model != "DDT":
+        settings["model.code_checksum"] = code
+    elif code:
+        settings["active.strategy.code_checksum"] = code
     identity = Identity(settings, list(settings), {"target": "aaaa"})
     write_run(f"runs/{strategy}-{seed}-{code}", identity, CORPUS, {10: 0.5, 20: accuracy + seed / 100})
 

@@ -1,3 +1,5 @@
+"""A comparison's figures, and the pages in a browser."""
+
 from pathlib import Path
 
 import pandas as pd
@@ -30,7 +32,8 @@ def summary(lightning, *options):
 @pytest.mark.quick
 def test_the_comparison_against_worked_numbers(lightning):
     rows = summary(lightning, "--accuracy", 0.74)
-    entropy, margin = rows.loc["Entropy"], 4.3027 * 0.01 / 3**0.5  # t for two degrees of freedom
+    entropy = rows.loc["Entropy"]
+    margin = 4.3027 * 0.01 / 3**0.5  # t for two degrees of freedom
     assert entropy[["difference", "difference_low", "difference_high"]].tolist() == pytest.approx(
         [0.05, 0.05 - margin, 0.05 + margin], abs=1e-5
     )
@@ -47,7 +50,7 @@ def test_the_comparison_against_worked_numbers(lightning):
         HOSTILE: 30,
         "All labels": 100,
     }
-    assert summary(lightning)["labels_to_goal"].isna().tolist().count(True) == 1  # CoreSet never gets to Random's last
+    assert summary(lightning)["labels_to_goal"].isna().sum() == 1  # CoreSet never gets to Random's last
 
 
 @pytest.mark.usefixtures("no_charts")

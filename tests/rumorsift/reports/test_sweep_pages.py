@@ -17,7 +17,10 @@ from tests.pages import needs_chromium
 from tests.reports import inspect_page, write_run
 from tests.support import CONFIGS
 
-EVENT, POOL, SEEDS = 1000, 800, 3
+EVENT = 1000
+POOL = 800
+SEEDS = 3
+SMALL_SWEEPS = ("ensemble_text", "pheme")
 CLASSES = ("--config=", "--data=", "--active.strategy=")
 
 
@@ -28,29 +31,54 @@ def parsed(arguments):
 
 def settings_of(cell):
     """Parsing is slow, so only what chooses a class is parsed, and the other options are laid over it."""
-    classes = tuple(own for own in cell.arguments if own.startswith(CLASSES))
-    others = (own[2:].partition("=") for own in cell.arguments if not own.startswith(CLASSES))
-    return parsed(classes) | {name: yaml.safe_load(value) for name, _, value in others}
+    classes = tuple(argument for argument in cell.arguments if argument.startswith(CLASSES))
+    settings = dict(parsed(classes))
+    for argument in cell.arguments:
+        if argument not in classes:
+            name, _, value = argument.removeprefix("--").partition("=")
+            settings[name] = yaml.safe_load(value)
+    return settings
+
+
+def arms_by_event(path):
+    arms = defaultdict(list)
+    for cell in read_grid(path, ["--seed_everything=0"]):
+        settings = settings_of(cell)
+        if settings["seed_everything"] == 0:
+            target = settings.get("data.site") or settings.get("data.target", "all")
+            arms[target].append(settings)
+    return arms
+
+
+def label_counts(settings):
+    schedule = Schedule.of(settings["active.initial"], settings["active.step"], settings["active.budget"], EVENT, POOL)
+    counts = [min(POOL, schedule.after(0))]
+    while counts[-1] < schedule.budget:
+        counts.append(min(schedule.budget, schedule.after(counts[-1])))
+    return counts
+
+
+def write_arm(name, target, settings, dice):
+    counts = label_counts(settings)
+    skill = dice.normal(0, 0.02)
+    data = Sizes(f"{settings['data']}, {target}, {settings['data.split']} split", EVENT, POOL, EVENT - POOL)
+    for seed in range(SEEDS):
+        seeded = settings | {"seed_everything": seed}
+        scores = {count: 0.9 + skill - 10 / count + dice.normal(0, 0.005) for count in counts}
+        identity = Identity.of(seeded, seeded, {"target": target})
+        write_run(f"runs/{name}-{seed}", identity, data, scores, kwh=dice.uniform(1e-4, 1e-3))
 
 
 def write_sweep(path):
     """Write three seeds of each of the sweep's arms: on two events if it is a small sweep, and otherwise on one."""
-    dice, runs = np.random.default_rng(0), defaultdict(list)
-    for settings in map(settings_of, read_grid(path, ["--seed_everything=0"])):
-        if settings["seed_everything"] == 0:
-            runs[settings.get("data.site") or settings.get("data.target", "all")].append(settings)
-    for target, arms in list(runs.items())[: 2 if path.stem in ("ensemble_text", "pheme") else 1]:
-        for number, settings in enumerate(arms):
-            schedule = Schedule.of(*(settings[f"active.{name}"] for name in ("initial", "step", "budget")), EVENT, POOL)
-            counts, skill = [min(POOL, schedule.after(0))], dice.normal(0, 0.02)
-            while counts[-1] < schedule.budget:
-                counts.append(min(schedule.budget, schedule.after(counts[-1])))
-            data = Sizes(f"{settings['data']}, {target}, {settings['data.split']} split", EVENT, POOL, EVENT - POOL)
-            for seed in range(SEEDS):
-                own = settings | {"seed_everything": seed}
-                scores = {count: 0.9 + skill - 10 / count + dice.normal(0, 0.005) for count in counts}
-                identity = Identity.of(own, own, {"target": target})
-                write_run(f"runs/{target}-{number}-{seed}", identity, data, scores, kwh=dice.uniform(1e-4, 1e-3))
+    dice = np.random.default_rng(0)
+    arms = arms_by_event(path)
+    event_count = 1
+    if path.stem in SMALL_SWEEPS:
+        event_count = 2
+    for target in list(arms)[:event_count]:
+        for number, settings in enumerate(arms[target]):
+            write_arm(f"{target}-{number}", target, settings, dice)
 
 
 @needs_chromium

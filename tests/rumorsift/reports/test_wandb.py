@@ -1,9 +1,12 @@
+"""What Weights & Biases is sent, and what is kept from it."""
+
 import json
 import socket
 import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import pytest
 import wandb
@@ -16,42 +19,69 @@ from tests.reports import save
 from tests.support import CONFIGS, asked, demo_rows, table, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
-BLOCK, HEADER = 32768, 7
+BLOCK = 32768
+HEADER = 7
+
+
+class Recording(NamedTuple):
+    """What one offline record holds."""
+
+    run: Any
+    history: list
+    axes: dict
+    tables: dict
 
 
 def records(path):
     """Read an offline run. Its file is a LevelDB log: blocks of fragments, of which kinds 1 and 4 end a record."""
-    content, position, fragments = path.read_bytes(), HEADER, b""
+    content = path.read_bytes()
+    position = HEADER
+    fragments = b""
     while position + HEADER <= len(content):
         if BLOCK - position % BLOCK < HEADER:
             position += BLOCK - position % BLOCK
             continue
         _, length, kind = struct.unpack_from("<IHB", content, position)
-        fragments += content[position + HEADER : (position := position + HEADER + length)]
+        start = position + HEADER
+        position = start + length
+        fragments += content[start:position]
         if kind in (1, 4):
             yield Record.FromString(fragments)
             fragments = b""
 
 
+def record_files(folder):
+    return sorted(Path(folder).glob("wandb/offline-run-*/*.wandb"))
+
+
+def logged_values(record):
+    return {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in record.history.item}
+
+
+def recording_in(path):
+    entries = list(records(path))
+    run = next(record.run for record in entries if record.HasField("run"))
+    history = [logged_values(record) for record in entries if record.HasField("history")]
+    axes = {record.metric.glob_name: record.metric.step_metric for record in entries if record.HasField("metric")}
+    tables = {file.name.split("_")[0]: json.loads(file.read_text()) for file in path.parent.rglob("*.table.json")}
+    return Recording(run, history, axes, tables)
+
+
 def recorded(folder):
     wandb.teardown()
-    runs = []
-    for path in sorted(Path(folder).glob("wandb/offline-run-*/*.wandb")):
-        found = list(records(path))
-        history = [
-            {item.key or ".".join(item.nested_key): json.loads(item.value_json) for item in record.history.item}
-            for record in found
-            if record.HasField("history")
-        ]
-        axes = {record.metric.glob_name: record.metric.step_metric for record in found if record.HasField("metric")}
-        tables = {file.name.split("_")[0]: json.loads(file.read_text()) for file in path.parent.rglob("*.table.json")}
-        runs.append((next(record.run for record in found if record.HasField("run")), history, axes, tables))
-    return runs
+    return [recording_in(path) for path in record_files(folder)]
+
+
+def logged(recording, name):
+    return [row[name] for row in recording.history]
 
 
 def artifacts(folder):
-    found = (record.artifact for path in Path(folder).glob("wandb/offline-run-*/*.wandb") for record in records(path))
-    return {artifact.type: sorted(entry.path for entry in artifact.manifest.contents) for artifact in found}
+    files = {}
+    for path in record_files(folder):
+        for record in records(path):
+            files[record.artifact.type] = sorted(entry.path for entry in record.artifact.manifest.contents)
+    return files
 
 
 @pytest.mark.usefixtures("no_run_reports")
@@ -60,11 +90,15 @@ def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightnin
     assert not list(Path().rglob("wandb"))
     for budget in (18, 24):
         lightning("fit", *quick("bert", "--wandb.project", "trial", "--active.budget", budget))
-    (first, early, axes, _), (second, late, _, tables) = recorded("run")
-    assert (first.run_id, first.project, first.run_group) == (second.run_id, "trial", "Entropy")
-    assert axes["round/*"] == "labels"
-    assert [row["labels"] for row in early + late] == [12, 18, 24]
-    assert [row["round/accuracy"] for row in early + late] == pytest.approx(table("run")["accuracy"].tolist())
+    first, second = recorded("run")
+    assert first.run.run_id == second.run.run_id
+    assert first.run.project == "trial"
+    assert first.run.run_group == "Entropy"
+    assert first.axes["round/*"] == "labels"
+    history = first.history + second.history
+    assert [row["labels"] for row in history] == [12, 18, 24]
+    assert [row["round/accuracy"] for row in history] == pytest.approx(table("run")["accuracy"].tolist())
+    tables = second.tables
     last = table("run", "predictions").query("round == 2")
     counts = {(label, predicted): count for label, predicted, count in tables["confusion"]["data"] if count}
     assert counts == last.value_counts(["label", "predicted"]).to_dict()
@@ -86,11 +120,12 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
     )
     groups = {}
     for folder in Path("run").glob("bert-*"):
-        [(run, _, _, tables)] = recorded(folder)
-        groups[run.run_id] = run.run_group
-        assert [row[1] for row in tables["queried"]["data"]] == asked(folder)["id"].tolist()[12:]
+        [recording] = recorded(folder)
+        groups[recording.run.run_id] = recording.run.run_group
+        assert [row[1] for row in recording.tables["queried"]["data"]] == asked(folder)["id"].tolist()[12:]
     assert sorted(groups.values()) == ["Entropy", "Random"]
-    [(run, _, _, tables)] = recorded("run")
+    [comparison] = recorded("run")
+    tables = comparison.tables
     assert [row[1] for row in tables["comparison"]["data"]] == ["Entropy", "Random"]
     assert [row[1] for row in tables["overall"]["data"]] == ["Entropy", "Random"]
     assert "folders" not in tables["overall"]["columns"] + tables["comparison"]["columns"]
@@ -98,17 +133,18 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
         path.parent.name: len(json.loads(path.read_text())["data"]) for path in Path("run/wandb").rglob("1_table*.json")
     }
     assert charts == {"curves": 2 * 3, "overall_curves": 2 * 3, "overall_differences": 3}
-    assert "visualize" in str([*records(next(Path("run/wandb").glob("offline*/*.wandb")))])
+    assert "visualize" in str(list(records(record_files("run")[0])))
 
 
 def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     run = unpack_released("format-3")[0]
     for more in ([], ["--wandb.log_model", "true", "--wandb.log_predictions", "true"], ["--wandb.log_model", "true"]):
         lightning("report", run, "--wandb.project", "trial", *more)
-    (first, history, _, tables), (second, nothing, _, _) = recorded(run)
-    assert (first.run_id, nothing) == (second.run_id, [])
-    assert [row["round/accuracy"] for row in history] == pytest.approx(table(run)["accuracy"].tolist())
-    assert tables.keys() == {"confusion", "precision"}
+    first, second = recorded(run)
+    assert first.run.run_id == second.run.run_id
+    assert second.history == []
+    assert logged(first, "round/accuracy") == pytest.approx(table(run)["accuracy"].tolist())
+    assert first.tables.keys() == {"confusion", "precision"}
     assert artifacts(run)["model"] == ["model.json", "model.safetensors"]
     assert artifacts(run)["predictions"] == ["predictions.csv"]
 
@@ -124,8 +160,8 @@ def pretend_to_be_online(monkeypatch):
 def test_a_run_of_the_first_release_gets_its_charts_too():
     run = unpack_released("format-1")[0]
     WeightsAndBiases("trial").log_finished(run)
-    [(_, _, _, tables)] = recorded(run)
-    assert tables.keys() == {"confusion", "precision"}
+    [recording] = recorded(run)
+    assert recording.tables.keys() == {"confusion", "precision"}
 
 
 def test_what_was_logged_only_to_disk_is_still_sent_to_the_server_with_its_energy(monkeypatch):
@@ -134,20 +170,20 @@ def test_what_was_logged_only_to_disk_is_still_sent_to_the_server_with_its_energ
     pretend_to_be_online(monkeypatch)
     for _ in range(2):
         WeightsAndBiases("trial").log_finished(Path("runs/a"))
-    runs = recorded("runs/a")
-    assert len({run.run_id for run, *_ in runs}) == 1
-    assert [[row["spent/wh"] for row in history] for _, history, *_ in runs] == [[1, 2], [1, 2]]
+    recordings = recorded("runs/a")
+    assert len({recording.run.run_id for recording in recordings}) == 1
+    assert [logged(recording, "spent/wh") for recording in recordings] == [[1, 2], [1, 2]]
 
 
 def test_rounds_that_were_synced_are_not_sent_again_and_the_rest_are_sent_once(lightning, quick, monkeypatch):
     for budget in (12, 18):
         lightning("fit", *quick("kernel", "--wandb.project", "trial", "--active.budget", budget))
     wandb.teardown()
-    first, second = sorted(Path("run").glob("wandb/offline-run-*/*.wandb"))
+    first, second = record_files("run")
     Path(f"{first}.synced").touch()  # as 'wandb sync' does
     pretend_to_be_online(monkeypatch)
     WeightsAndBiases("trial").log_finished(Path("run"))
-    assert [[row["labels"] for row in history] for _, history, *_ in recorded("run")] == [[12], [18], [18]]
+    assert [logged(recording, "labels") for recording in recorded("run")] == [[12], [18], [18]]
     assert Path(f"{second}.synced").exists()  # so that 'wandb sync' does not send its round again
 
 
@@ -156,12 +192,12 @@ def test_the_hosts_name_is_withheld(monkeypatch):
     wandb.teardown()
     save("a", "Random", 0, [0.5, 0.6])
     WeightsAndBiases("trial").log_finished(Path("runs/a"))
-    [(run, *_)] = recorded("runs/a")
-    assert run.host == ""
-    assert b"newsroom-laptop" not in next(Path("runs/a").glob("wandb/offline-run-*/*.wandb")).read_bytes()
+    [recording] = recorded("runs/a")
+    assert recording.run.host == ""
+    assert b"newsroom-laptop" not in record_files("runs/a")[0].read_bytes()
 
 
-OWN_CORPUS = """
+PRIVATE_CORPUS = """
 from rumorsift import Demo
 
 
@@ -182,7 +218,7 @@ class Mine(Demo):
 )
 def test_the_model_of_a_users_own_posts_is_never_sent(lightning, quick, data):
     write_rows(Path("posts.csv"), demo_rows())
-    Path("private_corpus.py").write_text(OWN_CORPUS)
+    Path("private_corpus.py").write_text(PRIVATE_CORPUS)
     asked_for = ["--wandb.project", "trial", "--wandb.log_model", "true"]
     fitted = lightning("fit", *quick("kernel", *data, "--active.budget", 12), *asked_for)
     WeightsAndBiases("trial", log_model=True).log_finished(Path("run"))  # as report does
@@ -231,7 +267,7 @@ def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy
     save("a", "Random", 0, [0.5, 0.6])
     command = ["report", "runs", "--wandb.project", "trial", "--wandb.dashboard", "true"]
     assert "leave wandb.offline and WANDB_MODE out" in lightning(*command, status=2).err
-    assert "need a wandb.project" in lightning(*command[:2], *command[4:], status=2).err
+    assert "need a wandb.project" in lightning("report", "runs", "--wandb.dashboard", "true", status=2).err
     with monkeypatch.context() as keyless:
         pretend_to_be_online(keyless)
         keyless.setattr("rumorsift.reports.weights_and_biases._has_key", lambda: False)
@@ -239,12 +275,16 @@ def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy
     assert not views
     pretend_to_be_online(monkeypatch)
     assert "/team/trial?nw=" in lightning(*command).out
-    [view], [*_, (run, history, _, _)] = views, recorded("runs/a")
-    assert (view["entityName"], view["projectName"], run.run_group) == ("team", "trial", "Random")
+    [view] = views
+    recording = recorded("runs/a")[-1]
+    assert view["entityName"] == "team"
+    assert view["projectName"] == "trial"
+    assert recording.run.run_group == "Random"
     spec = json.loads(view["spec"])["section"]
     plots = [panel["config"] for section in spec["panelBankConfig"]["sections"] for panel in section["panels"]]
     assert {plot["xAxis"] for plot in plots} == {"labels", "spent/percent_labelled", "spent/wh"}
-    assert {name for plot in plots for name in (plot["xAxis"], *plot["metrics"])} <= history[0].keys()
+    for plot in plots:
+        assert {plot["xAxis"], *plot["metrics"]} <= recording.history[0].keys()
     assert {(plot["groupBy"], plot["aggregate"]) for plot in plots} == {("group", True)}
     assert spec["runSets"][0]["grouping"] == [{"section": "run", "name": "group"}]
     assert all(word in json.dumps(spec["runSets"][0]["filters"]) for word in ("jobType", "!=", "comparison"))
