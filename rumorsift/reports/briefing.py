@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rumorsift.reports.outputs import start_of
-from rumorsift.reports.page import write_page
+from rumorsift.reports.page import start_of, write_page
 from rumorsift.store.details import shown_time, web_address
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift.store.spreadsheet import write_csv
@@ -98,7 +97,7 @@ def _lists(summary: pd.DataFrame) -> dict[str, list[int]]:
     return {order: ranking.index[: MOST_STORIES[order]].tolist() for order, ranking in rankings.items()}
 
 
-def _counts(stories: Stories) -> dict[str, int]:
+def _counts(stories: Stories) -> dict[str, Any]:
     """Count the posts and stories that the page covers, and those that it leaves out."""
     summary = stories.summary
     rows = stories.rows

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rumorsift.reports.latex import is_as_written
+from rumorsift.reports.page import start_of
 from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift_core.errors import InputError
 
@@ -48,11 +49,3 @@ def _require_earlier_report(path: Path, signature: str, option: str) -> None:
         raise InputError(f"The report would replace {path}, which is not an earlier report's: {remedy}")
     if path.suffix == ".tex" and not is_as_written(path):
         raise InputError(f"The report would replace {path}, which you have edited: {remedy}")
-
-
-def start_of(path: Path) -> bytes:
-    """Return a file's first bytes, by which an earlier report is known."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(512).replace(b"\r\n", b"\n")

@@ -22,6 +22,14 @@ def write_page(path: Path, template: str, named: bool = False, **values: Any) ->
         draft.write_text(page, encoding="utf-8")
 
 
+def start_of(path: Path) -> bytes:
+    """Return a file's first bytes, by which an earlier report is known."""
+    if not path.is_file():
+        return b""
+    with path.open("rb") as file:
+        return file.read(512).replace(b"\r\n", b"\n")
+
+
 @cache
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("rumorsift.reports")
