@@ -151,8 +151,6 @@ class PostsDataModule(LightningDataModule, ABC):
         self.posts = snapshot.posts
         self.split = snapshot.split
         self.labels = snapshot.labels
-        self.classes = tuple(snapshot.task.classes)
-        self.positive = snapshot.task.positive
         self.target = str(snapshot.task.target)
 
     def checksums(self, with_times: bool) -> dict[str, str]:

@@ -1,8 +1,13 @@
 """Everything that touches Lightning's private or internal attributes. Check each when Lightning's version changes."""
 
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.loggers import WandbLogger
+
+
+def attached_trainer(model: LightningModule) -> Trainer | None:
+    """Return the Trainer that last had a model. Its ``trainer`` would raise if there is none."""
+    return model._trainer
 
 
 def count_step(trainer: Trainer) -> None:

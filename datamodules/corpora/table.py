@@ -15,6 +15,7 @@ from rumorsift_core.posts import Corpus
 from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.reading.summary import about_classes
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.snapshot import Snapshot
 from rumorsift_core.splits import SplitName
 from rumorsift_core.tables.times import parse_times
 
@@ -156,6 +157,12 @@ class Table(PostsDataModule):
 
     def naming_rows(self) -> AbstractContextManager[None]:  # type: ignore[override]
         return self.table.naming_rows()
+
+    def show(self, snapshot: Snapshot, with_source: bool) -> None:
+        super().show(snapshot, with_source)
+        # A run's classes may be more than its table's, or in another order.
+        self.classes = tuple(snapshot.task.classes)
+        self.positive = snapshot.task.positive
 
     def read(self, with_source: bool) -> Corpus:
         posts, notes = self.table.contents.corpus

@@ -11,9 +11,8 @@ from typing import Any
 
 from rumorsift.describing.class_names import PACKAGES, class_paths
 from rumorsift.describing.scripts import definitions_behind
+from rumorsift_core.run.identity import CODE
 
-CODE = ".code_checksum"
-"""The end of a checksum's name, which starts as the settings of its class do."""
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _trees: dict[str, tuple[object, ast.Module]] = {}
 

@@ -1,6 +1,5 @@
 """A run's settings as plain values, in the form of a config."""
 
-import inspect
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -8,34 +7,60 @@ from typing import Any, NamedTuple, Self
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift.describing.class_names import class_name
+from rumorsift_core.arguments import defaults_of
 
 
 class Description(NamedTuple):
-    """All of a run's settings, and those of them that are not defaults."""
+    """All of a run's settings, and those of them that the user chose and did not leave at their defaults."""
 
     config: dict[str, Any]
     changed: dict[str, Any]
 
     @classmethod
-    def of(cls, model: PostClassifier, data: PostsDataModule, **active: Any) -> Self:
-        """Describe objects that were built in Python. Every setting of theirs counts as changed."""
-        config = {
+    def of(
+        cls, model: PostClassifier, data: PostsDataModule, active: Mapping[str, Any], defaults: Mapping[str, Any]
+    ) -> Self:
+        """Describe objects that were built in Python, given the settings of the loop and those at their defaults."""
+        model_settings = described(model, model.hparams)
+        data_settings = described(data, data.settings | data.exact_settings)
+        config = {"seed_everything": data.seed, "model": model_settings, "data": data_settings, "active": plain(active)}
+        chosen = {name: value for name, value in model.hparams.items() if name not in model.followed}
+        changed = {
             "seed_everything": data.seed,
-            "model": described(model, model.hparams),
-            "data": described(data, data.settings | data.exact_settings),
-            "active": active,
+            "model": _changed(model, chosen),
+            "data": _changed(data, data.settings | data.exact_settings),
+            "active": {},
         }
-        plain = json.loads(json.dumps(config, default=lambda part: described(part, getattr(part, "__dict__", {}))))
-        return cls(plain, plain)
+        for name, value in active.items():
+            if name in defaults and _is_default(value, defaults[name]):
+                continue
+            if hasattr(value, "__dict__"):
+                changed["active"][name] = _changed(value, vars(value))
+            else:
+                changed["active"][name] = value
+        return cls(config, changed)
 
 
 def described(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
     """Return an object's class, with those of ``values`` that are its arguments."""
-    names = set[str]()
-    for kind in type(part).__mro__[:-1]:
-        parameters = inspect.signature(kind.__init__).parameters  # type: ignore[misc]
-        names |= parameters.keys()
-        if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
-            break
+    names = defaults_of(type(part))
+    description: dict[str, Any] = {"class_path": class_name(type(part))}
     arguments = {name: value for name, value in values.items() if name in names}
-    return {"class_path": class_name(type(part))} | ({"init_args": arguments} if arguments else {})
+    if arguments:
+        description["init_args"] = plain(arguments)
+    return description
+
+
+def plain(value: Any) -> Any:
+    """Return a value as JSON holds it, with any object ``described``."""
+    return json.loads(json.dumps(value, default=lambda part: described(part, getattr(part, "__dict__", {}))))
+
+
+def _changed(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
+    defaults = defaults_of(type(part))
+    names = [name for name in values if name in defaults and not _is_default(values[name], defaults[name])]
+    return described(part, {name: values[name] for name in names})
+
+
+def _is_default(value: Any, default: Any) -> bool:
+    return json.dumps(plain(value)) == json.dumps(plain(default))

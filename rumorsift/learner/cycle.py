@@ -1,301 +1,304 @@
-"""What a learner is made of: a model, its posts, and the folder that records them."""
+"""A model and a strategy at work on a run."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from pytorch_lightning import Trainer
 
-from datamodules.base import PostsDataModule
+from datamodules.base import PostsDataModule, detached
 from datamodules.corpora import Table
-from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
-from lightning_modules import PostClassifier, Task
-from rumorsift.energy import Cost, Energy
-from rumorsift_core.run.intake import Intake, Kind
-from rumorsift_core.run.pools import OwnPosts
-from rumorsift_core.run.questions import Questions
-from rumorsift.learner.scoring import require_needs
-from rumorsift_core.run.answers import has_two_classes
-from rumorsift.describing.code import code_checksums
+from datamodules.features.arithmetic import fastest_arithmetic
+from datamodules.features.extraction import Extractor
+from datamodules.randomness import derive_seed, global_seed
+from lightning_modules import PostClassifier
 from rumorsift.describing.description import Description
-from rumorsift_core.run.facts import Sizes
+from rumorsift.energy import Energy
+from rumorsift.learner.saved import description_of, load_weights
+from rumorsift.learner.scoring import Scorer, needs_a_classifier, require_needs
+from rumorsift.learner.settings import RunSettings, about_inherited, default_strategy, inherited_settings
+from rumorsift.learner.starting import Starter
+from rumorsift_core.arithmetic import Arithmetic
+from rumorsift_core.run.answers import has_two_classes
+from rumorsift_core.run.derived import latest_weights
+from rumorsift_core.run.facts import Basis, Cost, Sizes
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity, short_hash
-from rumorsift_core.run.ledger import Ledger
-from rumorsift.learner.saved import load_weights, read_weights, save_weights
-from rumorsift_core.run.posts import Post
-from rumorsift.store.recipe import KEPT, has_first_recipe, in_first_recipe
-from rumorsift_core.errors import require
-from strategies import Entropy, LookAhead, Strategy
+from rumorsift_core.run.model import SavedModel, read_weights
+from rumorsift_core.run.opening import recorded_identity
+from rumorsift_core.run.questions import SETTLE, Asking
+from rumorsift_core.run.run import Run
+from rumorsift_core.run.table import Habits
+from rumorsift_core.snapshot import Snapshot
+from strategies import Strategy
 
 
-class LearnerState:
-    """Opens a run's folder for a model and its posts, and keeps the three in step.
+class Options(NamedTuple):
+    """How a cycle opens its run. ``ActiveLearner`` describes each of these.
 
-    Every rank has one and calls the same methods. Only rank 0 has the ``ledger`` and the ``questions``.
-    The arguments are those of ``ActiveLearner``.
+    Attributes:
+        is_benchmark: Whether the posts are a fixed corpus whose labels are hidden, or a Table's, which can grow.
     """
 
-    ledger: Ledger
-    questions: Questions
-    is_stand_in = False
-    """Whether its model only stands in for one whose encoder is not ready, and so must not replace that one."""
+    folder: RunFolder
+    asking: Asking
+    energy: Energy
+    describe: Callable[[], Description] | None
+    say: Callable[[str], None]
+    is_benchmark: bool
+    is_simulation: bool
 
-    def __init__(
-        self,
-        model: PostClassifier,
-        data: PostsDataModule,
-        strategy: Strategy | None,
-        folder: RunFolder,
-        audit: float | None,
-        settle: float | None,
-        energy: Energy,
-        describe: Callable[[], Description] | None,
-        say: Callable[[str], None],
-        hide_labels: bool,
-        is_simulation: bool,
-    ) -> None:
-        self.model, self.data, self.folder = model, data, folder
-        self._is_simulation = is_simulation
-        self.has_first_recipe = data.ranks.on_first(lambda: has_first_recipe(folder))
-        self.strategy = strategy = strategy or (Entropy() if self.has_first_recipe else LookAhead())
-        self.audit, self.settle, self.energy = audit, settle, energy
-        self.say = say if not data.ranks.rank else lambda _: None
-        self._describe = describe or (lambda: Description.of(model, data, strategy=strategy, settle=settle))
-        self._own = OwnPosts(data, model.uses_source) if isinstance(data, Table) and not hide_labels else None
-        self._seed, self._has_started, self.is_registered = data.take_seed(), False, False
-        if not self._own:
-            data.load(model.uses_source, is_new_run=True)
-            require_needs(strategy, model, data)
-            model.localise(data.language)
-        self.notes = data.ranks.on_first(self._open)
-        self.catch_up()
-        self.notes = [*data.notes, *self.notes, *([KEPT] if self.has_first_recipe and model.first_recipe else [])]
-        if is_simulation:
-            self.notes += [f"Your own code has {name}={checksum}." for name, checksum in self._code.items()]
-        if isinstance(data, Table) and data.earlier and not model.uses_source:
+
+class Cycle:
+    """Fits, scores and picks. It only computes: all that is known belongs to its ``run``.
+
+    Every rank has one and calls the same methods, but only rank 0 has the ``run``.
+
+    Attributes:
+        data: A DataModule of its own, which serves the run's latest snapshot.
+        notes: What the user has been told of how the posts are read.
+    """
+
+    run: Run
+
+    def __init__(self, model: PostClassifier, data: PostsDataModule, strategy: Strategy | None, options: Options) -> None:
+        self.model = model
+        self.folder = options.folder
+        self.energy = options.energy
+        self.ranks = data.ranks
+        self.say = options.say
+        if self.ranks.rank:
+            self.say = lambda _: None
+        self.is_recorded = False
+        self._is_benchmark = options.is_benchmark
+
+        recorded = self.ranks.on_first(lambda: recorded_identity(self.folder))
+        inherited = inherited_settings(model, recorded, is_described=options.describe is not None)
+        if not model.is_loaded:
+            model.follow(inherited)
+        self.strategy = strategy or default_strategy(recorded)
+        self._starter = Starter(model, inherited, self.energy, lambda message: self.say(message))
+
+        def describe() -> Description:
+            model.localise(self.data.language)
+            if options.describe:
+                return options.describe()
+            active = {"strategy": self.strategy, "settle": options.asking.settle}
+            defaults: dict[str, Any] = {"settle": SETTLE}
+            if strategy is None:
+                defaults["strategy"] = self.strategy
+            return Description.of(model, self.data, active, defaults)
+
+        def digests() -> dict[str, str]:
+            return self.data.checksums(model.uses_time) if options.is_benchmark else {}
+
+        self.settings = RunSettings(describe, digests, recorded, options.is_simulation)
+        if options.is_benchmark:
+            self.notes = self._open_benchmark(data, options.asking)
+        else:
+            assert isinstance(data, Table)
+            self.notes = self._open_table(data, options.asking)
+        if inherited:
+            self.notes.append(about_inherited({f"model.{name}": value for name, value in inherited.items()}))
+        if options.is_simulation:
+            self.notes += [f"Your own code has {name}={checksum}." for name, checksum in self.settings.code.items()]
+        if isinstance(self.data, Table) and self.data.table.earlier and not model.uses_source:
             self.notes.append(f"{type(model).__name__} learns nothing from that source with these settings.")
-        require_needs(strategy, model, data)
 
-    @cached_property
-    def config(self) -> dict[str, Any]:
-        """The run's settings."""
-        return self._description.config
+    def catch_up(self) -> None:
+        """Take in the posts that the run has gained."""
+        if self._is_benchmark:
+            return
 
-    @cached_property
-    def identity(self) -> Identity:
-        identity = Identity.of(*self._description, {} if self._own else self.data.checksums(self.model.uses_time))
-        if self._is_simulation:
-            return identity.with_code(self.config)
-        return identity
+        def news() -> Snapshot | None:
+            snapshot = self.run.catch_up()
+            if snapshot is self._snapshot:
+                return None
+            self._snapshot = snapshot
+            return snapshot
+
+        snapshot = self.ranks.on_first(news)
+        if snapshot:
+            self.data.show(snapshot, self.model.uses_source)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Have rank 0 hold the folder's lock."""
+        with ExitStack() as stack:
+            self.ranks.on_first(lambda: stack.enter_context(self.run.locked()))
+            yield
 
     @property
-    def basis(self) -> str:
-        """A name for the posts, the settings and the user's own code, where those may change under the same labels."""
-        parts: list[object] = []
-        if self._own:
-            parts += [self.identity.hash, repr(self._own.mark)]
-        if self._own and self.data.is_live:  # where null and false differ
-            parts.append(self.model.hparams.get("use_time"))
-        code = self._unrecorded_code("model", "data", "active.strategy")
-        if code:
-            parts.append(code)
-        return short_hash(parts) if parts else ""
+    def basis(self) -> Basis:
+        """What a model that is fitted now would rest on, beside the answers. Only rank 0 may ask."""
+        code = self.settings.unrecorded_code("model", "data", "active.strategy")
+        return self.run.basis(self.settings.identity, code)
 
     @property
     def sizes(self) -> Sizes:
         split = self.data.split
         return Sizes(self.data.display_name, split.target_size, len(split.pool), len(split.test))
 
-    @property
-    def summary(self) -> str:
-        name, split = self.data.display_name, self.data.split
-        return f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."
-
-    @property
-    def has_news(self) -> bool:
-        """Whether there is something to learn that no committed round has seen."""
-
-        def is_behind() -> bool:
-            has_work = bool(self.questions.labels) or (
-                self.can_score({}) and bool(self._own or self.ledger.round_count())
-            )
-            return has_work and self.ledger.fitted != (self.ledger.entries(), self.basis)
-
-        return self.data.ranks.on_first(is_behind)
-
     def can_score(self, labels: Mapping[str, str]) -> bool:
         """Return whether the model's scores mean anything: these labels hold two classes, or a source does."""
         return has_two_classes(labels) or (self.model.starts_from_source and bool(self.data.split.source))
 
+    def has_news(self) -> bool:
+        """Return whether there is something to learn that no committed round has seen."""
+
+        def is_behind() -> bool:
+            ledger = self.run.ledger
+            # A benchmark starts from its first labels, unless a strategy has picked those by the source.
+            may_start = not self._is_benchmark or ledger.rounds.count() > 0
+            if not self.run.questions.labels and not (may_start and self.can_score({})):
+                return False
+            return ledger.learnt_entries != ledger.answers.entry_count() or not self.basis.matches(ledger.basis)
+
+        return self.ranks.on_first(is_behind)
+
+    def has_lost_files(self, needs_scores: bool) -> bool:
+        """Return whether the last round must be repeated, because its weights or its scores are missing or damaged."""
+
+        def has_lost() -> bool:
+            files = self.run.files
+            if not self.run.ledger.rounds.count():
+                return False
+            return not files.has_weights() or (needs_scores and not files.has_scores())
+
+        return self.ranks.on_first(has_lost)
+
+    def record_settings(self, keep_earlier: bool = False) -> None:
+        """Record the settings, unless the folder's are to be kept, and bring its files up to date."""
+        if self.is_recorded:
+            return
+        config = self.settings.config
+        identity = self.settings.identity
+
+        def record() -> None:
+            with self.run.locked():
+                with self.run.ledger.transaction():
+                    self.run.ledger.data = self.sizes
+                    if not (keep_earlier and self.run.ledger.config):
+                        self.run.record_settings(config, identity)
+                self.run.files.publish()
+
+        self.ranks.on_first(record)
+        self.is_recorded = True
+
     def arithmetic(self, device: torch.device) -> Arithmetic:
         """Return what a precision of auto means in this run. The first device to ask decides, unless a model has."""
-        arithmetic = self.ledger.arithmetic
-        if arithmetic is None:
-            inherited = self.model.arithmetic if self.model.is_loaded else None
-            arithmetic = inherited or fastest_arithmetic(device, self.model.suits_eight_bits)
-            self.ledger.arithmetic = arithmetic
-        return arithmetic
-
-    def take(self, table: Table, kind: Kind) -> list[str]:
-        """Add a table's posts and labels to the folder, and return what a user should know."""
-        with self.folder.locked():
-            return Intake(self.ledger, table, kind).run()
-
-    def keep_split(self) -> None:
-        """Give the DataModule this run's seed and split again, should another run have used it since."""
-        self.data.seed = self._seed
-        if not self._own:
-            self.data.load(self.model.uses_source)
-
-    def catch_up(self) -> None:
-        """Take in the posts that the folder has gained."""
-        self.keep_split()
-        data, own = self.data, self._own
-        if own and (update := data.ranks.on_first(lambda: own.news(self.ledger))):
-            own.apply(update)
-        elif hasattr(self, "questions"):
-            return
-        if data.ranks.rank:
-            return
-        if own and update and not update.is_whole:
-            self.questions.extend(data.split.pool, data.classes, update.posts["arrival"].map(int).to_dict(), data.seed)
-        else:
-            audit = (0 if data.split.test else 0.2) if self.audit is None else self.audit
-            self.questions = Questions(self.ledger, data.split.pool, data.classes, audit, self.settle)
-
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Have rank 0 hold the folder's lock."""
-        with ExitStack() as stack:
-            self.data.ranks.on_first(lambda: stack.enter_context(self.folder.locked()))
-            yield
-
-    def register(self, keep_config: bool = False) -> None:
-        """Record the settings, unless earlier ones are to be kept, and bring the folder's files up to date."""
-        if not self.is_registered:
-            self.model.localise(self.data.language)
-            self.data.ranks.on_first(lambda: self._register(keep_config))
-            self.is_registered = True
+        model = self.model
+        if model.is_loaded and model.arithmetic:
+            return self.run.arithmetic(model.arithmetic)
+        return self.run.arithmetic(fastest_arithmetic(device, model.suits_eight_bits))
 
     def start(self, trainer: Trainer) -> None:
-        """Have the model ready for a fit: features, scaling and pre-training. No pool label has a part in this."""
-        with self.energy.running(trainer), self.data.teaching({}):
-            self._start(trainer)
+        """Have the model ready for a fit: features, scaling and pre-training."""
+        identity = self.settings.identity
+        view = self.data.view
+        key = identity.start_key
+        owner = None
+        if not self._is_benchmark:
+            # A pool that grows is scaled afresh each time that it doubles.
+            growth = [view.task.classes, view.task.domains, view.digests, len(view.split.pool).bit_length()]
+            key = short_hash([key, growth])
+            owner = self.folder.path
+        code = self.settings.unrecorded_code("model", "data")
+        if code:
+            key = short_hash([key, code])
+        arithmetic = self.ranks.on_first(lambda: self.arithmetic(trainer.strategy.root_device))
+        purpose = (key, owner, _model_settings(identity), arithmetic)
+        with self.energy.running(trainer):
+            costs = self._starter.start(self.data, trainer, purpose, arithmetic, self.folder.pretrained(key))
+        self.ranks.on_first(lambda: self._announce(costs))
+
+    def last_weights(self) -> bytes:
+        """Return the weights of the last committed round."""
+        return self.ranks.on_first(lambda: read_weights(latest_weights(self.folder, self.run.ledger)))
 
     def restore(self, trainer: Trainer) -> None:
         """Give the model the weights of the last committed round."""
         with self.locked():
             self.start(trainer)
             self.model.reset()  # so that a loaded one knows its start, should it be fitted again
-            load_weights(self.model, self.data.ranks.on_first(lambda: self.folder.latest_weights(self.ledger)))
+            load_weights(self.model, self.last_weights())
 
-    @cached_property
-    def _code(self) -> dict[str, str]:
-        return code_checksums(self.config)
+    def pick_first(self, count: int, new_trainer: Callable[[], Trainer] | None) -> None:
+        """Choose posts while none has a label.
 
-    def _unrecorded_code(self, *parts: str) -> list[str]:
-        """Return the checksums of the user's own code for these parts, where the run's identity has none."""
-        if self._is_simulation:
-            return []
-        return [checksum for name, checksum in self._code.items() if name.startswith(parts)]
+        The strategy picks them if it needs no classifier or a source gives it one, and there is a Trainer to start the
+        model under. Otherwise they are random.
+        """
+        strategy = self.strategy
+        can_pick = bool(strategy.needs) and (self.can_score({}) or not needs_a_classifier(strategy))
+        if new_trainer is None or not can_pick:
+            self.ranks.on_first(lambda: self.run.questions.offer_first(self.run.questions.draw(count), None))
+            return
+        if self.ranks.on_first(lambda: len(self.run.questions.picks()) >= len(self.run.questions.draw(count))):
+            return
+        trainer = new_trainer()
+        self.start(trainer)
+        self.model.reset()  # another run may have fitted it since it started
+        view = self.data.view
+        pool = self.ranks.on_first(lambda: self.run.questions.draw(len(view.split.pool)))
+        probabilities = None
+        if not self.can_score({}):
+            probabilities = torch.ones(len(pool), len(view.task.classes)) / len(view.task.classes)
+        generator = torch.Generator().manual_seed(derive_seed(view.seed, "first"))
+        ids = Scorer(self.model, view, trainer).pick(strategy, pool, {}, min(count, len(pool)), generator, probabilities)
+        self.ranks.on_first(lambda: self.run.questions.offer_first(ids, type(strategy).__name__))
 
-    @cached_property
-    def _description(self) -> Description:
-        self.model.localise(self.data.language)
-        self.model.follow_recipe(self.has_first_recipe)
-        return in_first_recipe(self._describe(), self.model) if self.has_first_recipe else self._describe()
+    def model_to_save(self, labels: Mapping[str, str]) -> SavedModel | None:
+        """Return how to build the model that has learnt these labels, or None if the folder is to keep its own."""
+        one_class = not self._is_benchmark and not self.can_score(labels)
+        return description_of(self.model, self.settings.config["model"], one_class)
 
-    def _open(self) -> list[str]:
-        with self.folder.locked():
-            self.ledger = ledger = self.folder.open_ledger()
-            if ledger.entries() or (ledger.posts.count() and not ledger.is_benchmark):
-                kind = "a simulated run" if ledger.is_benchmark else "a person's labels"
-                require(
-                    bool(ledger.is_benchmark) != bool(self._own),
-                    f"{self.folder.path} holds {kind}: give another --run_dir",
-                )
-            if not self._own:
-                self._open_benchmark()
-                return []
-            if ledger.is_benchmark is not False:
-                with ledger.transaction():
-                    if ledger.is_benchmark:  # a simulation that never got its first labels
-                        ledger.posts.replace([])
-                    ledger.is_benchmark = False
-            table = self._own.table
-            # One with no posts of its own, as the page's process has, changes nothing in a folder that is in use.
-            return self.take(table, "whole") if table.has_posts or not (self.folder.is_locked and ledger.task) else []
+    def _open_benchmark(self, data: PostsDataModule, asking: Asking) -> list[str]:
+        data.load(self.model.uses_source, is_new_run=True)
+        self.data: PostsDataModule = detached(data)
+        require_needs(self.strategy, self.model, self.data.positive)
+        identity = self.settings.identity
 
-    def _open_benchmark(self) -> None:
-        ledger, pool = self.ledger, self.data.split.pool
-        if ledger.entries() and (stored := ledger.identity):
-            # Until a round has finished the Trainer has decided nothing, so a slip in its settings can be mended.
-            self.identity.require_same(stored, self.folder.path, () if ledger.round_count() else ("trainer",))
-        if not (ledger.entries() and ledger.posts.count()):
-            posts = self.data.posts_of(pool)
-            values = zip(pool, *(posts[name].tolist() for name in ("text", "time", "domain")), strict=True)
-            with ledger.transaction():
-                ledger.posts.replace(Post(id_, "", 0, *own) for id_, *own in values)
-                ledger.is_benchmark, ledger.identity = True, self.identity
-                ledger.task, ledger.first_picks = Task.of(self.data), []
+        def open_run() -> None:
+            self.run = Run(self.folder, asking)
+            self.run.hold_benchmark(self.data.snapshot, identity)
 
-    def _register(self, keep_config: bool) -> None:
-        with self.folder.locked():
-            with self.ledger.transaction():
-                self.ledger.data = self.sizes
-                if not (keep_config and self.ledger.config):
-                    self.ledger.identity, self.ledger.config = self.identity, self.config
-            self.folder.publish(self.ledger)
+        self.ranks.on_first(open_run)
+        return self.data.notes
 
-    def _start(self, trainer: Trainer) -> None:
-        model, data, energy, device = self.model, self.data, self.energy, trainer.strategy.root_device
-        task = Task.of(data)
-        # A pool that grows is scaled afresh each time that it doubles.
-        growth = [task.classes, task.domains, data.digests, len(data.split.pool).bit_length()]
-        key = short_hash([self.identity.start_key, growth]) if self._own else self.identity.start_key
-        code = self._unrecorded_code("model", "data")
-        if code:
-            key = short_hash([key, code])
-        costs, saved = dict[str, Cost](), self.folder.pretrained(key)
-        arithmetic = data.ranks.on_first(lambda: self.arithmetic(device))
-        # Weights that were fitted for anything else may know labels that this run has not been given.
-        purpose = key, self._own and self.folder.path, self.has_first_recipe, arithmetic
-        if is_new := not model.is_loaded and model.started_for != purpose:
-            if model.version and not self._has_started:
-                self.say("The model has been fitted for something else, so it starts again from new weights.")
-            energy.start()
-            model.follow_recipe(self.has_first_recipe)
-            model.arithmetic = arithmetic
-            model.featurize(data, device)
-            costs["Features"] = Cost.together(data.ranks.on_each(energy.stop))
-            energy.start()
-            model.start(data, device)
-            model.started_for = purpose
-            if weights := data.ranks.on_first(lambda: read_weights(saved) if saved.exists() else None):
-                load_weights(model, weights)
-                model.is_pretrained = True
-        self._has_started = True
-        model.require_classes(data)
-        model.task = replace(model.task, positive=task.positive)
-        if model.pretrain(data, trainer):
-            data.ranks.on_first(lambda: save_weights(model, saved))
-        data.prepare_for(model.to(device), device)
-        if is_new:
-            model.reset()  # so that it knows its start, whatever fits it next
-            costs["Scaling and pre-training"] = Cost.together(data.ranks.on_each(energy.stop))
-        data.ranks.on_first(lambda: self._announce(costs))
+    def _open_table(self, data: Table, asking: Asking) -> list[str]:
+        seed = global_seed() if data.follows_seed else data.seed
+        with_source = self.model.uses_source
+
+        def open_run() -> tuple[Habits, list[str], Snapshot]:
+            self.run = Run(self.folder, asking)
+            table, notes = self.run.hold_table(data.table, seed, with_source)
+            tables.append(table)
+            self._snapshot: Snapshot = self.run.snapshot
+            return table.habits, notes, self._snapshot
+
+        tables = [data.table]  # rank 0 has read the run's own, which need not travel to the others
+        habits, notes, snapshot = self.ranks.on_first(open_run)
+        self.data = data.with_table(tables[-1].with_habits(habits))
+        self.data.seed = seed
+        self.data.extractor = Extractor(keep_encoders=True)  # more posts may come
+        self.data.show(snapshot, with_source)
+        require_needs(self.strategy, self.model, self.data.positive)
+        return [*self.data.notes, *notes]
 
     def _announce(self, costs: dict[str, Cost]) -> None:
+        ledger = self.run.ledger
         new = [note for note in self.model.notes if note not in self.notes]
         for note in new:
             self.say(note)
         self.notes += new
-        with self.ledger.transaction():
-            if self.ledger.notes != self.notes:
-                self.ledger.notes = self.notes
-            if costs and not (self.ledger.setup and self.ledger.round_count()):
-                self.ledger.setup = costs
+        with ledger.transaction():
+            if ledger.notes != self.notes:
+                ledger.notes = self.notes
+            if costs and not (ledger.setup and ledger.rounds.count()):
+                ledger.setup = costs
+
+
+def _model_settings(identity: Identity) -> dict[str, Any]:
+    return {name: value for name, value in identity.settings.items() if name.startswith("model")}

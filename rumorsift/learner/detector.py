@@ -19,10 +19,12 @@ from datamodules.randomness import reseed
 from datamodules.ranks import Ranks
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
+from rumorsift.learner.rebuilding import saved_model
+from rumorsift.learner.saved import build_model, load_weights
 from rumorsift.learner.scoring import signals
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.ledger import LEDGER
-from rumorsift.learner.saved import WEIGHTS, build_model, load_weights, read_description, read_weights
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.opening import look_up, reading_ledger
 from rumorsift_core.errors import OtherVersionError, require
 from rumorsift_core.links import UNSPACED
 from rumorsift_core.tables.times import parse_times, read_times
@@ -46,29 +48,31 @@ class Detector:
     """
 
     def __init__(self, model: PostClassifier, device: str | torch.device = "cpu") -> None:
-        self.model, self._extractor = model.to(device).eval(), Extractor(store=False, keep_encoders=True)
+        self.model = model.to(device).eval()
+        self._extractor = Extractor(store=False, keep_encoders=True)
 
     @classmethod
     def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
         """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
-        run = RunFolder(folder)
-        run.finish_commit()
-        if run.path.name == "model":
-            RunFolder(run.path.parent).finish_commit()
-        home = run.model if run.model.is_dir() else run.path
-        saved = read_description(home)
+        path = Path(folder).expanduser()
+        run = RunFolder(path)
+        if path.name == "model" and not run.has_ledger:
+            run = RunFolder(path.parent)
+        home = path
+        if run.has_ledger or run.model.is_dir():
+            home = run.model
+        saved, weights = saved_model(run, home)
         detector = cls(build_model(home, saved), device)
-        detector.load_weights(read_weights(home / WEIGHTS), RunFolder(home.parent) if home.name == "model" else None)
+        detector.load_weights(weights, run)
         if saved.stand_in:
             basis = "has a smaller encoder" if saved.init_args.get("encoder") else "reads the wording alone"
             log.warning(f"This model {basis}, as the run's encoder was not ready. Run label or fit again.")
-        if (run.path / LEDGER).exists():
-            with run.reading() as ledger:
-                if later := ledger.unlearnt():
-                    log.warning(f"This model has not learnt the last {later:,} answers. Run label or fit again.")
+        unlearnt = look_up(run, Ledger.unlearnt)
+        if unlearnt:
+            log.warning(f"This model has not learnt the last {unlearnt:,} answers. Run label or fit again.")
         return detector
 
-    def load_weights(self, weights: Mapping[str, Tensor], run: RunFolder | None) -> None:
+    def load_weights(self, weights: bytes | dict[str, Tensor], run: RunFolder | None) -> None:
         """Give the model its weights. A stack that these libraries cannot load is fitted again from its ``run``."""
         try:
             load_weights(self.model, weights)
@@ -158,11 +162,13 @@ class Detector:
 
     def _fit_again(self, run: RunFolder) -> bool:
         """Repeat the last round's fit, if the folder holds its posts. Return whether it does."""
-        if not (run.path / LEDGER).exists():
+        if not run.has_ledger:
             return False
-        with run.reading() as ledger:
-            labels, rounds, seed = ledger.labels(), ledger.round_count(), ledger.config["seed_everything"]
-            posts = ledger.posts.find("id", labels) if ledger.holds_posts else []
+        with reading_ledger(run) as ledger:
+            labels = ledger.answers.labels()
+            rounds = ledger.rounds.count()
+            seed = ledger.config["seed_everything"]
+            posts = ledger.posts.find("id", labels)
         texts = {post.id: post.text for post in posts if post.text and post.domain in ("", self.model.task.target)}
         if not (ids := [id_ for id_ in labels if id_ in texts]):
             return False

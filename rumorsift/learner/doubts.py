@@ -6,40 +6,50 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from datamodules.base import PostsDataModule
+from datamodules.view import View
 from lightning_modules import PostClassifier
 from rumorsift.learner import posterior
-from rumorsift.learner.cycle import LearnerState
+from rumorsift.learner.cycle import Cycle
 from rumorsift_core.run.answers import has_two_classes
 
 
-def find_doubts(learner: LearnerState, count: int | None = None, who: str | None = None) -> pd.DataFrame:
+def find_doubts(cycle: Cycle, count: int | None = None, who: str | None = None) -> pd.DataFrame:
     """Return the labels by post id, the least likely by leave-one-out first. The model must be prepared or fitted.
 
     The columns are ``label``, the class ``predicted`` without that label, and its ``probability``. A post whose label
     has been confirmed or changed is left out, and with ``who`` so is any whose label that person did not give.
     """
-    labels, ledger, classes = learner.questions.labels, learner.ledger, pd.Index(learner.data.classes)
-    labels = labels if has_two_classes(labels) else {}
-    chances = _held_out(learner.model, learner.data, labels) if labels else torch.empty(0, len(classes))
-    table = pd.Series(labels, pd.Index(list(labels), "str"), "str").to_frame("label")
+    view = cycle.data.view
+    answers = cycle.run.ledger.answers
+    classes = pd.Index(view.task.classes)
+    labels = cycle.run.questions.labels
+    if has_two_classes(labels):
+        chances = _held_out(cycle.model, view, labels)
+    else:
+        labels = {}
+        chances = torch.empty(0, len(classes))
     best, predicted = chances.max(dim=1)
+    table = pd.Series(labels, pd.Index(list(labels), "str"), "str").to_frame("label")
     table = table.assign(predicted=classes[predicted.numpy()], probability=best.numpy())
-    table = table.iloc[chances[range(len(table)), classes.get_indexer(table["label"])].argsort(stable=True).numpy()]
-    people, seen = ledger.answers_by_person(), ledger.reconsidered(labels)
-    own = {
-        id_ for id_, label in labels.items() if who is None or (who in people[id_] and people[id_][who].label == label)
-    }
-    return table[table.index.isin(own - seen)][:count]
+    chances_of_labels = chances[range(len(table)), classes.get_indexer(table["label"])]
+    table = table.iloc[chances_of_labels.argsort(stable=True).numpy()]
+
+    listed = labels.keys() - answers.reconsidered(labels)
+    if who is not None:
+        people = answers.by_person()
+        listed = {id_ for id_ in listed if who in people[id_] and people[id_][who].label == labels[id_]}
+    return table[table.index.isin(listed)][:count]
 
 
 @torch.no_grad()
-def _held_out(model: PostClassifier, data: PostsDataModule, labels: Mapping[str, str]) -> Tensor:
-    batches = data.batches(ids := list(labels), len(ids), labels)
-    columns, rows = batches.columns, batches.rows
-    if (own := model.held_out(batches)) is not None:
-        return own
-    pooled = torch.as_tensor(columns["pooled"][rows]).cpu() if "pooled" in columns else torch.zeros(len(ids), 0, 1)
-    return posterior.held_out(
-        data.posts["text"][ids].tolist(), pooled, data.class_indices(list(labels.values())), len(data.classes)
-    )
+def _held_out(model: PostClassifier, view: View, labels: Mapping[str, str]) -> Tensor:
+    ids = list(labels)
+    batches = view.batches(ids, len(ids), labels)
+    chances = model.held_out(batches)
+    if chances is not None:
+        return chances
+    pooled = torch.zeros(len(ids), 0, 1)
+    if "pooled" in batches.columns:
+        pooled = torch.as_tensor(batches.columns["pooled"][batches.rows]).cpu()
+    classes = view.class_indices(list(labels.values()))
+    return posterior.held_out(view.texts(ids), pooled, classes, len(view.task.classes))

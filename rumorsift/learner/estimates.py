@@ -13,11 +13,8 @@ import torch
 from scipy import linalg, special, stats
 
 from lightning_modules.layers.calibration import Prior, fit_logits
+from rumorsift_core.run.estimates import LEVEL, MIN_CHECKS, MIN_FOUND
 
-LEVEL = 0.9
-MIN_CHECKS = 10
-MIN_FOUND = 3
-"""With less misinformation than this among the checks, they cannot show how well the model finds it."""
 DRAWS, DRAWS_AT_ONCE, CELLS = 500, 25, 4000
 
 
@@ -85,11 +82,6 @@ def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[
     figures["unfound"][2] = max(figures["unfound"][2], most)
     figures["accuracy"][1] = min(figures["accuracy"][1], 1 - missed / posts)
     return figures
-
-
-def is_informative(found: Mapping[str, Any]) -> bool:
-    """Return whether there is an estimate, from enough checks to say how much misinformation is missed."""
-    return bool(found) and ("unfound" in found) == ("recall" in found)
 
 
 def _interval(draws: np.ndarray) -> list[float]:

@@ -9,21 +9,23 @@ import pandas as pd
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 
+from datamodules.base import teaching
 from datamodules.randomness import derive_seed, reseed
-from rumorsift.energy import Cost
+from rumorsift.energy import together
 from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits
 from rumorsift.learner.checks import estimates
-from rumorsift_core.run.questions import Plan
-from rumorsift.learner.scoring import needs_a_classifier, pick, signals_for
-from rumorsift.learner.cycle import LearnerState
+from rumorsift.learner.cycle import Cycle
+from rumorsift.learner.saved import load_weights, weights_of
+from rumorsift.learner.scoring import Scorer, needs_a_classifier
 from rumorsift.learner.stopping import stopping_figures
+from rumorsift_core.errors import LostFileError, require
 from rumorsift_core.run.answers import has_two_classes
-from rumorsift_core.run.facts import Findings, SavedModel
-from rumorsift_core.run.ledger import Pick, Prediction
-from rumorsift.learner.saved import load_weights
-from rumorsift_core.run.scores import save_scores
-from rumorsift_core.errors import require
-from strategies import Random
+from rumorsift_core.run.facts import Findings
+from rumorsift_core.run.questions import Plan
+from rumorsift_core.run.rounds import Prediction
+from rumorsift_core.run.run import Outcome
+from rumorsift_core.run.scores import scores_table
+from strategies import Random, Strategy
 
 
 class Evaluation(NamedTuple):
@@ -34,51 +36,67 @@ class Evaluation(NamedTuple):
     findings: Findings
 
 
+Evaluate = Callable[[Scorer, Sequence[str]], Evaluation]
+"""Scores a model on the test posts, given the ids that it has learnt."""
+
+
 class Round(Callback):
-    """Before a fit it sets the weights and labels. After it, it scores, picks, and commits in one step.
+    """Before a fit it sets the weights and labels. After it, it scores and picks, and the run commits in one step.
 
     Args:
-        learner: The model, the posts and the record.
+        cycle: The model, the posts and the run.
         count: How many posts to pick.
-        evaluate: What scores the model on test posts, given the ids that it has learnt.
+        evaluate: What scores the model on test posts, if there are any.
         scores_pool: Whether anything reads the whole pool's scores.
         declined: How many questions have cost budget and brought no label.
+        is_repeat: Whether it is the last round once more, to make its lost files again.
     """
 
     def __init__(
         self,
-        learner: LearnerState,
+        cycle: Cycle,
         count: int,
-        evaluate: Callable[[Sequence[str]], Evaluation] | None = None,
+        evaluate: Evaluate | None = None,
         scores_pool: bool = True,
         declined: int = 0,
+        is_repeat: bool = False,
     ) -> None:
-        self.learner, self.count, self.evaluate, self.scores_pool = learner, count, evaluate, scores_pool
+        self.cycle = cycle
+        self.count = count
+        self.evaluate = evaluate
+        self.scores_pool = scores_pool
         self.declined = declined
-        self._open, self._is_committed = ExitStack(), False
+        self.is_repeat = is_repeat
+        self._held = ExitStack()
+        self._is_committed = False
 
     @cached_property
     def plan(self) -> Plan:
         """What it works from. That holds still from the first look, although answers may come and go."""
-        return self.learner.data.ranks.on_first(lambda: self.learner.questions.plan(self.count))
+        plan = self.cycle.ranks.on_first(lambda: self.cycle.run.questions.plan(self.count))
+        if self.is_repeat:
+            return plan._replace(number=plan.number - 1)
+        return plan
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        learner, model, data = self.learner, self.learner.model, self.learner.data
-        self._open.enter_context(learner.locked())
-        learner.register(keep_config=learner.is_stand_in)
-        self._open.enter_context(learner.energy.running(trainer))
-        self._open.enter_context(data.teaching(self.plan.labels))
-        learner.start(trainer)
-        learner.energy.start()
+        cycle = self.cycle
+        view = cycle.data.view
+        self._held.enter_context(cycle.locked())
+        cycle.record_settings()
+        self._held.enter_context(cycle.energy.running(trainer))
+        data = getattr(trainer, "datamodule", None) or cycle.data
+        self._held.enter_context(teaching(data, view, self.plan.labels))
+        cycle.start(trainer)
+        cycle.energy.start()
         forget_earlier_fits(trainer)
-        model.reset()
-        if model.warm_start and self.plan.number:
-            load_weights(model, data.ranks.on_first(lambda: learner.folder.latest_weights(learner.ledger)))
-        reseed(data.seed, "training", self.plan.number)
+        cycle.model.reset()
+        if cycle.model.warm_start and self.plan.number:
+            self._load_last_weights()
+        reseed(view.seed, "training", self.plan.number)
 
     def run_without_fit(self, trainer: Trainer) -> None:
         """Be a whole round, for a model that has a source to go by and no label to fit."""
-        model = self.learner.model
+        model = self.cycle.model
         try:
             self.setup(trainer, model, "fit")
             self.on_train_end(trainer, model)
@@ -89,80 +107,117 @@ class Round(Callback):
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         # This is the last hook in which the model is still on its device.
-        learner, model, data, plan = self.learner, self.learner.model, self.learner.data, self.plan
-        weights = data.ranks.on_first(lambda: best_weights(trainer))
+        cycle = self.cycle
+        plan = self.plan
+        view = cycle.data.view
+        weights = cycle.ranks.on_first(lambda: best_weights(trainer))
         if weights:
-            load_weights(model, weights)
-        is_ready = learner.can_score(plan.labels) or not needs_a_classifier(learner.strategy)
-        strategy = learner.strategy if is_ready else Random()
-        generator = torch.Generator().manual_seed(derive_seed(data.seed, "query", plan.number))
-        reseed(data.seed, "scoring", plan.number)
-        scores = known = None
-        evaluation = self.evaluate(list(plan.labels)) if self.evaluate else None
+            load_weights(cycle.model, weights)
+        reseed(view.seed, "scoring", plan.number)
+        scorer = Scorer(cycle.model, view, trainer)
+        evaluation = Evaluation({}, [], Findings())
+        if self.evaluate:
+            evaluation = self.evaluate(scorer, list(plan.labels))
+        scores = None
         if self.scores_pool:
-            probabilities = signals_for(model, data, data.split.pool, set())["probabilities"].cpu()
-            scores = pd.DataFrame(probabilities.numpy(), data.split.pool, list(data.classes))
-            known = probabilities[scores.index.get_indexer(plan.candidates)]
-        count = plan.slots.count(None)
-        picked = iter(pick(strategy, model, data, plan.candidates, plan.labels, count, generator, known))
-        picks = [next(picked) if check is None else check for check in plan.slots]
-        cost = Cost.together(data.ranks.on_each(learner.energy.stop))
-        figures = {"round": plan.number, "labels": len(plan.labels), **(evaluation.figures if evaluation else {})}
-        figures |= {"positive": model.task.positive, "steps": trainer.global_step, **cost._asdict()}
-        if self.declined:
-            figures["questions"] = len(plan.labels) + self.declined
-        figures["from_source"] = learner.can_score(plan.labels) and not has_two_classes(plan.labels)
-        data.ranks.on_first(lambda: self._commit(figures, evaluation, scores, picks, type(strategy).__name__))
+            probabilities = scorer.signals(view.split.pool, set())["probabilities"].cpu()
+            scores = pd.DataFrame(probabilities.numpy(), view.split.pool, view.task.classes)
+        picks = self._pick(scorer, scores)
+        figures = self._figures(trainer, evaluation)
+        cycle.ranks.on_first(lambda: cycle.run.commit(self._outcome(figures, evaluation, scores, picks)))
         self._is_committed = True
 
     def teardown(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
-        self._open.close()
+        self._held.close()
         require(self._is_committed, "No training started: give each fit a new Trainer, whose limits are above 0")
 
     def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
-        self.learner.is_registered = False  # so that the next round mends any file that this one left half written
-        self._open.close()
+        self.cycle.is_recorded = False  # so that the next round mends any file that this one left half written
+        self._held.close()
 
-    def _commit(
-        self,
-        figures: dict[str, Any],
-        evaluation: Evaluation | None,
-        scores: pd.DataFrame | None,
-        picks: list[str],
-        strategy: str,
-    ) -> None:
-        """Stage the weights, commit the round, and only then change the visible files."""
-        learner, model, plan = self.learner, self.learner.model, self.plan
-        ledger, folder, questions = learner.ledger, learner.folder, learner.questions
-        guesses, checks, history = dict[str, str](), {}, None
+    @property
+    def _strategy(self) -> Strategy:
+        strategy = self.cycle.strategy
+        if needs_a_classifier(strategy) and not self.cycle.can_score(self.plan.labels):
+            return Random()
+        return strategy
+
+    def _load_last_weights(self) -> None:
+        cycle = self.cycle
+        if cycle.has_lost_files(needs_scores=False):
+            lost = f"The last round's weights in {cycle.folder.path} are lost, and model.warm_start goes on from them"
+            if cycle.settings.is_simulation:
+                raise LostFileError(f"{lost}: restore them, or give another --run_dir")
+            cycle.say(f"{lost}. This round learns all the labels from its starting weights instead.")
+        else:
+            load_weights(cycle.model, cycle.last_weights())
+
+    def _pick(self, scorer: Scorer, scores: pd.DataFrame | None) -> list[str]:
+        """Return the posts to ask about next: the plan's random checks, and the strategy's picks between them."""
+        plan = self.plan
+        probabilities = None
         if scores is not None:
-            codes = model.decide(torch.tensor(scores.to_numpy())).numpy()
-            predicted = pd.Series(pd.Categorical.from_codes(codes, scores.columns), scores.index)
-            stopping, history = stopping_figures(questions, plan, predicted, model.task.positive, learner.basis)
-            figures |= stopping | estimates(questions, plan, scores, predicted, model)
-            guesses, checks = predicted[picks].to_dict(), scores.loc[list(filter(None, plan.slots))].to_dict("index")
-            save_scores(folder.path, scores, predicted, plan.unvouched, figures["from_source"])
-        one_class = not ledger.is_benchmark and not learner.can_score(plan.labels)
-        recipe = {name: model.hparams[name] for name in model.first_recipe}
-        saved = SavedModel(
-            **learner.config["model"],
-            task=model.task,
-            one_class=one_class,
-            stand_in=learner.is_stand_in,
-            recipe=recipe,
-            arithmetic=model.arithmetic,
+            probabilities = torch.from_numpy(scores.to_numpy()[scores.index.get_indexer(plan.candidates)])
+        generator = torch.Generator().manual_seed(derive_seed(scorer.view.seed, "query", plan.number))
+        count = plan.slots.count(None)
+        picked = iter(scorer.pick(self._strategy, plan.candidates, plan.labels, count, generator, probabilities))
+        return [check or next(picked) for check in plan.slots]
+
+    def _figures(self, trainer: Trainer, evaluation: Evaluation) -> dict[str, Any]:
+        cycle = self.cycle
+        labels = self.plan.labels
+        cost = together(cycle.ranks.on_each(cycle.energy.stop))
+        figures = {
+            "round": self.plan.number,
+            "labels": len(labels),
+            **evaluation.figures,
+            "positive": cycle.model.task.positive,
+            "steps": trainer.global_step,
+            **cost._asdict(),
+            "from_source": cycle.can_score(labels) and not has_two_classes(labels),
+        }
+        if self.declined:
+            figures["questions"] = len(labels) + self.declined
+        return figures
+
+    def _outcome(
+        self, figures: dict[str, Any], evaluation: Evaluation, scores: pd.DataFrame | None, picks: list[str]
+    ) -> Outcome:
+        cycle = self.cycle
+        outcome = Outcome(
+            figures=figures,
+            entries=self.plan.entries,
+            basis=cycle.basis,
+            sizes=cycle.sizes,
+            model=cycle.model_to_save(self.plan.labels),
+            weights=weights_of(cycle.model),
+            strategy=type(self._strategy).__name__,
+            picks=dict.fromkeys(picks),
+            scores=None,
+            checks={},
+            guesses=[],
+            predictions=evaluation.predictions,
+            findings=evaluation.findings,
         )
-        earlier = ledger.model
-        keeps_earlier = saved.stand_in and earlier and earlier.outranks(saved)
-        if not keeps_earlier:
-            folder.stage_weights(model, plan.number)
-        with ledger.transaction():
-            ledger.add_round(figures, picks, strategy)
-            ledger.add_picks({id_: Pick(strategy, guesses.get(id_)) for id_ in picks})
-            ledger.add_checks(checks)
-            ledger.fitted, ledger.history = (plan.entries, learner.basis), history
-            ledger.model, ledger.data = earlier if keeps_earlier else saved, learner.sizes
-            if evaluation:
-                ledger.add_predictions(plan.number, evaluation.predictions)
-                ledger.findings = evaluation.findings
-        folder.publish(ledger, latest_only=True)
+        if scores is None:
+            return outcome
+        return self._with_scores(outcome, scores)
+
+    def _with_scores(self, outcome: Outcome, scores: pd.DataFrame) -> Outcome:
+        """Add all that follows from the pool's probabilities: its classes, the estimates and the stopping rule's figures."""
+        model = self.cycle.model
+        run = self.cycle.run
+        plan = self.plan
+        codes = model.decide(torch.tensor(scores.to_numpy())).numpy()
+        predicted = pd.Series(pd.Categorical.from_codes(codes, scores.columns), scores.index)
+        earlier = []
+        if outcome.basis.matches(run.ledger.basis):
+            earlier = run.ledger.guesses
+        stopping, guesses = stopping_figures(run.questions, plan, predicted, model.task.positive, earlier)
+        return outcome._replace(
+            figures=outcome.figures | stopping | estimates(run.questions, plan, scores, predicted, model),
+            picks=predicted[list(outcome.picks)].to_dict(),
+            scores=scores_table(scores, predicted, plan.unvouched, outcome.figures["from_source"]),
+            checks=scores.loc[list(filter(None, plan.slots))].to_dict("index"),
+            guesses=guesses,
+        )

@@ -1,93 +1,79 @@
-"""A model on disk: its weights as safetensors, and JSON that says how to build it."""
+"""A model's way to and from its saved form."""
 
-import json
 import sys
-from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from pydantic import TypeAdapter
 from torch import Tensor
 
 from lightning_modules import PostClassifier
 from rumorsift.describing.class_names import class_name, class_paths
-from rumorsift_core.run.facts import SavedModel
-from rumorsift_core.run.upgrade.tables import FORMAT_VERSION
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.storage import replacing
-
-WEIGHTS, DESCRIPTION = "model.safetensors", "model.json"
+from rumorsift_core.run.model import DESCRIPTION, SavedModel
 
 
-def save_weights(model: PostClassifier, path: Path) -> None:
-    """Replace ``path`` in one step."""
-    weights = {name: tensor.detach().cpu().contiguous().clone() for name, tensor in model.state_dict().items()}
-    with replacing(path) as draft:
-        draft.write_bytes(safetensors.torch.save(weights))
+def weights_of(model: PostClassifier) -> bytes:
+    """Return a model's weights as safetensors."""
+    state = model.state_dict()
+    return safetensors.torch.save({name: state[name].detach().cpu().contiguous().clone() for name in state})
 
 
-def read_weights(path: Path) -> dict[str, Tensor]:
-    """Return the tensors in a safetensors file."""
+def load_weights(model: PostClassifier, weights: bytes | dict[str, Tensor]) -> None:
+    """Give a built model its weights, all of them, as safetensors or as a state."""
+    model.weight_changes += 1
     try:
-        return safetensors.torch.load(path.read_bytes())
-    except safetensors.SafetensorError as error:
-        raise InputError(f"{path} is damaged") from error
-
-
-def load_weights(model: PostClassifier, weights: Mapping[str, Tensor]) -> None:
-    """Give a built model its weights, all of them."""
-    try:
+        if isinstance(weights, bytes):
+            weights = safetensors.torch.load(weights)
         model.load_state_dict(weights)
-    except RuntimeError as error:
+    except (RuntimeError, safetensors.SafetensorError) as error:
         raise InputError(f"The saved weights are not those of this {type(model).__name__}") from error
 
 
-def describe_model(folder: Path, saved: SavedModel) -> None:
-    """Write the model's class, settings and task beside its weights."""
-    with replacing(folder / DESCRIPTION) as draft:
-        draft.write_text(json.dumps({"format": FORMAT_VERSION, **asdict(saved)}, indent=2) + "\n")
+def description_of(model: PostClassifier, settings: dict[str, Any], one_class: bool = False) -> SavedModel:
+    """Return how to build a fitted model again, given its part of the config."""
+    arguments = settings.get("init_args", {})
+    base_settings = {}
+    for name, value in model.hparams.items():
+        if name not in arguments and isinstance(value, int | float | str | None):
+            base_settings[name] = value
+    return SavedModel(
+        settings["class_path"], model.task, arguments, one_class, base_settings=base_settings, arithmetic=model.arithmetic
+    )
 
 
-def read_description(folder: Path) -> SavedModel:
-    """Return what ``describe_model`` wrote."""
-    require((folder / DESCRIPTION).exists() and (folder / WEIGHTS).exists(), f"{folder} holds no trained model")
-    try:
-        saved = json.loads((folder / DESCRIPTION).read_bytes())
-        if saved["format"] <= FORMAT_VERSION:
-            return TypeAdapter(SavedModel).validate_python(saved)
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / DESCRIPTION} is damaged") from error
-    raise InputError(f"{folder} was written by a later rumorsift: upgrade to open it")
-
-
-def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
-    """Build a folder's model, without its weights. The file can name only a class that is already imported."""
-    require(not saved.one_class, f"The model in {folder} has seen only one class: label another first")
-    name, settings = saved.class_path, saved.init_args
-    known = {class_name(kind): kind for kind in _kinds(PostClassifier)}
+def make_model(folder: Path, saved: SavedModel) -> PostClassifier:
+    """Make a folder's model, without its layers. The description can name only a class that is already imported."""
+    name = saved.class_path
+    known = {class_name(kind): kind for kind in _subclasses(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
-    for path in class_paths(settings):
+    for path in class_paths(saved.init_args):
         module = path.rpartition(".")[0]
         require(
             module in sys.modules or module.partition(".")[0] in ("sklearn", "xgboost"),
             f"{folder} needs {module}: import it first, or give predict --import {module}",
         )
     try:
-        model = known[name](**settings)
+        model = known[name](**saved.init_args)
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} has settings that {name} does not take") from error
-    model.pin(**{**model.first_recipe, **saved.recipe})
+    model.pin(**saved.base_settings)
     for setting, exact in model.exact_settings.items():
-        require(
-            settings.get(setting, exact) == exact, f"The encoder has changed since the model in {folder} was trained"
-        )
-    model.arithmetic = saved.arithmetic
-    model.build(saved.task)
-    model.is_pretrained = model.is_loaded = True
+        recorded = saved.init_args.get(setting, exact)
+        require(recorded == exact, f"The encoder has changed since the model in {folder} was trained")
     return model
 
 
-def _kinds(base: Any) -> list[type[PostClassifier]]:
-    return [kind for child in base.__subclasses__() for kind in (child, *_kinds(child))]
+def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
+    """Make a folder's model with its layers, ready for its weights."""
+    require(not saved.one_class, f"The model in {folder} has seen only one class: label another first")
+    model = make_model(folder, saved)
+    model.arithmetic = saved.arithmetic
+    model.build(saved.task)
+    model.is_pretrained = True
+    model.is_loaded = True
+    return model
+
+
+def _subclasses(base: Any) -> list[type[PostClassifier]]:
+    return [kind for child in base.__subclasses__() for kind in (child, *_subclasses(child))]

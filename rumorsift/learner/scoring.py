@@ -1,15 +1,16 @@
 """Running a model over posts, outside training."""
 
 from collections.abc import Mapping, Sequence, Set
-from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
+from pytorch_lightning import Trainer
 from torch import Tensor
 from torch.nn import functional as F
 
-from datamodules.base import PostsDataModule
+from datamodules.view import View
 from datamodules.batches import Batches
 from datamodules.ranks import Ranks
 from lightning_modules import PostClassifier
@@ -38,34 +39,26 @@ def signals(model: PostClassifier, batches: Batches, needs: Set[str], ranks: Ran
     if ranks.size == 1:
         return _signals_of(model, batches, groups, needs)
 
-    def own() -> tuple[Tensor, dict[str, Tensor]]:
+    def score_share() -> tuple[Tensor, dict[str, Tensor]]:
         share = groups[ranks.rank :: ranks.size]
-        found = _signals_of(model, batches, share, needs)
-        return torch.cat([torch.arange(0), *share]).sort().values, {name: found[name].cpu() for name in found}
+        values = _signals_of(model, batches, share, needs)
+        return _joined(share).sort().values, {name: values[name].cpu() for name in values}
 
-    parts = [part for part in ranks.on_each(own) if len(part[0])]
-    positions, order = torch.cat([positions for positions, _ in parts]).sort()
+    shares = [(positions, values) for positions, values in ranks.on_each(score_share) if len(positions)]
+    positions, order = torch.cat([positions for positions, _ in shares]).sort()
     assert positions.equal(torch.arange(len(batches.rows))), "every post is scored once"
-    return {name: torch.cat([found[name] for _, found in parts])[order].to(model.device) for name in parts[0][1]}
-
-
-def signals_for(
-    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], needs: Set[str], ranks: Ranks | None = None
-) -> dict[str, Tensor]:
-    """Return ``signals`` for some of a corpus's posts, in its Trainer's precision and by default on all its ranks."""
-    with data.trainer.precision_plugin.forward_context() if data.trainer else nullcontext():
-        return signals(model, data.batches(ids, model.scoring_batch_size), needs, ranks or data.ranks)
+    _, first = shares[0]
+    return {name: torch.cat([values[name] for _, values in shares])[order].to(model.device) for name in first}
 
 
 @torch.no_grad()
 def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], needs: Set[str]) -> dict[str, Tensor]:
     """Score the posts at the positions in ``groups``. The rows come in order of position."""
     model.eval()
-    wanted, whole = {"probabilities"} | (needs & model.supplies), dict[str, Tensor]()
-    is_own = torch.zeros(len(batches.rows), dtype=torch.bool).index_fill_(
-        0, torch.cat([torch.arange(0), *groups]), True
-    )
-    places = is_own.cumsum(0) - 1
+    wanted = {"probabilities"} | (needs & model.supplies)
+    is_scored = torch.zeros(len(batches.rows), dtype=torch.bool).index_fill_(0, _joined(groups), True)
+    places = is_scored.cumsum(0) - 1
+    whole: dict[str, Tensor] = {}
     for group in groups:
         [batch] = model.on_device([batches.gather(batches.rows[group])])
         output = model.signals(batch, wanted)
@@ -78,9 +71,15 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
     return whole
 
 
-def require_needs(strategy: Strategy, model: PostClassifier, data: PostsDataModule) -> None:
-    """Refuse a strategy that needs what this model and corpus cannot give."""
-    available = {*model.supplies, *FROM_THE_POSTS, *FROM_ANY_MODEL, *([] if data.positive is None else ["positive"])}
+def _joined(groups: list[Tensor]) -> Tensor:
+    return torch.cat([torch.arange(0), *groups])
+
+
+def require_needs(strategy: Strategy, model: PostClassifier, positive: str | None) -> None:
+    """Refuse a strategy that needs what this model cannot give, or a misinformation class where there is none."""
+    available = {*model.supplies, *FROM_THE_POSTS, *FROM_ANY_MODEL}
+    if positive is not None:
+        available.add("positive")
     unmet = sorted(need for need in strategy.needs if FROM_THE_MODEL.get(need, need) not in available)
     require(
         not unmet,
@@ -95,95 +94,107 @@ def needs_a_classifier(strategy: Strategy) -> bool:
     return not (strategy.starts_cold or strategy.needs <= harmless)
 
 
-def pick(
-    strategy: Strategy,
-    model: PostClassifier,
-    data: PostsDataModule,
-    candidates: list[str],
-    labels: Mapping[str, str],
-    count: int,
-    generator: torch.Generator,
-    probabilities: Tensor | None = None,
-) -> list[str]:
-    """Return ``count`` of the candidates, whose ``[N, C]`` probabilities may be known already."""
-    needs, limit = set(strategy.needs), max(MAX_COSTLY_CANDIDATES, count)
-    if not count:
-        return []
-    if len(candidates) > limit and needs & COSTLY:  # a random shortlist, or the strategy's inputs would be too large
-        kept = subsample(len(candidates), limit, generator)
-        candidates = [candidates[position] for position in kept.tolist()]
-        probabilities = None if probabilities is None else probabilities[kept]
-    pool = describe_pool(model, data, candidates, labels, needs, probabilities)
+@dataclass(frozen=True)
+class Scorer:
+    """A started model on the posts that it was prepared for, in a Trainer's precision and on its ranks."""
 
-    def query() -> list[str]:
-        positions = strategy.query(pool, count, generator).tolist()
-        require(
-            len(positions) == count == len({position for position in positions if position in range(pool.size)}),
-            f"{type(strategy).__name__}.query must return {count} distinct positions below {pool.size}",
-        )
-        return [candidates[position] for position in positions]
+    model: PostClassifier
+    view: View
+    trainer: Trainer
 
-    return data.ranks.on_first(query)
+    def signals(self, ids: Sequence[str], needs: Set[str], ranks: Ranks | None = None) -> dict[str, Tensor]:
+        """Return ``signals`` for these posts."""
+        batches = self.view.batches(ids, self.model.scoring_batch_size)
+        with self.trainer.precision_plugin.forward_context():
+            return signals(self.model, batches, needs, ranks or Ranks.of(self.trainer))
 
+    def pick(
+        self,
+        strategy: Strategy,
+        candidates: list[str],
+        labels: Mapping[str, str],
+        count: int,
+        generator: torch.Generator,
+        probabilities: Tensor | None = None,
+    ) -> list[str]:
+        """Return ``count`` of the candidates, whose ``[N, C]`` probabilities may be known already."""
+        if not count:
+            return []
+        limit = max(MAX_COSTLY_CANDIDATES, count)
+        if len(candidates) > limit and COSTLY.intersection(strategy.needs):
+            # A random shortlist, or the strategy's inputs would be too large.
+            kept = subsample(len(candidates), limit, generator)
+            candidates = [candidates[position] for position in kept.tolist()]
+            if probabilities is not None:
+                probabilities = probabilities[kept]
+        pool = self.describe_pool(candidates, labels, set(strategy.needs), probabilities)
 
-def describe_pool(
-    model: PostClassifier,
-    data: PostsDataModule,
-    ids: Sequence[str],
-    labels: Mapping[str, str],
-    needs: Set[str],
-    probabilities: Tensor | None = None,
-) -> Pool:
-    """Compute what a strategy ``needs`` of the unlabelled posts ``ids``, except for any known ``probabilities``."""
+        def query() -> list[str]:
+            positions = strategy.query(pool, count, generator).tolist()
+            valid = {position for position in positions if position in range(pool.size)}
+            require(
+                len(positions) == len(valid) == count,
+                f"{type(strategy).__name__}.query must return {count} distinct positions below {pool.size}",
+            )
+            return [candidates[position] for position in positions]
 
-    def embed(others: Sequence[str]) -> Tensor:
-        # One stand-in post gives an empty result its width.
-        return signals_for(model, data, others or ids[:1], {"embeddings"})["embeddings"][: len(others)]
+        return Ranks.of(self.trainer).on_first(query)
 
-    known = {} if probabilities is None else {"probabilities": probabilities.to(model.device)}
-    lacking = (needs & model.supplies) - known.keys()
-    found: dict[str, Any] = (signals_for(model, data, ids, lacking) if lacking else {}) | known
-    for prefix, own in (("", ids), ("labelled_", labels)):
-        if f"{prefix}texts" in needs:
-            found[f"{prefix}texts"] = data.posts["text"][list(own)].tolist()
-        if f"{prefix}times" in needs:
-            found[f"{prefix}times"] = torch.tensor(data.times()[list(own)].to_numpy()).long()
-    if "labelled_embeddings" in needs:
-        found["labelled_embeddings"] = embed(list(labels))
-    if "labels" in needs:
-        found["labels"] = data.class_indices(list(labels.values())).to(model.device)
-    if needs & {"source_embeddings", "source_labels"}:
-        source = shuffled(data.split.source, 0)[:MAX_SOURCE_EMBEDDINGS]
-        found["source_embeddings"] = embed(source)
-        found["source_labels"] = data.class_indices([data.labels[id_] for id_ in source]).to(model.device)
-    found |= {"positive": model.task.positive_index, "covariance": partial(_covariance, model, data, ids, labels)}
-    found["likeness"] = partial(_likeness, model, data, ids, labels)
-    return Pool(len(ids), **{name: found[name] for name in needs})
+    def describe_pool(
+        self, ids: Sequence[str], labels: Mapping[str, str], needs: Set[str], probabilities: Tensor | None = None
+    ) -> Pool:
+        """Compute what a strategy ``needs`` of the unlabelled posts ``ids``, except for any known ``probabilities``."""
+        view = self.view
+        labelled = list(labels)
+        inputs: dict[str, Any] = {
+            "positive": self.model.task.positive_index,
+            "covariance": partial(self._covariance, ids, labelled[-MAX_CONDITIONED:]),
+            "likeness": partial(self._likeness, ids, labelled[-MAX_CONDITIONED:]),
+        }
+        if probabilities is not None:
+            inputs["probabilities"] = probabilities.to(self.model.device)
+        lacking = (needs & self.model.supplies) - inputs.keys()
+        if lacking:
+            inputs = self.signals(ids, lacking) | inputs
+        for prefix, posts in (("", ids), ("labelled_", labelled)):
+            if f"{prefix}texts" in needs:
+                inputs[f"{prefix}texts"] = view.texts(posts)
+            if f"{prefix}times" in needs:
+                inputs[f"{prefix}times"] = torch.tensor(view.times()[list(posts)].to_numpy()).long()
+        if "labelled_embeddings" in needs:
+            inputs["labelled_embeddings"] = self._embeddings(labelled, ids[0])
+        if "labels" in needs:
+            inputs["labels"] = view.class_indices(list(labels.values())).to(self.model.device)
+        if needs & {"source_embeddings", "source_labels"}:
+            source = shuffled(view.split.source, 0)[:MAX_SOURCE_EMBEDDINGS]
+            inputs["source_embeddings"] = self._embeddings(source, ids[0])
+            inputs["source_labels"] = view.class_indices([view.labels[id_] for id_ in source]).to(self.model.device)
+        return Pool(len(ids), **{name: inputs[name] for name in needs})
 
+    def _embeddings(self, ids: Sequence[str], any_post: str) -> Tensor:
+        """Return ``[N, D]`` vectors. Where N is 0, the other post gives the result its width."""
+        return self.signals(ids or [any_post], {"embeddings"})["embeddings"][: len(ids)]
 
-@torch.no_grad()
-def _covariance(
-    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], positions: Tensor
-) -> Tensor:
-    """Work on this rank alone, since only the first one queries."""
-    some, labelled = [ids[position] for position in positions.tolist()], list(labels)[-MAX_CONDITIONED:]
-    if (own := model.covariance(next(model.on_device(data.batches(some, len(some)))))) is not None:
-        return own
-    if "embeddings" in model.supplies:
-        likeness = embedding_likeness(signals_for(model, data, labelled + some, {"embeddings"}, ALONE)["embeddings"])
-    else:
-        likeness = wording_likeness(data.posts["text"][labelled + some].tolist())
-    return conditioned(likeness, len(labelled))
+    @torch.no_grad()
+    def _covariance(self, ids: Sequence[str], labelled: list[str], positions: Tensor) -> Tensor:
+        """Work on this rank alone, since only the first one queries."""
+        asked = [ids[position] for position in positions.tolist()]
+        batch = next(self.model.on_device(self.view.batches(asked, len(asked))))
+        covariance = self.model.covariance(batch)
+        if covariance is not None:
+            return covariance
+        if "embeddings" in self.model.supplies:
+            likeness = embedding_likeness(self.signals(labelled + asked, {"embeddings"}, ALONE)["embeddings"])
+        else:
+            likeness = wording_likeness(self.view.texts(labelled + asked))
+        return conditioned(likeness, len(labelled))
 
-
-def _likeness(
-    model: PostClassifier, data: PostsDataModule, ids: Sequence[str], labels: Mapping[str, str], positions: Tensor
-) -> Tensor:
-    """Return the mean of the cosines of the posts' wording and of any embeddings, on this rank alone."""
-    posts = [ids[position] for position in positions.tolist()] + list(labels)[-MAX_CONDITIONED:]
-    likeness = wording_likeness(data.posts["text"][posts].tolist())[: len(positions)]
-    if "embeddings" not in model.supplies:
-        return likeness
-    embeddings = signals_for(model, data, posts, {"embeddings"}, ALONE)["embeddings"].cpu()
-    directions = F.normalize(embeddings - embeddings.mean(dim=0))  # all of an event's posts share its subject
-    return (likeness + directions[: len(positions)] @ directions.T) / 2
+    def _likeness(self, ids: Sequence[str], labelled: list[str], positions: Tensor) -> Tensor:
+        """Return the mean of the cosines of the posts' wording and of any embeddings, on this rank alone."""
+        posts = [ids[position] for position in positions.tolist()] + labelled
+        likeness = wording_likeness(self.view.texts(posts))[: len(positions)]
+        if "embeddings" not in self.model.supplies:
+            return likeness
+        embeddings = self.signals(posts, {"embeddings"}, ALONE)["embeddings"].cpu()
+        directions = F.normalize(embeddings - embeddings.mean(dim=0))  # all of an event's posts share its subject
+        return (likeness + directions[: len(positions)] @ directions.T) / 2

@@ -1,0 +1,80 @@
+"""A model's settings: checking them, making them exact, and following those that a run recorded."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pytorch_lightning import LightningModule
+
+from lightning_modules.internals import attached_trainer
+from lightning_modules.layers.encoder import TextEncoder
+from rumorsift_core.arguments import defaults_of
+from rumorsift_core.errors import require
+from rumorsift_core.language import ENGLISH, encoder_for
+
+
+class WithSettings(LightningModule):
+    """A module whose ``hparams`` are its class's arguments."""
+
+    exact_settings: Mapping[str, str] = {}
+    """The exact values of settings that a user may leave open, such as an encoder's ``revision``."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.save_hyperparameters(logger=False)  # which finds the subclass's arguments
+        self.made_with: dict[str, Any] = dict(self.hparams)
+        self.followed: Mapping[str, Any] = {}
+        self.localised_settings: dict[str, Any] = {}
+        self.notes: list[str] = []
+        """Messages for the user about how the model reads these posts."""
+
+    def localise(self, language: str) -> None:
+        """Choose any automatic settings to suit posts in this language, and record their exact values."""
+        encoders = [module for module in self.modules() if isinstance(module, TextEncoder)]
+        for encoder in encoders:
+            if encoder.name == "auto":
+                encoder.choose(encoder_for(language))
+                self.note(f"The posts' language is {language}, so the encoder is {encoder.name}.")
+            elif language != ENGLISH and encoder.is_named and not re.search("(?i)multilingual|xlm|labse", encoder.name):
+                self.note(
+                    f"The posts' language is {language}. If {encoder.name} cannot read it, set model.encoder to auto."
+                )
+        self.pin(**self.exact_settings)
+
+    def pin(self, **settings: Any) -> None:
+        """Record the exact values of these settings, for checkpoints and the run's config."""
+        self.localised_settings |= {name: value for name, value in settings.items() if name in self.hparams}
+        self.hparams.update(self.localised_settings)
+
+    def follow(self, recorded: Mapping[str, Any]) -> None:
+        """Be the model that these settings make, together with the others that it was made with, until the next call.
+
+        A run's model is fitted in place, so it cannot simply be replaced by another.
+        """
+        if recorded == self.followed:
+            return
+        made_with = self.made_with
+        trainer = attached_trainer(self)
+        arguments = defaults_of(type(self))
+        type(self).__init__(self, **{name: value for name, value in {**made_with, **recorded}.items() if name in arguments})
+        self.hparams.update(recorded)  # a base class may have settings that this class does not pass on
+        self.made_with = made_with
+        self.followed = recorded
+        self.trainer = trainer
+
+    def note(self, *notes: str) -> None:
+        """Add messages for the user about how the model reads these posts."""
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
+    def require_positive(self, *settings: str) -> None:
+        """Refuse any of these settings that is zero or less."""
+        for name in settings:
+            value = self.hparams[name]
+            require(value is None or 0 < value < math.inf, f"model.{name} must be above 0, not {value}")
+
+    def require_not_negative(self, *settings: str) -> None:
+        """Refuse any of these settings that is below zero."""
+        for name in settings:
+            value = self.hparams[name]
+            require(0 <= value < math.inf, f"model.{name} must be 0 or more, not {value}")

@@ -1,0 +1,67 @@
+"""Reading a run's saved model, which a kill may have left half published, or which may have been lost."""
+
+import logging
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from datamodules.corpora import Table
+from rumorsift.describing.description import Description
+from rumorsift.energy import Energy
+from rumorsift.learner.cycle import Cycle, Options
+from rumorsift.learner.fitter import Fitter
+from rumorsift.learner.saved import make_model
+from rumorsift_core.errors import LostFileError
+from rumorsift_core.run.folder import InUseError, RunFolder
+from rumorsift_core.run.model import SavedModel
+from rumorsift_core.run.opening import read_model
+from rumorsift_core.run.questions import Asking
+from rumorsift_core.run.run import Run
+from strategies import Random
+
+log = logging.getLogger(__name__)
+
+
+def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
+    """Return the description and the weights in ``home``, which is the model of the run in ``folder`` if there is one."""
+    can_mend = folder.has_ledger and folder.is_writable
+    if can_mend and folder.all_staged():
+        with suppress(InUseError):  # its writer is still at work, and will finish the round itself
+            Run(folder).close()
+    try:
+        return read_model(home)
+    except LostFileError as error:
+        if not can_mend:
+            raise
+        _make_again(folder, error)
+    return read_model(home)
+
+
+def _make_again(folder: RunFolder, loss: LostFileError) -> None:
+    """Write the model's files from the ledger, and repeat the last round if its weights are gone."""
+    with folder.locked(), closing(Run(folder)) as run:
+        saved = run.ledger.model
+        if saved is None:
+            raise loss
+        if run.files.has_weights():
+            run.files.publish()
+            return
+        if run.ledger.is_benchmark:  # its folder has neither the source nor the test posts
+            raise LostFileError(f"{loss}: to make it again, fit with the same settings") from loss
+        log.warning(f"{loss}, so the model is fitted again on the folder's labels.")
+        config = run.ledger.config
+        data = Table(language=saved.task.language)
+        data.seed = config["seed_everything"]
+        data.follows_seed = False
+        description = Description(config | {"model": {"class_path": saved.class_path, "init_args": saved.init_args}}, {})
+        options = Options(folder, Asking(), Energy(track=False), lambda: description, log.info, False, False)
+        cycle = Cycle(make_model(folder.model, saved), data, Random(), options)
+        with closing(cycle.run):
+            cycle.is_recorded = True  # the run's own settings stay
+            Fitter(cycle, _limits(config)).fit(is_repeat=True)
+
+
+def _limits(config: dict[str, Any]) -> dict[str, Any]:
+    """Return those of a config's Trainer settings that are plain numbers and decide how long a fit is."""
+    names = ("max_epochs", "min_epochs", "max_steps", "limit_train_batches", "accumulate_grad_batches")
+    return {name: value for name, value in config.get("trainer", {}).items() if name in names}

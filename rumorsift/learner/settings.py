@@ -1,0 +1,110 @@
+"""The settings that a run goes on with: those that it is given, and those that it recorded."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import strategies
+from lightning_modules import PostClassifier
+from rumorsift.describing.class_names import class_name
+from rumorsift.describing.code import code_checksums
+from rumorsift.describing.description import Description, plain
+from rumorsift_core.arguments import defaults_of
+from rumorsift_core.run.identity import Identity
+from strategies import LookAhead, Strategy
+
+STRATEGY = "active.strategy"
+
+
+class RunSettings:
+    """They are worked out when they are first needed, since a model's depend on the language of the posts.
+
+    Args:
+        describe: Gives the settings that were asked for.
+        digests: Gives the checksums of a benchmark's posts.
+        recorded: The identity that the folder holds, if any.
+        is_simulation: Whether edited code makes it another run.
+    """
+
+    def __init__(
+        self,
+        describe: Callable[[], Description],
+        digests: Callable[[], dict[str, str]],
+        recorded: Identity | None,
+        is_simulation: bool,
+    ) -> None:
+        self._describe = describe
+        self._digests = digests
+        self._recorded = recorded
+        self.is_simulation = is_simulation
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        return self._description.config
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        """The checksums of the user's own classes."""
+        return code_checksums(self.config)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """The one to record. If the folder's is of the same run, that stays, and with it what the user once chose."""
+        identity = Identity.of(self.config, self._description.changed, self._digests())
+        recorded = self._recorded
+        if recorded and identity.differences(recorded):
+            # A default that the run does not have can only have been asked for.
+            overruled = identity.inherited_from(recorded)
+            identity = identity.with_choices({name: identity.settings[name] for name in overruled})
+        elif recorded:
+            identity = replace(recorded, settings=identity.settings | recorded.settings)
+        if self.is_simulation:
+            identity = identity.with_choices(self.code)
+        return identity
+
+    def unrecorded_code(self, *parts: str) -> list[str]:
+        """Return the checksums of the user's own code for these parts, where the identity has none."""
+        if self.is_simulation:
+            return []
+        return [checksum for name, checksum in self.code.items() if name.startswith(parts)]
+
+    @cached_property
+    def _description(self) -> Description:
+        return self._describe()
+
+
+def inherited_settings(model: PostClassifier, recorded: Identity | None, is_described: bool) -> dict[str, Any]:
+    """Return a run's recorded values for the settings that a model has at their defaults, where those have changed.
+
+    Whoever describes a run, as the command line does, has settled all of the arguments of the model's own class.
+    """
+    if recorded is None or model.is_loaded:
+        return {}
+    defaults: dict[str, Any] = {}
+    for kind in reversed(type(model).__mro__):
+        defaults |= defaults_of(kind)
+    arguments = defaults_of(type(model))
+    settings = {"model": class_name(type(model))}
+    for name, value in plain(model.made_with).items():
+        is_settled = is_described and name in arguments
+        if not is_settled and name in defaults and value == plain(defaults[name]):
+            settings[f"model.{name}"] = value
+    inherited = Identity(settings, ["model"], {}).inherited_from(recorded)
+    return {name.removeprefix("model."): value for name, value in inherited.items()}
+
+
+def default_strategy(recorded: Identity | None) -> Strategy:
+    """Return the strategy that a run has had by default, or else the one that a new run gets."""
+    if recorded is None or STRATEGY in recorded.changed:
+        return LookAhead()
+    kind = getattr(strategies, str(recorded.settings.get(STRATEGY)), LookAhead)
+    names = [name for name in defaults_of(kind) if f"{STRATEGY}.{name}" in recorded.settings]
+    return kind(**{name: recorded.settings[f"{STRATEGY}.{name}"] for name in names})
+
+
+def about_inherited(settings: dict[str, Any]) -> str:
+    """Say that a run goes on with these values, which are given by their dotted names."""
+    values = ", ".join(f"{name}={json.dumps(value)}" for name, value in settings.items())
+    return f"This run began under other defaults, and goes on with those that it recorded: {values}."
