@@ -26,46 +26,56 @@ def to_bytes(fitted: Any) -> bytes:
     return skops.io.dumps(fitted, compression=zipfile.ZIP_DEFLATED, compresslevel=1)
 
 
-def schema(saved: bytes) -> bytes:
-    """Return the JSON that describes what is saved."""
-    return zipfile.ZipFile(io.BytesIO(saved)).read("schema.json")
-
-
 def versions(saved: bytes) -> dict[str, str]:
     """Return the installed versions of the libraries that these estimators need."""
-    names = ["scikit-learn", *OTHERS, *(["xgboost"] if b'"xgboost.' in schema(saved) else [])]
+    names = ["scikit-learn", *OTHERS]
+    if b'"xgboost.' in _schema(saved):
+        names.append("xgboost")
     return {name: _installed(name) for name in names}
 
 
 def from_bytes(saved: bytes, written_with: Mapping[str, str]) -> Any:
     """Load estimators. A file may name the libraries' classes and any estimator that is imported, but no function."""
-    if change := _first_change(EXACT, written_with):
-        raise VersionError(change)
+    _require_versions(EXACT, written_with)
     try:
         import skops.io
 
         named = skops.io.get_untrusted_types(data=saved)
-        if not (refused := [name for name in named if not _is_trusted(name)]):
+        refused = [name for name in named if not _is_trusted(name)]
+        if not refused:
             return skops.io.loads(saved, trusted=named)
     except Exception as error:  # any library's, from any estimator
-        change = _first_change(OTHERS, written_with)
-        raise VersionError(change) if change else ValueError(f"it is damaged ({type(error).__name__})") from error
+        _require_versions(OTHERS, written_with)
+        raise ValueError(f"it is damaged ({type(error).__name__})") from error
     raise ValueError(f"it names {refused[0]}, which is not a known estimator")
 
 
-def _first_change(libraries: Sequence[str], written_with: Mapping[str, str]) -> str | None:
+def _schema(saved: bytes) -> bytes:
+    """Return the JSON that describes what is saved."""
+    return zipfile.ZipFile(io.BytesIO(saved)).read("schema.json")
+
+
+def _require_versions(libraries: Sequence[str], written_with: Mapping[str, str]) -> None:
     for name in libraries:
-        if (then := written_with.get(name)) and then != (now := _installed(name)):
-            return f"it was fitted with {name} {then}, and this is {now}: install {then}, or fit the stack again"
-    return None
+        written = written_with.get(name)
+        if written and written != _installed(name):
+            raise VersionError(
+                f"it was fitted with {name} {written}, and this is {_installed(name)}: "
+                f"install {written}, or fit the stack again"
+            )
 
 
 def _installed(library: str) -> str:
-    return import_module("sklearn" if library == "scikit-learn" else library).__version__
+    if library == "scikit-learn":
+        library = "sklearn"
+    return import_module(library).__version__
 
 
 def _is_trusted(name: str) -> bool:
     module, _, attribute = name.rpartition(".")
-    in_library = name.startswith(LIBRARIES)
-    kind = getattr(import_module(module) if in_library else sys.modules.get(module), attribute, None)
-    return isinstance(kind, type) and (kind.__module__.startswith(LIBRARIES) or issubclass(kind, BaseEstimator))
+    if name.startswith(LIBRARIES):
+        import_module(module)
+    kind = getattr(sys.modules.get(module), attribute, None)
+    if not isinstance(kind, type):
+        return False
+    return kind.__module__.startswith(LIBRARIES) or issubclass(kind, BaseEstimator)

@@ -13,16 +13,27 @@ from sklearn.svm import SVC, LinearSVC
 CHUNK = 2048
 
 
+def softmax_of_margins(margins: np.ndarray) -> np.ndarray:
+    """Return ``[N, C]`` probabilities from ``[N, C]`` margins, or from the ``[N]`` of the second of two classes."""
+    if margins.ndim == 1:
+        margins = np.column_stack([np.zeros_like(margins), margins])
+    return special.softmax(margins, axis=1)
+
+
 class _Linear(ClassifierMixin, BaseEstimator):
     learnt: tuple[str, ...] = ("classes_", "coef_", "intercept_")
 
     def decision_function(self, features: Any) -> np.ndarray:
         """Return ``[N, C]`` margins, or ``[N]`` for two classes."""
         margins = features @ self.coef_.T + self.intercept_
-        return margins[:, 0] if len(self.classes_) == 2 else margins
+        if len(self.classes_) == 2:
+            return margins[:, 0]
+        return margins
 
     def _keep(self, fitted: Any) -> Self:
-        self.classes_, self.coef_, self.intercept_ = fitted.classes_, fitted.coef_, fitted.intercept_
+        self.classes_ = fitted.classes_
+        self.coef_ = fitted.coef_
+        self.intercept_ = fitted.intercept_
         return self
 
 
@@ -33,8 +44,7 @@ class Logistic(_Linear):
         return self._keep(LogisticRegression(max_iter=1000).fit(features, labels))
 
     def predict_proba(self, features: np.ndarray) -> np.ndarray:
-        logits = self.decision_function(features)
-        return special.softmax(np.c_[0 * logits, logits] if logits.ndim == 1 else logits, axis=1)
+        return softmax_of_margins(self.decision_function(features))
 
 
 class LinearSVM(_Linear):
@@ -55,7 +65,8 @@ class NaiveBayesSVM(_Linear):
     def fit(self, features: Any, labels: np.ndarray) -> Self:
         present = sparse.csr_matrix(features > 0)
         counts = np.stack([present[labels == label].sum(axis=0).A1 + 1.0 for label in np.unique(labels)])
-        self.scales_ = np.ptp(np.log(counts / counts.sum(axis=1, keepdims=True)), axis=0) ** 0.5
+        log_shares = np.log(counts / counts.sum(axis=1, keepdims=True))
+        self.scales_ = np.ptp(log_shares, axis=0) ** 0.5
         return self._keep(LinearSVC(tol=1e-2, random_state=0).fit(self._scaled(features), labels))
 
     def decision_function(self, features: Any) -> np.ndarray:
@@ -76,42 +87,60 @@ class DenseSVM(ClassifierMixin, BaseEstimator):
     learnt = ("classes_", "support_", "n_support_", "dual_coef_", "intercept_")
 
     def __init__(self, cost: float = 3.0, max_posts: int = 12_000) -> None:
-        self.cost, self.max_posts = cost, max_posts
+        self.cost = cost
+        self.max_posts = max_posts
 
     def fit(self, vectors: np.ndarray, labels: np.ndarray) -> Self:
         self.classes_ = np.unique(labels)
-        order = np.random.default_rng(0).permutation(len(labels))
-        turn = np.empty(len(labels), int)
-        for label in self.classes_:
-            turn[order[labels[order] == label]] = np.arange((labels == label).sum())
-        kept = np.sort(turn.argsort(kind="stable")[: self.max_posts])
-        vectors, labels = vectors[kept], labels[kept]
-        svm = SVC(C=self.cost, kernel="precomputed").fit(_rbf(vectors, vectors), labels)
-        self.support_, self.n_support_ = vectors[svm.support_], svm.n_support_
-        self.dual_coef_, self.intercept_ = svm.dual_coef_, svm.intercept_
+        kept = self._thinned(labels)
+        vectors = vectors[kept]
+        svm = SVC(C=self.cost, kernel="precomputed").fit(_rbf(vectors, vectors), labels[kept])
+        self.support_ = vectors[svm.support_]
+        self.n_support_ = svm.n_support_
+        self.dual_coef_ = svm.dual_coef_
+        self.intercept_ = svm.intercept_
         return self
 
     def decision_function(self, vectors: np.ndarray) -> np.ndarray:
         """Return ``[N]`` margins for two classes. For more, ``[N, C]`` votes whose ties the margins break, as SVC."""
-        classes = len(self.classes_)
-        own = [slice(*ends) for ends in pairwise([0, *self.n_support_.cumsum()])]
-        pairs = list(combinations(range(classes), 2))
-        weights, sides = np.zeros((len(self.support_), len(pairs))), np.zeros((len(pairs), classes))
-        for pair, (first, second) in enumerate(pairs):  # libsvm keeps a row for each class but the vector's own
-            weights[own[first], pair] = self.dual_coef_[second - 1, own[first]]
-            weights[own[second], pair] = self.dual_coef_[first, own[second]]
-            sides[pair, [first, second]] = 1, -1
+        weights, sides = self._contests()
         chunks = (vectors[start : start + CHUNK] for start in range(0, len(vectors), CHUNK))
         margins = np.concatenate([_rbf(chunk, self.support_) @ weights for chunk in chunks]) + self.intercept_
-        if classes == 2:
+        if len(self.classes_) == 2:
             return margins[:, 0]
-        votes, total = (margins >= 0) @ sides.clip(0) + (margins < 0) @ (-sides).clip(0), margins @ sides
+        votes = (margins >= 0) @ sides.clip(0) + (margins < 0) @ (-sides).clip(0)
+        total = margins @ sides
         return votes + total / (3 * (abs(total) + 1))
 
+    def _thinned(self, labels: np.ndarray) -> np.ndarray:
+        """Return up to ``max_posts`` rows, drawn from each class in turn."""
+        order = np.random.default_rng(0).permutation(len(labels))
+        turn = np.empty(len(labels), int)
+        for label in self.classes_:
+            rows = order[labels[order] == label]
+            turn[rows] = np.arange(len(rows))
+        return np.sort(turn.argsort(kind="stable")[: self.max_posts])
 
-def _rbf(some: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Return ``exp(-|a - b|^2 / 2)``, ``[A, B]``, in the vectors' own precision: scikit-learn's would double it."""
-    exponent = some @ others.T
-    exponent -= np.square(some).sum(axis=1)[:, None] / 2
-    exponent -= np.square(others).sum(axis=1) / 2
+    def _contests(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return the support's ``[S, P]`` weights in the P pairs of classes, and each pair's ``[P, C]`` sides."""
+        classes = len(self.classes_)
+        ends = [0, *self.n_support_.cumsum()]
+        rows = [slice(start, stop) for start, stop in pairwise(ends)]
+        pairs = list(combinations(range(classes), 2))
+        weights = np.zeros((len(self.support_), len(pairs)))
+        sides = np.zeros((len(pairs), classes))
+        for pair, (first, second) in enumerate(pairs):
+            # libsvm keeps a row of coefficients for each class other than the vector's.
+            weights[rows[first], pair] = self.dual_coef_[second - 1, rows[first]]
+            weights[rows[second], pair] = self.dual_coef_[first, rows[second]]
+            sides[pair, first] = 1
+            sides[pair, second] = -1
+        return weights, sides
+
+
+def _rbf(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Return ``exp(-|a - b|^2 / 2)``, ``[A, B]``, at the vectors' precision: scikit-learn's would double it."""
+    exponent = a @ b.T
+    exponent -= np.square(a).sum(axis=1)[:, None] / 2
+    exponent -= np.square(b).sum(axis=1) / 2
     return np.exp(exponent, out=exponent)

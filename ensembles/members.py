@@ -37,20 +37,24 @@ class Member(NamedTuple):
 
 def make_members(descriptions: Sequence[Description]) -> list[Member]:
     """Return the members. A fault in a description is a ``ValueError``."""
-    members = []
-    for description in descriptions:
-        if isinstance(description, str):
-            if description not in BUILT_IN:
-                raise ValueError(f"{description} is not one of {', '.join(BUILT_IN)}, or a class_path")
-            description = BUILT_IN[description] | {"name": description}
-        own = dict(description)
-        name, reads = own.pop("name", None), own.pop("reads", "words")
-        if not is_classifier(classifier := make_estimator(own)):
-            raise ValueError(f"{own['class_path']} is not a classifier")
-        members.append(Member(str(name or type(classifier).__name__), classifier, reads))
+    members = [_make_member(description) for description in descriptions]
     if len({member.name for member in members}) < len(members):
         raise ValueError("two members have one name: give each a name of its own")
     return members
+
+
+def _make_member(description: Description) -> Member:
+    if isinstance(description, str):
+        if description not in BUILT_IN:
+            raise ValueError(f"{description} is not one of {', '.join(BUILT_IN)}, or a class_path")
+        description = BUILT_IN[description] | {"name": description}
+    settings = dict(description)
+    name = settings.pop("name", None)
+    reads = settings.pop("reads", "words")
+    classifier = make_estimator(settings)
+    if not is_classifier(classifier):
+        raise ValueError(f"{settings['class_path']} is not a classifier")
+    return Member(str(name or type(classifier).__name__), classifier, reads)
 
 
 def make_transformer(steps: Sequence[Mapping[str, Any]]) -> Any:
@@ -70,8 +74,10 @@ def make_estimator(description: Mapping[str, Any]) -> Any:
         kind = pkgutil.resolve_name(path)
         if not (isinstance(kind, type) and issubclass(kind, BaseEstimator)):
             raise TypeError("it is not a scikit-learn estimator")
-        # YAML has no tuples, and scikit-learn wants its ranges as such.
         settings = dict(description.get("init_args") or {})
-        return kind(**{name: tuple(value) if name.endswith("_range") else value for name, value in settings.items()})
+        for name, value in settings.items():
+            if name.endswith("_range"):  # YAML has no tuples, and scikit-learn wants its ranges as such
+                settings[name] = tuple(value)
+        return kind(**settings)
     except (ImportError, AttributeError, TypeError) as error:
         raise ValueError(f"{path}: {error}") from error

@@ -16,7 +16,8 @@ from sklearn.preprocessing import normalize
 TOKEN = re.compile(r"\w+(?:'\w+)*|[^\w\s]")
 PLAIN_WORD = re.compile(r"\w\w+")
 APOSTROPHES = str.maketrans("\u2019\u02bc`", "'''")
-MAX_CHARACTERS, OPENING = 20_000, 1000
+MAX_CHARACTERS = 20_000
+OPENING = 1000
 BUCKETS = 2**22
 WORD_WEIGHT = 0.6
 LEMMATISED = ("en", "uk")
@@ -38,7 +39,11 @@ class Tfidf(TransformerMixin, BaseEstimator):
     def __init__(
         self, unit: str = "word", longest: int = 1, min_posts: int = 1, tokens: bool = True, lemmas: str | None = None
     ) -> None:
-        self.unit, self.longest, self.min_posts, self.tokens, self.lemmas = unit, longest, min_posts, tokens, lemmas
+        self.unit = unit
+        self.longest = longest
+        self.min_posts = min_posts
+        self.tokens = tokens
+        self.lemmas = lemmas
 
     def fit(self, texts: Iterable[str], labels: Any = None) -> Self:
         self.fit_transform(texts)
@@ -57,27 +62,37 @@ class Tfidf(TransformerMixin, BaseEstimator):
 
     def words(self, text: str) -> list[str]:
         """Return the words of a text that is in lower case."""
-        found = TOKEN.findall(text.translate(APOSTROPHES)) if self.tokens else PLAIN_WORD.findall(text)
-        return [_lemma(word, self.lemmas) for word in found] if self.lemmas else found
+        if self.tokens:
+            words = TOKEN.findall(text.translate(APOSTROPHES))
+        else:
+            words = PLAIN_WORD.findall(text)
+        if self.lemmas:
+            return [_lemma(word, self.lemmas) for word in words]
+        return words
 
     def _weighed(self, counts: sparse.csr_matrix) -> sparse.csr_matrix:
         counts.data = (np.log(counts.data) + 1) * self.idf_[counts.indices]
         return normalize(counts, copy=False)
 
     def _counts(self, texts: Iterable[str]) -> sparse.csr_matrix:
-        by_word = self.unit == "word"
+        if self.unit == "word":
+            tokenizer = self.words
+            length = MAX_CHARACTERS
+        else:
+            tokenizer = None
+            length = OPENING
         hasher = HashingVectorizer(
             analyzer=self.unit,
             ngram_range=(1, self.longest),
-            lowercase=by_word,
-            tokenizer=self.words if by_word else None,
+            lowercase=self.unit == "word",
+            tokenizer=tokenizer,
             token_pattern=None,
             n_features=BUCKETS,
             alternate_sign=False,
             norm=None,
             dtype=np.float32,
         )
-        return hasher.transform(text[: MAX_CHARACTERS if by_word else OPENING] for text in texts)
+        return hasher.transform(text[:length] for text in texts)
 
 
 class Ngrams(TransformerMixin, BaseEstimator):
@@ -86,7 +101,8 @@ class Ngrams(TransformerMixin, BaseEstimator):
     learnt = ("characters.buckets_", "characters.idf_", "words.buckets_", "words.idf_")
 
     def __init__(self, characters: Tfidf, words: Tfidf) -> None:
-        self.characters, self.words = characters, words
+        self.characters = characters
+        self.words = words
 
     def fit_transform(self, texts: Sequence[str], labels: Any = None) -> sparse.csr_matrix:
         parts = [self.characters.fit_transform(texts), WORD_WEIGHT * self.words.fit_transform(texts)]

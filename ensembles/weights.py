@@ -2,7 +2,8 @@
 
 import numpy as np
 
-STEPS, RATE = 1500, 0.05
+STEPS = 1500
+RATE = 0.05
 
 
 def error_products(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -16,21 +17,27 @@ def error_products(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 def solved_weights(products: np.ndarray, pull: float = 0.0) -> np.ndarray:
     """Return the best ``[M]`` weights by Lagrange's method, held towards equal ones with strength ``pull``."""
-    weights = np.linalg.pinv(products + (pull + 1e-9) * np.eye(len(products)), hermitian=True).sum(axis=1)
+    pulled = products + (pull + 1e-9) * np.eye(len(products))
+    weights = np.linalg.pinv(pulled, hermitian=True).sum(axis=1)
     return weights / weights.sum()
 
 
 def adam_weights(products: np.ndarray) -> np.ndarray:
     """Return the same weights as the paper finds them, by Adam."""
-    scaled, even = products / max(products.trace(), 1e-12), 1 / len(products)
-    free, mean, square = np.zeros((3, len(products)))
+    members = len(products)
+    scaled = products / max(products.trace(), 1e-12)
+    free = np.zeros(members)
+    mean = np.zeros(members)
+    square = np.zeros(members)
     for step in range(1, STEPS + 1):  # written out, since autograd takes far longer on so few numbers
-        weights = free - free.mean() + even
+        weights = free - free.mean() + 1 / members
         gradient = 2 * scaled @ weights
         gradient -= gradient.mean()
-        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        mean = 0.9 * mean + 0.1 * gradient
+        square = 0.999 * square + 0.001 * gradient**2
         rate = RATE * (1 + np.cos(np.pi * (step - 1) / STEPS)) / 2
-        free = free - rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+        spread = np.sqrt(square / (1 - 0.999**step)) + 1e-8
+        free = free - rate * mean / (1 - 0.9**step) / spread
     return weights
 
 

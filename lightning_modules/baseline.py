@@ -60,12 +60,24 @@ class BertBaseline(PostClassifier):
         require(depths, "model.depths must name a layer")
         require(0 <= dropout < 1, f"model.dropout must be from 0 to below 1, not {dropout}")
         self.encoder = TextEncoder(
-            encoder, revision, depths, False, trainable_layers, pooling, max_length, encoder_precision
+            encoder,
+            revision,
+            depths,
+            trainable_layers=trainable_layers,
+            pooling=pooling,
+            max_length=max_length,
+            precision=encoder_precision,
         )
         self.exact_settings = self.encoder.exact_settings
-        self.supplies = PostClassifier.supplies | ({"samples"} if dropout else set())
-        self.keep_links, self.batch_size = keep_links, batch_size
-        self.scoring_batch_size = 32 if self.encoder.trains else 2048
+        self.supplies = PostClassifier.supplies
+        if dropout:
+            self.supplies = self.supplies | {"samples"}
+        self.keep_links = keep_links
+        self.batch_size = batch_size
+        if self.encoder.trains:
+            self.scoring_batch_size = 32
+        else:
+            self.scoring_batch_size = 2048
         self.scoring_tokens = self.encoder.scoring_tokens
 
     @property
@@ -75,7 +87,8 @@ class BertBaseline(PostClassifier):
     def build(self, task: Task) -> None:
         super().build(task)
         self.encoder.build()
-        views, width = len(self.encoder.layers), self.encoder.width
+        views = len(self.encoder.layers)
+        width = self.encoder.width
         self.standardise = Standardise(views, width)
         linear = nn.Linear(views * width, len(task.classes))
         nn.init.zeros_(linear.weight)  # few labels never wash out a random start

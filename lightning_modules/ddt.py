@@ -16,13 +16,21 @@ from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import KERNEL_WIDTHS, AffectGRU, Fusion, TextCNN, fuse
 from lightning_modules.layers.encoder import DEPTHS, Encoded, TextEncoder, TrainableLayers
 from lightning_modules.layers.kernel import Points
-from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, sample_of
+from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, blank_context, sample_of
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
 from lightning_modules.task import Task
 from rumorsift_core.errors import require
 
 ALL_FAMILIES = list(WIDTHS)
+
+
+class Extracted(NamedTuple):
+    """The fused vectors ``[B, F]``, the vectors that the sampler reads, and the network's logits ``[B, C]``."""
+
+    fused: Tensor
+    sampled: Tensor
+    logits: Tensor
 
 
 class Losses(NamedTuple):
@@ -120,15 +128,28 @@ class DDT(PostClassifier):
         require(depths or not kernel_share, "model.kernel_share must be 0 where model.depths is empty")
 
         self.encoder = TextEncoder(
-            encoder, revision, depths, True, trainable_layers, "mean", max_length, encoder_precision
+            encoder,
+            revision,
+            depths,
+            tokens=True,
+            trainable_layers=trainable_layers,
+            max_length=max_length,
+            precision=encoder_precision,
         )
         self.exact_settings = self.encoder.exact_settings
-        self.uses_source, self.scoring_tokens = use_source, self.encoder.scoring_tokens
-        self.supplies = DDT.supplies | ({"samples"} if dropout and kernel_share < 1 else set())
-        self.keep_links, self.warm_start, self.pretrain_epochs = keep_links, warm_start, pretrain_epochs
-        self.batch_size, self.unlabelled_per_batch = batch_size, unlabelled_per_batch
-        self.fusion, self.kernel_share = fusion, kernel_share
+        self.scoring_tokens = self.encoder.scoring_tokens
+        self.supplies = DDT.supplies
+        if dropout and kernel_share < 1:
+            self.supplies = self.supplies | {"samples"}
+        self.uses_source = use_source
         self.starts_from_source = use_source and pretrain_epochs > 0 and kernel_share < 1
+        self.keep_links = keep_links
+        self.warm_start = warm_start
+        self.pretrain_epochs = pretrain_epochs
+        self.batch_size = batch_size
+        self.unlabelled_per_batch = unlabelled_per_batch
+        self.fusion = fusion
+        self.kernel_share = kernel_share
 
     def localise(self, language: str) -> None:
         super().localise(language)
@@ -143,57 +164,81 @@ class DDT(PostClassifier):
     @property
     def featurizers(self) -> list[Featurizer]:
         # The lexicons come first, so that a missing one is reported before the long wait for the encoder.
-        return [self.affect, *([Ngrams()] if self.encoder.layers else []), self.encoder.frozen]
+        if self.encoder.layers:
+            return [self.affect, Ngrams(), self.encoder.frozen]
+        return [self.affect, self.encoder.frozen]
 
     def build(self, task: Task) -> None:
         super().build(task)
-        settings, classes = self.hparams, len(task.classes)
-        width, dropout = len(KERNEL_WIDTHS) * settings["filters"], settings["dropout"]
-        fused = 2 * width if self.fusion == "concat" else width
+        settings = self.hparams
+        classes = len(task.classes)
+        dropout = settings["dropout"]
+        views = len(self.encoder.layers)
+        width = len(KERNEL_WIDTHS) * settings["filters"]
+        fused_width = width
+        if self.fusion == "concat":
+            fused_width = 2 * width
+        sampler_width = width
+        if settings["sampler_reads"] == "fused":
+            sampler_width = fused_width
+
         self.encoder.build()
         self.text_cnn = TextCNN(self.encoder.width, settings["filters"], settings["projection"], dropout / 2)
         self.affect_gru = AffectGRU(self.affect.width, width)
-        self.detector = nn.Sequential(nn.Dropout(dropout), nn.Linear(fused, classes))
-        self.discriminator = two_layers(fused, len(task.domains))
-        self.sampler = two_layers(fused if settings["sampler_reads"] == "fused" else width, 1)
-        views = len(self.encoder.layers)
-        self.shortcut = Shortcut(views, self.encoder.width, classes, dropout / 2) if views else None
-        self.ridge = KernelRidge(classes, ridge=settings["ridge"]) if self.kernel_share else None
-        self.neighbours = Neighbours(settings["neighbours"]) if self.ridge and settings["neighbours"] else None
+        self.detector = nn.Sequential(nn.Dropout(dropout), nn.Linear(fused_width, classes))
+        self.discriminator = two_layers(fused_width, len(task.domains))
+        self.sampler = two_layers(sampler_width, 1)
+
+        self.shortcut: Shortcut | None = None
+        self.ridge: KernelRidge | None = None
+        self.neighbours: Neighbours | None = None
+        if views:
+            self.shortcut = Shortcut(views, self.encoder.width, classes, dropout / 2)
+        if self.kernel_share:
+            self.ridge = KernelRidge(classes, ridge=settings["ridge"])
+        if self.kernel_share and settings["neighbours"]:
+            self.neighbours = Neighbours(settings["neighbours"])
 
     def observe(self, target: Batches, source: Batches) -> None:
-        if self.shortcut:
-            pooled = (self.encoder(batch).pooled for batch in self.on_device(target))
-            self.shortcut.observe(pooled, (batch["ngrams"] for batch in self.on_device(target)))
-        if self.shortcut and self.neighbours:
+        if not self.shortcut:
+            return
+        pooled = (self.encoder(batch).pooled for batch in self.on_device(target))
+        ngrams = (batch["ngrams"] for batch in self.on_device(target))
+        self.shortcut.observe(pooled, ngrams)
+        if self.neighbours:
             [sample] = self.on_device(sample_of(target))
             self.neighbours.fit(self._frozen_points(sample), self.shortcut.tfidf)
 
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
         if not self.shortcut:
             return posts.columns
-        context = torch.zeros(len(posts.rows), self.neighbours.width if self.neighbours else 0, dtype=torch.half)
+        context = blank_context(len(posts.rows), self.neighbours)
         if self.neighbours:
-            light = {name: posts.columns[name] for name in ("pooled", "ngrams") if name in posts.columns}
-            target = Batches(light, posts.target_and_source()[0].rows, 1024)
+            without_tokens = {name: posts.columns[name] for name in ("pooled", "ngrams") if name in posts.columns}
+            target, _ = posts.target_and_source()
+            target = Batches(without_tokens, target.rows, 1024)
             for group, batch in zip(target.groups(), self.on_device(target), strict=True):
                 points = self.neighbours(self._frozen_points(batch), self.shortcut.tfidf)
                 context[target.rows[group]] = points.context.cpu().half()
         return {**posts.columns, "context": context}
 
-    def extract(self, batch: Batch, encoded: Encoded) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the fused vectors ``[B, F]``, those that the sampler reads, and the network's logits ``[B, C]``."""
-        text, affect = self.text_cnn(encoded.tokens), self.affect_gru(batch["affect"])
+    def extract(self, batch: Batch, encoded: Encoded) -> Extracted:
+        """Run the network on a batch, as far as the detector."""
+        text = self.text_cnn(encoded.tokens)
+        affect = self.affect_gru(batch["affect"])
         fused = fuse(text, affect, self.fusion)
         logits = self.detector(fused)
         if self.shortcut:
             logits = logits + self.shortcut(encoded.pooled, batch["ngrams"])
-        return fused, {"fused": fused, "text": text, "affect": affect}[self.hparams["sampler_reads"]], logits
+        aspects = {"fused": fused, "text": text, "affect": affect}
+        return Extracted(fused, aspects[self.hparams["sampler_reads"]], logits)
 
     def losses(self, batch: Batch, reversal: float) -> Losses:
         """Return the losses of a batch of labelled and unlabelled posts, at this strength of gradient reversal."""
         fused, sampled, logits = self.extract(batch, self.encoder(batch))
-        likeness = self.sampler(sampled.detach() if self.hparams["detach_sampler"] else sampled)[:, 0]
+        if self.hparams["detach_sampler"]:
+            sampled = sampled.detach()
+        likeness = self.sampler(sampled)[:, 0]
         domain = fused.new_zeros(())
         if self.pretraining:
             # Equation 9's minus sign is the reversal. With both, the discriminator would learn to fail.
@@ -206,8 +251,10 @@ class DDT(PostClassifier):
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         settings = self.hparams
-        ramp = self.global_step / self.planned_steps if settings["ramp_reversal"] else 1
-        detector, domain, sampler = self.losses(batch, ramp * settings["reversal"])
+        reversal = settings["reversal"]
+        if settings["ramp_reversal"]:
+            reversal *= self.global_step / self.planned_steps
+        detector, domain, sampler = self.losses(batch, reversal)
         if self.pretraining:
             loss = settings["detector_weight"] * detector + settings["domain_weight"] * domain
             loss = loss + settings["sampler_weight"] * sampler
@@ -220,7 +267,11 @@ class DDT(PostClassifier):
         rate = self.hparams["learning_rate"]
         rates = {"encoder": self.hparams["encoder_learning_rate"]}
         if self.shortcut:
-            rates["shortcut.ngram_weights"] = rate * (3 if self.pretraining else 10)  # an n-gram is seldom seen
+            # An n-gram is seldom seen, so its weight must move faster.
+            if self.pretraining:
+                rates["shortcut.ngram_weights"] = rate * 3
+            else:
+                rates["shortcut.ngram_weights"] = rate * 10
         return self.adam(rate, rates)
 
     def on_train_start(self) -> None:
@@ -237,25 +288,25 @@ class DDT(PostClassifier):
         fused, sampled, logits = self.extract(batch, encoded)
         closed_form: Tensor | float = 0.0
         if self.ridge and self.shortcut and not self.pretraining:
-            closed_form = self.ridge(
-                self._points(encoded.pooled, batch["ngrams"], batch["context"]), self.shortcut.tfidf
-            )
-
-        def probabilities(logits: Tensor) -> Tensor:
-            return ((1 - self.kernel_share) * logits.float() + self.kernel_share * closed_form).softmax(dim=1)
+            points = self._points(encoded.pooled, batch["ngrams"], batch["context"])
+            closed_form = self.ridge(points, self.shortcut.tfidf)
 
         signals = {
-            "probabilities": probabilities(logits),
+            "probabilities": self._probabilities(logits, closed_form),
             "sampler_scores": self.sampler(sampled)[:, 0].float().sigmoid(),
         }
         if "embeddings" in needs:
             signals["embeddings"] = fused
         if "samples" in needs:
             with dropout_on(self):
-                signals["samples"] = torch.stack(
-                    [probabilities(self.extract(batch, encoded)[2]) for _ in range(DRAWS)], 1
-                )
+                draws = [self.extract(batch, encoded).logits for _ in range(DRAWS)]
+            signals["samples"] = torch.stack([self._probabilities(draw, closed_form) for draw in draws], dim=1)
         return signals
+
+    def _probabilities(self, logits: Tensor, closed_form: Tensor | float) -> Tensor:
+        """Mix the network's ``[B, C]`` logits with those of the closed-form fit."""
+        mixed = (1 - self.kernel_share) * logits.float() + self.kernel_share * closed_form
+        return mixed.softmax(dim=1)
 
     def _points(self, pooled: Tensor, ngrams: Ragged, context: Tensor) -> Points:
         assert self.shortcut
@@ -264,10 +315,13 @@ class DDT(PostClassifier):
     def _frozen_points(self, batch: Batch) -> Points:
         """Return the points that neighbours are found by. They lack any layer that trains, and so never change."""
         assert self.shortcut
-        scaling, ngrams = self.shortcut.standardise, batch["ngrams"]
-        pooled = batch.get("pooled", scaling.mean[:0].expand(len(ngrams.lengths), -1, -1))
+        scaling = self.shortcut.standardise
+        ngrams = batch["ngrams"]
+        no_vectors = scaling.mean[:0].expand(len(ngrams.lengths), -1, -1)
+        pooled = batch.get("pooled", no_vectors)
         views = pooled.shape[1]
-        return Points.of_text((pooled - scaling.mean[:views]) * scaling.scale[:views], ngrams, len(self.task.classes))
+        standardised = (pooled - scaling.mean[:views]) * scaling.scale[:views]
+        return Points.of_text(standardised, ngrams, len(self.task.classes))
 
     @torch.no_grad()
     def _fit_ridge(self) -> None:
@@ -275,8 +329,16 @@ class DDT(PostClassifier):
             return
         self.eval()
         labelled: Any = self.trainer.train_dataloader
-        batches = self.on_device(labelled.dataset.in_order(self.scoring_batch_size))
-        parts = [(self.encoder(batch).pooled, batch["ngrams"], batch["context"], batch["label"]) for batch in batches]
-        pooled, ngrams, context, labels = zip(*parts, strict=True)
-        points = self._points(torch.cat(pooled), Ragged(*map(torch.cat, zip(*ngrams, strict=True))), torch.cat(context))
+        pooled = []
+        ngrams = []
+        context = []
+        labels = []
+        for batch in self.on_device(labelled.dataset.in_order(self.scoring_batch_size)):
+            pooled.append(self.encoder(batch).pooled)
+            ngrams.append(batch["ngrams"])
+            context.append(batch["context"])
+            labels.append(batch["label"])
+        buckets = torch.cat([part.values for part in ngrams])
+        lengths = torch.cat([part.lengths for part in ngrams])
+        points = self._points(torch.cat(pooled), Ragged(buckets, lengths), torch.cat(context))
         self.ridge.fit(points, torch.cat(labels), self.shortcut.tfidf)

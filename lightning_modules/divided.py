@@ -1,6 +1,8 @@
 """Dividing a model's ``prepare`` among the ranks."""
 
 from collections.abc import Mapping
+from functools import partial
+from typing import NamedTuple
 
 import torch
 from torch import nn
@@ -12,25 +14,41 @@ from datamodules.ranks import Ranks
 
 
 def take_first_buffers(model: nn.Module, ranks: Ranks) -> None:
-    """Ranks share what they ``prepare``, and on another processor a principal axis may point the other way."""
-    first = ranks.on_first(lambda: {name: own.cpu() for name, own in model.named_buffers()})
-    for name, values in first.items():
+    """Give every rank the first one's buffers.
+
+    Ranks share what they ``prepare``, and on another processor a principal axis may point the other way.
+    """
+    buffers = ranks.on_first(lambda: {name: buffer.cpu() for name, buffer in model.named_buffers()})
+    for name, values in buffers.items():
         owner, _, attribute = name.rpartition(".")
-        setattr(model.get_submodule(owner), attribute, values.to(model.get_buffer(name).device))
+        device = model.get_buffer(name).device
+        setattr(model.get_submodule(owner), attribute, values.to(device))
+
+
+class _Prepared(NamedTuple):
+    """A stretch of posts after ``prepare``: its new columns, and the former names of those that passed through."""
+
+    made: dict[str, Column]
+    former_names: dict[str, str]
 
 
 def prepare_divided(reader: Reader, posts: Batches) -> Mapping[str, Column]:
     """Have each rank ``prepare`` a stretch of the posts. Only the columns that this makes travel between them."""
+    parts = posts.ranks.on_parts(len(posts.rows), partial(_prepare_stretch, reader, posts))
+    _, first = parts[0]
+    kept = {name: posts.columns[former] for name, former in first.former_names.items()}
+    _, made = merged([(size, part.made) for size, part in parts])
+    return {**kept, **made}
 
-    def prepare(own: range) -> tuple[dict[str, Column], dict[str, str]]:
-        given = {name: stretch(column, own.start, own.stop) for name, column in posts.columns.items()}
-        columns = reader.prepare(
-            Batches(given, torch.arange(len(own)), posts.size, source_rows=posts.source_rows - own.start)
-        )
-        kept = {name: old for name in columns for old in given if columns[name] is given[old]}
-        return {name: column for name, column in columns.items() if name not in kept}, kept
 
-    parts = posts.ranks.on_parts(len(posts.rows), prepare)
-    _, (_, kept) = parts[0]
-    _, made = merged([(size, columns) for size, (columns, _) in parts])
-    return {**{name: posts.columns[old] for name, old in kept.items()}, **made}
+def _prepare_stretch(reader: Reader, posts: Batches, rows: range) -> _Prepared:
+    inputs = {name: stretch(column, rows.start, rows.stop) for name, column in posts.columns.items()}
+    batches = Batches(inputs, torch.arange(len(rows)), posts.size, source_rows=posts.source_rows - rows.start)
+    input_names = {id(column): name for name, column in inputs.items()}
+    prepared = _Prepared({}, {})
+    for name, column in reader.prepare(batches).items():
+        if id(column) in input_names:
+            prepared.former_names[name] = input_names[id(column)]
+        else:
+            prepared.made[name] = column
+    return prepared

@@ -23,7 +23,12 @@ class VanishingBar(Callback):
 
     def on_train_start(self, trainer: Trainer, *_: Any) -> None:
         steps = trainer.estimated_stepping_batches * trainer.accumulate_grad_batches
-        total, is_hidden = steps if steps > 0 else None, not trainer.is_global_zero or None
+        total = None
+        if steps > 0:
+            total = steps
+        is_hidden = None  # which leaves tqdm to hide it where there is no terminal
+        if not trainer.is_global_zero:
+            is_hidden = True
         self.bar = tqdm(desc=self.title, total=total, unit="step", leave=False, disable=is_hidden)
 
     def on_train_batch_end(self, *_: Any, **__: Any) -> None:

@@ -3,11 +3,11 @@
 import copy
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
 from datamodules.features.arithmetic import Precision
@@ -17,14 +17,14 @@ from lightning_modules.closed_form import ClosedForm
 from lightning_modules.layers.calibration import Threshold
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import Points, kernel
-from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, sample_of
-from lightning_modules.layers.ridge import RIDGE, KernelRidge, signed_targets
+from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, blank_context, sample_of
+from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
+from lightning_modules.layers.source_prior import SourcePrior
 from lightning_modules.layers.timeline import Timeline
 from lightning_modules.task import Task
 from rumorsift_core.errors import require
 
-SOURCE_SUPPORT = 1024
 MAX_SOURCE_POSTS = 20_000
 
 
@@ -82,8 +82,10 @@ class KernelDetector(ClosedForm):
         else:
             self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
             self.exact_settings = self.encoder.exact_settings
-        self.uses_source = self.starts_from_source = use_source
-        self.uses_time, self._is_live = bool(use_time), False
+        self.uses_source = use_source
+        self.starts_from_source = use_source
+        self.uses_time = bool(use_time)
+        self._is_live = False
 
     @property
     def featurizers(self) -> list[Featurizer]:
@@ -93,27 +95,48 @@ class KernelDetector(ClosedForm):
 
     def build(self, task: Task) -> None:
         super().build(task)
-        classes, settings = len(task.classes), self.hparams
-        views, width = (len(self.encoder.layers), self.encoder.width) if self.encoder else (0, 1)
+        settings = self.hparams
+        classes = len(task.classes)
+        views = 0
+        width = 1
+        if self.encoder:
+            views = len(self.encoder.layers)
+            width = self.encoder.width
         self.standardise = Standardise(views, width)
         self.axes = PrincipalAxes(views, width, min(width, settings["width"]))
         self.tfidf = TfIdf(BUCKETS)
-        self.neighbours = Neighbours(settings["neighbours"]) if settings["neighbours"] else None
-        shared = {"ridge": settings["ridge"], "stretches": settings["adapt_to_rarity"]}
-        self.ridge = KernelRidge(classes, settings["max_support"], **shared)
-        self.flagging = Threshold() if settings["adapt_to_rarity"] else None
-        self.source = _SourcePrior(views, width, classes) if len(task.domains) > 1 else None
-        may_use_time = settings["use_time"] is not False
-        self.timeline = Timeline() if may_use_time else None
-        self.timed_ridge = KernelRidge(classes, settings["max_support"], True, **shared) if may_use_time else None
+        new_ridge = partial(
+            KernelRidge,
+            classes,
+            settings["max_support"],
+            ridge=settings["ridge"],
+            stretches=settings["adapt_to_rarity"],
+        )
+        self.ridge = new_ridge()
+
+        self.neighbours: Neighbours | None = None
+        self.flagging: Threshold | None = None
+        self.source: SourcePrior | None = None
+        self.timeline: Timeline | None = None
+        self.timed_ridge: KernelRidge | None = None
+        if settings["neighbours"]:
+            self.neighbours = Neighbours(settings["neighbours"])
+        if settings["adapt_to_rarity"]:
+            self.flagging = Threshold()
+        if len(task.domains) > 1:
+            self.source = SourcePrior(views, width, classes)
+        if settings["use_time"] is not False:
+            self.timeline = Timeline()
+            self.timed_ridge = new_ridge(timed=True)
 
     def setup(self, stage: str) -> None:
         super().setup(stage)
-        self._is_live = getattr(getattr(self.trainer, "datamodule", None), "is_live", False)
+        data = getattr(self.trainer, "datamodule", None)
+        self._is_live = getattr(data, "is_live", False)
 
     @property
     def takes_times(self) -> bool:  # type: ignore[override]
-        return bool(self.timeline and self.timeline.is_live)
+        return self.timeline is not None and self.timeline.is_live
 
     def observe(self, target: Batches, source: Batches) -> None:
         self.standardise.fit(batch["pooled"] for batch in target)
@@ -122,128 +145,127 @@ class KernelDetector(ClosedForm):
         if self.timeline and self.uses_time:
             self.timeline.fit(torch.cat([batch["time"] for batch in self.on_device(target)]))
         if self.source:
-            rows = source.rows[torch.randperm(len(source.rows))[:MAX_SOURCE_POSTS]]
+            order = torch.randperm(len(source.rows))
+            rows = source.rows[order[:MAX_SOURCE_POSTS]]
             self.source.fit(next(self.on_device(Batches(source.columns, rows, len(rows)))))
             self.source.centre(self.on_device(target))
         if self.neighbours:
             [sample] = self.on_device(sample_of(target))
-            self.neighbours.fit(self._own_points(sample), self.tfidf)
+            self.neighbours.fit(self._unprepared_points(sample), self.tfidf)
 
     def prepare(self, posts: Batches) -> Mapping[str, Column]:
-        count, (views, _, kept) = len(posts.rows), self.axes.axes.shape
-        vectors, priors = torch.empty(count, views, kept), torch.zeros(count, self.ridge.classes)
-        context = torch.zeros(count, self.neighbours.width if self.neighbours else 0, dtype=torch.half)
+        count = len(posts.rows)
+        views, _, kept = self.axes.axes.shape
+        vectors = torch.empty(count, views, kept)
+        priors = torch.zeros(count, self.ridge.classes)
+        context = blank_context(count, self.neighbours)
+
         target, source = posts.target_and_source()
         for group, batch in zip(target.groups(), self.on_device(target), strict=True):
-            points, rows = self._own_points(batch), target.rows[group]
-            points = self.neighbours(points, self.tfidf) if self.neighbours else points
-            vectors[rows], priors[rows] = points.vectors.cpu(), points.prior.cpu()
+            points = self._unprepared_points(batch)
+            if self.neighbours:
+                points = self.neighbours(points, self.tfidf)
+            rows = target.rows[group]
+            vectors[rows] = points.vectors.cpu()
+            priors[rows] = points.prior.cpu()
             context[rows] = points.context.cpu().half()
         for group, batch in zip(source.groups(), self.on_device(source), strict=True):
             vectors[source.rows[group]] = self._vectors(batch).cpu()
+
         others = {name: column for name, column in posts.columns.items() if name != "pooled"}
         return others | {"vectors": vectors, "prior": priors, "context": context}
 
     def reset(self) -> None:
         """Forget the target's labels, so that the source alone scores."""
-        for part in filter(None, (self.ridge, self.timed_ridge, self.timeline, self.flagging)):
-            part.forget()
+        for part in (self.ridge, self.timed_ridge, self.timeline, self.flagging):
+            if part:
+                part.forget()
         if self.source:  # its classes' shares are the best guess at the target's
             self.ridge.calibration.intercepts.copy_(self.source.ridge.calibration.intercepts)
 
     def learn(self, batch: Batch) -> None:
-        points = self._points(batch)
-        held_out = self.ridge.fit(points, batch["label"], self.tfidf)
+        held_out = self.ridge.fit(self._points(batch), batch["label"], self.tfidf)
         if self.flagging:
             self.flagging.fit(held_out, batch["label"].cpu(), self.task.positive_index)
         if self.timeline and self.timed_ridge and "time" in batch:
-            self.timeline.mark_labelled(batch["time"], self._is_live)
+            self.timeline.mark_labelled(batch["time"], self._is_live)  # which can change the points' ranks
             self.timed_ridge.fit(self._points(batch), batch["label"], self.tfidf)
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         points = self._points(batch)
         logits = self.ridge(points, self.tfidf)
-        if self.timeline and self.timed_ridge and len(self.timed_ridge.weights) and "time" in batch:
-            logits = logits.lerp(self.timed_ridge(points, self.tfidf), self.timeline.trust(batch["time"])[:, None])
+        if self.timeline and self.timed_ridge and self.timed_ridge.is_fitted and "time" in batch:
+            timed_logits = self.timed_ridge(points, self.tfidf)
+            trust = self.timeline.trust(batch["time"])
+            logits = logits.lerp(timed_logits, trust[:, None])
         signals = {"probabilities": logits.softmax(dim=1), "embeddings": points.vectors.flatten(1)}
         if "samples" in needs:
             spread = self.ridge.calibration.slope * self.ridge.variance(points, self.tfidf).sqrt()
-            # One set of draws for all posts, in opposite pairs, so that chance does not rank them.
-            noise = torch.randn(DRAWS // 2, logits.shape[1], generator=torch.Generator().manual_seed(0)).to(logits)
-            signals["samples"] = (logits[:, None] + spread[:, None, None] * torch.cat([noise, -noise])).softmax(dim=2)
+            signals["samples"] = _posterior_draws(logits, spread)
         return signals
 
     @property
     def threshold(self) -> float | None:  # type: ignore[override]
-        return self.flagging.value if self.flagging else None
+        if self.flagging is None:
+            return None
+        return self.flagging.value
 
     def decide(self, probabilities: Tensor) -> Tensor:
-        # Among several classes the likeliest can be below the threshold, which is only meant to flag more.
         likeliest = probabilities.argmax(dim=1)
-        if (positive := self.task.positive_index) is None:
+        positive = self.task.positive_index
+        if positive is None:
             return likeliest
+        # Among several classes the likeliest can be below the threshold, which is only meant to flag more.
         return super().decide(probabilities).masked_fill(likeliest == positive, positive)
 
     def covariance(self, batch: Batch) -> Tensor:
-        ridge = self.timed_ridge if self.timed_ridge and (self.uses_time or self.takes_times) else self.ridge
+        ridge = self.ridge
+        if self.timed_ridge and (self.uses_time or self.takes_times):
+            ridge = self.timed_ridge
         return ridge.covariance(self._points(batch), self.tfidf)
 
     def held_out(self, labelled: Batches) -> Tensor:
         [batch] = self.on_device(labelled.in_order(len(labelled.rows)))
-        ridge, points = self.ridge, self._points(batch)
+        ridge = self.ridge
+        points = self._points(batch)
         if self.timed_ridge and "time" in batch:  # each post has labels on both sides of it, as in a backlog
-            (timeline := Timeline().to(self.device)).fit(batch["time"])
-            ridge, points = self.timed_ridge, points._replace(ranks=timeline(batch["time"]))
+            timeline = Timeline().to(self.device)
+            timeline.fit(batch["time"])
+            ridge = self.timed_ridge
+            points = points._replace(ranks=timeline(batch["time"]))
         return copy.deepcopy(ridge).fit(points, batch["label"], self.tfidf)
 
-    def likeness(self, some: Batch, others: Batch) -> Tensor:
+    def likeness(self, posts: Batch, others: Batch) -> Tensor:
         """Return how alike each of the A posts of one batch is to each of the B posts of another, ``[A, B]``."""
-        return kernel(self._points(some), self._points(others), self.tfidf, timed=False)
+        return kernel(self._points(posts), self._points(others), self.tfidf, timed=False)
 
     def _points(self, batch: Batch) -> Points:
-        untimed = torch.zeros_like(batch["prior"][:, 0])
-        ranks = self.timeline(batch["time"]) if self.timeline and "time" in batch else untimed
+        if self.timeline and "time" in batch:
+            ranks = self.timeline(batch["time"])
+        else:
+            ranks = torch.zeros_like(batch["prior"][:, 0])
         return Points(batch["vectors"], batch["ngrams"], batch["prior"], ranks, batch["context"].float())
 
     def _vectors(self, batch: Batch) -> Tensor:
-        return self.axes(self.standardise(batch["pooled"])).float() / self.axes.axes.shape[1] ** 0.5
+        width = self.axes.axes.shape[1]
+        return self.axes(self.standardise(batch["pooled"])).float() / width**0.5
 
-    def _own_points(self, batch: Batch) -> Points:
+    def _unprepared_points(self, batch: Batch) -> Points:
         """Return the points of a batch that has not been prepared, each by itself."""
-        vectors = self._vectors(batch)
-        points = Points.of_text(vectors, batch["ngrams"], self.ridge.classes)._replace(vectors=vectors)
-        return points._replace(prior=self.source(batch)) if self.source else points
+        points = Points.of_scaled(self._vectors(batch), batch["ngrams"], self.ridge.classes)
+        if self.source:
+            return points._replace(prior=self.source(batch))
+        return points
 
 
 def _no_vectors(texts: Sequence[str], device: torch.device) -> Features:
     return Features({"pooled": torch.zeros(len(texts), 0, 1)})
 
 
-class _SourcePrior(torch.nn.Module):
-    """What other events say of a post, ``[B, C]``, relative to the target's average post."""
-
-    offset: Tensor
-
-    def __init__(self, views: int, width: int, classes: int) -> None:
-        super().__init__()
-        self.standardise = Standardise(views, width)
-        self.tfidf = TfIdf(BUCKETS)
-        self.ridge = KernelRidge(classes, SOURCE_SUPPORT)
-        self.register_buffer("offset", torch.zeros(classes))
-
-    def fit(self, source: Batch) -> None:
-        self.standardise.fit(source["pooled"].split(1024))
-        self.tfidf.fit([source["ngrams"]])
-        # An event's share of rumours says nothing of another's, and would be learnt from its names and places.
-        targets, events = (signed_targets(source["label"], self.ridge.classes), F.one_hot(source["domain"]).float())
-        targets = targets - events @ (events.T @ targets / events.sum(dim=0).clamp_min(1)[:, None])
-        self.ridge.fit(self._points(source), source["label"], self.tfidf, targets)
-
-    def centre(self, target: Any) -> None:
-        self.offset += torch.cat([self(batch) for batch in target]).mean(dim=0)
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.ridge.scores(self._points(batch), self.tfidf) - self.offset
-
-    def _points(self, batch: Batch) -> Points:
-        return Points.of_text(self.standardise(batch["pooled"]), batch["ngrams"], self.ridge.classes)
+def _posterior_draws(logits: Tensor, spread: Tensor) -> Tensor:
+    """Return ``[B, DRAWS, C]`` probabilities around ``[B, C]`` logits that have ``[B]`` standard deviations."""
+    # One set of draws for all posts, in opposite pairs, so that chance does not rank them.
+    generator = torch.Generator().manual_seed(0)
+    half = torch.randn(DRAWS // 2, logits.shape[1], generator=generator).to(logits)
+    noise = torch.cat([half, -half])
+    return (logits[:, None] + spread[:, None, None] * noise).softmax(dim=2)

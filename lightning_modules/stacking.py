@@ -11,7 +11,7 @@ from datamodules.batches import Batch, Featurizer
 from datamodules.features.affect import Affect, with_lexicons
 from datamodules.features.arithmetic import Precision
 from datamodules.features.text import Texts
-from ensembles.committee import Committee, Posts, assign_folds, built_in_views
+from ensembles.committee import Committee, Posts, assign_folds, built_in_views, require_views
 from ensembles.members import Description, make_members, make_transformer
 from ensembles.meta import WEIGHT_MEANS, Meta, ask_meta, best_threshold, fit_meta
 from ensembles.text import LEMMATISED
@@ -71,7 +71,7 @@ class StackingEnsemble(ClosedForm):
             self.members = make_members(members)
             self.views = {name: make_transformer(steps) for name, steps in (views or {}).items()}
             require("encoder" not in self.views, "The view called encoder is built in: give yours another name")
-            Committee(self.members, built_in_views(tokens, None) | self.views, 0)
+            require_views(self.members, built_in_views(tokens, None) | self.views)
         self.encoder = None
         if any(member.reads == "encoder" for member in self.members):
             self.encoder = TextEncoder(encoder, revision, depths, max_length=max_length, precision=encoder_precision)
@@ -79,9 +79,8 @@ class StackingEnsemble(ClosedForm):
 
     def localise(self, language: str) -> None:
         super().localise(language)
-        require(
-            not self.hparams["lemmas"] or language in LEMMATISED, f"There are no lemmas for the language {language}"
-        )
+        if self.hparams["lemmas"]:
+            require(language in LEMMATISED, f"There are no lemmas for the language {language}")
         families, left_out = with_lexicons(self.hparams["affect"], language)
         self.pin(affect=families)
         self.note(*left_out)
@@ -89,7 +88,10 @@ class StackingEnsemble(ClosedForm):
     @property
     def featurizers(self) -> list[Featurizer]:
         affect = Affect(tuple(self.hparams["affect"]), language=self.task.language)
-        return [Texts(), affect, *([self.encoder.frozen] if self.encoder else [])]
+        featurizers: list[Featurizer] = [Texts(), affect]
+        if self.encoder:
+            featurizers.append(self.encoder.frozen)
+        return featurizers
 
     def build(self, task: Task) -> None:
         super().build(task)
@@ -99,20 +101,13 @@ class StackingEnsemble(ClosedForm):
 
     def learn(self, batch: Batch) -> None:
         self.committee = self._new_committee()
-        labels, seed = batch["label"].cpu().numpy(), int(torch.randint(2**31, ()))
+        labels = batch["label"].cpu().numpy()
+        seed = int(torch.randint(2**31, ()))
         folds = assign_folds(labels, self.hparams["folds"], seed)
-        kind, positive = self.hparams["meta"], self.task.positive_index
         with as_input_error("The stack: "):
             out_of_fold = self.committee.fit(_posts(batch), labels, folds, seed, torch.get_num_threads())
-        self.meta, self.threshold = fit_meta(kind, out_of_fold, labels), None
-        if self.hparams["threshold"] != "f1":
-            self.threshold = self.hparams["threshold"]
-        elif positive is not None and len(labels) > 1:
-            held_out = np.zeros(len(labels))
-            for rows in (folds == fold for fold in np.unique(folds)):
-                meta = fit_meta(kind, out_of_fold[~rows], labels[~rows])
-                held_out[rows] = ask_meta(meta, out_of_fold[rows])[:, positive]
-            self.threshold = best_threshold(held_out, labels == positive)
+        self.meta = fit_meta(self.hparams["meta"], out_of_fold, labels)
+        self.threshold = self._choose_threshold(out_of_fold, labels, folds)
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         require(self.meta is not None, "The stack has not been fitted yet")
@@ -121,15 +116,33 @@ class StackingEnsemble(ClosedForm):
             signals = {"probabilities": ask_meta(self.meta, members), "members": members}
         return {name: torch.from_numpy(values).float().to(self.device) for name, values in signals.items()}
 
-    def _new_committee(self) -> Committee:
-        views = built_in_views(self.hparams["tokens"], self.task.language if self.hparams["lemmas"] else None)
-        return Committee(self.members, views | self.views, len(self.task.classes))
-
     def describe_members(self) -> tuple[dict[str, float], str]:
         note = WEIGHT_MEANS[self.hparams["meta"]]
         if self.threshold is not None and self.task.positive:
             note += f" The stack says {self.task.positive} from a probability of {self.threshold:g}, a member from 0.5."
-        return {member.name: float(weight) for member, weight in zip(self.members, self.meta[0], strict=True)}, note
+        weights, _ = self.meta
+        return {member.name: float(weight) for member, weight in zip(self.members, weights, strict=True)}, note
+
+    def _new_committee(self) -> Committee:
+        lemmas = None
+        if self.hparams["lemmas"]:
+            lemmas = self.task.language
+        views = built_in_views(self.hparams["tokens"], lemmas) | self.views
+        return Committee(self.members, views, len(self.task.classes))
+
+    def _choose_threshold(self, out_of_fold: np.ndarray, labels: np.ndarray, folds: np.ndarray) -> float | None:
+        """Return the threshold that was set, or else the best on meta-models that each lacked a fold."""
+        if self.hparams["threshold"] != "f1":
+            return self.hparams["threshold"]
+        positive = self.task.positive_index
+        if positive is None or len(labels) < 2:
+            return None
+        held_out = np.zeros(len(labels))
+        for fold in np.unique(folds):
+            is_held = folds == fold
+            meta = fit_meta(self.hparams["meta"], out_of_fold[~is_held], labels[~is_held])
+            held_out[is_held] = ask_meta(meta, out_of_fold[is_held])[:, positive]
+        return best_threshold(held_out, labels == positive)
 
     def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *others: Any) -> None:
         super()._save_to_state_dict(state, prefix, *others)
@@ -143,4 +156,5 @@ class StackingEnsemble(ClosedForm):
 
 
 def _posts(batch: Batch) -> Posts:
-    return as_posts(batch["text"], batch.get("pooled", batch["affect"][:, :0]), batch["affect"][:, 0])
+    no_vectors = batch["affect"][:, :0]
+    return as_posts(batch["text"], batch.get("pooled", no_vectors), batch["affect"][:, 0])

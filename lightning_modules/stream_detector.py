@@ -43,11 +43,10 @@ class StreamDetector(PostClassifier):
         members: Sequence[Description],
     ) -> None:
         super().__init__()
-        self.encoders = [TextEncoder(**own, precision=encoder_precision) for own in encoders]
-        for encoder, own in zip(self.encoders, encoders, strict=True):
-            require(
-                encoder.frozen.version == own["revision"], f"{encoder.name} has changed since the stream read with it"
-            )
+        self.encoders = [TextEncoder(**settings, precision=encoder_precision) for settings in encoders]
+        for encoder, settings in zip(self.encoders, encoders, strict=True):
+            is_unchanged = encoder.frozen.version == settings["revision"]
+            require(is_unchanged, f"{encoder.name} has changed since the stream read with it")
         self._encodings: dict[torch.device, list[Encoding]] = {}
 
     @property
@@ -56,14 +55,17 @@ class StreamDetector(PostClassifier):
 
     def build(self, task: Task) -> None:
         super().build(task)
-        shape = sum(len(encoder.layers) for encoder in self.encoders), self.encoders[0].width
-        half_lives, classifiers = self.hparams["half_lives"], make_members(self.hparams["members"])
-        self.members = StreamMembers(shape, len(task.classes), half_lives, classifiers)
+        views = sum(len(encoder.layers) for encoder in self.encoders)
+        width = self.encoders[0].width
+        half_lives = self.hparams["half_lives"]
+        classifiers = make_members(self.hparams["members"])
+        self.members = StreamMembers((views, width), len(task.classes), half_lives, classifiers)
         self.weights = torch.zeros(len(half_lives) + len(classifiers), dtype=torch.float64)
 
     def signals(self, batch: Batch, needs: Set[str]) -> dict[str, Tensor]:
         members = self.members(batch["text"], batch["pooled"], batch["ngrams"])
-        return {"probabilities": torch.from_numpy(combine(members, self.weights.numpy())).float().to(self.device)}
+        probabilities = combine(members, self.weights.numpy())
+        return {"probabilities": torch.from_numpy(probabilities).float().to(self.device)}
 
     def encodings(self, device: torch.device, store: bool) -> list[Encoding]:
         """Return its encoders at work on a device. With ``store`` they add new texts to the feature cache."""
@@ -88,4 +90,5 @@ class StreamDetector(PostClassifier):
 def pooled_by(encodings: Sequence[Encoding], texts: Sequence[str]) -> Tensor:
     """Return the texts' vectors from all the encoders, ``[N, V, D]``."""
     rows = torch.arange(len(texts))
-    return torch.cat([torch.as_tensor(encoding(texts).columns["pooled"][rows]) for encoding in encodings], dim=1)
+    columns = [encoding(texts).columns["pooled"] for encoding in encodings]
+    return torch.cat([torch.as_tensor(column[rows]) for column in columns], dim=1)

@@ -12,15 +12,20 @@ NAME = re.compile(r"(?<=\s)[A-Z][a-z]{2,}")
 
 def deny(text: str, dice: random.Random) -> str:
     """Take a negation out, or put one in."""
-    return NEGATION.sub("", text, count=1) if NEGATION.search(text) else AUXILIARY.sub(r"\1 not", text, count=1)
+    if NEGATION.search(text):
+        return NEGATION.sub("", text, count=1)
+    return AUXILIARY.sub(r"\1 not", text, count=1)
 
 
 def confuse(text: str, dice: random.Random) -> str:
     """Exchange the first name and the last."""
-    if len(names := list(NAME.finditer(text))) < 2:
+    names = list(NAME.finditer(text))
+    if len(names) < 2:
         return text
-    first, last = names[0], names[-1]
-    return text[: first.start()] + last[0] + text[first.end() : last.start()] + first[0] + text[last.end() :]
+    first = names[0]
+    last = names[-1]
+    between = text[first.end() : last.start()]
+    return text[: first.start()] + last.group() + between + first.group() + text[last.end() :]
 
 
 def exaggerate(text: str, dice: random.Random) -> str:
@@ -29,16 +34,22 @@ def exaggerate(text: str, dice: random.Random) -> str:
 
 
 RULES: list[Callable[[str, random.Random], str]] = [deny, confuse, exaggerate]
+FABRICATION = len(RULES)
+"""The last kind of falsification: another text altogether."""
 KINDS = len(RULES) + 1
-"""The last kind is fabrication: another text altogether."""
 
 
 def alter(texts: Sequence[str]) -> tuple[list[str], list[int]]:
     """Return a falsified text for each, and its kind. A rule's result depends on the text alone, so it is cached."""
-    altered, kinds = [], []
+    altered = []
+    kinds = []
     for place, text in enumerate(texts):
         dice = random.Random(text)
-        options = [*(rule(text, dice) for rule in RULES), texts[place - 1]]
-        kinds.append(dice.choice([kind for kind in range(KINDS) if options[kind] != text or kind == KINDS - 1]))
-        altered.append(options[kinds[-1]])
+        options = [rule(text, dice) for rule in RULES]
+        possible_kinds = [kind for kind, option in enumerate(options) if option != text]
+        options.append(texts[place - 1])
+        possible_kinds.append(FABRICATION)
+        kind = dice.choice(possible_kinds)
+        altered.append(options[kind])
+        kinds.append(kind)
     return altered, kinds

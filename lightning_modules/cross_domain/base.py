@@ -29,7 +29,8 @@ class CrossDomain(PostClassifier):
         learning_rate: AdamW's first rate, which falls to zero over the fit.
     """
 
-    uses_source = trains_on_source = True
+    uses_source = True
+    trains_on_source = True
     reads_tokens = False
     """Whether it reads token vectors, or their means."""
 
@@ -47,12 +48,15 @@ class CrossDomain(PostClassifier):
     ) -> None:
         super().__init__()
         self.require_positive("target_repeats", "batch_size", "learning_rate")
-        depths = [] if self.reads_tokens else DEPTHS
+        depths = DEPTHS
+        if self.reads_tokens:
+            depths = []
         self.encoder = TextEncoder(
-            encoder, revision, depths, self.reads_tokens, 0, "mean", max_length, encoder_precision
+            encoder, revision, depths, tokens=self.reads_tokens, max_length=max_length, precision=encoder_precision
         )
         self.exact_settings = self.encoder.exact_settings
-        self.target_repeats, self.batch_size = target_repeats, batch_size
+        self.target_repeats = target_repeats
+        self.batch_size = batch_size
 
     @property
     def featurizers(self) -> list[Featurizer]:

@@ -9,7 +9,9 @@ from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.layers.dual_features import TextCNN
 from lightning_modules.task import Task
 
-SIZES, FILTERS, WIDTH = (1, 2, 3, 4), 20, 32
+SIZES = (1, 2, 3, 4)
+FILTERS = 20
+WIDTH = 32
 
 
 class EANN(CrossDomain):
@@ -19,13 +21,14 @@ class EANN(CrossDomain):
 
     def build(self, task: Task) -> None:
         super().build(task)
-        self.text_cnn = TextCNN(self.encoder.width, FILTERS, WIDTH, 0.0, SIZES)
+        self.text_cnn = TextCNN(self.encoder.width, FILTERS, projection=WIDTH, dropout=0.0, sizes=SIZES)
         self.narrow = nn.Linear(len(SIZES) * FILTERS, WIDTH)
         self.detector = nn.Linear(WIDTH, len(task.classes))
         self.discriminator = two_layers(WIDTH, len(task.domains), WIDTH)
 
     def embed(self, batch: Batch) -> Tensor:
-        return self.narrow(self.text_cnn(self.encoder(batch).tokens)).relu()
+        tokens = self.encoder(batch).tokens
+        return self.narrow(self.text_cnn(tokens)).relu()
 
     def domain_loss(self, batch: Batch, features: Tensor) -> Tensor:
         return F.cross_entropy(self.discriminator(reverse_gradient(features, 1.0)), batch["domain"])

@@ -17,8 +17,11 @@ from lightning_modules.layers.adversarial import reverse_gradient, two_layers
 from lightning_modules.task import Task
 
 HALF = 256
-BUCKETS, GRAPH_WORDS, COMMUNITIES = 2**16, 600, 8
-SPECIFIC_WEIGHT, SHARED_WEIGHT = 10, 5
+BUCKETS = 2**16
+GRAPH_WORDS = 600
+COMMUNITIES = 8
+SPECIFIC_WEIGHT = 10
+SHARED_WEIGHT = 5
 
 
 class EDDFN(CrossDomain):
@@ -36,7 +39,8 @@ class EDDFN(CrossDomain):
         self.encode = nn.Sequential(two_layers(self.pooled_width, 2 * HALF, HALF), nn.ReLU())
         self.decode = two_layers(2 * HALF, self.pooled_width, HALF)
         self.detector = nn.Linear(2 * HALF, len(task.classes))
-        self.specific, self.shared = (two_layers(HALF, COMMUNITIES, 2 * COMMUNITIES) for _ in range(2))
+        self.specific = two_layers(HALF, COMMUNITIES, 2 * COMMUNITIES)
+        self.shared = two_layers(HALF, COMMUNITIES, 2 * COMMUNITIES)
         self.register_buffer("words", torch.zeros(GRAPH_WORDS, dtype=torch.long))
         self.register_buffer("degrees", torch.zeros(GRAPH_WORDS, COMMUNITIES))
 
@@ -52,24 +56,26 @@ class EDDFN(CrossDomain):
         communities = sorted(networkx.community.louvain_communities(graph, seed=0), key=len, reverse=True)
         self.words.copy_(torch.from_numpy(common))
         for number, community in enumerate(communities):
+            topic = min(number, COMMUNITIES - 1)  # the smallest communities share the last
             for word in community:
-                self.degrees[word, min(number, COMMUNITIES - 1)] = graph.degree(word, weight="weight")
+                self.degrees[word, topic] = graph.degree(word, weight="weight")
 
     def embed(self, batch: Batch) -> Tensor:
         return self.encode(self.pooled(batch))
 
     def topics(self, texts: Sequence[str]) -> Tensor:
         """Return each community's share of the degrees of a text's words, ``[B, COMMUNITIES]``."""
-        present = torch.from_numpy(_words(texts)[:, self.words.cpu().numpy()].toarray()).to(self.degrees)
+        common = self.words.cpu().numpy()
+        present = torch.from_numpy(_words(texts)[:, common].toarray()).to(self.degrees)
         return F.normalize(present @ self.degrees, p=1)
 
     def domain_loss(self, batch: Batch, features: Tensor) -> Tensor:
-        topics, (specific, shared) = self.topics(batch["text"]), features.chunk(2, dim=1)
-        return (
-            F.mse_loss(self.decode(features), self.pooled(batch))
-            + SPECIFIC_WEIGHT * F.mse_loss(self.specific(specific).sigmoid(), topics)
-            + SHARED_WEIGHT * F.mse_loss(self.shared(reverse_gradient(shared, 1.0)).sigmoid(), topics)
-        )
+        topics = self.topics(batch["text"])
+        specific, shared = features.chunk(2, dim=1)
+        decoding_loss = F.mse_loss(self.decode(features), self.pooled(batch))
+        specific_loss = F.mse_loss(self.specific(specific).sigmoid(), topics)
+        shared_loss = F.mse_loss(self.shared(reverse_gradient(shared, 1.0)).sigmoid(), topics)
+        return decoding_loss + SPECIFIC_WEIGHT * specific_loss + SHARED_WEIGHT * shared_loss
 
 
 def _words(texts: Sequence[str] | np.ndarray) -> sparse.csr_array:

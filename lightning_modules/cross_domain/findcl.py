@@ -14,7 +14,9 @@ from lightning_modules.task import Task
 from rumorsift_core.splits import shuffled
 
 WIDTH = 128
-PAIRS, PAIR_EPOCHS, PAIR_BATCH = 1000, 5, 40
+PAIRS = 1000
+PAIR_EPOCHS = 5
+PAIR_BATCH = 40
 TEMPERATURE = 0.07
 
 
@@ -28,21 +30,25 @@ class FinDCL(CrossDomain):
     def build(self, task: Task) -> None:
         super().build(task)
         self.content = _perceptron(self.pooled_width, WIDTH)
-        self.private_post, self.private_truth = (_perceptron(self.pooled_width, WIDTH) for _ in range(2))
+        self.private_post = _perceptron(self.pooled_width, WIDTH)
+        self.private_truth = _perceptron(self.pooled_width, WIDTH)
         self.discrepancy = _perceptron(2 * WIDTH, WIDTH)
         self.truths = nn.Parameter(torch.zeros(len(task.domains), self.pooled_width))
         self.detector = _perceptron(2 * WIDTH, len(task.classes))
 
     def observe(self, target: Batches, source: Batches) -> None:
         super().observe(target, source)
-        texts = shuffled({text for batch in source or target for text in batch["text"]}, 0)[:PAIRS]
+        distinct: set[str] = set()
+        for batch in source or target:
+            distinct.update(batch["text"])
+        texts = shuffled(distinct, 0)[:PAIRS]
         altered, kinds = alter(texts)
-        encoder = self.encoder.frozen.within(self.arithmetic)
-        column = encoder([*texts, *altered], self.device).columns["pooled"]
-        vectors = self.pooled({"pooled": torch.as_tensor(column[torch.arange(2 * len(texts))], device=self.device)})
+        vectors = self._encode([*texts, *altered])
         with torch.enable_grad():
             self._learn_discrepancies(
-                vectors[: len(texts)], vectors[len(texts) :], torch.tensor(kinds, device=self.device)
+                originals=vectors[: len(texts)],
+                altered=vectors[len(texts) :],
+                kinds=torch.tensor(kinds, device=self.device),
             )
 
     @torch.no_grad()
@@ -50,34 +56,49 @@ class FinDCL(CrossDomain):
         """Start each event's truth at the mean of its posts that are not misinformation."""
         super().on_train_start()
         labelled: Any = self.trainer.train_dataloader
-        sums, positive = torch.zeros_like(self.truths), self.task.positive_index
+        positive = self.task.positive_index
+        sums = torch.zeros_like(self.truths)
         for batch in self.on_device(labelled.dataset.in_order(self.scoring_batch_size)):
-            true = batch["label"].ne(-1 if positive is None else positive)
-            # The others add zeros. Without them a batch could be empty, which Apple's GPUs fail on.
-            sums.index_add_(0, batch["domain"], self.pooled(batch) * true[:, None])
+            vectors = self.pooled(batch)
+            if positive is not None:
+                # Misinformation adds zeros. Without it a batch could be empty, which Apple's GPUs fail on.
+                vectors = vectors * batch["label"].ne(positive)[:, None]
+            sums.index_add_(0, batch["domain"], vectors)
         self.truths.copy_(F.normalize(sums))
 
     def embed(self, batch: Batch) -> Tensor:
-        posts, truths = self.pooled(batch), F.normalize(self.truths)
+        posts = self.pooled(batch)
+        truths = F.normalize(self.truths)
         match = (posts @ truths.T).softmax(dim=1)
         truth = match @ truths * self.pooled_width**0.5
-        # The variance, as a share of the most that it can be, silences a post that matches no event.
-        events = match.shape[1]
-        certainty = match.var(dim=1, correction=0, keepdim=True) * events**2 / (events - 1) if events > 1 else 1
+        certainty = _certainty(match)
         private = torch.cat([self.private_truth(truth), self.private_post(posts)], dim=1)
         return torch.cat([self.content(posts), certainty * self.discrepancy(private)], dim=1)
 
+    def _encode(self, texts: list[str]) -> Tensor:
+        """Return the standardised means of texts that are in no batch, ``[N, pooled_width]``."""
+        encoder = self.encoder.frozen.within(self.arithmetic)
+        column = encoder(texts, self.device).columns["pooled"]
+        pooled = torch.as_tensor(column[torch.arange(len(texts))], device=self.device)
+        return self.pooled({"pooled": pooled})
+
     def _learn_discrepancies(self, originals: Tensor, altered: Tensor, kinds: Tensor) -> None:
-        shared, classify = _perceptron(self.pooled_width, WIDTH), nn.Linear(WIDTH, KINDS)
+        """Train on N texts' vectors, those of their falsified copies, and the ``[N]`` kinds of falsification."""
+        shared = _perceptron(self.pooled_width, WIDTH)
+        classify = nn.Linear(WIDTH, KINDS)
         trained = nn.ModuleList([self.private_truth, self.private_post, self.discrepancy, shared, classify])
-        optimizer = torch.optim.AdamW(trained.to(self.device).train().parameters(), self.hparams["learning_rate"])
+        trained.to(self.device).train()
+        optimizer = torch.optim.AdamW(trained.parameters(), self.hparams["learning_rate"])
         for _ in range(PAIR_EPOCHS):
             for rows in torch.randperm(len(kinds)).split(PAIR_BATCH):
-                private = self.private_truth(originals[rows]), self.private_post(altered[rows])
-                common = shared(originals[rows]), shared(altered[rows])
-                delta = self.discrepancy(torch.cat(private, dim=1))
-                apart = sum(F.cosine_similarity(*pair).relu().mean() for pair in zip(private, common, strict=True))
-                loss = 1 - F.cosine_similarity(*common).mean() + apart
+                private_original = self.private_truth(originals[rows])
+                private_altered = self.private_post(altered[rows])
+                shared_original = shared(originals[rows])
+                shared_altered = shared(altered[rows])
+                delta = self.discrepancy(torch.cat([private_original, private_altered], dim=1))
+
+                overlap = _overlap(private_original, shared_original) + _overlap(private_altered, shared_altered)
+                loss = 1 - F.cosine_similarity(shared_original, shared_altered).mean() + overlap
                 loss = loss + contrastive_loss(delta, kinds[rows]) + F.cross_entropy(classify(delta), kinds[rows])
                 optimizer.zero_grad()
                 loss.backward()
@@ -93,6 +114,21 @@ def contrastive_loss(vectors: Tensor, kinds: Tensor) -> Tensor:
     partners = (kinds[:, None] == kinds) & ~itself
     losses = -(likeness.log_softmax(dim=1) * partners).sum(dim=1) / partners.sum(dim=1).clamp_min(1)
     return losses.sum() / partners.any(dim=1).sum().clamp_min(1)
+
+
+def _certainty(match: Tensor) -> Tensor | float:
+    """Return the variance of ``[B, events]`` matches as a share of the most that it can be, ``[B, 1]``.
+
+    This silences a post that matches no event.
+    """
+    events = match.shape[1]
+    if events == 1:
+        return 1.0
+    return match.var(dim=1, correction=0, keepdim=True) * events**2 / (events - 1)
+
+
+def _overlap(private: Tensor, shared: Tensor) -> Tensor:
+    return F.cosine_similarity(private, shared).relu().mean()
 
 
 def _perceptron(inputs: int, outputs: int) -> nn.Module:

@@ -9,8 +9,11 @@ from lightning_modules.layers.adversarial import two_layers
 from lightning_modules.layers.dual_features import TextCNN
 from lightning_modules.task import Task
 
-EXPERTS, SIZES, FILTERS = 5, (1, 2, 3, 5, 10), 16
-WIDTH, HIDDEN = 64, 384
+EXPERTS = 5
+SIZES = (1, 2, 3, 5, 10)
+FILTERS = 16
+WIDTH = 64
+HIDDEN = 384
 
 
 class MDFEND(CrossDomain):
@@ -21,7 +24,8 @@ class MDFEND(CrossDomain):
     def build(self, task: Task) -> None:
         super().build(task)
         self.project = nn.Sequential(nn.LayerNorm(self.encoder.width), nn.Linear(self.encoder.width, WIDTH))
-        self.experts = TextCNN(WIDTH, EXPERTS * FILTERS, None, 0.0, SIZES)  # side by side, as one layer
+        # The experts stand side by side, as one layer.
+        self.experts = TextCNN(WIDTH, EXPERTS * FILTERS, projection=None, dropout=0.0, sizes=SIZES)
         self.attention = nn.Linear(WIDTH, 1)
         self.events = nn.Embedding(len(task.domains), WIDTH)
         self.gate = two_layers(2 * WIDTH, EXPERTS, HIDDEN)
@@ -37,6 +41,8 @@ class MDFEND(CrossDomain):
         tokens = Ragged(self.project(batch["tokens"].values.float()), batch["tokens"].lengths)
         values, mask = tokens.padded()
         attention = self.attention(values).masked_fill(~mask[..., None], -torch.inf).softmax(dim=1)
-        shares = self.gate(torch.cat([self.events(batch["domain"]), (attention * values).sum(dim=1)], dim=1))
+        events = self.events(batch["domain"])
+        posts = (attention * values).sum(dim=1)
+        shares = self.gate(torch.cat([events, posts], dim=1))
         opinions = self.experts(tokens).unflatten(1, (len(SIZES), EXPERTS, FILTERS))
         return torch.einsum("be,bsef->bsf", shares.softmax(dim=1), opinions).flatten(1)

@@ -9,7 +9,8 @@ from torch.nn import functional as F
 from lightning_modules.layers.buffers import Resizing
 
 MIN_SLOPE = 0.25
-RARE, COMMON = 0.15, 0.3
+RARE = 0.15
+COMMON = 0.3
 """Shares of the labels, for two classes. Strategies seek a rare class out, so its share of the posts is far less."""
 MIN_THRESHOLD = 0.05
 
@@ -33,33 +34,57 @@ class Posterior(NamedTuple):
 KERNEL_PRIOR = Prior(2.0, 0.5, 0.02**0.5)  # firm enough that a handful of labels cannot overturn it
 
 
+class _Objective:
+    """The negative log posterior of ``[1 + C]`` values, which are a slope and the intercepts."""
+
+    def __init__(self, scores: Tensor, labels: Tensor, prior: Prior) -> None:
+        classes = scores.shape[1]
+        self.absent = 100 * scores.isnan()
+        self.scores = scores.double().nan_to_num()
+        self.labels = labels
+        self.truth = F.one_hot(labels, classes)
+        self.expected = torch.tensor([prior.slope] + [0.0] * classes).double()
+        self.precisions = torch.tensor([prior.slope_sd] + [prior.intercept_sd] * classes).double() ** -2
+
+    def logits(self, values: Tensor) -> Tensor:
+        return values[0] * self.scores + values[1:] - self.absent
+
+    def loss(self, values: Tensor) -> float:
+        misfit = F.cross_entropy(self.logits(values), self.labels, reduction="sum")
+        penalty = self.precisions @ (values - self.expected) ** 2 / 2
+        return float(misfit + penalty)
+
+    def derivatives(self, values: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the gradient ``[1 + C]`` and the curvature ``[1 + C, 1 + C]``."""
+        chances = self.logits(values).softmax(dim=1)
+        errors = chances - self.truth
+        gradient = torch.cat([(errors * self.scores).sum()[None], errors.sum(dim=0)])
+        gradient += self.precisions * (values - self.expected)
+
+        centred = self.scores - (chances * self.scores).sum(dim=1, keepdim=True)
+        of_slope = (chances * centred**2).sum()
+        of_intercepts = chances.sum(dim=0).diag() - chances.T @ chances
+        mixed = (chances * centred).sum(dim=0)
+        curvature = torch.block_diag(of_slope, of_intercepts)
+        curvature[0, 1:] = mixed
+        curvature[1:, 0] = mixed
+        curvature += self.precisions.diag()
+        return gradient, curvature
+
+
 def fit_logits(scores: Tensor, labels: Tensor, prior: Prior) -> Posterior:
     """Fit ``slope * scores + intercepts`` to ``[N]`` labels by Newton's method. A NaN score rules its class out."""
-    classes, absent, scores = scores.shape[1], 100 * scores.isnan(), scores.double().nan_to_num()
-    expected, truth = torch.tensor([prior.slope] + [0.0] * classes).double(), F.one_hot(labels, classes)
-    precisions = torch.tensor([prior.slope_sd] + [prior.intercept_sd] * classes).double() ** -2
-
-    def logits(values: Tensor) -> Tensor:
-        return values[0] * scores + values[1:] - absent
-
-    def loss(values: Tensor) -> float:
-        return float(
-            F.cross_entropy(logits(values), labels, reduction="sum") + precisions @ (values - expected) ** 2 / 2
-        )
-
-    values = expected
+    objective = _Objective(scores, labels, prior)
+    values = objective.expected
     for _ in range(12):
-        chances = logits(values).softmax(dim=1)
-        errors, centred = chances - truth, scores - (chances * scores).sum(dim=1, keepdim=True)
-        gradient = torch.cat([(errors * scores).sum()[None], errors.sum(dim=0)]) + precisions * (values - expected)
-        curvature = torch.block_diag((chances * centred**2).sum(), chances.sum(dim=0).diag() - chances.T @ chances)
-        curvature[0, 1:] = curvature[1:, 0] = (chances * centred).sum(dim=0)
-        curvature += precisions.diag()
+        gradient, curvature = objective.derivatives(values)
         step = torch.linalg.solve(curvature, gradient)
         if step.abs().max() < 1e-4:
             break
-        values = min((values - size * step for size in (1, 0.3, 0.03)), key=loss)
-    return Posterior(values, curvature, float(precisions.log().sum() - curvature.logdet()) / 2 - loss(values))
+        candidates = [values - size * step for size in (1, 0.3, 0.03)]
+        values = min(candidates, key=objective.loss)
+    evidence = float(objective.precisions.log().sum() - curvature.logdet()) / 2 - objective.loss(values)
+    return Posterior(values, curvature, evidence)
 
 
 class Calibration(Resizing):
@@ -76,14 +101,20 @@ class Calibration(Resizing):
     stretch: Tensor
 
     def __init__(self, classes: int, stretches: bool = False) -> None:
-        zeros = torch.zeros(classes)
-        super().__init__(slope=torch.tensor(KERNEL_PRIOR.slope), intercepts=zeros, centre=zeros, stretch=zeros + 1)
+        super().__init__(
+            slope=torch.tensor(KERNEL_PRIOR.slope),
+            intercepts=torch.zeros(classes),
+            centre=torch.zeros(classes),
+            stretch=torch.ones(classes),
+        )
         self.stretches = stretches
 
     def fit(self, held_out: Tensor, labels: Tensor) -> Tensor:
         """Learn from ``[N, C]`` scores that never saw their ``[N]`` labels, and return their probabilities."""
         if self.stretches:
-            shares, even = class_shares(labels, held_out.shape[1]), 1 / held_out.shape[1]
+            classes = held_out.shape[1]
+            shares = class_shares(labels, classes)
+            even = 1 / classes
             self.centre.copy_(2 * (shares - even))
             self.stretch.copy_((even * (1 - even) / (shares * (1 - shares))).sqrt().clamp_min(1))
         values = fit_logits(self._stretched(held_out), labels, KERNEL_PRIOR).values
@@ -122,15 +153,22 @@ class Threshold(Resizing):
     @property
     def value(self) -> float | None:
         """None where the class is common enough for the likeliest one to serve."""
-        return float(self.chosen[0]) if len(self.chosen) else None
+        if not len(self.chosen):
+            return None
+        return float(self.chosen[0])
 
     def fit(self, held_out: Tensor, labels: Tensor, positive: int | None) -> None:
         """Choose it from ``[N, C]`` leave-one-out probabilities and their ``[N]`` labels."""
         self.forget()
+        if positive is None:
+            return
         classes = held_out.shape[1]
-        if positive is None or (share := float(class_shares(labels, classes)[positive]) * classes / 2) >= COMMON:
+        share = float(class_shares(labels, classes)[positive]) * classes / 2
+        if share >= COMMON:
             return
         chances = held_out[:, positive].sort(descending=True).values
-        best = float((2 * chances.cumsum(0) / (torch.arange(1, len(chances) + 1) + chances.sum())).max())
+        flagged = torch.arange(1, len(chances) + 1)
+        expected_f1 = 2 * chances.cumsum(0) / (flagged + chances.sum())
+        for_rare_class = max(float(expected_f1.max()) / 2, MIN_THRESHOLD)
         rarity = min(1, (COMMON - share) / (COMMON - RARE))
-        self.chosen = self.chosen.new_tensor([rarity * max(best / 2, MIN_THRESHOLD) + (1 - rarity) / 2])
+        self.chosen = self.chosen.new_tensor([rarity * for_rare_class + (1 - rarity) / 2])

@@ -29,21 +29,23 @@ class TextCNN(nn.Module):
         self, width: int, filters: int, projection: int | None, dropout: float, sizes: Sequence[int] = KERNEL_WIDTHS
     ) -> None:
         super().__init__()
-        self.project = (
-            nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.Linear(width, projection))
-            if projection
-            else nn.Identity()
-        )
+        self.project: nn.Module = nn.Identity()
+        if projection:
+            self.project = nn.Sequential(nn.LayerNorm(width, elementwise_affine=False), nn.Linear(width, projection))
+            width = projection
         self.sizes = sizes
         self.dropout = nn.Dropout(dropout)
-        self.convolutions = nn.ModuleList(nn.Conv1d(projection or width, filters, size) for size in sizes)
+        self.convolutions = nn.ModuleList(nn.Conv1d(width, filters, size) for size in sizes)
 
     def forward(self, tokens: Ragged) -> Tensor:
-        values, mask = Ragged(self.dropout(self.project(tokens.values)), tokens.lengths).padded()
-        channels, pooled = values.transpose(1, 2), []
+        projected = self.dropout(self.project(tokens.values))
+        values, mask = Ragged(projected, tokens.lengths).padded()
+        channels = values.transpose(1, 2)
+        pooled = []
         for size, convolution in zip(self.sizes, self.convolutions, strict=True):
             # One window for each real token, so that a post's features do not depend on its batch's length.
-            windows = convolution(F.pad(channels, ((size - 1) // 2, size // 2))).relu() * mask[:, None]
+            padded = F.pad(channels, ((size - 1) // 2, size // 2))
+            windows = convolution(padded).relu() * mask[:, None]
             pooled.append(windows.max(dim=2).values)
         return torch.cat(pooled, dim=1)
 
@@ -57,7 +59,8 @@ class AffectGRU(nn.Module):
         self.project = nn.Linear(2 * hidden, width)
 
     def forward(self, affect: Tensor) -> Tensor:
-        _, last = self.gru(F.pad(affect, (0, self.gru.input_size - affect.shape[2])))  # there may be no features
+        padded = F.pad(affect, (0, self.gru.input_size - affect.shape[2]))  # there may be no features
+        _, last = self.gru(padded)
         return self.project(torch.cat(last.unbind(), dim=1)).tanh()
 
 
@@ -65,4 +68,6 @@ def fuse(text: Tensor, affect: Tensor, fusion: Fusion) -> Tensor:
     """Combine two ``[B, F]`` vectors into ``[B, F]``, or into ``[B, 2F]`` by ``concat``."""
     if fusion == "concat":
         return torch.cat([text, affect], dim=1)
-    return text * (affect if fusion == "product" else 1 + affect)
+    if fusion == "product":
+        return text * affect
+    return text * (1 + affect)

@@ -55,34 +55,35 @@ class TextEncoder(nn.Module):
         super().__init__()
         require(max_length >= 8, f"model.max_length must be 8 or more, not {max_length}")
         require(all(0 < depth <= 1 for depth in depths), "model.depths are shares of the encoder, above 0 and up to 1")
-        self.name, self.is_named, self.trains = name, name != "auto", trainable_layers != 0
-        self.scoring_tokens = SCORING_TOKENS if self.trains else None
+        self.name = name
+        self.is_named = name != "auto"
+        self.trains = trainable_layers != 0
+        self.scoring_tokens: int | None = None
+        if self.trains:
+            self.scoring_tokens = SCORING_TOKENS
         self.top: nn.Module | None = None
         self.exact_settings: dict[str, str] = {}
         """Its name and revision, once it has them."""
-        self._revision, self._depths, self._tokens, self._trainable = revision, depths, tokens, trainable_layers
+        self._revision = revision
+        self._depths = depths
+        self._gives_tokens = tokens
+        self._trainable_layers = trainable_layers
         self._freeze = partial(FrozenEncoder, pooling=pooling, max_length=max_length, precision=precision)
         if self.is_named:
             self.choose(name)
 
     def choose(self, name: str) -> None:
         """Switch to the encoder with this name."""
-        self.name = str(folder.absolute()) if (folder := Path(name).expanduser()).is_dir() else name
-        version, self.depth, self.width = describe(self.name, self._revision)
-        trainable_layers = self._trainable
-        require(
-            trainable_layers == "all" or 0 <= trainable_layers <= self.depth,
-            f"model.trainable_layers must be 'all' or from 0 to {self.depth}, not {trainable_layers}",
-        )
+        folder = Path(name).expanduser()
+        if folder.is_dir():
+            name = str(folder.absolute())
+        self.name = name
+        version, self.depth, self.width = describe(name, self._revision)
+        self.start = self._count_frozen_layers()
         self.layers = sorted({max(1, round(depth * self.depth)) for depth in self._depths})
-        self.start = None if trainable_layers == "all" else self.depth - trainable_layers
-        self.frozen = self._freeze(
-            self.name,
-            version,
-            token_layer="ids" if self.start is None else self.start if self._tokens or self.trains else None,
-            pooled_layers=tuple(layer for layer in self.layers if layer <= (self.start or 0)),
-        )
-        self.exact_settings.update(encoder=self.name, revision=version)
+        cached_layers = tuple(layer for layer in self.layers if layer <= (self.start or 0))
+        self.frozen = self._freeze(name, version, token_layer=self._token_layer(), pooled_layers=cached_layers)
+        self.exact_settings.update(encoder=name, revision=version)
 
     def build(self) -> None:
         """Load the layers that train."""
@@ -96,23 +97,47 @@ class TextEncoder(nn.Module):
         ``tokens.lengths`` holds each post's number of tokens, ``[B]``.
         """
         tokens = batch.get("tokens")
-        pooled = batch.get("pooled", self._nothing(batch)).float()
+        if "pooled" in batch:
+            pooled = batch["pooled"].float()
+        else:
+            pooled = torch.zeros(len(batch["label"]), 0, self.width, device=batch["label"].device)
+        if tokens is None:
+            return Encoded(None, pooled)
         if self.top is None:
-            return Encoded(tokens and Ragged(tokens.values.float(), tokens.lengths), pooled)
+            return Encoded(Ragged(tokens.values.float(), tokens.lengths), pooled)
 
-        assert tokens is not None
         values, mask = tokens.padded()
-        inputs = {"input_ids": values} if self.start is None else {"inputs_embeds": values.float()}
+        if self.start is None:
+            inputs = {"input_ids": values}
+        else:
+            inputs = {"inputs_embeds": values.float()}
         states = self.top(**inputs, attention_mask=mask.long(), output_hidden_states=True).hidden_states
         below = self.start or 0
         live = [self._pool(states[layer - below], mask) for layer in self.layers if layer > below]
         return Encoded(Ragged(states[-1][mask], tokens.lengths), torch.cat([pooled, *live], dim=1))
 
-    def _nothing(self, batch: Batch) -> Tensor:
-        return torch.zeros(len(batch["label"]), 0, self.width, device=batch["label"].device)
+    def _count_frozen_layers(self) -> int | None:
+        """Return how many layers are cached, or None where even the embeddings train."""
+        trainable = self._trainable_layers
+        if trainable == "all":
+            return None
+        require(
+            0 <= trainable <= self.depth,
+            f"model.trainable_layers must be 'all' or from 0 to {self.depth}, not {trainable}",
+        )
+        return self.depth - trainable
+
+    def _token_layer(self) -> int | Literal["ids"] | None:
+        """Return what is cached of each token: its id, its vector at a layer, or nothing."""
+        if self.start is None:
+            return "ids"
+        if self._gives_tokens or self.trains:
+            return self.start
+        return None
 
     def _pool(self, states: Tensor, mask: Tensor) -> Tensor:
         """Pool padded ``[B, T, D]`` states to ``[B, 1, D]``."""
         if self.frozen.pooling == "cls":
             return states[:, :1]
-        return (mask / mask.sum(dim=1, keepdim=True))[:, None] @ states
+        shares = mask / mask.sum(dim=1, keepdim=True)
+        return shares[:, None] @ states

@@ -13,6 +13,7 @@ from lightning_modules.layers.scaling import TfIdf
 BIAS = 0.2
 PRIOR_VARIANCE = 0.25
 TIME_SCALE = 0.15
+TIME_BIAS = 0.05
 CONTEXT_SHARE = 0.6
 DENSE_FROM = 0.045
 """The share of the posts that must have an n-gram for it to be quicker in a dense product."""
@@ -46,14 +47,17 @@ class Points(NamedTuple):
     def of_scaled(cls, vectors: Tensor, ngrams: Ragged, classes: int) -> Self:
         """Make points that have these ``vectors``, and no prior, time or context."""
         zeros = vectors.new_zeros(len(vectors), classes)
-        return cls(vectors, ngrams, zeros, zeros[:, 0], zeros[:, :0])
+        return cls(vectors, ngrams, prior=zeros, ranks=zeros[:, 0], context=zeros[:, :0])
 
     @property
-    def own_share(self) -> float:
+    def text_share(self) -> float:
         """The share of the kernel that compares the posts themselves."""
-        return 1 - CONTEXT_SHARE if self.context.shape[1] else 1
+        if self.context.shape[1]:
+            return 1 - CONTEXT_SHARE
+        return 1
 
     def take(self, rows: Tensor) -> "Points":
+        """Return the points at these ``[N]`` rows."""
         texts = self.ngrams.split()
         ngrams = Ragged.of([texts[row] for row in rows.tolist()])
         ngrams = Ragged(ngrams.values, ngrams.lengths.to(ngrams.values.device))
@@ -79,14 +83,18 @@ def wording_matrix(ngrams: Ragged, tfidf: TfIdf) -> sparse.csr_array:
 
 def wording_kernel(a: Ragged, b: Ragged, tfidf: TfIdf) -> Tensor:
     """Return the cosines of two sets of posts' TF-IDF vectors, ``[A, B]``, on the CPU."""
-    left, right = wording_matrix(a, tfidf), wording_matrix(b, tfidf)
+    left = wording_matrix(a, tfidf)
+    right = wording_matrix(b, tfidf)
     # Nearly all of a sparse product's time goes on the few n-grams that most posts have, so those are made dense.
     # The pool decides which, and not ``a``, or a post's rounding would depend on the texts of the others in its batch.
     is_common = tfidf.shares().cpu().numpy() > DENSE_FROM
     is_used = np.bincount(right.indices, minlength=right.shape[1]) > 0
-    common, rare = np.flatnonzero(is_used & is_common), np.flatnonzero(is_used & ~is_common)
-    dense_left, dense_right = (torch.from_numpy(side[:, common].toarray()) for side in (left, right))
-    return torch.from_numpy((left[:, rare] @ right[:, rare].T).toarray()).addmm_(dense_left, dense_right.T)
+    common = np.flatnonzero(is_used & is_common)
+    rare = np.flatnonzero(is_used & ~is_common)
+    dense_left = torch.from_numpy(left[:, common].toarray())
+    dense_right = torch.from_numpy(right[:, common].toarray())
+    cosines = torch.from_numpy((left[:, rare] @ right[:, rare].T).toarray())
+    return cosines.addmm_(dense_left, dense_right.T)
 
 
 def text_kernel(a: Points, b: Points, tfidf: TfIdf) -> Tensor:
@@ -97,17 +105,21 @@ def text_kernel(a: Points, b: Points, tfidf: TfIdf) -> Tensor:
 
 def kernel(a: Points, b: Points, tfidf: TfIdf, timed: bool) -> Tensor:
     """Return the ``[A, B]`` similarities: of the texts, of their neighbours, of their priors and optionally of time."""
-    similarity = text_kernel(a, b, tfidf).addmm_(a.context, b.context.T, beta=a.own_share, alpha=CONTEXT_SHARE)
+    similarity = text_kernel(a, b, tfidf)
+    similarity.addmm_(a.context, b.context.T, beta=a.text_share, alpha=CONTEXT_SHARE)
     similarity += BIAS
     if timed:
         nearness = (-(a.ranks[:, None] - b.ranks).abs() / TIME_SCALE).exp()
-        similarity = similarity * (0.6 + 0.4 * nearness) + 0.05 * nearness
+        similarity = similarity * (0.6 + 0.4 * nearness) + TIME_BIAS * nearness
     return similarity.addmm_(a.prior, b.prior.T, alpha=PRIOR_VARIANCE / a.prior.shape[1])
 
 
 def self_kernel(a: Points, timed: bool) -> Tensor:
     """Return the diagonal of ``kernel(a, a)``, ``[A]``."""
-    return 1 + BIAS + 0.05 * timed + PRIOR_VARIANCE * a.prior.square().mean(dim=1)
+    constant = 1 + BIAS
+    if timed:
+        constant += TIME_BIAS
+    return constant + PRIOR_VARIANCE * a.prior.square().mean(dim=1)
 
 
 def kernel_times(a: Points, b: Points, tfidf: TfIdf, weights: Tensor, timed: bool = False) -> Tensor:
@@ -116,5 +128,7 @@ def kernel_times(a: Points, b: Points, tfidf: TfIdf, weights: Tensor, timed: boo
         return kernel(a, b, tfidf, timed) @ weights
     by_bucket = torch.from_numpy(wording_matrix(b.ngrams, tfidf).T @ weights.cpu().numpy()).to(weights)
     text = (meaning_kernel(a, b) @ weights + tfidf(a.ngrams, by_bucket)) / (a.vectors.shape[1] + 1)
-    text = a.own_share * text + CONTEXT_SHARE * a.context @ (b.context.T @ weights)
-    return text + BIAS * weights.sum(dim=0) + PRIOR_VARIANCE * a.prior @ (b.prior.T @ weights) / a.prior.shape[1]
+    context = CONTEXT_SHARE * a.context @ (b.context.T @ weights)
+    bias = BIAS * weights.sum(dim=0)
+    prior = PRIOR_VARIANCE * a.prior @ (b.prior.T @ weights) / a.prior.shape[1]
+    return a.text_share * text + context + bias + prior

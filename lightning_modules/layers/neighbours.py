@@ -10,7 +10,8 @@ from lightning_modules.layers.kernel import Points, text_kernel
 from lightning_modules.layers.scaling import TfIdf
 
 NEIGHBOURS = 32
-MAX_POSTS, WIDTH = 2048, 256
+MAX_POSTS = 2048
+WIDTH = 256
 POSTS_PER_NEIGHBOUR = 10
 """A small pool gives fewer neighbours, or all of its posts would have the same ones."""
 SAME = 0.995
@@ -46,15 +47,20 @@ class Neighbours(Resizing):
 
     @property
     def width(self) -> int:
-        """R."""
+        """R, the width of a post's context."""
         return self.axes.shape[-1]
 
     def fit(self, pool: Points, tfidf: TfIdf) -> None:
         """Keep these posts, and the kernel's principal axes among them."""
-        self.vectors, (self.ngrams, self.lengths), self.prior = pool.vectors, pool.ngrams, pool.prior
+        self.vectors = pool.vectors
+        self.ngrams = pool.ngrams.values
+        self.lengths = pool.ngrams.lengths
+        self.prior = pool.prior
         energies, axes = torch.linalg.eigh(self._likeness(pool, tfidf).cpu())
-        energies, axes = energies[-WIDTH:].clamp_min(1e-3), axes[:, -WIDTH:]
-        self.axes, self.places = (axes / energies.sqrt()).to(self.vectors), (axes * energies.sqrt()).to(self.vectors)
+        spreads = energies[-WIDTH:].clamp_min(1e-3).sqrt()
+        axes = axes[:, -WIDTH:]
+        self.axes = (axes / spreads).to(self.vectors)
+        self.places = (axes * spreads).to(self.vectors)
 
     def forward(self, points: Points, tfidf: TfIdf) -> Points:
         """Give the points a context and a prior that their neighbours share in, each by its likeness squared."""
@@ -64,10 +70,8 @@ class Neighbours(Resizing):
             # A post is not its own neighbour, so it is described alike whether or not it was kept.
             weights, nearest = likeness.masked_fill(likeness > SAME, 0).topk(count)
             weights = weights.square()
-            places, priors = (
-                F.embedding_bag(nearest, own, mode="sum", per_sample_weights=weights)
-                for own in (self.places, self.prior)
-            )
+            places = F.embedding_bag(nearest, self.places, mode="sum", per_sample_weights=weights)
+            priors = F.embedding_bag(nearest, self.prior, mode="sum", per_sample_weights=weights)
             prior = PRIOR_GAIN * (points.prior + priors) / (1 + weights.sum(dim=1, keepdim=True))
             return points._replace(context=F.normalize(likeness @ self.axes + places), prior=prior)
 
@@ -75,3 +79,11 @@ class Neighbours(Resizing):
         kept = points._replace(vectors=self.vectors, ngrams=Ragged(self.ngrams, self.lengths))
         with torch.autocast(points.vectors.device.type, enabled=False):
             return text_kernel(points, kept, tfidf)
+
+
+def blank_context(posts: int, neighbours: Neighbours | None) -> Tensor:
+    """Return zeros for N posts' contexts, ``[N, R]``. R is 0 without neighbours."""
+    width = 0
+    if neighbours:
+        width = neighbours.width
+    return torch.zeros(posts, width, dtype=torch.half)

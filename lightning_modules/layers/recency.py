@@ -11,7 +11,8 @@ from lightning_modules.layers.kernel import Points, kernel, kernel_times
 from lightning_modules.layers.ridge import signed_targets
 from lightning_modules.layers.text_scaling import TextScaling
 
-RIDGE, FLOOR = 0.3, 0.05
+RIDGE = 0.3
+FLOOR = 0.05
 SLOPE = 1.5
 
 
@@ -38,7 +39,8 @@ class RecencyRidges(TextScaling):
         """Learn ``[N]`` labels from the posts' ``[N, V, D]`` vectors and their n-gram buckets, the oldest first."""
         self.observe([pooled], [ngrams])
         support = self.points(pooled, ngrams)
-        similarity, ages = kernel(support, support, self.tfidf, timed=False), torch.arange(len(labels)).flip(0)
+        similarity = kernel(support, support, self.tfidf, timed=False)
+        ages = torch.arange(len(labels)).flip(0)
         solutions = []
         for half_life in self.half_lives:
             weights = FLOOR + 0.5 ** (ages / half_life)
@@ -46,7 +48,10 @@ class RecencyRidges(TextScaling):
             weights *= (totals.mean() / totals)[labels]
             factor = torch.linalg.cholesky(similarity + (RIDGE / weights).diag())
             solutions.append(torch.cholesky_solve(signed_targets(labels, self.classes), factor))
-        self.vectors, (self.ngrams, self.lengths), self.weights = support.vectors, ngrams, torch.cat(solutions, dim=1)
+        self.vectors = support.vectors
+        self.ngrams = ngrams.values
+        self.lengths = ngrams.lengths
+        self.weights = torch.cat(solutions, dim=1)
 
     def forward(self, pooled: Tensor, ngrams: Ragged) -> Tensor:
         """Return each member's probabilities, ``[B, M, C]``."""

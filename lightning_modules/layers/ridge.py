@@ -71,48 +71,52 @@ class KernelRidge(Resizing):
         stretches: bool = False,
     ) -> None:
         none = torch.zeros(0)
-        floats = dict.fromkeys(("vectors", "prior", "ranks", "context", "weights"), none)
-        super().__init__(**floats, ngrams=none.int(), lengths=none.long())
-        self.classes, self.max_support, self.timed = classes, max_support, timed
-        self.ridges, self.ridge = RIDGES if ridge is None else (ridge,), ridge or RIDGE
+        super().__init__(
+            vectors=none, prior=none, ranks=none, context=none, weights=none, ngrams=none.int(), lengths=none.long()
+        )
+        self.classes = classes
+        self.max_support = max_support
+        self.timed = timed
+        self.ridges: Sequence[float] = RIDGES
+        self.ridge = RIDGE
+        if ridge is not None:
+            self.ridges = (ridge,)
+            self.ridge = ridge
         self.calibration = Calibration(classes, stretches)
         # Only the query that follows a fit needs the variance, and this is as large as the support squared.
         self.register_buffer("explained", none, persistent=False)
 
     @property
+    def is_fitted(self) -> bool:
+        return len(self.weights) > 0
+
+    @property
     def support(self) -> Points:
+        """The labelled posts that it compares others with."""
         return Points(self.vectors, Ragged(self.ngrams, self.lengths), self.prior, self.ranks, self.context)
 
     def forget(self) -> None:
         super().forget()
         self.calibration.forget()
-        self.explained, self.ridge = self.weights, self.ridges[len(self.ridges) // 2]
+        self.explained = self.weights.new_zeros(0)
+        self.ridge = _middle(self.ridges)
 
     def fit(self, points: Points, labels: Tensor, tfidf: TfIdf, targets: Tensor | None = None) -> Tensor:
         """Learn ``[N]`` labels, or ``[N, C]`` targets made from them. Return the leave-one-out probabilities."""
-        count, labels = len(labels), labels.cpu()
-        targets = (signed_targets(labels, self.classes) if targets is None else targets).cpu()
+        labels = labels.cpu()
+        if targets is None:
+            targets = signed_targets(labels, self.classes)
+        targets = targets.cpu()
         residuals = targets - PRIOR_WEIGHT * points.prior.cpu()
-
-        def likeness(some: Points, others: Points) -> Tensor:
-            return kernel(some, others, tfidf, self.timed).cpu()
-
         with torch.autocast(points.vectors.device.type, enabled=False), torch.autocast("cpu", enabled=False):
-            if count <= self.max_support:
-                support, solutions = points, _exact(likeness(points, points), residuals, self.ridges)
-            else:
-                support = points.take(rows := _support_rows(labels, self.max_support))
-                cross = torch.cat([likeness(points.take(own), support) for own in torch.arange(count).split(CHUNK)])
-                solutions = _low_rank(cross, rows, residuals, self.ridges)
+            support, solutions = self._solve(points, labels, residuals, tfidf)
             best = min(solutions, key=lambda solution: float(solution.errors.square().sum()))
-            self.vectors, (self.ngrams, self.lengths), self.prior, self.ranks, self.context = support
-            self.weights, self.explained = best.weights.to(self.vectors), best.explained.to(self.vectors)
-            self.ridge = best.ridge
+            self._keep(support, best)
             return self.calibration.fit(targets - best.errors, labels)
 
     def scores(self, points: Points, tfidf: TfIdf) -> Tensor:
         """Return the posterior mean, ``[B, C]``, which before any fit is the prior."""
-        if not len(self.weights):
+        if not self.is_fitted:
             return PRIOR_WEIGHT * points.prior
         with torch.autocast(points.vectors.device.type, enabled=False):
             learnt = kernel_times(points, self.support, tfidf, self.weights, self.timed)
@@ -134,18 +138,47 @@ class KernelRidge(Resizing):
         """Return calibrated logits, ``[B, C]``."""
         return self.calibration(self.scores(points, tfidf))
 
+    def _solve(
+        self, points: Points, labels: Tensor, targets: Tensor, tfidf: TfIdf
+    ) -> tuple[Points, Iterator[Solution]]:
+        """Return the support, and a fit through it for each ridge."""
+        if len(labels) <= self.max_support:
+            gram = kernel(points, points, tfidf, self.timed).cpu()
+            return points, exact_solutions(gram, targets, self.ridges)
+        rows = _support_rows(labels, self.max_support)
+        support = points.take(rows)
+        chunks = torch.arange(len(labels)).split(CHUNK)
+        cross = torch.cat([kernel(points.take(chunk), support, tfidf, self.timed).cpu() for chunk in chunks])
+        return support, low_rank_solutions(cross, rows, targets, self.ridges)
+
+    def _keep(self, support: Points, solution: Solution) -> None:
+        self.vectors = support.vectors
+        self.ngrams = support.ngrams.values
+        self.lengths = support.ngrams.lengths
+        self.prior = support.prior
+        self.ranks = support.ranks
+        self.context = support.context
+        self.weights = solution.weights.to(self.vectors)
+        self.explained = solution.explained.to(self.vectors)
+        self.ridge = solution.ridge
+
     def _explain(self, points: Points, tfidf: TfIdf) -> tuple[Tensor, Tensor]:
+        """Return the points' kernel with the support, ``[B, S]``, and its product with ``explained``."""
         if not len(self.explained):
             return points.prior[:, :0], points.prior[:, :0]
         cross = kernel(points, self.support, tfidf, self.timed)
         return cross, cross @ self.explained
 
 
+def _middle(ridges: Sequence[float]) -> float:
+    return ridges[len(ridges) // 2]
+
+
 def _inverse(matrix: Tensor, ridge: float) -> Tensor:
     return torch.cholesky_inverse(torch.linalg.cholesky(matrix + ridge * torch.eye(len(matrix))))
 
 
-def _exact(gram: Tensor, targets: Tensor, ridges: Sequence[float]) -> Iterator[Solution]:
+def exact_solutions(gram: Tensor, targets: Tensor, ridges: Sequence[float]) -> Iterator[Solution]:
     """Fit ``[N, C]`` targets from their ``[N, N]`` kernel."""
     for ridge in ridges:
         inverse = _inverse(gram.double(), ridge)
@@ -153,25 +186,29 @@ def _exact(gram: Tensor, targets: Tensor, ridges: Sequence[float]) -> Iterator[S
         yield Solution(ridge, weights, weights / inverse.diag()[:, None], inverse)
 
 
-def _low_rank(cross: Tensor, rows: Tensor, targets: Tensor, ridges: Sequence[float]) -> Iterator[Solution]:
+def low_rank_solutions(cross: Tensor, rows: Tensor, targets: Tensor, ridges: Sequence[float]) -> Iterator[Solution]:
     """Fit ``[N, C]`` targets from their ``[N, S]`` kernel with the support, which is those ``[S]`` rows."""
     gram = cross[rows].double()
     factor = torch.linalg.cholesky(gram + JITTER * torch.eye(len(rows))).float()
     features = torch.linalg.solve_triangular(factor.T, cross, upper=True, left=False)
     scatter = features.T @ features
     # A query needs only a rough variance, and the support's own labels give one at far less cost.
-    explained = _inverse(gram.float(), ridges[len(ridges) // 2])
+    explained = _inverse(gram.float(), _middle(ridges))
     for ridge in ridges:
         shrunk = torch.linalg.cholesky(scatter.double() + ridge * torch.eye(len(rows))).float()
         whitened = torch.linalg.solve_triangular(shrunk.T, features, upper=True, left=False)
         fitted = whitened.T @ targets
-        errors = (targets - whitened @ fitted) / (1 - whitened.square().sum(dim=1, keepdim=True))
-        weights = torch.linalg.solve_triangular(shrunk.T, fitted, upper=True)
-        yield Solution(ridge, torch.linalg.solve_triangular(factor.T, weights, upper=True), errors, explained)
+        leverage = whitened.square().sum(dim=1, keepdim=True)
+        errors = (targets - whitened @ fitted) / (1 - leverage)
+        feature_weights = torch.linalg.solve_triangular(shrunk.T, fitted, upper=True)
+        weights = torch.linalg.solve_triangular(factor.T, feature_weights, upper=True)
+        yield Solution(ridge, weights, errors, explained)
 
 
 def _support_rows(labels: Tensor, count: int) -> Tensor:
-    """Draw rows from each class in turn, so that a rare class keeps all of its own."""
+    """Draw rows from each class in turn, so that a rare class keeps all of its posts."""
     order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(0))
-    turn = F.one_hot(labels[order]).cumsum(dim=0).gather(1, labels[order, None])[:, 0]
+    shuffled = labels[order]
+    counts_so_far = F.one_hot(shuffled).cumsum(dim=0)
+    turn = counts_so_far.gather(1, shuffled[:, None])[:, 0]
     return order[turn.argsort(stable=True)[:count]]

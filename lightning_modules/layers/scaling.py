@@ -21,12 +21,17 @@ class Standardise(nn.Module):
         self.register_buffer("scale", torch.ones(shape))
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        count, total, squares = 0, torch.zeros(()), torch.zeros(())
+        count = 0
+        total = torch.zeros(())
+        squares = torch.zeros(())
         for batch in batches:
             values = batch.cpu().double()
-            count, total, squares = (count + len(values), total + values.sum(0), squares + values.square().sum(0))
-        variance = (squares / count - (total / count).square()).clamp_min(0)
-        self.mean.copy_(total / count)
+            count += len(values)
+            total = total + values.sum(0)
+            squares = squares + values.square().sum(0)
+        mean = total / count
+        variance = (squares / count - mean.square()).clamp_min(0)
+        self.mean.copy_(mean)
         self.scale.copy_(1 / (variance.sqrt() + 1e-4))  # a dimension can be constant
 
     def forward(self, values: Tensor) -> Tensor:
@@ -43,8 +48,11 @@ class PrincipalAxes(nn.Module):
         self.register_buffer("axes", torch.zeros(views, width, kept))
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        scatter = sum((torch.einsum("bvi,bvj->vij", batch, batch).cpu() for batch in batches), torch.zeros(()))
-        self.axes.copy_(torch.linalg.eigh(scatter.double()).eigenvectors[..., -self.axes.shape[2] :])
+        scatter = torch.zeros(())
+        for batch in batches:
+            scatter = scatter + torch.einsum("bvi,bvj->vij", batch, batch).cpu()
+        kept = self.axes.shape[2]
+        self.axes.copy_(torch.linalg.eigh(scatter.double()).eigenvectors[..., -kept:])
 
     def forward(self, values: Tensor) -> Tensor:
         return torch.einsum("bvi,vik->bvk", values, self.axes)
@@ -60,7 +68,8 @@ class TfIdf(nn.Module):
         self.register_buffer("idf", torch.ones(buckets))
 
     def fit(self, batches: Iterable[Ragged]) -> None:
-        texts, counts = 0, torch.zeros_like(self.idf)
+        texts = 0
+        counts = torch.zeros_like(self.idf)
         for ngrams in batches:
             texts += len(ngrams.lengths)
             counts += ngrams.values.bincount(minlength=len(counts))
@@ -72,7 +81,8 @@ class TfIdf(nn.Module):
 
     def norms(self, ngrams: Ragged) -> Tensor:
         """Return each text's length before it is scaled to 1, ``[B]``."""
-        return bag(ngrams, self.idf.square()[:, None])[:, 0].sqrt().clamp_min(1e-6)
+        squares = bag(ngrams, self.idf.square()[:, None])[:, 0]
+        return squares.sqrt().clamp_min(1e-6)
 
     def forward(self, ngrams: Ragged, weights: Tensor) -> Tensor:
         """Return the texts' vectors times ``[buckets, C]`` weights, ``[B, C]``."""

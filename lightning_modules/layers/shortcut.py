@@ -8,7 +8,8 @@ from datamodules.features.ngrams import BUCKETS
 from lightning_modules.layers.text_scaling import TextScaling
 
 # Adam moves every weight at the same pace, so these set how fast each input is learnt.
-POOLED_GAIN, NGRAM_GAIN = 8.0, 3.0
+POOLED_GAIN = 8.0
+NGRAM_GAIN = 3.0
 
 
 class Shortcut(TextScaling):

@@ -31,8 +31,10 @@ class StreamMembers(nn.Module):
         self, shape: Sequence[int], classes: int, half_lives: Sequence[int], classifiers: Sequence[Member]
     ) -> None:
         super().__init__()
-        self.ridges = RecencyRidges(shape, classes, half_lives) if half_lives else None
-        self.committee = Committee(classifiers, built_in_views(True, None), classes)
+        self.ridges: RecencyRidges | None = None
+        if half_lives:
+            self.ridges = RecencyRidges(shape, classes, half_lives)
+        self.committee = Committee(classifiers, built_in_views(tokens=True, lemmas=None), classes)
 
     def fit(self, texts: Sequence[str], pooled: Tensor, ngrams: Ragged, labels: np.ndarray) -> None:
         """Learn N posts, the oldest first, with their ``[N, V, D]`` vectors."""
@@ -40,15 +42,18 @@ class StreamMembers(nn.Module):
             self.ridges.fit(pooled, ngrams, torch.from_numpy(labels))
         if self.committee.members and len(labels) >= MIN_LABELS_FOR_CLASSIFIERS:
             with as_input_error():
-                self.committee.fit(as_posts(texts, pooled), labels, None, 0, torch.get_num_threads())
+                self.committee.fit(as_posts(texts, pooled), labels, folds=None, seed=0, jobs=torch.get_num_threads())
 
     def forward(self, texts: Sequence[str], pooled: Tensor, ngrams: Ragged) -> np.ndarray:
         """Return each member's probabilities, ``[B, M, C]``."""
         committee = self.committee
-        others = np.full((len(texts), len(committee.members), committee.classes), 1 / committee.classes)
-        others = committee.ask(as_posts(texts, pooled)) if committee.fitted else others
-        own = [self.ridges(pooled, ngrams).cpu().numpy()] if self.ridges else []
-        return np.concatenate([*own, others], axis=1).astype(np.float32)
+        if committee.fitted:
+            answers = committee.ask(as_posts(texts, pooled))
+        else:
+            answers = np.full((len(texts), len(committee.members), committee.classes), 1 / committee.classes)
+        if self.ridges:
+            answers = np.concatenate([self.ridges(pooled, ngrams).cpu().numpy(), answers], axis=1)
+        return answers.astype(np.float32)
 
     def _save_to_state_dict(self, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
         if self.committee.fitted:

@@ -18,12 +18,14 @@ class TextScaling(Resizing):
     Args:
         shape: V and D of a post's vectors.
         classes: C.
-        buffers: A subclass's own, as ``Resizing`` takes them.
+        buffers: A subclass's buffers, as ``Resizing`` takes them.
     """
 
     def __init__(self, shape: Sequence[int], classes: int, **buffers: Tensor) -> None:
         super().__init__(**buffers)
-        self.classes, self.standardise, self.tfidf = classes, Standardise(*shape), TfIdf(BUCKETS)
+        self.classes = classes
+        self.standardise = Standardise(*shape)
+        self.tfidf = TfIdf(BUCKETS)
 
     def observe(self, pooled: Iterable[Tensor], ngrams: Iterable[Ragged]) -> None:
         """Fit the scaling to batches of ``[B, V, D]`` vectors and of n-gram buckets."""
@@ -36,6 +38,7 @@ class TextScaling(Resizing):
 
 def ngrams_of(texts: Sequence[str]) -> Ragged:
     """Return the n-gram buckets of texts that are in no DataModule."""
-    ngrams = Ngrams()(texts, torch.device("cpu")).columns["ngrams"][torch.arange(len(texts))]
+    column = Ngrams()(texts, torch.device("cpu")).columns["ngrams"]
+    ngrams = column[torch.arange(len(texts))]
     assert isinstance(ngrams, Ragged)
     return ngrams

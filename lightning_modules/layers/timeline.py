@@ -35,13 +35,22 @@ class Timeline(Resizing):
         return len(self.live_knots) > 0
 
     def fit(self, pool: Tensor) -> None:
-        self.knots.copy_(pool.sort().values[torch.arange(KNOTS) * (len(pool) - 1) // (KNOTS - 1)])
+        """Take the quantiles of a backlog's ``[N]`` times."""
+        places = torch.arange(KNOTS) * (len(pool) - 1) // (KNOTS - 1)
+        self.knots.copy_(pool.sort().values[places])
 
     def mark_labelled(self, times: Tensor, is_live: bool) -> None:
-        self.live_knots = times.sort().values if is_live else times[:0]
-        times = times.unique()
-        self.labelled_period.copy_(times[[0, -1]])
-        self.typical_gap.fill_(times.diff().median() if len(times) > 1 else 1.0)
+        """Take note of the labelled posts' ``[N]`` times."""
+        if is_live:
+            self.live_knots = times.sort().values
+        else:
+            self.live_knots = times[:0]
+        distinct = times.unique()
+        self.labelled_period.copy_(distinct[[0, -1]])
+        if len(distinct) > 1:
+            self.typical_gap.fill_(distinct.diff().median())
+        else:
+            self.typical_gap.fill_(1.0)
 
     def trust(self, times: Tensor) -> Tensor:
         """Return how far each post's time counts, ``[B]`` from 0 to 1.
@@ -51,9 +60,15 @@ class Timeline(Resizing):
         """
         if self.is_live:
             return (times != NO_TIME).float()
-        outside = (times - times.clamp(*self.labelled_period)).abs()
+        first, last = self.labelled_period
+        outside = (times - times.clamp(first, last)).abs()
         return (-outside / self.typical_gap).exp()
 
     def forward(self, times: Tensor) -> Tensor:
-        knots, span = (self.live_knots, TIME_SCALE / LIVE_TIME_SCALE) if self.is_live else (self.knots, 1)
+        if self.is_live:
+            knots = self.live_knots
+            span = TIME_SCALE / LIVE_TIME_SCALE
+        else:
+            knots = self.knots
+            span = 1.0
         return span * torch.searchsorted(knots, times.contiguous()).float() / len(knots)

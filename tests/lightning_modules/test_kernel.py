@@ -70,7 +70,10 @@ def test_the_low_rank_fit_equals_the_exact_one_where_its_support_spans_the_posts
     rows, new = torch.arange(20).repeat(2), blobs(labels, seed=1)
     gram = kernel(blobs(labels).take(rows), blobs(labels).take(rows), TFIDF, False)
     targets = signed_targets(labels[rows], 2)
-    [exact], [low] = ridges._exact(gram, targets, [0.3]), ridges._low_rank(gram[:, :20], rows[:20], targets, [0.3])
+    [exact], [low] = (
+        ridges.exact_solutions(gram, targets, [0.3]),
+        ridges.low_rank_solutions(gram[:, :20], rows[:20], targets, [0.3]),
+    )
     cross = kernel(new, blobs(labels), TFIDF, False)
     assert torch.allclose(cross @ low.weights, cross.repeat(1, 2) @ exact.weights.float(), atol=2e-3)
     assert torch.allclose(low.errors, exact.errors.float(), atol=2e-3)
