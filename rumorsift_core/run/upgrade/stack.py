@@ -62,7 +62,7 @@ def _opened(saved: np.ndarray) -> zipfile.ZipFile:
 
 def _arrays_of_stack(files: zipfile.ZipFile, settings: Mapping[str, Any]) -> dict[str, np.ndarray]:
     root = json.loads(files.read(SCHEMA), object_hook=_with_inner_arrays)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     others = {}
     for name, node in _parts(root).items():
         plain = _plain_nodes(name, node, settings)
