@@ -28,7 +28,8 @@ def two_classes(*members):
 @pytest.mark.quick
 def test_the_closed_form_against_worked_numbers():
     # Errors of 0.1 and 0.2 on different posts: the weights go as 1 / 0.01 to 1 / 0.04.
-    scores, labels = two_classes([0.9, 0.0], [1.0, 0.2]), np.array([1, 0])
+    scores = two_classes([0.9, 0.0], [1.0, 0.2])
+    labels = np.array([1, 0])
     assert solved_weights(error_products(scores, labels)) == pytest.approx([0.8, 0.2], abs=1e-6)
     assert combine(scores, np.array([0.8, 0.2]))[:, 1] == pytest.approx([0.92, 0.04])
 
@@ -36,7 +37,8 @@ def test_the_closed_form_against_worked_numbers():
 @pytest.mark.parametrize("seed", range(3))
 def test_adam_finds_the_closed_form(seed):
     random = np.random.default_rng(seed)
-    labels, shared = random.integers(3, size=400), random.normal(size=(400, 1, 3))
+    labels = random.integers(3, size=400)
+    shared = random.normal(size=(400, 1, 3))
     logits = 2 * np.eye(3)[labels][:, None] + shared + random.normal(size=(400, 8, 3)) * random.uniform(0.2, 2, (8, 1))
     products = error_products(np.exp(logits) / np.exp(logits).sum(axis=2, keepdims=True), labels)
     weights = adam_weights(products)
@@ -78,20 +80,20 @@ class Memory(ClassifierMixin, BaseEstimator):
 
 @pytest.mark.quick
 def test_the_meta_model_gets_only_out_of_fold_answers():
-    labels, posts = np.arange(60) % 2, Posts(TEXTS, np.empty((60, 0)), np.empty(0))
+    labels = np.arange(60) % 2
+    posts = Posts(TEXTS, np.empty((60, 0)), np.empty(0))
     committee = Committee([Member("memory", Memory(), "words")], built_in_views(True, None), 2)
     assert (committee.fit(posts, labels, assign_folds(labels, 5, 0), 0, 1)[:, 0, 1] == 0).all()
     assert (committee.ask(posts)[:, 0, 1] == 1).all()
 
 
 def test_members_fit_alike_in_parallel():
-    labels, posts = np.arange(60) % 3, Posts(TEXTS, np.empty((60, 0)), np.empty(0))
-    alone, together = (
-        Committee(make_members(["linear_svm", "decision_tree"]), built_in_views(True, None), 3).fit(
-            posts, labels, assign_folds(labels, 3, 0), 0, jobs
-        )
-        for jobs in (1, 2)
-    )
+    labels = np.arange(60) % 3
+    posts = Posts(TEXTS, np.empty((60, 0)), np.empty(0))
+    folds = assign_folds(labels, 3, 0)
+    committee = Committee(make_members(["linear_svm", "decision_tree"]), built_in_views(True, None), 3)
+    alone = committee.fit(posts, labels, folds, seed=0, jobs=1)
+    together = committee.fit(posts, labels, folds, seed=0, jobs=2)
     assert together == pytest.approx(alone)
 
 
@@ -103,11 +105,15 @@ def test_folds_share_out_each_class():
 @pytest.mark.quick
 def test_the_dense_svm_and_the_hashed_tfidf_equal_scikit_learns():
     random = np.random.default_rng(0)
-    vectors, labels = random.normal(size=(90, 8)) / 3, random.integers(3, size=90)
-    ours, theirs = (svm.fit(vectors[:60], labels[:60]) for svm in (DenseSVM(), SVC(C=3, gamma=0.5)))
-    assert ours.decision_function(vectors[60:]) == pytest.approx(theirs.decision_function(vectors[60:]), abs=1e-3)
-    ours, theirs = (made.fit_transform(TEXTS) for made in (Tfidf(tokens=False), TfidfVectorizer(sublinear_tf=True)))
-    assert (ours @ ours.T).toarray() == pytest.approx((theirs @ theirs.T).toarray(), abs=1e-5)
+    vectors = random.normal(size=(90, 8)) / 3
+    labels = random.integers(3, size=90)
+    margins = DenseSVM().fit(vectors[:60], labels[:60]).decision_function(vectors[60:])
+    expected = SVC(C=3, gamma=0.5).fit(vectors[:60], labels[:60]).decision_function(vectors[60:])
+    assert margins == pytest.approx(expected, abs=1e-3)
+
+    hashed = Tfidf(tokens=False).fit_transform(TEXTS)
+    plain = TfidfVectorizer(sublinear_tf=True).fit_transform(TEXTS)
+    assert (hashed @ hashed.T).toarray() == pytest.approx((plain @ plain.T).toarray(), abs=1e-5)
 
 
 def test_ukrainian_and_english_words():

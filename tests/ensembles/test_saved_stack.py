@@ -80,7 +80,8 @@ def test_any_other_part_is_refitted_from_its_folder_or_names_both_versions(
 ):
     lightning("fit", *quick("ensemble", "--data", "Demo", *ONE_ROUND, f"--model.{option}", value))
     assert_scores_as_it_did("run", 1e-5)
-    then, posts = library.__version__, write_rows(Path("new.csv"), [{"text": "A fire."}])
+    then = library.__version__
+    posts = write_rows(Path("new.csv"), [{"text": "A fire."}])
     monkeypatch.setattr(library, "__version__", "9.9.0")
     for command in (["predict", "--input", posts, "--output", "out.csv"], ["test"]):
         assert f"{then}, and this is 9.9.0" in lightning(*command, "--run_dir", "run").err
@@ -110,11 +111,14 @@ def test_a_damaged_stack_is_refused_as_it_loads(weights):
 @pytest.mark.parametrize("classes", [2, 3, 5])
 def test_the_arrays_answer_as_scikit_learns_estimators_do(classes):
     random = np.random.default_rng(0)
-    vectors, labels, new = random.normal(size=(90, 8)) / 3, np.arange(90) % classes, random.normal(size=(40, 8)) / 3
-    for ours, theirs, method in [
+    vectors = random.normal(size=(90, 8)) / 3
+    labels = np.arange(90) % classes
+    new = random.normal(size=(40, 8)) / 3
+    for estimator, reference, method in [
         (Logistic(), LogisticRegression(max_iter=1000), "predict_proba"),
         (LinearSVM(0), LinearSVC(C=0.5, tol=0.01, random_state=0), "decision_function"),
         (DenseSVM(), SVC(C=3, gamma=0.5), "decision_function"),
     ]:
-        found, expected = (getattr(own.fit(vectors, labels), method)(new) for own in (ours, theirs))
-        assert found == pytest.approx(expected, abs=1e-3)
+        answers = getattr(estimator.fit(vectors, labels), method)(new)
+        expected = getattr(reference.fit(vectors, labels), method)(new)
+        assert answers == pytest.approx(expected, abs=1e-3)

@@ -9,7 +9,8 @@ def built():
     """Build a model on the demo's posts. Return it with the data and the labels."""
 
     def build(model):
-        data, cpu = Demo(), torch.device("cpu")
+        data = Demo()
+        cpu = torch.device("cpu")
         data.load(model.uses_source)
         model.featurize(data, cpu)
         model.start(data, cpu)

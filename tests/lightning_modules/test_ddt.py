@@ -16,15 +16,15 @@ def mixed_batch(data):
 
 
 def gradients(loss, part):
-    return torch.cat(
-        [gradient.flatten() for gradient in torch.autograd.grad(loss, list(part.parameters()), retain_graph=True)]
-    )
+    by_parameter = torch.autograd.grad(loss, list(part.parameters()), retain_graph=True)
+    return torch.cat([gradient.flatten() for gradient in by_parameter])
 
 
 def test_reversal_flips_the_extractors_gradient_and_not_the_discriminators(built, encoder):
     model, data, _ = built(DDT(encoder))
-    model.pretraining, batch = True, mixed_batch(data)
-    plain = F.cross_entropy(model.discriminator(model.extract(batch, model.encoder(batch))[0]), batch["domain"])
+    model.pretraining = True
+    batch = mixed_batch(data)
+    plain = F.cross_entropy(model.discriminator(model.extract(batch, model.encoder(batch)).fused), batch["domain"])
     reversed_ = model.losses(batch, reversal=0.5).domain
     assert reversed_ == plain
     for part, factor in ((model.text_cnn, -0.5), (model.affect_gru, -0.5), (model.discriminator, 1)):
@@ -36,7 +36,8 @@ def test_reversal_flips_the_extractors_gradient_and_not_the_discriminators(built
 def test_equations_9_and_10_weigh_their_own_terms(built, encoder):
     weights = {"detector_weight": 2, "domain_weight": 3, "sampler_weight": 5, "finetune_sampler_weight": 7}
     model, data, _ = built(DDT(encoder, ramp_reversal=False, **weights))
-    batch, model.pretraining = mixed_batch(data), True
+    batch = mixed_batch(data)
+    model.pretraining = True
     detector, domain, sampler = model.losses(batch, 1)
     assert torch.allclose(model.training_step(batch, 0), 2 * detector + 3 * domain + 5 * sampler)
     model.pretraining = False
@@ -45,7 +46,8 @@ def test_equations_9_and_10_weigh_their_own_terms(built, encoder):
 
 def test_the_sampler_learns_to_score_labelled_posts_higher(built, encoder):
     model, data, _ = built(DDT(encoder, detach_sampler=False))
-    batch, optimizer = mixed_batch(data), torch.optim.Adam(model.parameters(), 0.01)
+    batch = mixed_batch(data)
+    optimizer = torch.optim.Adam(model.parameters(), 0.01)
     for _ in range(30):
         optimizer.zero_grad()
         model.losses(batch, 0).sampler.backward()
@@ -57,7 +59,8 @@ def test_the_sampler_learns_to_score_labelled_posts_higher(built, encoder):
 
 def test_a_posts_features_do_not_depend_on_its_batch(built, encoder):
     model, data, _ = built(DDT(encoder, kernel_share=0, trainable_layers=1))
-    together, alone = (torch.cat([model(batch) for batch in data.batches(data.split.test, size)]) for size in (24, 1))
+    together = torch.cat([model(batch) for batch in data.batches(data.split.test, 24)])
+    alone = torch.cat([model(batch) for batch in data.batches(data.split.test, 1)])
     assert torch.allclose(together, alone, atol=1e-5)
 
 
@@ -82,9 +85,8 @@ def test_dropout_is_on_for_the_draws_alone(built, encoder):
 
 
 def test_fusions():
-    text, affect = torch.tensor([[2.0, 3.0]]), torch.tensor([[0.5, -1.0]])
-    assert [fuse(text, affect, how)[0].tolist() for how in ("product", "gate", "concat")] == [
-        [1, -3],
-        [3, 0],
-        [2, 3, 0.5, -1],
-    ]
+    text = torch.tensor([[2.0, 3.0]])
+    affect = torch.tensor([[0.5, -1.0]])
+    assert fuse(text, affect, "product").tolist() == [[1, -3]]
+    assert fuse(text, affect, "gate").tolist() == [[3, 0]]
+    assert fuse(text, affect, "concat").tolist() == [[2, 3, 0.5, -1]]

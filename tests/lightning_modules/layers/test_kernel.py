@@ -5,14 +5,11 @@ import torch
 from torch.nn import functional as F
 
 from datamodules.batches import Ragged
-from lightning_modules import KernelDetector
-from lightning_modules.layers import ridge as ridges
 from lightning_modules.layers.calibration import Calibration, Threshold
 from lightning_modules.layers.kernel import Points, kernel, kernel_times, self_kernel, text_kernel, wording_kernel
 from lightning_modules.layers.neighbours import Neighbours
-from lightning_modules.layers.ridge import KernelRidge, signed_targets
+from lightning_modules.layers.ridge import KernelRidge, exact_solutions, low_rank_solutions, signed_targets
 from lightning_modules.layers.scaling import TfIdf
-from rumorsift import DDT, Detector
 
 pytestmark = pytest.mark.quick
 
@@ -31,13 +28,14 @@ def blobs(labels, classes=2, seed=0):
 def test_the_kernel_against_worked_numbers():
     ngrams = Ragged.of([torch.tensor([1, 2]), torch.tensor([2, 3])])
     points = Points(
-        torch.tensor([[[0.0, 0]], [[1, 1]]]),
-        ngrams,
-        torch.tensor([[1.0, -1], [2, -2]]),
-        torch.tensor([0, 0.15]),
-        torch.zeros(2, 0),
+        vectors=torch.tensor([[[0.0, 0]], [[1, 1]]]),
+        ngrams=ngrams,
+        prior=torch.tensor([[1.0, -1], [2, -2]]),
+        ranks=torch.tensor([0, 0.15]),
+        context=torch.zeros(2, 0),
     )
-    text, prior = (math.exp(-1) + 0.5) / 2 + 0.2, 0.25 * 2
+    text = (math.exp(-1) + 0.5) / 2 + 0.2
+    prior = 0.25 * 2
     assert kernel(points, points, TFIDF, False)[0, 1] == pytest.approx(text + prior)
     timed = kernel(points, points, TFIDF, True)
     assert timed[0, 1] == pytest.approx(text * (0.6 + 0.4 / math.e) + 0.05 / math.e + prior)
@@ -49,10 +47,13 @@ def test_the_kernel_against_worked_numbers():
 @pytest.mark.parametrize("seed", range(3))
 def test_the_closed_forms_equal_plain_solves(seed):
     labels = torch.arange(15) % 3
-    points, new, model = blobs(labels, 3, seed), blobs(labels[:4], 3, 99), KernelRidge(3, ridge=0.3)
+    points = blobs(labels, 3, seed)
+    new = blobs(labels[:4], 3, 99)
+    model = KernelRidge(3, ridge=0.3)
     held_out = model.fit(points, labels, TFIDF)
 
-    gram, cross = (kernel(points, points, TFIDF, False) + 0.3 * torch.eye(15), kernel(new, points, TFIDF, False))
+    gram = kernel(points, points, TFIDF, False) + 0.3 * torch.eye(15)
+    cross = kernel(new, points, TFIDF, False)
     residuals = signed_targets(labels, 3) - 0.5 * points.prior
     assert torch.allclose(kernel_times(new, points, TFIDF, residuals), cross @ residuals, atol=1e-4)
     assert torch.allclose(
@@ -67,13 +68,12 @@ def test_the_closed_forms_equal_plain_solves(seed):
 
 def test_the_low_rank_fit_equals_the_exact_one_where_its_support_spans_the_posts():
     labels = torch.arange(20) % 2
-    rows, new = torch.arange(20).repeat(2), blobs(labels, seed=1)
+    rows = torch.arange(20).repeat(2)
+    new = blobs(labels, seed=1)
     gram = kernel(blobs(labels).take(rows), blobs(labels).take(rows), TFIDF, False)
     targets = signed_targets(labels[rows], 2)
-    [exact], [low] = (
-        ridges.exact_solutions(gram, targets, [0.3]),
-        ridges.low_rank_solutions(gram[:, :20], rows[:20], targets, [0.3]),
-    )
+    [exact] = exact_solutions(gram, targets, [0.3])
+    [low] = low_rank_solutions(gram[:, :20], rows[:20], targets, [0.3])
     cross = kernel(new, blobs(labels), TFIDF, False)
     assert torch.allclose(cross @ low.weights, cross.repeat(1, 2) @ exact.weights.float(), atol=2e-3)
     assert torch.allclose(low.errors, exact.errors.float(), atol=2e-3)
@@ -81,7 +81,8 @@ def test_the_low_rank_fit_equals_the_exact_one_where_its_support_spans_the_posts
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_wording_is_compared_alike_whichever_ngrams_are_common(seed):
-    generator, tfidf = torch.Generator().manual_seed(seed), TfIdf(3000)
+    generator = torch.Generator().manual_seed(seed)
+    tfidf = TfIdf(3000)
     present = torch.rand(90, 3000, generator=generator) < 1 / torch.arange(1, 3001).sqrt()
     present[0] = False
     a, b = (Ragged.of([row.nonzero()[:, 0].int() for row in part]) for part in present.split(50))
@@ -91,16 +92,20 @@ def test_the_wording_is_compared_alike_whichever_ngrams_are_common(seed):
 
 
 def test_no_other_text_in_a_batch_changes_a_bit_of_a_posts_likeness():
-    generator, tfidf = torch.Generator().manual_seed(0), TfIdf(3000)
+    generator = torch.Generator().manual_seed(0)
+    tfidf = TfIdf(3000)
     present = torch.rand(300, 3000, generator=generator) < 1 / torch.arange(1, 3001).sqrt()
     texts = [row.nonzero()[:, 0].int() for row in present]
-    tfidf.fit([kept := Ragged.of(texts[:200])])
-    first, second = (Ragged.of(texts[200:250] + others) for others in (texts[250:], [texts[0]] * 50))
+    kept = Ragged.of(texts[:200])
+    tfidf.fit([kept])
+    first = Ragged.of(texts[200:])
+    second = Ragged.of(texts[200:250] + [texts[0]] * 50)
     assert wording_kernel(first, kept, tfidf)[:50].equal(wording_kernel(second, kept, tfidf)[:50])
 
 
 def test_a_post_joins_its_neighbours_whether_or_not_it_is_one_of_the_kept_posts():
-    pool, model = blobs(torch.arange(30) % 3, 3), Neighbours(2)
+    pool = blobs(torch.arange(30) % 3, 3)
+    model = Neighbours(2)
     model.fit(pool, TFIDF)
     likeness = text_kernel(pool, pool, TFIDF)
     weights, nearest = likeness.fill_diagonal_(0).topk(2)
@@ -142,7 +147,8 @@ def test_past_its_support_it_keeps_a_fixed_size_and_finds_a_rare_class():
 
 @pytest.mark.parametrize("labels", [[0], [0, 1], [0, 1, 2], [1, 1, 1]])
 def test_it_learns_from_its_first_few_labels(labels):
-    labels, model = torch.tensor(labels), KernelRidge(3)
+    labels = torch.tensor(labels)
+    model = KernelRidge(3)
     model.fit(blobs(labels, 3), labels, TFIDF)
     assert model(blobs(labels, 3, seed=1), TFIDF).argmax(dim=1).tolist() == labels.tolist()
 
@@ -155,36 +161,3 @@ def test_calibration_recovers_a_known_slope_and_intercept():
     calibration.fit(scores, labels)
     assert calibration.slope == pytest.approx(3, abs=0.1)
     assert calibration.intercepts.diff() == pytest.approx(-1, abs=0.1)
-
-
-def test_time_counts_in_the_labelled_period_and_fades_after_it(built, encoder):
-    outputs = []
-    for use_time in (False, True):
-        model, data, labels = built(KernelDetector(encoder, use_time=use_time))
-        model.learn(next(iter(data.batches(data.split.pool[:40], 40, labels))))
-        batch = next(iter(data.batches(data.split.test, 24)))
-        outputs.append((model(batch), model(batch | {"time": batch.get("time", 0) + 10 * 86400})))
-    (text_now, text_later), (timed_now, timed_later) = outputs
-    assert (timed_now - text_now).abs().max() > 0.01
-    assert torch.allclose(timed_later, text_later, atol=1e-5)
-
-
-def test_posterior_draws_disagree_less_on_labelled_posts(built, encoder):
-    model, data, labels = built(KernelDetector(encoder))
-    known = next(iter(data.batches(data.split.pool[:40], 40, labels)))
-    model.learn(known)
-    unseen = next(iter(data.batches(data.split.test, 24)))
-    spreads = [model.signals(batch, {"samples"})["samples"].logit().std(dim=1) for batch in (known, unseen)]
-    assert spreads[0].max() < spreads[1].min()
-
-
-@pytest.mark.parametrize("kind", [KernelDetector, DDT])
-def test_source_posts_get_no_neighbours_but_keep_their_embeddings(built, encoder, monkeypatch, kind):
-    sizes, forward = [], Neighbours.forward
-    monkeypatch.setattr(Neighbours, "forward", lambda *given: sizes.append(len(given[1].vectors)) or forward(*given))
-    model, data, _ = built(kind(encoder))
-    assert sum(sizes) == data.split.target_size < len(data.posts)
-    [source] = data.batches(ids := data.split.source, len(ids))
-    with torch.no_grad():
-        embeddings = model.signals(source, {"embeddings"})["embeddings"]
-    assert embeddings.numpy() == pytest.approx(Detector(model).embed(data.posts["text"][ids]), abs=1e-5)
