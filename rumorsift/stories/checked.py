@@ -22,28 +22,37 @@ class ClaimFinder:
     """
 
     def __init__(self, ledger: Ledger, encoder: str | None, language: str) -> None:
-        encoder = encoder if not encoder or Path(encoder).expanduser().is_dir() else "auto"
+        if encoder and not Path(encoder).expanduser().is_dir():
+            encoder = "auto"
         self._ledger = ledger
         self._matcher = ClaimMatcher(ledger.stories.claims(), encoder, language, ledger.arithmetic)
         self._checks = _latest_first(self._matcher)
-        self._basis, self._ids, self._read = "", list[str](), 0
+        self._basis = ""
+        self._ids: list[str] = []
+        self._posts_read = 0
 
     def update(self) -> bool:
         """Compare some more posts, and return whether there were any."""
-        posts, stored = self._ledger.posts, self._ledger.stories
-        if (basis := f"{self._matcher.name} {self._ledger.revision}") != self._basis:  # a text may have been corrected
+        ledger = self._ledger
+        basis = f"{self._matcher.name} {ledger.revision}"  # a text may have been corrected
+        if basis != self._basis:
             self._start(basis)
-        if stored.matched_posts() == (count := posts.count()):
+        count = ledger.posts.count()
+        if ledger.stories.matched_posts() == count:
             return False
-        texts = posts.frame(self._read, until := min(count, self._read + CHUNK))["text"]
+
+        until = min(count, self._posts_read + CHUNK)
+        texts = ledger.posts.frame(self._posts_read, until)["text"]
         self._matches.add(texts.tolist())
-        self._ids, self._read = self._ids + texts.index.tolist(), until
-        if until > stored.matched_posts():
-            found = self._matches.found(is_whole=until == count)
-            stored.save_matches({self._ids[place]: self._latest(claim) for place, claim in found.items()}, until)
+        self._ids.extend(texts.index.tolist())
+        self._posts_read = until
+        if until > ledger.stories.matched_posts():
+            claims = self._matches.by_position(is_whole=until == count)
+            matches = {self._ids[position]: self._latest_check(claim) for position, claim in claims.items()}
+            ledger.stories.save_matches(matches, until)
         return True
 
-    def _latest(self, claim: Claim) -> str:
+    def _latest_check(self, claim: Claim) -> str:
         return self._checks.get(claim.id, [claim.id])[0]
 
     def _start(self, basis: str) -> None:
@@ -53,7 +62,10 @@ class ClaimFinder:
                 ledger.stories.save_earlier_checks({ids[0]: ids[1:] for ids in self._checks.values()})
                 ledger.stories.save_matches({}, 0)
                 ledger.matcher = basis
-        self._matches, self._basis, self._ids, self._read = Matches(self._matcher), basis, [], 0
+        self._matches = Matches(self._matcher)
+        self._basis = basis
+        self._ids = []
+        self._posts_read = 0
 
 
 def _latest_first(matcher: ClaimMatcher) -> dict[str, list[str]]:

@@ -23,29 +23,58 @@ class Copies:
 
     def _start(self) -> None:
         ledger = self._ledger
-        self._place, self._revision = 0, ledger.revision
+        self._place = 0
+        self._revision = ledger.revision
         self._day_orders: dict[object, DayOrder] = defaultdict(DayOrder)
         # A benchmark's posts came from no table, so each is its own row.
-        posts = ledger.posts.frame(0, ledger.posts.count() if ledger.is_benchmark else 0)
-        own = posts.reset_index().assign(post=posts.index).reindex(columns=["id", "post", *DETAILS], fill_value="")
-        self.frame = own.assign(header=0, seconds=read_times(posts["time"])[0].to_numpy())
+        count = 0
+        if ledger.is_benchmark:
+            count = ledger.posts.count()
+        posts = ledger.posts.frame(0, count)
+        rows = posts.reset_index().assign(post=posts.index)
+        rows = rows.reindex(columns=["id", "post", *DETAILS], fill_value="")
+        seconds, _ = read_times(posts["time"])
+        self.frame = rows.assign(header=0, seconds=seconds.to_numpy())
 
     def update(self) -> None:
         """Take in the new rows, or all of them if a stored post has changed."""
         if self._revision != self._ledger.revision:
             self._start()
-        roles, records = self._ledger.roles, []
-        for row in self._ledger.posts.rows(self._place):
-            roles = roles if row.header in roles else self._ledger.roles
-            records.append((row.id, row.post or "", *details_of(row, roles).values(), row.header, float("nan")))
-            self._place = row.place or 0
+        records = self._new_records()
         if not records:
             return
-        new = pd.DataFrame(records, range(len(self.frame), len(self.frame) + len(records)), self.frame.columns)
-        self.frame = pd.concat([self.frame, new]) if len(self.frame) else new
-        for header, written in new.groupby("header")["time"]:
-            seconds, fault = read_times(written)
-            if fault:  # the earlier rows may say whether the day or the month comes first
-                order, column = self._day_orders[header], self.frame.loc[self.frame["header"].eq(header), "time"]
-                seconds = read_times(column if order.update(column) else written, order.orders)[0].dropna()
+        first = len(self.frame)
+        new_rows = pd.DataFrame(records, index=range(first, first + len(records)), columns=self.frame.columns)
+        if self.frame.empty:
+            self.frame = new_rows
+        else:
+            self.frame = pd.concat([self.frame, new_rows])
+        for header, times in new_rows.groupby("header")["time"]:
+            seconds = self._read_times(header, times)
             self.frame.loc[seconds.index, "seconds"] = seconds
+
+    def _new_records(self) -> list[tuple[object, ...]]:
+        """Return the rows that have come since the last call, with their seconds not yet known."""
+        ledger = self._ledger
+        roles = ledger.roles
+        records: list[tuple[object, ...]] = []
+        for row in ledger.posts.rows(self._place):
+            if row.header not in roles:
+                roles = ledger.roles
+            details = details_of(row, roles).values()
+            records.append((row.id, row.post or "", *details, row.header, float("nan")))
+            self._place = row.place or 0
+        return records
+
+    def _read_times(self, header: object, times: pd.Series) -> pd.Series:
+        """Return the seconds of one table's new rows, and of its earlier ones if those now read differently."""
+        seconds, fault = read_times(times)
+        if not fault:
+            return seconds
+        # The earlier rows may say whether the day or the month comes first.
+        day_order = self._day_orders[header]
+        all_times = self.frame.loc[self.frame["header"].eq(header), "time"]
+        if day_order.update(all_times):
+            times = all_times
+        seconds, _ = read_times(times, day_order.orders)
+        return seconds.dropna()

@@ -58,25 +58,30 @@ class ClaimIndex:
 
     def scores(self, posts: Passages) -> np.ndarray:
         """Return a mix of the cosines of wording and of any vectors, ``[N, claims]``."""
-        wording = (posts.ngrams @ self._by_ngram).toarray() / np.sqrt(posts.ngrams @ self._weights + 1e-6)[:, None]
+        products = (posts.ngrams @ self._by_ngram).toarray()
+        lengths = np.sqrt(posts.ngrams @ self._weights + 1e-6)
+        wording = products / lengths[:, None]
         if not posts.vectors.size:
             return wording
         return WORDING_SHARE * wording + (1 - WORDING_SHARE) * posts.vectors @ self.claims.vectors.T
 
     def evidence(self, posts: Passages, scores: np.ndarray) -> Evidence:
         """Describe the claim that has the highest of each post's ``scores``."""
-        nearest, best = scores.argmax(axis=1), scores.max(axis=1)
-        second = np.partition(scores, -2, axis=1)[:, -2] if scores.shape[1] > 1 else 0
+        nearest = scores.argmax(axis=1)
+        best = scores.max(axis=1)
+        second_best = np.zeros_like(best)
+        if scores.shape[1] > 1:
+            second_best = np.partition(scores, -2, axis=1)[:, -2]
         claims = self.claims.take(nearest)
-        both = posts.ngrams * claims.ngrams
+        shared_ngrams = posts.ngrams * claims.ngrams
         by_chance = posts.ngrams.sum(axis=1) * claims.ngrams.sum(axis=1) / PAIRS_PER_CHANCE_NGRAM
         return Evidence(
-            nearest,
-            best,
+            claim=nearest,
+            score=best,
             meaning=np.vecdot(posts.vectors, claims.vectors),
-            coverage=both @ self._weights / self._masses[nearest],
-            shared=np.log1p((both.sum(axis=1) - by_chance).clip(0)),
-            lead=(best - second).clip(max=CLEAR_LEAD),
+            coverage=shared_ngrams @ self._weights / self._masses[nearest],
+            shared=np.log1p((shared_ngrams.sum(axis=1) - by_chance).clip(0)),
+            lead=(best - second_best).clip(max=CLEAR_LEAD),
         )
 
 
@@ -89,13 +94,17 @@ class Crowds:
     @property
     def scores(self) -> np.ndarray:
         """The least of those posts' scores, ``[claims]``. It is infinite where too few posts or claims can tell."""
-        posts, claims = self._nearest.shape
-        return self._nearest.min(axis=0) if posts == CROWD and claims >= LONG_LIST else np.full(claims, np.inf)
+        post_count, claim_count = self._nearest.shape
+        if post_count < CROWD or claim_count < LONG_LIST:
+            return np.full(claim_count, np.inf)
+        return self._nearest.min(axis=0)
 
     def add(self, scores: np.ndarray) -> None:
         """Take in some posts' ``[N, claims]`` scores."""
-        both = np.vstack([self._nearest, scores])
-        self._nearest = np.partition(both, -CROWD, axis=0)[-CROWD:].copy() if len(both) > CROWD else both
+        nearest = np.vstack([self._nearest, scores])
+        if len(nearest) > CROWD:
+            nearest = np.partition(nearest, -CROWD, axis=0)[-CROWD:].copy()
+        self._nearest = nearest
 
 
 class Rule(NamedTuple):

@@ -1,5 +1,7 @@
 """Keeping the stories of a run's folder in step with its posts."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import torch
@@ -25,79 +27,128 @@ class StoryFinder:
     """
 
     def __init__(self, ledger: Ledger, encoder: StoryEncoder, copies: Copies, device: torch.device) -> None:
-        self.ledger, self.encoder, self._copies, self._vectors = ledger, encoder, copies, PostVectors(encoder, device)
-        self._basis: object = None
-        self._read = 0
+        self.ledger = ledger
+        self.encoder = encoder
         self.stories = pd.Series(dtype=int, index=pd.Index([], "str"))
+        self._copies = copies
+        self._vectors = PostVectors(encoder, device)
+        self._basis: object = None
+        self._posts_read = 0
 
     def update(self, until: int | None = None) -> None:
         """Group the folder's posts, or its first ``until``."""
-        ledger, basis = self.ledger, self._basis
-        until = ledger.posts.count() if until is None else until
+        if until is None:
+            until = self.ledger.posts.count()
         try:
-            self._basis = ledger.revision, ledger.task and ledger.task.target, until.bit_length()
-            if self._basis != basis:  # what the posts have in common is learnt again each time that they double
+            basis = self._basis_for(until)
+            if basis != self._basis:
+                self._basis = basis
                 self._start()
-            if self._read < until and len(new := pool_posts(ledger, self._read, until)):
-                self._copies.update()
-                self._add(new)
+            if self._posts_read < until:
+                self._add(pool_posts(self.ledger, self._posts_read, until))
         except BaseException:
             self._basis = None  # it may be ahead of the ledger
             raise
-        self._read = until
+        self._posts_read = until
 
     def search(self, words: str, count: int) -> list[str]:
         """Return up to ``count`` posts that are near these words in meaning, the nearest first."""
         cosines = pd.Series(self._vectors.cosines(words), self.stories.index).nlargest(count)
         return cosines.index[cosines >= MIN_COSINE].tolist()
 
+    def _basis_for(self, post_count: int) -> object:
+        """Return what the grouping rests on. What the posts have in common is learnt again each time they double."""
+        ledger = self.ledger
+        task = ledger.task
+        target = task.target if task else None
+        return ledger.revision, target, post_count.bit_length()
+
     def _start(self) -> None:
-        self._read, self.stories, self._stored = 0, self.stories[:0], self.ledger.stories.by_post()
-        next_id = max(self.ledger.stories.typical_posts(), default=0) + 1
-        self._grouping = Grouping(LIKENESS if self.encoder.name else WORDING_LIKENESS, next_id)
+        ledger = self.ledger
+        self._posts_read = 0
+        self.stories = self.stories[:0]
+        self._stored = ledger.stories.by_post()
+        next_id = max(ledger.stories.typical_posts(), default=0) + 1
+        likeness = WORDING_LIKENESS
+        if self.encoder.name:
+            likeness = LIKENESS
+        self._grouping = Grouping(likeness, next_id)
         self._vectors.clear()
 
-    def _add(self, new: pd.DataFrame) -> None:
-        first, rows, is_again = len(self.stories), self._copies.frame, self.ledger.story_encoder != self.encoder
-        texts = new["text"].tolist()
+    def _add(self, posts: pd.DataFrame) -> None:
+        if len(posts) == 0:
+            return
+        ledger = self.ledger
+        self._copies.update()
+        has_new_encoder = ledger.story_encoder != self.encoder
+        texts = posts["text"].tolist()
         self._vectors.extend(texts)
-        if not first:
+        if self.stories.empty:
             self._vectors.observe(texts)
-        seconds = rows[rows["post"].isin(new.index)].groupby("post")["seconds"].min().reindex(new.index).to_numpy()
-        stored = np.array([self._stored.get(id_, 0) for id_ in new.index.tolist()])
-        stories, order = stored * (not is_again), np.argsort(seconds, kind="stable")
-        known, unknown = order[stories[order] > 0], order[stories[order] == 0]
+
+        seconds = self._first_times(posts.index)
+        stored = np.array([self._stored.get(id_, 0) for id_ in posts.index.tolist()])
+        if has_new_encoder:
+            stories, newly_grouped = self._group(np.zeros_like(stored), seconds)
+            stories = inherited(stories, stored)
+        else:
+            stories, newly_grouped = self._group(stored, seconds)
+        added = pd.Series(stories, posts.index)
+        self.stories = pd.concat([self.stories, added])
+
+        grouped = added.iloc[newly_grouped]
+        typical = self._typical_posts(grouped)
+        with ledger.transaction():
+            if has_new_encoder:
+                ledger.stories.forget_posts()
+                ledger.story_encoder = self.encoder
+            ledger.stories.save(grouped.to_dict(), typical)
+        if has_new_encoder and stored.any():
+            self._basis = None  # so that the grouping takes up the inherited ids
+
+    def _first_times(self, ids: pd.Index) -> np.ndarray:
+        """Return when each post's first copy was posted, ``[N]``."""
+        rows = self._copies.frame
+        rows = rows[rows["post"].isin(ids)]
+        return rows.groupby("post")["seconds"].min().reindex(ids).to_numpy()
+
+    def _group(self, stored: np.ndarray, seconds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the stories of the next ``[N]`` posts, and the positions of those whose ``stored`` story was 0."""
+        first = len(self.stories)
+        stories = stored.copy()
+        by_time = np.argsort(seconds, kind="stable")
+        known = by_time[stored[by_time] > 0]
+        unknown = by_time[stored[by_time] == 0]
         for block in _blocks(known):
             self._grouping.restore(self._vectors[first + block], seconds[block], stories[block])
         for block in _blocks(unknown):
             stories[block] = self._grouping.add(self._vectors[first + block], seconds[block])
-        added = pd.Series(inherited(stories, stored) if is_again else stories, new.index)
-        self.stories, grouped = pd.concat([self.stories, added]), added.iloc[unknown]
-        typical = self._typical_posts(grouped)
-        with self.ledger.transaction():
-            if is_again:
-                self.ledger.stories.forget_posts()
-                self.ledger.story_encoder = self.encoder
-            self.ledger.stories.save(grouped.to_dict(), typical)
-        if is_again and stored.any():
-            self._basis = None  # so that the grouping takes up the inherited ids
+        return stories, unknown
 
     def _typical_posts(self, grouped: pd.Series) -> dict[int, str]:
         """Choose one for each story that these posts have started, or brought past a power of two."""
         stories = self.stories.reset_index(drop=True)
         gained = grouped.value_counts()
         sizes = stories[stories.isin(gained.index)].value_counts()[gained.index]
-        stale = sizes.index[np.frexp(sizes)[1] > np.frexp(sizes - gained)[1]]
-        sample = stories[stories.isin(stale)].sample(frac=1, random_state=0)
-        sample = sample.groupby(sample).head(SAMPLE).sort_index().sort_values(kind="stable")
-        blocks = sample.groupby(sample.searchsorted(sample) // BLOCK)  # of whole stories
-        places = [own.index[most_typical(self._vectors[own.index.to_numpy()], own.to_numpy())] for _, own in blocks]
-        return {int(stories[place]): self.stories.index[place] for own in places for place in own}
+        _, power_now = np.frexp(sizes)
+        _, power_before = np.frexp(sizes - gained)
+        stale = sizes.index[power_now > power_before]
+
+        shuffled = stories[stories.isin(stale)].sample(frac=1, random_state=0)
+        sample = shuffled.groupby(shuffled).head(SAMPLE)
+        sample = sample.sort_index().sort_values(kind="stable")
+        typical = {}
+        for _, block in sample.groupby(sample.searchsorted(sample) // BLOCK):  # of whole stories
+            vectors = self._vectors[block.index.to_numpy()]
+            for place in block.index[most_typical(vectors, block.to_numpy())]:
+                typical[int(stories[place])] = self.stories.index[place]
+        return typical
 
 
 def inherited(stories: np.ndarray, earlier: np.ndarray) -> np.ndarray:
     """Give each new story of ``[N]`` posts the id of the earlier one that it shares most with, if that is free."""
-    names, taken = dict[int, int](), {0}
+    names: dict[int, int] = {}
+    taken = {0}
     for new, old in pd.DataFrame({"new": stories, "old": earlier}).value_counts().index:
         if new not in names and old not in taken:
             names[new] = old
@@ -106,4 +157,6 @@ def inherited(stories: np.ndarray, earlier: np.ndarray) -> np.ndarray:
 
 
 def _blocks(places: np.ndarray) -> list[np.ndarray]:
-    return np.array_split(places, -(-len(places) // BLOCK)) if len(places) else []
+    if len(places) == 0:
+        return []
+    return np.array_split(places, math.ceil(len(places) / BLOCK))

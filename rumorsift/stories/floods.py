@@ -12,7 +12,8 @@ HANDLE = re.compile(r"@\w+")
 ABOVE_A_RETWEET = re.compile(r"^.*?\bRT @\w+", re.DOTALL)
 FEW_WORDS = 30
 """About five words, in 4-grams. They make no claim of their own, as the text above a channel's footer does."""
-LEAST_APART, MOST_APART = 0.25, 0.65
+LEAST_APART = 0.25
+MOST_APART = 0.65
 """Near copies differ by at most a few words, where that limit is held between these shares of the longer one."""
 SAME_START = 40
 """People add words after a claim, so posts that start with this many of the same characters may be further apart."""
@@ -30,7 +31,8 @@ def places_in_floods(texts: Sequence[str]) -> np.ndarray:
     while True:
         is_left = places == 0
         crowds = is_near & is_left
-        largest = np.flatnonzero(crowds[crowds.sum(axis=1).argmax()])
+        most_copied = crowds.sum(axis=1).argmax()
+        largest = np.flatnonzero(crowds[most_copied])
         if len(largest) <= max(1, FLOOD_SHARE * is_left.sum()):
             return places
         places[largest] = np.arange(len(largest))

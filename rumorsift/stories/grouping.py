@@ -9,12 +9,20 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
 BLOCK = 2048
-LIKENESS, WORDING_LIKENESS = 0.17, 0.14
-"""The mean likeness from which posts are of one story: with an encoder, and by their wording alone."""
-FAR, UNTIMED, HOURS = 0.6, 0.85, 2
-"""The share of their likeness that posts keep when far apart in time, and with no time, and how soon it falls."""
-MAX_OPEN, HALF_LIFE = 4096, 20_000
-"""At most this many stories can be joined: the largest, where a post counts half once that many more have come."""
+LIKENESS = 0.17
+"""The mean likeness from which posts are of one story, with an encoder."""
+WORDING_LIKENESS = 0.14
+"""The same by their wording alone."""
+FAR = 0.6
+"""The share of their likeness that posts keep when they are far apart in time."""
+UNTIMED = 0.85
+"""The share that they keep when one has no time."""
+HOURS = 2
+"""How soon the share falls."""
+MAX_OPEN = 4096
+"""At most this many stories can be joined: those with the most weight."""
+HALF_LIFE = 20_000
+"""A post adds half as much to its story's weight once this many more have come."""
 
 
 class Grouping:
@@ -26,39 +34,60 @@ class Grouping:
     """
 
     def __init__(self, likeness: float, next_id: int = 1) -> None:
-        self.likeness, self.next_id = likeness, next_id
-        self._weights: np.ndarray
-        self._ids, self._weights = np.zeros(0, int), np.zeros(0)
-        self._sums, self._counts = np.empty((0, 0), np.float32), np.empty((0, 3))
+        self.likeness = likeness
+        self.next_id = next_id
+        self._ids = np.zeros(0, int)
+        self._weights: np.ndarray = np.zeros(0)
+        self._sums = np.empty((0, 0), np.float32)
+        self._counts = np.empty((0, 3))
 
     def add(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Return the stories ``[B]`` of posts with ``[B, D]`` vectors and ``[B]`` times, of which some may be NaN."""
         groups = self._link(vectors, seconds)
-        sums, counts = (_totals(groups, groups.max() + 1, own) for own in (vectors, _as_counts(seconds)))
-        stories = np.zeros(len(sums), int)
-        if len(self._ids):
-            likeness = (sums @ self._sums.T) * nearness(_mean_time(counts), _mean_time(self._counts))
-            likeness /= np.outer(counts[:, 0], self._counts[:, 0])
-            stories = np.where(likeness.max(axis=1) >= self.likeness, self._ids[likeness.argmax(axis=1)], 0)
-        started = int(np.count_nonzero(stories == 0))
-        stories[stories == 0], self.next_id = self.next_id + np.arange(started), self.next_id + started
-        self.restore(vectors, seconds, stories[groups])
-        return stories[groups]
+        group_count = groups.max() + 1
+        sums = _totals(groups, group_count, vectors)
+        counts = _totals(groups, group_count, _as_counts(seconds))
+        story_of_group = self._stories_to_join(sums, counts)
+
+        is_new = story_of_group == 0
+        new_count = int(np.count_nonzero(is_new))
+        story_of_group[is_new] = self.next_id + np.arange(new_count)
+        self.next_id += new_count
+
+        stories = story_of_group[groups]
+        self.restore(vectors, seconds, stories)
+        return stories
 
     def restore(self, vectors: np.ndarray, seconds: np.ndarray, stories: np.ndarray) -> None:
         """Take in posts whose ``[B]`` stories are known."""
         ids, places = np.unique(np.concatenate([self._ids, stories]), return_inverse=True)
-        weights = np.bincount(places, np.r_[self._weights * 0.5 ** (len(stories) / HALF_LIFE), np.ones(len(stories))])
-        sums = _totals(places, len(ids), np.vstack([self._sums.reshape(len(self._ids), vectors.shape[1]), vectors]))
+        faded_weights = self._weights * 0.5 ** (len(stories) / HALF_LIFE)
+        weights = np.bincount(places, np.concatenate([faded_weights, np.ones(len(stories))]))
+        earlier_sums = self._sums.reshape(len(self._ids), vectors.shape[1])  # at first they have no width
+        sums = _totals(places, len(ids), np.vstack([earlier_sums, vectors]))
         counts = _totals(places, len(ids), np.vstack([self._counts, _as_counts(seconds)]))
+
         kept = np.argsort(-weights, kind="stable")[:MAX_OPEN]
-        self._ids, self._weights, self._sums, self._counts = ids[kept], weights[kept], sums[kept], counts[kept]
+        self._ids = ids[kept]
+        self._weights = weights[kept]
+        self._sums = sums[kept]
+        self._counts = counts[kept]
+
+    def _stories_to_join(self, sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+        """Return the open story that each of ``[G]`` groups is most like, or 0 where none is like enough."""
+        if len(self._ids) == 0:
+            return np.zeros(len(sums), int)
+        likeness = (sums @ self._sums.T) * nearness(_mean_time(counts), _mean_time(self._counts))
+        likeness /= np.outer(counts[:, 0], self._counts[:, 0])
+        nearest = self._ids[likeness.argmax(axis=1)]
+        return np.where(likeness.max(axis=1) >= self.likeness, nearest, 0)
 
     def _link(self, vectors: np.ndarray, seconds: np.ndarray) -> np.ndarray:
         """Return each post's group within the block, numbered from 0 in the order of their first posts."""
         if len(vectors) == 1:
             return np.zeros(1, int)
-        distances = squareform(1 - (vectors @ vectors.T) * nearness(seconds, seconds), checks=False).clip(0)
+        likeness = (vectors @ vectors.T) * nearness(seconds, seconds)
+        distances = squareform(1 - likeness, checks=False).clip(0)
         groups = fcluster(linkage(distances, "average"), 1 - self.likeness, "distance")
         _, firsts, groups = np.unique(groups, return_index=True, return_inverse=True)
         return firsts.argsort().argsort()[groups]
@@ -67,7 +96,8 @@ class Grouping:
 def most_typical(vectors: np.ndarray, stories: np.ndarray) -> np.ndarray:
     """Return, for each story in order of id, the position of the post that is nearest to its mean."""
     ids, places = np.unique(stories, return_inverse=True)
-    products = np.einsum("bd,bd->b", vectors, _totals(places, len(ids), vectors)[places])
+    sums = _totals(places, len(ids), vectors)
+    products = np.einsum("bd,bd->b", vectors, sums[places])
     order = np.lexsort((-products.round(4), places))  # two posts tie, but for rounding
     return order[np.searchsorted(places[order], np.arange(len(ids)))]
 
@@ -75,7 +105,8 @@ def most_typical(vectors: np.ndarray, stories: np.ndarray) -> np.ndarray:
 def _totals(places: np.ndarray, count: int, values: np.ndarray) -> np.ndarray:
     """Add up ``[B, D]`` values by their ``[B]`` places, to ``[count, D]``."""
     ones = np.ones(len(places), values.dtype)
-    return sparse.csr_array((ones, (places, np.arange(len(places)))), (count, len(places))) @ values
+    membership = sparse.csr_array((ones, (places, np.arange(len(places)))), shape=(count, len(places)))
+    return membership @ values
 
 
 def _as_counts(seconds: np.ndarray) -> np.ndarray:
@@ -84,10 +115,11 @@ def _as_counts(seconds: np.ndarray) -> np.ndarray:
 
 
 def _mean_time(counts: np.ndarray) -> np.ndarray:
-    return counts[:, 2] / np.where(counts[:, 1], counts[:, 1], np.nan)
+    _, timed_posts, total_seconds = counts.T
+    return total_seconds / np.where(timed_posts, timed_posts, np.nan)
 
 
-def nearness(some: np.ndarray, others: np.ndarray) -> np.ndarray:
+def nearness(seconds: np.ndarray, other_seconds: np.ndarray) -> np.ndarray:
     """Return the share of their likeness that posts at these times keep, ``[A, B]``."""
-    hours = np.abs(np.subtract.outer(some, others)).astype(np.float32) / 3600
+    hours = np.abs(np.subtract.outer(seconds, other_seconds)).astype(np.float32) / 3600
     return np.nan_to_num(FAR + (1 - FAR) * np.exp(-hours / HOURS), copy=False, nan=UNTIMED)

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 BINS = 24
-HOUR, DAY = 3600, 86_400
+HOUR = 3600
+DAY = 86_400
 WINDOWS = {"10 minutes": 600, "hour": HOUR, "6 hours": 6 * HOUR, "day": DAY, "week": 7 * DAY, "30 days": 30 * DAY}
 NEWS_WINDOWS = WINDOWS | {"half hour": HOUR // 2}
 """An hour does not fit twice into an event's first two hours, and ten minutes would miss a story of twenty."""
@@ -86,7 +87,8 @@ def _trends(rows: pd.DataFrame, stories: pd.Index, end: float, length: int) -> p
     has_doubled = recent >= 2 * before
     stands_out = recent >= np.clip(NOTABLE_SHARE * recent.sum(), MIN_BURST, NOTABLE_POSTS)
     is_fading = second_half < FADING_SHARE * recent
-    fastest = (recent - before)[has_just_begun & has_doubled & stands_out & ~is_fading].nlargest(MAX_RISING)
+    could_be_rising = has_just_begun & has_doubled & stands_out & ~is_fading
+    fastest = (recent - before)[could_be_rising].nlargest(MAX_RISING)
     return counts[["recent", "before"]].assign(rising=stories.isin(fastest.index))
 
 

@@ -23,12 +23,17 @@ log = logging.getLogger(__name__)
 EDITION = 1
 """Part of a matcher's name. Raise it when texts are compared in another way."""
 RULES = {
-    Path(SMALL_ENGLISH_ENCODER).name: Rule((3.8, 0.2, 3.6, 12.3), 16.1, 0.3, 0.58, 0.66, 0.25),
-    Path(MULTILINGUAL_ENCODER).name: Rule((3.7, 1.6, 3.3, 10.0), 15.3, 0.3, 0.56, 0.62, 0.18, 0.73),
+    Path(SMALL_ENGLISH_ENCODER).name: Rule(
+        weights=(3.8, 0.2, 3.6, 12.3), threshold=16.1, floor=0.3, sure=0.58, apart=0.66, crowd=0.25
+    ),
+    Path(MULTILINGUAL_ENCODER).name: Rule(
+        weights=(3.7, 1.6, 3.3, 10.0), threshold=15.3, floor=0.3, sure=0.56, apart=0.62, crowd=0.18, translated=0.73
+    ),
 }
 """By the last part of an encoder's name, which a downloaded folder has too."""
-BY_WORDING = Rule((0.0, 2.9, 4.4, 10.7), 17.1, 0.15, 0.53, 0.51, 0.06)
-POSTS_AT_ONCE, SCORES_AT_ONCE = 4096, 2**22
+BY_WORDING = Rule(weights=(0.0, 2.9, 4.4, 10.7), threshold=17.1, floor=0.15, sure=0.53, apart=0.51, crowd=0.06)
+POSTS_AT_ONCE = 4096
+SCORES_AT_ONCE = 2**22
 
 
 class ClaimMatcher:
@@ -61,25 +66,33 @@ class ClaimMatcher:
         self.distinct = [checks[0] for checks in by_words.values()]
         self.rechecked = [checks for checks in by_words.values() if len(checks) > 1]
         self._by_words = {key: checks[0] for key, checks in by_words.items() if key}
+
         if encoder == "auto":
-            is_english = language == ENGLISH == detect_language([claim.text for claim in self.distinct])
-            encoder = SMALL_ENGLISH_ENCODER if is_english else MULTILINGUAL_ENCODER
-        self.encoder, self.rule, self.encoding, version = None, BY_WORDING, None, None
+            encoder = _suitable_encoder(self.distinct, language)
+        self.encoder: str | None = None
+        self.encoding: Encoding | None = None
+        self.rule = BY_WORDING
+        version = None
         if encoder and Path(encoder).name in RULES:
-            self.encoder = str(folder.absolute()) if (folder := Path(encoder).expanduser()).is_dir() else encoder
-            version, depth, _ = describe(self.encoder, None)
+            self.encoder = _absolute_if_a_folder(encoder)
             self.rule = RULES[Path(encoder).name]
+            version, depth, _ = describe(self.encoder, None)
             frozen = FrozenEncoder(self.encoder, version, None, (depth,)).within(arithmetic)
             self.encoding = Encoding(frozen, torch.device("cpu"))
         elif encoder:
             log.warning(f"Claims are matched by their wording alone: only {' and '.join(RULES)} have safe thresholds.")
-        self.name = hashlib.sha256(repr((EDITION, version, self.rule, self.claims)).encode()).hexdigest()[:16]
-        self.index = ClaimIndex(Passages.of([f"{own.text} {own.title}" for own in self.distinct], self.encoding))
+
+        basis = repr((EDITION, version, self.rule, self.claims))
+        self.name = hashlib.sha256(basis.encode()).hexdigest()[:16]
+        texts = [f"{claim.text} {claim.title}" for claim in self.distinct]
+        self.index = ClaimIndex(Passages.of(texts, self.encoding))
 
     def match(self, texts: Sequence[str]) -> list[Claim | None]:
         """Return the claim that each text repeats, or None. They must be all of the posts."""
-        (matches := Matches(self)).add(texts)
-        return list(map(matches.found().get, range(len(texts))))
+        matches = Matches(self)
+        matches.add(texts)
+        claims = matches.by_position()
+        return [claims.get(position) for position in range(len(texts))]
 
     def repeated_exactly(self, text: str) -> Claim | None:
         """Return the claim that has just these words. A long headline can lower even its score."""
@@ -87,8 +100,12 @@ class ClaimMatcher:
 
     def rank(self, texts: Sequence[str], k: int) -> list[list[Claim]]:
         """Return each text's ``k`` nearest claims, the nearest first, however far they are."""
-        tops = (torch.from_numpy(scores).topk(min(k, len(self.distinct))) for _, scores in self.compare(texts))
-        return [[self.distinct[at] for at in row] for top in tops for row in top.indices.tolist()]
+        rankings = []
+        for _, scores in self.compare(texts):
+            nearest = torch.from_numpy(scores).topk(min(k, len(self.distinct)))
+            for positions in nearest.indices.tolist():
+                rankings.append([self.distinct[position] for position in positions])
+        return rankings
 
     def compare(self, texts: Sequence[str]) -> Iterator[tuple[Passages, np.ndarray]]:
         """Yield a few posts at a time, with their ``[n, claims]`` scores for the ``distinct`` claims."""
@@ -96,15 +113,17 @@ class ClaimMatcher:
         for first in range(0, len(texts), POSTS_AT_ONCE):
             posts = Passages.of(texts[first : first + POSTS_AT_ONCE], self.encoding)
             for start in range(0, len(posts.texts), step):
-                some = posts.take(slice(start, start + step))
-                yield some, self.index.scores(some)
+                block = posts.take(slice(start, start + step))
+                yield block, self.index.scores(block)
 
 
 class Matches:
     """The claims that a growing list of posts repeat."""
 
     def __init__(self, matcher: ClaimMatcher) -> None:
-        self._matcher, self._count, self._crowds = matcher, 0, Crowds(len(matcher.distinct))
+        self._matcher = matcher
+        self._count = 0
+        self._crowds = Crowds(len(matcher.distinct))
         self._sure: dict[int, Claim] = {}
         self._standing_out: dict[int, int] = {}
 
@@ -112,27 +131,50 @@ class Matches:
         matcher = self._matcher
         for posts, scores in matcher.compare(texts):
             evidence = matcher.index.evidence(posts, scores)
-            signs = matcher.rule.accepts(evidence, posts, matcher.index.claims), matcher.rule.stands_out(evidence)
-            for text, at, is_accepted, stands_out in zip(posts.texts, evidence.claim, *signs, strict=True):
-                if claim := matcher.repeated_exactly(text) or (is_accepted and matcher.distinct[at]):
-                    self._sure[self._count] = claim
-                elif stands_out:
-                    self._standing_out[self._count] = at
+            is_accepted = matcher.rule.accepts(evidence, posts, matcher.index.claims)
+            stands_out = matcher.rule.stands_out(evidence)
+            for row, text in enumerate(posts.texts):
+                exact_claim = matcher.repeated_exactly(text)
+                if exact_claim:
+                    self._sure[self._count] = exact_claim
+                elif is_accepted[row]:
+                    self._sure[self._count] = matcher.distinct[evidence.claim[row]]
+                elif stands_out[row]:
+                    self._standing_out[self._count] = evidence.claim[row]
                 self._count += 1
             self._crowds.add(scores)
 
-    def found(self, is_whole: bool = True) -> dict[int, Claim]:
+    def by_position(self, is_whole: bool = True) -> dict[int, Claim]:
         """Return the claims by the posts' positions. Until the list ``is_whole``, any claim may yet draw a crowd."""
-        is_apart = (self._crowds.scores < self._matcher.rule.crowd) & is_whole
-        return self._sure | {
-            place: self._matcher.distinct[at] for place, at in self._standing_out.items() if is_apart[at]
-        }
+        claims = dict(self._sure)
+        if not is_whole:
+            return claims
+        has_no_crowd = self._crowds.scores < self._matcher.rule.crowd
+        for position, nearest in self._standing_out.items():
+            if has_no_crowd[nearest]:
+                claims[position] = self._matcher.distinct[nearest]
+        return claims
 
 
 def closest(claim: Claim, texts: Sequence[str]) -> int:
     """Return the position of the text whose wording is most like the claim's."""
     wording = normalize(Passages.of([claim.text, *texts], None).ngrams)
-    return int((wording[1:] @ wording[:1].T).toarray().argmax())
+    cosines = (wording[1:] @ wording[:1].T).toarray()
+    return int(cosines.argmax())
+
+
+def _suitable_encoder(claims: Sequence[Claim], language: str) -> str:
+    """Return the English encoder if both the posts and the claims are in English."""
+    if language == ENGLISH and detect_language([claim.text for claim in claims]) == ENGLISH:
+        return SMALL_ENGLISH_ENCODER
+    return MULTILINGUAL_ENCODER
+
+
+def _absolute_if_a_folder(encoder: str) -> str:
+    folder = Path(encoder).expanduser()
+    if folder.is_dir():
+        return str(folder.absolute())
+    return encoder
 
 
 def _words_of(text: str) -> str:

@@ -15,9 +15,28 @@ from rumorsift.stories.sentences import as_title
 from rumorsift.stories.summary import described_rows, summarise
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "disputed", "guess", "chance"]
-STORY_COLUMNS = ["title", "size", "authors", "main_authors", "began", "recent", "before", "growth", "rising", "new"]
-STORY_COLUMNS += ["share", "share_low", "share_high", "labelled", "found", "scored", "flagged"]
-STORY_COLUMNS += ["claim", "repeats", "timeline"]
+STORY_COLUMNS = [
+    "title",
+    "size",
+    "authors",
+    "main_authors",
+    "began",
+    "recent",
+    "before",
+    "growth",
+    "rising",
+    "new",
+    "share",
+    "share_low",
+    "share_high",
+    "labelled",
+    "found",
+    "scored",
+    "flagged",
+    "claim",
+    "repeats",
+    "timeline",
+]
 
 
 class Stories:
@@ -55,17 +74,15 @@ class Stories:
         self.checks = stored.checks_of(rows["claim"].dropna().unique())
         self.claims = {id_: checks[0] for id_, checks in self.checks.items()}
         self.claim_count = stored.claim_count()
-        self.unmatched = ledger.posts.count() - stored.matched_posts() if self.claim_count else 0
+        self.unmatched = 0
+        if self.claim_count:
+            self.unmatched = ledger.posts.count() - stored.matched_posts()
 
         self.hidden = len(hidden)
         self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ not in hidden}
         self.notes = {id_: notes for id_, notes in ledger.post_notes().items() if id_ not in hidden}
         self.disputes = dict(ledger.disputes())
-        self.estimate = ""
-        last = ledger.current_round()
-        if last:
-            unscored = 0 if self.is_benchmark else unscored_posts(last, len(texts))
-            self.estimate = in_words(last, unscored, is_awaited=bool(ledger.checks(hidden)))
+        self.estimate = _estimate_in_words(ledger, len(texts), hidden)
         self.unlearnt = ledger.unlearnt()
 
     @property
@@ -77,6 +94,16 @@ class Stories:
     def posts(self) -> pd.DataFrame:
         """A row for each id in the table, including the ids of copies."""
         return self.rows.assign(time=_as_times(self.rows["seconds"])).set_index("id")[POST_COLUMNS]
+
+
+def _estimate_in_words(ledger: Ledger, pool_size: int, hidden: Set[str]) -> str:
+    last_round = ledger.current_round()
+    if not last_round:
+        return ""
+    unscored = 0
+    if not ledger.is_benchmark:
+        unscored = unscored_posts(last_round, pool_size)
+    return in_words(last_round, unscored, is_awaited=bool(ledger.checks(hidden)))
 
 
 def _as_times(seconds: pd.Series) -> pd.Series:

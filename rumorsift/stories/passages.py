@@ -36,7 +36,8 @@ class Passages(NamedTuple):
     @classmethod
     def of(cls, texts: Sequence[str], encoding: Encoding | None) -> "Passages":
         """Describe one text or more."""
-        texts, vectors = [plain(text) for text in texts], torch.zeros(len(texts), 0)
+        texts = [plain(text) for text in texts]
+        vectors = torch.zeros(len(texts), 0)
         if encoding:
             pooled = cast(Pooled, encoding(texts).columns["pooled"])
             vectors = F.normalize(pooled[torch.arange(len(texts))][:, 0].float())
@@ -48,26 +49,38 @@ class Passages(NamedTuple):
 
 def plain(text: str) -> str:
     """Return a text without its links, and with its hashtags and handles as words."""
-    text = PICTURE.sub(" ", LINK.sub(" ", html.unescape(text[:MAX_CHARACTERS])))
-    return " ".join(TAG.sub(lambda tag: " " + JOINT.sub(" ", tag[1]), text).split())
+    text = html.unescape(text[:MAX_CHARACTERS])
+    text = LINK.sub(" ", text)
+    text = PICTURE.sub(" ", text)
+    text = TAG.sub(lambda tag: " " + JOINT.sub(" ", tag[1]), text)
+    return " ".join(text.split())
 
 
 def words(text: str) -> list[str]:
     """Return a text's words, in lower case. Unlike a regular expression's, they keep Indian scripts' vowel signs."""
-    return "".join(map(_kept, unicodedata.normalize("NFKC", text).casefold())).split()
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return "".join(map(_space_unless_in_a_word, folded)).split()
 
 
 def ngrams(texts: Sequence[str]) -> sparse.csr_array:
     """Return which character 4-grams each text's opening has, ``[N, BUCKETS]``."""
-    of_word = lru_cache(2**16)(HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4)).build_analyzer())
+    analyzer = HashingVectorizer(analyzer="char_wb", ngram_range=(4, 4)).build_analyzer()
+    ngrams_of_word = lru_cache(2**16)(analyzer)
 
-    def pieces(text: str) -> set[str]:
-        return set[str]().union(*map(of_word, words(text[:OPENING])))
+    def ngrams_of_text(text: str) -> set[str]:
+        distinct: set[str] = set()
+        for word in words(text[:OPENING]):
+            distinct.update(ngrams_of_word(word))
+        return distinct
 
-    settings = {"n_features": BUCKETS, "alternate_sign": False, "binary": True, "norm": None, "dtype": "f4"}
-    return sparse.csr_array(HashingVectorizer(analyzer=pieces, **settings).transform(texts))
+    vectorizer = HashingVectorizer(
+        analyzer=ngrams_of_text, n_features=BUCKETS, alternate_sign=False, binary=True, norm=None, dtype="f4"
+    )
+    return sparse.csr_array(vectorizer.transform(texts))
 
 
 @lru_cache(2**14)
-def _kept(character: str) -> str:
-    return character if unicodedata.category(character)[0] in "LMN" else " "
+def _space_unless_in_a_word(character: str) -> str:
+    if unicodedata.category(character)[0] in "LMN":  # letters, marks and numbers
+        return character
+    return " "

@@ -50,7 +50,9 @@ def _window(rows: pd.DataFrame) -> str | None:
         counts = window_counts(latest.drop_duplicates(["post", "is_recent"]), end, length)
         if (counts["recent"] - counts["before"]).max() >= MIN_BURST or counts["recent"].max() >= MIN_STEADY:
             return name
-    return names[-1] if names else None
+    if not names:
+        return None
+    return names[-1]
 
 
 def _without_far_times(rows: pd.DataFrame) -> pd.DataFrame:
@@ -68,7 +70,8 @@ def _without_late_strays(rows: pd.DataFrame) -> pd.DataFrame:
     """Leave out a few last posts that follow a silence. Their clock may be wrong, and it would move the window."""
     if len(rows) < 2 * MIN_BURST:
         return rows
-    too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, max(LATE_POSTS, FAR_SHARE * len(rows))))
+    ceiling = max(LATE_POSTS, FAR_SHARE * len(rows))
+    too_many = int(np.clip(LATE_SHARE * len(rows), MIN_BURST + 1, ceiling))
     after_gaps = np.flatnonzero(rows["seconds"].diff() > MIN_SILENCE)
     for first in after_gaps[after_gaps > len(rows) - too_many]:
         earlier = rows.iloc[:first]

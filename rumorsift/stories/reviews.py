@@ -12,55 +12,88 @@ def reviews_in(value: Any) -> Iterator[Claim]:
     """Yield the fact-checks at any depth of a JSON value, in order. One may lack its text or its id."""
     waiting = [value]
     while waiting:
-        own = waiting.pop()
-        if isinstance(own, list):
-            waiting += reversed(own)
-        elif not isinstance(own, dict):
+        node = waiting.pop()
+        if isinstance(node, list):
+            waiting.extend(reversed(node))
+        elif not isinstance(node, dict):
             continue
-        elif "claimReviewed" in own or any(str(kind).endswith("ClaimReview") for kind in _all(own.get("@type"))):
-            yield _from_schema(own)
-        elif "claimReview" in own and "text" in own:
-            yield from (_from_google(own, review) for review in _all(own["claimReview"]) or [None])
+        elif _is_claim_review(node):
+            yield _from_schema(node)
+        elif "claimReview" in node and "text" in node:
+            reviews = _as_list(node["claimReview"]) or [None]  # a claim with no review still counts
+            for review in reviews:
+                yield _from_google(node, review)
         else:
-            waiting += reversed(own.values())
+            waiting.extend(reversed(node.values()))
+
+
+def _is_claim_review(node: dict[str, Any]) -> bool:
+    if "claimReviewed" in node:
+        return True
+    return any(str(kind).endswith("ClaimReview") for kind in _as_list(node.get("@type")))
 
 
 def _from_schema(review: dict[str, Any]) -> Claim:
     return Claim(
-        _text(review, "identifier", "identifier.value", "id"),
-        html.unescape(_text(review, "claimReviewed", "itemReviewed.text")),  # it is lifted from web pages
-        _text(review, "reviewRating.alternateName", "reviewRating.name", "reviewRating") or _number(review),
-        _text(review, "url", "url.@id", "mainEntityOfPage", "mainEntityOfPage.@id"),
-        html.unescape(_text(review, "headline", "name")),
-        _text(review, "author.name", "author", "publisher.name"),
-        _text(review, "datePublished"),
+        id=_text(review, "identifier", "identifier.value", "id"),
+        text=html.unescape(_text(review, "claimReviewed", "itemReviewed.text")),  # it is lifted from web pages
+        verdict=_text(review, "reviewRating.alternateName", "reviewRating.name", "reviewRating") or _number(review),
+        url=_text(review, "url", "url.@id", "mainEntityOfPage", "mainEntityOfPage.@id"),
+        title=html.unescape(_text(review, "headline", "name")),
+        publisher=_text(review, "author.name", "author", "publisher.name"),
+        date=_text(review, "datePublished"),
     )
 
 
 def _from_google(claim: dict[str, Any], review: Any) -> Claim:
-    verdict, url, title = (_text(review, name) for name in ("textualRating", "url", "title"))
-    publisher = _text(review, "publisher.name", "publisher.site")
-    return Claim("", _text(claim, "text"), verdict, url, title, publisher, _text(review, "reviewDate"))
+    return Claim(
+        id="",
+        text=_text(claim, "text"),
+        verdict=_text(review, "textualRating"),
+        url=_text(review, "url"),
+        title=_text(review, "title"),
+        publisher=_text(review, "publisher.name", "publisher.site"),
+        date=_text(review, "reviewDate"),
+    )
 
 
 def _number(review: dict[str, Any]) -> str:
     """Return a rating that has no name. Publishers write -1 for none."""
-    value, best = (_text(review, f"reviewRating.{name}") for name in ("ratingValue", "bestRating"))
-    return "" if value.startswith("-") else f"{value} out of {best}" if value and best else value
+    rating = _text(review, "reviewRating.ratingValue")
+    best = _text(review, "reviewRating.bestRating")
+    if rating.startswith("-"):
+        return ""
+    if rating and best:
+        return f"{rating} out of {best}"
+    return rating
 
 
 def _text(value: Any, *names: str) -> str:
     """Return the first text under one of these dotted names. Any step may hold one value or a list."""
     for name in names:
-        found = [value]
-        for step in name.split("."):
-            found = [inner for own in found if isinstance(own, dict) for inner in _all(own.get(step))]
-        for own in found:
-            own = own.get("@value") if isinstance(own, dict) else own
-            if not isinstance(own, dict | list) and (text := as_text(own).strip()):
+        for candidate in _values_under(value, name):
+            if isinstance(candidate, dict):
+                candidate = candidate.get("@value")
+            if isinstance(candidate, dict | list):
+                continue
+            text = as_text(candidate).strip()
+            if text:
                 return text
     return ""
 
 
-def _all(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+def _values_under(value: Any, dotted_name: str) -> list[Any]:
+    nodes = [value]
+    for step in dotted_name.split("."):
+        children = []
+        for node in nodes:
+            if isinstance(node, dict):
+                children.extend(_as_list(node.get(step)))
+        nodes = children
+    return nodes
+
+
+def _as_list(value: Any) -> list[Any]:
+    if isinstance(value, list):
+        return value
+    return [value]

@@ -20,7 +20,9 @@ NOT_CHECKED = "Not checked"
 def as_title(text: str) -> str:
     """Return a story's typical post as its title: short, and without the links unless it has nothing else."""
     text = without_entities(text)
-    return textwrap.shorten(LINK.sub("", text[: 4 * TITLE]), TITLE, placeholder="…").lstrip("…") or text[:TITLE]
+    without_links = LINK.sub("", text[: 4 * TITLE])
+    title = textwrap.shorten(without_links, TITLE, placeholder="…").lstrip("…")
+    return title or text[:TITLE]
 
 
 def in_words(story: Mapping[str, Any], positive: str | None, period: Period | None) -> dict[str, str]:
@@ -29,15 +31,18 @@ def in_words(story: Mapping[str, Any], positive: str | None, period: Period | No
     What is not known is an empty string.
     """
     words = dict.fromkeys(("spread", "start", "growth", "likelihood", "share"), "")
-    by = f" by {counted(story['authors'], 'author')}" if story["authors"] else ""
-    words["spread"] = f"{counted(story['size'], 'post')}{by}."
+    spread = counted(story["size"], "post")
+    if story["authors"]:
+        spread += f" by {counted(story['authors'], 'author')}"
+    words["spread"] = f"{spread}."
     if not pd.isna(story["began"]):
         words["start"] = f"Began {shown_time(story['began'])}."
-        if window := period and period.window:
+        if period and period.window:
+            window = period.window
             words["growth"] = (
                 f"{story['recent']:,} in the last {window}, after {story['before']:,} in the {window} before."
             )
-    if positive and story["labelled"] + story["scored"] + story["hidden"]:
+    if positive and (story["labelled"] or story["scored"] or story["hidden"]):
         words["share"], words["likelihood"] = _share_in_words(story, positive)
         if story["hidden"]:
             words["likelihood"] += f" This leaves out {counted(story['hidden'], 'label')} until a second opinion is in."
@@ -46,7 +51,9 @@ def in_words(story: Mapping[str, Any], positive: str | None, period: Period | No
 
 def counted(count: int, noun: str, plural: str = "") -> str:
     """Return a count with its noun."""
-    return f"{count:,} {noun if count == 1 else plural or f'{noun}s'}"
+    if count != 1:
+        noun = plural or f"{noun}s"
+    return f"{count:,} {noun}"
 
 
 def _share_in_words(story: Mapping[str, Any], positive: str) -> tuple[str, str]:

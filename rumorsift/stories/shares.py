@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from rumorsift.learner.estimates import LEVEL
 
@@ -48,7 +47,8 @@ def shares(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
     # A post's copies are all right or all wrong, so they make fewer draws: Kish's effective number.
     draws = (unlabelled**2 / totals["squares"].clip(lower=1)).round().astype(int)
     rates = _rates(draws, for_it, against)
-    return rates.mul(totals["unlabelled"], axis=0).add(totals["found"], axis=0).div(totals["size"], axis=0)
+    positives = rates.mul(totals["unlabelled"], axis=0).add(totals["found"], axis=0)
+    return positives.div(totals["size"], axis=0)
 
 
 def _totals(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
@@ -87,6 +87,8 @@ def _weights(posts: pd.DataFrame) -> pd.Series:
 
 def _rates(draws: pd.Series, for_it: pd.Series, against: pd.Series) -> pd.DataFrame:
     """Return the ``QUANTILES`` of beta-binomial counts, as shares of their draws. SciPy's ppf takes one at a time."""
+    from scipy import stats  # here, since it is slow to import and reading a summary does not need it
+
     stories = draws.index.repeat(draws + 1)
     counts = pd.Series(0, stories).groupby(level=0).cumcount()
     masses = stats.betabinom.pmf(counts, draws.loc[stories], for_it.loc[stories], against.loc[stories])

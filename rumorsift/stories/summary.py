@@ -59,12 +59,7 @@ def summarise(
 ) -> pd.DataFrame:
     """Return a row for each story, the largest first, from ``described_rows`` and each story's typical post."""
     rows = rows.dropna(subset="story").astype({"story": int})
-    is_found = rows["label"].eq(positive)
-    counts = {"size": 1, "labelled": rows["label"].notna(), "found": is_found, "scored": rows["chance"].notna()}
-    counts |= {"flagged": rows["guess"].eq(positive), "likelihood": rows["chance"].fillna(is_found.astype(float))}
-    table = pd.DataFrame(counts, rows.index).groupby(rows["story"]).sum()
-    table["likelihood"] /= table["size"] + PRIOR_POSTS
-    table["hidden"] = rows.drop_duplicates("post").groupby("story")["hidden"].sum()
+    table = _counts(rows, positive)
     table["typical"] = table.index.map({**typical, **_much_copied(rows)}).astype("str")
     table = table.join([_authors(rows, table.index), growth(rows, table.index, period), _claims(rows, table)])
     table = table.join(shares(rows, positive))
@@ -83,25 +78,51 @@ def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd
 
 def summary_version(folder: Path) -> int | None:
     """Return a number that changes with each ``save_summary``, or None before the first."""
-    return path.stat().st_mtime_ns if (path := folder / SAVED).exists() else None
+    path = folder / SAVED
+    if not path.exists():
+        return None
+    return path.stat().st_mtime_ns
 
 
 def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]:
     """Return what ``save_summary`` last kept, with its period and its misinformation class."""
     table = pd.read_parquet(folder / SAVED)
-    about, table.attrs = table.attrs, {}
-    return table, about["period"] and Period(*about["period"]), about["positive"]
+    attributes = table.attrs
+    table.attrs = {}
+    period = None
+    if attributes["period"]:
+        period = Period(*attributes["period"])
+    return table, period, attributes["positive"]
 
 
 def in_order(table: pd.DataFrame, order: str) -> pd.DataFrame:
     """Sort stories by one of the ``ORDERS``."""
-    return table.iloc[np.lexsort([table.index, *(-table[name].to_numpy() for name in reversed(ORDERS[order]))])]
+    descending = [-table[column].to_numpy() for column in ORDERS[order]]
+    keys = [*descending, table.index]
+    return table.iloc[np.lexsort(keys[::-1])]  # NumPy sorts by the last key first
 
 
 def new_stories(table: pd.DataFrame) -> pd.DataFrame:
     """Return the stories that are ``new``: first those that are not checked, and then the largest."""
     new = in_order(table[table["new"]], "size")
     return new.sort_values("share", key=pd.Series.notna, kind="stable")
+
+
+def _counts(rows: pd.DataFrame, positive: str | None) -> pd.DataFrame:
+    """Return each story's numbers of rows of each kind, and the ``likelihood`` by which it is ranked."""
+    is_found = rows["label"].eq(positive)
+    parts = {
+        "size": 1,
+        "labelled": rows["label"].notna(),
+        "found": is_found,
+        "scored": rows["chance"].notna(),
+        "flagged": rows["guess"].eq(positive),
+        "likelihood": rows["chance"].fillna(is_found.astype(float)),
+    }
+    table = pd.DataFrame(parts, rows.index).groupby(rows["story"]).sum()
+    table["likelihood"] /= table["size"] + PRIOR_POSTS
+    table["hidden"] = rows.drop_duplicates("post").groupby("story")["hidden"].sum()
+    return table
 
 
 def _much_copied(rows: pd.DataFrame) -> dict[int, str]:
@@ -125,7 +146,10 @@ def _authors(rows: pd.DataFrame, stories: pd.Index) -> pd.DataFrame:
 
 def _claims(rows: pd.DataFrame, table: pd.DataFrame) -> pd.DataFrame:
     counts = rows.dropna(subset="claim").value_counts(["story", "claim"]).rename("repeats").reset_index()
-    best = counts.drop_duplicates("story").set_index("story").reindex(table.index)
-    of_typical = rows[rows["post"].eq(rows["story"].map(table["typical"]))].groupby("story")["claim"].first()
-    holds = (best["repeats"] >= CLAIM_SHARE * table["size"]) | best["claim"].eq(of_typical.reindex(table.index))
-    return pd.DataFrame({"claim": best["claim"].where(holds), "repeats": best["repeats"].where(holds, 0).astype(int)})
+    commonest = counts.drop_duplicates("story").set_index("story").reindex(table.index)
+    is_typical = rows["post"].eq(rows["story"].map(table["typical"]))
+    typical_claim = rows[is_typical].groupby("story")["claim"].first().reindex(table.index)
+    is_repeated = (commonest["repeats"] >= CLAIM_SHARE * table["size"]) | commonest["claim"].eq(typical_claim)
+    claims = commonest["claim"].where(is_repeated)
+    repeats = commonest["repeats"].where(is_repeated, 0).astype(int)
+    return pd.DataFrame({"claim": claims, "repeats": repeats})

@@ -10,6 +10,7 @@ from sklearn.preprocessing import normalize
 
 from datamodules.batches import Featurizer
 from datamodules.columns import Lot, joined, with_lot
+from datamodules.features.encoder import FrozenEncoder
 from datamodules.features.extraction import Extractor
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from datamodules.features.reader import Reader
@@ -20,9 +21,14 @@ from lightning_modules.layers.scaling import TfIdf
 from rumorsift.store.facts import StoryEncoder
 from rumorsift.stories.floods import places_in_floods
 
-SKETCH, SKETCH_ALONE, SKETCH_ENTRIES = 768, 2048, 4
-"""The width to which the wording is projected, beside an encoder and without one, and the entries of each n-gram."""
-MAX_OBSERVED, CHUNK = 20_000, 2048
+SKETCH = 768
+"""The width to which the wording is projected, beside an encoder."""
+SKETCH_ALONE = 2048
+"""The same without one."""
+SKETCH_ENTRIES = 4
+"""How many of the projection's columns each n-gram adds to."""
+MAX_OBSERVED = 20_000
+CHUNK = 2048
 PRIOR_POSTS = 5
 """The centre is shrunk as if by this many more posts, or a handful that agree would be left with nothing in common."""
 FLOOD_WORDINGS = 10
@@ -33,27 +39,32 @@ class PostVectors(Reader):
     """Holds the features of a growing list of posts, which are those that the models have cached."""
 
     def __init__(self, settings: StoryEncoder, device: torch.device) -> None:
-        name, revision, max_length, precision = (
-            settings.name,
-            settings.revision,
-            settings.max_length,
-            settings.precision,
-        )
-        self.encoder = name and TextEncoder(name, revision, DEPTHS, max_length=max_length, precision=precision).frozen
-        self._device, self._extractor = device, Extractor(keep_encoders=True)
+        self.encoder: FrozenEncoder | None = None
+        width = SKETCH_ALONE
+        if settings.name:
+            self.encoder = TextEncoder(
+                settings.name, settings.revision, DEPTHS, max_length=settings.max_length, precision=settings.precision
+            ).frozen
+            width = SKETCH
+        self._device = device
+        self._extractor = Extractor(keep_encoders=True)
         self._queries = Extractor(store=False, keep_encoders=True)
-        self._projection = _projection(SKETCH if name else SKETCH_ALONE)
+        self._projection = _projection(width)
         self.clear()
 
     @property
     def featurizers(self) -> list[Featurizer]:
-        return [Ngrams(), *([self.encoder] if self.encoder else [])]
+        if self.encoder:
+            return [Ngrams(), self.encoder]
+        return [Ngrams()]
 
     def clear(self) -> None:
-        self.count, self._parts = 0, list[Lot]()
+        self.count = 0
+        self._parts: list[Lot] = []
 
     def extend(self, texts: Sequence[str]) -> None:
-        self._parts = with_lot(self._parts, (len(texts), self._extractor(self, texts, self._device, Ranks()).columns))
+        features = self._extractor(self, texts, self._device, Ranks())
+        self._parts = with_lot(self._parts, (len(texts), features.columns))
         self._columns: Mapping[str, Any] = joined(self._parts)
         self.count += len(texts)
 
@@ -73,15 +84,19 @@ class PostVectors(Reader):
         """Return ``[B, D]`` vectors of length 1, half of each for the meaning and half for the wording."""
         rows = torch.tensor(places)
         # A random projection keeps the cosines, and makes a story's mean as small as one post's vector.
-        wording = normalize((wording_matrix(self._columns["ngrams"][rows], self._tfidf) @ self._projection).toarray())
+        projected = wording_matrix(self._columns["ngrams"][rows], self._tfidf) @ self._projection
+        wording = normalize(projected.toarray())
         if not self.encoder:
             return wording
-        return np.hstack([normalize(_meaning(self._columns, rows) - self._centre), wording]) / np.float32(2**0.5)
+        meaning = normalize(_meaning(self._columns, rows) - self._centre)
+        return np.hstack([meaning, wording]) / np.float32(2**0.5)
 
     def cosines(self, words: str) -> np.ndarray:
         """Return how near each post is in meaning to some words, ``[N]``."""
-        columns, count = self._columns, self.count
-        [query] = _meaning(self._queries(self, [words], self._device, Ranks()).columns, torch.arange(1))
+        columns = self._columns
+        count = self.count
+        features = self._queries(self, [words], self._device, Ranks())
+        [query] = _meaning(features.columns, torch.arange(1))
         return np.concatenate([_meaning(columns, rows) @ query for rows in torch.arange(count).split(CHUNK)])
 
 
@@ -90,6 +105,9 @@ def _meaning(columns: Mapping[str, Any], rows: torch.Tensor) -> np.ndarray:
 
 
 def _projection(width: int) -> sparse.csr_array:
-    random, count = np.random.default_rng(0), BUCKETS * SKETCH_ENTRIES
-    signs, columns = random.choice(np.array([-1, 1], "f4"), count), random.integers(width, size=count, dtype=np.int32)
-    return sparse.csr_array((signs, columns, np.arange(0, count + 1, SKETCH_ENTRIES, dtype=np.int32)), (BUCKETS, width))
+    generator = np.random.default_rng(0)
+    count = BUCKETS * SKETCH_ENTRIES
+    signs = generator.choice(np.array([-1, 1], "f4"), count)
+    columns = generator.integers(width, size=count, dtype=np.int32)
+    row_starts = np.arange(0, count + 1, SKETCH_ENTRIES, dtype=np.int32)
+    return sparse.csr_array((signs, columns, row_starts), shape=(BUCKETS, width))
