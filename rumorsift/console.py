@@ -2,6 +2,7 @@
 
 import io
 import logging
+import math
 import os
 import re
 import sys
@@ -9,7 +10,7 @@ import traceback
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, TextIO
 
 COLUMNS = {
     "round": "d",
@@ -26,12 +27,19 @@ COLUMNS = {
 """The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 """The characters that a terminal obeys, and those that break a line or turn it round."""
+QUIET_ENVIRONMENT = {
+    "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
+    "DATASETS_VERBOSITY": "error",
+    "HF_HUB_VERBOSITY": "error",
+    "TRANSFORMERS_VERBOSITY": "error",
+    "TORCH_CPP_LOG_LEVEL": "ERROR",
+}
 _format_warning = warnings.formatwarning
 
 
 def printable(text: str) -> str:
     """Return one line in which each control character is written out, as JSON would write it."""
-    return CONTROL.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
+    return CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def printable_lines(text: str) -> str:
@@ -50,25 +58,28 @@ def _printable_warning(*arguments: Any, **options: Any) -> str:
 
 def prepare() -> None:
     """Set up the output, and turn off the libraries' chatter. It must come before they are imported."""
-    for name, value in {
-        "HF_DATASETS_DISABLE_PROGRESS_BARS": "1",
-        "DATASETS_VERBOSITY": "error",
-        "HF_HUB_VERBOSITY": "error",
-        "TRANSFORMERS_VERBOSITY": "error",
-        "TORCH_CPP_LOG_LEVEL": "ERROR",
-    }.items():
+    for name, value in QUIET_ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):  # redirected, Windows would use a code page that lacks most letters
-            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):
+            _allow_any_letter(stream)
     warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_\w+|torch|torchmetrics|jsonargparse)\b")
     # Any of these may quote a user's text.
     logging.setLogRecordFactory(_PrintableRecord)
     warnings.formatwarning = _printable_warning
     sys.excepthook = lambda _kind, error, _traceback: report_crash(error)
-    for own in map(logging.getLogger, ("datamodules", "rumorsift", "rumorsift_core")):
-        own.setLevel(logging.INFO)
-        own.handlers, own.propagate = [logging.StreamHandler(sys.stderr)], False
+    for package in ("datamodules", "rumorsift", "rumorsift_core"):
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [logging.StreamHandler(sys.stderr)]
+        logger.propagate = False
+
+
+def _allow_any_letter(stream: io.TextIOWrapper) -> None:
+    if stream.isatty():
+        stream.reconfigure(errors="backslashreplace")
+    else:  # Windows would use a code page that lacks most letters
+        stream.reconfigure(encoding="utf-8", errors="backslashreplace")
 
 
 def quieten_libraries() -> None:
@@ -98,23 +109,35 @@ def report_crash(error: BaseException) -> None:
 
 def report_error(error: Exception) -> None:
     """Print an error as one line, even where the output itself is on the disk that is full."""
-    for stream, text in ((sys.stdout, ""), (sys.stderr, f"error: {one_line(error)}\n")):
-        try:
-            print(text, end="", file=stream, flush=True)
-        except OSError:
-            with suppress(OSError):
-                stream.close()  # or Python would try again as it exits, and change the status
+    _write_or_close(sys.stdout, "")
+    _write_or_close(sys.stderr, f"error: {one_line(error)}\n")
+
+
+def _write_or_close(stream: TextIO, text: str) -> None:
+    try:
+        print(text, end="", file=stream, flush=True)
+    except OSError:
+        with suppress(OSError):
+            stream.close()  # or Python would try again as it exits, and change the status
 
 
 def one_line(error: object) -> str:
     """Return a message with no line breaks or control characters."""
-    return " ".join("".join(c if c.isprintable() else " " for c in str(error)).split())
+    text = "".join(character if character.isprintable() else " " for character in str(error))
+    return " ".join(text.split())
 
 
 def as_metrics(row: Mapping[str, object]) -> dict[str, float]:
     """Return a round's figures as a logger takes them."""
-    numbers = {name: value for name, value in row.items() if isinstance(value, int | float)}
-    return {name if name == "labels" else f"round/{name}": value for name, value in numbers.items()}
+    metrics: dict[str, float] = {}
+    for name, value in row.items():
+        if not isinstance(value, int | float):
+            continue
+        if name == "labels":
+            metrics[name] = value
+        else:
+            metrics[f"round/{name}"] = value
+    return metrics
 
 
 def table_header() -> str:
@@ -124,6 +147,10 @@ def table_header() -> str:
 
 def table_row(row: Mapping[str, float]) -> str:
     """Return a round's figures as one line. An unknown one, NaN, is a dash."""
-    return " ".join(
-        ("-" if row[name] != row[name] else format(row[name], form)).rjust(9) for name, form in COLUMNS.items()
-    )
+    cells = []
+    for name, form in COLUMNS.items():
+        if math.isnan(row[name]):
+            cells.append("-")
+        else:
+            cells.append(format(row[name], form))
+    return " ".join(cell.rjust(9) for cell in cells)

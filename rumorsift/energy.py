@@ -28,13 +28,17 @@ class Cost(NamedTuple):
     @classmethod
     def together(cls, parts: Sequence["Cost"]) -> "Cost":
         """Join the costs of ranks that worked side by side. One that metered nothing has no ``basis``."""
-        metered = [part for part in parts if part.basis]
         seconds = max(part.seconds for part in parts)
-        if unknown := [part for part in metered if part.kwh is None]:
-            return unknown[0]._replace(seconds=seconds)
-        kwh, kg_co2 = sum(part.kwh or 0 for part in metered), sum(part.kg_co2 or 0 for part in metered)
-        nodes = f" It is the sum of {len(metered)} nodes." if len(metered) > 1 else ""
-        return cls(seconds, kwh, kg_co2, metered[0].basis + nodes)
+        metered = [part for part in parts if part.basis]
+        for part in metered:
+            if part.kwh is None:
+                return part._replace(seconds=seconds)
+        kwh = sum(part.kwh or 0 for part in metered)
+        kg_co2 = sum(part.kg_co2 or 0 for part in metered)
+        basis = metered[0].basis
+        if len(metered) > 1:
+            basis += f" It is the sum of {len(metered)} nodes."
+        return cls(seconds, kwh, kg_co2, basis)
 
 
 class Energy:
@@ -47,7 +51,8 @@ class Energy:
 
     def __init__(self, track: bool = True, carbon_intensity: float = WORLD_AVERAGE) -> None:
         require(0 <= carbon_intensity < math.inf, f"energy.carbon_intensity must be 0 or more, not {carbon_intensity}")
-        self.track, self.carbon_intensity = track, carbon_intensity
+        self.track = track
+        self.carbon_intensity = carbon_intensity
         self.host_share = 1.0
         """This run's share of the machine, where a sweep's runs work side by side."""
         self._metering = True
@@ -59,7 +64,7 @@ class Energy:
     def running(self, trainer: Trainer) -> Iterator[None]:
         """Within the block, each node's first process measures for the whole node. An error stops the measuring."""
         devices = getattr(trainer.strategy, "parallel_devices", None) or [trainer.strategy.root_device]
-        self._metering = not trainer.local_rank
+        self._metering = trainer.local_rank == 0
         self._gpus = tuple(visible_gpus(device.index + 1)[-1] for device in devices if device.type == "cuda")
         try:
             yield
@@ -79,30 +84,44 @@ class Energy:
     def stop(self) -> Cost:
         """Stop measuring, and return what the work cost."""
         assert self._started is not None
-        seconds, self._started = time.perf_counter() - self._started, None
+        seconds = time.perf_counter() - self._started
+        self._started = None
         if not self._metering:
             return Cost(seconds, None, None, "")
+        if not self.track:
+            return Cost(seconds, None, None, "Energy was not tracked.")
         with suppress(Exception):
-            used = self._tracker.stop_task()
-            if (kwh := float(used.gpu_energy + self.host_share * (used.energy_consumed - used.gpu_energy))) > 0:
+            reading = self._tracker.stop_task()
+            host_energy = reading.energy_consumed - reading.gpu_energy
+            kwh = float(reading.gpu_energy + self.host_share * host_energy)
+            if kwh > 0:
                 return Cost(seconds, kwh, kwh * self.carbon_intensity / 1000, self._basis())
-        return Cost(seconds, None, None, "Energy could not be read." if self.track else "Energy was not tracked.")
+        return Cost(seconds, None, None, "Energy could not be read.")
 
     def _basis(self) -> str:
         # CodeCarbon tells how it reads the CPU only through this private list.
-        counted = any(getattr(part, "_mode", None) in CPU_COUNTERS for part in self._tracker._hardware)
-        cpu = "measured" if counted else "estimated from its rating"
-        gpu = ", GPU power measured" if self._gpus else ""
-        source = ", the world average" if self.carbon_intensity == WORLD_AVERAGE else ""
-        assumed = f"CO2 assumes {self.carbon_intensity:g} g/kWh{source}."
-        share = f" The run counts {self.host_share:.0%} of the CPU and memory." if self.host_share < 1 else ""
-        return f"CPU power was {cpu}{gpu}, and memory power estimated.{share} {assumed}"
+        if any(getattr(part, "_mode", None) in CPU_COUNTERS for part in self._tracker._hardware):
+            basis = "CPU power was measured"
+        else:
+            basis = "CPU power was estimated from its rating"
+        if self._gpus:
+            basis += ", GPU power measured"
+        basis += ", and memory power estimated."
+        if self.host_share < 1:
+            basis += f" The run counts {self.host_share:.0%} of the CPU and memory."
+        basis += f" CO2 assumes {self.carbon_intensity:g} g/kWh"
+        if self.carbon_intensity == WORLD_AVERAGE:
+            basis += ", the world average"
+        return f"{basis}."
 
 
 def visible_gpus(count: int) -> list[str]:
     """Return the machine's names for the first ``count`` GPUs that this process can see."""
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [name.strip() for name in visible.split(",")][:count] if visible else list(map(str, range(count)))
+    if not visible:
+        return [str(index) for index in range(count)]
+    names = [name.strip() for name in visible.split(",")]
+    return names[:count]
 
 
 @cache

@@ -14,14 +14,20 @@ STARTER = "RUMORSIFT_STARTER"
 
 def end_with_parent() -> None:
     """Exit once the process that started this one has gone, however it went."""
-    starter = multiprocessing.parent_process()
-    pid = starter.pid if starter else int(os.environ.get(STARTER) or os.getppid())
+    threading.Thread(target=_exit_after, args=(_starter_id(),), daemon=True).start()
 
-    def watch() -> None:  # the process itself, since on Windows an orphan keeps its parent's id
-        with suppress(psutil.NoSuchProcess):
-            parent = psutil.Process(pid)
-            while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
-                time.sleep(0.5)
-        os._exit(1)
 
-    threading.Thread(target=watch, daemon=True).start()
+def _starter_id() -> int | None:
+    parent = multiprocessing.parent_process()
+    if parent:
+        return parent.pid
+    return int(os.environ.get(STARTER) or os.getppid())
+
+
+def _exit_after(pid: int | None) -> None:
+    """Watch the process itself, since on Windows an orphan keeps its parent's id."""
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        while parent.is_running() and parent.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.5)
+    os._exit(1)

@@ -25,22 +25,29 @@ def fetch(arguments: list[str]) -> None:
     parser.add_argument("-c", "--config", type=Path, required=True, action="append", help="a config or a sweep file")
     _, path, overrides = with_configs(parser, arguments)
     keys: tuple[str, ...] = ()
-    whole = [f"--config={path}", *overrides]
+    config_arguments = [f"--config={path}", *overrides]
     with suppress(TypeError):  # the file's own reader will say what is wrong
         keys = tuple(read_yaml(path))
     if "stream" in keys:
-        _load_resources(encoder.frozen for encoder in parse_stream(whole).encoders)
+        _load_resources(encoder.frozen for encoder in parse_stream(config_arguments).encoders)
+    elif "grid" in keys:
+        _fetch_runs(cell.arguments for cell in read_grid(path, overrides))
     else:
-        _fetch_runs([cell.arguments for cell in read_grid(path, overrides)] if "grid" in keys else [whole])
+        _fetch_runs([config_arguments])
     console.say(f"Everything is in {data_folder()} and {constants.HF_HUB_CACHE}, which the nodes must be able to read.")
 
 
 def _fetch_runs(runs: Iterable[Sequence[str]]) -> None:
-    distinct = {(repr(own.config.data), repr(own.config.model)): own for own in map(Settings, runs)}
+    distinct = {}
+    for arguments in runs:
+        settings = Settings(arguments)
+        distinct[repr(settings.config.data), repr(settings.config.model)] = settings
+
     featurizers: list[Featurizer] = []
     for settings in distinct.values():
         data = settings.build("data")
-        (model := settings.build("model")).localise(data.language)
+        model = settings.build("model")
+        model.localise(data.language)
         data.read(model.uses_source)
         model.task = Task(list(data.classes), data.positive, [], language=data.language)
         featurizers += [featurizer for featurizer in model.featurizers if featurizer not in featurizers]
@@ -53,6 +60,7 @@ def _load_resources(featurizers: Iterable[Featurizer]) -> None:
     for featurizer in featurizers:
         if isinstance(featurizer, FrozenEncoder):
             load_tokenizer(featurizer.name, featurizer.version)
-            load_layers(featurizer.name, featurizer.version, None, describe(featurizer.name, featurizer.version)[1])
+            _, depth, _ = describe(featurizer.name, featurizer.version)
+            load_layers(featurizer.name, featurizer.version, None, depth)
         else:
             featurizer(["A post."], cpu)

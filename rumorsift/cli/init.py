@@ -11,7 +11,9 @@ PACKAGE = Path(__file__).parents[1]
 
 def packaged_configs() -> Path:
     """Return the folder of the configs: in the package, or beside it in a checkout."""
-    return PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+    if (PACKAGE / "configs").is_dir():
+        return PACKAGE / "configs"
+    return PACKAGE.parent / "configs"
 
 
 def init(arguments: list[str]) -> None:

@@ -22,8 +22,8 @@ from rumorsift_core.tables.workbooks import SUFFIXES as WORKBOOKS
 CHUNK_CHARACTERS = 2**24
 
 
-class Post(NamedTuple):
-    """A row to score, and its cells."""
+class RowToScore(NamedTuple):
+    """A row's place in its file, what the model reads of it, and all of its cells."""
 
     place: Place
     text: str
@@ -41,58 +41,95 @@ class PostsFile:
     """
 
     def __init__(self, source: str | list[str], reading: Reading, keeps_types: bool) -> None:
-        self._source, self._reading, self._keeps_types, self.notes = source, reading, keeps_types, Notes()
-        self.name = source if isinstance(source, str) else "The input"
-        tables = [(own.format, own.columns) for _, own in Tables(source, reading, Notes())]
-        self.formats = list(dict.fromkeys(about_table(*table) for table in tables))
-        self.columns, self._positions = merged([columns for _, columns in tables])
-
-    def __iter__(self) -> Iterator[Post]:
+        self._source = source
+        self._reading = reading
+        self._keeps_types = keeps_types
         self.notes = Notes()
-        tables, width = Tables(self._source, self._reading, self.notes), len(self.columns.header)
-        text_at, time_at = self.columns.places["text"], self.columns.places.get("time")
+        self.name = source if isinstance(source, str) else "The input"
+        layouts = [layout for _, layout in Tables(source, reading, Notes())]
+        self.formats = list(dict.fromkeys(about_table(layout.format, layout.columns) for layout in layouts))
+        self.columns, self._positions = merged([layout.columns for layout in layouts])
+
+    def __iter__(self) -> Iterator[RowToScore]:
+        self.notes = Notes()
+        tables = Tables(self._source, self._reading, self.notes)
+        text_column = self.columns.places["text"]
+        time_column = self.columns.places.get("time")
         for (name, layout), positions in zip(tables, self._positions, strict=True):
-            for place, own, _ in tables.rows(name, layout):
-                cells: list[Any] = [None] * width
-                for position, cell in zip(positions, own, strict=True):
-                    cells[position] = cell if self._keeps_types else as_text(cell)
-                time = "" if time_at is None else as_text(cells[time_at])
-                yield Post(place, (cells[text_at] or "").strip(), time, cells)
+            for place, table_cells, _ in tables.rows(name, layout):
+                cells = self._under_merged_header(table_cells, positions)
+                text = (cells[text_column] or "").strip()
+                time = ""
+                if time_column is not None:
+                    time = as_text(cells[time_column])
+                yield RowToScore(place, text, time, cells)
+
+    def _under_merged_header(self, table_cells: Iterable[Any], positions: Iterable[int]) -> list[Any]:
+        if not self._keeps_types:
+            table_cells = map(as_text, table_cells)
+        cells: list[Any] = [None] * len(self.columns.header)
+        for position, cell in zip(positions, table_cells, strict=True):
+            cells[position] = cell
+        return cells
 
 
-def _chunks(posts: Iterable[Post], ranks: Ranks) -> Iterator[list[Post]]:
-    chunk, characters = list[Post](), 0
-    for post in posts:
-        chunk.append(post)
-        characters += sum(len(as_text(cell)) + 8 for cell in post.cells)
+def _chunks(rows: Iterable[RowToScore], ranks: Ranks) -> Iterator[list[RowToScore]]:
+    chunk: list[RowToScore] = []
+    characters = 0
+    for row in rows:
+        chunk.append(row)
+        characters += sum(len(as_text(cell)) + 8 for cell in row.cells)
         if len(chunk) == CHUNK * ranks.size or characters > CHUNK_CHARACTERS:
             yield chunk
-            chunk, characters = [], 0
+            chunk = []
+            characters = 0
     yield chunk
 
 
 def scored_rows(detector: Detector, file: PostsFile, ranks: Ranks) -> Iterator[list[Any]]:
     """Yield each row with its scores. Every rank reads the whole file, and scores its own part of each chunk."""
-    model, has_times, orders = detector.model, "time" in file.columns.places, None
-    if has_times if model.takes_times else model.uses_time:
-        require(has_times, f"This model reads times, but {file.name} has none: give --data.time")
-        orders = settle_order(post.time for post in file if post.text)
+    orders = _day_orders(detector, file)
 
-    def own_scores(chunk: list[Post]) -> dict[int, list[Any]]:
-        own = {at: post for at, post in enumerate(chunk) if post.text and at % ranks.size == ranks.rank}
+    def score_this_ranks_part(chunk: list[RowToScore]) -> dict[int, list[Any]]:
+        positions = [position for position in range(ranks.rank, len(chunk), ranks.size) if chunk[position].text]
+        rows = [chunk[position] for position in positions]
         seconds = None
-        if orders and own:
-            times = pd.Series({post.place: post.time for post in own.values()})
-            try:
-                seconds = (read_times(times, orders)[0] if model.takes_times else parse_times(times, orders)).tolist()
-            except TimeError as error:
-                raise InputError(f"{file.name}, {in_words(error.post)}: the post {error.fault}") from error
-        scores = detector.score([post.text for post in own.values()], seconds)
-        return dict(zip(own, scores.to_numpy(object).tolist(), strict=True))
+        if orders and rows:
+            seconds = _seconds(rows, orders, detector, file)
+        scores = detector.score([row.text for row in rows], seconds)
+        return dict(zip(positions, scores.to_numpy(object).tolist(), strict=True))
 
+    no_scores = [None] * len(detector.columns)
     for chunk in _chunks(file, ranks):
-        scores = {at: row for part in ranks.on_each(partial(own_scores, chunk)) for at, row in part.items()}
-        yield from ([*post.cells, *scores.get(at, [None] * len(detector.columns))] for at, post in enumerate(chunk))
+        scores = {}
+        for part in ranks.on_each(partial(score_this_ranks_part, chunk)):
+            scores.update(part)
+        for position, row in enumerate(chunk):
+            yield [*row.cells, *scores.get(position, no_scores)]
+
+
+def _day_orders(detector: Detector, file: PostsFile) -> tuple[str, ...] | None:
+    """Return whether the day or the month comes first in the file's times, or None if they are not to be read."""
+    model = detector.model
+    has_times = "time" in file.columns.places
+    if model.takes_times and not has_times:  # it can do without them
+        return None
+    if not model.takes_times and not model.uses_time:
+        return None
+    require(has_times, f"This model reads times, but {file.name} has none: give --data.time")
+    return settle_order(row.time for row in file if row.text)
+
+
+def _seconds(rows: list[RowToScore], orders: tuple[str, ...], detector: Detector, file: PostsFile) -> list[float]:
+    times = pd.Series({row.place: row.time for row in rows})
+    try:
+        if detector.model.takes_times:
+            seconds, _ = read_times(times, orders)
+        else:
+            seconds = parse_times(times, orders)
+    except TimeError as error:
+        raise InputError(f"{file.name}, {in_words(error.post)}: the post {error.fault}") from error
+    return seconds.tolist()
 
 
 def is_from_excel(path: Path) -> bool:

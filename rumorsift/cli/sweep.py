@@ -23,6 +23,45 @@ from rumorsift_core.errors import InputError, require
 
 def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
+    options, path, overrides = with_configs(_parser(), arguments)
+    require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
+    root = options.run_dir or Path("runs") / path.stem
+    cells = read_grid(path, overrides)
+
+    Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
+    groups, failures, varies_settle = _plan(cells)
+    wandb = Settings(groups[0][0].arguments).build("wandb")
+    if options.dashboard:
+        wandb.check_dashboard()
+
+    run = partial(_run, root, varies_settle)
+    total = sum(len(group) for group in groups)
+    if options.slurm:
+        from rumorsift.sweeps.slurm import run_on_slurm
+
+        progress = _Progress(total, workers=None)
+        ends = run_on_slurm(groups, run, root, read_yaml(options.slurm), say)
+    else:
+        workers = min(len(groups), options.workers or default_workers())
+        progress = _Progress(total, workers)
+        ends = run_locally(groups, run, workers)
+    for done in ends:
+        progress.add(done)
+    failures += progress.failures
+
+    if len(failures) < len(cells):
+        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
+        folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
+        outputs = Outputs.beside(root / "report.html", "--run_dir")
+        report = Report.read(folders, failures=[*failures, *progress.repeats])
+        publish(report, outputs, wandb, path.stem, options.dashboard)
+    if failures:
+        raise InputError(
+            f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
+        )
+
+
+def _parser() -> Parser:
     parser = Parser(prog="lightning sweep", description=sweep.__doc__, allow_abbrev=False)
     parser.add_argument(
         "-c",
@@ -46,47 +85,7 @@ def sweep(arguments: list[str]) -> None:
         help="submit the runs to SLURM, with the resources that this YAML file lists",
     )
     add_dashboard_switch(parser)
-    options, path, overrides = with_configs(parser, arguments)
-    require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
-    root = options.run_dir or Path("runs") / path.stem
-    cells = read_grid(path, overrides)
-
-    Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
-    groups, failures, varies_settle = _plan(cells)
-    wandb, run = Settings(groups[0][0].arguments).build("wandb"), partial(_run, root, varies_settle)
-    if options.dashboard:
-        wandb.check_dashboard()
-    total, workers = sum(map(len, groups)), min(len(groups), options.workers or default_workers())
-    if options.slurm:
-        from rumorsift.sweeps.slurm import run_on_slurm
-
-        ends = run_on_slurm(groups, run, root, read_yaml(options.slurm), say)
-    else:
-        ends = run_locally(groups, run, workers)
-    durations, notes = list[float](), set[str]()
-    ended, repeats = dict[Path, str](), list[str]()
-    for number, done in enumerate(ends, start=1):
-        if not done.folder:
-            failures.append(done.summary)
-        elif (earlier := ended.setdefault(done.folder, done.name)) != done.name:
-            repeats.append(f"{done.name} is the same run as {earlier}: what sets them apart changes no result.")
-            say(repeats[-1])
-        for note in done.notes:
-            if note not in notes:
-                notes.add(note)
-                say(note)
-        durations += [done.seconds / workers] if done.seconds and not options.slurm else []
-        say(f"[{number}/{total}] {done.summary}{_time_left(durations, total - number)}")
-
-    if len(failures) < len(cells):
-        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
-        folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
-        outputs = Outputs.beside(root / "report.html", "--run_dir")
-        publish(Report.read(folders, failures=[*failures, *repeats]), outputs, wandb, path.stem, options.dashboard)
-    if failures:
-        raise InputError(
-            f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
-        )
+    return parser
 
 
 def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: float) -> tuple[Path, bool]:
@@ -94,7 +93,8 @@ def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: fl
     if varies_settle:  # a folder's hash leaves the stopping rule out, so that a run can go on under another
         settings.name += f"-settle-{settings.config.active.settle}"
     experiment = Experiment(settings, root, memo, say=lambda _: None)
-    active, trainers = experiment.active, experiment.trainers
+    active = experiment.active
+    trainers = experiment.trainers
     require(trainers.processes == 1, "A sweep gives each run one device: leave trainer.devices at 1")
     require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
     require(experiment.is_simulated and not active.oracle.is_person, "A sweep needs every post's label")
@@ -102,8 +102,50 @@ def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: fl
     return experiment.folder.path, experiment.fit()
 
 
-def _time_left(durations: list[float], runs: int) -> str:
-    return f", about {tqdm.format_interval(median(durations) * runs)} left" if durations and runs else ""
+class _Progress:
+    """Tells the user of each run's end, and keeps what the report must mention.
+
+    Args:
+        total: The number of runs.
+        workers: How many work at once. Without that, the time that is left is not estimated.
+    """
+
+    def __init__(self, total: int, workers: int | None) -> None:
+        self.failures: list[str] = []
+        self.repeats: list[str] = []
+        self._total = total
+        self._workers = workers
+        self._ended = 0
+        self._durations: list[float] = []
+        self._notes_said: set[str] = set()
+        self._name_by_folder: dict[Path, str] = {}
+
+    def add(self, done: Done) -> None:
+        self._ended += 1
+        if done.folder:
+            self._note_a_repeat(done.name, done.folder)
+        else:
+            self.failures.append(done.summary)
+        for note in done.notes:
+            if note not in self._notes_said:
+                self._notes_said.add(note)
+                say(note)
+        if done.seconds and self._workers:
+            self._durations.append(done.seconds / self._workers)
+        say(f"[{self._ended}/{self._total}] {done.summary}{self._time_left()}")
+
+    def _note_a_repeat(self, name: str, folder: Path) -> None:
+        earlier = self._name_by_folder.setdefault(folder, name)
+        if earlier != name:
+            repeat = f"{name} is the same run as {earlier}: what sets them apart changes no result."
+            self.repeats.append(repeat)
+            say(repeat)
+
+    def _time_left(self) -> str:
+        runs_left = self._total - self._ended
+        if not self._durations or not runs_left:
+            return ""
+        return f", about {tqdm.format_interval(median(self._durations) * runs_left)} left"
 
 
 def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], bool]:
@@ -112,7 +154,8 @@ def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], bool]:
     Return groups that share their pre-training, the failures, and whether the runs differ in their stopping rule.
     """
     groups: dict[tuple[str, ...], list[Cell]] = {}
-    failures, rules = [], set()
+    failures = []
+    rules = set()
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
             settings = Settings(cell.arguments)

@@ -24,17 +24,21 @@ class Address:
     """
 
     def __init__(self, written: str, number: int) -> None:
-        if (url := web_url(URL(), written)) is None:
+        url = web_url(URL(), written)
+        if url is None:
             raise InputError(f"Source {number} is not a feed's address, which starts with https:// or http://")
         self.url = url.copy_with(userinfo=b"", fragment=None)
-        self.credentials = (url.username, url.password) if url.userinfo else None
+        self.credentials: tuple[str, str] | None = None
+        if url.userinfo:
+            self.credentials = (url.username, url.password)
         self.name = f"Source {number} ({url.netloc.decode()})"
         self.key = digest(str(self.url), url.username)
         self._secrets = sorted(_secrets(url), key=lambda secret: (-len(secret), secret))
 
     def follow(self, page: URL, link: str) -> URL:
         """Return where a redirect or a link to older posts leads, provided that the user named that server."""
-        if (url := web_url(page, link)) is None:
+        url = web_url(page, link)
+        if url is None:
             raise GoneError("it leads to something that is not a web address")
         if url.netloc != self.url.netloc or url.scheme not in (page.scheme, "https"):
             server = f"{url.scheme}://{url.netloc.decode()}"
@@ -43,16 +47,19 @@ class Address:
 
     def link(self, page: URL, written: str) -> str:
         """Return a post's whole address, or nothing if it is not a web address."""
-        url = web_url(page.copy_with(query=None), written) if written else None
-        return str(url.copy_with(userinfo=b"")) if url else ""
+        if not written:
+            return ""
+        url = web_url(page.copy_with(query=None), written)
+        if url is None:
+            return ""
+        return str(url.copy_with(userinfo=b""))
 
     def hide(self, text: str) -> str:
         """Take this address's secrets out of a text's links. A private feed may repeat its token in each."""
-
-        def hidden(link: re.Match[str]) -> str:
-            return re.sub("|".join(map(re.escape, self._secrets)), "hidden", link[0])
-
-        return LINK.sub(hidden, text) if self._secrets else text
+        if not self._secrets:
+            return text
+        any_secret = "|".join(map(re.escape, self._secrets))
+        return LINK.sub(lambda link: re.sub(any_secret, "hidden", link[0]), text)
 
     def conceal(self, url: URL) -> str:
         """Return a page's address in a form that can be stored, from which ``reveal`` gets it back."""
@@ -71,19 +78,34 @@ def web_url(base: URL, link: str) -> URL | None:
     """Return where a link leads, if that is a web address."""
     try:
         url = base.join(link.strip())
-        return url if url.scheme in WEB and url.host and 0 <= (url.port or 0) < 2**16 else None
+        has_valid_port = url.port is None or 0 <= url.port < 2**16
+        if url.scheme in WEB and url.host and has_valid_port:
+            return url
     except (InvalidURL, ValueError):
         return None
+    return None
 
 
 def _secrets(url: URL) -> set[str]:
     """Return the parts that may be secret, in each spelling that a server might use."""
     path, _, query = url.raw_path.decode().partition("?")
-    found = {part for part in re.split(r"[/.?&=]", f"{path}?{query}") if len(part) < 1000 and RANDOM.fullmatch(part)}
+    parts = re.split(r"[/.?&=]", f"{path}?{query}")
+    secrets = {part for part in parts if len(part) < 1000 and RANDOM.fullmatch(part)}
     for pair in query.split("&"):
         name, _, value = pair.partition("=")
-        if value and SECRET_NAME.search(name):
-            found.add(value if len(value) >= 8 else pair)  # a short value may be part of anything
-    if url.userinfo:
-        found.add(url.userinfo.decode() if url.password else f"{url.userinfo.decode()}@")
-    return {form for own in found for form in (own, unquote(own), quote(unquote(own), safe=""))}
+        if not (value and SECRET_NAME.search(name)):
+            continue
+        if len(value) >= 8:
+            secrets.add(value)
+        else:  # a short value may be part of anything
+            secrets.add(pair)
+    if url.password:
+        secrets.add(url.userinfo.decode())
+    elif url.userinfo:
+        secrets.add(f"{url.userinfo.decode()}@")
+
+    spellings = set()
+    for secret in secrets:
+        unquoted = unquote(secret)
+        spellings.update([secret, unquoted, quote(unquoted, safe="")])
+    return spellings

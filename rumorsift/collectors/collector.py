@@ -20,7 +20,8 @@ from rumorsift.collectors.sources import Source
 from rumorsift.console import one_line
 from rumorsift.store.collected import Gap, Progress
 
-FIRST_PAGES, MAX_PAGES = 100, 1000
+FIRST_PAGES = 100
+MAX_PAGES = 1000
 MAX_BACK_OFF = 3600
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -77,10 +78,16 @@ class Collector:
     progress: Progress
 
     def __init__(self, source: Source, output: Output, plan: Plan, writer: Writer) -> None:
-        self.source, self.address, self.plan, self._writer = source, source.address, plan, writer
-        self.record, self._write = output
+        self.source = source
+        self.address = source.address
+        self.plan = plan
+        self.record = output.record
         self.keywords = sorted({_folded(keyword) for keyword in plan.keywords})
-        self._failures, self._counts = 0, Counter[str]()
+        self._write = output.write
+        self._writer = writer
+        self._failures = 0
+        self._new_count = 0
+        self._empty_count = 0
 
     async def follow(self) -> bool:
         """Poll until stopped. If the plan is to poll once, return whether all went well."""
@@ -89,18 +96,16 @@ class Collector:
             self.progress = Progress(self.keywords, not_before=self.progress.not_before)
         while True:
             fault = await self._try_to_poll()
-            if +self._counts or (self.plan.once and not fault):
-                left_out = f", and {count:,} with no text left out" if (count := self._counts["empty"]) else ""
-                self._say(f"{self._counts['new']:,} new posts{left_out}.")
-            self._counts.clear()
-            pause = min(self.plan.interval * 2**self._failures, max(self.plan.interval, MAX_BACK_OFF))
-            wait = self.progress.not_before - time.time()
+            asked_wait = self.progress.not_before - time.time()
+            if self._new_count or self._empty_count or (self.plan.once and not fault):
+                self._report_counts()
             if fault:
-                asked = f" Its server asks for a wait of {wait:,.0f} more seconds." if wait > 0 else ""
-                self._say(f"{fault}.{asked}")
+                self._report_fault(fault, asked_wait)
             if self.plan.once:
                 return not fault
-            await asyncio.sleep(max(pause, wait))
+            longest_pause = max(self.plan.interval, MAX_BACK_OFF)
+            pause = min(self.plan.interval * 2**self._failures, longest_pause)
+            await asyncio.sleep(max(pause, asked_wait))
 
     async def _try_to_poll(self) -> str:
         """Poll, and return what went wrong, if anything did."""
@@ -118,68 +123,121 @@ class Collector:
         return ""
 
     async def _poll(self, client: AsyncClient) -> None:
-        address, progress, timeout = self.address, self.progress, self.plan.timeout
-        if answer := await fetch(client, address, address.url, progress.conditions, timeout):
-            page = await asyncio.to_thread(self.source.read, answer)
-            progress.conditions, progress.polls = answer.conditions, progress.polls + 1
-            start = Gap("", progress.polls, FIRST_PAGES if progress.polls == 1 else MAX_PAGES)
-            self._failures = 0  # an older page that keeps failing must not hold the new posts back
-            await self._writer.run(self._keep, page, answer.url, start)
-        self._failures, visits = 0, Counter[tuple[int, str]]()
-        while progress.gaps:
-            gap, began = progress.gaps.pop(0), time.monotonic()
+        await self._read_first_page(client)
+        self._failures = 0  # an older page that keeps failing must not hold the new posts back
+        await self._fill_gaps(client)
+
+    async def _read_first_page(self, client: AsyncClient) -> None:
+        progress = self.progress
+        answer = await fetch(client, self.address, self.address.url, progress.conditions, self.plan.timeout)
+        if answer is None:
+            return
+        page = await asyncio.to_thread(self.source.read, answer)
+        progress.conditions = answer.conditions
+        progress.polls += 1
+        start = Gap("", progress.polls, _page_limit(progress.polls))
+        await self._writer.run(self._keep, page, answer.url, start)
+
+    async def _fill_gaps(self, client: AsyncClient) -> None:
+        """Read older pages until no gap is left."""
+        visits: Counter[tuple[int, str]] = Counter()
+        while self.progress.gaps:
+            gap = self.progress.gaps.pop(0)
+            began = time.monotonic()
             try:
-                answer = await fetch(client, address, address.reveal(gap.page), {}, timeout)
+                answer = await fetch(client, self.address, self.address.reveal(gap.page), {}, self.plan.timeout)
                 assert answer  # only a condition gives none
                 await asyncio.sleep(time.monotonic() - began)  # the server rests for as long as it worked
                 page = await asyncio.to_thread(self.source.read, answer)
             except GoneError as error:
                 raise GoneError(f"its older posts cannot be collected, since {error}") from None
             except SourceError:
-                progress.gaps.append(gap)
+                self.progress.gaps.append(gap)
                 raise
             # New posts can push a page's posts onto the next. The third time, its links go round in a circle.
-            visits[visit := (gap.poll, digest(page.posts))] += 1
-            await self._writer.run(self._keep, page._replace(older="") if visits[visit] > 2 else page, answer.url, gap)
+            visit = (gap.poll, digest(page.posts))
+            visits[visit] += 1
+            if visits[visit] > 2:
+                page = page._replace(older="")
+            await self._writer.run(self._keep, page, answer.url, gap)
 
     def _keep(self, page: Page, url: URL, gap: Gap) -> None:
         """Write a page's new posts, and note the next page if the gap goes on."""
-        record, key = self.record, self.address.key
+        record = self.record
+        key = self.address.key
         with record.transaction():
             entries = [digest(key, self.keywords, post.url or post.id, post.text) for post in page.posts]
             is_known = [record.first_seen(entry, gap.poll) < gap.poll for entry in entries]
-            note_shared(page.posts, record)
-            wanted = [post for post in reversed(page.posts) if self._is_wanted(post.text)]
-            if new := list(new_posts(sorted(wanted, key=lambda post: post.time), record)):
-                self._write(new)
-            empty = sum(not (post.text or known) for post, known in zip(page.posts, is_known, strict=True))
-            self._counts.update(new=len(new), empty=empty)
+            self._write_new_posts(page)
+            for post, was_seen in zip(page.posts, is_known, strict=True):
+                if not post.text and not was_seen:
+                    self._empty_count += 1
 
-            if not page.older and not gap.page and gap.poll > 1 and is_known and not any(is_known):
+            is_only_page = not page.older and not gap.page
+            if is_only_page and gap.poll > 1 and page.posts and not any(is_known):
                 self._say("all its posts are new, and it has no older page, so some may have been missed.")
             # One known post proves little, since it may be pinned or have moved up.
-            if page.older and not all(is_known[len(is_known) // 2 :]):
+            older_half_is_known = all(is_known[len(is_known) // 2 :])
+            if page.older and not older_half_is_known:
                 self._add_gap(page.older, url, gap)
             record.set_progress(key, self.progress)
+
+    def _write_new_posts(self, page: Page) -> None:
+        note_shared(page.posts, self.record)
+        wanted = [post for post in reversed(page.posts) if self._is_wanted(post.text)]
+        wanted.sort(key=lambda post: post.time)
+        posts = list(new_posts(wanted, self.record))
+        if posts:
+            self._write(posts)
+        self._new_count += len(posts)
 
     def _add_gap(self, link: str, url: URL, gap: Gap) -> None:
         try:
             older = self.address.conceal(self.address.follow(url, link))
         except GoneError as error:
-            return self._say(f"its older posts cannot be collected, since {error}.")
+            self._say(f"its older posts cannot be collected, since {error}.")
+            return
         if gap.pages_left <= 1:
-            return self._say(
-                f"its posts are not collected further back than {FIRST_PAGES if gap.poll == 1 else MAX_PAGES:,} pages."
-            )
+            self._say(f"its posts are not collected further back than {_page_limit(gap.poll):,} pages.")
+            return
         gaps = [Gap(older, gap.poll, gap.pages_left - 1), *self.progress.gaps]
-        furthest = min((own for own in gaps if own.page == older), key=lambda own: own.poll)
-        self.progress.gaps = [furthest, *(own for own in gaps if own.page != older)]
+        on_this_page = [other for other in gaps if other.page == older]
+        elsewhere = [other for other in gaps if other.page != older]
+        furthest = min(on_this_page, key=lambda other: other.poll)
+        self.progress.gaps = [furthest, *elsewhere]
 
     def _is_wanted(self, text: str) -> bool:
-        return bool(text) and (not self.keywords or any(map(_folded(text).__contains__, self.keywords)))
+        if not text:
+            return False
+        if not self.keywords:
+            return True
+        folded = _folded(text)
+        return any(keyword in folded for keyword in self.keywords)
+
+    def _report_counts(self) -> None:
+        """Say what has come since the last report."""
+        message = f"{self._new_count:,} new posts"
+        if self._empty_count:
+            message += f", and {self._empty_count:,} with no text left out"
+        self._say(f"{message}.")
+        self._new_count = 0
+        self._empty_count = 0
+
+    def _report_fault(self, fault: str, asked_wait: float) -> None:
+        message = f"{fault}."
+        if asked_wait > 0:
+            message += f" Its server asks for a wait of {asked_wait:,.0f} more seconds."
+        self._say(message)
 
     def _say(self, message: str) -> None:
         log.info(one_line(f"{self.address.name}: {message}"))
+
+
+def _page_limit(poll: int) -> int:
+    """Return how many pages back a source's poll of this number may read."""
+    if poll == 1:
+        return FIRST_PAGES
+    return MAX_PAGES
 
 
 def _folded(text: str) -> str:

@@ -40,7 +40,7 @@ class Answer(NamedTuple):
 
 
 def client_for(address: Address, accept: str) -> httpx2.AsyncClient:
-    """Return a client of one source's own, so that no other gets its cookies or its password."""
+    """Return a client for one source alone, so that no other gets its cookies or its password."""
     headers = {"User-Agent": f"rumorsift/{version('rumorsift')} (feed collector)", "Accept": accept}
     try:
         return httpx2.AsyncClient(auth=address.credentials, headers=headers, timeout=None, verify=_ssl_context())
@@ -73,11 +73,8 @@ async def fetch(
 
 
 async def _read(response: httpx2.Response, url: httpx2.URL) -> Answer:
-    if (status := response.status_code) != 200:
-        fault = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
-        if (wait := _retry_after(response.headers)) > 0:
-            raise BusyError(fault, min(wait, MAX_WAIT))
-        raise GoneError(fault) if status in (400, 404, 410) else SourceError(fault)
+    if response.status_code != 200:
+        raise _refusal(response)
     body = bytearray()
     async for piece in response.aiter_bytes():  # unpacked a piece at a time
         body += piece
@@ -89,12 +86,28 @@ async def _read(response: httpx2.Response, url: httpx2.URL) -> Answer:
     return Answer(url, bytes(body), response.charset_encoding, older, conditions)
 
 
+def _refusal(response: httpx2.Response) -> SourceError:
+    """Return the error that a status other than 200 stands for."""
+    status = response.status_code
+    fault = f"it answered {status} {httpx2.codes.get_reason_phrase(status)}".strip()
+    wait = _retry_after(response.headers)
+    if wait > 0:
+        return BusyError(fault, min(wait, MAX_WAIT))
+    if status in (400, 404, 410):
+        return GoneError(fault)
+    return SourceError(fault)
+
+
 def _retry_after(headers: httpx2.Headers) -> float:
     """Return the seconds to wait. A date is by the server's clock, which may differ from ours."""
-    if (written := headers.get("retry-after", "")).isdecimal():
+    written = headers.get("retry-after", "")
+    if written.isdecimal():
         return float(written)
     until = _date(written)
-    return (until - (_date(headers.get("date", "")) or datetime.now(UTC))).total_seconds() if until else 0
+    if until is None:
+        return 0
+    now = _date(headers.get("date", "")) or datetime.now(UTC)
+    return (until - now).total_seconds()
 
 
 def _date(written: str) -> datetime | None:

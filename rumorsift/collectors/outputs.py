@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
@@ -21,7 +20,9 @@ from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
 from rumorsift_core.tables.formats import RUN_RECORDS
 
-RECORD, LOCK = ".collect.sqlite", ".collect.lock"  # hidden, so that no reader takes them for posts
+# These two are hidden, so that no reader takes them for posts.
+RECORD = ".collect.sqlite"
+LOCK = ".collect.lock"
 FILES = "posts-????-??-??.jsonl"
 
 
@@ -36,7 +37,7 @@ class Output(NamedTuple):
 def standard_output() -> Iterator[Output]:
     """Write to standard output, and remember nothing afterwards."""
     with TemporaryDirectory(prefix="rumorsift-") as folder, closing(Collected(Path(folder, RECORD))) as record:
-        yield Output(record, lambda posts: print(printable_lines(_lines(posts)), end="", file=sys.stdout, flush=True))
+        yield Output(record, _print)
 
 
 @contextmanager
@@ -47,10 +48,10 @@ def folder_output(folder: Path) -> Iterator[Output]:
     try:
         with saving(folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)
-            held = FileLock(folder / LOCK).acquire(blocking=False)
+            lock = FileLock(folder / LOCK).acquire(blocking=False)
     except Timeout:
         raise InputError(f"{folder} has another collector: give all the sources to one, or use two folders") from None
-    with held, closing(Collected(folder / RECORD)) as record:
+    with lock, closing(Collected(folder / RECORD)) as record:
         for path in sorted(folder.glob(FILES)):
             if path.stat().st_size != record.size(path.name):
                 _catch_up(path, record)
@@ -59,6 +60,10 @@ def folder_output(folder: Path) -> Iterator[Output]:
 
 def _lines(posts: Sequence[Post]) -> str:
     return "".join(json.dumps(post._asdict(), ensure_ascii=False) + "\n" for post in posts)
+
+
+def _print(posts: Sequence[Post]) -> None:
+    print(printable_lines(_lines(posts)), end="", flush=True)
 
 
 def _append(folder: Path, record: Collected, posts: Sequence[Post]) -> None:
@@ -81,8 +86,10 @@ def _catch_up(path: Path, record: Collected) -> None:
         _end_at_a_line(path)
     if path.exists():
         with record.transaction(), path.open("rb") as file:
-            for post in filter(None, map(_post_in, file)):
-                remember(post, record)
+            for line in file:
+                post = _post_in(line)
+                if post:
+                    remember(post, record)
             record.set_size(path.name, file.tell())
 
 

@@ -13,35 +13,49 @@ SUFFIX = re.compile(r"~[0-9a-f]{16}$")
 
 def note_shared(posts: Sequence[Post], record: Collected) -> None:
     """Remember the ids and links that several of a page's posts have, since those identify none."""
-    counts = Counter(part for post in set(posts) for part in (("id", post.id), ("url", post.url)))
-    record.add_fingerprints(digest("shared", *part) for part, count in counts.items() if count > 1)
+    counts: Counter[tuple[str, str]] = Counter()
+    for post in set(posts):
+        counts["id", post.id] += 1
+        counts["url", post.url] += 1
+    record.add_fingerprints(digest("shared", field, value) for (field, value), count in counts.items() if count > 1)
 
 
 def new_posts(posts: Sequence[Post], record: Collected) -> Iterator[Post]:
     """Yield the posts that the record lacks, each with an id that no other has, and add them to it."""
     for post in posts:
-        is_own_id = not record.has_fingerprint(digest("shared", "id", post.id))
-        is_own_url = bool(post.url) and not record.has_fingerprint(digest("shared", "url", post.url))
-        if not any(map(record.has_fingerprint, _fingerprints(post, is_own_id, is_own_url))):
-            is_taken = record.has_fingerprint(digest("id", post.id))
-            yield post._replace(id=f"{post.id}~{digest(post)}") if is_taken else post
+        if not _is_collected(post, record):
+            yield _with_a_free_id(post, record)
         remember(post, record)  # an edit too, which the next edit will resemble
 
 
 def remember(post: Post, record: Collected) -> None:
     """Add a post to the record, as its source gave it or as it was written."""
     post = post._replace(id=SUFFIX.sub("", post.id))
-    record.add_fingerprints([digest("id", post.id), *_fingerprints(post, True, bool(post.url))])
+    fingerprints = _fingerprints(post, has_unique_id=True, has_unique_url=bool(post.url))
+    record.add_fingerprints([digest("id", post.id), *fingerprints])
 
 
-def _fingerprints(post: Post, is_own_id: bool, is_own_url: bool) -> Iterator[str]:
+def _is_collected(post: Post, record: Collected) -> bool:
+    has_unique_id = not record.has_fingerprint(digest("shared", "id", post.id))
+    has_unique_url = bool(post.url) and not record.has_fingerprint(digest("shared", "url", post.url))
+    fingerprints = _fingerprints(post, has_unique_id, has_unique_url)
+    return any(record.has_fingerprint(fingerprint) for fingerprint in fingerprints)
+
+
+def _with_a_free_id(post: Post, record: Collected) -> Post:
+    if record.has_fingerprint(digest("id", post.id)):
+        return post._replace(id=f"{post.id}~{digest(post)}")
+    return post
+
+
+def _fingerprints(post: Post, has_unique_id: bool, has_unique_url: bool) -> Iterator[str]:
     """Yield what another version of this post would have in common with it. One of them is enough."""
     yield digest("all", post.id, post.url, post.time, post.text)
-    if is_own_id or is_own_url:
+    if has_unique_id or has_unique_url:
         yield digest("id, url", post.id, post.url)
-    if is_own_url:
+    if has_unique_url:
         yield digest("url, text", post.url, post.text)
-    if is_own_id:
+    if has_unique_id:
         yield digest("id, text", post.id, post.text)
-    if is_own_id and post.time:  # a new headline often changes the link as well
+    if has_unique_id and post.time:  # a new headline often changes the link as well
         yield digest("id, time", post.id, post.time, urlsplit(post.url).netloc)

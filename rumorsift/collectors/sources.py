@@ -42,7 +42,8 @@ class Source(ABC):
         """Return an answer's posts in the form that every reader of tables takes."""
         try:
             posts, older = self.parse(answer)
-            times = as_iso(read_times(pd.Series([post.time[:100] for post in posts], dtype="str"))[0])
+            seconds, _ = read_times(pd.Series([post.time[:100] for post in posts], dtype="str"))
+            times = as_iso(seconds)
             posts = [self._clean(post, time, answer) for post, time in zip(posts, times, strict=True)]
         except SourceError:
             raise
@@ -52,13 +53,18 @@ class Source(ABC):
 
     def _clean(self, post: Post, time: str, answer: Answer) -> Post:
         text = self.address.hide(tidy(post.text))[:MAX_TEXT_CHARACTERS]
-        id_, author, url = (
-            self.address.hide(" ".join(tidy(part).split()))[:MAX_FIELD_CHARACTERS]
-            for part in (post.id, post.author, self.address.link(answer.url, post.url))
-        )
-        if not UNIVERSAL_ID.match(id_):  # such as 17, which another source may use too
-            id_ = digest(self.address.key, id_) if id_ else url or digest(self.address.key, time, text)
+        id_ = self._clean_field(post.id)
+        author = self._clean_field(post.author)
+        url = self._clean_field(self.address.link(answer.url, post.url))
+        if not id_:
+            id_ = url or digest(self.address.key, time, text)
+        elif not UNIVERSAL_ID.match(id_):  # such as 17, which another source may use too
+            id_ = digest(self.address.key, id_)
         return Post(id_, text, time, author, url)
+
+    def _clean_field(self, field: str) -> str:
+        one_line = " ".join(tidy(field).split())
+        return self.address.hide(one_line)[:MAX_FIELD_CHARACTERS]
 
 
 class MastodonTimeline(Source):
@@ -71,9 +77,16 @@ class MastodonTimeline(Source):
         statuses = json.loads(answer.body)
         if statuses == []:
             return Page([])
-        if not (isinstance(statuses, list) and (platform := recognise_platform(statuses))):
+        platform = None
+        if isinstance(statuses, list):
+            platform = recognise_platform(statuses)
+        if not platform:
             raise SourceError("its answer is not a list of posts")
-        return Page([Post(*(as_text(platform.columns[part](own)) for part in Post._fields)) for own in statuses])
+        posts = []
+        for status in statuses:
+            fields = {name: as_text(platform.columns[name](status)) for name in Post._fields}
+            posts.append(Post(**fields))
+        return Page(posts)
 
 
 class Feed(Source):

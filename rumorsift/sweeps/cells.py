@@ -39,18 +39,23 @@ class Done(NamedTuple):
 def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float = 1.0) -> Iterator[Done]:
     """Run or resume each, with ``host_share`` of the machine. A failure stops no other."""
     for cell in cells:
-        started = time.monotonic()
         try:
-            folder, had_work = run(cell, memo, host_share)
-            with RunFolder(folder).reading() as ledger:
-                last, notes = ledger.last_round() or {}, ledger.notes
-            summary = f"{cell.name}: {last['accuracy']:.3f} at {last['labels']} labels"
-            if not had_work:
-                summary += ", from an earlier run"
+            done = _run_cell(cell, run, memo, host_share)
         except Exception as error:
             if not isinstance(error, InputError | OSError):
                 report_crash(error)
             memo.forget("objects")  # the model may have been left half started
-            yield Done.failure(cell, error)
-        else:
-            yield Done(cell.name, summary, folder, notes, time.monotonic() - started if had_work else None)
+            done = Done.failure(cell, error)
+        yield done
+
+
+def _run_cell(cell: Cell, run: Runner, memo: Memo, host_share: float) -> Done:
+    started = time.monotonic()
+    folder, had_work = run(cell, memo, host_share)
+    with RunFolder(folder).reading() as ledger:
+        last_round = ledger.last_round() or {}
+        notes = ledger.notes
+    summary = f"{cell.name}: {last_round['accuracy']:.3f} at {last_round['labels']} labels"
+    if not had_work:
+        return Done(cell.name, f"{summary}, from an earlier run", folder, notes)
+    return Done(cell.name, summary, folder, notes, seconds=time.monotonic() - started)

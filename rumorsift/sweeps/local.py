@@ -6,6 +6,7 @@ import signal
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
+from itertools import chain
 from typing import Any
 
 import torch
@@ -30,24 +31,34 @@ def default_workers() -> int:
 def run_locally(groups: Sequence[Sequence[Cell]], run: Runner, workers: int) -> Iterator[Done]:
     """Yield each experiment's end. A group stays on one worker, since its experiments share their pre-training."""
     if workers == 1:
-        yield from run_cells([cell for group in groups for cell in group], run, Memo())
+        yield from run_cells(list(chain.from_iterable(groups)), run, Memo())
         return
-    context, gpus = multiprocessing.get_context("spawn"), visible_gpus(torch.cuda.device_count())
+    context = multiprocessing.get_context("spawn")
     resources = context.SimpleQueue()
-    for number in range(workers):
-        resources.put((gpus[number % len(gpus)] if gpus else None, max(1, torch.get_num_threads() // workers)))
-    with ProcessPoolExecutor(workers, context, _start_worker, (resources,)) as pool:
+    for share in _shares_of_the_machine(workers):
+        resources.put(share)
+    with ProcessPoolExecutor(workers, context, initializer=_start_worker, initargs=(resources,)) as pool:
         tasks = {pool.submit(_run_group, group, run, 1 / workers): group for group in groups}
         try:
             for task in as_completed(tasks):
                 if isinstance(task.exception(), BrokenProcessPool):
-                    yield from (Done.failure(cell, "a worker was killed, perhaps for memory") for cell in tasks[task])
+                    for cell in tasks[task]:
+                        yield Done.failure(cell, "a worker was killed, perhaps for memory")
                 else:
                     yield from task.result()
         except BaseException:  # leaving the pool would wait for every task, and each resumes after a kill
             for worker in multiprocessing.active_children():
                 worker.kill()
             raise
+
+
+def _shares_of_the_machine(workers: int) -> list[tuple[str | None, int]]:
+    """Return each worker's GPU, if there are any, and its number of threads."""
+    gpus = visible_gpus(torch.cuda.device_count())
+    threads = max(1, torch.get_num_threads() // workers)
+    if not gpus:
+        return [(None, threads)] * workers
+    return [(gpus[worker % len(gpus)], threads) for worker in range(workers)]
 
 
 def _start_worker(resources: Any) -> None:

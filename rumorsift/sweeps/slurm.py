@@ -6,11 +6,12 @@ import re
 import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import submitit
-from submitit.core.utils import UncompletedJobError
+from submitit.core.utils import FailedJobError, UncompletedJobError
 
 from datamodules.memo import Memo
 from rumorsift import console
@@ -32,7 +33,9 @@ class ArrayTask:
 
     def __call__(self, cells: Sequence[Cell], run: Runner) -> list[Done]:
         console.prepare()
-        host_share = min(1, int(os.environ.get("SLURM_CPUS_ON_NODE", 2**20)) / (os.cpu_count() or 1))
+        cores = os.cpu_count() or 1
+        allotted_cores = int(os.environ.get("SLURM_CPUS_ON_NODE", cores))
+        host_share = min(1, allotted_cores / cores)
         while True:
             try:
                 return list(run_cells(cells, run, Memo(), host_share))
@@ -51,33 +54,43 @@ def run_on_slurm(
 ) -> Iterator[Done]:
     """Submit a job for each group, and yield each experiment's end. The jobs go on if this process does not."""
     folder = root / "slurm"
-    executor, record = _executor(folder, resources), folder / "jobs.json"
-    earlier: list[Any] = [submitit.SlurmJob(folder, id_) for id_ in _submitted(record)]
-    queued = _queued()
-    if running := [job for job in earlier if job.job_id in queued]:
-        say(f"Waiting for {len(running)} jobs of an earlier submission.")
-        for _ in _as_they_end(running):
-            pass
+    record = folder / "jobs.json"
+    executor = _executor(folder, resources)
+    _wait_for_earlier_jobs(record, say)
     try:
         jobs = executor.map_array(ArrayTask(), groups, [run] * len(groups))
-    except submitit.core.utils.FailedJobError as error:
+    except FailedJobError as error:
         raise InputError(f"SLURM refused the jobs: {error}") from error
     with replacing(record) as draft:
         draft.write_text(json.dumps([job.job_id for job in jobs]))
     array = jobs[0].job_id.partition("_")[0]
     say(f"Submitted {len(jobs)} jobs as {array}, with logs in {folder}. They go on if you stop this.")
     for job in _as_they_end(jobs):
-        try:
-            require(job.paths.result_pickle.exists(), "its job ended early")
-            yield from job.result()
-        except (UncompletedJobError, InputError):
-            yield from (
-                Done.failure(cell, f"its job ended early; see {job.paths.stderr}") for cell in groups[jobs.index(job)]
-            )
+        yield from _results(job, groups[jobs.index(job)])
+
+
+def _wait_for_earlier_jobs(record: Path, say: Callable[[str], None]) -> None:
+    earlier: list[Any] = [submitit.SlurmJob(record.parent, id_) for id_ in _submitted(record)]
+    queued = _queued()
+    running = [job for job in earlier if job.job_id in queued]
+    if running:
+        say(f"Waiting for {len(running)} jobs of an earlier submission.")
+        for _ in _as_they_end(running):
+            pass
+
+
+def _results(job: Any, cells: Sequence[Cell]) -> list[Done]:
+    """Return how the experiments of a job that has ended went."""
+    if job.paths.result_pickle.exists():
+        with suppress(UncompletedJobError):
+            return job.result()
+    return [Done.failure(cell, f"its job ended early; see {job.paths.stderr}") for cell in cells]
 
 
 def _submitted(record: Path) -> list[str]:
-    text = record.read_bytes() if record.exists() else b"[]"
+    if not record.exists():
+        return []
+    text = record.read_bytes()
     require(
         re.fullmatch(rb'\[("[\d_]+"(, )?)*\]', text),
         f"{record} is not a sweep's list of jobs: move it, or give another --run_dir",
@@ -93,8 +106,9 @@ def _executor(folder: Path, resources: Any) -> submitit.SlurmExecutor:
     )
     require(shutil.which("sbatch"), "There is no sbatch here: run this on the cluster's login node")
     executor = submitit.SlurmExecutor(folder, max_num_timeout=resources.pop("requeues", REQUEUES))
+    parameters = {"job_name": "rumorsift", "ntasks_per_node": 1} | resources
     try:
-        executor.update_parameters(**{"job_name": "rumorsift", "ntasks_per_node": 1} | resources)
+        executor.update_parameters(**parameters)
     except ValueError as error:
         raise InputError(f"--slurm: {error}") from error
     return executor
@@ -107,7 +121,7 @@ def _queued() -> set[str]:
     )
     try:
         return set(listing().split())
-    except submitit.core.utils.FailedJobError as error:
+    except FailedJobError as error:
         raise InputError(f"squeue failed, but the jobs go on: run the same command again. {error}") from error
 
 
@@ -115,7 +129,8 @@ def _as_they_end(jobs: Sequence[Any]) -> Iterator[Any]:
     pause = POLL_SECONDS
     while jobs:
         time.sleep(pause)
-        pause, queued = min(60, pause + 1), _queued()  # a scheduler is shared, so long waits ask it seldom
+        pause = min(60, pause + 1)  # a scheduler is shared, so long waits ask it seldom
+        queued = _queued()
         ended = [job for job in jobs if job.job_id not in queued]
         _wait_for_results(ended)
         yield from ended

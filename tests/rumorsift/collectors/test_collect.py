@@ -18,7 +18,8 @@ from filelock import FileLock
 from tests.feeds import feed_server, item, numbered, paged, rss, whole_lines
 from tests.support import CONFIGS, ROOT, needs_posix, read_rows, room_for
 
-MORNING, NOON = "Wed, 07 Jan 2015 09:00:00 GMT", "Wed, 07 Jan 2015 12:00:00 GMT"
+MORNING = "Wed, 07 Jan 2015 09:00:00 GMT"
+NOON = "Wed, 07 Jan 2015 12:00:00 GMT"
 
 
 @pytest.fixture
@@ -31,7 +32,7 @@ def server(monkeypatch):
 @pytest.fixture
 def collect(lightning, server):
     def run(*arguments, status=0):
-        given = [server.url + own if str(own).startswith("/") else own for own in arguments]
+        given = [server.url + argument if str(argument).startswith("/") else argument for argument in arguments]
         return lightning("collect", *given, "--output", "posts", "--once", status=status)
 
     return run
@@ -48,7 +49,9 @@ def has_each_once(count):
 
 @needs_posix
 def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, monkeypatch):
-    counts, met, is_calm = dict.fromkeys("abc", 25), Counter(), False
+    counts = dict.fromkeys("abc", 25)
+    met = Counter()
+    is_calm = False
 
     def source(name):
         chance = random.Random(name)
@@ -57,7 +60,8 @@ def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, 
             is_first = "start" not in request.query
             kind = "calm" if is_calm else chance.choice([*faults, *["calm", "news"] * 6])
             counts[name] += chance.randrange(1, 9) if kind == "news" else 0
-            tag, body = f'"{counts[name]}"', paged(request, counts[name], name)
+            tag = f'"{counts[name]}"'
+            body = paged(request, counts[name], name)
             if kind in faults:
                 met[kind] += 1
                 return faults[kind](request, body)
@@ -82,7 +86,8 @@ def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, 
     assert statuses == (-signal.SIGKILL,) * 50 and "Traceback" not in ran.stderr
     assert set(met) == {*faults, "304", "first page", "older page"}
 
-    is_calm, now = True, time.time
+    is_calm = True
+    now = time.time
     monkeypatch.setattr(time, "time", lambda: now() + 1)  # past any Retry-After
     collect("/a", "/b", "/c")
     assert sorted(collected("text")) == sorted(f"{name} {n}" for name, count in counts.items() for n in range(count))
@@ -142,7 +147,9 @@ def test_feeds_as_services_write_them_give_plain_posts(server, collect):
     ]
 
 
-A, B, HOME = "https://news.example/a", "https://news.example/b", "https://news.example/"
+A = "https://news.example/a"
+B = "https://news.example/b"
+HOME = "https://news.example/"
 POLLS = {
     "an edit": ([item(guid=1, title="x")], [item(guid=1, title="edited")], "x"),
     "a new date": (
@@ -157,8 +164,8 @@ POLLS = {
     ),
     "a new guid": ([item(guid=1, link=A, title="x")], [item(guid=2, link=A, title="x")], "x"),
     "a guid used again": ([item(guid=1, link=A, title="x")], [item(guid=1, link=B, title="y")], "xy"),
-    "one guid for all": ([item(guid=1, title="x")], [item(guid=1, title=own) for own in "zyx"], "xyz"),
-    "one guid, over pages": ([item(guid=1, title=own) for own in "yx"], [item(guid=1, title="z")], "xyz"),
+    "one guid for all": ([item(guid=1, title="x")], [item(guid=1, title=title) for title in "zyx"], "xyz"),
+    "one guid, over pages": ([item(guid=1, title=title) for title in "yx"], [item(guid=1, title="z")], "xyz"),
     "no guid": ([item(link=A, title="x")], [item(link=B, title="y"), item(link=A, title="edited")], "xy"),
     "the site's link": ([item(link=HOME, title="x")], [item(link=HOME, title="y")], "xy"),
     "only a text": ([item(title="x")] * 2, [item(title="y"), item(title="x")], "xy"),
@@ -177,8 +184,8 @@ def test_a_post_is_known_again_and_no_other_is_taken_for_it(server, collect, fir
 
 def test_two_feeds_may_share_a_post_or_only_a_guid(server, collect):
     for name in "ab":
-        own = item(guid="urn:post:2", link=f"https://{name}.example/2", title=f"second of {name}", pubDate=NOON)
-        server.routes[f"/{name}"] = rss(item(guid=1, title=f"first of {name}"), own, item(guid=A, title="shared"))
+        second = item(guid="urn:post:2", link=f"https://{name}.example/2", title=f"second of {name}", pubDate=NOON)
+        server.routes[f"/{name}"] = rss(item(guid=1, title=f"first of {name}"), second, item(guid=A, title="shared"))
     collect("/a", "/b", "/a")
     assert sorted(collected("text")) == ["first of a", "first of b", "second of a", "second of b", "shared"]
     assert len(set(collected("id"))) == 5 and len(server.requests) == 2
@@ -188,21 +195,29 @@ def test_two_feeds_may_share_a_post_or_only_a_guid(server, collect):
 
 
 def test_a_gap_is_filled_although_paging_is_broken_off_and_the_pages_move(server, collect):
-    count, broken = 8, None
-    server.routes["/feed"] = lambda own: (500, {}, "") if own.query.get("start", 0) == broken else paged(own, count)
+    count = 8
+    broken = None
+    server.routes["/feed"] = lambda request: (
+        (500, {}, "") if request.query.get("start", 0) == broken else paged(request, count)
+    )
     collect("/feed")
-    count, broken = 30, "10"
+    count = 30
+    broken = "10"
     assert "500" in collect("/feed", status=2).err
-    count, broken = 42, None
+    count = 42
+    broken = None
     collect("/feed")
     assert has_each_once(42)
-    count, server.requests[:] = 43, []
+    count = 43
+    server.requests[:] = []
     collect("/feed")
     assert has_each_once(43) and len(server.requests) == 1
 
 
 def test_paging_ends_where_links_go_round_or_lead_nowhere_and_a_gap_is_reported(server, collect):
-    server.routes["/round"] = lambda own: rss(*numbered([0]), older=f"?page={int(own.query.get('page', 0)) + 1}")
+    server.routes["/round"] = lambda request: rss(
+        *numbered([0]), older=f"?page={int(request.query.get('page', 0)) + 1}"
+    )
     collect("/round")
     assert len(server.requests) == 4
     server.routes["/feed"] = rss(*numbered([1]), older="/gone")
@@ -242,7 +257,8 @@ def test_requests_are_conditional_until_the_keywords_change(server, collect):
 
 @pytest.mark.parametrize("headers", [{"Retry-After": 10800}, {"Retry-After": NOON, "Date": MORNING}])
 def test_retry_after_holds_across_restarts(server, collect, monkeypatch, headers):
-    server.routes["/feed"], now = (429, headers, ""), time.time()
+    server.routes["/feed"] = (429, headers, "")
+    now = time.time()
     collect("/feed", status=2)
     server.routes["/feed"] = rss(*numbered([0]))
     monkeypatch.setattr(time, "time", lambda: now + 10700)
@@ -254,7 +270,9 @@ def test_retry_after_holds_across_restarts(server, collect, monkeypatch, headers
 
 @needs_posix
 def test_a_failing_source_is_asked_ever_more_rarely_until_it_recovers(server, lightning, monkeypatch):
-    answers, pauses, sleep = iter([(500, {}, "")] * 7 + [rss(), (503, {"Retry-After": 900}, "")]), [], asyncio.sleep
+    answers = iter([(500, {}, "")] * 7 + [rss(), (503, {"Retry-After": 900}, "")])
+    pauses = []
+    sleep = asyncio.sleep
 
     async def pause(seconds):
         if seconds:
@@ -341,7 +359,7 @@ def test_an_addresss_secrets_reach_its_server_and_nothing_else(server, collect):
     second = rss(item(title="Older"))
     collect(address)
     assert collected("text") == ["Relative", f"Leave at {B}?token=hidden", "Older"]
-    assert {(own.headers["Authorization"], own.query["token"]) for own in server.requests} == {
+    assert {(request.headers["Authorization"], request.query["token"]) for request in server.requests} == {
         ("Basic YW5uOmh1bnRlcjI=", token)
     }
 
@@ -352,7 +370,8 @@ def test_a_full_disk_gets_one_line_and_loses_nothing(server, collect, lightning,
         feed = rss(*(item(guid=n, title=f"Post {n}", author="Ann " * 400) for n in range(count)))
         return (304, {}, "") if request.headers["If-None-Match"] == str(count) else (200, {"ETag": count}, feed)
 
-    server.routes["/feed"], count = answer, 1
+    server.routes["/feed"] = answer
+    count = 1
     collect("/feed")
     count = 80
     with room_for(room):

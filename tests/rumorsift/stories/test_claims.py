@@ -22,7 +22,8 @@ from tests.support import demo_rows
 DAM = Claim("a", "The Northfield dam has burst and the town centre is being evacuated", "False", "https://x.test/1")
 WATER = Claim("b", "Tap water in the city has been poisoned with cyanide by saboteurs", "Unproven", "https://x.test/2")
 SHORT = Claim("c", "Mayor resigns")
-CLAIMS, TABLE = [DAM, WATER, SHORT], pd.DataFrame([DAM, WATER]).iloc[:, :4]
+CLAIMS = [DAM, WATER, SHORT]
+TABLE = pd.DataFrame([DAM, WATER]).iloc[:, :4]
 REPEAT = "BREAKING: the #NorthfieldDam has burst!! Town centre being evacuated now https://t.co/abc"
 
 
@@ -55,13 +56,15 @@ def test_a_table_reads_the_same_in_any_form(name):
 
 
 BOTH = [review(DAM), review(WATER)]
-ANSWER = [{"text": own.text, "claimReview": [{"url": own.url, "textualRating": own.verdict}]} for own in (DAM, WATER)]
+ANSWER = [
+    {"text": claim.text, "claimReview": [{"url": claim.url, "textualRating": claim.verdict}]} for claim in (DAM, WATER)
+]
 MARKUP = {
     "a list": BOTH,
     "lines": "\n".join(map(json.dumps, BOTH)),
     "a graph": {"@context": "https://schema.org", "@graph": [{"@type": "WebPage", "name": "Checks"}, *BOTH]},
     "a feed": {"@type": "DataFeed", "dataFeedElement": [{"item": BOTH[:1]}, {"item": None}, {"item": BOTH[1]}]},
-    "lists of one": [{name: [None, value] for name, value in own.items()} for own in BOTH],
+    "lists of one": [{name: [None, value] for name, value in review.items()} for review in BOTH],
     "Google's answer": {"claims": ANSWER, "nextPageToken": "x"},
 }
 
@@ -70,7 +73,7 @@ MARKUP = {
 @pytest.mark.quick
 def test_markup_reads_the_same_in_any_form(form):
     found = read(MARKUP[form])
-    assert [own[1:] for own in found] == [DAM[1:], WATER[1:]]
+    assert [claim[1:] for claim in found] == [DAM[1:], WATER[1:]]
     assert found[1].id == read(review(WATER), "one.jsonld")[0].id != found[0].id
 
 
@@ -94,7 +97,7 @@ def test_whatever_is_left_out_is_named():
 
 
 def test_a_plain_list_is_claims_with_no_verdicts():
-    assert [own[1:3] for own in read(f"{DAM.text}\n{WATER.text}\n", "a.txt")] == [(DAM.text, ""), (WATER.text, "")]
+    assert [claim[1:3] for claim in read(f"{DAM.text}\n{WATER.text}\n", "a.txt")] == [(DAM.text, ""), (WATER.text, "")]
 
 
 @pytest.mark.parametrize(
@@ -123,7 +126,9 @@ def test_texts_are_compared_without_links_and_with_tags_as_words():
 @pytest.mark.quick
 def test_the_evidence_has_the_worked_values():
     # "abcd" has 3 4-grams, with its spaces. One that a single claim has weighs (1 + ln 1.5)^2, and one of both, 1.
-    index, post, rare = ClaimIndex(Passages.of(["abcd wxyz", "abcd"], None)), Passages.of(["wxyz"], None), 1.97533
+    index = ClaimIndex(Passages.of(["abcd wxyz", "abcd"], None))
+    post = Passages.of(["wxyz"], None)
+    rare = 1.97533
     found = index.evidence(post, index.scores(post))
     share = rare / (1 + rare)
     assert np.ravel(found) == pytest.approx([0, share**0.5, 0, share, np.log(4 - 18 / 3000), 0.2], abs=1e-4)
@@ -145,7 +150,7 @@ def test_a_short_claim_is_matched_word_for_word_and_the_first_of_its_copies_is_s
     )
     matcher = ClaimMatcher([DAM, WATER, short, DAM._replace(id="d", text=f"“{DAM.text}.”"), Claim("e", "?")], None)
     assert matcher.match(["MAYOR RESIGNS! https://t.co/x", "Mayor speaks", REPEAT, "!"]) == [short, None, DAM, None]
-    assert [[own.id for own in ranks[:1]] for ranks in matcher.rank([REPEAT, "cyanide"], 9)] == [["a"], ["b"]]
+    assert [[claim.id for claim in ranks[:1]] for ranks in matcher.rank([REPEAT, "cyanide"], 9)] == [["a"], ["b"]]
     assert matcher.match([]) == matcher.rank([], 5) == []
 
 
@@ -167,7 +172,8 @@ def test_a_sure_match_does_not_depend_on_the_other_posts(named, monkeypatch):
 
 
 def test_a_looser_match_is_withdrawn_once_other_posts_come_near_its_claim(monkeypatch):
-    loose, others = "Northfield is being emptied", [f"Lovely weather, day {n}" for n in range(6)]
+    loose = "Northfield is being emptied"
+    others = [f"Lovely weather, day {n}" for n in range(6)]
     matcher = ClaimMatcher(CLAIMS, None)
     assert matcher.match([loose, *others]) == [None] * 7  # the list is too short
     monkeypatch.setattr("rumorsift.stories.evidence.LONG_LIST", 2)
@@ -184,14 +190,15 @@ def test_a_looser_match_is_withdrawn_once_other_posts_come_near_its_claim(monkey
 
 
 def test_an_encoder_that_has_no_rule_is_not_trusted_and_the_user_is_told(encoder, monkeypatch):
-    monkeypatch.setattr(matching.log, "warning", (said := []).append)
+    said = []
+    monkeypatch.setattr(matching.log, "warning", said.append)
     assert ClaimMatcher(CLAIMS, encoder).name == ClaimMatcher(CLAIMS, None).name
     assert len(said) == 1 and "wording alone" in said[0]
 
 
 def test_the_name_follows_the_claims_and_the_encoder(named):
     others = [(CLAIMS, None), (CLAIMS, named), (CLAIMS[:2], None), ([DAM._replace(title="No"), *CLAIMS[1:]], None)]
-    assert len({ClaimMatcher(*own).name for own in others * 2}) == len(others)
+    assert len({ClaimMatcher(*arguments).name for arguments in others * 2}) == len(others)
 
 
 @pytest.mark.parametrize(

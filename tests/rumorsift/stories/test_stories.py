@@ -25,11 +25,14 @@ HOSTILE = '<script>alert("x")</script> =cmd()'
 
 def names_by_story(stories):
     return sorted(
-        stories.index.str[:3].to_series(stories.to_numpy()).groupby(level=0).agg(lambda own: "+".join(sorted(set(own))))
+        stories.index.str[:3]
+        .to_series(stories.to_numpy())
+        .groupby(level=0)
+        .agg(lambda names: "+".join(sorted(set(names))))
     )
 
 
-def learner(rows, run_dir=None, encoder=None):
+def new_learner(rows, run_dir=None, encoder=None):
     return ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(rows), classes="fake,real"), run_dir=run_dir)
 
 
@@ -61,9 +64,9 @@ def test_a_file_with_no_labels_gives_a_briefing_and_leaves_nothing_else(lightnin
 
 
 def test_a_storys_figures_are_those_worked_by_hand():
-    own = learner(event())
-    own.teach({"dam-0": "fake", "dam-1": "fake", "dam-2": "real", "aid-0": "real", "aid-1": "real"}, who="ann")
-    found = find_stories(own)
+    learner = new_learner(event())
+    learner.teach({"dam-0": "fake", "dam-1": "fake", "dam-2": "real", "aid-0": "real", "aid-1": "real"}, who="ann")
+    found = find_stories(learner)
     table = found.table.set_axis(found.posts.reset_index().groupby("story")["id"].first()[found.table.index].str[:3])
     assert table["size"].to_dict() == {"dam": 30, "tap": 20, "aid": 12, "zoo": 9}
     assert all(CLAIMS[name] in title for name, title in table["title"].items())
@@ -104,9 +107,9 @@ def test_a_steady_story_does_not_seem_to_grow_where_times_are_coarse_or_close(st
 
 
 def test_a_few_labels_give_no_percentage_of_a_whole_story():
-    own = learner(event())
-    own.teach({"dam-0": "fake", **{f"zoo-{n}": "fake" for n in range(5)}})
-    page = briefing_of(own)
+    learner = new_learner(event())
+    learner.teach({"dam-0": "fake", **{f"zoo-{n}": "fake" for n in range(5)}})
+    page = briefing_of(learner)
     assert "no score that is vouched for. Called fake: 1 of 1 labelled post." in page
     assert "78% to 100% fake (a 90% range). Called fake: 5 of 5 labelled posts." in page
     assert "100% fake: 1 of" not in page
@@ -132,11 +135,12 @@ def test_the_briefing_counts_labelled_copies_and_says_what_it_leaves_out():
 
 
 def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked():
-    find_stories(own := learner(event(), "run"))
-    own.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
-    page = write_briefing(Stories(own.folder.path, own.ledger, Copies(own.ledger), "storm"), "out").read_text(
-        encoding="utf-8"
-    )
+    learner = new_learner(event(), "run")
+    find_stories(learner)
+    learner.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
+    page = write_briefing(
+        Stories(learner.folder.path, learner.ledger, Copies(learner.ledger), "storm"), "out"
+    ).read_text(encoding="utf-8")
     assert "71 posts have yet to be compared" in page
     assert "No post was found" not in page
 
@@ -156,18 +160,20 @@ def test_a_question_that_fails_does_not_end_the_refits():
 @pytest.mark.parametrize("with_times", [True, False])
 def test_stories_keep_their_ids_as_posts_arrive_and_the_pool_doubles(with_times):
     rows = pd.DataFrame(event()).sort_values("time").drop(columns=[] if with_times else "time")
-    own, before = learner(rows[:6], "run"), pd.Series()
+    learner = new_learner(rows[:6], "run")
+    before = pd.Series()
     for start, stop in ((6, 6), (6, 7), (7, 40), (40, 71)):
-        own.add(rows[start:stop])
-        now = find_stories("run" if stop == 40 else own, encoder=None).posts["story"]
+        learner.add(rows[start:stop])
+        now = find_stories("run" if stop == 40 else learner, encoder=None).posts["story"]
         assert now[before.index].tolist() == before.tolist()
         before = now
     assert names_by_story(before) == ["aid", "dam", "tap", "zoo"]
 
 
 def test_another_encoder_groups_again_under_the_same_ids(encoder):
-    own = learner(event(), "run")
-    first, second = find_stories(own), find_stories("run", encoder=encoder)
+    learner = new_learner(event(), "run")
+    first = find_stories(learner)
+    second = find_stories("run", encoder=encoder)
     assert (first.encoder.name, second.encoder.name, find_stories("run").encoder.name) == (None, encoder, encoder)
     assert second.posts["story"].equals(first.posts["story"])
     assert inherited(np.array([7, 7, 7, 8, 8, 9]), np.array([2, 2, 1, 2, 0, 0])).tolist() == [2, 2, 2, 8, 8, 9]
@@ -186,7 +192,8 @@ def test_a_group_joins_a_story_by_its_mean_likeness_which_falls_with_time():
 
 def test_only_the_heaviest_stories_stay_open(monkeypatch):
     monkeypatch.setattr(grouping, "MAX_OPEN", 3)
-    stories, axes = grouping.Grouping(0.5), np.eye(6, dtype=np.float32)
+    stories = grouping.Grouping(0.5)
+    axes = np.eye(6, dtype=np.float32)
     assert stories.add(axes[[0, 0, 1, 1, 1, 2, 3, 3, 4]], np.zeros(9)).tolist() == [1, 1, 2, 2, 2, 3, 4, 4, 5]
     assert stories.add(axes[[3, 2, 1]], np.zeros(3)).tolist() == [4, 6, 2]
 
@@ -211,7 +218,7 @@ def test_odd_posts_and_times_stay_text_in_the_briefing(times, count):
 
 
 def test_a_folder_keeps_its_claims_until_it_is_given_others(lightning):
-    own = learner(event(), "run")
+    learner = new_learner(event(), "run")
     write_rows(Path("claims.csv"), [{"id": "dam", "text": CLAIMS["dam"]}, {"id": "zoo", "text": CLAIMS["zoo"]}])
 
     def matched(*options):
@@ -219,22 +226,23 @@ def test_a_folder_keeps_its_claims_until_it_is_given_others(lightning):
         return pd.read_csv("briefing/stories.csv")["claim"].value_counts().to_dict()
 
     assert matched("--claims", "claims.csv", *WORDING) == {"dam": 30, "zoo": 9}
-    own.add(pd.DataFrame(story_posts("zoo", 12, 232, 1)))
+    learner.add(pd.DataFrame(story_posts("zoo", 12, 232, 1)))
     assert matched(*WORDING) == {"dam": 30, "zoo": 12}
     write_rows(Path("claims.csv"), [{"id": "dam", "text": CLAIMS["tap"]}])
     assert matched("--claims", "claims.csv", *WORDING) == {"dam": 20}
-    assert own.answers.empty
+    assert learner.answers.empty
 
 
 def test_a_corrected_text_is_matched_again():
     claims = pd.DataFrame({"id": ["c"], "text": ["Pier shut"]})
     for text, found in (("Pier shut", "c"), ("Pier shot", "")):
-        own = learner([{"id": "a", "text": text}, *story_posts("dam", 5)], "run")
-        assert find_stories(own, claims).posts["claim"].fillna("")["a"] == found
+        learner = new_learner([{"id": "a", "text": text}, *story_posts("dam", 5)], "run")
+        assert find_stories(learner, claims).posts["claim"].fillna("")["a"] == found
 
 
 def test_a_briefing_replaces_only_an_earlier_one(lightning):
-    write_rows(table := Path("posts/stories.csv"), event())
+    table = Path("posts/stories.csv")
+    write_rows(table, event())
     for arguments in ([table, "--output", "posts"], ["posts", "--output", "posts/out"]):
         assert "part of the input" in lightning("stories", *arguments, *WORDING, status=2).err
     assert "is a file" in lightning("stories", table, "--output", table, *WORDING, status=2).err
@@ -254,10 +262,11 @@ def test_an_earlier_releases_folder_has_stories(lightning, archive):
 def test_the_words_that_tell_the_classes_apart_move_the_score():
     places = ["harbour", "market", "station", "school", "bridge", "museum"]
     texts = {f"{word} at the {place} this morning": word for place in places for word in ("Explosion", "Concert")}
-    own = ActiveLearner(KernelDetector(None), Table(pd.DataFrame({"text": list(texts)}), classes="fake,real"))
-    own.teach({n: "fake" if word == "Explosion" else "real" for n, word in enumerate(texts.values())})
-    words = own.explain(text := "This morning an explosion at the concert hall")
+    learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame({"text": list(texts)}), classes="fake,real"))
+    learner.teach({n: "fake" if word == "Explosion" else "real" for n, word in enumerate(texts.values())})
+    text = "This morning an explosion at the concert hall"
+    words = learner.explain(text)
     effects = words.set_index(words["words"].str.strip())["effect"]
     assert "".join(words["words"]) == text
     assert (effects.idxmax(), effects.idxmin()) == ("explosion", "concert")
-    assert words.attrs == {"name": "fake", "probability": pytest.approx(own.predict([text])["p_fake"][0])}
+    assert words.attrs == {"name": "fake", "probability": pytest.approx(learner.predict([text])["p_fake"][0])}

@@ -16,7 +16,8 @@ def test_a_result_that_shows_late_is_waited_for_and_a_lost_one_is_named(monkeypa
         Path("bin", name).write_text(f"#!/bin/sh\necho {output}\n")
         Path("bin", name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}{os.pathsep}{os.environ['PATH']}")
-    late, waited = Done("late", "late: 0.9 at 10 labels"), []
+    late = Done("late", "late: 0.9 at 10 labels")
+    waited = []
 
     def sleep(seconds):
         waited.append(seconds)

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -43,7 +44,8 @@ def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monke
     arguments = sweep("bert", {"seed_everything": [0, 1]})
     assert run_child(arguments, "rumorsift.cli.trainers.Trainers.fit", 5) == -9
     assert "has not finished" in (lightning("report", "runs") and Path("report.html").read_text())
-    calls, fit = [], Trainers.fit
+    calls = []
+    fit = Trainers.fit
     monkeypatch.setattr(Trainers, "fit", lambda *arguments: calls.append(fit(*arguments)))
     lightning(*arguments)
     assert len(calls) == 2
@@ -61,12 +63,17 @@ def test_a_sweep_repeated_with_an_override_keeps_its_other_runs_in_the_report(li
     "name", ["report.html", "report.csv", "report-curves.csv", "report-overall.csv", "report.tex", "slurm/jobs.json"]
 )
 def test_a_sweep_refuses_a_folder_with_the_users_own_file_before_any_run(lightning, sweep, monkeypatch, name):
-    monkeypatch.setattr("rumorsift.sweeps.slurm._executor", lambda *_: None)
+    Path("bin").mkdir()
+    for program in ("sbatch", "sbatch.bat", "srun", "srun.bat"):  # they are only looked for, on any system
+        Path("bin", program).touch(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").absolute()), prepend=os.pathsep)
     mine = Path("mine", name)
     mine.parent.mkdir(parents=True)
     mine.write_text('{"mine": 1}')
-    slurm = ["--slurm", CONFIGS / "cluster/slurm.yaml"] if "slurm" in name else []
-    arguments = sweep("kernel", {"seed_everything": [0]}, "--run_dir", "mine", *slurm)
+    options = ["--run_dir", "mine"]
+    if "slurm" in name:
+        options += ["--slurm", CONFIGS / "cluster/slurm.yaml"]
+    arguments = sweep("kernel", {"seed_everything": [0]}, *options)
     assert str(mine) in lightning(*arguments, status=2).err
     assert {path: path.read_text() for path in Path("mine").rglob("*.*")} == {mine: '{"mine": 1}'}
 
@@ -97,7 +104,8 @@ def test_every_shipped_sweep_runs(lightning, encoder, path):
     small += ["--energy.track", "false"]
     one = {"data.site": "gossipcop", "data.target": "ferguson", "model.learning_rate": 0.01, "model.target_repeats": 2}
     small += [f"--{name}={value}" for name, value in one.items() if f"  {name}:" in path.read_text()]
-    small += ["--model.folds", 2] if "ensemble" in path.stem else []
+    if "ensemble" in path.stem:
+        small += ["--model.folds", 2]
     lightning("sweep", "--config", path, *small)
     assert pd.read_csv(f"runs/{path.stem}/report.csv")["seeds"].sum() == len(read_grid(path, list(map(str, small))))
 
