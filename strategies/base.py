@@ -78,8 +78,11 @@ def highest(scores: Tensor, count: int) -> Tensor:
     if not 0 < count < len(scores):
         return scores.argsort(descending=True, stable=True)[:count]
     # Only those that may be among them are sorted. A NaN is never below the bar, and sorts first.
-    rows = (~(scores < scores.topk(count).values[-1])).nonzero()[:, 0]
-    return rows[scores[rows].argsort(descending=True, stable=True)[:count]]
+    bar = scores.topk(count).values[-1]
+    is_below = scores < bar
+    rows = (~is_below).nonzero()[:, 0]
+    order = scores[rows].argsort(descending=True, stable=True)
+    return rows[order[:count]]
 
 
 def subsample(size: int, limit: int, generator: Generator) -> Tensor:
@@ -102,7 +105,9 @@ def in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
 
 def precise(values: Tensor) -> Tensor:
     """Return the values in double precision, or in single on Apple's GPUs, which have no more."""
-    return values.float() if values.is_mps else values.double()
+    if values.is_mps:
+        return values.float()
+    return values.double()
 
 
 def require_at_least(minimum: float, **settings: float) -> None:

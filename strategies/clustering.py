@@ -13,12 +13,14 @@ def representatives(points: Tensor, weights: Tensor, count: int, iterations: int
 
     The largest cluster comes first. Where the nearest point is taken, the next nearest serves.
     """
-    if not (count := min(count, len(points))):
+    count = min(count, len(points))
+    if count == 0:
         return torch.arange(0)
     points = points.float() - points.float().mean(dim=0)  # A shared offset would drown the distances.
     centres, clusters = kmeans(points, weights, count, iterations, generator)
+    largest_first = highest(clusters.bincount(minlength=count), count)
     picks: list[int] = []
-    for chunk in centres[highest(clusters.bincount(minlength=count), count)].split(CHUNK):
+    for chunk in centres[largest_first].split(CHUNK):
         for distances in squared_distances(chunk, points):
             distances[picks] = torch.inf
             picks.append(int(distances.argmin()))
@@ -70,6 +72,13 @@ class CLUE(Strategy):
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
         rows = subsample(pool.size, max(self.sample_size, count), generator)
-        doubt = entropy((precise(pool.probabilities[rows]).log() / self.temperature).softmax(dim=1))
-        weights = (doubt / doubt.max() if doubt.any() else torch.ones_like(doubt)).float()
+        weights = self._weights(pool.probabilities[rows])
         return rows[representatives(pool.embeddings[rows], weights, count, self.iterations, generator)]
+
+    def _weights(self, probabilities: Tensor) -> Tensor:
+        """From ``[N, C]`` probabilities to ``[N]`` weights, the greatest of which is 1."""
+        logits = precise(probabilities).log() / self.temperature
+        doubt = entropy(logits.softmax(dim=1))
+        if not doubt.any():
+            return torch.ones_like(doubt).float()
+        return (doubt / doubt.max()).float()

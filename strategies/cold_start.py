@@ -28,8 +28,27 @@ def pure_radius(points: Tensor, clusters: Tensor, purity: float) -> float:
 
     The points are ``[N, D]`` unit vectors, so it is 2 at most. ``clusters`` is ``[N]``.
     """
-    gaps = [nearest_distances(points[clusters == own], points[clusters != own]) for own in clusters.unique()]
-    return float(torch.cat(gaps).clamp(max=4).quantile(1 - purity, interpolation="lower").sqrt())
+    gaps = []
+    for cluster in clusters.unique():
+        is_member = clusters == cluster
+        gaps.append(nearest_distances(points[is_member], points[~is_member]))
+    squared_radius = torch.cat(gaps).clamp(max=4).quantile(1 - purity, interpolation="lower")
+    return float(squared_radius.sqrt())
+
+
+def rough_clusters(points: Tensor, count: int, generator: Generator) -> Tensor:
+    """Return which of ``count`` clusters each of ``[N, D]`` points is in, as ``[N]``."""
+    _, clusters = kmeans(points, points.new_ones(len(points)), count, ITERATIONS, generator)
+    return clusters
+
+
+def count_within(points: Tensor, others: Tensor, squared_radius: float) -> Tensor:
+    """Return how many of ``[M, D]`` others lie in the ball around each of ``[N, D]`` points, as ``[N]``."""
+
+    def count(chunk: Tensor) -> Tensor:
+        return (squared_distances(chunk, others) < squared_radius).sum(dim=1)
+
+    return in_chunks(count, points)
 
 
 class TypiClust(Strategy):
@@ -59,32 +78,46 @@ class TypiClust(Strategy):
         self.sample_size = sample_size
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
         rows = subsample(pool.size, max(self.sample_size, count), generator)
         labelled = pool.labelled_embeddings
         labelled = labelled[subsample(len(labelled), self.sample_size, generator)]
         points = normalize(torch.cat([pool.embeddings[rows], labelled]).float())
-        k = min(len(labelled) + count, self.max_clusters)
-        clusters = kmeans(points, points.new_ones(len(points)), k, ITERATIONS, generator)[1].cpu()
+        cluster_count = min(len(labelled) + count, self.max_clusters)
+        clusters = rough_clusters(points, cluster_count, generator).cpu()
+        pool_clusters = clusters[: len(rows)]
+        labelled_clusters = clusters[len(rows) :]
 
-        free, taken = (part.bincount(minlength=k).tolist() for part in clusters.tensor_split([len(rows)]))
-        large = min(self.min_cluster_size, len(points) // k)
-        # Go round the large clusters until they are empty: fewest labels first, then most posts.
-        visits = sorted(
-            (free[cluster] + taken[cluster] < large, lap, taken[cluster], -free[cluster], cluster)
-            for cluster in range(k)
-            for lap in range(free[cluster])
-        )
         picks = []
-        for *_, cluster in visits[:count]:
-            members = (clusters[: len(rows)] == cluster).nonzero()[:, 0]
-            spreads = spread(points[members], min(self.neighbours, len(members) // 2)).cpu()
-            # Two posts that are each other's nearest tie, and a machine's rounding must not choose between them.
-            pick = int(members[spreads <= spreads.min() + SAME][0])
+        for cluster in self._visits(pool_clusters, labelled_clusters, cluster_count)[:count]:
+            members = (pool_clusters == cluster).nonzero()[:, 0]
+            pick = int(members[self._most_typical(points[members])])
             picks.append(pick)
-            clusters[pick] = -1
+            pool_clusters[pick] = -1
         return rows[picks]
+
+    def _visits(self, pool_clusters: Tensor, labelled_clusters: Tensor, cluster_count: int) -> list[int]:
+        """Go round the large clusters until they are empty: fewest labels first, then most posts. Then the small."""
+        pool_sizes = pool_clusters.bincount(minlength=cluster_count).tolist()
+        label_counts = labelled_clusters.bincount(minlength=cluster_count).tolist()
+        average_size = (len(pool_clusters) + len(labelled_clusters)) // cluster_count
+        large_size = min(self.min_cluster_size, average_size)
+        visits = []
+        for cluster in range(cluster_count):
+            is_small = pool_sizes[cluster] + label_counts[cluster] < large_size
+            for lap in range(pool_sizes[cluster]):
+                priority = (is_small, lap, label_counts[cluster], -pool_sizes[cluster])
+                visits.append((priority, cluster))
+        return [cluster for _, cluster in sorted(visits)]
+
+    def _most_typical(self, points: Tensor) -> int:
+        """Return the position of the one of ``[N, D]`` points whose neighbours are closest."""
+        spreads = spread(points, min(self.neighbours, len(points) // 2)).cpu()
+        # Two posts that are each other's nearest tie, and a machine's rounding must not choose between them.
+        is_least = spreads <= spreads.min() + SAME
+        return int(is_least.nonzero()[0])
 
 
 class ProbCover(Strategy):
@@ -112,32 +145,32 @@ class ProbCover(Strategy):
         self.sample_size = sample_size
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
         rows = subsample(pool.size, max(self.sample_size, count), generator)
         points = normalize(pool.embeddings[rows].float())
-        reach = max((self.radius or self._radius(points, generator)) ** 2, SAME)
+        squared_radius = max(self._first_radius(points, generator) ** 2, SAME)
 
-        def within_reach(chosen: Tensor) -> Tensor:
-            """Count, for every point, those of an ``[N]`` mask that its ball holds."""
-            others = points[chosen]
-            return in_chunks(lambda chunk: (squared_distances(chunk, others) < reach).sum(dim=1), points)
-
+        # From each point to the nearest that is labelled or picked. It is covered if that is within the radius.
         distances = nearest_distances(points, normalize(pool.labelled_embeddings.float()))
-        gains = within_reach(distances >= reach)
+        gains = count_within(points, points[distances >= squared_radius], squared_radius)
         picks: list[int] = []
         while len(picks) < count:
-            while distances.max() < reach and reach > SAME:  # All is covered, so halve the radius.
-                reach = max(reach / 4, SAME)
-                gains = within_reach(distances >= reach)
+            while distances.max() < squared_radius and squared_radius > SAME:  # All is covered, so halve the radius.
+                squared_radius = max(squared_radius / 4, SAME)
+                gains = count_within(points, points[distances >= squared_radius], squared_radius)
             gains[picks] = -1
-            picks.append(int(gains.argmax()))
-            to_pick = nearest_distances(points, points[picks[-1:]])
-            gains -= within_reach((distances >= reach) & (to_pick < reach))
-            distances = distances.minimum(to_pick)
+            pick = int(gains.argmax())
+            picks.append(pick)
+            distances_to_pick = nearest_distances(points, points[[pick]])
+            is_newly_covered = (distances >= squared_radius) & (distances_to_pick < squared_radius)
+            gains -= count_within(points, points[is_newly_covered], squared_radius)
+            distances = distances.minimum(distances_to_pick)
         return rows[picks]
 
-    def _radius(self, points: Tensor, generator: Generator) -> float:
-        k = min(self.clusters, len(points))
-        _, clusters = kmeans(points, points.new_ones(len(points)), k, ITERATIONS, generator)
+    def _first_radius(self, points: Tensor, generator: Generator) -> float:
+        if self.radius > 0:
+            return self.radius
+        clusters = rough_clusters(points, min(self.clusters, len(points)), generator)
         return pure_radius(points, clusters, self.purity)

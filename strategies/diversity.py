@@ -35,13 +35,16 @@ class Furthest:
 
     def take(self) -> int:
         """Make the furthest point a centre, and return its position. Ties go to the earlier position."""
-        width, floor = GLANCE, -torch.inf
-        while self.seen[best := int(self.bounds.argmax())] < self.known:
+        width = GLANCE
+        floor = -torch.inf
+        best = int(self.bounds.argmax())
+        while self.seen[best] < self.known:
             rows = self.bounds.topk(min(width, len(self.bounds))).indices
             rows = torch.cat([rows, rows.new_tensor([best])]).unique()  # In a tie, topk may omit it.
             self._tighten(rows, floor)
             floor = max(floor, float(self.bounds[rows].max()))  # A bound that high is exact by now.
             width *= 4  # Each search reads every bound, so there must be few of them.
+            best = int(self.bounds.argmax())
         self.bounds[best] = -torch.inf
         self.centres[self.known] = self.points[best]
         self.known += 1
@@ -49,7 +52,11 @@ class Furthest:
 
     def _tighten(self, rows: Tensor, floor: float) -> None:
         """Measure the rows against ever more centres, until each bound is exact or below ``floor``."""
-        while len(rows := rows[(self.seen[rows] < self.known) & (self.bounds[rows] >= floor)]):
+        while True:
+            is_open = (self.seen[rows] < self.known) & (self.bounds[rows] >= floor)
+            rows = rows[is_open]
+            if len(rows) == 0:
+                return
             start = int(self.seen[rows].min())
             stop = min(2 * start + GLANCE, self.known)
             for chunk in rows[self.seen[rows] < stop].split(CHUNK):
@@ -80,15 +87,19 @@ class BADGE(Strategy):
     needs = frozenset({"probabilities", "embeddings"})
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
-        points, probabilities = pool.embeddings, precise(pool.probabilities)
+        points = pool.embeddings
+        probabilities = precise(pool.probabilities)
         predicted = probabilities.argmax(dim=1, keepdim=True)
         errors = probabilities.scatter(1, predicted, probabilities.gather(1, predicted) - 1)
         norms = squared_norms(errors) * in_chunks(lambda chunk: squared_norms(precise(chunk)), points)
 
         def measure(rows: Tensor, columns: Tensor) -> Tensor:
-            dots = (errors[rows] @ errors[columns].T) * (precise(points[rows]) @ precise(points[columns]).T)
+            error_dots = errors[rows] @ errors[columns].T
+            embedding_dots = precise(points[rows]) @ precise(points[columns]).T
+            dots = error_dots * embedding_dots
             return (norms[rows, None] + norms[columns] - 2 * dots).clamp(min=0)
 
         return kmeans_plus_plus(measure, torch.ones(pool.size), int(norms.argmax()), count, generator)

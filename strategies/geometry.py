@@ -56,30 +56,51 @@ def kmeans_plus_plus(
         columns = torch.tensor(centres)
         return in_chunks(lambda chunk: measure(chunk, columns).amin(dim=1), rows).cpu().double()
 
-    everything, weights = torch.arange(len(weights)), weights.cpu().double()
+    all_rows = torch.arange(len(weights))
+    weights = weights.cpu().double()
     picks = [first]
-    bounds, settled = nearest(everything, picks), 1  # Every bound allows for the first `settled` picks.
+    bounds = nearest(all_rows, picks)
+    settled = 1  # Every bound allows for this many of the first picks.
     while len(picks) < count:
         bounds[picks] = 0
         mass = (weights * bounds).cumsum(dim=0)
         if not mass[-1] > 0:  # Only weightless rows and copies of the picks are left.
-            rest = torch.randperm(len(weights), generator=generator)
-            picks += rest[~torch.isin(rest, torch.tensor(picks))][: count - len(picks)].tolist()
+            shuffled_rows = torch.randperm(len(weights), generator=generator)
+            unpicked = shuffled_rows[~torch.isin(shuffled_rows, torch.tensor(picks))]
+            picks += unpicked[: count - len(picks)].tolist()
             break
-        where, luck = torch.rand(2, PROPOSALS, generator=generator, dtype=torch.float64)
-        rows = torch.searchsorted(mass, (1 - where) * mass[-1])
-        bars = (luck * bounds[rows]).tolist()
+        proposal_draws, acceptance_draws = torch.rand(2, PROPOSALS, generator=generator, dtype=torch.float64)
+        rows = torch.searchsorted(mass, (1 - proposal_draws) * mass[-1])
+        bars = acceptance_draws * bounds[rows]
         distances = bounds[rows].minimum(nearest(rows, picks))
         between = measure(rows, rows).cpu().double().masked_fill(rows[:, None] == rows, 0)
-        before = len(picks)
-        for turn, row in enumerate(rows.tolist()):
-            if len(picks) < count and distances[turn].item() > bars[turn]:
-                picks.append(row)
-                distances = distances.minimum(between[turn])
+        accepted, distances = _accept(distances, between, bars, count - len(picks))
+        picks += rows[accepted].tolist()
         bounds.scatter_reduce_(0, rows, distances, "amin")
-        if len(picks) == before > settled:  # The bounds have grown too loose to propose from.
-            bounds, settled = bounds.minimum(nearest(everything, picks[settled:])), before
+        if not accepted and len(picks) > settled:  # The bounds have grown too loose to propose from.
+            bounds = bounds.minimum(nearest(all_rows, picks[settled:]))
+            settled = len(picks)
     return torch.tensor(picks)
+
+
+def _accept(distances: Tensor, between: Tensor, bars: Tensor, limit: int) -> tuple[list[int], Tensor]:
+    """Go through P proposals, and accept each that is further than its bar from all the picks so far.
+
+    Args:
+        distances: ``[P]``, to the nearest earlier pick.
+        between: ``[P, P]``, the proposals' distances from each other.
+        bars: ``[P]``.
+        limit: The most to accept.
+
+    Returns:
+        The positions of the accepted, and the ``[P]`` distances that allow for them.
+    """
+    accepted: list[int] = []
+    for position, bar in enumerate(bars.tolist()):
+        if len(accepted) < limit and distances[position].item() > bar:
+            accepted.append(position)
+            distances = distances.minimum(between[position])
+    return accepted, distances
 
 
 def kmeans(points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator) -> tuple[Tensor, Tensor]:
@@ -89,24 +110,34 @@ def kmeans(points: Tensor, weights: Tensor, count: int, iterations: int, generat
         The ``[count, D]`` centres and each point's cluster, ``[N]``. A cluster may be empty.
     """
 
-    def assign() -> Tensor:
-        return in_chunks(lambda chunk: squared_distances(chunk, centres).argmin(dim=1), points)
-
     def measure(rows: Tensor, columns: Tensor) -> Tensor:
         return squared_distances(points[rows], points[columns])
 
     first = int(torch.multinomial(weights.cpu(), 1, generator=generator))
     centres = points[kmeans_plus_plus(measure, weights, first, count, generator)]
-    clusters = assign()
+    clusters = _nearest_centres(points, centres)
     for _ in range(iterations):
-        # Unlike index_add, embedding_bag adds in a fixed order on a GPU, so the picks repeat.
-        order, sizes = clusters.argsort(stable=True), clusters.bincount(minlength=count)
-        sums, totals = (
-            embedding_bag(order, values, sizes.cumsum(0) - sizes, mode="sum", per_sample_weights=weights[order])
-            for values in (points, points.new_ones(len(points), 1))
-        )
-        centres = torch.where(totals > 0, sums / totals, centres)
-        previous, clusters = clusters, assign()
-        if clusters.equal(previous):
+        centres = _moved_centres(points, weights, clusters, centres)
+        previous_clusters = clusters
+        clusters = _nearest_centres(points, centres)
+        if clusters.equal(previous_clusters):
             break
     return centres, clusters
+
+
+def _nearest_centres(points: Tensor, centres: Tensor) -> Tensor:
+    return in_chunks(lambda chunk: squared_distances(chunk, centres).argmin(dim=1), points)
+
+
+def _moved_centres(points: Tensor, weights: Tensor, clusters: Tensor, centres: Tensor) -> Tensor:
+    """Return the weighted mean of each cluster's points, ``[K, D]``. A cluster with no weight keeps its centre."""
+    order = clusters.argsort(stable=True)
+    sizes = clusters.bincount(minlength=len(centres))
+    starts = sizes.cumsum(0) - sizes
+
+    def weighted_sums(values: Tensor) -> Tensor:
+        # Unlike index_add, embedding_bag adds in a fixed order on a GPU, so the picks repeat.
+        return embedding_bag(order, values, starts, mode="sum", per_sample_weights=weights[order])
+
+    total_weights = weighted_sums(points.new_ones(len(points), 1))
+    return torch.where(total_weights > 0, weighted_sums(points) / total_weights, centres)

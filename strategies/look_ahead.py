@@ -31,7 +31,8 @@ def settle(covariance: Tensor, doubt: Tensor, count: int) -> Tensor:
         noisy = covariance.diag().clamp_min(0) + 1
         gains = doubt * (covariance.square() @ doubt) / noisy
         gains[picks] = -1
-        picks.append(pick := int(gains.argmax()))
+        pick = int(gains.argmax())
+        picks.append(pick)
         covariance = torch.addr(covariance, covariance[pick], -covariance[pick] / noisy[pick])
     return torch.tensor(picks, dtype=torch.long)
 
@@ -52,12 +53,15 @@ class LookAhead(Strategy):
         self.candidates = candidates
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
         scores = log_doubt(pool.probabilities)
         order = highest(scores, self.candidates + count).cpu()
         rows = order[: self.candidates]
         # Only the weights' ratios matter, and a model that is sure of every post would round them all to 0.
         doubt = precise(scores[rows] - scores.max()).exp().clamp_min(1e-12).cpu()
-        picks = rows[settle(pool.covariance(rows).cpu().to(doubt), doubt, min(count, self.candidates // 2))]
-        return torch.cat([picks, order[~torch.isin(order, picks)]])[:count]
+        covariance = pool.covariance(rows).cpu().to(doubt)
+        picks = rows[settle(covariance, doubt, min(count, self.candidates // 2))]
+        others = order[~torch.isin(order, picks)]
+        return torch.cat([picks, others])[:count]

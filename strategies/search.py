@@ -15,10 +15,11 @@ class MostLikely(Strategy):
     needs = frozenset({"probabilities", "positive"})
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        classes = pool.probabilities.unbind(dim=1)
-        others = torch.stack(classes[: pool.positive] + classes[pool.positive + 1 :]).sum(dim=0)
+        classes = list(pool.probabilities.unbind(dim=1))
+        positive = classes.pop(pool.positive)
+        others = torch.stack(classes).sum(dim=0)
         # The odds still tell posts apart when their probability has been rounded to 1.
-        return highest(classes[pool.positive] / others, count)
+        return highest(positive / others, count)
 
 
 class NewStories(Strategy):
@@ -35,13 +36,16 @@ class NewStories(Strategy):
         self.candidates = candidates
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
         chances = precise(pool.probabilities[:, pool.positive].cpu()).clamp_min(1e-30)
         # In a large pool the likeliest posts can all be one story.
         turns = chances / torch.empty_like(chances).exponential_(generator=generator)
         turns[highest(chances, self.candidates // 2)] = torch.inf
-        rows, others = highest(turns, self.candidates + count).tensor_split([self.candidates])
+        order = highest(turns, self.candidates + count)
+        rows = order[: self.candidates]
+        others = order[self.candidates :]
         picks = novel(chances[rows], pool.likeness(rows).cpu(), min(count, len(rows)))
         return torch.cat([rows[picks], others])[:count]
 
@@ -57,11 +61,13 @@ def novel(chances: Tensor, likeness: Tensor, count: int) -> Tensor:
     Returns:
         ``[count]`` positions.
     """
-    nearest = F.pad(likeness[:, len(chances) :], (0, 1)).amax(dim=1)
+    to_labelled = likeness[:, len(chances) :]
+    nearest = F.pad(to_labelled, (0, 1)).amax(dim=1)  # The column of zeros serves where nothing is labelled.
     picks: list[int] = []
     for _ in range(count):
         gains = chances * (1 - nearest).clamp_min(1e-6) ** NOVELTY_POWER
         gains[picks] = -1
-        picks.append(pick := int(gains.argmax()))
+        pick = int(gains.argmax())
+        picks.append(pick)
         nearest = nearest.maximum(likeness[:, pick])
     return torch.tensor(picks)

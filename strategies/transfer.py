@@ -46,12 +46,11 @@ def fit_heads(
     """
     mean = points.mean(dim=0)
     points = points - mean
-    # With the widest direction (found by power iteration) scaled to variance 1, one step size suits all data.
-    direction = points[points.norm(dim=1).argmax()]
-    for _ in range(5):
-        direction = normalize(normalize(points @ direction, dim=0) @ points, dim=0)
-    scale = float((points @ direction).square().mean().sqrt()) or 1.0
-    features, masks = pad(points / scale, (0, 1), value=1), pad(masks, (0, 1), value=1)  # 1 for the bias.
+    # With the widest direction scaled to variance 1, one step size suits all data.
+    scale = _widest_deviation(points) or 1.0
+    # The last feature is 1, for the bias.
+    features = pad(points / scale, (0, 1), value=1)
+    masks = pad(masks, (0, 1), value=1)
 
     shares = (weights / weights.sum(dim=1, keepdim=True))[:, None]
     heads = features.new_zeros(len(masks), targets.shape[1], features.shape[1])
@@ -61,8 +60,23 @@ def fit_heads(
         velocity = 0.9 * velocity + (shares * errors) @ features * masks[:, None]
         heads -= velocity
 
-    slopes, biases = heads[..., :-1] / scale, heads[..., -1]
-    return lambda new: (torch.einsum("nd,hcd->nhc", new.float() - mean, slopes) + biases).softmax(dim=2)
+    slopes = heads[..., :-1] / scale
+    biases = heads[..., -1]
+
+    def predict(new_points: Tensor) -> Tensor:
+        logits = torch.einsum("nd,hcd->nhc", new_points.float() - mean, slopes) + biases
+        return logits.softmax(dim=2)
+
+    return predict
+
+
+def _widest_deviation(points: Tensor) -> float:
+    """Return the standard deviation of centred ``[M, D]`` points in their widest direction, by power iteration."""
+    direction = points[points.norm(dim=1).argmax()]
+    for _ in range(5):
+        projections = normalize(points @ direction, dim=0)
+        direction = normalize(projections @ points, dim=0)
+    return float((points @ direction).square().mean().sqrt())
 
 
 class TQS(Strategy):
@@ -104,7 +118,8 @@ class TQS(Strategy):
         self.sample_size = sample_size
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
-        if not (count := min(count, pool.size)):
+        count = min(count, pool.size)
+        if count == 0:
             return torch.arange(0)
         scores = self.score(pool.probabilities, self.votes(pool, generator), self.domainness(pool, generator))
         best = highest(scores, self.shortlist * count)
@@ -121,7 +136,8 @@ class TQS(Strategy):
         """Return the ``[N, H, C]`` probabilities from a committee trained on all that has a label."""
         source = subsample(len(pool.source_labels), self.sample_size, generator)
         target = subsample(len(pool.labels), self.sample_size, generator)
-        if not (size := len(source) + len(target)):
+        size = len(source) + len(target)
+        if size == 0:
             return pool.probabilities[:, None].expand(-1, self.heads, -1)
         points = torch.cat([pool.source_embeddings[source], pool.labelled_embeddings[target]]).float()
         labels = torch.cat([pool.source_labels[source], pool.labels[target]]).long()
@@ -135,12 +151,16 @@ class TQS(Strategy):
 
     def domainness(self, pool: Pool, generator: Generator) -> Tensor:
         """Return the ``[N]`` probabilities of being from the pool, not the source (or else the labelled)."""
-        known = pool.source_embeddings if len(pool.source_embeddings) else pool.labelled_embeddings
-        if not len(known):
+        known = pool.source_embeddings
+        if len(known) == 0:
+            known = pool.labelled_embeddings
+        if len(known) == 0:
             return pool.probabilities.new_full((pool.size,), self.domain_mean)
-        old, new = (side[subsample(len(side), self.sample_size, generator)] for side in (known, pool.embeddings))
-        points = torch.cat([old, new]).float()
-        targets = one_hot((torch.arange(len(points)) >= len(old)).long()).to(points)
+        known_sample = known[subsample(len(known), self.sample_size, generator)]
+        pool_sample = pool.embeddings[subsample(pool.size, self.sample_size, generator)]
+        points = torch.cat([known_sample, pool_sample]).float()
+        is_from_pool = torch.arange(len(points)) >= len(known_sample)
+        targets = one_hot(is_from_pool.long()).to(points)
         weights = (targets / targets.sum(dim=0)).sum(dim=1)  # The two sides count equally.
         discriminator = fit_heads(points, targets, weights[None], torch.ones_like(points[:1]), self.steps)
         return in_chunks(discriminator, pool.embeddings)[:, 0, 1]

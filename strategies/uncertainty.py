@@ -27,10 +27,11 @@ def closeness(probabilities: Tensor) -> Tensor:
 
 def highest_entropy(probabilities: Tensor, count: int) -> Tensor:
     """Return the positions of the ``count`` rows of ``[N, C]`` probabilities with the highest entropy."""
-    # Entropy is so flat near 0.5 that rounding scrambles the very posts that are wanted.
-    # With two classes the margin gives the same order, and gives it exactly.
-    score = closeness if probabilities.shape[1] == 2 else entropy
-    return highest(score(probabilities), count)
+    if probabilities.shape[1] == 2:
+        # Entropy is so flat near 0.5 that rounding scrambles the very posts that are wanted.
+        # With two classes the margin gives the same order, and gives it exactly.
+        return highest(closeness(probabilities), count)
+    return highest(entropy(probabilities), count)
 
 
 def disagreement(samples: Tensor) -> Tensor:
@@ -74,6 +75,7 @@ class BALD(Strategy):
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
         # Draws that merely agree are no error: a saturated model gives them, dropout or not.
-        if (draws := pool.samples.shape[1]) < 2:
+        draws = pool.samples.shape[1]
+        if draws < 2:
             raise ValueError(f"BALD needs 2 or more draws of the model, not {draws}")
         return highest(in_chunks(disagreement, pool.samples), count)

@@ -38,8 +38,8 @@ def signals(size=60, labelled=12, source=20, classes=2, seen=None, sharpness=1.0
     }
 
 
-def query(strategy, given, count=10, seed=0):
-    pool = Pool(len(given["embeddings"]), **{name: given[name] for name in strategy.needs})
+def query(strategy, inputs, count=10, seed=0):
+    pool = Pool(len(inputs["embeddings"]), **{name: inputs[name] for name in strategy.needs})
     return strategy.query(pool, count, torch.Generator().manual_seed(seed))
 
 
@@ -72,16 +72,17 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 @pytest.mark.parametrize("kind", ALL)
 def test_picks_are_distinct_and_repeatable_and_nothing_is_modified(kind, case):
-    given, strategy = CASES[case], kind()
-    before = {name: value.clone() for name, value in given.items() if torch.is_tensor(value)}
+    inputs = CASES[case]
+    strategy = kind()
+    before = {name: value.clone() for name, value in inputs.items() if torch.is_tensor(value)}
     global_state = torch.get_rng_state()
 
-    picks = query(strategy, given)
+    picks = query(strategy, inputs)
 
-    assert_valid(picks, len(given["embeddings"]), 10)
+    assert_valid(picks, len(inputs["embeddings"]), 10)
     with torch.inference_mode():
-        assert query(strategy, given).equal(picks)
-    assert all(given[name].equal(value) for name, value in before.items())
+        assert query(strategy, inputs).equal(picks)
+    assert all(inputs[name].equal(value) for name, value in before.items())
     assert torch.get_rng_state().equal(global_state)
 
 

@@ -177,12 +177,12 @@ def blobs(*centres):
     return 1000 + line(*centres).repeat_interleave(30, 0) + torch.randn(30 * len(centres), 16, generator=seeded())
 
 
-def tqs_pool(source):
+def tqs_pool(source, labelled):
     return Pool(
         90,
         probabilities=binary(*[0.5] * 90),
         embeddings=blobs(-2, 0, 2),
-        labelled_embeddings=blobs(-2, 2) if len(source) else blobs(-2, -2),
+        labelled_embeddings=labelled,
         labels=torch.arange(60) // 30,
         source_embeddings=source,
         source_labels=torch.ones(len(source), dtype=torch.long),
@@ -190,22 +190,26 @@ def tqs_pool(source):
 
 
 def test_the_tqs_committee_learns_and_splits_between_the_classes():
-    votes = TQS().votes(tqs_pool(source=blobs(2)), seeded())[:, :, 1].view(3, 30, 5)
+    votes = TQS().votes(tqs_pool(blobs(2), blobs(-2, 2)), seeded())[:, :, 1].view(3, 30, 5)
     assert votes[0].max() < 0.1
     assert votes[2].min() > 0.9
     left, middle, right = votes.std(dim=2).mean(dim=1)
     assert middle > 5 * max(left, right)
 
 
-@pytest.mark.parametrize(("source", "familiar", "novel"), [(blobs(2), 2, 0), (torch.empty(0, 16), 0, 2)])
-def test_tqs_domainness_is_against_the_source_or_else_the_labelled(source, familiar, novel):
-    domainness = TQS().domainness(tqs_pool(source), seeded()).view(3, 30).mean(dim=1)
+@pytest.mark.parametrize(
+    ("source", "labelled", "familiar", "novel"),
+    [(blobs(2), blobs(-2, 2), 2, 0), (torch.empty(0, 16), blobs(-2, -2), 0, 2)],
+)
+def test_tqs_domainness_is_against_the_source_or_else_the_labelled(source, labelled, familiar, novel):
+    domainness = TQS().domainness(tqs_pool(source, labelled), seeded()).view(3, 30).mean(dim=1)
     assert domainness[familiar] < 0.5
     assert domainness[novel] > 0.9
 
 
 def test_tqs_draws_from_its_shortlist_in_proportion_to_the_score():
-    nothing, no_labels = torch.empty(0, 1), torch.arange(0)
+    nothing = torch.empty(0, 1)
+    no_labels = torch.arange(0)
     signals = {"probabilities": binary(0.5, 0.99, 0.9), "embeddings": line(1, 2, 3), "labels": no_labels}
     signals |= {"labelled_embeddings": nothing, "source_embeddings": nothing, "source_labels": no_labels}
     draws = [picks(TQS(), 1, seed, **signals)[0] for seed in range(600)]

@@ -41,17 +41,19 @@ def test_picks_past_half_the_candidates_go_by_doubt():
 @pytest.mark.parametrize("seed", range(3))
 def test_each_pick_is_the_best_that_solving_for_every_candidate_finds(seed):
     generator = torch.Generator().manual_seed(seed)
-    factors, doubt = torch.randn(12, 5, generator=generator).double(), torch.rand(12, generator=generator).double()
+    factors = torch.randn(12, 5, generator=generator).double()
+    doubt = torch.rand(12, generator=generator).double()
     covariance = factors @ factors.T
 
-    def left(rows):
-        removed = covariance[:, rows] @ torch.linalg.solve(
-            covariance[rows][:, rows] + torch.eye(len(rows)), covariance[rows]
-        )
+    def variance_left(rows):
+        noisy = covariance[rows][:, rows] + torch.eye(len(rows))
+        removed = covariance[:, rows] @ torch.linalg.solve(noisy, covariance[rows])
         return doubt @ (covariance - removed).diag()
 
     picks = []
     for _ in range(4):
-        before = left(picks) if picks else doubt @ covariance.diag()
-        picks.append(max(set(range(12)) - set(picks), key=lambda row: doubt[row] * (before - left([*picks, row]))))
+        gains = {}
+        for row in set(range(12)) - set(picks):
+            gains[row] = doubt[row] * (variance_left(picks) - variance_left([*picks, row]))
+        picks.append(max(gains, key=gains.get))
     assert settle(covariance, doubt, 4).tolist() == picks

@@ -18,7 +18,8 @@ def test_a_chance_is_discounted_by_the_nearest_label_or_pick():
 
 def test_one_story_cannot_fill_the_candidates_of_a_large_pool():
     stories = torch.arange(200_000).sub(99_999).clamp_min(0)  # half the pool is one story, and the likeliest
-    chances, compared = torch.where(stories == 0, 0.9, 0.5), []
+    chances = torch.where(stories == 0, 0.9, 0.5)
+    compared = []
 
     def likeness(rows):
         compared.append(len(rows))
@@ -26,7 +27,9 @@ def test_one_story_cannot_fill_the_candidates_of_a_large_pool():
 
     pool = Pool(len(stories), probabilities=torch.stack([chances, 1 - chances], 1), positive=0, likeness=likeness)
     picks = NewStories(200).query(pool, 20, torch.Generator().manual_seed(0))
-    assert stories[picks[0]] == 0 and len(stories[picks].unique()) == 20 and compared == [200]
+    assert stories[picks[0]] == 0
+    assert len(stories[picks].unique()) == 20
+    assert compared == [200]
     assert len(NewStories(10).query(pool, 30, torch.Generator()).unique()) == 30
 
 
@@ -34,9 +37,13 @@ def test_one_story_cannot_fill_the_candidates_of_a_large_pool():
 def test_a_batch_takes_each_story_once_and_passes_over_one_that_has_a_label(has_encoder, encoder):
     stories = ["the dam has burst upstream", "tap water is poisoned", "soldiers closed every bridge", "banks will fail"]
     endings = ["today", "they say", "I heard", "again", "now"]
-    rows = [(f"{n}-{end}", f"Rumour: {story} {end}") for n, story in enumerate(stories) for end in endings]
+    rows = []
+    for number, story in enumerate(stories):
+        rows += [(f"{number}-{ending}", f"Rumour: {story} {ending}") for ending in endings]
     posts = pd.DataFrame([*rows, ("x", "Lovely quiet morning with coffee")], columns=["id", "text"])
-    model = KernelDetector(encoder if has_encoder else None)
+    model = KernelDetector(None)
+    if has_encoder:
+        model = KernelDetector(encoder)
     learner = ActiveLearner(model, Table(posts, classes=["fake", "real"]), NewStories(), audit=0)
     learner.teach({"0-today": "fake", "x": "real"})
     assert sorted(id_[0] for id_ in learner.query(3).index) == ["1", "2", "3"]

@@ -29,10 +29,17 @@ def plain_core_set(points, labelled, count):
 @pytest.mark.parametrize("seed", range(40))
 def test_lazy_core_set_makes_the_plain_greedy_picks(seed):
     generator = seeded(seed)
-    size, labelled, width, topics, count = (
-        int(torch.randint(1, most, (), generator=generator)) for most in (1500, 300, 40, 60, 50)
-    )
-    labelled *= seed % 5 > 0
+
+    def below(limit):
+        return int(torch.randint(1, limit, (), generator=generator))
+
+    size = below(1500)
+    labelled = below(300)
+    width = below(40)
+    topics = below(60)
+    count = below(50)
+    if seed % 5 == 0:
+        labelled = 0
     centres = 100 + 3 * torch.randn(topics, width, generator=generator)
     points = centres[torch.randint(topics, (size + labelled,), generator=generator)]
     points += torch.randn(points.shape, generator=generator)
@@ -52,13 +59,16 @@ def measure_of(points):
 @pytest.mark.parametrize("proposals", [1, 8])
 def test_rejection_sampling_has_the_distribution_of_kmeans_plus_plus(proposals, monkeypatch):
     monkeypatch.setattr(geometry, "PROPOSALS", proposals)  # With 1, the bounds are often measured afresh.
-    points, weights = torch.tensor([[0.0], [2], [5], [6], [-3]]), torch.tensor([1.0, 3, 1, 1, 2])
-    generator, distances = seeded(0), (points - points.T).square()
+    points = torch.tensor([[0.0], [2], [5], [6], [-3]])
+    weights = torch.tensor([1.0, 3, 1, 1, 2])
+    distances = (points - points.T).square()
+    generator = seeded(0)
 
     draws = Counter(tuple(kmeans_plus_plus(measure_of(points), weights, 0, 3, generator).tolist()) for _ in range(1000))
 
     for second, third in permutations(range(1, 5), 2):
-        before, after = weights * distances[0], weights * distances[[0, second]].amin(dim=0)
+        before = weights * distances[0]
+        after = weights * distances[[0, second]].amin(dim=0)
         chance = float(before[second] / before.sum() * after[third] / after.sum())
         assert draws[0, second, third] == pytest.approx(1000 * chance, abs=4 * (1000 * chance) ** 0.5)
 
