@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 import pandas as pd
 
@@ -50,8 +50,11 @@ class FakeNewsNet(PostsDataModule):
         self.path = path
 
     def read(self, with_source: bool) -> Corpus:
-        root = data_folder() / "fakenewsnet" if self.path is None else Path(self.path).expanduser()
-        require(self.path is None or root.exists(), f"data.path {root} does not exist")
+        if self.path is None:
+            root = data_folder() / "fakenewsnet"
+        else:
+            root = Path(self.path).expanduser()
+            require(root.exists(), f"data.path {root} does not exist")
         posts, notes = self._read_site(self.target, root)
         if not with_source or root.is_file() or _is_crawl(root):
             return Corpus(posts, notes)
@@ -65,23 +68,22 @@ class FakeNewsNet(PostsDataModule):
     def _read_site(self, site: str, root: Path) -> Corpus:
         rows, origin, form = self._find_rows(site, root)
         other = _other(site)
-        require(
-            not len(rows) or not rows["id"].str.lower().str.startswith(other).all(),
-            f"{origin} holds {other} articles: set data.site",
-        )
+        is_other_site = len(rows) > 0 and rows["id"].str.lower().str.startswith(other).all()
+        require(not is_other_site, f"{origin} holds {other} articles: set data.site")
         # Only the wording goes on: ids, addresses and dates each tell the label.
-        text = (rows["title"] + "\n" + rows["text"]).map(lambda text: LINK.sub("http", text).strip())
-        rows = rows.assign(text=text, label=rows["label"].str.lower(), domain=site, time="")
-        filled = rows[text.ne("")].sort_values("id", kind="stable")
+        texts = rows["title"] + "\n" + rows["text"]
+        texts = texts.map(lambda text: LINK.sub("http", text).strip())
+        rows = rows.assign(text=texts, label=rows["label"].str.lower(), domain=site, time="")
+        filled = rows[texts.ne("")].sort_values("id", kind="stable")
         wording = _wording(filled["text"])
-        disputed = pd.concat(
-            [filled.groupby(key)["label"].transform("nunique") > 1 for key in (wording, filled["id"])], axis=1
-        ).any(axis=1)
+        disputed = _has_both_labels(filled, wording) | _has_both_labels(filled, filled["id"])
         kept = filled[~disputed & ~wording.duplicated()]
         require(len(kept), f"{origin} has no usable {site} articles")
+        empty_count = len(rows) - len(filled)
+        duplicate_count = len(filled) - disputed.sum() - len(kept)
         note = (
-            f"{site}: read {len(kept)} articles from {form}. Left out: {len(rows) - len(filled)} empty, "
-            f"{disputed.sum()} under both labels, {len(filled) - disputed.sum() - len(kept)} duplicates."
+            f"{site}: read {len(kept)} articles from {form}. Left out: {empty_count} empty, "
+            f"{disputed.sum()} under both labels, {duplicate_count} duplicates."
         )
         return Corpus(as_posts(kept, CLASSES, origin), (note,))
 
@@ -93,16 +95,16 @@ class FakeNewsNet(PostsDataModule):
         for folder in (root / site, root / "fakenewsnet_dataset" / site, root):
             if _is_crawl(folder):
                 return _read_crawl(folder), folder, "the crawler's folders, with bodies"
+        titles = pd.concat([self._read_titles(site, label, root) for label in CLASSES])
+        return titles, root, "the titles-only files, with no bodies"
 
-        tables = []
-        for label in CLASSES:
-            name = f"{site}_{label}.csv"
-            if self.path is None:
-                Download(f"fakenewsnet/{name}", f"{TITLES_URL}/{name}", CHECKSUMS.get(name)).fetch()
-            require((root / name).exists(), f"{root} has no {site}.csv.gz, no {site}/{label} folder and no {name}")
-            table = read_table(root / name, ["id", "title"]).assign(label=label, text="")
-            tables.append(table.rename(index=f"{name}, line {{}}".format))
-        return pd.concat(tables), root, "the titles-only files, with no bodies"
+    def _read_titles(self, site: str, label: str, root: Path) -> pd.DataFrame:
+        name = f"{site}_{label}.csv"
+        if self.path is None:
+            Download(f"fakenewsnet/{name}", f"{TITLES_URL}/{name}", CHECKSUMS.get(name)).fetch()
+        require((root / name).exists(), f"{root} has no {site}.csv.gz, no {site}/{label} folder and no {name}")
+        titles = read_table(root / name, ["id", "title"]).assign(label=label, text="")
+        return titles.rename(index=lambda line: f"{name}, line {line}")
 
 
 def _is_crawl(folder: Path) -> bool:
@@ -114,15 +116,27 @@ def _read_crawl(folder: Path) -> pd.DataFrame:
     for label in CLASSES:
         require((folder / label).is_dir(), f"{folder} has no {label} folder")
         for article in sorted(path for path in (folder / label).iterdir() if path.is_dir()):
-            path = article / "news content.json"
-            try:
-                # The crawler leaves no file for a page that it could not fetch.
-                content: Any = json.loads(read_text(path)) if path.exists() else {}
-                title, text = ((content.get(key) or "").strip() for key in ("title", "text"))
-            except (ValueError, AttributeError) as error:
-                raise InputError(f"{path} is damaged, or is not a crawled article") from error
+            title, text = _read_article(article / "news content.json")
             rows[f"{label}/{article.name}"] = (article.name, label, title, text)
     return pd.DataFrame.from_dict(rows, orient="index", columns=["id", "label", "title", "text"], dtype="str")
+
+
+def _read_article(path: Path) -> tuple[str, str]:
+    """Return a crawled article's title and body."""
+    if not path.exists():  # the crawler leaves no file for a page that it could not fetch
+        return "", ""
+    try:
+        content = json.loads(read_text(path))
+        title = content.get("title") or ""
+        text = content.get("text") or ""
+        return title.strip(), text.strip()
+    except (ValueError, AttributeError) as error:
+        raise InputError(f"{path} is damaged, or is not a crawled article") from error
+
+
+def _has_both_labels(rows: pd.DataFrame, keys: pd.Series) -> pd.Series:
+    """Return, for each row, whether the rows with its key disagree."""
+    return rows.groupby(keys)["label"].transform("nunique") > 1
 
 
 def _other(site: str) -> str:

@@ -28,6 +28,7 @@ FORMS = ("pheme.csv", "pheme-rnr-dataset", "all-rnr-annotated-threads", "*.tar*"
 SOURCE_TWEET = re.compile(
     r"(?:^|/)(?P<event>[^/]+?)(?:-all-rnr-threads)?/(?P<label>(?:non-)?rumour)s/(?P<id>\d+)/source-tweets?/\d+\.json$"
 )
+ARCHIVE_SUFFIXES = {".tar", ".tgz", ".bz2"}
 MAX_TWEET_BYTES = 2**20
 
 
@@ -49,17 +50,19 @@ class PHEME(PostsDataModule):
         self.path = path
 
     def read(self, with_source: bool) -> Corpus:
-        if self.path is None:
-            path = _find(data_folder() / "pheme") or FIVE_EVENTS.fetch()
-        else:
-            path = Path(self.path).expanduser()
-            require(path.exists(), f"data.path {path} does not exist")
-            path = _find(path) or path
+        path = self._locate()
         if path.is_dir():
             return Corpus(_from_tweets(_unpacked(path), path))
-        if {".tar", ".tgz", ".bz2"} & set(path.suffixes) or tarfile.is_tarfile(path):
+        if ARCHIVE_SUFFIXES.intersection(path.suffixes) or tarfile.is_tarfile(path):
             return Corpus(_from_tweets(_packed(path), path))
         return Corpus(read_compact(path))
+
+    def _locate(self) -> Path:
+        if self.path is None:
+            return _find(data_folder() / "pheme") or FIVE_EVENTS.fetch()
+        path = Path(self.path).expanduser()
+        require(path.exists(), f"data.path {path} does not exist")
+        return _find(path) or path
 
 
 def read_compact(path: Path) -> pd.DataFrame:
@@ -74,8 +77,11 @@ def read_compact(path: Path) -> pd.DataFrame:
 
 
 def _find(folder: Path) -> Path | None:
-    matches = (path for form in FORMS for path in sorted(folder.glob(form)))
-    return next((path for path in matches if not path.name.startswith(".")), None)
+    for form in FORMS:
+        for path in sorted(folder.glob(form)):
+            if not path.name.startswith("."):
+                return path
+    return None
 
 
 def _unpacked(folder: Path) -> Iterator[tuple[str, IO[bytes]]]:
@@ -89,7 +95,10 @@ def _packed(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
     try:
         with tarfile.open(archive) as members:
             for member in members:
-                if member.isfile() and (file := members.extractfile(member)):
+                if not member.isfile():
+                    continue
+                file = members.extractfile(member)
+                if file is not None:
                     yield member.name, file
     except (tarfile.TarError, EOFError, OSError, zlib.error) as error:
         raise InputError(f"{archive} is damaged or incomplete: download it again") from error
@@ -98,14 +107,17 @@ def _packed(archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
 def _from_tweets(files: Iterable[tuple[str, IO[bytes]]], origin: Path) -> pd.DataFrame:
     rows = {}
     for name, file in files:
-        if thread := SOURCE_TWEET.search(name):
-            try:
-                tweet = json.loads(file.read(MAX_TWEET_BYTES))
-                text, time = html.unescape(tweet["text"]), tweet.get("created_at", "")
-            except (ValueError, KeyError, TypeError, EOFError, tarfile.TarError, zlib.error) as error:
-                raise InputError(f"{origin}: {name} is damaged, or is not a tweet") from error
-            text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
-            rows[name] = (thread["id"], text, thread["label"], thread["event"].lower(), time)
+        thread = SOURCE_TWEET.search(name)
+        if thread is None:
+            continue
+        try:
+            tweet = json.loads(file.read(MAX_TWEET_BYTES))
+            text = html.unescape(tweet["text"])
+            time = tweet.get("created_at", "")
+        except (ValueError, KeyError, TypeError, EOFError, tarfile.TarError, zlib.error) as error:
+            raise InputError(f"{origin}: {name} is damaged, or is not a tweet") from error
+        text = text.replace("\r\n", "\n").replace("\r", "\n").strip()
+        rows[name] = (thread["id"], text, thread["label"], thread["event"].lower(), time)
     require(rows, f"{origin} holds no PHEME threads (<event>/rumours/<id>/source-tweet/<id>.json)")
     columns = ["id", "text", "label", "domain", "time"]
     return as_posts(pd.DataFrame.from_dict(rows, orient="index", columns=columns), CLASSES, origin)

@@ -48,10 +48,11 @@ class Telegram(PostsDataModule):
     ) -> None:
         super().__init__(f"{labels} labels", split, test, validation)
         require(split != "chronological", "The Telegram posts have no dates, so data.split cannot be chronological")
-        self.path, self.checked = path, labels == "checked"
+        self.path = path
+        self.checked = labels == "checked"
 
     def read(self, with_source: bool) -> Corpus:
-        path = PUBLISHED.fetch() if self.path is None else Path(self.path).expanduser()
+        path = self._locate()
         rows = read_table(path, ["link", "text", "label"])
         labels = rows["label"].str.lower().replace({"true": "real", "false": "fake"})
         # Only fakes start with a colon, and the link names the label's source: a model sees neither.
@@ -70,9 +71,15 @@ class Telegram(PostsDataModule):
         disputed = filled.groupby("id")["label"].transform("nunique") > 1
         kept = filled[~disputed].sort_values("text").drop_duplicates("id")
         require(kept["label"].nunique() > 1, f"{path} does not have both real posts and fakes that count")
+        empty_count = len(rows) - len(filled)
+        duplicate_count = len(filled) - disputed.sum() - len(kept)
         note = (
             f"Read {len(kept)} posts, {kept['label'].eq('fake').sum()} of them fake. Left out: "
-            f"{len(rows) - len(filled)} empty, {disputed.sum()} under both labels, "
-            f"{len(filled) - disputed.sum() - len(kept)} duplicates."
+            f"{empty_count} empty, {disputed.sum()} under both labels, {duplicate_count} duplicates."
         )
         return Corpus(as_posts(kept, CLASSES, path), (warning, note))
+
+    def _locate(self) -> Path:
+        if self.path is None:
+            return PUBLISHED.fetch()
+        return Path(self.path).expanduser()

@@ -45,7 +45,9 @@ def pack(folder, archive, compression="bz2"):
 
 
 def divided(path=None, seed=0, target="harbour-fire", **settings):
-    data = PHEME(target, path and str(path), **settings)
+    if path is not None:
+        path = str(path)
+    data = PHEME(target, path, **settings)
     data.seed = seed
     data.load(with_source=True)
     return data, data.labels
@@ -88,7 +90,8 @@ def test_the_random_split_has_the_papers_shares_and_follows_the_seed_alone(tmp_p
 
 def test_the_chronological_split_tests_on_the_last_posts():
     last = [row["id"] for row in demo_rows() if row["event"] == "dam-warning"][-24:]
-    first, second = (divided(DEMO_POSTS, seed, "Dam", split="chronological")[0].split for seed in (0, 1))
+    first = divided(DEMO_POSTS, 0, "Dam", split="chronological")[0].split
+    second = divided(DEMO_POSTS, 1, "Dam", split="chronological")[0].split
     assert first.test == second.test == last
     assert first.pool != second.pool
 
