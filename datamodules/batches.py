@@ -42,8 +42,9 @@ class Ragged(NamedTuple):
 
     def padded(self) -> tuple[Tensor, Tensor]:
         """Return the zero-padded ``[B, T, ...]`` values and the ``[B, T]`` mask of those that are real."""
-        mask = torch.arange(int(self.lengths.max()), device=self.lengths.device) < self.lengths[:, None]
-        values = self.values.new_zeros(*mask.shape, *self.values.shape[1:])
+        positions = torch.arange(int(self.lengths.max()), device=self.lengths.device)
+        mask = positions < self.lengths[:, None]
+        values = self.values.new_zeros(mask.shape + self.values.shape[1:])
         values[mask] = self.values  # in place: on a GPU, autocast refuses index_put on float16
         return values, mask
 
@@ -107,7 +108,8 @@ class Batches(Dataset):
     def target_and_source(self) -> tuple["Batches", "Batches"]:
         """Return the rows that are not ``source_rows``, and those that are, both in order."""
         is_source = torch.isin(self.rows, self.source_rows)
-        target, source = (Batches(self.columns, self.rows[own], self.size) for own in (~is_source, is_source))
+        target = Batches(self.columns, self.rows[~is_source], self.size)
+        source = Batches(self.columns, self.rows[is_source], self.size)
         return target, source
 
     def in_order(self, size: int) -> "Batches":
@@ -116,24 +118,30 @@ class Batches(Dataset):
 
     def shared(self, share: Share) -> "Batches":
         """Return one process's part of each batch, with its ``weight`` in the mean over the processes."""
-        return self if share.size == 1 else replace(self, share=share, order=torch.Generator().manual_seed(share.seed))
+        if share.size == 1:
+            return self
+        return replace(self, share=share, order=torch.Generator().manual_seed(share.seed))
 
     def groups(self, tokens: int | None = None) -> list[Tensor]:
         """Return each batch's positions in ``rows``. With ``tokens``, posts of like length fill batches of as many."""
+        if len(self.rows) == 0:
+            return []
         if tokens is None:
             # Even sizes, so that a leftover post or two never gets an optimiser step to itself.
-            return list(torch.arange(len(self.rows)).tensor_split(len(self))) if len(self) else []
+            return list(torch.arange(len(self.rows)).tensor_split(len(self)))
         column: Any = self.columns["tokens"]
         lengths, order = column.lengths.cpu()[self.rows].sort(descending=True, stable=True)
-        groups, start = [], 0
+        groups = []
+        start = 0
         while start < len(order):
-            groups.append(order[start : start + max(1, tokens // int(lengths[start]))])
-            start += len(groups[-1])
+            size = max(1, tokens // int(lengths[start]))
+            groups.append(order[start : start + size])
+            start += size
         return groups
 
     def loader(self) -> DataLoader:
-        """Return the same batches as a DataLoader. With no generator of its own it would draw from the global one."""
-        return DataLoader(self, None, sampler=_Steps(self), collate_fn=dict, generator=torch.Generator())
+        """Return the same batches as a DataLoader. Without a generator it would draw from the global one."""
+        return DataLoader(self, batch_size=None, sampler=_Steps(self), collate_fn=dict, generator=torch.Generator())
 
     def gather(self, rows: Tensor) -> Batch:
         with torch.autocast("cpu", enabled=False):  # it refuses to join float16 tensors
@@ -143,23 +151,37 @@ class Batches(Dataset):
         return math.ceil(len(self.rows) / self.size)
 
     def __getitem__(self, step: Step) -> Batch:
-        return self.gather(step[0]) | step[1]
+        rows, weight = step
+        return self.gather(rows) | weight
 
     def __iter__(self) -> Iterator[Batch]:
-        return map(self.__getitem__, self.steps())
+        for step in self.steps():
+            yield self[step]
 
     def steps(self) -> Iterator[Step]:
-        order = self.rows[torch.randperm(len(self.rows), generator=self.order)] if self.shuffle else self.rows
+        """Yield the steps of one pass over the rows."""
+        rows = self.rows
+        if self.shuffle:
+            rows = rows[torch.randperm(len(rows), generator=self.order)]
         for group in self.groups():
-            rows, extras, weight = order[group], self.extras_per_batch, {}
-            if self.share:
-                own = rows[self.share.rank :: self.share.size]
-                weight = {"weight": len(own) * self.share.size / len(rows)}
-                # Every process must take every step: with no post of its own, it takes one that weighs nothing.
-                rows, extras = own if len(own) else rows[:1], math.ceil(extras / self.share.size)
-            if extras and len(self.extras):
-                rows = torch.cat([rows, self.extras[torch.randint(len(self.extras), (extras,))]])
-            yield rows, weight
+            if self.share is None:
+                yield self._topped_up(rows[group], self.extras_per_batch), {}
+            else:
+                yield self._part_of(rows[group], self.share)
+
+    def _part_of(self, rows: Tensor, share: Share) -> Step:
+        part = rows[share.rank :: share.size]
+        weight = len(part) * share.size / len(rows)
+        if len(part) == 0:  # every process must take every step, so it takes a post that weighs nothing
+            part = rows[:1]
+        extra_count = math.ceil(self.extras_per_batch / share.size)
+        return self._topped_up(part, extra_count), {"weight": weight}
+
+    def _topped_up(self, rows: Tensor, extra_count: int) -> Tensor:
+        if extra_count == 0 or len(self.extras) == 0:
+            return rows
+        draws = torch.randint(len(self.extras), (extra_count,))
+        return torch.cat([rows, self.extras[draws]])
 
 
 class _Steps(DistributedSampler):

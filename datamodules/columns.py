@@ -1,17 +1,20 @@
 """How a feature of many posts is held."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
+import pyarrow as pa
 import torch
-from numpy.lib.stride_tricks import as_strided
 from torch import Tensor
 
 from datamodules.batches import Column, Ragged
 
-SAMPLE, CHUNK = 256, 1024
+SAMPLE = 256
+CHUNK = 1024
+BINARY_VIEW = "V16"
+"""To NumPy, one of Arrow's binary views is 16 opaque bytes. Arrow has no ``take`` for them."""
 Lot = tuple[int, Mapping[str, Column]]
 """A number of posts, and their columns."""
 
@@ -25,54 +28,73 @@ class Sequences:
     """
 
     def __init__(self, blocks: Sequence[np.ndarray], places: np.ndarray) -> None:
-        self.blocks, self.places = blocks, places
+        self.blocks = blocks
+        self.places = places
         self.lengths = torch.from_numpy(places[:, 2] - places[:, 1]).long()
 
     @classmethod
     def of(cls, values: np.ndarray, offsets: np.ndarray) -> Self:
         """Make one from a single block and the ``[N + 1]`` edges of its sequences."""
-        return cls([values], np.stack([np.zeros_like(offsets[1:]), offsets[:-1], offsets[1:]], axis=1))
+        starts = offsets[:-1]
+        stops = offsets[1:]
+        return cls([values], np.stack([np.zeros_like(starts), starts, stops], axis=1))
 
     def __getitem__(self, rows: Tensor) -> Ragged:
         # Three lists: one for each post would have the garbage collector walk a large pool again and again.
-        places = zip(*self.places[rows.numpy()].T.tolist(), strict=True)
-        pieces = [self.blocks[block][start:stop] for block, start, stop in places]
+        numbers, starts, stops = self.places[rows.numpy()].T.tolist()
+        places = zip(numbers, starts, stops, strict=True)
+        pieces = [self.blocks[number][start:stop] for number, start, stop in places]
         return Ragged(torch.from_numpy(np.concatenate(pieces)), self.lengths[rows])
 
 
 class Pooled:
     """Each post's pooled vector from several layers, ``[layers, D]``.
 
-    A batch's vectors lie in hundreds of blocks. A slice for each would double a round's time, and costs more for each
-    post the more blocks there are. So they are copied in one step, by their distances in bytes from the block that is
-    first in memory. The ``layers`` keep every block alive, and must not change.
+    A batch's vectors lie in hundreds of blocks, and a slice for each would double a round's time. So Arrow copies
+    them. Its binary views refer to values in many buffers, each by the buffer's number and an offset within it.
+    The ``layers`` must not change.
     """
 
     def __init__(self, layers: Sequence[Sequences]) -> None:
         self.layers = layers
 
-    @cached_property
-    def _distances(self) -> tuple[np.ndarray, np.ndarray, int]:
-        """The vector that is first in memory, each one's distance from it, ``[N, layers]``, and the greatest."""
-        first = min((block[0] for layer in self.layers for block in layer.blocks), key=lambda own: own.ctypes.data)
-        distances = []
-        for layer in self.layers:
-            blocks, rows, _ = layer.places.T
-            # These checks keep every read inside a block.
-            assert all(own.flags.c_contiguous and own[0].nbytes == first.nbytes for own in layer.blocks)
-            assert ((rows >= 0) & (rows < np.take([len(own) for own in layer.blocks], blocks))).all()
-            starts = np.array([own.ctypes.data - first.ctypes.data for own in layer.blocks])
-            distances.append(starts[blocks] + rows.astype(np.int64) * first.nbytes)
-        return first, np.stack(distances, axis=1), int(np.max(distances))
-
     def __getitem__(self, rows: Tensor) -> Tensor:
-        first, distances, greatest = self._distances
-        item, own = first.view(f"V{first.nbytes}"), distances.take(rows.numpy(), 0)[..., None]
-        # The view spans the gaps between the blocks. Only index it: to print, copy or ``take`` it would read those.
-        return torch.from_numpy(as_strided(item, (greatest + 1,), (1,), writeable=False)[own].view(first.dtype))
+        views, buffers = self._views
+        chosen_views = views.take(rows.numpy(), axis=0)
+        view_buffer = pa.py_buffer(chosen_views)
+        vectors = pa.Array.from_buffers(pa.binary_view(), chosen_views.size, [None, view_buffer, *buffers])
+        _, _, content = vectors.cast(pa.large_binary()).buffers()  # the cast lays them end to end
+        first_block = self.layers[0].blocks[0]
+        width = first_block.shape[1]
+        values = np.frombuffer(content, first_block.dtype, count=len(vectors) * width)
+        return torch.from_numpy(values.reshape(len(rows), len(self.layers), width))
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Sequences]]]:
-        return Pooled, (self.layers,)  # a copy's blocks lie elsewhere
+        return Pooled, (self.layers,)  # the buffers would be a second copy of the blocks
+
+    @cached_property
+    def _views(self) -> tuple[np.ndarray, list[pa.Buffer]]:
+        """Arrow's view of each post's vectors, ``[N, layers]``, and the buffers that those refer to."""
+        blocks: list[np.ndarray] = []
+        positions = []
+        for layer in self.layers:
+            numbers, starts, _ = layer.places.T
+            sizes = np.array([len(block) for block in layer.blocks])
+            assert (starts < sizes[numbers]).all()
+            block_starts = sum(len(block) for block in blocks) + sizes.cumsum() - sizes
+            positions.append(block_starts[numbers] + starts)
+            blocks += layer.blocks
+        vectors = pa.concat_arrays([_as_binary_views(block) for block in blocks])
+        _, view_buffer, *buffers = vectors.buffers()
+        views = np.frombuffer(view_buffer, BINARY_VIEW, len(vectors))
+        return views[np.stack(positions, axis=1)], buffers
+
+
+def _as_binary_views(block: np.ndarray) -> pa.Array:
+    """Return an Arrow array with a value for each row of an ``[M, D]`` block, which is not copied."""
+    row_type = pa.binary(block[0].nbytes)
+    rows = pa.Array.from_buffers(row_type, len(block), [None, pa.py_buffer(block)])
+    return rows.cast(pa.binary_view())
 
 
 class Strings:
@@ -89,19 +111,24 @@ class Packed:
     """A sequence for each post in one tensor, from which a device gathers a batch by itself."""
 
     def __init__(self, whole: Ragged) -> None:
-        self.values, self.lengths, self.starts = whole.values, whole.lengths, whole.starts
+        self.values = whole.values
+        self.lengths = whole.lengths
+        self.starts = whole.starts
 
     def __getitem__(self, rows: Tensor) -> Ragged:
         lengths = self.lengths[rows]
-        shifts = (self.starts[rows] - lengths.cumsum(0) + lengths).repeat_interleave(lengths)
-        return Ragged(self.values[shifts + torch.arange(len(shifts), device=shifts.device)], lengths)
+        starts_in_batch = lengths.cumsum(0) - lengths
+        shifts = (self.starts[rows] - starts_in_batch).repeat_interleave(lengths)
+        positions = torch.arange(len(shifts), device=shifts.device) + shifts
+        return Ragged(self.values[positions], lengths)
 
 
 class Joined:
     """One feature of posts that arrived at different times, each lot in a column of its own."""
 
     def __init__(self, parts: Sequence[Column], sizes: Sequence[int]) -> None:
-        self.parts, self.starts = parts, torch.tensor([0, *sizes[:-1]]).cumsum(0)
+        self.parts = parts
+        self.starts = torch.tensor([0, *sizes[:-1]]).cumsum(0)
 
     @property
     def lengths(self) -> Tensor:
@@ -109,20 +136,26 @@ class Joined:
 
     def __getitem__(self, rows: Tensor) -> Tensor | Ragged | np.ndarray:
         lots = torch.bucketize(rows, self.starts, right=True) - 1
-        pieces: list[Any] = [self.parts[lot][rows[lots == lot] - self.starts[lot]] for lot in lots.unique().tolist()]
-        back = lots.argsort(stable=True).argsort()
+        pieces: list[Any] = []
+        for lot in lots.unique().tolist():
+            rows_in_lot = rows[lots == lot] - self.starts[lot]
+            pieces.append(self.parts[lot][rows_in_lot])
+        # The pieces hold the rows lot by lot, and this puts them back as they were asked for.
+        order = lots.argsort(stable=True).argsort()
         if isinstance(pieces[0], np.ndarray):
-            return np.concatenate(pieces)[back.numpy()]
+            return np.concatenate(pieces)[order.numpy()]
         if isinstance(pieces[0], Ragged):
-            return Packed(Ragged(*map(_together, zip(*pieces, strict=True))))[back]
-        return _together(pieces)[back]
+            return _packed_together(pieces)[order]
+        return _together(pieces)[order]
 
 
 class Stretch:
     """A column's rows from ``start`` to ``stop``, counted from 0."""
 
     def __init__(self, whole: Column, start: int, stop: int) -> None:
-        self.whole, self.start, self.stop = whole, start, stop
+        self.whole = whole
+        self.start = start
+        self.stop = stop
 
     @property
     def lengths(self) -> Tensor:
@@ -134,47 +167,81 @@ class Stretch:
 
 def stretch(column: Column, start: int, stop: int) -> Column:
     """Return those rows of a column. A tensor stays one, since a model's ``prepare`` may compute with it whole."""
-    return column[start:stop] if isinstance(column, Tensor) else Stretch(column, start, stop)
+    if isinstance(column, Tensor):
+        return column[start:stop]
+    return Stretch(column, start, stop)
 
 
 def with_lot(lots: Sequence[Lot], new: Lot) -> list[Lot]:
     """Add a lot, and merge the last ones while they are of like size, so that N posts are in at most log N lots."""
     lots = [*lots, new]
-    while len(lots) > 1 and lots[-2][0] <= 2 * lots[-1][0]:
+    while len(lots) > 1:
+        earlier_size, _ = lots[-2]
+        later_size, _ = lots[-1]
+        if earlier_size > 2 * later_size:
+            break
         lots[-2:] = [merged(lots[-2:])]
     return lots
 
 
 def merged(lots: Sequence[Lot]) -> Lot:
     """Return lots as one. Sequences stay where they lie, since they may be larger than memory."""
-    sizes, columns = zip(*lots, strict=True)
-    return sum(sizes), {name: _merged([own[name] for own in columns], sizes) for name in columns[0]}
-
-
-def _merged(parts: Sequence[Any], sizes: Sequence[int]) -> Any:
-    match parts[0] if len({type(part) for part in parts}) == 1 else None:
-        case Tensor():
-            return _together(parts)
-        case Sequences():
-            places = np.concatenate([part.places for part in parts])
-            places[:, 0] += np.cumsum([0, *(len(part.blocks) for part in parts[:-1])]).repeat(sizes)
-            return Sequences([block for part in parts for block in part.blocks], places)
-        case Pooled():
-            return Pooled([_merged(own, sizes) for own in zip(*(part.layers for part in parts), strict=True)])
-        case Packed():
-            values, lengths = zip(*((part.values, part.lengths) for part in parts), strict=True)
-            return Packed(Ragged(_together(values), _together(lengths)))
-        case Strings():
-            return Strings([text for part in parts for text in part.texts])
-    return Joined(parts, sizes)
+    sizes = [size for size, _ in lots]
+    columns = {name: _merged_column(parts, sizes) for name, parts in _parts_by_name(lots).items()}
+    return sum(sizes), columns
 
 
 def joined(lots: Sequence[Lot]) -> Mapping[str, Column]:
     """Return the columns of several lots of posts as if they were of one."""
-    sizes, columns = zip(*lots, strict=True)
-    return (
-        columns[0] if len(lots) == 1 else {name: Joined([own[name] for own in columns], sizes) for name in columns[0]}
-    )
+    if len(lots) == 1:
+        _, columns = lots[0]
+        return columns
+    sizes = [size for size, _ in lots]
+    return {name: Joined(parts, sizes) for name, parts in _parts_by_name(lots).items()}
+
+
+def _parts_by_name(lots: Sequence[Lot]) -> dict[str, list[Column]]:
+    _, first_columns = lots[0]
+    parts = {}
+    for name in first_columns:
+        parts[name] = [columns[name] for _, columns in lots]
+    return parts
+
+
+def _merged_column(parts: Sequence[Any], sizes: Sequence[int]) -> Column:
+    kinds = {type(part) for part in parts}
+    if len(kinds) > 1:
+        return Joined(parts, sizes)
+    match parts[0]:
+        case Tensor():
+            return _together(parts)
+        case Sequences():
+            return _merged_sequences(parts)
+        case Pooled():
+            parts_by_layer = zip(*[part.layers for part in parts], strict=True)
+            return Pooled([_merged_sequences(layer_parts) for layer_parts in parts_by_layer])
+        case Packed():
+            return _packed_together(parts)
+        case Strings():
+            return Strings(np.concatenate([part.texts for part in parts]).tolist())
+    return Joined(parts, sizes)
+
+
+def _merged_sequences(parts: Sequence[Sequences]) -> Sequences:
+    blocks: list[np.ndarray] = []
+    places = []
+    for part in parts:
+        renumbered = part.places.copy()
+        renumbered[:, 0] += len(blocks)
+        places.append(renumbered)
+        blocks += part.blocks
+    return Sequences(blocks, np.concatenate(places))
+
+
+def _packed_together(parts: Sequence[Ragged | Packed]) -> Packed:
+    values = _together([part.values for part in parts])
+    lengths = _together([part.lengths for part in parts])
+    return Packed(Ragged(values, lengths))
 
 
 def _together(pieces: Sequence[Tensor]) -> Tensor:
@@ -183,18 +250,31 @@ def _together(pieces: Sequence[Tensor]) -> Tensor:
 
 def resident(columns: Mapping[str, Column], posts: int, device: torch.device, room: int) -> dict[str, Column]:
     """Copy to ``device`` each column that fits in what is left of ``room`` bytes, so that no batch need travel."""
-    moved, everything = dict(columns), torch.arange(posts)
-    sample = everything[:: max(1, posts // SAMPLE)]
+    moved = dict(columns)
+    all_rows = torch.arange(posts)
+    sample_rows = all_rows[:: max(1, posts // SAMPLE)]
     for name, column in columns.items():
-        some = column[sample]
-        size = (some.values if isinstance(some, Ragged) else some).nbytes * posts // len(sample)
-        if not isinstance(some, np.ndarray) and size <= room:
+        sample = column[sample_rows]
+        if isinstance(sample, np.ndarray):  # texts stay on the host
+            continue
+        if isinstance(sample, Ragged):
+            sample = sample.values
+        size = sample.nbytes * posts // len(sample_rows)
+        if size <= room:
             room -= size
-            # A chunk at a time, as the host may have less memory than the device.
-            chunks: Iterator[Any] = (column[rows] for rows in everything.split(CHUNK))
-            if isinstance(some, Ragged):
-                values, lengths = zip(*([part.to(device) for part in chunk] for chunk in chunks), strict=True)
-                moved[name] = Packed(Ragged(torch.cat(values), torch.cat(lengths)))
-            else:
-                moved[name] = torch.cat([chunk.to(device) for chunk in chunks])
+            moved[name] = _on_device(column, all_rows, device)
     return moved
+
+
+def _on_device(column: Column, all_rows: Tensor, device: torch.device) -> Column:
+    """Copy a chunk at a time, as the host may have less memory than the device."""
+    chunks: list[Any] = []
+    for rows in all_rows.split(CHUNK):
+        chunk = column[rows]
+        if isinstance(chunk, Ragged):
+            chunks.append(Ragged(chunk.values.to(device), chunk.lengths.to(device)))
+        else:
+            chunks.append(cast(Tensor, chunk).to(device))
+    if isinstance(chunks[0], Ragged):
+        return _packed_together(chunks)
+    return torch.cat(chunks)

@@ -13,10 +13,18 @@ class Memo:
         self._latest: dict[Hashable, tuple[object, Any]] = {}
 
     def get(self, kind: Hashable, key: object, make: Callable[[], T]) -> T:
-        if kind not in self._latest or self._latest[kind][0] != key:
+        """Return the result of this kind, which is made anew unless it was made for this same key."""
+        if not self._has(kind, key):
             self.forget(kind)  # free the old one first
             self._latest[kind] = (key, make())
-        return self._latest[kind][1]
+        _, result = self._latest[kind]
+        return result
 
     def forget(self, kind: Hashable) -> None:
         self._latest.pop(kind, None)
+
+    def _has(self, kind: Hashable, key: object) -> bool:
+        if kind not in self._latest:
+            return False
+        latest_key, _ = self._latest[kind]
+        return latest_key == key

@@ -33,25 +33,39 @@ class Ranks(NamedTuple):
             return [work()]
         group = _patient_group(distributed.group.WORLD)
         try:
-            own: T | InputError = work()
+            outcome: T | InputError = work()
         except (InputError, OSError) as error:
-            own = InputError(str(error))
+            outcome = InputError(str(error))
         results: list[Any] = [None] * self.size
-        distributed.all_gather_object(results, own, group)
-        for result in results:
-            if isinstance(result, InputError):
-                raise ReportedElsewhereError if self.rank else result
+        distributed.all_gather_object(results, outcome, group)
+        errors = [result for result in results if isinstance(result, InputError)]
+        if errors and self.rank == 0:
+            raise errors[0]
+        if errors:
+            raise ReportedElsewhereError
         return results
 
     def on_first(self, work: Callable[[], T]) -> T:
         """Work on rank 0 alone, and give every rank the result."""
-        results: list[Any] = self.on_each(lambda: None if self.rank else work())
-        return results[0]
+
+        def work_if_first() -> Any:
+            if self.rank == 0:
+                return work()
+            return None
+
+        return self.on_each(work_if_first)[0]
 
     def on_parts(self, count: int, work: Callable[[range], T]) -> list[tuple[int, T]]:
         """Give each rank a stretch of ``count`` items. Return each stretch's length and result, in order."""
-        own = range(count * self.rank // self.size, count * (self.rank + 1) // self.size)
-        return [part for part in self.on_each(lambda: (len(own), work(own)) if own else None) if part]
+        start = count * self.rank // self.size
+        stop = count * (self.rank + 1) // self.size
+
+        def work_on_stretch() -> tuple[int, T] | None:
+            if start == stop:
+                return None
+            return stop - start, work(range(start, stop))
+
+        return [part for part in self.on_each(work_on_stretch) if part is not None]
 
     def together(self, work: Callable[[], T]) -> T:
         """Work on every rank as ``on_each`` does, but let each keep its own result."""

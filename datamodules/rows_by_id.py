@@ -18,7 +18,9 @@ class RowsById:
     """
 
     def __init__(self, ids: list[str], rows: np.ndarray) -> None:
-        self._ids, self._rows, self._places = ids, rows, dict(zip(ids, count()))
+        self._ids = ids
+        self._rows = rows
+        self._places = dict(zip(ids, count()))
 
     def extend(self, ids: Sequence[str]) -> None:
         """Give these posts the next rows."""
@@ -29,8 +31,11 @@ class RowsById:
     def __getitem__(self, ids: Sequence[str]) -> Tensor:
         rows = np.empty(len(ids), np.int64)
         for start in range(0, len(ids), RUN):
-            some = list(ids[start : start + RUN])
-            run = slice(first := self._places[some[0]], first + len(some))
-            places = run if some == self._ids[run] else [self._places[id_] for id_ in some]
-            rows[start : start + RUN] = self._rows[places]
+            run = list(ids[start : start + RUN])
+            first_place = self._places[run[0]]
+            stretch = slice(first_place, first_place + len(run))
+            if run == self._ids[stretch]:
+                rows[start : start + RUN] = self._rows[stretch]
+            else:
+                rows[start : start + RUN] = self._rows[[self._places[id_] for id_ in run]]
         return torch.from_numpy(rows)

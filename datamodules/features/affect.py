@@ -1,22 +1,25 @@
 """The affect features of DDT (Hu et al., 2025, section 3.3.2)."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cache, cached_property, partial
+from itertools import pairwise
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import simplemma
 import torch
 from nrclex import NRCLex
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+from torch import Tensor
 
 from datamodules.batches import Features
 from datamodules.features import lexicons
 from datamodules.features.lexicons import EMOTIONS
 from rumorsift_core.language import ENGLISH
 
+T = TypeVar("T")
 Family = Literal["emotion", "sentiment", "morality", "imageability", "hyperbole"]
 
 SENTIMENTS = ("positive", "negative")
@@ -49,40 +52,48 @@ def _nrc(categories: Sequence[str]) -> Scorer:
     return score
 
 
-def _morality() -> Scorer:
-    categories = cache(lexicons.read_moral_foundations().categories)
+def _flags(categories: Sequence[T], categories_of: Callable[[str], Iterable[T]]) -> Scorer:
+    """Return a scorer that says which of the categories any word is in, as written or as its lemma."""
 
     def score(words: list[Word]) -> list[float]:
-        found = {category for word in words for form in word for category in categories(form)}
-        return [category in found for category in lexicons.MORAL_CATEGORIES]
+        present: set[T] = set()
+        for word in words:
+            present.update(categories_of(word.written), categories_of(word.lemma))
+        return [category in present for category in categories]
 
     return score
+
+
+def _morality() -> Scorer:
+    dictionary = lexicons.read_moral_foundations()
+    return _flags(lexicons.MORAL_CATEGORIES, cache(dictionary.categories))
 
 
 def _imageability() -> Scorer:
     ratings = lexicons.read_imageability()
 
     def score(words: list[Word]) -> list[float]:
-        content = [word for word in words if FUNCTION_WORDS.isdisjoint(word)]
-        rated = [ratings[word.lemma] for word in content if word.lemma in ratings]
-        return [fmean(rated) if rated else 0.0]
+        content_words = [word for word in words if FUNCTION_WORDS.isdisjoint(word)]
+        word_ratings = [ratings[word.lemma] for word in content_words if word.lemma in ratings]
+        if not word_ratings:
+            return [0.0]
+        return [fmean(word_ratings)]
 
     return score
 
 
 def _hyperbole() -> Scorer:
-    overstating = lexicons.read_hyperbole()
-    return lambda words: [any(not overstating.isdisjoint(word) for word in words)]
+    overstatements = lexicons.read_hyperbole()
+
+    def score(words: list[Word]) -> list[float]:
+        return [any(word.written in overstatements or word.lemma in overstatements for word in words)]
+
+    return score
 
 
 def _listed(read: Callable[[], Mapping[str, Set[str]]], categories: Sequence[str]) -> Scorer:
     lexicon = read()
-
-    def score(words: list[Word]) -> list[float]:
-        found = {category for word in words for form in word for category in lexicon.get(form, ())}
-        return [category in found for category in categories]
-
-    return score
+    return _flags(categories, lambda form: lexicon.get(form, ()))
 
 
 WIDTHS: dict[Family, int] = {
@@ -109,12 +120,18 @@ SCORERS: dict[str, dict[Family, Callable[[], Scorer]]] = {
 
 def with_lexicons(families: Sequence[Family], language: str) -> tuple[list[Family], list[str]]:
     """Return the families that have a lexicon in that language, and a note of any that do not."""
-    absent = {"emotion"} if language == "uk" and not lexicons.ukrainian_emotions_path().exists() else set()
-    kept = [family for family in families if family in SCORERS.get(language, {}).keys() - absent]
-    if not (lost := [family for family in families if family not in kept]):
+    available = set(SCORERS.get(language, {}))
+    lacks_emotions = language == "uk" and not lexicons.ukrainian_emotions_path().exists()
+    if lacks_emotions:
+        available.remove("emotion")
+    kept = [family for family in families if family in available]
+    lost = [family for family in families if family not in available]
+    if not lost:
         return kept, []
     note = f"The posts' language is {language}, with no lexicon for {', '.join(lost)}: those features are left out."
-    return kept, [f"{note} {lexicons.ukrainian_emotions_remedy()}." if absent & set(lost) else note]
+    if lacks_emotions and "emotion" in lost:
+        note += f" {lexicons.ukrainian_emotions_remedy()}."
+    return kept, [note]
 
 
 @dataclass(frozen=True)
@@ -141,16 +158,31 @@ class Affect:
         return [SCORERS[self.language][family]() for family in self.families]
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
-        word = cache(lambda written: Word(written, simplemma.lemmatize(written, lang=self.language).lower()))
         features = torch.zeros(len(texts), self.segments, self.width)
-        for row, text in enumerate(map(str.lower, texts if self.families else [])):
-            if self.language == ENGLISH:
-                found = sorted([*WORD.finditer(text), *COMPOUND.finditer(text)], key=re.Match.start)
-            else:
-                found = list(UKRAINIAN_WORD.finditer(text.translate(APOSTROPHES)))
-            words = [word(match[0]) for match in found]
-            for segment in range(self.segments):
-                start, stop = (len(words) * edge // self.segments for edge in (segment, segment + 1))
-                values = [value for score in self._scorers for value in score(words[start:stop])]
-                features[row, segment] = torch.tensor(values)
+        if not self.families:
+            return Features({"affect": features})
+        lemmatise = cache(self._lemmatise)
+        for row, text in enumerate(texts):
+            words = [lemmatise(written) for written in self._split(text.lower())]
+            edges = [len(words) * edge // self.segments for edge in range(self.segments + 1)]
+            for segment, (start, stop) in enumerate(pairwise(edges)):
+                features[row, segment] = self._score(words[start:stop])
         return Features({"affect": features})
+
+    def _split(self, text: str) -> list[str]:
+        """Return a text's words in order. In English, a hyphenated compound counts as well as its parts."""
+        if self.language != ENGLISH:
+            return UKRAINIAN_WORD.findall(text.translate(APOSTROPHES))
+        matches = [*WORD.finditer(text), *COMPOUND.finditer(text)]
+        matches.sort(key=re.Match.start)
+        return [match[0] for match in matches]
+
+    def _lemmatise(self, written: str) -> Word:
+        return Word(written, simplemma.lemmatize(written, lang=self.language).lower())
+
+    def _score(self, words: list[Word]) -> Tensor:
+        """Return the ``[width]`` features of a stretch of words."""
+        values = []
+        for score in self._scorers:
+            values += score(words)
+        return torch.tensor(values)

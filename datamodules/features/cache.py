@@ -8,7 +8,7 @@ import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
@@ -30,8 +30,14 @@ KEY = "S16"
 CHECKSUM = b"checksum"
 EDITION = 3
 """Part of every folder's name. Raise it when stored vectors may be wrong, or their files change form."""
-SMALL_BYTES, MAX_SMALL_FILES = 2**18, 32
+SMALL_BYTES = 2**18
+MAX_SMALL_FILES = 32
 """Posts that arrive a few at a time would otherwise leave a file each, and a process can map only so many."""
+BLOCK, START, STOP, CUT = range(4)
+"""The columns of a text's place in an ``Index``."""
+ABSENT = -1
+Stamp = tuple[int, int]
+"""A file's size, and the time of its last change."""
 
 
 class _DamagedError(Exception):
@@ -67,8 +73,13 @@ class Block(NamedTuple):
 
     @classmethod
     def joined(cls, blocks: Sequence["Block"]) -> "Block":
-        keys, vectors, _, cut = map(np.concatenate, zip(*blocks, strict=True))
-        return cls(keys, vectors, np.concatenate([[0], *(np.diff(block.offsets) for block in blocks)]).cumsum(), cut)
+        lengths = np.concatenate([np.diff(block.offsets) for block in blocks])
+        return cls(
+            keys=np.concatenate([block.keys for block in blocks]),
+            vectors=np.concatenate([block.vectors for block in blocks]),
+            offsets=np.append(0, lengths.cumsum()),
+            cut=np.concatenate([block.cut for block in blocks]),
+        )
 
     def checksum(self) -> bytes:
         digest = xxhash.xxh3_128()
@@ -82,80 +93,120 @@ class Index:
 
     def __init__(self, blocks: list[Block]) -> None:
         self.vectors = [block.vectors for block in blocks]
-        keys = np.concatenate([np.empty(0, KEY), *(block.keys for block in blocks)])
-        places = [
-            np.stack([np.full(len(block.keys), number), block.offsets[:-1], block.offsets[1:], block.cut], axis=1)
-            for number, block in enumerate(blocks)
-        ]
+        keys_by_block = [np.empty(0, KEY)]
+        places_by_block = [np.empty((0, 4), int)]
+        for number, block in enumerate(blocks):
+            numbers = np.full(len(block.keys), number)
+            keys_by_block.append(block.keys)
+            places_by_block.append(np.stack([numbers, block.offsets[:-1], block.offsets[1:], block.cut], axis=1))
+        keys = np.concatenate(keys_by_block)
         order = sorted_order(keys)  # where two runs wrote a text, the earlier block comes first, and so counts
         self._keys = keys[order]
-        self._places = np.concatenate([np.concatenate([np.empty((0, 4), int), *places]).take(order, 0), [[-1] * 4]])
+        places = np.concatenate(places_by_block).take(order, axis=0)
+        # The last row is the place of every key that is not there.
+        self._places = np.concatenate([places, np.full((1, 4), ABSENT)])
 
     def find(self, keys: np.ndarray) -> np.ndarray:
-        """Return each key's block, start, stop and cut flag, ``[N, 4]``, or -1 for one that is not there."""
-        found = np.full(len(keys), -1)
+        """Return each key's block, start, stop and cut flag, ``[N, 4]``, or ``ABSENT`` for one that is not there."""
+        last_row = len(self._keys)
+        rows = np.full(len(keys), last_row)
         if len(self._keys):
             order = rough_order(keys)  # so that each search reads the part of the index that the last one did
-            first = self._keys.searchsorted(sought := keys[order])
-            found[order] = np.where(self._keys.take(first, mode="clip") == sought, first, -1)
-        return self._places.take(found, 0)
+            sought = keys[order]
+            nearest = self._keys.searchsorted(sought)
+            is_there = self._keys.take(nearest, mode="clip") == sought
+            rows[order] = np.where(is_there, nearest, last_row)
+        return self._places.take(rows, axis=0)
 
 
 def look_up(keys: np.ndarray, *indices: Index) -> tuple[Sequences, np.ndarray]:
     """Return the vectors of texts that are each in one of the indices, and whether each text was cut."""
     blocks: list[np.ndarray] = []
-    places = np.full((len(keys), 4), -1)
+    places = np.full((len(keys), 4), ABSENT)
     for index in indices:
-        missing = places[:, 0] < 0
-        found = index.find(keys[missing])
-        found[found[:, 0] >= 0, 0] += len(blocks)
-        places[missing] = found
+        is_missing = places[:, BLOCK] == ABSENT
+        new_places = index.find(keys[is_missing])
+        new_places[new_places[:, BLOCK] != ABSENT, BLOCK] += len(blocks)
+        places[is_missing] = new_places
         blocks += index.vectors
-    assert (places[:, 0] >= 0).all()
-    is_used = np.bincount(places[:, 0], minlength=len(blocks)) > 0  # the column need not keep the others mapped
-    places[:, 0] = is_used.cumsum()[places[:, 0]] - 1
-    return Sequences(list(compress(blocks, is_used)), places[:, :3].copy()), places[:, 3] == 1
+    assert (places[:, BLOCK] != ABSENT).all()
+    # The column need not keep the other blocks mapped.
+    is_used = np.bincount(places[:, BLOCK], minlength=len(blocks)) > 0
+    new_numbers = is_used.cumsum() - 1
+    places[:, BLOCK] = new_numbers[places[:, BLOCK]]
+    column = Sequences(list(compress(blocks, is_used)), places[:, :CUT].copy())
+    return column, places[:, CUT] == 1
+
+
+@dataclass
+class _OpenFile:
+    """A file's block, with the checksum that it records and the stamp that it had when it was opened."""
+
+    path: Path
+    block: Block
+    checksum: bytes
+    stamp: Stamp | None
+    is_checked: bool = False
+
+    def has_changed(self) -> bool:
+        """Return whether it is gone or was written to. To read a mapping of a file that was cut kills the process."""
+        return _stamp(self.path) != self.stamp
+
+
+class _MappedFiles:
+    """The files that this process has mapped. Columns read them for as long as they live, without a check."""
+
+    def __init__(self) -> None:
+        self._stamps: dict[Path, Stamp | None] = {}
+        self._changed = 0
+
+    def add(self, path: Path, stamp: Stamp | None) -> None:
+        self._stamps.setdefault(path, stamp)
+
+    def count_changed(self) -> int:
+        """Return how many have changed since, or are gone. Columns from before the count rose cannot be trusted."""
+        for path, stamp in self._stamps.copy().items():
+            if _stamp(path) != stamp:
+                self._stamps.pop(path, None)
+                self._changed += 1
+        return self._changed
+
+
+mapped_files = _MappedFiles()
 
 
 class FeatureCache:
     """The texts encoded under one set of settings. Readers need no lock; a writer works within ``writing``."""
 
     def __init__(self, settings: Mapping[str, object]) -> None:
-        name = hashlib.sha256(json.dumps([EDITION, settings], sort_keys=True).encode()).hexdigest()[:16]
-        self.folder = cache_folder() / name
+        description = json.dumps([EDITION, settings], sort_keys=True)
+        self.folder = cache_folder() / _short_digest(description.encode())
         self._job = ""
-        self._blocks: dict[Path, Block] = {}
-        self._unchecked: dict[Path, bytes] = {}
-        """The recorded checksums of the files that no text has been wanted from yet."""
+        self._files: dict[Path, _OpenFile] = {}
         self._damaged: set[Path] = set()
         self._index = Index([])
+        self._is_up_to_date = False
 
-    @cached_property
+    @property
     def index(self) -> Index:
-        """What the folder held when this was first read, or when ``writing`` last began or ended."""
-        while (paths := sorted(set(self.folder.glob("*.arrow")) - self._damaged)) != list(self._blocks):
-            try:
-                blocks = {path: self._blocks.get(path) or self._open(path) for path in paths}
-            except FileNotFoundError:
-                if all(map(os.path.lexists, paths)):  # or else another run has just merged some
-                    raise
-            else:
-                self._blocks = {path: block for path, block in blocks.items() if block}
-                self._index = Index(list(self._blocks.values()))
+        """What the folder held when this was first read, when ``writing`` last began or ended, or after damage."""
+        if not self._is_up_to_date:
+            self._read_folder()
         return self._index
 
     def lacks(self, keys: np.ndarray) -> np.ndarray:
-        """Return whether each text has yet to be encoded, ``[N]``. Those in a damaged file have."""
+        """Return whether each text has yet to be encoded, ``[N]``. Those in a damaged or deleted file have."""
         while True:
-            numbers = self.index.find(keys)[:, 0]
-            is_wanted = np.bincount(numbers[numbers >= 0], minlength=len(self._blocks)) > 0
-            if self._check(list(compress(self._blocks, is_wanted))):
-                return numbers < 0
+            numbers = self.index.find(keys)[:, BLOCK]
+            is_absent = numbers == ABSENT
+            is_wanted = np.bincount(numbers[~is_absent], minlength=len(self._files)) > 0
+            if self._check(list(compress(self._files.values(), is_wanted))):
+                return is_absent
 
     @contextmanager
     def writing(self, keys: Iterable[bytes]) -> Iterator[None]:
         """Wait for any run that is writing these same texts, and take in what it wrote. Other runs go on."""
-        self._job = hashlib.sha256(b"".join(sorted(keys))).hexdigest()[:16]
+        self._job = _short_digest(b"".join(sorted(keys)))
         lock = FileLock(self.folder / f"{self._job}.lock")
         try:
             held = lock.acquire(timeout=1)
@@ -164,82 +215,128 @@ class FeatureCache:
             held = lock.acquire()
         with held:
             sweep_drafts(self.folder, f"*-{self._job}.arrow")
-            vars(self).pop("index", None)
+            self._is_up_to_date = False
             yield
             self._merge_small_files()
-            vars(self).pop("index", None)
+            self._is_up_to_date = False
         with suppress(OSError):  # a run that waited for it may have it now
             Path(lock.lock_file).unlink()
 
     def add(self, entries: Mapping[bytes, Entry]) -> None:
         """Store the entries that are new as one file, whole or not at all."""
-        new = self.index.find(np.array(list(entries), KEY))[:, 0] < 0
-        if not (entries := dict(compress(entries.items(), new))):
+        is_new = self.index.find(np.array(list(entries), KEY))[:, BLOCK] == ABSENT
+        new_entries = dict(compress(entries.items(), is_new))
+        if not new_entries:
             return
-        _write(self.folder / f"{time.time_ns()}-{self._job}.arrow", Block.of(entries))
-
-    def _open(self, path: Path) -> Block | None:
         try:
-            block, self._unchecked[path] = _mapped(path)
-        except _DamagedError:
-            self._discard(path)
-            return None
-        return block
+            _write(self.folder / f"{time.time_ns()}-{self._job}.arrow", Block.of(new_entries))
+        except OSError as error:
+            # If the cache was cleared under the draft, the texts are simply still lacking.
+            if not isinstance(error.__cause__ or error, FileNotFoundError):
+                raise
 
-    def _check(self, paths: Sequence[Path]) -> bool:
-        """Discard those of the files whose contents have changed, and return whether all were sound."""
+    def _read_folder(self) -> None:
+        """Open the files that are new or have changed, and index them all."""
+        unchanged_files = {path: file for path, file in self._files.items() if not file.has_changed()}
+        files = unchanged_files
+        # Another run may merge files between the listing and the opening, so go on until the two agree.
+        paths = self._list_folder()
+        while paths != list(files):
+            files = self._open(paths, files)
+            paths = self._list_folder()
+        if len(unchanged_files) < len(self._files) or files is not unchanged_files:
+            self._index = Index([file.block for file in files.values()])
+        self._files = files
+        self._is_up_to_date = True
+
+    def _list_folder(self) -> list[Path]:
+        return sorted(set(self.folder.glob("*.arrow")) - self._damaged)
+
+    def _open(self, paths: list[Path], open_files: Mapping[Path, _OpenFile]) -> dict[Path, _OpenFile]:
+        """Return those of the files that can be opened, in order."""
+        files = {}
         for path in paths:
-            recorded = self._unchecked.pop(path, None)
-            if recorded is not None and recorded != self._blocks[path].checksum():
+            try:
+                files[path] = open_files.get(path) or _mapped(path)
+            except _DamagedError:
                 self._discard(path)
-        return self._damaged.isdisjoint(paths)
+            except FileNotFoundError:
+                if os.path.lexists(path):  # a link to nothing
+                    self._discard(path)
+        return files
+
+    def _check(self, files: Iterable[_OpenFile]) -> bool:
+        """Return whether the files all hold what was written. If not, the folder will be read again."""
+        are_sound = True
+        for file in files:
+            if file.has_changed():
+                are_sound = False
+                self._is_up_to_date = False
+            elif file.is_checked or file.block.checksum() == file.checksum:
+                file.is_checked = True
+            else:
+                are_sound = False
+                self._discard(file.path)
+        return are_sound
 
     def _discard(self, path: Path) -> None:
         log.warning(f"{path} is damaged, so its texts are encoded again.")
         self._damaged.add(path)
-        vars(self).pop("index", None)
+        self._is_up_to_date = False
         with suppress(OSError):  # it may be another user's
             path.unlink()
 
     def _merge_small_files(self) -> None:
-        """The merged file is whole before the others go, so that a kill or a reader at worst meets a text twice."""
-        small = {path: block for path, block in self._blocks.items() if block.vectors.nbytes < SMALL_BYTES}
-        if len(small) < MAX_SMALL_FILES:
+        small_files = [file for file in self._files.values() if file.block.vectors.nbytes < SMALL_BYTES]
+        if len(small_files) < MAX_SMALL_FILES:
             return
-        paths = list(small)[: 2 * MAX_SMALL_FILES]
+        files = small_files[: 2 * MAX_SMALL_FILES]
         # Another run may be at it, or the files may be another user's.
         with suppress(OSError), FileLock(self.folder / "merging.lock").acquire(blocking=False):
-            if all(path.exists() for path in paths) and self._check(paths):
-                sweep_drafts(self.folder, "*-merged.arrow")
-                # The first one's time, since the earlier copy of a text counts.
-                name = f"{paths[0].name.partition('-')[0]}-{uuid.uuid4().hex[:8]}-merged.arrow"
-                _write(merged := self.folder / name, Block.joined([small[path] for path in paths]))
-                try:
-                    paths[0].unlink()
-                except PermissionError:  # or every addition would leave another copy of them
-                    paths = [merged]
-                for path in paths:
-                    path.unlink(missing_ok=True)
+            if self._check(files):
+                self._merge(files)
+
+    def _merge(self, files: list[_OpenFile]) -> None:
+        """The merged file is whole before the others go, so that a kill or a reader at worst meets a text twice."""
+        sweep_drafts(self.folder, "*-merged.arrow")
+        first_time = files[0].path.name.partition("-")[0]  # since the earlier copy of a text counts
+        merged_path = self.folder / f"{first_time}-{uuid.uuid4().hex[:8]}-merged.arrow"
+        _write(merged_path, Block.joined([file.block for file in files]))
+        try:
+            files[0].path.unlink()
+        except PermissionError:  # they stay, and every addition would leave another copy of them
+            merged_path.unlink(missing_ok=True)
+            return
+        for file in files[1:]:
+            file.path.unlink(missing_ok=True)
+
+
+def _short_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
+
+
+def _stamp(path: Path) -> Stamp | None:
+    """Return a file's stamp, or None if it is gone."""
+    try:
+        status = path.stat()
+    except OSError:  # NFS has an error of its own for that
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 def _write(path: Path, block: Block) -> None:
+    key_buffer = pa.py_buffer(block.keys.tobytes())
+    keys = pa.FixedSizeBinaryArray.from_buffers(pa.binary(16), len(block.keys), [None, key_buffer])
     tokens = pa.FixedSizeListArray.from_arrays(block.vectors.ravel(), block.vectors.shape[1])
-    shard = pa.record_batch(
-        {
-            "key": pa.FixedSizeBinaryArray.from_buffers(
-                pa.binary(16), len(block.keys), [None, pa.py_buffer(block.keys.tobytes())]
-            ),
-            "cut": block.cut,
-            "vectors": pa.ListArray.from_arrays(block.offsets.tolist(), tokens),
-        },
-        metadata={CHECKSUM: block.checksum()},
-    )
+    vectors = pa.ListArray.from_arrays(block.offsets.tolist(), tokens)
+    shard = pa.record_batch({"key": keys, "cut": block.cut, "vectors": vectors}, metadata={CHECKSUM: block.checksum()})
     with replacing(path) as draft, pa.ipc.new_file(str(draft), shard.schema) as writer:
         writer.write_batch(shard)
 
 
-def _mapped(path: Path) -> tuple[Block, bytes]:
-    """Return a file's block and its recorded checksum, without reading the vectors."""
+def _mapped(path: Path) -> _OpenFile:
+    """Open a file, without reading its vectors."""
+    stamp = _stamp(path)
     # The mapping outlives the descriptor, so thousands of files need none open.
     with pa.memory_map(str(path)) as file:
         try:
@@ -247,15 +344,17 @@ def _mapped(path: Path) -> tuple[Block, bytes]:
             shard.validate(full=True)
             tokens = shard["vectors"].values
             block = Block(
-                np.frombuffer(shard["key"].buffers()[1], KEY, len(shard)),
-                tokens.values.to_numpy().reshape(len(tokens), -1),
-                shard["vectors"].offsets.to_numpy(),
-                shard["cut"].to_numpy(zero_copy_only=False),
+                keys=np.frombuffer(shard["key"].buffers()[1], KEY, len(shard)),
+                vectors=tokens.values.to_numpy().reshape(len(tokens), -1),
+                offsets=shard["vectors"].offsets.to_numpy(),
+                cut=shard["cut"].to_numpy(zero_copy_only=False),
             )
             checksum = shard.schema.metadata[CHECKSUM]
         except Exception as error:  # what is raised depends on which bytes were hit
             raise _DamagedError from error
     # A small file may be merged away, and neither Windows nor NFS lets a mapping outlive its file.
     if block.vectors.nbytes < SMALL_BYTES:
-        block = Block(*map(np.copy, block))
-    return block, checksum
+        block = Block(block.keys.copy(), block.vectors.copy(), block.offsets.copy(), block.cut.copy())
+    else:
+        mapped_files.add(path, stamp)
+    return _OpenFile(path, block, checksum, stamp)

@@ -33,23 +33,45 @@ class EightBitLinear(nn.Module):
         super().__init__()
         self.scales = linear.weight.abs().amax(dim=1).clamp_min(1e-12) / MAX_WEIGHT
         integers = (linear.weight / self.scales[:, None]).round_()
-        self.sums, self.bias = integers.sum(dim=1) * self.scales, 0 if linear.bias is None else linear.bias.detach()
+        self.sums = integers.sum(dim=1) * self.scales
+        self.bias: Tensor | int = 0
+        if linear.bias is not None:
+            self.bias = linear.bias.detach()
         self.is_packed = has_integer_products(integers.device)
-        self.integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None) if self.is_packed else integers
-        self.zeros = torch.zeros(len(integers), dtype=torch.long)
+        if self.is_packed:
+            integers = torch.ops.onednn.qlinear_prepack(integers.to(torch.int8), None)
+        self.integers = integers
+        self.zeros = torch.zeros(linear.out_features, dtype=torch.long)
 
     def forward(self, inputs: Tensor) -> Tensor:
         tokens = inputs.flatten(end_dim=-2)
         lowest = tokens.amin(dim=1, keepdim=True)
-        step = (tokens.amax(dim=1, keepdim=True) - lowest).clamp_min_(1e-6) / 254
+        highest = tokens.amax(dim=1, keepdim=True)
+        step = (highest - lowest).clamp_min_(1e-6) / 254
         zero = (lowest / step).floor_()  # a whole number of steps, so that the many inputs near 0 round evenly
-        integers = (tokens * (1 / step)).add_(0.5 - zero).short().byte()  # torch is slow to go straight to bytes
-        outputs = self._product(integers).addcmul_(zero, self.sums).mul_(step).add_(self.bias)
+        steps = (tokens * (1 / step)).add_(0.5 - zero)
+        integers = steps.short().byte()  # torch is slow to go straight to bytes
+        outputs = self._product(integers)
+        outputs.addcmul_(zero, self.sums)
+        outputs.mul_(step)
+        outputs.add_(self.bias)
         return outputs.unflatten(0, inputs.shape[:-1])
 
     def _product(self, integers: Tensor) -> Tensor:
         if not self.is_packed:
             return F.linear(integers.float(), self.integers) * self.scales
         return torch.ops.onednn.qlinear_pointwise(
-            integers, 1.0, 0, self.integers, self.scales, self.zeros, None, 1.0, 0, torch.float32, "none", [], ""
+            integers,
+            x_scale=1.0,
+            x_zero_point=0,
+            qw=self.integers,
+            w_scale=self.scales,
+            w_zero_point=self.zeros,
+            bias=None,
+            output_scale=1.0,
+            output_zero_point=0,
+            output_dtype=torch.float32,
+            post_op_name="none",
+            post_op_args=[],
+            post_op_algorithm="",
         )

@@ -4,23 +4,24 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress, groupby
-from typing import Any, Literal
+from itertools import groupby
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from tqdm.auto import tqdm
 
 from datamodules.batches import Column, Features
 from datamodules.columns import Pooled, Sequences
-from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arithmetic, in_arithmetic
+from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arithmetic
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
 from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
+from datamodules.features.loaded import shared_encoder
 from datamodules.features.pieces import later_pieces, with_later_pieces
-from datamodules.features.pretrained import hidden_states, load_layers, load_tokenizer, positions
 from rumorsift_core.errors import require
 
+T = TypeVar("T")
 Pooling = Literal["mean", "cls"]
 View = tuple[int, Pooling | None]
 """A layer, pooled or with all its tokens."""
@@ -29,6 +30,9 @@ TOKENS_PER_BATCH = {"cpu": 1024, "other": 16384}
 BATCHES_PER_FILE = 24
 # Tokenising a whole book to keep its first lines is slow; no real text has tokens this long on average.
 CHARACTERS_PER_TOKEN = 32
+TEXTS_TOKENISED_AT_ONCE = 1024
+STORING_ATTEMPTS = 2
+"""A cache may be cleared while it is being filled. Texts that are lost this many times are held in memory."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,14 @@ class FrozenEncoder:
     precision: Precision = "auto"
     pieces: int = 1
 
+    @property
+    def views(self) -> list[View]:
+        """What is kept of each text's vectors."""
+        views: list[View] = [(layer, self.pooling) for layer in self.pooled_layers]
+        if isinstance(self.token_layer, int):
+            views.append((self.token_layer, None))
+        return views
+
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         return Encoding(self, device)(texts)
 
@@ -69,7 +81,9 @@ class FrozenEncoder:
 
 
 class Encoding:
-    """An encoder at work on a device. It loads its weights once, and only for a text that the cache lacks.
+    """An encoder at work on a device. Its weights are loaded only for a text that the cache lacks.
+
+    Encodings with the same weights, arithmetic and device share one copy, which is freed with the last of them.
 
     Args:
         encoder: The settings.
@@ -85,157 +99,208 @@ class Encoding:
         store: bool = True,
         progress: Callable[[float], None] | None = None,
     ) -> None:
-        self.encoder, self.device, self.store, self.progress = encoder, device, store, progress
-        self.precision = fastest_arithmetic(device) if encoder.precision == "auto" else encoder.precision
-        views: list[View] = [(layer, encoder.pooling) for layer in encoder.pooled_layers]
-        if isinstance(encoder.token_layer, int):
-            views.append((encoder.token_layer, None))
-        settings = {"version": encoder.version, "max_length": encoder.max_length, "precision": self.precision}
+        self.encoder = encoder
+        self.device = device
+        self.store = store
+        self.progress = progress
+        if encoder.precision == "auto":
+            self.precision = fastest_arithmetic(device)
+        else:
+            self.precision = encoder.precision
+        settings = {
+            "name": encoder.name,
+            "version": encoder.version,
+            "max_length": encoder.max_length,
+            "precision": self.precision,
+        }
         # Models share the views that they have in common.
-        self.caches = {view: FeatureCache(settings | {"name": encoder.name, "view": view}) for view in views}
+        self.caches = {view: FeatureCache(settings | {"view": view}) for view in encoder.views}
+        self._loaded = shared_encoder(encoder.name, encoder.version, self.precision, device)
 
     def __call__(self, texts: Sequence[str], device: torch.device | None = None) -> Features:
         with torch.autocast(self.device.type, enabled=False):  # the cache must hold the arithmetic that it is named for
-            return self._features(texts)
+            if self.encoder.token_layer == "ids":
+                columns, cut = self._id_columns(texts)
+            else:
+                columns, cut = self._vector_columns(texts)
+        return Features(columns, (_length_note(self.encoder, cut),))
 
     def count_lacking(self, texts: Iterable[str]) -> int:
         """Return how many of the distinct texts it would have to encode."""
-        return int(self._lacking(np.array(list(set(map(text_key, texts))), KEY)).sum())
+        distinct_keys = {text_key(text) for text in texts}
+        return int(self._lacking(np.array(list(distinct_keys), KEY)).sum())
 
-    @cached_property
-    def tokenizer(self) -> Any:
+    def _id_columns(self, texts: Sequence[str]) -> tuple[dict[str, Column], np.ndarray]:
+        """Return the column of token ids, and whether each text was cut, ``[N]``."""
+        keys = [text_key(text) for text in texts]
+        tokens = self._tokenise(dict(zip(keys, texts, strict=True)))
+        column, cut = look_up(np.array(keys, KEY), Index([Block.of(tokens)]))
+        return {"tokens": column}, cut
+
+    def _vector_columns(self, texts: Sequence[str]) -> tuple[dict[str, Column], np.ndarray]:
+        """Return the columns of vectors, and whether each text was cut, ``[N]``."""
+        keyed_texts = _KeyedTexts(texts)
+        unstored = self._encode(keyed_texts)
+        columns: dict[str, Column] = {}
+        pooled_layers = []
+        for view, cache in self.caches.items():
+            column, cut = look_up(keyed_texts.key_array, cache.index, Index(unstored[view]))
+            _, pooling = view
+            if pooling is None:
+                columns["tokens"] = column
+            else:
+                pooled_layers.append(column)
+        if pooled_layers:
+            pooled_layers[0] = self._read_on(pooled_layers[0], texts, cut)
+            columns["pooled"] = Pooled(pooled_layers)
+        return columns, cut
+
+    def _read_on(self, openings: Sequences, texts: Sequence[str], cut: np.ndarray) -> Sequences:
+        """Return the lowest layer's vectors, with the later pieces of the texts that were cut mixed in."""
         encoder = self.encoder
-        tokenizer = load_tokenizer(encoder.name, encoder.version)
-        limit = min(tokenizer.model_max_length, positions(encoder.name, encoder.version))
-        require(
-            encoder.max_length <= limit,
-            f"model.max_length is {encoder.max_length}, but {encoder.name} reads {limit} tokens",
-        )
-        return tokenizer
+        if encoder.pieces == 1 or not cut.any():
+            return openings
+        pieces_by_row = {}
+        for row in np.flatnonzero(cut).tolist():
+            pieces = later_pieces(texts[row], encoder.pieces, encoder.max_length)
+            if pieces:
+                pieces_by_row[row] = pieces
+        return with_later_pieces(openings, pieces_by_row, self._encode_pieces, encoder.max_length)
+
+    def _encode_pieces(self, pieces: list[str]) -> Column:
+        self._piece_encoding.progress = self.progress
+        return self._piece_encoding(pieces).columns["pooled"]
 
     @cached_property
-    def model(self) -> nn.Module:
-        layers = load_layers(self.encoder.name, self.encoder.version, None, max(layer for layer, _ in self.caches))
-        return in_arithmetic(layers, self.precision, self.device)
-
-    @cached_property
-    def _of_pieces(self) -> "Encoding":
+    def _piece_encoding(self) -> "Encoding":
         """The lowest layer costs the least, and gains as much from the rest of a text as all of them do."""
         lowest = replace(self.encoder, token_layer=None, pooled_layers=self.encoder.pooled_layers[:1], pieces=1)
         return Encoding(lowest, self.device, self.store)
 
-    def _features(self, texts: Sequence[str]) -> Features:
-        encoder, names = self.encoder, [text_key(text) for text in texts]
-        keys = np.array(names, KEY)
-        columns: dict[str, Column] = {}
-        if encoder.token_layer == "ids":
-            tokens = self._tokenise(dict(zip(names, texts, strict=True)))
-            columns["tokens"], cut = look_up(keys, Index([Block.of(tokens)]))
-        else:
-            unstored, layers = self._encode(keys, names, texts), []
-            for view, cache in self.caches.items():
-                column, cut = look_up(keys, cache.index, Index(unstored[view]))
-                if view[1] is None:
-                    columns["tokens"] = column
-                else:
-                    layers.append(column)
-            if layers:
-                columns["pooled"] = Pooled([self._read_on(layers[0], texts, cut), *layers[1:]])
-        fate = (
-            f"are longer, and are read in up to {encoder.pieces} pieces"
-            if encoder.pieces > 1 and cut.any()
-            else "were cut"
-        )
-        note = f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
-        return Features(columns, (note,))
-
-    def _read_on(self, openings: Sequences, texts: Sequence[str], cut: np.ndarray) -> Sequences:
-        count, length = self.encoder.pieces, self.encoder.max_length
-        if count == 1 or not cut.any():
-            return openings
-        pieces = [later_pieces(text, count, length) if is_cut else () for text, is_cut in zip(texts, cut, strict=True)]
-        self._of_pieces.progress = self.progress
-        return with_later_pieces(openings, pieces, lambda own: self._of_pieces(own).columns["pooled"], length)
-
     def _lacking(self, keys: np.ndarray) -> np.ndarray:
         return np.any([cache.lacks(keys) for cache in self.caches.values()], axis=0)
 
-    def _encode(self, keys: np.ndarray, names: list[bytes], texts: Sequence[str]) -> dict[View, list[Block]]:
+    def _missing(self, texts: "_KeyedTexts") -> dict[bytes, str]:
+        return texts.where(self._lacking(texts.key_array))
+
+    def _encode(self, texts: "_KeyedTexts") -> dict[View, list[Block]]:
         """Encode the texts that a cache lacks. Return the blocks that were not stored."""
-
-        def missing() -> dict[bytes, str]:
-            return dict(compress(zip(names, texts, strict=True), self._lacking(keys)))
-
+        missing = self._missing(texts)
+        for _ in range(STORING_ATTEMPTS):
+            if missing and self.store:
+                self._fill_caches(texts)
+                missing = self._missing(texts)
         unstored: dict[View, list[Block]] = {view: [] for view in self.caches}
-        with ExitStack() as locks:
-            if (remaining := missing()) and self.store:
-                for cache in sorted(self.caches.values(), key=lambda cache: cache.folder):  # one order: no deadlock
-                    locks.enter_context(cache.writing(set(names)))
-                remaining = missing()
-            for finished in self._files(remaining):
-                for view, entries in finished.items():
-                    if self.store:
-                        self.caches[view].add(entries)
-                    else:
-                        unstored[view].append(Block.of(entries))
+        for entries_by_view in self._files(missing):
+            for view, entries in entries_by_view.items():
+                unstored[view].append(Block.of(entries))
         return unstored
 
+    def _fill_caches(self, texts: "_KeyedTexts") -> None:
+        with ExitStack() as locks:
+            for cache in sorted(self.caches.values(), key=lambda cache: cache.folder):  # one order: no deadlock
+                locks.enter_context(cache.writing(set(texts.keys)))
+            # The run that had the locks may have encoded some.
+            for entries_by_view in self._files(self._missing(texts)):
+                for view, entries in entries_by_view.items():
+                    self.caches[view].add(entries)
+
     def _tokenise(self, texts: Mapping[bytes, str]) -> dict[bytes, Entry]:
-        length = self.encoder.max_length
-        limit = length * CHARACTERS_PER_TOKEN
-        keys, entries = list(texts), {}
-        for start in range(0, len(keys), 1024):
-            chunk = keys[start : start + 1024]
-            openings = [texts[key][:limit] for key in chunk]
-            tokens = self.tokenizer(openings, truncation=True, max_length=length)
-            if tokens.encodings:
-                overflows = [bool(encoding.overflowing) for encoding in tokens.encodings]
-            else:  # a tokenizer written in Python, such as BERTweet's, does not say what it cut
-                overflows = [len(ids) > length for ids in self.tokenizer(openings, verbose=False)["input_ids"]]
-            for key, ids, overflow in zip(chunk, tokens["input_ids"], overflows, strict=True):
-                entries[key] = Entry(torch.tensor(ids), overflow or len(texts[key]) > limit)
+        """Return each text's ``[T]`` token ids, in place of vectors."""
+        max_characters = self.encoder.max_length * CHARACTERS_PER_TOKEN
+        entries = {}
+        for keys in _in_groups(list(texts), TEXTS_TOKENISED_AT_ONCE):
+            openings = [texts[key][:max_characters] for key in keys]
+            token_ids, cut = self._loaded.tokenise(openings, self.encoder.max_length)
+            for key, ids, is_cut in zip(keys, token_ids, cut, strict=True):
+                entries[key] = Entry(torch.tensor(ids), is_cut or len(texts[key]) > max_characters)
         return entries
 
-    @torch.no_grad()
     def _files(self, texts: Mapping[bytes, str]) -> Iterator[dict[View, dict[bytes, Entry]]]:
         """Yield a file's worth of entries at a time, for every view."""
-        tokens, done = self._tokenise(texts), 0
-        budget = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
-        parts = 2 if self.precision == "int8" else 1  # its extra passes are quick only within the processor's cache
-        budget, per_file = budget // parts, BATCHES_PER_FILE * parts
-        batches, total = list(_equal_length_batches(tokens, budget)), sum(len(e.vectors) for e in tokens.values())
-        quiet = None if texts and self.store else True
-        with tqdm(total=total, desc="Encoding", unit="token", leave=False, disable=quiet) as bar:
-            for start in range(0, len(batches), per_file):
-                finished: dict[View, dict[bytes, Entry]] = {view: {} for view in self.caches}
-                for keys in batches[start : start + per_file]:
-                    ids = torch.stack([tokens[key].vectors for key in keys]).to(self.device)
-                    states = hidden_states(self.model, input_ids=ids)
-                    for (layer, pooling), entries in finished.items():
-                        vectors = _reduce(states[layer].float(), pooling).half().cpu()
-                        require(vectors.isfinite().all(), f"The encoder {self.encoder.name!r} overflows float16")
-                        entries |= {key: Entry(vectors[row], tokens[key].cut) for row, key in enumerate(keys)}
-                    done += ids.numel()
+        if not texts:
+            return
+        tokens_per_batch = TOKENS_PER_BATCH.get(self.device.type, TOKENS_PER_BATCH["other"])
+        batches_per_file = BATCHES_PER_FILE
+        if self.precision == "int8":  # its extra passes are quick only within the processor's cache
+            tokens_per_batch //= 2
+            batches_per_file *= 2
+        tokens = self._tokenise(texts)
+        batches = list(_equal_length_batches(tokens, tokens_per_batch))
+        total_tokens = sum(len(entry.vectors) for entry in tokens.values())
+        encoded_tokens = 0
+        with _progress_bar(total_tokens, is_wanted=self.store) as bar:
+            for batches_of_file in _in_groups(batches, batches_per_file):
+                entries_by_view: dict[View, dict[bytes, Entry]] = {view: {} for view in self.caches}
+                for keys in batches_of_file:
+                    ids = torch.stack([tokens[key].vectors for key in keys])
+                    for view, vectors in self._vectors(ids).items():
+                        for row, key in enumerate(keys):
+                            entries_by_view[view][key] = Entry(vectors[row], tokens[key].cut)
+                    encoded_tokens += ids.numel()
                     bar.update(ids.numel())
                     if self.progress:
-                        self.progress(done / total)
-                yield finished
+                        self.progress(encoded_tokens / total_tokens)
+                yield entries_by_view
+
+    def _vectors(self, ids: Tensor) -> dict[View, Tensor]:
+        """From ``[B, T]`` token ids to each view's float16 vectors, ``[B, T, D]`` or pooled to ``[B, 1, D]``."""
+        depth = max(layer for layer, _ in self.caches)
+        states = self._loaded.hidden_states(ids, depth)
+        vectors_by_view = {}
+        for layer, pooling in self.caches:
+            vectors = _reduce(states[layer].float(), pooling).half().cpu()
+            require(vectors.isfinite().all(), f"The encoder {self.encoder.name!r} overflows float16")
+            vectors_by_view[layer, pooling] = vectors
+        return vectors_by_view
+
+
+class _KeyedTexts:
+    """Texts with their keys in the cache, as a list and as an ``[N]`` array. The array drops a key's last zeros."""
+
+    def __init__(self, texts: Sequence[str]) -> None:
+        self.texts = texts
+        self.keys = [text_key(text) for text in texts]
+        self.key_array = np.array(self.keys, KEY)
+
+    def where(self, mask: np.ndarray) -> dict[bytes, str]:
+        """Return the texts of an ``[N]`` mask, by their keys."""
+        return {self.keys[row]: self.texts[row] for row in np.flatnonzero(mask).tolist()}
+
+
+def _length_note(encoder: FrozenEncoder, cut: np.ndarray) -> str:
+    fate = "were cut"
+    if encoder.pieces > 1 and cut.any():
+        fate = f"are longer, and are read in up to {encoder.pieces} pieces"
+    return f"{encoder.name} reads {encoder.max_length} tokens: {cut.mean():.1%} of the texts {fate}."
+
+
+def _progress_bar(tokens: int, is_wanted: bool) -> tqdm:
+    if not is_wanted:
+        return tqdm(disable=True)
+    return tqdm(total=tokens, desc="Encoding", unit="token", leave=False, disable=None)  # shown only in a terminal
 
 
 def _reduce(states: Tensor, pooling: Pooling | None) -> Tensor:
     """Pool unpadded ``[B, T, D]`` states to ``[B, 1, D]``."""
     if pooling is None:
         return states
-    return states.mean(dim=1, keepdim=True) if pooling == "mean" else states[:, :1]
+    if pooling == "mean":
+        return states.mean(dim=1, keepdim=True)
+    return states[:, :1]
 
 
-def _equal_length_batches(tokens: Mapping[bytes, Entry], budget: int) -> Iterator[list[bytes]]:
+def _equal_length_batches(tokens: Mapping[bytes, Entry], tokens_per_batch: int) -> Iterator[list[bytes]]:
     """Yield batches that need no padding.
 
     Rounding depends on a text's batch. Files hold whole batches and are written in this order, so the texts
     that a kill leaves over form the same batches again.
     """
     order = sorted(tokens, key=lambda key: (-len(tokens[key].vectors), key))
-    for length, group in groupby(order, key=lambda key: len(tokens[key].vectors)):
-        keys, size = list(group), max(1, budget // length)
-        yield from (keys[start : start + size] for start in range(0, len(keys), size))
+    for length, keys in groupby(order, key=lambda key: len(tokens[key].vectors)):
+        yield from _in_groups(list(keys), max(1, tokens_per_batch // length))
+
+
+def _in_groups(items: list[T], size: int) -> Iterator[list[T]]:
+    for start in range(0, len(items), size):
+        yield items[start : start + size]

@@ -37,19 +37,25 @@ class MoralDictionary:
     entries: dict[str, set[int]]
 
     def categories(self, word: str) -> set[int]:
-        patterns = [word, *(f"{word[:end]}*" for end in range(1, len(word) + 1))]
-        return {category for pattern in patterns for category in self.entries.get(pattern, ())}
+        categories = set(self.entries.get(word, ()))
+        for end in range(1, len(word) + 1):
+            categories.update(self.entries.get(f"{word[:end]}*", ()))
+        return categories
 
 
 def read_moral_foundations() -> MoralDictionary:
     """Read the Moral Foundations Dictionary, whose entries follow the second ``%``."""
     path = MORAL_FOUNDATIONS.fetch()
     entries: dict[str, set[int]] = {}
-    for line in filter(str.strip, read_text(path).rpartition("%")[2].lower().splitlines()):
-        entry, *numbers = line.split()
-        entries.setdefault(entry, set()).update(int(number) for number in numbers if number.isdecimal())
-    found = set().union(*entries.values())
-    require(found >= set(MORAL_CATEGORIES), f"{path} is not the whole dictionary: delete it to download it again")
+    body = read_text(path).rpartition("%")[2]
+    for line in body.lower().splitlines():
+        if line.strip():
+            entry, *numbers = line.split()
+            categories = [int(number) for number in numbers if number.isdecimal()]
+            entries.setdefault(entry, set()).update(categories)
+    all_categories = set().union(*entries.values())
+    is_whole = all_categories.issuperset(MORAL_CATEGORIES)
+    require(is_whole, f"{path} is not the whole dictionary: delete it to download it again")
     return MoralDictionary(entries)
 
 
@@ -74,8 +80,14 @@ def read_ukrainian_tone() -> dict[str, set[str]]:
     entries = [line.lower().rsplit(maxsplit=1) for line in read_text(path).splitlines() if line.strip()]
     scores = pd.to_numeric(pd.Series([entry[-1] for entry in entries]), errors="coerce")
     require(len(scores) and scores.between(-2, 2).all(), f"{path} must have a word and a score from -2 to 2 a line")
-    pairs = zip(entries, scores, strict=True)
-    return {entry[0].strip(): {"positive" if score > 0 else "negative"} for entry, score in pairs if score}
+    tones = {}
+    for entry, score in zip(entries, scores, strict=True):
+        lemma = entry[0].strip()
+        if score > 0:
+            tones[lemma] = {"positive"}
+        elif score < 0:
+            tones[lemma] = {"negative"}
+    return tones
 
 
 def ukrainian_emotions_path() -> Path:
@@ -93,6 +105,6 @@ def read_ukrainian_emotions() -> dict[str, set[str]]:
     require(ukrainian_emotions_path().exists(), ukrainian_emotions_remedy())
     emotions: dict[str, set[str]] = {}
     for word, *flags in read_table(ukrainian_emotions_path(), ["Ukrainian Word", *EMOTIONS]).to_numpy():
-        found = (emotion for emotion, flag in zip(EMOTIONS, flags, strict=True) if flag == "1")
-        emotions.setdefault(word.lower(), set()).update(found)
+        flagged = [emotion for emotion, flag in zip(EMOTIONS, flags, strict=True) if flag == "1"]
+        emotions.setdefault(word.lower(), set()).update(flagged)
     return emotions

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 import torch
@@ -14,7 +13,8 @@ from datamodules.columns import Sequences
 
 BUCKETS = 2**16
 # Past a post's length, words tell as much as character n-grams and are a tenth as many.
-OPENING, MAX_CHARACTERS = 300, 20_000
+OPENING = 300
+MAX_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,22 @@ class Ngrams:
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         hashing = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": "f4"}
         # No n-gram crosses a space, and words repeat, so each distinct word is cut up and hashed once.
-        places: dict[str, int] = {}
-        openings = [[places.setdefault(word, len(places)) for word in text[:OPENING].split()] for text in texts]
-        held, starts = np.fromiter(chain.from_iterable(openings), "i4"), np.cumsum([0, *map(len, openings)])
-        words = csr_matrix((np.ones(len(held), "f4"), held, starts), (len(texts), len(places) + 1))
-        of_words = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **hashing).transform([*places, ""])
-        rests = HashingVectorizer(**hashing).transform(text[OPENING:MAX_CHARACTERS] for text in texts)
-        counts = words @ of_words + rests
+        words, word_counts = _opening_words(texts)
+        ngrams_of_words = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5), **hashing).transform(words)
+        later_words = HashingVectorizer(**hashing).transform(text[OPENING:MAX_CHARACTERS] for text in texts)
+        counts = word_counts @ ngrams_of_words + later_words
         counts.sort_indices()
         return Features({"ngrams": Sequences.of(counts.indices, counts.indptr)})
+
+
+def _opening_words(texts: Sequence[str]) -> tuple[list[str], csr_matrix]:
+    """Return the W distinct words of the texts' openings, and how often each text has each, ``[N, W]``."""
+    numbers = {"": 0}  # scikit-learn refuses to hash no words at all
+    word_numbers = []
+    starts = [0]
+    for text in texts:
+        word_numbers += [numbers.setdefault(word, len(numbers)) for word in text[:OPENING].split()]
+        starts.append(len(word_numbers))
+    ones = np.ones(len(word_numbers), "f4")
+    counts = csr_matrix((ones, np.array(word_numbers, "i4"), starts), shape=(len(texts), len(numbers)))
+    return list(numbers), counts

@@ -1,10 +1,12 @@
 """Reading a long text past its opening."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
+from itertools import chain
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from datamodules.batches import Column
 from datamodules.columns import Sequences
@@ -17,30 +19,45 @@ CHUNK = 1024
 def later_pieces(text: str, pieces: int, max_length: int) -> list[str]:
     """Return what follows a text's first piece, in pieces of whole words that an encoder can read."""
     opening = text[: BYTES_PER_TOKEN * max_length]
-    size = BYTES_PER_TOKEN * max_length // round(len(opening.encode()) / len(opening))
-    return textwrap.wrap(text[: (pieces + 1) * size], size, break_on_hyphens=False)[1:pieces]
+    bytes_per_character = round(len(opening.encode()) / len(opening))
+    characters = BYTES_PER_TOKEN * max_length // bytes_per_character
+    lines = textwrap.wrap(text[: (pieces + 1) * characters], characters, break_on_hyphens=False)
+    return lines[1:pieces]
 
 
 def with_later_pieces(
-    openings: Sequences, pieces: Sequence[Sequence[str]], encode: Callable[[list[str]], Column], max_length: int
+    openings: Sequences, pieces_by_row: Mapping[int, list[str]], encode: Callable[[list[str]], Column], max_length: int
 ) -> Sequences:
     """Return each text's ``[1, D]`` vector as the mean of its opening's and its pieces', weighted by their lengths.
 
-    ``encode`` gives the pieces' ``[1, D]`` vectors. A text with no pieces keeps its own where it lies.
+    ``encode`` gives the pieces' ``[1, D]`` vectors. A text with no pieces keeps its vector where it lies.
     """
-    if not len(rows := np.flatnonzero([bool(own) for own in pieces])):
+    if not pieces_by_row:
         return openings
-    flat = [piece for own in pieces for piece in own]
-    vectors, counts = encode(flat), torch.tensor([len(own) for own in pieces])
-    weights, starts = torch.tensor([len(piece.encode()) for piece in flat]), counts.cumsum(0) - counts
-    weights = weights / (BYTES_PER_TOKEN * max_length)
-    means = []
-    for own in torch.from_numpy(rows).split(CHUNK):
-        span = torch.arange(int(starts[own[0]]), int(starts[own[-1]] + counts[own[-1]]))
-        owner, later = torch.arange(len(own)).repeat_interleave(counts[own]), vectors[span]
-        assert isinstance(later, torch.Tensor)
-        total = openings[own].values.float().index_add(0, owner, later[:, 0] * weights[span, None])
-        means.append((total / torch.ones(len(own)).index_add(0, owner, weights[span])[:, None]).half())
-    places, order = openings.places.copy(), np.arange(len(rows))
-    places[rows] = np.stack([np.full(len(rows), len(openings.blocks)), order, order + 1], axis=1)
-    return Sequences([*openings.blocks, torch.cat(means).numpy()], places)
+    pieces = list(chain.from_iterable(pieces_by_row.values()))
+    piece_vectors = encode(pieces)
+    weights = torch.tensor([len(piece.encode()) for piece in pieces]) / (BYTES_PER_TOKEN * max_length)
+    all_rows = torch.tensor(list(pieces_by_row))
+    all_counts = torch.tensor([len(text_pieces) for text_pieces in pieces_by_row.values()])
+
+    blocks = list(openings.blocks)
+    places = openings.places.copy()
+    first_piece = 0
+    for rows, counts in zip(all_rows.split(CHUNK), all_counts.split(CHUNK), strict=True):
+        span = torch.arange(first_piece, first_piece + int(counts.sum()))
+        first_piece += len(span)
+        vectors = piece_vectors[span]
+        assert isinstance(vectors, Tensor)
+        means = _weighted_means(openings[rows].values, vectors[:, 0], weights[span], counts)
+        starts = np.arange(len(rows))
+        places[rows.numpy()] = np.stack([np.full(len(rows), len(blocks)), starts, starts + 1], axis=1)
+        blocks.append(means.numpy())
+    return Sequences(blocks, places)
+
+
+def _weighted_means(openings: Tensor, pieces: Tensor, weights: Tensor, counts: Tensor) -> Tensor:
+    """Mix ``[B, D]`` openings, which weigh 1, with ``[P, D]`` pieces that have ``[P]`` weights, ``[B]`` to a text."""
+    text_of_piece = torch.arange(len(openings)).repeat_interleave(counts)
+    sums = openings.float().index_add(0, text_of_piece, pieces * weights[:, None])
+    total_weights = torch.ones(len(openings)).index_add(0, text_of_piece, weights)
+    return (sums / total_weights[:, None]).half()

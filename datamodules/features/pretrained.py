@@ -1,10 +1,12 @@
 """Finding, loading and splitting ``transformers`` encoders."""
 
+import copy
 import hashlib
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -16,6 +18,7 @@ from torch import Tensor, nn
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import cache_folder, replacing
 
+MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
 POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
 FETCH_GPU_CODE = ("mra", "rwkv", "yoso")
 """These architectures download a kernel wherever there is CUDA, whatever they are told."""
@@ -42,10 +45,12 @@ def _explained(name: str) -> Iterator[None]:
 def _why(error: Exception) -> str:
     """Say what a loader's failure means, and what to do."""
     if isinstance(error, ImportError):
-        return f"needs a package that is not installed: {str(error).strip().partition('. ')[0]}"
+        first_sentence = str(error).strip().partition(". ")[0]
+        return f"needs a package that is not installed: {first_sentence}"
     if "pip install tiktoken" in str(error):  # transformers tries this last, on any vocabulary that it cannot read
-        packages = "tiktoken" if find_spec("sentencepiece") else "sentencepiece protobuf"
-        return f"needs a package that is not installed: pip install {packages}"
+        if find_spec("sentencepiece"):
+            return "needs a package that is not installed: pip install tiktoken"
+        return "needs a package that is not installed: pip install sentencepiece protobuf"
     if "trust_remote_code" in str(error):
         return "comes with code of its own, which rumorsift does not run: choose another"
     return (
@@ -62,27 +67,31 @@ def _config(name: str, version: str) -> Any:
     from transformers import AutoConfig
 
     # A config may ask for an attention whose code is on the hub.
-    return _local_first(name, lambda **how: _pretrained(AutoConfig, name, version, attn_implementation=None, **how))
+    return _local_first(name, partial(_pretrained, AutoConfig, name, version, attn_implementation=None))
 
 
 def describe(name: str, revision: str | None) -> tuple[str, int, int]:
     """Return an encoder's exact version (a commit, or a checksum of its folder), its depth and its width."""
     if Path(name).is_dir():
-        checksum = hashlib.sha256()
-        for path in sorted(Path(name).iterdir()):
-            if path.suffix in {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}:
-                with path.open("rb") as file:
-                    checksum.update(hashlib.file_digest(file, "sha256").digest())
-        version = checksum.hexdigest()[:40]
+        version = _folder_checksum(Path(name))
     else:
-        path = _local_first(name, lambda **how: hf_hub_download(name, "config.json", revision=revision, **how))
-        version = Path(path).parent.name
+        config_path = _local_first(name, partial(hf_hub_download, name, "config.json", revision=revision))
+        version = Path(config_path).parent.name
     kind, depth, width = _architecture(name, version)
     require(
         not (kind in FETCH_GPU_CODE and torch.cuda.is_available()),
         f"On a GPU, {name!r} would download code and run it: choose another encoder",
     )
     return version, depth, width
+
+
+def _folder_checksum(folder: Path) -> str:
+    checksum = hashlib.sha256()
+    for path in sorted(folder.iterdir()):
+        if path.suffix in MODEL_FILES:
+            with path.open("rb") as file:
+                checksum.update(hashlib.file_digest(file, "sha256").digest())
+    return checksum.hexdigest()[:40]
 
 
 def _architecture(name: str, version: str) -> tuple[str, int, int]:
@@ -94,7 +103,7 @@ def _architecture(name: str, version: str) -> tuple[str, int, int]:
                 return kind, depth, width
     config = _config(name, version)
     require(not config.is_encoder_decoder, f"{name!r} has a decoder: choose an encoder such as BERT")
-    architecture = config.model_type, config.num_hidden_layers, config.hidden_size
+    architecture = (config.model_type, config.num_hidden_layers, config.hidden_size)
     with suppress(OSError), replacing(path) as draft:  # a cache may be shared, and read-only
         draft.write_text(json.dumps(architecture))
     return architecture
@@ -104,8 +113,8 @@ def load_tokenizer(name: str, version: str) -> Any:
     """Return the encoder's tokenizer."""
     from transformers import AutoTokenizer
 
-    def load(**how: bool) -> Any:
-        tokenizer = _pretrained(AutoTokenizer, name, version, **how)
+    def load(**options: bool) -> Any:
+        tokenizer = _pretrained(AutoTokenizer, name, version, **options)
         require(
             _knows_words(tokenizer),
             f"The encoder {name!r} could not be loaded: its tokenizer lacks its vocabulary. Download all of its "
@@ -120,8 +129,8 @@ def load_tokenizer(name: str, version: str) -> Any:
 
 def _knows_words(tokenizer: Any) -> bool:
     """Without its files, transformers makes a tokenizer of special tokens and marks, to which every word is unknown."""
-    own = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
-    return any(token.lstrip("\u2581").isalpha() for token in own)
+    vocabulary = tokenizer.get_vocab().keys() - tokenizer.get_added_vocab().keys()
+    return any(token.lstrip("\u2581").isalpha() for token in vocabulary)
 
 
 def positions(name: str, version: str) -> float:
@@ -134,8 +143,12 @@ def positions(name: str, version: str) -> float:
     limits = []
     for path, table in model.named_modules():
         if path.endswith(POSITION_TABLES) and hasattr(table, "weight"):
-            padding = getattr(table, "padding_idx", None)  # RoBERTa's positions start after this one
-            limits += [len(table.weight) - (0 if padding is None else padding + 1), config.max_position_embeddings]
+            usable_positions = len(table.weight)
+            padding = getattr(table, "padding_idx", None)
+            if padding is not None:  # RoBERTa's positions start after this one
+                usable_positions -= padding + 1
+            limits.append(usable_positions)
+            limits.append(config.max_position_embeddings)
     return min(limits, default=math.inf)
 
 
@@ -145,24 +158,45 @@ def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Mod
     With ``start`` as None the module takes ``input_ids``, and an encoder that cannot be cut keeps its later layers too.
     Otherwise it takes the output of the layers below as ``inputs_embeds``.
     """
-    model = _load_model(name, version)
+    model = load_model(name, version)
     is_whole = start is None and stop == model.config.num_hidden_layers
     if is_whole or _cut(model, start, stop):
         return model
     require(start is None, f"The encoder {name!r} cannot be cut between its layers: freeze or train all of it")
-    return _load_model(name, version)
+    return load_model(name, version)
 
 
-def _load_model(name: str, version: str) -> Any:
+def lower_layers(model: Any, depth: int) -> nn.Module:
+    """Return a model that shares this one's weights and stops at that depth. One that cannot be cut is left whole."""
+    if depth == model.config.num_hidden_layers:
+        return model
+    # deepcopy takes these for copied already, so it copies only the modules that hold other modules.
+    leaves = [module for module in model.modules() if not list(module.children())]
+    shared_parts = {id(part): part for part in [*leaves, *model.parameters(), *model.buffers()]}
+    lower_model = copy.deepcopy(model, shared_parts)
+    if _cut(lower_model, None, depth):
+        return lower_model
+    return model
+
+
+def load_model(name: str, version: str) -> Any:
+    """Return the whole encoder, in float32 and in evaluation mode."""
     from transformers import AutoModel
     from transformers.utils.logging import set_tqdm_hook
 
-    set_tqdm_hook(lambda bar, arguments, options: bar(*arguments, **options | {"disable": True}))
-    # Left to itself, transformers swaps layers for code from the hub at each change between training and scoring.
-    options = {"config": _config(name, version), "dtype": torch.float32, "use_kernels": False}
-    model, loading = _local_first(
-        name, lambda **how: _pretrained(AutoModel, name, version, output_loading_info=True, **options, **how)
+    set_tqdm_hook(_hidden_bar)
+    load = partial(
+        _pretrained,
+        AutoModel,
+        name,
+        version,
+        config=_config(name, version),
+        dtype=torch.float32,
+        output_loading_info=True,
+        # Left to itself, transformers swaps layers for code from the hub at each change between training and scoring.
+        use_kernels=False,
     )
+    model, loading = _local_first(name, load)
     missing = [key for key in loading["missing_keys"] if "pooler" not in key]
     require(not missing, f"The encoder {name!r} lacks {len(missing)} of its weights")
     if hasattr(model, "pooler"):
@@ -170,47 +204,71 @@ def _load_model(name: str, version: str) -> Any:
     return model
 
 
+def _hidden_bar(make_bar: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    options = options | {"disable": True}
+    return make_bar(*arguments, **options)
+
+
 @torch.no_grad()
 def _cut(model: Any, start: int | None, stop: int) -> bool:
     """Remove the layers outside ``start`` to ``stop``. Return whether the others still give what they gave."""
-    probe = torch.arange(5, 9)[None]
+    probe = torch.arange(5, 9)[None].to(model.device)
     depth = model.config.num_hidden_layers
+    first_layer = start or 0
     states = hidden_states(model, input_ids=probe)
     if stop < depth:
         _remove_final_norm(model, probe)
     for module in model.modules():
         if isinstance(module, nn.ModuleList) and len(module) == depth:
             del module[stop:]
-            del module[: start or 0]
+            del module[:first_layer]
             break
     inputs = {"input_ids": probe}
     if start is not None:
         model.embeddings = _PassThrough()
         inputs = {"inputs_embeds": states[start]}
     try:
-        return torch.allclose(hidden_states(model, **inputs)[stop - (start or 0)], states[stop], atol=1e-3)
+        output = hidden_states(model, **inputs)[stop - first_layer]
     except IndexError:  # XLM counts its layers by its config
         return False
+    return torch.allclose(output, states[stop], atol=1e-3)
 
 
 def hidden_states(model: nn.Module, **inputs: Tensor) -> Sequence[Tensor]:
     """Return the input of the model's first layer and then the output of each, all ``[B, T, D]``."""
     output = model(**inputs, output_hidden_states=True)
-    return output.hidden_states or [output.last_hidden_state]  # the embeddings alone have none
+    if not output.hidden_states:  # the embeddings alone have none
+        return [output.last_hidden_state]
+    return output.hidden_states
 
 
 def _remove_final_norm(model: nn.Module, probe: Tensor) -> None:
     """Some encoders, such as ModernBERT, end with a norm that is outside their layers and meant for the last alone."""
     outputs: dict[nn.Module, Tensor] = {}
-    in_layers = {part for stack in model.modules() if isinstance(stack, nn.ModuleList) for part in stack.modules()}
-    norms = {name: part for name, part in model.named_modules() if "Norm" in type(part).__name__}
+
+    def record(norm: nn.Module, _: Any, output: Tensor) -> None:
+        outputs[norm] = output
+
+    norms = _norms_outside_layers(model)
     with ExitStack() as hooks:
-        for norm in set(norms.values()) - in_layers:
-            hooks.enter_context(norm.register_forward_hook(lambda part, _, output: outputs.update({part: output})))
-        last = model(input_ids=probe).last_hidden_state
+        for norm in norms.values():
+            hooks.enter_context(norm.register_forward_hook(record))
+        last_state = model(input_ids=probe).last_hidden_state
     for name, norm in norms.items():
-        if outputs.get(norm) is last:
+        if outputs.get(norm) is last_state:
             model.set_submodule(name, nn.Identity())
+
+
+def _norms_outside_layers(model: nn.Module) -> dict[str, nn.Module]:
+    in_layers: set[nn.Module] = set()
+    for module in model.modules():
+        if isinstance(module, nn.ModuleList):
+            in_layers.update(module.modules())
+    norms = {}
+    for name, module in model.named_modules():
+        if "Norm" in type(module).__name__ and module not in in_layers:
+            norms[name] = module
+    return norms
 
 
 class _PassThrough(nn.Module):

@@ -17,12 +17,9 @@ def test_there_are_22_features_and_a_text_without_words_has_none():
 
 def test_emotions_come_from_lower_cased_lemmas():
     # In the NRC lexicon "abandon" is fear, sadness and negative.
-    found = score("Abandons", "emotion", "sentiment")[0].tolist()
-    assert [name for name, value in zip([*EMOTIONS, "positive", "negative"], found, strict=True) if value] == [
-        "fear",
-        "sadness",
-        "negative",
-    ]
+    flags = score("Abandons", "emotion", "sentiment")[0].tolist()
+    names = [*EMOTIONS, "positive", "negative"]
+    assert [name for name, flag in zip(names, flags, strict=True) if flag] == ["fear", "sadness", "negative"]
 
 
 def test_a_star_in_the_moral_dictionary_matches_a_prefix_and_nothing_else_does():

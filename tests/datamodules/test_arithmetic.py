@@ -1,6 +1,7 @@
 """The encoder's arithmetic, and which runs get which."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -32,7 +33,9 @@ def either_product(request, monkeypatch):
 
 def linear(weight, bias=None):
     layer = nn.Linear(*weight.T.shape, bias=bias is not None)
-    layer.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
+    layer.weight = nn.Parameter(weight.clone())
+    if bias is not None:
+        layer.bias = nn.Parameter(bias)
     return layer
 
 
@@ -52,7 +55,8 @@ def test_the_largest_products_do_not_overflow(either_product):
 
 def test_a_token_with_huge_values_costs_the_others_nothing(either_product):
     torch.manual_seed(0)
-    exact, tokens = nn.Linear(64, 48), torch.randn(2, 9, 64)
+    exact = nn.Linear(64, 48)
+    tokens = torch.randn(2, 9, 64)
     tokens[0, 0] *= 1000
     outputs = EightBitLinear(exact)(tokens)
     assert torch.cosine_similarity(outputs, exact(tokens), dim=2).min() > 0.999
@@ -65,8 +69,10 @@ def test_an_encoder_keeps_its_vectors_and_caches_them_apart(encoder):
         vectors = frozen(TEXTS, CPU).columns["pooled"][torch.arange(len(TEXTS))][:, 0].float()
         return vectors - vectors.mean(dim=0)
 
-    exact, rough = centred("float32"), centred("int8")
-    assert torch.cosine_similarity(exact, rough).min() > 0.99 and not exact.equal(rough)
+    exact = centred("float32")
+    rough = centred("int8")
+    assert torch.cosine_similarity(exact, rough).min() > 0.99
+    assert not exact.equal(rough)
 
 
 @pytest.mark.parametrize("precision", ["int8", "float32"])
@@ -82,7 +88,8 @@ def test_a_callers_autocast_does_not_change_an_encoders_arithmetic(either_produc
 
 def test_a_layer_keeps_its_tensors_on_its_own_device():
     outputs = EightBitLinear(nn.Linear(8, 4, device="meta"))(torch.empty(2, 3, 8, device="meta"))
-    assert outputs.is_meta and outputs.shape == (2, 3, 4)
+    assert outputs.is_meta
+    assert outputs.shape == (2, 3, 4)
 
 
 def test_bfloat16_without_the_hardware_gives_the_same_products(monkeypatch):
@@ -90,13 +97,14 @@ def test_bfloat16_without_the_hardware_gives_the_same_products(monkeypatch):
     layers = nn.Sequential(linear(torch.tensor([[1.001, 1.0, 1.0]])))
     # The weight rounds to 1, and the sum is made before it is rounded: 256 + 1 alone would be 256.
     outputs = in_arithmetic(layers, "bfloat16", CPU)(torch.tensor([[256.0, 1, 1]]).bfloat16())
-    assert outputs.dtype == torch.bfloat16 and outputs.item() == 258
+    assert outputs.dtype == torch.bfloat16
+    assert outputs.item() == 258
 
 
 @pytest.mark.parametrize(
     ("features", "device", "expected"),
     [
-        ({"avx2": True}, "cpu", "int8" if torch.backends.mkldnn.is_available() else "float32"),
+        ({"avx2": True}, "cpu", "int8"),
         ({"avx2": True, "avx512_bf16": True}, "cpu", "bfloat16"),
         ({"avx2": True, "amx_bf16": True}, "mps", "float32"),
         ({"neon": True}, "cpu", "float32"),
@@ -104,15 +112,22 @@ def test_bfloat16_without_the_hardware_gives_the_same_products(monkeypatch):
 )
 def test_only_a_processor_that_would_use_float32_gets_eight_bits(monkeypatch, features, device, expected):
     monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: features)
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     assert fastest_arithmetic(torch.device(device), with_eight_bits=True) == expected
 
 
 @pytest.fixture
 def machine(monkeypatch, encoder):
     """Moves to a machine that is fastest in some arithmetic, and returns the set of those that are used there."""
-    used, encode = set(), Encoding.__call__
+    used = set()
+    encode = Encoding.__call__
+
+    def note_and_encode(encoding, *arguments):
+        used.add(encoding.precision)
+        return encode(encoding, *arguments)
+
     monkeypatch.setattr("datamodules.features.encoder.ACCURATE_IN_EIGHT_BITS", (encoder, "tests/tiny-bert"))
-    monkeypatch.setattr(Encoding, "__call__", lambda self, *more: used.add(self.precision) or encode(self, *more))
+    monkeypatch.setattr(Encoding, "__call__", note_and_encode)
 
     def move(fastest):
         monkeypatch.setattr("datamodules.features.arithmetic.has_integer_products", lambda _: fastest == "int8")
@@ -134,19 +149,27 @@ def test_a_folder_and_its_model_keep_their_arithmetic_on_another_machine(machine
 
     used = machine(other)
     pd.testing.assert_frame_equal(Detector.load(shutil.copytree("run/model", "copy")).predict(TEXTS[50:]), before)
-    (again := learner()).add(pd.DataFrame({"id": ["new"], "text": TEXTS[-1:]}))
-    again.scores(), find_stories(again)
+    reopened = learner()
+    reopened.add(pd.DataFrame({"id": ["new"], "text": TEXTS[-1:]}))
+    reopened.scores()
+    find_stories(reopened)
     assert used == {precision}
 
 
-def test_a_simulation_resumes_and_is_tested_in_its_own_arithmetic(machine, lightning, quick, no_run_reports):
+def test_a_simulation_resumes_and_is_tested_in_its_first_arithmetic(machine, lightning, quick, no_run_reports):
     arguments = quick("kernel", "--data", "Demo", "--model.use_source", "false")
     machine("int8")
     lightning("fit", *arguments, "--active.budget", 12)
     used = machine("bfloat16")
     lightning("fit", *arguments, "--active.budget", 18)
-    assert f"{table('run')['accuracy'].iloc[-1]:.2f}"[:3] in lightning("test", "--run_dir", "run").out
     assert used == {"int8"}
+    assert table("run")["labels"].iloc[-1] == 18
+
+    used.clear()
+    report = lightning("test", "--run_dir", "run").out
+    assert used == {"int8"}
+    accuracy = re.search(r"test_accuracy\W+([\d.]+)", report)[1]
+    assert float(accuracy) == pytest.approx(table("run")["accuracy"].iloc[-1], abs=1e-4)
 
 
 def test_a_checkpoint_keeps_its_arithmetic(machine, encoder):
@@ -190,9 +213,11 @@ def test_what_has_not_been_shown_to_be_as_accurate_stays_in_floating_point(machi
     assert used == {"float32"}
 
 
-@pytest.mark.parametrize("name", ["DDT", "BertBaseline", "StackingEnsemble", "FinDCL"])
-def test_every_model_keeps_its_arithmetic(machine, encoder, name):
-    settings = {"affect": ["hyperbole"]} if name == "DDT" else {}
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("DDT", {"affect": ["hyperbole"]}), ("BertBaseline", {}), ("StackingEnsemble", {}), ("FinDCL", {})],
+)
+def test_every_model_keeps_its_arithmetic(machine, encoder, name, settings):
     model = getattr(rumorsift, name)(encoder=encoder, **settings)
     machine("bfloat16")
     ActiveLearner(model, Table(pd.DataFrame(table_rows(30))), run_dir="run").refit()

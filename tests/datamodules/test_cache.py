@@ -1,5 +1,6 @@
 import hashlib
 import json
+import os
 import shutil
 from dataclasses import replace
 from pathlib import Path
@@ -11,10 +12,13 @@ from transformers import AutoModel, AutoTokenizer, BertModel
 
 from datamodules.features import encoder as encoding
 from datamodules.features.cache import KEY, Entry, FeatureCache, look_up, text_key
-from datamodules.features.encoder import FrozenEncoder
+from datamodules.features.encoder import Encoding, FrozenEncoder
+from datamodules.features.extraction import Extractor
 from datamodules.features.pieces import later_pieces
 from datamodules.features.pretrained import describe
-from tests.support import demo_rows, start_child, table
+from datamodules.features.reader import Reader
+from datamodules.ranks import Ranks
+from tests.support import demo_rows, needs_posix, start_child, table
 
 TEXTS = [row["text"] for row in demo_rows()[:80]]
 CPU = torch.device("cpu")
@@ -29,21 +33,22 @@ def frozen(encoder, monkeypatch, tmp_path):
 @pytest.fixture
 def passes(monkeypatch):
     """The batches that the encoder is given."""
-    seen, forward = [], BertModel.forward
+    batches = []
+    forward = BertModel.forward
 
     def counting(self, input_ids=None, **options):
-        seen.append(input_ids.tolist())
+        batches.append(input_ids.tolist())
         return forward(self, input_ids=input_ids, **options)
 
     monkeypatch.setattr(BertModel, "forward", counting)
-    return seen
+    return batches
 
 
 def tokens(frozen, texts):
     return frozen(texts, CPU).columns["tokens"][torch.arange(len(texts))].values
 
 
-def test_cached_vectors_are_the_encoders_own(frozen):
+def test_cached_vectors_are_what_the_encoder_gives(frozen):
     columns = frozen(TEXTS, CPU).columns
     inputs = AutoTokenizer.from_pretrained(frozen.name)(TEXTS[7], return_tensors="pt")
     states = AutoModel.from_pretrained(frozen.name)(**inputs, output_hidden_states=True).hidden_states
@@ -78,13 +83,22 @@ def test_after_an_interruption_the_same_batches_are_formed(frozen, passes, monke
     monkeypatch.setattr(encoding, "BATCHES_PER_FILE", 4)
     monkeypatch.setitem(encoding.TOKENS_PER_BATCH, "cpu", 60)
     frozen = replace(frozen, precision="bfloat16")
-    unbroken, batches = tokens(frozen, TEXTS), passes[:]
+    unbroken = tokens(frozen, TEXTS)
+    batches = passes.copy()
     shutil.rmtree("cache")
 
-    add, room = FeatureCache.add, iter(range(7))  # two rounds of three views, and a third cut short
+    add = FeatureCache.add
+    stored_files = []
+
+    def add_while_there_is_room(cache, entries):
+        if len(stored_files) == 7:  # two rounds of three views, and a third cut short
+            raise OSError("The disk is full")
+        stored_files.append(entries)
+        add(cache, entries)
+
     with monkeypatch.context() as full_disk:
-        full_disk.setattr(FeatureCache, "add", lambda *arguments: (next(room), add(*arguments)))
-        with pytest.raises(StopIteration):
+        full_disk.setattr(FeatureCache, "add", add_while_there_is_room)
+        with pytest.raises(OSError, match="full"):
             frozen(TEXTS, CPU)
     passes.clear()
     assert torch.equal(tokens(frozen, TEXTS), unbroken)
@@ -101,38 +115,129 @@ def test_two_runs_share_a_cold_cache(frozen, quick):
     assert len(stored) == len(set(stored)) > 0
 
 
-def test_damaged_vectors_are_noticed_and_encoded_again(frozen, passes, caplog):
-    frozen = replace(frozen, pooled_layers=())
-    right = tokens(frozen, TEXTS[:3])
+def zero(path):
+    with path.open("r+b") as file:
+        file.seek(path.stat().st_size // 2)
+        file.write(bytes(1000))
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def empty(path):
+    os.truncate(path, 0)
+
+
+def link_to_nothing(path):
+    path.unlink()
+    path.symlink_to("nowhere")
+
+
+def clear_the_cache(path):
+    shutil.rmtree("cache")
+
+
+@pytest.fixture(params=["copied", "mapped"])
+def one_view(request, frozen, monkeypatch):
+    """An encoder that leaves one file, which is small enough to be copied into memory or large enough to be mapped."""
+    if request.param == "mapped":
+        monkeypatch.setattr("datamodules.features.cache.SMALL_BYTES", 0)
+    return replace(frozen, pooled_layers=())
+
+
+def the_file():
     [path] = Path("cache").glob("*/*.arrow")
-    content = bytearray(path.read_bytes())
-    content[1500:2500] = bytes(1000)
-    path.write_bytes(content)
+    return path
+
+
+@pytest.mark.parametrize("damage", [zero, cut_short, empty, pytest.param(link_to_nothing, marks=needs_posix)])
+def test_a_damaged_file_is_noticed_and_its_texts_are_encoded_again_once(one_view, passes, caplog, damage):
+    right = tokens(one_view, TEXTS[:20])
+    path = the_file()
+    damage(path)
     passes.clear()
-    assert tokens(frozen, TEXTS[:3]).equal(right) and tokens(frozen, TEXTS[:3]).equal(right)
-    assert sum(map(len, passes)) == 3
-    assert f"{path.name} is damaged" in caplog.text
+    for _ in range(2):
+        assert tokens(one_view, TEXTS[:20]).equal(right)
+    assert sum(map(len, passes)) == 20
+    assert caplog.text.count(f"{path.name} is damaged") == 1
+
+
+@needs_posix
+@pytest.mark.parametrize("damage", [zero, cut_short, empty, Path.unlink, clear_the_cache])
+@pytest.mark.parametrize("holder", ["storing", "not storing", "remembering"])
+def test_damage_to_a_file_that_is_open_changes_no_vector(one_view, damage, holder):
+    class TokenReader(Reader):
+        featurizers = (one_view,)
+
+    def extract(texts, device):
+        return extractor(TokenReader(), texts, device, Ranks(), name="the same texts")
+
+    extractor = Extractor(keep_encoders=True)
+    holders = {
+        "storing": Encoding(one_view, CPU),
+        "not storing": Encoding(one_view, CPU, store=False),
+        "remembering": extract,
+    }
+    right = tokens(one_view, TEXTS[:20])
+    os.utime(the_file(), (0, 0))  # a file system's clock may not tick between the writing and the damage
+    assert tokens(holders[holder], TEXTS[:20]).equal(right)
+    damage(the_file())
+    assert tokens(holders[holder], TEXTS[:20]).equal(right)
+
+
+@needs_posix
+def test_columns_outlive_the_deletion_of_their_files(one_view):
+    column = one_view(TEXTS, CPU).columns["tokens"]
+    rows = torch.arange(len(TEXTS))
+    right = column[rows].values
+    shutil.rmtree("cache")
+    assert column[rows].values.equal(right)
+
+
+@needs_posix
+@pytest.mark.parametrize("clearings", [1, 1000])
+def test_the_cache_may_be_cleared_while_it_is_being_filled(one_view, monkeypatch, clearings):
+    monkeypatch.setattr(encoding, "BATCHES_PER_FILE", 2)
+    right = tokens(Encoding(one_view, CPU, store=False), TEXTS)
+    times_cleared = 0
+
+    def clear_at_the_end(share):
+        nonlocal times_cleared
+        if share == 1 and times_cleared < clearings:
+            times_cleared += 1
+            shutil.rmtree("cache", ignore_errors=True)
+
+    assert tokens(Encoding(one_view, CPU, progress=clear_at_the_end), TEXTS).equal(right)
+    is_stored = Encoding(one_view, CPU).count_lacking(TEXTS) == 0
+    assert is_stored == (clearings == 1)
 
 
 def test_no_damage_to_a_file_changes_a_vector_or_raises(frozen):
-    settings, keys = {"name": "any"}, np.array([text_key(text) for text in TEXTS[:4]], KEY)
+    settings = {"name": "any"}
     entries = {text_key(text): Entry(torch.rand(3, 8).half(), False) for text in TEXTS[:4]}
+    keys = np.array(list(entries), KEY)
+    right = torch.cat([entry.vectors for entry in entries.values()])
     FeatureCache(settings).add(entries)
-    [path] = Path("cache").glob("*/*.arrow")
+    path = the_file()
     sound = path.read_bytes()
-    cuts = [sound[:size] for size in range(0, len(sound), 50)]
-    flips = [sound[:at] + bytes([sound[at] ^ 1]) + sound[at + 1 :] for at in range(len(sound))]
-    for content in cuts + flips:
+    contents = [sound[:size] for size in range(0, len(sound), 50)]
+    for position in range(len(sound)):
+        flipped = bytearray(sound)
+        flipped[position] ^= 1
+        contents.append(flipped)
+    for content in contents:
         path.write_bytes(content)
         cache = FeatureCache(settings)
         if not cache.lacks(keys).any():
             column, cut = look_up(keys, cache.index)
-            assert column[torch.arange(4)].values.equal(torch.cat([entry.vectors for entry in entries.values()]))
+            assert column[torch.arange(4)].values.equal(right)
             assert not cut.any()
 
 
 def test_vectors_that_an_empty_tokenizer_may_have_made_are_not_read(frozen):
-    frozen, view = replace(frozen, pooled_layers=()), (3, None)
+    frozen = replace(frozen, pooled_layers=())
+    view = (3, None)
     settings = {"version": frozen.version, "max_length": 128, "precision": "float32", "name": frozen.name, "view": view}
     old = FeatureCache(settings)
     old.folder = Path("cache", hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16])
@@ -143,15 +248,26 @@ def test_vectors_that_an_empty_tokenizer_may_have_made_are_not_read(frozen):
 def test_the_lowest_layer_reads_a_long_text_in_pieces_and_a_short_one_as_before(frozen, passes):
     pieces = ["fire safe fire safe fire safe ok", "the bridge is down the road too", "water", "never read"]
     pieces[2] += " " + "x" * 26
-    long, short = " ".join(pieces), "fire"
-    cut, rows = replace(frozen, token_layer=None, max_length=8), torch.arange(2)
-    before, parts = cut([long, short], CPU).columns["pooled"][rows], cut(pieces[1:3], CPU).columns["pooled"][rows]
+    texts = [" ".join(pieces), "fire"]
+    cut = replace(frozen, token_layer=None, max_length=8)
+    rows = torch.arange(2)
+    before = cut(texts, CPU).columns["pooled"][rows]
+    parts = cut(pieces[1:3], CPU).columns["pooled"][rows]
     passes.clear()
-    after = replace(cut, pieces=3)([long, short], CPU).columns["pooled"][rows]
+    after = replace(cut, pieces=3)(texts, CPU).columns["pooled"][rows]
     assert not passes
-    assert after[1].equal(before[1]) and after[0, 1].equal(before[0, 1])
+    assert after[1].equal(before[1])
+    assert after[0, 1].equal(before[0, 1])
     expected = (before[0, 0] + parts[0, 0] * 31 / 32 + parts[1, 0]).float() / (2 + 31 / 32)
     assert torch.allclose(after[0, 0].float(), expected, atol=2e-3)
+
+
+def test_long_texts_get_the_same_means_however_many_are_mixed_at_once(frozen, monkeypatch):
+    reading_on = replace(frozen, token_layer=None, max_length=8, pieces=3)
+    rows = torch.arange(len(TEXTS))
+    at_once = reading_on(TEXTS, CPU).columns["pooled"][rows]
+    monkeypatch.setattr("datamodules.features.pieces.CHUNK", 7)
+    assert reading_on(TEXTS, CPU).columns["pooled"][rows].equal(at_once)
 
 
 def test_a_script_of_many_bytes_gets_shorter_pieces():

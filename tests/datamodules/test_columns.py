@@ -1,9 +1,11 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
 
 from datamodules.batches import Batches
-from datamodules.columns import Packed, Sequences, Strings, resident
+from datamodules.columns import Packed, Pooled, Sequences, Strings, resident
 
 pytestmark = pytest.mark.quick
 
@@ -12,10 +14,28 @@ TOKENS = Sequences.of(np.arange(sum(LENGTHS), dtype=np.float32), np.cumsum([0, *
 
 
 def test_columns_move_to_the_device_while_they_fit_and_give_the_same_batches():
-    columns, rows = {"text": Strings(list("abcdef")), "tokens": TOKENS, "more": TOKENS}, torch.tensor([4, 1, 2, 4])
+    columns = {"text": Strings(list("abcdef")), "tokens": TOKENS, "more": TOKENS}
+    rows = torch.tensor([4, 1, 2, 4])
     moved = resident(columns, 6, torch.device("cpu"), room=100)
     assert [type(column) for column in moved.values()] == [Strings, Packed, Sequences]
-    assert [own.tolist() for own in moved["tokens"][rows].split()] == [own.tolist() for own in TOKENS[rows].split()]
+    batch = moved["tokens"][rows]
+    assert batch.values.equal(TOKENS[rows].values)
+    assert batch.lengths.equal(TOKENS[rows].lengths)
+
+
+@pytest.mark.parametrize("width", [1, 6, 7, 384])  # Arrow keeps up to 12 bytes within a view
+@pytest.mark.parametrize("rows", [[], [2], [4, 0, 4, 3, 1]])
+def test_pooled_vectors_are_a_copy_of_each_layers_rows(width, rows):
+    vectors = np.random.default_rng(0).normal(size=(2, 5, width)).astype(np.float16)
+    places = np.array([[0, 0, 1], [0, 1, 2], [1, 0, 1], [1, 1, 2], [1, 2, 3]])
+    layers = [Sequences([layer[:2].copy(), layer[2:].copy()], places) for layer in vectors]
+    rows = torch.tensor(rows, dtype=torch.long)
+    expected = torch.from_numpy(vectors).transpose(0, 1)[rows]
+
+    pooled = Pooled(layers)
+    pooled[rows].zero_()
+    assert pooled[rows].equal(expected)
+    assert copy.deepcopy(pooled)[rows].equal(expected)
 
 
 def test_batches_by_token_count_hold_every_post_once():

@@ -1,15 +1,21 @@
 """Tiny encoders of many architectures, in folders and on a faked hub."""
 
 import json
+import pickle
+import random
 import shutil
 import sys
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 import transformers
 from huggingface_hub import constants
 from tokenizers import Tokenizer, models, pre_tokenizers
+from torch.utils.flop_counter import FlopCounterMode
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from datamodules.features.encoder import Encoding
@@ -62,7 +68,8 @@ def encode(name, texts, **settings):
 @pytest.fixture
 def on_hub(monkeypatch, tmp_path):
     """Publish a folder as tests/tiny, with only its config on this machine yet. Return a list of the downloads."""
-    snapshot, downloads = tmp_path / "hub/models--tests--tiny/snapshots" / ("1" * 40), []
+    snapshot = tmp_path / "hub/models--tests--tiny/snapshots" / ("1" * 40)
+    downloads = []
 
     def publish(folder):
         snapshot.mkdir(parents=True)
@@ -90,7 +97,8 @@ def on_hub(monkeypatch, tmp_path):
     ids=["deberta", "bertweet", "modernbert"],
 )
 def test_an_encoder_on_the_hub_is_downloaded_once_and_reads_words(on_hub, save):
-    folder, rows = save(), torch.arange(2)
+    folder = save()
+    rows = torch.arange(2)
     expected = encode(folder, ["fire", "safe"], max_length=8).columns["pooled"][rows]
     downloads = on_hub(folder)
     assert encode("tests/tiny", ["fire", "safe"], max_length=8).columns["pooled"][rows].equal(expected)
@@ -112,12 +120,14 @@ def test_an_encoder_on_the_hub_is_downloaded_once_and_reads_words(on_hub, save):
 )
 def test_a_tokenizer_without_its_vocabulary_is_refused(on_hub, place, kind, files):
     folder = save_model(kind)
-    for name, content in files.items():
-        (folder / name).write_text(json.dumps(content))
+    for file_name, content in files.items():
+        (folder / file_name).write_text(json.dumps(content))
+    name = folder
     if place == "hub":
         on_hub(folder)
+        name = "tests/tiny"
     with pytest.raises(InputError, match="its tokenizer lacks its vocabulary"):
-        encode("tests/tiny" if place == "hub" else folder, ["fire"])
+        encode(name, ["fire"])
 
 
 def test_an_encoder_of_characters_needs_no_vocabulary():
@@ -136,15 +146,19 @@ def test_bertweet_says_which_texts_were_cut(trainable):
 
 
 @pytest.mark.parametrize(
-    ("package", "kind", "files"),
+    ("package", "save", "files"),
     [
-        ("sentencepiece", "deberta-v2", {"spm.model": "?"}),
-        ("sacremoses", "bert", {"tokenizer_config.json": '{"tokenizer_class": "FlaubertTokenizer"}'}),
-        ("emoji", "bertweet", {"tokenizer_config.json": '{"normalization": true}'}),
+        ("sentencepiece", partial(save_model, "deberta-v2"), {"spm.model": "?"}),
+        (
+            "sacremoses",
+            partial(save_model, "bert"),
+            {"tokenizer_config.json": '{"tokenizer_class": "FlaubertTokenizer"}'},
+        ),
+        ("emoji", save_bertweet, {"tokenizer_config.json": '{"normalization": true}'}),
     ],
 )
-def test_a_package_that_a_tokenizer_needs_is_named(lightning, quick, monkeypatch, package, kind, files):
-    folder = save_bertweet() if kind == "bertweet" else save_model(kind)
+def test_a_package_that_a_tokenizer_needs_is_named(lightning, quick, monkeypatch, package, save, files):
+    folder = save()
     for name, content in files.items():
         (folder / name).write_text(content)
     for lacking in (package, "tiktoken"):
@@ -157,7 +171,8 @@ def test_a_package_that_a_tokenizer_needs_is_named(lightning, quick, monkeypatch
 @pytest.mark.parametrize("trainable", [0, 1, "all"])
 @pytest.mark.parametrize(("kind", "limit"), [("bert", 20), ("roberta", 18), ("mpnet", 18), ("deberta-v2", 20)])
 def test_max_length_ends_at_the_last_position(kind, limit, trainable):
-    folder, long = save_words(save_model(kind, max_position_embeddings=20)), ["fire " * 30]
+    folder = save_words(save_model(kind, max_position_embeddings=20))
+    long = ["fire " * 30]
     with pytest.raises(InputError, match=f"max_length is {limit + 1}, but .* reads {limit} tokens"):
         encode(folder, long, max_length=limit + 1, trainable_layers=trainable)
     assert f"reads {limit} tokens: 100.0%" in encode(folder, long, max_length=limit).notes[0]
@@ -171,9 +186,10 @@ def test_relative_and_rotary_positions_have_no_last(kind, settings):
 
 
 def test_an_encoder_with_code_of_its_own_is_refused_without_a_question(lightning, quick):
-    Path("own").mkdir()
-    Path("own/config.json").write_text(json.dumps({"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}))
-    _, out, err = lightning("fit", *quick("demo", "--model.encoder", "own"), status=2)
+    config = {"model_type": "custom", "auto_map": {"AutoConfig": "custom.Config"}}
+    Path("custom").mkdir()
+    Path("custom/config.json").write_text(json.dumps(config))
+    _, out, err = lightning("fit", *quick("demo", "--model.encoder", "custom"), status=2)
     assert out == ""
     assert "comes with code of its own" in err
 
@@ -190,7 +206,52 @@ def test_a_lower_layer_alone_gives_what_it_does_in_the_whole_encoder(kind):
     encoding = Encoding(TextEncoder(str(folder), None, [0.33], precision="float32").frozen, torch.device("cpu"))
     pooled = encoding(["fire bridge safe"]).columns["pooled"][torch.arange(1)]
     torch.testing.assert_close(pooled[:, 0], expected.half())
-    assert (len(encoding.model.state_dict()) < len(whole.state_dict()) / 2) == (kind in ENDING_IN_A_NORM)
+    with FlopCounterMode(display=False) as lower_work:
+        encoding(["safe bridge fire"])
+    with FlopCounterMode(display=False) as whole_work:
+        whole(torch.tensor([[7, 6, 5]]))
+    assert (lower_work.get_total_flops() < whole_work.get_total_flops() / 2) == (kind in ENDING_IN_A_NORM)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16", "int8"])
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "deberta-v2", *ENDING_IN_A_NORM, *NEVER_CUT])
+def test_reading_a_lower_layer_leaves_the_whole_encoder_as_it_was(kind, precision):
+    settings = (ENDING_IN_A_NORM | NEVER_CUT).get(kind, {})
+    folder = save_words(save_model(kind, num_hidden_layers=3, **settings))
+
+    def encoding(*depths):
+        frozen = TextEncoder(str(folder), None, depths, precision=precision).frozen
+        return Encoding(frozen, torch.device("cpu"), store=False)
+
+    def vectors(encoding):
+        return encoding(["fire bridge safe"]).columns["pooled"][torch.arange(1)]
+
+    expected = vectors(encoding(0.33, 1.0))
+    lower = encoding(0.33)
+    assert vectors(lower).equal(expected[:, :1])
+    assert vectors(encoding(0.33, 1.0)).equal(expected)
+    assert vectors(lower).equal(expected[:, :1])
+
+
+@pytest.mark.parametrize("kind", ["bert", "mpnet", "deberta-v2", "albert", "xlm"])
+def test_a_frozen_encoder_leaves_the_global_generators_alone(kind, monkeypatch):
+    model = AutoModel.from_config(AutoConfig.for_model(kind, **SIZES))
+    model.pooler = None  # transformers will make one up
+    model.save_pretrained("tiny")
+    save_words("tiny")
+    python_state = random.getstate()
+    numpy_state = pickle.dumps(np.random.get_state())
+    torch_state = torch.get_rng_state()
+    # To draw and then to put the state back would rewind a fit in another thread.
+    for name in ("manual_seed", "set_rng_state"):
+        monkeypatch.delattr(torch, name)
+
+    frozen = TextEncoder("tiny", None, [0.5, 1.0], max_length=8).frozen
+    replace(frozen, pieces=2)(["fire " * 20], torch.device("cpu"))
+
+    assert random.getstate() == python_state
+    assert pickle.dumps(np.random.get_state()) == numpy_state
+    assert torch.get_rng_state().equal(torch_state)
 
 
 @pytest.mark.parametrize("trainable", [1, 3])
