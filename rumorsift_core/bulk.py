@@ -9,7 +9,8 @@ import numpy as np
 
 def rough_order(hashes: np.ndarray) -> np.ndarray:
     """Return the ``[N]`` positions that sort byte strings by their first two bytes, in one linear pass."""
-    return hashes.view(">u2")[:: hashes.itemsize // 2].astype(np.uint16).argsort(kind="stable")
+    leading_pairs = hashes.view(">u2")[:: hashes.itemsize // 2]
+    return leading_pairs.astype(np.uint16).argsort(kind="stable")
 
 
 def sorted_order(hashes: np.ndarray) -> np.ndarray:

@@ -14,13 +14,19 @@ class DayOrder:
 
     def __init__(self) -> None:
         self.orders: tuple[str, ...] = ORDERS
-        self._seen, self._by_date = 0, dict[str, str]()
+        self._rows_seen = 0
+        self._time_by_date: dict[str, str] = {}
 
     def update(self, column: pd.Series) -> bool:
         """Take in the rows that the column has gained, and return whether they change the ``orders``."""
-        new = column.iloc[self._seen :].dropna().astype("str")
+        times = column.iloc[self._rows_seen :].dropna().astype("str")
         # A time with no date in it, such as a count of seconds, would be kept for nothing.
-        new = new[~new.str.fullmatch(r"\d*(\.\d*)?")]
-        self._by_date |= {CLOCK.sub("", time, count=1): time for time in new.tolist()}
-        before, self._seen, self.orders = self.orders, len(column), settle_order(self._by_date.values())
-        return self.orders != before
+        times = times[~times.str.fullmatch(r"\d*(\.\d*)?")]
+        for time in times.tolist():
+            date = CLOCK.sub("", time, count=1)
+            self._time_by_date[date] = time
+        self._rows_seen = len(column)
+
+        earlier_orders = self.orders
+        self.orders = settle_order(self._time_by_date.values())
+        return self.orders != earlier_orders

@@ -21,13 +21,21 @@ def wording_key(text: str) -> str:
     with no space between adds a suffix to the name.
     """
     plain = unicodedata.normalize("NFKC", text)
-    words, links = LINK_TO_SPACE.sub("", plain).casefold().split(), LINK_TO_SPACE.findall(plain)
+    words = LINK_TO_SPACE.sub("", plain).casefold().split()
     # The letter keeps a spreadsheet from taking it for a number.
     if len(words) < MIN_WORDS_BESIDE_LINKS:
-        return f"t{_checksum(words + links)}"
+        return f"t{_checksum(words + LINK_TO_SPACE.findall(plain))}"
+    stem = f"t{_checksum(words)}"
+    joined_words = _words_joined_to_links(text)
+    if joined_words:
+        return f"{stem}-{_checksum(joined_words)}"
+    return stem
+
+
+def _words_joined_to_links(text: str) -> list[str]:
     # From the text as it was written, where a full-width comma still ends a link.
-    following = unicodedata.normalize("NFKC", LINK.sub("", " ".join(LINK_TO_SPACE.findall(text)))).casefold().split()
-    return f"t{_checksum(words)}" + (f"-{_checksum(following)}" if following else "")
+    links = " ".join(LINK_TO_SPACE.findall(text))
+    return unicodedata.normalize("NFKC", LINK.sub("", links)).casefold().split()
 
 
 def wording_stem(key: str) -> str:
@@ -59,11 +67,13 @@ class Shingles:
     def nearly_repeat(self, others: "Shingles") -> np.ndarray:
         """Return, for each text, whether its Jaccard overlap with any of ``others`` reaches ``MIN_OVERLAP``."""
         repeats = np.zeros(len(self.sizes), dtype=bool)
-        for start in range(0, len(others.sizes), CHUNK):
-            block = others.sets[start : start + CHUNK].T.tocsr()
-            for first in range(0, len(self.sizes), 8 * CHUNK):
-                shared = (self.sets[first : first + 8 * CHUNK] @ block).tocoo()
-                own, other = first + shared.row, start + shared.col
-                near = shared.data >= MIN_OVERLAP * (self.sizes[own] + others.sizes[other] - shared.data)
-                repeats[own[near]] = True
+        for other_start in range(0, len(others.sizes), CHUNK):
+            block = others.sets[other_start : other_start + CHUNK].T.tocsr()
+            for start in range(0, len(self.sizes), 8 * CHUNK):
+                shared = (self.sets[start : start + 8 * CHUNK] @ block).tocoo()
+                rows = start + shared.row
+                other_rows = other_start + shared.col
+                union_sizes = self.sizes[rows] + others.sizes[other_rows] - shared.data
+                is_near = shared.data >= MIN_OVERLAP * union_sizes
+                repeats[rows[is_near]] = True
         return repeats

@@ -9,4 +9,4 @@ ENTITY = re.compile(r"&#?\w{1,30};")
 
 def without_entities(text: str) -> str:
     """Return a text with ``&`` for ``&amp;``, and so on. The result is plain text, which a page must still escape."""
-    return ENTITY.sub(lambda found: html.unescape(found[0]), text)
+    return ENTITY.sub(lambda match: html.unescape(match[0]), text)

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from rumorsift_core.links import LINK, UNSPACED
 
-ENGLISH, MIXED = "en", "mixed"
+ENGLISH = "en"
+MIXED = "mixed"
 ENGLISH_ENCODER = "sentence-transformers/all-mpnet-base-v2"
 SMALL_ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 """It is five times as fast, and about a point less accurate."""
@@ -22,14 +23,20 @@ def detect_language(texts: Sequence[str]) -> str:
     import py3langid
 
     votes: Counter[str] = Counter()
-    for text in texts[:: max(1, len(texts) // SAMPLE)]:
+    step = max(1, len(texts) // SAMPLE)
+    for text in texts[::step]:
         # Short texts are often misjudged, so a vote grows with the text, up to a sentence or two.
         words = NOT_WORDS.sub("", text[:400]).lower().strip()[:200]
-        votes[py3langid.classify(words)[0]] += len(words)
-    [(language, count)] = votes.most_common(1)
-    return language if count >= MAIN_SHARE * votes.total() else MIXED
+        language, _ = py3langid.classify(words)
+        votes[language] += len(words)
+    main_language, count = votes.most_common(1)[0]
+    if count >= MAIN_SHARE * votes.total():
+        return main_language
+    return MIXED
 
 
 def encoder_for(language: str) -> str:
     """Return the default encoder for posts in that language."""
-    return ENGLISH_ENCODER if language == ENGLISH else MULTILINGUAL_ENCODER
+    if language == ENGLISH:
+        return ENGLISH_ENCODER
+    return MULTILINGUAL_ENCODER

@@ -37,7 +37,8 @@ def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path | str) -> 
         classes: The labels allowed. Their case and spacing may vary in ``rows``.
         origin: The file or folder, for messages.
     """
-    labels = rows["label"].map(column_key).map({column_key(name): name for name in classes})
+    class_by_key = {column_key(name): name for name in classes}
+    labels = rows["label"].map(column_key).map(class_by_key)
     for column in ("id", "text", "domain"):
         refuse_rows(rows, rows[column].eq(""), column, "is empty", origin)
     refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
@@ -45,7 +46,8 @@ def as_posts(rows: pd.DataFrame, classes: Sequence[str], origin: Path | str) -> 
     refuse_rows(rows, rounded, "id", "was rounded by a spreadsheet: save the column as text", origin)
     rows = rows.assign(label=labels, domain=one_spelling(rows["domain"]), time=rows.get("time", ""))
     rows = rows.filter(["id", "text", "label", "domain", "time", "split"])
-    refuse_rows(rows, rows["id"].duplicated() & ~rows.duplicated(), "id", "belongs to another post too", origin)
+    has_taken_id = rows["id"].duplicated() & ~rows.duplicated()
+    refuse_rows(rows, has_taken_id, "id", "belongs to another post too", origin)
     return rows.drop_duplicates().set_index("id").sort_index()
 
 
@@ -58,9 +60,11 @@ def refuse_rows(rows: pd.DataFrame, faulty: pd.Series, column: str, fault: str, 
 
 def one_spelling(names: pd.Series) -> pd.Series:
     """Replace each name by the commonest of those with the same ``letters``."""
+    counts = names.value_counts().sort_index().sort_values(ascending=False, kind="stable")
     commonest: dict[str, str] = {}
-    written = names.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
-    return names.map({name: commonest.setdefault(letters(name), name) for name in written})
+    for name in counts.index:
+        commonest.setdefault(letters(name), name)
+    return names.map({name: commonest[letters(name)] for name in counts.index})
 
 
 def letters(name: str) -> str:
@@ -72,15 +76,20 @@ def digest(posts: pd.DataFrame) -> str:
     """Return a short checksum of a table's index and contents."""
     checksum = hashlib.sha256()
     for start in range(0, len(posts), CHUNK):
-        some = posts.iloc[start : start + CHUNK]
-        columns = (map(str, column.tolist()) for column in (some.index, *(some[name] for name in some)))
-        checksum.update("\x1e".join(map("\x1f".join, zip(*columns, strict=True))).encode() + b"\x1e")
+        chunk = posts.iloc[start : start + CHUNK]
+        columns = [map(str, chunk.index.tolist())]
+        for name in chunk.columns:
+            columns.append(map(str, chunk[name].tolist()))
+        rows = map("\x1f".join, zip(*columns, strict=True))
+        checksum.update("\x1e".join(rows).encode() + b"\x1e")
     return checksum.hexdigest()[:16]
 
 
 def find_event(name: str, events: Sequence[str]) -> str:
     """Return the event that ``name`` is, or begins, so that ``Germanwings`` finds ``germanwings-crash``."""
-    matches = [event for event in events if letters(event) == letters(name)]
-    matches = matches or [event for event in events if letters(name) and letters(event).startswith(letters(name))]
+    wanted = letters(name)
+    matches = [event for event in events if letters(event) == wanted]
+    if wanted and not matches:
+        matches = [event for event in events if letters(event).startswith(wanted)]
     require(len(matches) == 1, f"The target {name!r} is not one of the events: {', '.join(events[:20])}")
     return matches[0]

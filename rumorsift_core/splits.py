@@ -13,8 +13,9 @@ from rumorsift_core.errors import require
 from rumorsift_core.tables.times import parse_times
 
 SplitName = Literal["random", "stratified", "chronological"]
-TEST, VALIDATION = "test", "validation"
-"""The values of a corpus's ``split`` column that fix a post's part."""
+# The values of a corpus's ``split`` column that fix a post's part.
+TEST = "test"
+VALIDATION = "validation"
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,8 @@ def place_in_order(seed: int, id_: str) -> bytes:
 
 def random_order(ids: Iterable[str], seed: int) -> np.ndarray:
     """Return the ids' positions in an order that is the same on every machine and library version."""
-    return sorted_order(np.fromiter((place_in_order(seed, id_) for id_ in ids), "S32"))
+    places = np.fromiter((place_in_order(seed, id_) for id_ in ids), "S32")
+    return sorted_order(places)
 
 
 def shuffled(ids: Iterable[str], seed: int) -> list[str]:
@@ -62,23 +64,29 @@ def split_posts(
 
     The target's posts come in their ``random_order``.
     """
-    is_test, is_validation = (target["split"].eq(part).to_numpy(bool, copy=True) for part in (TEST, VALIDATION))
-    ids, too_few = target.index, f"The target has {len(target)} posts, too few to split"
+    ids = target.index
+    is_test = target["split"].eq(TEST).to_numpy(bool)
+    is_validation = target["split"].eq(VALIDATION).to_numpy(bool, copy=True)
+    too_few = f"The target has {len(target)} posts, too few to split"
     if test_share and not is_test.any():
-        require(count := round(test_share * len(target)), too_few)
+        count = round(test_share * len(target))
+        require(count, too_few)
         is_test = ids.isin(_draw_test(target[~is_validation], kind, count))
     if validation_share and not is_validation.any():
-        require(count := round(validation_share * len(target)), too_few)
-        is_validation[np.flatnonzero(~is_test)[-count:]] = True
+        count = round(validation_share * len(target))
+        require(count, too_few)
+        candidates = np.flatnonzero(~is_test)
+        is_validation[candidates[-count:]] = True
     pool = ids[~(is_test | is_validation)].tolist()
     require(pool or not test_share, too_few)
-    return Split(source, pool, ids[is_validation].tolist(), sorted(ids[is_test].tolist()))
+    return Split(source=source, pool=pool, validation=ids[is_validation].tolist(), test=sorted(ids[is_test].tolist()))
 
 
 def _draw_test(posts: pd.DataFrame, kind: SplitName, count: int) -> pd.Index:
     """Choose among posts that are in random order."""
     if kind == "chronological":
-        return parse_times(posts["time"].sort_index()).sort_values(kind="stable").index[-count:]
+        seconds = parse_times(posts["time"].sort_index())
+        return seconds.sort_values(kind="stable").index[-count:]
     if kind == "stratified":
         # Each class gives up its first posts in turn, at a pace that is its share of the event.
         by_class = posts.groupby("label")["label"]

@@ -16,7 +16,8 @@ from filelock import FileLock
 from rumorsift_core.errors import InputError
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-DRAFT, LOCK = ".draft", ".draft-lock"
+DRAFT = ".draft"
+LOCK = ".draft-lock"
 
 
 def data_folder() -> Path:
@@ -31,7 +32,9 @@ def cache_folder() -> Path:
 
 def absolute(path: str | None) -> str | None:
     """Return a path that holds from any working folder."""
-    return path and str(Path(path).expanduser().absolute())
+    if not path:
+        return path
+    return str(Path(path).expanduser().absolute())
 
 
 def real_path(path: Path) -> Path:
@@ -67,12 +70,19 @@ def replacing(path: Path, named: bool = False) -> Iterator[Path]:
         if named and path.exists() and not path.is_file():
             yield path
             return
-        path = real_path(path) if named else path
+        name_pattern = glob.escape(_short_name(path))
+        if named:
+            path = real_path(path)
+            name_pattern = "*"
         path.parent.mkdir(parents=True, exist_ok=True)
-        name = path.name[-48:]  # the draft's name must fit wherever the file's does
-        sweep_drafts(path.parent, "*" if named else glob.escape(name))
-        with _holding(path.with_name(f".{name}.{uuid.uuid4().hex}{DRAFT}")) as draft:
-            draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        sweep_drafts(path.parent, name_pattern)
+
+        draft = path.with_name(f".{_short_name(path)}.{uuid.uuid4().hex}{DRAFT}")
+        with _holding(draft):
+            if path.exists():
+                draft.touch(0o600, exist_ok=False)  # private, until it has the file's permissions
+            else:
+                draft.touch(exist_ok=False)
             yield draft
             with draft.open("r+b") as file:
                 os.fsync(file.fileno())
@@ -80,37 +90,46 @@ def replacing(path: Path, named: bool = False) -> Iterator[Path]:
             draft.replace(path)
 
 
+def _short_name(path: Path) -> str:
+    """Return the part of a file's name that its draft has, since the draft's name must fit wherever the file's does."""
+    return path.name[-48:]
+
+
 def copy_permissions(old: Path, new: Path) -> None:
     """Give a file the owner, group and mode of the one that it will replace, if any, as far as the system allows."""
     if not old.is_file():
         return
-    was = old.stat()
+    old_status = old.stat()
     if hasattr(os, "chown"):
-        for owner, group in ((-1, was.st_gid), (was.st_uid, -1)):
-            with suppress(OSError):
-                os.chown(new, owner, group)
-    withheld = 0 if new.stat().st_gid == was.st_gid else stat.S_IRWXG  # those rights were another group's
+        with suppress(OSError):
+            os.chown(new, -1, old_status.st_gid)
+        with suppress(OSError):
+            os.chown(new, old_status.st_uid, -1)
+    mode = old_status.st_mode & 0o777
+    if new.stat().st_gid != old_status.st_gid:
+        mode &= ~stat.S_IRWXG  # those rights were another group's
     with suppress(OSError):  # some shares and memory sticks have no modes
-        new.chmod(was.st_mode & 0o777 & ~withheld)
+        new.chmod(mode)
 
 
 def sweep_drafts(folder: Path, pattern: str = "*") -> None:
     """Delete the drafts that killed processes left of these files. A live writer's stays."""
-    for path in list(folder.glob(f".{pattern}.{'[0-9a-f]' * 32}{DRAFT}*")):
+    any_uuid = "[0-9a-f]" * 32
+    for path in list(folder.glob(f".{pattern}.{any_uuid}{DRAFT}*")):
         if path.suffix in (DRAFT, LOCK):
             with suppress(OSError), _holding(path.with_suffix(DRAFT), wait=False):  # it is in use, or another user's
                 pass
 
 
 @contextmanager
-def _holding(draft: Path, wait: bool = True) -> Iterator[Path]:
+def _holding(draft: Path, wait: bool = True) -> Iterator[None]:
     """Hold a draft's lock, which the system drops if this process is killed, and leave neither file behind."""
-    lock = draft.with_suffix(LOCK)  # a file of its own, since Windows lets nothing else write to a locked one
+    lock = draft.with_suffix(LOCK)  # a separate file, since Windows lets nothing else write to a locked one
     held = FileLock(lock).acquire(blocking=wait)
     try:
         with held:
             try:
-                yield draft
+                yield
             finally:
                 draft.unlink(missing_ok=True)
     finally:

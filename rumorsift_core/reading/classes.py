@@ -4,7 +4,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from itertools import accumulate
+from itertools import islice
 from pathlib import PurePath
 
 import pandas as pd
@@ -22,8 +22,8 @@ from rumorsift_core.labels import (
 )
 from rumorsift_core.posts import refuse_rows
 from rumorsift_core.reading.layout import Columns
-from rumorsift_core.reading.notes import Notes, listed
-from rumorsift_core.reading.rows import Rows
+from rumorsift_core.reading.notes import Notes, first_and_more, listed
+from rumorsift_core.reading.rows import Part, Rows
 from rumorsift_core.tables.roles import WEAK_NAMES, spelling
 
 MAX_GUESSED_CLASSES = 20
@@ -32,7 +32,9 @@ CONFIDENCE = re.compile(r"confidence|probabilit|^proba?s?$")
 
 def label_column(columns: Columns) -> str:
     """Return the spelling of the name of a table's column of labels, or an empty string."""
-    return spelling(columns.header[columns.places["label"]]) if "label" in columns.places else ""
+    if "label" not in columns.places:
+        return ""
+    return spelling(columns.header[columns.places["label"]])
 
 
 def with_usable_labels(
@@ -42,32 +44,41 @@ def with_usable_labels(
 
     A run that has begun keeps to the columns ``in_use``.
     """
-    parts, labels, unused = rows.parts.copy(), rows.frame["label"].tolist(), defaultdict[str, list[str]](list)
-    spans = [
-        slice(end - len(part.cells), end)
-        for part, end in zip(parts, accumulate(len(p.cells) for p in parts), strict=True)
-    ]
-    by_name = defaultdict[str, set[str]](set)
-    for part, span in zip(parts, spans, strict=True):
-        by_name[label_column(part.columns)] |= _values(labels[span]).keys()
-    for at, (part, span) in enumerate(zip(rows.parts, spans, strict=True)):
-        if (key := label_column(part.columns)) in ("", "label", *(in_use or ())):
-            continue
-        # A file may hold one class alone, where the others have the rest.
-        has_peers = len(by_name[key]) > 1 or by_name[key] <= by_name["label"]
-        doubt = (
-            "the run began without it" if in_use is not None else _doubt(part.columns, labels[span], classes, has_peers)
-        )
+    labels_by_part = _labels_by_part(rows)
+    keys_by_column: defaultdict[str, set[str]] = defaultdict(set)
+    for part, part_labels in zip(rows.parts, labels_by_part, strict=True):
+        keys_by_column[label_column(part.columns)].update(_labels_by_key(part_labels))
+
+    parts = []
+    labels = []
+    files_by_note = defaultdict(list)
+    for part, part_labels in zip(rows.parts, labels_by_part, strict=True):
+        column = label_column(part.columns)
+        if column in ("", "label") or column in (in_use or ()):
+            doubt = None
+        elif in_use is not None:
+            doubt = "the run began without it"
+        else:
+            # A file may hold one class alone, where the others have the rest.
+            keys = keys_by_column[column]
+            has_peers = len(keys) > 1 or keys <= keys_by_column["label"]
+            doubt = _doubt(part.columns, part_labels, classes, has_peers)
         if doubt:
-            places = part.columns.places.copy()
-            name = part.columns.header[places.pop("label")]
-            parts[at] = part._replace(columns=part.columns._replace(places=places))
-            labels[span] = [""] * len(part.cells)
-            unused[f"The column {name} is not used, as {doubt}. --data.label {name} uses it."].append(part.name)
-    for note, (first, *more) in unused.items():
-        files = f"{PurePath(first).name}{f' and {len(more):,} more' if more else ''}: "
-        notes.add(files * (len(parts) > 1) + note)
-    return replace(rows, parts=parts, frame=rows.frame.assign(label=labels)) if unused else rows
+            name = part.columns.header[part.columns.places["label"]]
+            files_by_note[f"The column {name} is not used, as {doubt}. --data.label {name} uses it."].append(part.name)
+            parts.append(_without_label_role(part))
+            labels += [""] * len(part_labels)
+        else:
+            parts.append(part)
+            labels += part_labels
+    if not files_by_note:
+        return rows
+
+    for note, files in files_by_note.items():
+        if len(parts) > 1:
+            note = f"{first_and_more(PurePath(files[0]).name, len(files))}: {note}"
+        notes.add(note)
+    return replace(rows, parts=parts, frame=rows.frame.assign(label=labels))
 
 
 def classified(
@@ -79,11 +90,23 @@ def classified(
     written: Sequence[str] | None = None,
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
     """Return the rows with each label in its class's spelling, and the classes, as ``choose_classes`` finds them."""
-    classes = choose_classes(rows["label"].tolist() if written is None else written, names, known)
+    if written is None:
+        written = rows["label"].tolist()
+    classes = choose_classes(written, names, known)
     rows = rows.assign(label=_spelt_as_classes(rows, classes, origin, notes))
     if names is None:
         _ask_about_slips(rows["label"], notes)
     return rows, classes
+
+
+def _labels_by_part(rows: Rows) -> list[list[str]]:
+    labels = iter(rows.frame["label"].tolist())
+    return [list(islice(labels, len(part.cells))) for part in rows.parts]
+
+
+def _without_label_role(part: Part) -> Part:
+    places = {role: place for role, place in part.columns.places.items() if role != "label"}
+    return part._replace(columns=Columns(part.columns.header, places))
 
 
 def _doubt(columns: Columns, labels: list[str], classes: Sequence[Name] | None, has_peers: bool) -> str | None:
@@ -92,22 +115,37 @@ def _doubt(columns: Columns, labels: list[str], classes: Sequence[Name] | None, 
         is_beside = abs(place - columns.places["label"]) == 1  # elsewhere, a score is as likely a post's votes
         if CONFIDENCE.search(spelling(name)) or (is_beside and spelling(name).endswith("score")):
             return f"the column {name[:60]} suggests that it holds a model's guesses"
-    values = _values(labels)
+    distinct = list(_labels_by_key(labels).values())
     if classes:
-        fit = all(any(find_class(name, [label]) for name in classes) for label in values.values())
+        are_classes = all(_spells_a_class(label, classes) for label in distinct)
     else:
-        most = min(MAX_GUESSED_CLASSES, max(3, sum(map(bool, labels)) // 2))  # classes recur
-        fit = len(values) <= most and not any(map(are_several, set(labels)))
-        fit &= len(values) != 1 or has_peers or bool(recognise(values))
-        fit &= label_column(columns) not in WEAK_NAMES or values.keys() <= VERDICTS
-    some = ", ".join(repr(label[:30]) for label in [*values.values()][:5])
-    return None if fit else f"its values ({some}) are not the classes"
+        are_classes = _look_like_classes(labels, label_column(columns), has_peers)
+    if are_classes:
+        return None
+    examples = ", ".join(repr(label[:30]) for label in distinct[:5])
+    return f"its values ({examples}) are not the classes"
 
 
-def _values(labels: list[str]) -> Mapping[str, str]:
+def _spells_a_class(label: str, classes: Sequence[Name]) -> bool:
+    return any(find_class(name, [label]) for name in classes)
+
+
+def _look_like_classes(labels: list[str], column: str, has_peers: bool) -> bool:
+    keys = _labels_by_key(labels).keys()
+    filled_count = len(labels) - labels.count("")
+    most_classes = min(MAX_GUESSED_CLASSES, max(3, filled_count // 2))  # classes recur
+    if len(keys) > most_classes or any(map(are_several, set(labels))):
+        return False
+    if len(keys) == 1 and not has_peers and not recognise(keys):
+        return False
+    return column not in WEAK_NAMES or keys <= VERDICTS
+
+
+def _labels_by_key(labels: list[str]) -> Mapping[str, str]:
     """Return the labels by their keys, without those that mean no label."""
-    none = none_keys(written := dict.fromkeys(labels))
-    return {key: label for label in written if (key := label_key(label)) not in none}
+    by_key = {label_key(label): label for label in dict.fromkeys(labels)}
+    markers = none_keys(by_key.values())
+    return {key: label for key, label in by_key.items() if key not in markers}
 
 
 def _spelt_as_classes(rows: pd.DataFrame, classes: tuple[str, ...], origin: str, notes: Notes) -> pd.Series:
@@ -115,17 +153,25 @@ def _spelt_as_classes(rows: pd.DataFrame, classes: tuple[str, ...], origin: str,
     written = rows["label"].unique().tolist()
     several = [label for label in written if are_several(label)]
     refuse_rows(rows, rows["label"].isin(several), "label", "is several, but a post can have only one", origin)
-    known = dict.fromkeys(none_keys([*written, *classes]), "") | {label_key(name): name for name in classes}
-    labels = rows["label"].map({label: known.get(label_key(label)) for label in written})
+
+    class_by_key = dict.fromkeys(none_keys([*written, *classes]), "")
+    for name in classes:
+        class_by_key[label_key(name)] = name
+    labels = rows["label"].map({label: class_by_key.get(label_key(label)) for label in written})
     refuse_rows(rows, labels.isna(), "label", f"is not one of {', '.join(classes)}", origin)
-    if len(blanks := rows["label"][labels.eq("") & ~rows["label"].isin(["", "[]"])]):
-        some = ", ".join(map(repr, blanks.unique()[:5]))
-        notes.add(f"{len(blanks):,} labels count as no label: {some}. One that --data.classes names is a class.")
+
+    markers = rows["label"][labels.eq("") & ~rows["label"].isin(["", "[]"])]
+    if len(markers):
+        examples = ", ".join(map(repr, markers.unique()[:5]))
+        notes.add(f"{len(markers):,} labels count as no label: {examples}. One that --data.classes names is a class.")
     return labels.astype("str")
 
 
 def _ask_about_slips(labels: pd.Series, notes: Notes) -> None:
     """Note each class that may be a slip of the hand."""
-    for slip, meant in likely_slips(Counter(labels[labels.ne("")].tolist()))[:5]:
+    counts = Counter(labels[labels.ne("")].tolist())
+    for slip, meant in likely_slips(counts)[:5]:
         question = f"Is the class {slip[:60]!r} ({listed(labels.index[labels.eq(slip)])}) a slip"
-        notes.add(question + (f" for {meant!r}" if meant else "") + "? It is a class of its own until you correct it.")
+        if meant:
+            question += f" for {meant!r}"
+        notes.add(f"{question}? It is a class of its own until you correct it.")

@@ -18,6 +18,7 @@ from rumorsift_core.reading.summary import summary
 from rumorsift_core.splits import TEST
 
 WHOLE_TABLE = "all posts"
+POST_COLUMNS = ["id", "text", "label", "domain", "time", "split", "wording", "written"]
 
 
 @dataclass(frozen=True)
@@ -80,25 +81,44 @@ class ContentsReader:
     source_positive: str | None = None
 
     def read(self) -> Contents:
+        """Read the table, and any table of test posts."""
         notes = Notes()
-        read = self._rows(self.files, self.reading, notes, self.label_columns)
-        rows, origin, frame = identified(read.frame, notes), read.origin, self.files.source
-        names = rows["id"].reindex(read.frame.index).fillna(read.frame["id"])
-        if isinstance(frame, pd.DataFrame) and read.frame["id"].eq("").all() and frame.index.is_unique:
-            names = [str(name) for name in frame.index[read.frame.index - 1]]
+        table = self._rows(self.files, self.reading, notes, self.label_columns)
+        rows = identified(table.frame, notes)
+        names = self._row_names(table.frame, rows["id"])
         if self.test_files.source is not None:
             rows = pd.concat([rows, self._test_rows(rows, notes)])
-        written = self._inherited_classes(rows["label"].unique().tolist())
-        rows, classes = classified(rows, origin, self.classes, notes, self.known_classes or written, written)
-        rows = rows.assign(split=post_parts(rows, origin, notes))
-        labels = rows["label"].reindex(read.frame.index).fillna("")
-        everything = read.frame.assign(given=read.frame["id"], name=names, label=labels)
-        rows = rows[["id", "text", "label", "domain", "time", "split", "wording", "written"]].assign(place=rows.index)
+
+        inherited = self._inherited_classes(rows["label"].unique().tolist())
+        known = self.known_classes or inherited
+        rows, classes = classified(rows, table.origin, self.classes, notes, known=known, written=inherited)
+        rows = rows.assign(split=post_parts(rows, table.origin, notes))
+        labels = rows["label"].reindex(table.frame.index).fillna("")
+        named_rows = table.frame.assign(given=table.frame["id"], name=names, label=labels)
+
+        rows = rows[POST_COLUMNS].assign(place=rows.index)
         unmerged = Corpus(rows.set_index("id"), notes.sentences())
         rows, target = self._with_events(rows, notes)
         posts = one_post_for_each_wording(rows, target, notes)
-        corpus, positive = Corpus(posts, notes.sentences()), self._find_positive(classes)
-        return Contents(read, everything, summary(read, len(posts)), unmerged, corpus, classes, positive, target, notes)
+        positive = self._find_positive(classes)
+        return Contents(
+            read=table,
+            rows=named_rows,
+            summary=summary(table, len(posts)),
+            unmerged=unmerged,
+            corpus=Corpus(posts, notes.sentences()),
+            classes=classes,
+            positive=positive,
+            target=target,
+            notes=notes,
+        )
+
+    def _row_names(self, rows: pd.DataFrame, ids: pd.Series) -> pd.Series | list[str]:
+        """Return what the user calls each row: its post's id, or its index in a DataFrame that has no ids."""
+        source = self.files.source
+        if isinstance(source, pd.DataFrame) and rows["id"].eq("").all() and source.index.is_unique:
+            return [str(name) for name in source.index[rows.index - 1]]
+        return ids.reindex(rows.index).fillna(rows["id"])
 
     def _inherited_classes(self, written: list[str]) -> Sequence[str] | None:
         """Return the source's or the run's classes, if the table has too few labels to show classes of its own."""
@@ -115,20 +135,25 @@ class ContentsReader:
         if not self.files.is_readable:
             return Rows.none(self.files.title)
         rows = read_rows(files.source, reading, notes, self.required)
-        return rows if "label" in reading.names else with_usable_labels(rows, self.classes, notes, in_use)
+        if "label" in reading.names:
+            return rows
+        return with_usable_labels(rows, self.classes, notes, in_use)
 
     def _test_rows(self, others: pd.DataFrame, notes: Notes) -> pd.DataFrame:
-        own, test = self.files, self.test_files
-        is_same = test.source is own.source or (own.first and own.setting == test.setting)
-        require(not is_same or self.reading.sheet, "data.test_path is the same table as data.path")
-        read = self._rows(test, replace(self.reading, sheet=TEST if is_same else None), notes)
-        rows = identified(read.frame.rename(index=lambda line: f"{line} of {read.origin}"), notes)
+        has_same_names = self.files.first and self.files.setting == self.test_files.setting
+        sheet = None
+        if self.test_files.source is self.files.source or has_same_names:
+            require(self.reading.sheet, "data.test_path is the same table as data.path")
+            sheet = TEST
+        table = self._rows(self.test_files, replace(self.reading, sheet=sheet), notes)
+        rows = identified(table.frame.rename(index=lambda line: f"{line} of {table.origin}"), notes)
         ids = rows["id"].mask(rows["id"].isin(others["id"]), "test-" + rows["id"])  # both may count from 1
         return rows.assign(id=ids, split=TEST, domain=rows["domain"].replace("", self.target or ""))
 
     def _with_events(self, rows: pd.DataFrame, notes: Notes) -> tuple[pd.DataFrame, str]:
         """Return the rows that can be used, each with its event, and the target."""
-        events, title = one_spelling(rows["domain"]), self.files.title
+        events = one_spelling(rows["domain"])
+        title = self.files.title
         if self.target is None or not len(rows):
             if events.nunique() > 1:
                 notes.add(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
@@ -137,13 +162,18 @@ class ContentsReader:
         refuse_rows(rows, events.eq(""), "domain", "is empty", title)
         target = find_event(self.target, sorted(events.unique()))
         rows = rows.assign(domain=events)
-        rows = notes.leave_out(rows, events.ne(target) & rows["label"].eq(""), "another domain and no label")
+        is_unlabelled_source = events.ne(target) & rows["label"].eq("")
+        rows = notes.leave_out(rows, is_unlabelled_source, "another domain and no label")
         is_held_out = rows["domain"].ne(target) & rows["split"].eq(TEST)
-        return notes.leave_out(rows, is_held_out, "another domain among the test posts"), target
+        rows = notes.leave_out(rows, is_held_out, "another domain among the test posts")
+        return rows, target
 
     def _find_positive(self, classes: tuple[str, ...]) -> str | None:
-        if self.positive is None:
-            return recognise(classes) or (find_class(self.source_positive, classes) if self.source_positive else None)
-        positive = find_class(self.positive, classes)
-        require(positive, f"data.positive is {self.positive}, but the classes are {', '.join(classes)}")
+        if self.positive is not None:
+            positive = find_class(self.positive, classes)
+            require(positive, f"data.positive is {self.positive}, but the classes are {', '.join(classes)}")
+            return positive
+        positive = recognise(classes)
+        if not positive and self.source_positive:
+            return find_class(self.source_positive, classes)
         return positive

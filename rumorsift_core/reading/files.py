@@ -24,9 +24,12 @@ class Files:
     setting: str | list[str] | None
 
     @classmethod
-    def of(cls, given: Any) -> Self:
-        source = _as_names(given)
-        return cls(source, source if isinstance(source, str | list) else None)
+    def of(cls, value: Any) -> Self:
+        """Return the files of a path, a list of paths, a table in memory, or None."""
+        source = _as_names(value)
+        if isinstance(source, str | list):
+            return cls(source, setting=source)
+        return cls(source, setting=None)
 
     def unread(self) -> Self:
         """Return the same names with nothing to read."""
@@ -34,18 +37,25 @@ class Files:
 
     @property
     def names(self) -> list[str]:
-        listed = [self.setting] if isinstance(self.setting, str) else self.setting or []
-        return [own for own in listed if isinstance(own, str)]
+        """The names in the setting."""
+        if isinstance(self.setting, str):
+            return [self.setting]
+        return [name for name in self.setting or [] if isinstance(name, str)]
 
     @property
     def first(self) -> str | None:
+        """The first of the names, if there are any."""
         return next(iter(self.names), None)
 
     @property
     def title(self) -> str:
         """Its name in messages and reports."""
-        name = Path(self.first).absolute().name if self.first else "Posts"
-        return name + (f" and {len(self.names) - 1} more" if self.names[1:] else "")
+        title = "Posts"
+        if self.first:
+            title = Path(self.first).absolute().name
+        if len(self.names) > 1:
+            title += f" and {len(self.names) - 1} more"
+        return title
 
     @property
     def exact(self) -> Any:
@@ -61,11 +71,15 @@ class Files:
 def _as_names(source: Any) -> Any:
     """Return a path or a list of them as strings, and any other table as it is."""
     if isinstance(source, list | tuple):
-        return [_as_names(own) for own in source]
-    return fspath(source) if isinstance(source, PathLike) else source
+        return [_as_names(item) for item in source]
+    if isinstance(source, PathLike):
+        return fspath(source)
+    return source
 
 
-def _exact(files: Any) -> Any:
-    if isinstance(files, list):
-        return list(map(_exact, files))
-    return files if str(files).startswith((HUB, STANDARD_INPUT)) else absolute(files)
+def _exact(setting: Any) -> Any:
+    if isinstance(setting, list):
+        return [_exact(name) for name in setting]
+    if str(setting).startswith((HUB, STANDARD_INPUT)):
+        return setting
+    return absolute(setting)

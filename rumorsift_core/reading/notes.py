@@ -31,7 +31,8 @@ class Notes:
 
     def lose(self, places: Iterable[Place], reason: str) -> None:
         """Note that these rows are left out."""
-        if places := list(places):
+        places = list(places)
+        if places:
             self.left_out.setdefault(reason, []).extend(places)
 
     def leave_out(self, rows: pd.DataFrame, faulty: pd.Series, reason: str) -> pd.DataFrame:
@@ -41,11 +42,14 @@ class Notes:
 
     def sentences(self, shown: int | None = SHOWN) -> tuple[str, ...]:
         """Return them all, with that many places for each reason."""
-        lost = [
-            f"Left out {len(places):,} {'row' if len(places) == 1 else 'rows'} with {reason}: {listed(places, shown)}."
-            for reason, places in self.left_out.items()
-        ]
-        sentences = [*lost, *about_other_files(self.other_files, shown), *self.lines]
+        sentences = []
+        for reason, places in self.left_out.items():
+            rows = f"{len(places):,} rows"
+            if len(places) == 1:
+                rows = "1 row"
+            sentences.append(f"Left out {rows} with {reason}: {listed(places, shown)}.")
+        sentences += about_other_files(self.other_files, shown)
+        sentences += self.lines
         if self.copies:
             sentences.append(
                 f"{self.copies:,} rows repeat another's text: each text is asked about, and counted, once."
@@ -57,15 +61,30 @@ def about_other_files(names: Sequence[str], shown: int | None = SHOWN) -> list[s
     """Return a sentence that names the files which are not tables, if there are any."""
     if not names:
         return []
-    files = "1 file that is not a table" if len(names) == 1 else f"{len(names):,} files that are not tables"
-    some = names[:shown]
-    more = " and more" if len(names) > len(some) else ""
-    return [f"Left out {files}: {', '.join(some)}{more}."]
+    files = f"{len(names):,} files that are not tables"
+    if len(names) == 1:
+        files = "1 file that is not a table"
+    shown_names = names[:shown]
+    words = ", ".join(shown_names)
+    if len(names) > len(shown_names):
+        words += " and more"
+    return [f"Left out {files}: {words}."]
 
 
 def listed(places: Sequence[Place] | pd.Index, shown: int | None = SHOWN) -> str:
     """Return rows' places in words, such as ``line 2, 7 and more``."""
-    some = list(places[:shown])
-    are_lines = all(str(place).isdecimal() for place in some)
-    words = "line " + ", ".join(map(str, some)) if are_lines else "; ".join(map(in_words, some))
-    return words + (" and more" if len(places) > len(some) else "")
+    shown_places = list(places[:shown])
+    if all(str(place).isdecimal() for place in shown_places):
+        words = "line " + ", ".join(map(str, shown_places))
+    else:
+        words = "; ".join(map(in_words, shown_places))
+    if len(places) > len(shown_places):
+        words += " and more"
+    return words
+
+
+def first_and_more(first_name: str, count: int) -> str:
+    """Return words for several files, such as ``a.csv and 3 more``."""
+    if count == 1:
+        return first_name
+    return f"{first_name} and {count - 1:,} more"

@@ -9,15 +9,22 @@ from rumorsift_core.tables.nested import MAX_DEPTH, first, joined, objects, pick
 from rumorsift_core.tables.sheet import as_text
 
 Record = Mapping[str, Any]
-Part = Callable[[Record], Any]
+Getter = Callable[[Record], Any]
+"""Finds one of a post's parts in its record."""
 LINE_BREAK = re.compile(r"<br ?/?>|</(li|div|h\d)>", re.IGNORECASE)
 PARAGRAPH_END = re.compile(r"</(p|blockquote|pre)>", re.IGNORECASE)
 TAG = re.compile(
     r"</?(a|b|i|u|s|p|em|strong|span|div|del|code|pre|blockquote|ul|ol|li|h\d|img|wbr|sub|sup)(\s[^<>]*+)?/?>",
     re.IGNORECASE,
 )
-X_TEXTS = ["note_tweet.text", "note_tweet.note_tweet_results.result.text", "extended_tweet.full_text"]
-X_TEXTS += ["legacy.full_text", "full_text", "text"]
+X_TEXTS = (
+    "note_tweet.text",
+    "note_tweet.note_tweet_results.result.text",
+    "extended_tweet.full_text",
+    "legacy.full_text",
+    "full_text",
+    "text",
+)
 
 
 class Platform(NamedTuple):
@@ -27,21 +34,22 @@ class Platform(NamedTuple):
         name: What people call it.
         signs: Its ways of being recognised, each a few names that a post has together.
         columns: How to find those of a post's parts that do not go by a usual name.
-        replaces: Its own fields that have a part's name. Any other column of such a name is the user's.
+        replaces: Those of its fields that have a part's name. Any other column of such a name is the user's.
     """
 
     name: str
     signs: Sequence[str]
-    columns: Mapping[str, Part]
+    columns: Mapping[str, Getter]
     replaces: Sequence[str] = ()
 
 
 def recognise_platform(records: Sequence[Record]) -> Platform | None:
     """Return the platform that a table's first records come from, if it is a known one."""
-    posts = list(map(post_in, records))
+    posts = [post_in(record) for record in records]
     for platform in PLATFORMS:
-        for names in map(str.split, platform.signs):
-            if any(all(pick(post, name) is not None for name in names) for post in posts):
+        for sign in platform.signs:
+            names = sign.split()
+            if any(_has_all(post, names) for post in posts):
                 return platform
     return None
 
@@ -49,68 +57,98 @@ def recognise_platform(records: Sequence[Record]) -> Platform | None:
 def post_in(record: Record) -> Record:
     """Return the platform's own object, which a collector such as Zeeschuimer, or a feed, may have wrapped."""
     for name in ("data", "post", "tweet"):
-        record = record[name] if isinstance(record.get(name), dict) and not record.get("text") else record
+        if isinstance(record.get(name), dict) and not record.get("text"):
+            record = record[name]
     return record
 
 
-def _at(*names: str) -> Part:
+def _has_all(post: Record, names: Sequence[str]) -> bool:
+    return all(pick(post, name) is not None for name in names)
+
+
+def _first_of(*names: str) -> Getter:
     return lambda post: first(post, *names)
 
 
-def _without_entities(value: Any) -> str:
-    return without_entities(joined(value))
-
-
 def _without_markup(value: Any) -> str:
-    return _without_entities(TAG.sub("", LINE_BREAK.sub("\n", PARAGRAPH_END.sub("\n\n", as_text(value))))).strip()
+    text = PARAGRAPH_END.sub("\n\n", as_text(value))
+    text = LINE_BREAK.sub("\n", text)
+    text = TAG.sub("", text)
+    return without_entities(text).strip()
 
 
 def _x_text(post: Record) -> str:
-    """A retweet's own text is cut short, and so is a long post's."""
-    retweets = [own for own in objects(post.get("referenced_tweets")) if own.get("type") == "retweeted"]
-    original = retweets[0] if retweets else first(post, "retweeted_status", "legacy.retweeted_status_result.result")
-    return _without_entities(first(pick(original, "tweet") or original, *X_TEXTS) or first(post, *X_TEXTS))
+    """A retweet's text is cut short, and so is a long post's."""
+    text = first(_x_original(post), *X_TEXTS) or first(post, *X_TEXTS)
+    return without_entities(joined(text))
 
 
-_x_id = _at("rest_id", "id_str", "id")
-_x_author = _at(
+def _x_original(post: Record) -> Any:
+    """Return the post that a retweet repeats, or None."""
+    original = first(post, "retweeted_status", "legacy.retweeted_status_result.result")
+    for tweet in objects(post.get("referenced_tweets")):
+        if tweet.get("type") == "retweeted":
+            original = tweet
+            break
+    return pick(original, "tweet") or original
+
+
+_x_id = _first_of("rest_id", "id_str", "id")
+_x_author = _first_of(
     "author.username",
     "user.screen_name",
-    *(f"core.user_results.result.{own}.screen_name" for own in ("core", "legacy")),
+    "core.user_results.result.core.screen_name",
+    "core.user_results.result.legacy.screen_name",
 )
 
 
 def _x_url(post: Record) -> str | None:
     id_ = as_text(_x_id(post))
-    return f"https://x.com/{_x_author(post) or 'i'}/status/{id_}" if id_.isdecimal() else None
+    if not id_.isdecimal():
+        return None
+    author = _x_author(post) or "i"
+    return f"https://x.com/{author}/status/{id_}"
 
 
 def _bluesky_url(post: Record) -> str | None:
-    found = re.fullmatch(r"at://([^/]+)/app\.bsky\.feed\.post/([^/]+)", as_text(post.get("uri")))
-    return f"https://bsky.app/profile/{first(post, 'author.handle') or found[1]}/post/{found[2]}" if found else None
+    uri = re.fullmatch(r"at://([^/]+)/app\.bsky\.feed\.post/([^/]+)", as_text(post.get("uri")))
+    if not uri:
+        return None
+    account, post_key = uri.groups()
+    author = first(post, "author.handle") or account
+    return f"https://bsky.app/profile/{author}/post/{post_key}"
 
 
 def _crowdtangle_id(post: Record) -> str:
-    path, _, query = as_text(post.get("url")).partition("#")[0].partition("?")
-    found = re.search(r"\b(?:story_fbid|fbid|v)=(\w+)", query)  # as after photo.php
-    return found[1] if found else path.rstrip("/ ").rpartition("/")[2]
+    url, _, _ = as_text(post.get("url")).partition("#")
+    path, _, query = url.partition("?")
+    parameter = re.search(r"\b(?:story_fbid|fbid|v)=(\w+)", query)  # as after photo.php
+    if parameter:
+        return parameter[1]
+    return path.rstrip("/ ").split("/")[-1]
 
 
 def _telegram_id(post: Record) -> str | None:
-    return None if post.get("id") is None else f"{as_text(post.get('chat_id'))}_{as_text(post['id'])}"
+    if post.get("id") is None:
+        return None
+    return f"{as_text(post.get('chat_id'))}_{as_text(post['id'])}"
 
 
 def _telegram_text(post: Record) -> str:
-    rich = "\n".join(filter(None, _paragraphs(post.get("rich_message"))))
-    return joined(first(post, "text", "text_entities")) or rich or joined(pick(post, "poll.question"))
+    plain_text = joined(first(post, "text", "text_entities"))
+    rich_text = "\n".join(filter(None, _paragraphs(post.get("rich_message"))))
+    return plain_text or rich_text or joined(pick(post, "poll.question"))
 
 
 def _paragraphs(block: Any, depth: int = MAX_DEPTH) -> Iterator[str]:
-    if isinstance(block, dict) and depth:
-        yield from (joined(block.get(name)) for name in ("title", "text"))
-        for name in ("blocks", "block", "items", "rows", "cells", "caption"):
-            for inner in [block.get(name), *objects(block.get(name))]:
-                yield from _paragraphs(inner, depth - 1)
+    if not isinstance(block, dict) or not depth:
+        return
+    yield joined(block.get("title"))
+    yield joined(block.get("text"))
+    for name in ("blocks", "block", "items", "rows", "cells", "caption"):
+        content = block.get(name)  # one block, or a list of them
+        for inner in [content, *objects(content)]:
+            yield from _paragraphs(inner, depth - 1)
 
 
 PLATFORMS = (
@@ -120,53 +158,61 @@ PLATFORMS = (
         {
             "id": _telegram_id,
             "text": _telegram_text,
-            "time": _at("date_unixtime", "date"),
-            "author": _at("from", "actor", "from_id", "chat"),
+            "time": _first_of("date_unixtime", "date"),
+            "author": _first_of("from", "actor", "from_id", "chat"),
         },
-        ("id", "text", "author"),
+        replaces=("id", "text", "author"),
     ),
     Platform(
         "X",
         [
-            *("rest_id legacy", "text referenced_tweets", "text edit_history_tweet_ids", "text note_tweet"),
-            *("text author_id author.username", "text public_metrics.retweet_count", "text __twarc"),
-            *("extended_tweet.full_text", "retweeted_status.id", "id_str user.screen_name", "id_str truncated"),
+            "rest_id legacy",
+            "text referenced_tweets",
+            "text edit_history_tweet_ids",
+            "text note_tweet",
+            "text author_id author.username",
+            "text public_metrics.retweet_count",
+            "text __twarc",
+            "extended_tweet.full_text",
+            "retweeted_status.id",
+            "id_str user.screen_name",
+            "id_str truncated",
         ],
         {
             "id": _x_id,
             "text": _x_text,
-            "time": _at("legacy.created_at", "created_at"),
+            "time": _first_of("legacy.created_at", "created_at"),
             "author": lambda post: _x_author(post) or first(post, "author_id"),
             "url": _x_url,
-            "shares": _at("public_metrics.retweet_count", "legacy.retweet_count", "retweet_count"),
+            "shares": _first_of("public_metrics.retweet_count", "legacy.retweet_count", "retweet_count"),
         },
-        ("id", "text"),
+        replaces=("id", "text"),
     ),
     Platform(
         "Bluesky",
         ["uri record.text"],
         {
-            "id": _at("uri"),
-            "text": _at("record.text"),
-            "time": _at("record.createdAt", "record.created_at", "indexedAt"),
-            "author": _at("author.handle"),
+            "id": _first_of("uri"),
+            "text": _first_of("record.text"),
+            "time": _first_of("record.createdAt", "record.created_at", "indexedAt"),
+            "author": _first_of("author.handle"),
             "url": _bluesky_url,
-            "shares": _at("repostCount", "repost_count"),
+            "shares": _first_of("repostCount", "repost_count"),
         },
-        ("id",),
+        replaces=("id",),
     ),
     Platform(
         "Mastodon",
         ["content account.acct"],
         {
-            "id": _at("uri", "id"),
+            "id": _first_of("uri", "id"),
             "text": lambda post: _without_markup(first(post, "reblog.content", "content")),
-            "time": _at("created_at"),
-            "author": _at("account.acct"),
-            "url": _at("reblog.url", "url", "uri"),
-            "shares": _at("reblog.reblogs_count", "reblogs_count"),
+            "time": _first_of("created_at"),
+            "author": _first_of("account.acct"),
+            "url": _first_of("reblog.url", "url", "uri"),
+            "shares": _first_of("reblog.reblogs_count", "reblogs_count"),
         },
-        ("id", "url"),
+        replaces=("id", "url"),
     ),
     Platform("4CAT", ["thread_id body"], {"text": lambda post: _without_markup(post.get("body"))}),
     Platform(
@@ -176,16 +222,16 @@ PLATFORMS = (
             "id": _crowdtangle_id,
             # On Facebook the description is a link's, and on Instagram there is no message.
             "text": lambda post: post.get("message", post.get("description")),
-            "author": _at("user_name", "page_name", "group_name", "account"),
+            "author": _first_of("user_name", "page_name", "group_name", "account"),
         },
     ),
     Platform(
         "Meta Content Library",
         ["creation_time post_owner.name", "creation_time mcl_url"],
         {
-            "author": _at("post_owner.name", "post_owner.username"),
-            "url": _at("mcl_url"),
-            "shares": _at("statistics.share_count"),
+            "author": _first_of("post_owner.name", "post_owner.username"),
+            "url": _first_of("mcl_url"),
+            "shares": _first_of("statistics.share_count"),
         },
     ),
 )

@@ -9,12 +9,12 @@ import pandas as pd
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.posts import ROUNDED_ID
-from rumorsift_core.reading.layout import NO_COLUMN, Columns
+from rumorsift_core.reading.layout import NO_COLUMN, Columns, Layout
 from rumorsift_core.reading.notes import Notes, listed
 from rumorsift_core.reading.sources import Reading, Tables
 from rumorsift_core.tables.limits import require_within
 from rumorsift_core.tables.roles import USUAL_NAMES
-from rumorsift_core.tables.sheet import Dialect, Place, as_text
+from rumorsift_core.tables.sheet import Dialect, Place, Sheet, as_text
 from rumorsift_core.tables.times import as_iso, read_times
 
 ROLES = tuple(USUAL_NAMES)
@@ -48,55 +48,102 @@ class Rows:
 
     @classmethod
     def none(cls, origin: str) -> "Rows":
-        return cls(origin, [], pd.DataFrame(columns=[*ROLES, "wording", "file", "written", "platform"], dtype="str"))
+        """Return a table with no rows."""
+        frame = pd.DataFrame(columns=[*ROLES, "wording", "file", "written", "platform"], dtype="str")
+        return cls(origin, [], frame)
 
     def has(self, role: str) -> bool:
+        """Return whether any of the tables has a column of that role."""
         return any(role in part.columns.places for part in self.parts)
+
+
+class _Tally:
+    """Counts the rows of all a source's tables, and refuses them once they are too much to hold."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._rows = 0
+        self._cells = 0
+
+    def add(self, cells: list[str], origin: str) -> None:
+        self._size += sum(map(len, cells))
+        self._rows += 1
+        self._cells += len(cells)
+        require_within(origin, self._size, self._rows, self._cells)
 
 
 def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[str] = ROLES) -> Rows:
     """Read a source whole. Of the columns that the user named, it must have those of the ``required`` roles."""
-    tables, parts, frames = Tables(source, reading, notes), list[Part](), list[pd.DataFrame]()
-    size = cell_count = row_count = 0
+    tables = Tables(source, reading, notes)
+    tally = _Tally()
+    parts = []
+    frames = []
     sheets = []
     for name, layout in tables:
-        origin = layout.sheet.origin if tables.is_one else _name_of(source)
-        places, cells, written = list[Place](), list[list[str]](), list[str]()
-        for place, values, as_written in tables.rows(name, layout):
-            cells.append(own := list(map(as_text, values)))
+        origin = _origin(tables, layout)
+        part = Part(name, layout.format, layout.columns, cells=[])
+        places = []
+        written_texts = []
+        for place, values, written in tables.rows(name, layout):
+            cells = list(map(as_text, values))
+            tally.add(cells, origin)
+            part.cells.append(cells)
             places.append(place)
-            written.append(as_written)
-            size, cell_count, row_count = size + sum(map(len, own)), cell_count + len(own), row_count + 1
-            require_within(origin, size, row_count, cell_count)
-        parts.append(Part(name, layout.format, layout.columns, cells))
-        frames.append(
-            _frame(parts[-1], places, written).assign(platform=layout.platform.name if layout.platform else "")
-        )
+            written_texts.append(written)
+        parts.append(part)
+        frames.append(_frame(part, layout, places, written_texts))
         sheets.append(layout.sheet)
 
     frame = pd.concat(frames)
     require(len(frame), ". ".join([f"{origin} has a header but no rows", *notes.sentences()]))
-    for role, name in reading.names.items():
-        is_found = any(role in part.columns.places for part in parts) and ("." not in name or frame[role].ne("").any())
-        if role in required and not is_found and name != NO_COLUMN:
-            raise InputError(f"{sheets[0].lacks(name)}. Name another as --data.{role}")
-    text = parts[0].columns.header[parts[0].columns.places["text"]]
-    require(frame["text"].ne("").any(), f"{origin} has no text in its column {text}")
-    frame = frame.assign(id=_exact_ids(frame, notes), wording=[wording_key(text) for text in frame["text"].tolist()])
+    _require_columns(Rows(origin, parts, frame), reading, required, sheets[0])
+    wordings = [wording_key(text) for text in frame["text"].tolist()]
+    frame = frame.assign(id=_exact_ids(frame, notes), wording=wordings)
     if len(parts) > 1:
         frame = frame.assign(time=_in_one_spelling(frames, frame["time"]))
     dialect = next((sheet.dialect for sheet in sheets if sheet.dialect), None)
     return Rows(origin, parts, frame, dialect)
 
 
-def _frame(part: Part, places: list[Place], written: list[str]) -> pd.DataFrame:
-    at = part.columns.places
-    columns: dict[str, Any] = {
-        role: [row[at[role]].strip() for row in part.cells] if role in at else "" for role in ROLES
-    }
-    pairs = zip(map(str.strip, written), columns["text"], strict=True)
-    columns["written"] = [own if own != text or own.startswith("'") else "" for own, text in pairs]
-    return pd.DataFrame(columns | {"file": part.name}, index=places, dtype="str")
+def _origin(tables: Tables, layout: Layout) -> str:
+    if tables.is_one:
+        return layout.sheet.origin
+    if isinstance(tables.source, list | tuple):
+        return f"{tables.source[0]} and the other files"
+    return str(tables.source)
+
+
+def _frame(part: Part, layout: Layout, places: list[Place], written_texts: list[str]) -> pd.DataFrame:
+    columns: dict[str, Any] = dict.fromkeys(ROLES, "")
+    for role, place in part.columns.places.items():
+        columns[role] = [cells[place].strip() for cells in part.cells]
+    columns["written"] = list(map(_if_it_may_differ, written_texts, columns["text"]))
+    columns["file"] = part.name
+    columns["platform"] = ""
+    if layout.platform:
+        columns["platform"] = layout.platform.name
+    return pd.DataFrame(columns, index=places, dtype="str")
+
+
+def _if_it_may_differ(written: str, text: str) -> str:
+    """Return a text as it is written, or an empty string if there is no other way to read it."""
+    written = written.strip()
+    if written != text or written.startswith("'"):
+        return written
+    return ""
+
+
+def _require_columns(rows: Rows, reading: Reading, required: Collection[str], first_sheet: Sheet) -> None:
+    """Refuse rows that lack a required column which the user named, or that have no text at all."""
+    for role, name in reading.names.items():
+        if role not in required or name == NO_COLUMN:
+            continue
+        is_nested = "." in name
+        if not rows.has(role) or (is_nested and rows.frame[role].eq("").all()):
+            raise InputError(f"{first_sheet.lacks(name)}. Name another as --data.{role}")
+    columns = rows.parts[0].columns
+    text_column = columns.header[columns.places["text"]]
+    require(rows.frame["text"].ne("").any(), f"{rows.origin} has no text in its column {text_column}")
 
 
 def _exact_ids(frame: pd.DataFrame, notes: Notes) -> pd.Series:
@@ -104,19 +151,21 @@ def _exact_ids(frame: pd.DataFrame, notes: Notes) -> pd.Series:
     ids = frame["id"]
     if ids.str.fullmatch(r"(\d+\.0)?").all():  # whole numbers that passed through a float
         ids = ids.str.removesuffix(".0")
-    if (rounded := ids.str.fullmatch(ROUNDED_ID)).any():
+    rounded = ids.str.fullmatch(ROUNDED_ID)
+    if rounded.any():
         places = listed(frame.index[rounded])
         notes.add(f"A spreadsheet has rounded {rounded.sum():,} ids ({places}): those posts go by their text.")
     return ids.mask(rounded, "")
 
 
-def _in_one_spelling(frames: list[pd.DataFrame], times: pd.Series) -> Any:
-    """Where files disagree on the order of day and month, let each settle its own."""
-    if not read_times(times)[1]:
+def _in_one_spelling(frames: list[pd.DataFrame], times: pd.Series) -> pd.Series:
+    """Where files disagree on the order of day and month, settle it for each file apart."""
+    _, fault = read_times(times)
+    if not fault:
         return times
-    settled = [as_iso(read_times(frame["time"])[0]) for frame in frames]
-    return times.mask((iso := pd.concat(settled)).ne("").to_numpy(), iso.to_numpy())
-
-
-def _name_of(source: Any) -> str:
-    return f"{source[0]} and the other files" if isinstance(source, list | tuple) else str(source)
+    settled = []
+    for frame in frames:
+        seconds, _ = read_times(frame["time"])
+        settled.append(as_iso(seconds))
+    iso_times = pd.concat(settled)
+    return times.mask(iso_times.ne("").to_numpy(), iso_times.to_numpy())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,14 @@ from rumorsift_core.tables.formats import Member, members, other_files
 from rumorsift_core.tables.roles import TEXT_NAMES, WEAK_NAMES, spelling
 from rumorsift_core.tables.sheet import MissingColumnError, Place, Request, as_text
 
-PLAIN_TEXT, WEAK, SURE = range(3)
-"""How surely a file holds posts."""
+
+class Sureness(IntEnum):
+    """How surely a file holds posts."""
+
+    NONE = 0
+    PLAIN_TEXT = 1
+    WEAK = 2
+    SURE = 3
 
 
 @dataclass(frozen=True)
@@ -41,42 +48,64 @@ class Reading:
 
     @property
     def request(self) -> Request:
-        text, others = [self.names["text"]] if "text" in self.names else [], list(self.names.values())
-        given = self.sheet, self.encoding, self.usual_encoding, self.whole
-        return Request(text, others, *given, lambda record: recognise_platform([record]), self.ends, self.is_followed)
+        """The same wishes, as the readers of formats take them."""
+        required = []
+        if "text" in self.names:
+            required.append(self.names["text"])
+        return Request(
+            required=required,
+            optional=list(self.names.values()),
+            part=self.sheet,
+            encoding=self.encoding,
+            usual_encoding=self.usual_encoding,
+            whole=self.whole,
+            is_post=lambda record: recognise_platform([record]),
+            ends=self.ends,
+            is_followed=self.is_followed,
+        )
 
 
 class Tables:
     """The tables that a source names. A post that an earlier one of them has is left out of a later one."""
 
     def __init__(self, source: Any, reading: Reading, notes: Notes) -> None:
-        self.source, self.reading, self.notes = source, reading, notes
+        self.source = source
+        self.reading = reading
+        self.notes = notes
         self.members = members(source, reading.request)
         self.is_one = len(self.members) == 1
-        self._earlier = set[int]()
+        self._earlier_posts: set[int] = set()
         self._broken: list[InputError] = []
 
     def __iter__(self) -> Iterator[tuple[str, Layout]]:
         """Yield each table that has posts, with its name. In a folder or a zip, the others are noted."""
-        faults, doubtful, best = list[InputError](), list[tuple[int, Member, str]](), -1
+        faults: list[InputError] = []
+        doubtful = []
+        best = Sureness.NONE
         for member in self.members:
-            if (layout := self._open(member, faults)) is None:
+            layout = self._open(member, faults)
+            if layout is None:
                 continue
-            best = max(best, sureness := self._sureness(member, layout))
-            if member.is_named or sureness == SURE:
+            sureness = self._sureness(member, layout)
+            best = max(best, sureness)
+            if member.is_named or sureness == Sureness.SURE:
                 yield member.name, layout
             else:
                 doubtful.append((sureness, member, layout.sheet.origin))
-        if self._broken and best < SURE:  # a doubtful file must not stand in for the posts
+        if self._broken and best < Sureness.SURE:  # a doubtful file must not stand in for the posts
             raise self._broken[0]
-        if best < 0:
+        if best == Sureness.NONE:
             raise faults[0]
+
         for sureness, member, origin in doubtful:
             if sureness < best:
                 faults.append(InputError(f"{origin} may not hold posts. To have it read, name the file itself"))
-            elif layout := self._open(member, faults):
+                continue
+            layout = self._open(member, faults)
+            if layout:
                 yield member.name, layout
-        self.notes.add(*(f"A file is left out: {fault}." for fault in faults))
+        for fault in faults:
+            self.notes.add(f"A file is left out: {fault}.")
         self.notes.other_files += other_files(self.source)
 
     def _open(self, member: Member, faults: list[InputError]) -> Layout | None:
@@ -84,11 +113,13 @@ class Tables:
 
         One stops the reading only if the file is named, or if it may well hold posts and is not followed.
         """
-        names, may_hold_posts = self.reading.names, True
+        names = self.reading.names
+        may_hold_posts = True
         try:
             sheet = member.open()
-            is_named = "text" in names and sheet.place(names["text"]) is not None
-            may_hold_posts = is_named or not (TEXT_NAMES - WEAK_NAMES).isdisjoint(map(spelling, sheet.header))
+            has_named_text = "text" in names and sheet.place(names["text"]) is not None
+            has_usual_text = not (TEXT_NAMES - WEAK_NAMES).isdisjoint(map(spelling, sheet.header))
+            may_hold_posts = has_named_text or has_usual_text
             return Layout(sheet, names, self.reading.whole)
         except InputError as fault:
             is_broken = may_hold_posts and not isinstance(fault, MissingColumnError)
@@ -99,31 +130,52 @@ class Tables:
             faults.append(fault)
             return None
 
-    def _sureness(self, member: Member, layout: Layout) -> int:
+    def _sureness(self, member: Member, layout: Layout) -> Sureness:
         if layout.sheet.has_header:
-            return WEAK if layout.has_weak_name else SURE
-        return PLAIN_TEXT if member.name.lower().endswith(".txt") else SURE if "text" in self.reading.names else WEAK
+            if layout.has_weak_name:
+                return Sureness.WEAK
+            return Sureness.SURE
+        if member.name.lower().endswith(".txt"):
+            return Sureness.PLAIN_TEXT
+        if "text" in self.reading.names:
+            return Sureness.SURE
+        return Sureness.WEAK
 
     def rows(self, name: str, layout: Layout) -> Iterator[tuple[Place, list[Any], str]]:
         """Yield a table's rows as its ``Layout`` does, with places that name their file where there are several."""
-        places, own, repeats = layout.columns.places, set[int](), list[Place]()
+        repeats: list[Place] = []
+        if self.is_one:
+            yield from layout.rows()
+        else:
+            posts = set()
+            for place, cells, written in layout.rows():
+                post = _post_hash(cells, layout.columns.places)
+                posts.add(post)
+                if post in self._earlier_posts:
+                    repeats.append(self._full_place(place, name))
+                else:
+                    yield self._full_place(place, name), cells, written
+            self._earlier_posts |= posts
 
-        def named(place: Place) -> Place:
-            return place if self.is_one else f"{place} of {name}"
-
-        def cell(cells: list[Any], role: str) -> str:
-            return as_text(cells[places[role]]).strip() if role in places else ""
-
-        for place, cells, written in layout.rows():
-            if not self.is_one:
-                identity = cell(cells, "id") or (cell(cells, "time"), cell(cells, "author"))
-                own.add(key := hash((identity, *(cell(cells, role) for role in ("text", "label", "domain", "split")))))
-                if key in self._earlier:
-                    repeats.append(named(place))
-                    continue
-            yield named(place), cells, written
-        self._earlier |= own
         self.notes.add(*layout.sheet.notes)
         self.notes.lose(repeats, "a post that another file has")
-        for reason, lost in (layout.sheet.left_out | layout.sheet.broken.places).items():
-            self.notes.lose(map(named, lost), reason)
+        left_out = layout.sheet.left_out | layout.sheet.broken.places
+        for reason, places in left_out.items():
+            self.notes.lose([self._full_place(place, name) for place in places], reason)
+
+    def _full_place(self, place: Place, name: str) -> Place:
+        if self.is_one:
+            return place
+        return f"{place} of {name}"
+
+
+def _post_hash(cells: list[Any], places: Mapping[str, int]) -> int:
+    """Return a number that rows share if they hold the same post, and say the same of it."""
+
+    def cell(role: str) -> str:
+        if role not in places:
+            return ""
+        return as_text(cells[places[role]]).strip()
+
+    identity = cell("id") or (cell("time"), cell("author"))
+    return hash((identity, cell("text"), cell("label"), cell("domain"), cell("split")))

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from rumorsift_core.reading.layout import Columns
+from rumorsift_core.reading.notes import first_and_more
 from rumorsift_core.reading.rows import Rows
 from rumorsift_core.tables.times import as_iso, read_times
 
@@ -17,7 +18,8 @@ def summary(rows: Rows, posts: int) -> list[str]:
     """Say what the format is, which columns are used, and how many posts there are and of what period."""
     if not rows.parts:
         return []
-    return [*about_tables(about_parts(rows)), about_posts(posts, read_times(rows.frame["time"])[0])]
+    seconds, _ = read_times(rows.frame["time"])
+    return [*about_tables(about_parts(rows)), about_posts(posts, seconds)]
 
 
 def about_parts(rows: Rows) -> list[tuple[str, str]]:
@@ -27,12 +29,11 @@ def about_parts(rows: Rows) -> list[tuple[str, str]]:
 
 def about_tables(tables: Sequence[tuple[str, str]]) -> list[str]:
     """Return a line for each of the commonest kinds of table, given their ``about_parts``."""
-    kinds = Counter(kind for _, kind in tables)
-    names = {kind: name for name, kind in reversed(tables)}
-    return [
-        f"{names[kind]}{f' and {count - 1:,} more' if count > 1 else ''}: {kind}"
-        for kind, count in kinds.most_common(SHOWN)
-    ]
+    counts = Counter(kind for _, kind in tables)
+    first_names: dict[str, str] = {}
+    for name, kind in tables:
+        first_names.setdefault(kind, name)
+    return [f"{first_and_more(first_names[kind], count)}: {kind}" for kind, count in counts.most_common(SHOWN)]
 
 
 def about_posts(count: int, seconds: pd.Series) -> str:
@@ -42,20 +43,29 @@ def about_posts(count: int, seconds: pd.Series) -> str:
 
 def about_table(format: str, columns: Columns) -> str:
     """Return a table's format and the columns that are used."""
-    names = {role: columns.header[place][:60] for role, place in columns.places.items()}
-    used = (role if name == role else f"{name} as {role}" for role, name in names.items())
+    used = []
+    for role, place in columns.places.items():
+        name = columns.header[place][:60]
+        if name == role:
+            used.append(role)
+        else:
+            used.append(f"{name} as {role}")
     return f"{format}. Columns used: {', '.join(used)}."
 
 
 def period(seconds: pd.Series) -> str:
     """Return the end of a sentence that gives the first and the last day, if there are any times."""
     first, last = as_iso(pd.Series([seconds.min(), seconds.max()], dtype=float))
-    return f", from {first[:10]} to {last[:10]}" if first else ""
+    if not first:
+        return ""
+    return f", from {first[:10]} to {last[:10]}"
 
 
 def about_classes(classes: Sequence[str], positive: str | None) -> str:
     """Name the classes, and the one that is misinformation."""
-    names = ", ".join(name[:60] for name in classes[:20]) + (f" and {len(classes) - 20} more" if classes[20:] else "")
+    names = ", ".join(name[:60] for name in classes[:20])
+    if len(classes) > 20:
+        names += f" and {len(classes) - 20} more"
     if positive is None:
         lack = "None is known to be misinformation, so figures are macro averages: set --data.positive."
         return f"The classes are {names}. {lack}"

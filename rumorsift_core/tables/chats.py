@@ -28,19 +28,34 @@ def is_chat(first_line: str) -> bool:
 
 def open_chat(file: File) -> Sheet:
     """Read a chat. A notice, which has no sender, and a bare picture have no text."""
+    return Sheet(str(file), "a WhatsApp chat", ["time", "author", "text"], file.undamaged(_rows(file)))
 
-    def row(line: int, start: re.Match[str], lines: list[str]) -> Row:
-        text = PLACEHOLDER.sub("", "".join(lines).replace("\r", "\n").strip()).strip() if start[3] else ""
-        return line, [start[1] or start[2], (start[3] or "").strip(f"~ \u202f{_MARKS}"), text]
 
-    def rows() -> Iterator[Row]:
-        message: tuple[int, re.Match[str], list[str]] | None = None
-        for number, line in enumerate(file.lines(), start=1):
-            if start := MESSAGE.match(line):
-                yield from [row(*message)] if message else []
-                message = number, start, [line[start.end() :]]
-            elif message:
-                message[2].append(line)
-        yield from [row(*message)] if message else []
+def _rows(file: File) -> Iterator[Row]:
+    """Yield a row for each message, which runs until the next one starts."""
+    heading = None
+    first_line = 0
+    lines: list[str] = []
+    for number, line in enumerate(file.lines(), start=1):
+        next_heading = MESSAGE.match(line)
+        if next_heading:
+            if heading:
+                yield first_line, _cells(heading, lines)
+            heading = next_heading
+            first_line = number
+            lines = [line[heading.end() :]]
+        elif heading:
+            lines.append(line)
+    if heading:
+        yield first_line, _cells(heading, lines)
 
-    return Sheet(str(file), "a WhatsApp chat", ["time", "author", "text"], file.undamaged(rows()))
+
+def _cells(heading: re.Match[str], lines: list[str]) -> list[str]:
+    """Return a message's time, author and text."""
+    iphone_time, android_time, sender = heading.groups()
+    time = iphone_time or android_time
+    if not sender:
+        return [time, "", ""]
+    author = sender.strip(f"~ \u202f{_MARKS}")
+    text = "".join(lines).replace("\r", "\n").strip()
+    return [time, author, PLACEHOLDER.sub("", text).strip()]

@@ -3,10 +3,9 @@
 import glob
 import os
 import zipfile
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import lru_cache, partial
-from itertools import chain, filterfalse
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,62 +35,67 @@ class Member(NamedTuple):
 def members(source: Any, request: Request) -> list[Member]:
     """Return the tables of a file, a folder, a zip, a pattern, a list of those, a DataFrame or a data set."""
     if isinstance(source, list | tuple):
-        require(source and all(isinstance(own, str | PathLike) for own in source), "A list of tables must name files")
-        named = [(own, member) for own in dict.fromkeys(map(os.fspath, source)) for member in members(own, request)]
-        return [one if one.is_named else one._replace(name=f"{own}{os.sep}{one.name}") for own, one in named]
+        return _members_of_list(source, request)
     if isinstance(source, pd.DataFrame):
         return [Member("The DataFrame", partial(records.open_frame, source))]
     if not isinstance(source, str | PathLike):
         is_data_set = type(source).__module__.startswith("datasets.")
         require(is_data_set, f"Posts come from a file, a DataFrame or a data set, not a {type(source).__name__}")
-        return [Member("The data set", partial(_open_data_set, source, "The data set", request))]
+        return [_data_set_member(source, "The data set", request)]
+
     path = Path(source).expanduser()
     if str(source).startswith(records.HUB) or _is_data_set(path, request):
-        name = str(path if path.is_dir() else source)
-        return [Member(name, partial(_open_data_set, records.load_data_set(name), name, request))]
-    found = [member for file in paths_in(path) for member in _members_of(file, path, request)]
-    require(found or path.exists(), f"{path} does not exist")
-    require(found, f"{path} holds no table: no name in it ends in {', '.join(SUFFIXES)}")
-    return found
+        name = str(source)
+        if path.is_dir():
+            name = str(path)
+        return [_data_set_member(records.load_data_set(name), name, request)]
+
+    tables = []
+    for file in paths_in(path):
+        tables += _members_of_file(file, path, request)
+    require(tables or path.exists(), f"{path} does not exist")
+    require(tables, f"{path} holds no table: no name in it ends in {', '.join(SUFFIXES)}")
+    return tables
 
 
 def paths_in(path: Path) -> list[Path]:
     """Return a file itself, or the tables and zips that a folder holds or a pattern matches."""
-    found: list[Path] = []
+    paths: list[Path] = []
     for match in _matches(path):
-        found += filter(_may_hold_tables, _entries(match)) if match.is_dir() else [match]
-    return found
+        if match.is_dir():
+            paths += filter(_may_hold_tables, _entries(match))
+        else:
+            paths.append(match)
+    return paths
 
 
 def other_files(source: Any) -> list[str]:
     """Return the names of whatever a source's folders and zips hold beside tables, such as pictures."""
-    given = source if isinstance(source, list | tuple) else [source]
-    paths = [Path(name).expanduser() for name in given if isinstance(name, str | PathLike)]
+    if not isinstance(source, list | tuple):
+        source = [source]
     names = []
-    for match in filterfalse(_is_saved_data_set, chain.from_iterable(map(_matches, paths))):
-        for path in _entries(match) if match.is_dir() else [match]:
-            name = as_text(str(path.relative_to(match.parent)))
-            if _is_zip(path):
-                with suppress(OSError, InputError):  # its reading will say so
-                    names += [f"{name}/{inner}" for inner in _others_in_zip(path, path.stat().st_mtime_ns)]
-            elif path != match and not _may_hold_tables(path):
-                names.append(name)
+    for location in source:
+        if isinstance(location, str | PathLike):
+            for match in _matches(Path(location).expanduser()):
+                names += _other_files_in(match)
     return names
 
 
 def files_in(path: Path, request: Request) -> list[File]:
     """Return the tables in a zip, or else the file itself."""
-
-    def make(place: Path | zipfile.Path, end: int | None = None) -> File:
-        return File(place, request.encoding, request.usual_encoding, end, BrokenRows(request.is_followed))
-
     if not _is_zip(path):
-        return [make(path, request.ends.get(path))]
+        return [_file(path, request, end=request.ends.get(path))]
     archive, names = _open_zip(path)
-    files = {name: file for name in names if (file := make(zipfile.Path(archive, name))).suffix in SUFFIXES}
+    files = []
+    size = 0
+    for name in names:
+        file = _file(zipfile.Path(archive, name), request)
+        if file.suffix in SUFFIXES:
+            files.append(file)
+            size += archive.getinfo(name).file_size
     if request.whole:
-        limits.require_within(path, size=sum(archive.getinfo(name).file_size for name in files))
-    return list(files.values())
+        limits.require_within(path, size=size)
+    return files
 
 
 def open_file(file: File, request: Request) -> Sheet:
@@ -111,7 +115,8 @@ def _open_format(file: File, request: Request) -> Sheet:
         limits.require_within(file, lines=file.line_count)
     with file.text() as text:
         first_line = text.read(2**12).lstrip("\ufeff \n").partition("\n")[0]
-    if file.suffix in json_files.SUFFIXES or (file.suffix not in (".csv", ".tsv") and json_files.is_json(first_line)):
+    looks_like_json = file.suffix not in (".csv", ".tsv") and json_files.is_json(first_line)
+    if file.suffix in json_files.SUFFIXES or looks_like_json:
         sheet = json_files.open_json(file, request)
     elif is_chat(first_line):
         sheet = open_chat(file)
@@ -127,27 +132,81 @@ def read_table(path: Path, required: Collection[str], optional: Collection[str] 
     """Return the named columns of a file as stripped strings, indexed by each row's line."""
     require(path.exists(), f"{path} does not exist")
     sheet = open_file(File(path), Request(list(required), list(optional)))
-    places = {name: place for name in (*required, *optional) if (place := sheet.place(name)) is not None}
-    if missing := [name for name in required if name not in places]:
+    places = {}
+    for name in [*required, *optional]:
+        place = sheet.place(name)
+        if place is not None:
+            places[name] = place
+    missing = [name for name in required if name not in places]
+    if missing:
         raise sheet.lacks(", ".join(missing))
-    rows, size = {}, 0
+
+    rows = {}
+    size = 0
     for line, cells in sheet.rows:
         rows[line] = [as_text(cells[place]).strip() for place in places.values()]
-        limits.require_within(path, size := size + sum(map(len, rows[line])), len(rows))
+        size += sum(map(len, rows[line]))
+        limits.require_within(path, size=size, rows=len(rows))
     require(rows, f"{path} has a header but no rows")
     return pd.DataFrame(list(rows.values()), index=list(rows), columns=list(places), dtype="str")
 
 
-def _open_data_set(found: Any, name: str, request: Request) -> Sheet:
-    return workbooks.choose(records.data_set_splits(found, name), request, name)
+def _file(path: Path | zipfile.Path, request: Request, end: int | None = None) -> File:
+    return File(
+        path,
+        named_encoding=request.encoding,
+        usual_encoding=request.usual_encoding,
+        end=end,
+        broken=BrokenRows(are_left_out=request.is_followed),
+    )
+
+
+def _members_of_list(sources: Sequence[Any], request: Request) -> list[Member]:
+    are_names = all(isinstance(source, str | PathLike) for source in sources)
+    require(sources and are_names, "A list of tables must name files")
+    tables = []
+    for location in dict.fromkeys(map(os.fspath, sources)):
+        for member in members(location, request):
+            if not member.is_named:
+                member = member._replace(name=f"{location}{os.sep}{member.name}")
+            tables.append(member)
+    return tables
+
+
+def _other_files_in(top: Path) -> list[str]:
+    if _is_saved_data_set(top):
+        return []
+    paths = [top]
+    if top.is_dir():
+        paths = _entries(top)
+    names = []
+    for path in paths:
+        name = as_text(str(path.relative_to(top.parent)))
+        if _is_zip(path):
+            with suppress(OSError, InputError):  # its reading will say so
+                names += [f"{name}/{inner}" for inner in _others_in_zip(path, path.stat().st_mtime_ns)]
+        elif path != top and not _may_hold_tables(path):
+            names.append(name)
+    return names
+
+
+def _data_set_member(data_set: Any, name: str, request: Request) -> Member:
+    def open_split() -> Sheet:
+        return workbooks.choose(records.data_set_splits(data_set, name), request, name)
+
+    return Member(name, open_split)
 
 
 def _is_data_set(path: Path, request: Request) -> bool:
     """Return whether ``datasets`` should read a folder: it saved it, or one of the folder's splits is asked for."""
     if not path.is_dir():
         return False
-    has_splits = request.part is not None and not any(File(own).suffix in workbooks.SUFFIXES for own in paths_in(path))
-    return has_splits or _is_saved_data_set(path)
+    if _is_saved_data_set(path):
+        return True
+    if request.part is None:
+        return False
+    has_workbooks = any(File(file).suffix in workbooks.SUFFIXES for file in paths_in(path))
+    return not has_workbooks
 
 
 def _is_saved_data_set(folder: Path) -> bool:
@@ -162,28 +221,32 @@ def _matches(path: Path) -> list[Path]:
 
 def _entries(top: Path) -> list[Path]:
     """Return the visible files in a folder at any depth, and the folders within it that cannot be searched."""
-    found: list[Path] = []
+    entries: list[Path] = []
     faults: list[OSError] = []
-    for folder, folders, names in os.walk(top, onerror=faults.append):
+    for folder, subfolders, names in os.walk(top, onerror=faults.append):
         if not RUN_RECORDS.isdisjoint(names):
-            folders.clear()
+            subfolders.clear()
             continue
-        folders[:] = sorted(filter(_is_visible, folders))
-        found += [Path(folder, name) for name in sorted(filter(_is_visible, names))]
-        found += filter(Path.is_symlink, (Path(folder, name) for name in folders))  # the walk does not follow those
-    return found + [Path(fault.filename) for fault in faults]
+        subfolders[:] = sorted(filter(_is_visible, subfolders))
+        entries += [Path(folder, name) for name in sorted(names) if _is_visible(name)]
+        for name in subfolders:
+            if Path(folder, name).is_symlink():  # the walk does not follow those
+                entries.append(Path(folder, name))
+    return entries + [Path(fault.filename) for fault in faults]
 
 
-def _members_of(path: Path, top: Path, request: Request) -> list[Member]:
+def _members_of_file(path: Path, top: Path, request: Request) -> list[Member]:
     """Return the tables of a file or a zip. One that cannot be unpacked fails as a table does, once it is opened."""
 
-    def member(place: object, open_: Callable[[], Sheet]) -> Member:
-        return Member(str(place).removeprefix(f"{top}{os.sep}"), open_, place is top)
+    def member(location: object, open_sheet: Callable[[], Sheet]) -> Member:
+        name = str(location).removeprefix(f"{top}{os.sep}")
+        return Member(name, open_sheet, is_named=location is top)
 
     try:
-        return [member(file.path, partial(open_file, file, request)) for file in files_in(path, request)]
+        files = files_in(path, request)
     except InputError as fault:
         return [member(path, partial(_fail, fault))]
+    return [member(file.path, partial(open_file, file, request)) for file in files]
 
 
 def _fail(fault: InputError) -> Sheet:

@@ -18,31 +18,39 @@ def pick(value: Any, name: str) -> Any:
         step, _, name = name.partition(".")
         if isinstance(value, dict):
             value = value.get(step, value.get(_key(step)))
+        elif is_number(step) and int(step) < len(value):
+            value = value[int(step)]
         else:
-            value = value[int(step)] if is_number(step) and int(step) < len(value) else None
-    return None if name else value
+            return None
+    if name:
+        return None
+    return value
 
 
 def first(value: Any, *names: str) -> Any:
     """Return the first of these values that is not empty, or None."""
     for name in names:
-        if (found := pick(value, name)) is not None and found != "":
-            return found
+        candidate = pick(value, name)
+        if candidate is not None and candidate != "":
+            return candidate
     return None
 
 
 def objects(value: Any) -> list[dict[str, Any]]:
     """Return the objects in what should be a list of them."""
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    if not isinstance(value, list):
+        return []
+    return [item for item in value if isinstance(item, dict)]
 
 
 def leaves(value: Mapping[str, Any], depth: int = MAX_DEPTH) -> Iterator[tuple[str, Any]]:
     """Yield the dotted name and the value of everything that is not itself an object."""
-    for name, own in value.items():
-        if isinstance(own, dict) and depth:
-            yield from ((f"{name}.{inner}", leaf) for inner, leaf in leaves(own, depth - 1))
+    for name, child in value.items():
+        if isinstance(child, dict) and depth:
+            for inner_name, leaf in leaves(child, depth - 1):
+                yield f"{name}.{inner_name}", leaf
         else:
-            yield name, own
+            yield name, child
 
 
 def joined(value: Any, depth: int = MAX_DEPTH) -> str:
@@ -53,4 +61,7 @@ def joined(value: Any, depth: int = MAX_DEPTH) -> str:
         return ""
     if isinstance(value, dict):
         return joined(value.get("text"), depth - 1)
-    return ("" if objects(value) else " ").join(joined(piece, depth - 1) for piece in value)
+    pieces = [joined(piece, depth - 1) for piece in value]
+    if objects(value):
+        return "".join(pieces)
+    return " ".join(pieces)

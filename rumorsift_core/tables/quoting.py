@@ -50,7 +50,9 @@ class Records:
             yield from self._quoted()
         yield from self._unquoted()
         if self._doubtful:
-            places = ", ".join(self._doubtful[:5]) + " and more" * (len(self._doubtful) > 5)
+            places = ", ".join(self._doubtful[:5])
+            if len(self._doubtful) > 5:
+                places += " and more"
             notes.append(
                 f"In {self._file.path.name}, a text in quotation marks counts as one post, even if it has line breaks. "
                 f"Check that this is right for lines {places}."
@@ -150,8 +152,9 @@ class Records:
     def _take_until_closed(self) -> bool:
         """Take the next lines as the rest of an open text. Return whether one of them closed it."""
         self._taken.clear()
+        lines = chain(['"'], iter(self._take, None))
         try:
-            next(csv.reader(chain('"', iter(self._take, None)), delimiter=self._mark, strict=True))
+            next(csv.reader(lines, delimiter=self._mark, strict=True))
         except csv.Error:
             return False
         return True
@@ -160,7 +163,10 @@ class Records:
         return csv.reader(iter(self._take, None), delimiter=self._mark, skipinitialspace=True, strict=True)
 
     def _take(self) -> str | None:
-        line = self._given_back.popleft() if self._given_back else next(self._lines, None)
+        if self._given_back:
+            line: str | None = self._given_back.popleft()
+        else:
+            line = next(self._lines, None)
         if line is None:
             return None
         self._taken.append(line)
@@ -170,21 +176,32 @@ class Records:
 def leniently(text: str, mark: str) -> Iterator[Row]:
     """Split text into rows. A quotation mark that does not enclose a whole cell is part of the text."""
     mark = re.escape(mark)
-    cell = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *+|([^{mark}\n]*+))({mark}|\n|\Z)')
-    cells, line, start = [], 1, 0
-    for found in cell.finditer(text):
-        cells.append(found[2] if found[1] is None else found[1].replace('""', '"'))
+    cell_pattern = re.compile(rf'(?: *+"((?:[^"]++|"")*+)" *+|([^{mark}\n]*+))({mark}|\n|\Z)')
+    cells = []
+    line = 1
+    row_start = 0
+    for match in cell_pattern.finditer(text):
+        quoted, unquoted, ending = match.groups()
+        if quoted is None:
+            cells.append(unquoted)
+        else:
+            cells.append(quoted.replace('""', '"'))
         if len(cells) > 2 * limits.MAX_COLUMNS:  # a wrong separator must cost little, and a right one is refused later
             yield line, cells
             return
-        if found[3] in ("\n", ""):
+        if ending in ("\n", ""):
             yield line, cells
-            cells, line, start = [], line + text.count("\n", start, found.end()), found.end()
+            cells = []
+            line += text.count("\n", row_start, match.end())
+            row_start = match.end()
 
 
 def _split(line: str, mark: str) -> list[str]:
     line = line.rstrip("\r\n")
-    return next(leniently(line, mark))[1] if '"' in line else line.split(mark)
+    if '"' not in line:
+        return line.split(mark)
+    _, cells = next(leniently(line, mark))
+    return cells
 
 
 def _strict_row(line: str, mark: str, width: int) -> list[str] | None:
@@ -209,20 +226,36 @@ def _swallows_rows(lines: Sequence[str], cells: list[str], mark: str, width: int
     """Return whether the lines of what parses as one record are really rows, between two stray quotation marks."""
     if width == 1 or len(cells) != width:
         return False
-    at = next((place for place, cell in enumerate(cells) if "\n" in cell), 0)
-    others = cells[:at] + cells[at + 1 :]
-
-    def evidence(line: str) -> float:
-        """Count the line's cells around the text, if each is like the record's. A number says most."""
-        own = THOUSANDS.sub("", line).rstrip("\r\n").split(mark)
-        if len(own) < width or mark == "\t":
-            return len(own) >= width
-        pairs = list(zip(own[:at] + own[len(own) - len(others) + at :], others, strict=True))
-        if any(cell[:1] == " " or (cell and other and is_value(cell) != is_value(other)) for cell, other in pairs):
-            return 0
-        return sum(1.5 if is_value(cell) else 1 if cell else 0.2 for cell, _ in pairs)
-
-    if not evidence(lines[0]):
+    text_place = next((place for place, cell in enumerate(cells) if "\n" in cell), 0)
+    if not _evidence(lines[0], cells, text_place, mark):
         return False
-    found = list(filter(None, map(evidence, lines)))
-    return len(found) >= MOST * sum(map(bool, map(str.strip, lines))) and sum(found) >= PROOF[mark]
+    evidence = [_evidence(line, cells, text_place, mark) for line in lines]
+    lines_like_rows = sum(1 for weight in evidence if weight)
+    filled_lines = sum(1 for line in lines if line.strip())
+    return lines_like_rows >= MOST * filled_lines and sum(evidence) >= PROOF[mark]
+
+
+def _evidence(line: str, record: list[str], text_place: int, mark: str) -> float:
+    """Count a line's cells around the text, if each is like the record's."""
+    cells = THOUSANDS.sub("", line).rstrip("\r\n").split(mark)
+    if len(cells) < len(record):
+        return 0
+    if mark == "\t":
+        return 1
+    text_end = text_place + 1 + len(cells) - len(record)
+    line_cells = cells[:text_place] + cells[text_end:]
+    record_cells = record[:text_place] + record[text_place + 1 :]
+    for cell, record_cell in zip(line_cells, record_cells, strict=True):
+        is_other_kind = cell and record_cell and is_value(cell) != is_value(record_cell)
+        if cell.startswith(" ") or is_other_kind:
+            return 0
+    return sum(map(_weight, line_cells))
+
+
+def _weight(cell: str) -> float:
+    """Return how strongly a cell suggests a row. A number says most."""
+    if is_value(cell):
+        return 1.5
+    if cell:
+        return 1
+    return 0.2

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -25,30 +26,45 @@ def open_parquet(file: File, request: Request) -> Sheet:
 
     with file.binary() as content, reading(file, "Parquet"):
         table = parquet.ParquetFile(content)
-        about, schema = table.metadata, table.schema_arrow
-        groups = [about.row_group(number) for number in range(about.num_row_groups)]
-        cells = sum(group.column(number).num_values for group in groups for number in range(about.num_columns))
+        schema = table.schema_arrow
+        group_count = table.metadata.num_row_groups
         if request.whole:
-            require_within(file, sum(group.total_byte_size for group in groups), about.num_rows, cells)
+            _require_holdable(file, table.metadata)
         strings = [column.path for column in table.schema if column.physical_type == "BYTE_ARRAY"]
 
     def batches() -> Iterator[pa.RecordBatch]:
         with file.binary() as content:
             # As dictionaries, so that a string that is stored once can be measured before it is repeated.
             table = parquet.ParquetFile(content, read_dictionary=strings, buffer_size=2**20, pre_buffer=False)
-            for group in range(len(groups)):
+            for group in range(group_count):
                 yield from table.iter_batches(BATCH, [group], use_threads=False)
 
     return _arrow_sheet(str(file), "Parquet", schema, batches())
 
 
+def _require_holdable(file: File, metadata: Any) -> None:
+    size = 0
+    cells = 0
+    for number in range(metadata.num_row_groups):
+        group = metadata.row_group(number)
+        size += group.total_byte_size
+        cells += sum(group.column(place).num_values for place in range(metadata.num_columns))
+    require_within(file, size=size, rows=metadata.num_rows, cells=cells)
+
+
 def open_frame(frame: pd.DataFrame) -> Sheet:
     """Read a DataFrame. An index that has a name is one of its columns, and rows are numbered from 1."""
-    if named := [name for name in frame.index.names if name is not None and name not in frame]:
-        frame = frame.reset_index(named)
-    values = frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None)
-    rows = ([cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in row] for row in values)
-    return Sheet("The DataFrame", "held in memory", [str(name) for name in frame], enumerate(rows, start=1))
+    index_names = [name for name in frame.index.names if name is not None and name not in frame]
+    if index_names:
+        frame = frame.reset_index(index_names)
+    header = [str(name) for name in frame]
+    values = frame.astype(object).where(frame.notna(), None)
+    rows = map(_with_arrays_as_lists, values.itertuples(index=False, name=None))
+    return Sheet("The DataFrame", "held in memory", header, enumerate(rows, start=1))
+
+
+def _with_arrays_as_lists(row: Iterable[Any]) -> list[Any]:
+    return [cell.tolist() if getattr(cell, "ndim", 0) else cell for cell in row]
 
 
 def load_data_set(source: str) -> Any:
@@ -64,38 +80,52 @@ def load_data_set(source: str) -> Any:
         return datasets.load_dataset(str(Path(source).absolute()))
 
 
-def data_set_splits(found: Any, source: str) -> Mapping[str, Callable[[], Sheet]]:
+def data_set_splits(data_set: Any, source: str) -> Mapping[str, Callable[[], Sheet]]:
     """Return what opens each split of a Hugging Face data set."""
+    if not isinstance(data_set, dict):
+        data_set = {"all": data_set}
+    return {name: partial(_open_split, split, source) for name, split in data_set.items()}
 
-    def opener(split: Any) -> Callable[[], Sheet]:
-        schema = split.features.arrow_schema
-        return lambda: _arrow_sheet(source, "a data set", schema, split.with_format("arrow").iter(BATCH))
 
-    return {name: opener(split) for name, split in (found if isinstance(found, dict) else {"all": found}).items()}
+def _open_split(split: Any, source: str) -> Sheet:
+    return _arrow_sheet(source, "a data set", split.features.arrow_schema, split.with_format("arrow").iter(BATCH))
 
 
 def _arrow_sheet(origin: str, format: str, schema: pa.Schema, batches: Iterable[Any]) -> Sheet:
     with reading(origin, format):
-        # Hugging Face stores a class as its number, with the names in the schema and -1 for no label.
-        features = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-        classes = {name: dict(enumerate(kind["names"])) for name, kind in features.items() if "names" in kind}
+        classes = _classes_by_column(schema)
 
     def column(name: str, values: Any) -> Iterable[Any]:
-        values = values.cast(values.type.value_type) if pa.types.is_dictionary(values.type) else values
-        return map(classes[name].get, values.to_pylist()) if name in classes else values.to_pylist()
+        if pa.types.is_dictionary(values.type):
+            values = values.cast(values.type.value_type)
+        if name in classes:
+            return map(classes[name].get, values.to_pylist())
+        return values.to_pylist()
 
-    def cells() -> Iterator[list[Any]]:
+    def rows() -> Iterator[list[Any]]:
         with reading(origin, format):
             for batch in batches:
                 require_within(origin, size=sum(map(_unpacked_size, batch.columns)))
-                yield from map(list, zip(*map(column, schema.names, batch.columns), strict=True))
+                columns = map(column, schema.names, batch.columns)
+                yield from map(list, zip(*columns, strict=True))
 
-    return Sheet(origin, format, schema.names, enumerate(cells(), start=1))
+    return Sheet(origin, format, schema.names, enumerate(rows(), start=1))
+
+
+def _classes_by_column(schema: pa.Schema) -> dict[str, dict[int, str]]:
+    """Hugging Face stores a class as its number, with the names in the schema and -1 for no label."""
+    metadata = schema.metadata or {}
+    description = json.loads(metadata.get(b"huggingface", "{}"))
+    features = description.get("info", {}).get("features", {})
+    return {name: dict(enumerate(kind["names"])) for name, kind in features.items() if "names" in kind}
 
 
 def _unpacked_size(values: Any) -> int:
     if isinstance(values, pa.DictionaryArray) and values.type.value_type in (pa.string(), pa.binary()):
-        return pc.sum(pc.binary_length(values.dictionary).take(values.indices)).as_py() or 0
+        lengths = pc.binary_length(values.dictionary).take(values.indices)
+        return pc.sum(lengths).as_py() or 0
     if isinstance(values, pa.StructArray):
         return sum(map(_unpacked_size, values.flatten()))
-    return _unpacked_size(values.values) if isinstance(values, pa.ListArray | pa.LargeListArray) else values.nbytes
+    if isinstance(values, pa.ListArray | pa.LargeListArray):
+        return _unpacked_size(values.values)
+    return values.nbytes

@@ -42,9 +42,10 @@ KNOWN_NAMES = {spelling(name) for names in USUAL_NAMES.values() for name in name
 
 def usual_places(header: Sequence[str], role: str) -> list[int]:
     """Return the positions of the columns that have one of a role's usual names, the likeliest first."""
-    order = {spelling(name): rank for rank, name in enumerate(USUAL_NAMES[role])}
-    ranks = {place: order[own] for place, name in enumerate(header) if (own := spelling(name)) in order}
-    return sorted(ranks, key=ranks.__getitem__)
+    ranks = {spelling(name): rank for rank, name in enumerate(USUAL_NAMES[role])}
+    names = [spelling(name) for name in header]
+    places = [place for place, name in enumerate(names) if name in ranks]
+    return sorted(places, key=lambda place: ranks[names[place]])
 
 
 def is_value(cell: str) -> bool:
@@ -58,4 +59,5 @@ def is_prose(cells: Iterable[str]) -> bool:
     wordy = [cell for cell in filled if (" " in cell or not cell.isascii()) and not is_value(cell)]
     # Lone words that recur are keywords, but phrases that do may be a campaign. Some scripts have no spaces.
     has_phrases = any(" " in cell or len(cell.encode()) > 20 for cell in wordy)
-    return 3 * len(wordy) > len(filled) and (has_phrases or len(set(wordy)) > min(len(filled) // 10, 4))
+    is_varied = len(set(wordy)) > min(len(filled) // 10, 4)
+    return 3 * len(wordy) > len(filled) and (has_phrases or is_varied)

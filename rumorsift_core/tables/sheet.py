@@ -101,17 +101,21 @@ class Sheet:
 
     def place(self, name: str) -> int | None:
         """Return the position of the column of that name, or else of that number counted from 1, if there is one."""
-        places = [place for place, own in enumerate(self.header) if column_key(own) == column_key(name)]
+        key = column_key(name)
+        places = [place for place, heading in enumerate(self.header) if column_key(heading) == key]
         require(len(places) < 2, f"{self.origin} has two columns called {name}")
-        if not places and is_number(name) and 0 < int(name) <= len(self.header):
+        if places:
+            return places[0]
+        if is_number(name) and 0 < int(name) <= len(self.header):
             return int(name) - 1
-        return places[0] if places else None
+        return None
 
     def lacks(self, name: str, others: Sequence[str] = ()) -> MissingColumnError:
-        """Return the refusal for a column that it does not have, with the names of its own or of these ``others``."""
+        """Return the refusal for a column that it does not have, listing its columns or else these ``others``."""
         if not self.has_header:
             return MissingColumnError(f"{self.origin} has no header, and so no column called {name}")
-        names = ", ".join(own[:60] for own in [*filter(None, others or self.header)][:20])
+        headings = [heading[:60] for heading in others or self.header if heading]
+        names = ", ".join(headings[:20])
         return MissingColumnError(f"{self.origin} has no column called {name} (it has {names})")
 
 
@@ -127,21 +131,30 @@ def is_number(name: str) -> bool:
 
 def in_words(place: object) -> str:
     """Return a row's place as a message gives it."""
-    return f"line {place}" if str(place)[:1].isdigit() else str(place)
+    words = str(place)
+    if words[:1].isdigit():
+        return f"line {words}"
+    return words
 
 
 def as_text(value: Any) -> str:
     """Return a value as a CSV file would hold it. A float too large to be exact shows as such."""
     if isinstance(value, str):
+        if value.isascii():
+            return value
         # JSON can hold half of an emoji, which no encoding can write.
-        return value if value.isascii() else value.encode(errors="replace").decode()
+        return value.encode(errors="replace").decode()
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     if isinstance(value, float) and value.is_integer():
-        return str(int(value)) if abs(value) < 1e15 else f"{value:.14E}"
+        if abs(value) < 1e15:
+            return str(int(value))
+        return f"{value:.14E}"
     if isinstance(value, list | dict):
         return as_text(json.dumps(value, ensure_ascii=False, default=str))
-    return "" if value is None or value != value else str(value)
+    if value is None or value != value:  # NaN and NaT differ from themselves
+        return ""
+    return str(value)
 
 
 @contextmanager
@@ -152,4 +165,5 @@ def reading(origin: object, kind: str) -> Iterator[None]:
     except InputError:
         raise
     except Exception as error:
-        raise InputError(f"{origin} cannot be read as {kind}: {str(error)[:200] or type(error).__name__}") from error
+        reason = str(error)[:200] or type(error).__name__
+        raise InputError(f"{origin} cannot be read as {kind}: {reason}") from error

@@ -21,8 +21,10 @@ from rumorsift_core.tables.sheet import BrokenRows, Place, Row
 
 BLOCK = 2**20
 MIN_CONFIDENCE = 0.03
-WESTERN, NEAR = "cp1252", 0.6
-"""The commonest code page, whose few accents can pass for any other's, and how close it must come to be a rival."""
+WESTERN = "cp1252"
+"""The commonest code page, whose few accents can pass for any other's."""
+NEAR = 0.6
+"""How close its confidence must come to the best guess's, for it to be a rival."""
 NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
 REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
 JSON_LINES = (".jsonl", ".ndjson")
@@ -36,16 +38,16 @@ class File:
 
     Attributes:
         path: Where it is.
-        given: Its encoding, if the user named one.
-        usual: Its encoding, should it not be Unicode.
+        named_encoding: Its encoding, if the user named one.
+        usual_encoding: Its encoding, should it not be Unicode.
         end: How many of its bytes count, if it may be growing.
         broken: What becomes of its lines that cannot be read.
         notes: What a user should know of its encoding, once it has been read.
     """
 
     path: Path | zipfile.Path
-    given: str | None = None
-    usual: str | None = None
+    named_encoding: str | None = None
+    usual_encoding: str | None = None
     end: int | None = None
     broken: BrokenRows = field(default_factory=BrokenRows)
     notes: list[str] = field(default_factory=list)
@@ -61,59 +63,43 @@ class File:
     @cached_property
     def line_count(self) -> int:
         """How many lines it has. Counting them refuses a file that is too large to hold."""
-        size = lines = 0
+        size = 0
+        lines = 0
         with self.binary() as file:
-            for block in iter(partial(file.read, BLOCK), b""):
-                size, lines = size + len(block), lines + (block.count(b"\n") or block.count(b"\r"))
+            for block in _blocks(file):
+                size += len(block)
+                lines += block.count(b"\n") or block.count(b"\r")
                 limits.require_within(self, size=size, lines=lines)
         return lines
 
     @cached_property
     def encoding(self) -> str:
-        with self.binary() as file:
-            blocks = iter(partial(file.read, BLOCK), b"")
-            start = b"".join([next(blocks, b""), *islice(dropwhile(bytes.isascii, blocks), 2)])  # up to an accent
-        if self.given:
-            return self._checked(self.given, start)
-        guess, *others = chardet.detect_all(
-            start,
-            ignore_threshold=True,
-            max_bytes=3 * BLOCK - 1,
-            prefer_superset=True,
-            exclude_encodings=NOT_FOR_TABLES,
-            compat_names=False,
-        )
-        name = guess["encoding"] or ""
-        if name.startswith("utf") or (name and start.isascii()):
-            return name
-        letters, damaged = _decoded(start, "utf-8")
-        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
-        is_damaged = letters > damaged or (self.suffix in JSON_LINES and not (is_likely or self.usual))
-        if is_damaged and self.broken.are_left_out:
-            return "utf-8"
-        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
-        if self.usual:
-            return self._checked(self.usual, start)
-        require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
-        if any(own["encoding"] == WESTERN and own["confidence"] > NEAR * guess["confidence"] for own in others):
-            agree = start.decode(name, "replace") == start.decode(WESTERN, "replace")
-            require(agree, f"{self} may be in {WESTERN} or in {name}: {REMEDY}")
-        self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
-        return name
+        """The encoding that the user named, or else the one that its bytes show."""
+        sample = self._sample()
+        if self.named_encoding:
+            return self._checked(self.named_encoding, sample)
+        return self._guessed_encoding(sample)
 
     @contextmanager
     def binary(self) -> Iterator[Any]:
+        """Open it as bytes, unpacked."""
         try:
-            with self.path.open("rb") as whole:
-                file = whole if self.end is None else io.BufferedReader(_Head(whole, self.end))
-                yield gzip.GzipFile(fileobj=file) if self.path.name.lower().endswith(".gz") else file
+            with self.path.open("rb") as stored:
+                file: Any = stored
+                if self.end is not None:
+                    file = io.BufferedReader(_Head(file, self.end))
+                if self.path.name.lower().endswith(".gz"):
+                    file = gzip.GzipFile(fileobj=file)
+                yield file
         except (OSError, EOFError, zlib.error, zipfile.BadZipFile, RuntimeError) as error:  # the last for a password
-            raise InputError(f"{self} cannot be read: {getattr(error, 'strerror', None) or error}") from error
+            reason = getattr(error, "strerror", None) or error
+            raise InputError(f"{self} cannot be read: {reason}") from error
 
     @contextmanager
     def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
+        """Open it as text."""
         errors = "strict"
-        if self.given:
+        if self.named_encoding:
             errors = "replace"
         elif self.broken.are_left_out:
             errors = "surrogateescape"
@@ -140,8 +126,12 @@ class File:
         """Yield the lines, each ending in a line feed, or in a carriage return if that came alone."""
         blanks = 0
         with self.text(newline="") as text:
-            while line := text.readline(limits.MAX_ROW_CHARACTERS + 1):
-                blanks = blanks + 1 if line.isspace() else 0
+            read_line = partial(text.readline, limits.MAX_ROW_CHARACTERS + 1)
+            for line in iter(read_line, ""):
+                if line.isspace():
+                    blanks += 1
+                else:
+                    blanks = 0
                 if len(line) > limits.MAX_ROW_CHARACTERS:
                     raise limits.over_limit(self, limits.MAX_ROW_CHARACTERS, "characters in a line")
                 if blanks > limits.MAX_ROWS:
@@ -151,13 +141,51 @@ class File:
     def _misfit(self) -> InputError:
         return InputError(f"{self} is not all in {self.encoding}: {REMEDY}")
 
-    def _checked(self, encoding: str, start: bytes) -> str:
+    def _sample(self) -> bytes:
+        """Return the first block, and two more from the next one that has an accent."""
+        with self.binary() as file:
+            blocks = _blocks(file)
+            first_block = next(blocks, b"")
+            from_accent = dropwhile(bytes.isascii, blocks)
+            return first_block + b"".join(islice(from_accent, 2))
+
+    def _guessed_encoding(self, sample: bytes) -> str:
+        guess, *rivals = chardet.detect_all(
+            sample,
+            ignore_threshold=True,
+            max_bytes=3 * BLOCK - 1,
+            prefer_superset=True,
+            exclude_encodings=NOT_FOR_TABLES,
+            compat_names=False,
+        )
+        name = guess["encoding"] or ""
+        if name.startswith("utf") or (name and sample.isascii()):
+            return name
+
+        letters, damaged = _letter_counts(sample, "utf-8")
+        is_likely = name and guess["confidence"] >= MIN_CONFIDENCE
+        is_unexplained_json = self.suffix in JSON_LINES and not is_likely and not self.usual_encoding
+        if self.broken.are_left_out and (letters > damaged or is_unexplained_json):
+            return "utf-8"
+        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
+        if self.usual_encoding:
+            return self._checked(self.usual_encoding, sample)
+
+        require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        close_rivals = [rival["encoding"] for rival in rivals if rival["confidence"] > NEAR * guess["confidence"]]
+        if WESTERN in close_rivals:
+            agree = sample.decode(name, "replace") == sample.decode(WESTERN, "replace")
+            require(agree, f"{self} may be in {WESTERN} or in {name}: {REMEDY}")
+        self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
+        return name
+
+    def _checked(self, encoding: str, sample: bytes) -> str:
         try:
-            letters, damaged = _decoded(start, encoding)
+            letters, damaged = _letter_counts(sample, encoding)
         except (LookupError, ValueError) as error:
             raise InputError(f"data.encoding is {encoding}, which is not an encoding such as cp1251") from error
         require(damaged <= 1 + letters / 4, f"{self} is not in {encoding}: {REMEDY}")
-        if damaged and len(start) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
+        if damaged and len(sample) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
             self.notes.append(f"{self.path.name} has {damaged:,} damaged characters, which are read as \ufffd.")
         return encoding
 
@@ -166,14 +194,16 @@ class _Head(io.RawIOBase):
     """The first bytes of an open file."""
 
     def __init__(self, file: IO[bytes], size: int) -> None:
-        self._file, self._left = file, size
+        self._file = file
+        self._left = size
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
         block = self._file.read(min(len(buffer), self._left))
-        buffer[: len(block)], self._left = block, self._left - len(block)
+        buffer[: len(block)] = block
+        self._left -= len(block)
         return len(block)
 
 
@@ -185,7 +215,13 @@ def read_text(path: Path) -> str:
         return text.read().removeprefix("\ufeff")
 
 
-def _decoded(content: bytes, encoding: str) -> tuple[int, int]:
+def _blocks(file: IO[bytes]) -> Iterator[bytes]:
+    return iter(partial(file.read, BLOCK), b"")
+
+
+def _letter_counts(content: bytes, encoding: str) -> tuple[int, int]:
     """Return how many characters beyond ASCII an encoding finds, and how many that it cannot read."""
     text = content.decode(encoding, "ignore")
-    return len(text) - len(text.encode("ascii", "ignore")), len(content.decode(encoding, "replace")) - len(text)
+    letters = len(text) - len(text.encode("ascii", "ignore"))
+    damaged = len(content.decode(encoding, "replace")) - len(text)
+    return letters, damaged

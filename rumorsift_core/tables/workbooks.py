@@ -10,7 +10,7 @@ from itertools import islice
 from typing import Any
 
 from rumorsift_core.errors import require
-from rumorsift_core.tables.grids import TOP, find_start, grid_sheet
+from rumorsift_core.tables.grids import TOP, find_start, grid_sheet, with_width
 from rumorsift_core.tables.limits import require_within
 from rumorsift_core.tables.open_document import require_small_when_repeated
 from rumorsift_core.tables.roles import usual_places
@@ -38,36 +38,42 @@ def open_workbook(file: File, request: Request) -> Sheet:
                 require_small_when_repeated(file, archive.open("content.xml"))
         content.seek(0)
         grids = _grids(content, file.suffix)
-    return choose({title: partial(_sheet, file, grid, request) for title, grid in grids.items()}, request, str(file))
+    parts = {title: partial(_sheet, file, grid, request) for title, grid in grids.items()}
+    return choose(parts, request, str(file))
 
 
 def choose(parts: Mapping[str, Callable[[], Sheet]], request: Request, origin: str) -> Sheet:
     """Return one of a workbook's sheets or a data set's splits. None that is as likely is passed over unasked."""
-    name = request.part
-    named = {title: part for title, part in parts.items() if name is None or column_key(title) == column_key(name)}
-    require(named, f"{origin} has no part called {name} (it has {', '.join(parts)})")
+    titles = list(parts)
+    if request.part is not None:
+        titles = [title for title in titles if column_key(title) == column_key(request.part)]
+    require(titles, f"{origin} has no part called {request.part} (it has {', '.join(parts)})")
     sheets = {}
-    for title, part in named.items():
+    for title in titles:
         try:
-            sheets[title] = part()
+            sheets[title] = parts[title]()
         except MissingColumnError:
             continue  # it is empty
     if not sheets:
         raise MissingColumnError(f"{origin} is empty")
 
-    def likelihood(sheet: Sheet) -> tuple[int, ...]:
-        keys = set(map(column_key, sheet.header))
-        wanted = (
-            sum(column_key(name) in keys for name in own) for own in (request.required or ["text"], request.optional)
-        )
-        return *wanted, bool(usual_places(sheet.header, "text")), sheet.has_header
-
-    best = max(map(likelihood, sheets.values()))
-    title, *rivals = (title for title, sheet in sheets.items() if likelihood(sheet) == best)
-    require(not rivals, f"{origin} has posts in {', '.join([title, *rivals])}: name one as --data.sheet")
+    likelihoods = {title: _likelihood(sheet, request) for title, sheet in sheets.items()}
+    best = max(likelihoods.values())
+    likeliest = [title for title in sheets if likelihoods[title] == best]
+    require(len(likeliest) == 1, f"{origin} has posts in {', '.join(likeliest)}: name one as --data.sheet")
+    title = likeliest[0]
     if len(sheets) > 1:
         sheets[title].notes.append(f"Of {', '.join(sheets)}, only {title} is read. --data.sheet chooses another.")
     return sheets[title]
+
+
+def _likelihood(sheet: Sheet, request: Request) -> tuple[int, int, bool, bool]:
+    """Return the signs that a sheet has the posts, the strongest first."""
+    keys = set(map(column_key, sheet.header))
+    required_count = sum(column_key(name) in keys for name in request.required or ["text"])
+    optional_count = sum(column_key(name) in keys for name in request.optional)
+    has_usual_text = bool(usual_places(sheet.header, "text"))
+    return required_count, optional_count, has_usual_text, sheet.has_header
 
 
 def _grids(content: io.BytesIO, suffix: str) -> dict[str, Values]:
@@ -87,7 +93,11 @@ def _grids(content: io.BytesIO, suffix: str) -> dict[str, Values]:
 
 
 def _calamine_rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
-    return ([None] * sheet.start[1] + row for row in sheet.iter_rows()) if sheet.start else iter(())
+    if not sheet.start:
+        return
+    _, first_column = sheet.start
+    for row in sheet.iter_rows():
+        yield [None] * first_column + row
 
 
 def _openpyxl_rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
@@ -96,28 +106,44 @@ def _openpyxl_rows(sheet: Any, width: int | None) -> Iterator[Sequence[Any]]:
 
 
 def _sheet(file: File, values: Values, request: Request) -> Sheet:
-    def numbered(width: int | None) -> Iterator[Row]:
-        with reading(file, WORKBOOK):
-            for line, row in enumerate(values(width), start=1):
-                require_within(file, rows=line - 1)
-                yield line, [_cell(value) for value in row[:width]]
-
-    top = list(islice(numbered(None), TOP))
-    # A cell that is far from the table, or beyond its header, is a note in the margin.
-    width = 0
-    for place in sorted({place for _, cells in top for place, cell in enumerate(cells) if cell.strip()}):
-        width = place + 1 if not width or place - width < FAR else width
-    start = find_start(file, [(cells + [""] * width)[:width] for _, cells in top], request)
-    if start.header:
-        header = start.header[: max(place + 1 for place, name in enumerate(start.header) if name.strip())]
+    top = list(islice(_numbered_rows(file, values, width=None), TOP))
+    width = _table_width(top)
+    start = find_start(file, [with_width(cells, width) for _, cells in top], request)
+    if start.header:  # a cell beyond the header is a note in the margin
+        last_named = max(place for place, name in enumerate(start.header) if name.strip())
+        header = start.header[: last_named + 1]
         start = start._replace(header=header, width=len(header))
-    rows = islice(numbered(start.width), start.row + bool(start.header), None)
-    padded = ((line, cells + [""] * (start.width - len(cells))) for line, cells in rows)
-    return grid_sheet(str(file), WORKBOOK, top, start, padded, request)
+    rows = islice(_numbered_rows(file, values, start.width), start.first_data_row, None)
+    padded_rows = ((line, with_width(cells, start.width)) for line, cells in rows)
+    return grid_sheet(str(file), WORKBOOK, top, start, padded_rows, request)
+
+
+def _numbered_rows(file: File, values: Values, width: int | None) -> Iterator[Row]:
+    with reading(file, WORKBOOK):
+        for line, row in enumerate(values(width), start=1):
+            require_within(file, rows=line - 1)
+            yield line, [_cell(value) for value in row[:width]]
+
+
+def _table_width(top: Sequence[Row]) -> int:
+    """Return where the table ends. A cell that is far from it is a note in the margin."""
+    filled_places: set[int] = set()
+    for _, cells in top:
+        filled_places.update(place for place, cell in enumerate(cells) if cell.strip())
+    width = 0
+    for place in sorted(filled_places):
+        if width and place - width >= FAR:
+            break
+        width = place + 1
+    return width
 
 
 def _cell(value: Any) -> str:
     if isinstance(value, str):
-        return CONTROL_CHARACTER.sub(lambda found: chr(int(found[1], 16)), value) if "_x" in value else value
+        if "_x" not in value:
+            return value
+        return CONTROL_CHARACTER.sub(lambda match: chr(int(match[1], 16)), value)
     # A spreadsheet keeps 15 digits of a number, so a longer one must not pass for exact.
-    return as_text(float(value) if isinstance(value, int) and abs(value) >= 10**15 else value)
+    if isinstance(value, int) and abs(value) >= 10**15:
+        value = float(value)
+    return as_text(value)

@@ -1,6 +1,7 @@
 """Finding the posts in JSON that wraps them: an API's page, a chat, or one of pandas' layouts."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 from rumorsift_core.tables.nested import leaves, objects, pick
@@ -20,32 +21,58 @@ def unwrapped(value: Record, request: Request, is_only: bool) -> Iterable[Record
         is_only: Whether it is all that its file holds, so that any layout is likely.
     """
     required = request.required
-    if is_only and (frame := _frame(value, required)) is not None:
-        return frame
+    if is_only:
+        rows = _frame_rows(value, required)
+        if rows is not None:
+            return rows
     if "text" in value or any(pick(value, name) is not None for name in required):
         return None
-    if chats := [*objects(pick(value, "chats.list")), *objects(pick(value, "left_chats.list"))]:
-        return (message for chat in chats for message in _messages(chat))
+    chats = objects(pick(value, "chats.list")) + objects(pick(value, "left_chats.list"))
+    if chats:
+        return chain.from_iterable(map(_messages, chats))
     if isinstance(value.get("messages"), list) and {"id", "type"} <= value.keys():
         return _messages(value)
     if _is_from_x(value):
         return _tweets(value)
-    page = next(filter(None, (objects(value.get(name)) for name in PAGES)), None)
-    records = page or (_longest_list(value) if is_only else None)
+    return _listed_records(value, request, is_only)
+
+
+def _listed_records(value: Record, request: Request, is_only: bool) -> list[Record] | None:
+    """Return the records in one of an object's lists, unless the object is itself a post."""
+    page = _page(value)
+    records = page
+    if is_only and not page:
+        records = _longest_list(value)
     if not records or request.is_post(value):
         return None
-    names = {spelling(name) for name, own in value.items() if isinstance(own, str)}
-    names -= WEAK_NAMES if is_only else set()  # a whole data set has a title and a description
-    names -= {"message"} if page and (is_only or "data" in value) else set()  # and an API's reply has its status
-    return None if _names_text(names, required) else records
+
+    names = {spelling(name) for name, child in value.items() if isinstance(child, str)}
+    if is_only:
+        names -= WEAK_NAMES  # a whole data set has a title and a description
+    if page and (is_only or "data" in value):
+        names.discard("message")  # and an API's reply has its status
+    if _names_text(names, request.required):
+        return None
+    return records
 
 
-def _longest_list(value: Record) -> list[Record] | None:
+def _page(value: Record) -> list[Record]:
+    """Return the objects under the first of the names that APIs give a page of posts."""
+    for name in PAGES:
+        records = objects(value.get(name))
+        if records:
+            return records
+    return []
+
+
+def _longest_list(value: Record) -> list[Record]:
     """Return an object's longest list of objects, unless the object is a post and the list only its attachments."""
     records = max((objects(leaf) for _, leaf in leaves(value)), key=len, default=[])
     names = [name.rpartition(".")[2] for name, leaf in leaves(value) if isinstance(leaf, str)]
     are_posts = len(records) > 1 and _names_text(records[0], ())
-    return records if records and (are_posts or not _names_text(names, ())) else None
+    if _names_text(names, ()) and not are_posts:
+        return []
+    return records
 
 
 def _messages(chat: Record) -> Iterator[Record]:
@@ -60,37 +87,63 @@ def _is_from_x(page: Record) -> bool:
 
 def _tweets(page: Record) -> Iterator[Record]:
     """Yield a page's tweets as twarc flattens them, with their authors and the tweets that they refer to."""
-    users, tweets = (
-        {str(item.get("id")): item for item in objects(pick(page, f"includes.{name}"))} for name in ("users", "tweets")
-    )
-    for tweet in objects(page["data"] if isinstance(page["data"], list) else [page["data"]]):
-        referred = [own | tweets.get(str(own.get("id")), {}) for own in objects(tweet.get("referenced_tweets"))]
-        yield {"author": users.get(str(tweet.get("author_id")))} | tweet | {"referenced_tweets": referred}
+    users = _included(page, "users")
+    included_tweets = _included(page, "tweets")
+    tweets = page["data"]
+    if not isinstance(tweets, list):
+        tweets = [tweets]
+    for tweet in objects(tweets):
+        author = users.get(str(tweet.get("author_id")))
+        referenced = []
+        for reference in objects(tweet.get("referenced_tweets")):
+            referenced.append(reference | included_tweets.get(str(reference.get("id")), {}))
+        yield {"author": author, **tweet, "referenced_tweets": referenced}
 
 
-def _frame(value: Record, required: Sequence[str]) -> Iterable[Record] | None:
+def _included(page: Record, kind: str) -> dict[str, Record]:
+    return {str(item.get("id")): item for item in objects(pick(page, f"includes.{kind}"))}
+
+
+def _frame_rows(value: Record, required: Sequence[str]) -> Iterable[Record] | None:
     """Return the rows of a DataFrame that was saved by its columns, by its index, or split."""
-    names, data, parts = value.get("columns"), value.get("data"), list(value.values())
+    names = value.get("columns")
+    data = value.get("data")
     if isinstance(names, list) and isinstance(data, list) and all(isinstance(row, list) for row in data):
         return (dict(zip(map(str, names), row, strict=False)) for row in data)
-    if not parts or _is_from_x(value) or any("." in name and pick(value, name) is not None for name in required):
+
+    has_nested_column = any("." in name and pick(value, name) is not None for name in required)
+    if not value or _is_from_x(value) or has_nested_column:
         return None
-    if all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts) and not objects(parts[0]):
+    parts = list(value.values())
+    are_lists_of_one_length = all(isinstance(part, list) and len(part) == len(parts[0]) for part in parts)
+    if are_lists_of_one_length and not objects(parts[0]):
         return (dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True))
-    if not all(isinstance(part, dict) for part in parts):
-        return None
-    is_rectangular = all(part.keys() == parts[0].keys() for part in parts)
-    if is_rectangular and (_names_text(value, required) or all(map(str.isdecimal, parts[0]))):
-        return _indexed({key: {name: part[key] for name, part in value.items()} for key in parts[0]})
-    is_nested = any(objects(leaf) for _, leaf in leaves(parts[0]))
-    return _indexed(value) if _names_text(parts[0], required) or (len(parts) > 2 and not is_nested) else None
+    if all(isinstance(part, dict) for part in parts):
+        return _rows_of_objects(value, required)
+    return None
+
+
+def _rows_of_objects(value: dict[str, Record], required: Sequence[str]) -> Iterable[Record] | None:
+    """Return the rows of an object of objects, if those are a table's columns or its rows."""
+    first_part = next(iter(value.values()))
+    is_rectangular = all(part.keys() == first_part.keys() for part in value.values())
+    if is_rectangular and (_names_text(value, required) or all(map(str.isdecimal, first_part))):
+        rows = {}
+        for key in first_part:
+            rows[key] = {name: column[key] for name, column in value.items()}
+        return _indexed(rows)
+    is_nested = any(objects(leaf) for _, leaf in leaves(first_part))
+    if _names_text(first_part, required) or (len(value) > 2 and not is_nested):
+        return _indexed(value)
+    return None
 
 
 def _indexed(rows: dict[str, Record]) -> Iterable[Record]:
     """Keep the index as the id, unless it merely counts the rows or they have ids."""
-    if all(key == str(number) or "id" in map(str.lower, row) for number, (key, row) in enumerate(rows.items())):
-        return rows.values()
-    return ({"id": key} | row for key, row in rows.items())
+    for number, (key, row) in enumerate(rows.items()):
+        if key != str(number) and "id" not in map(str.lower, row):
+            return ({"id": id_, **record} for id_, record in rows.items())
+    return rows.values()
 
 
 def _names_text(names: Iterable[str], required: Sequence[str]) -> bool:

@@ -17,7 +17,8 @@ UNSPACED = {
 
 @pytest.mark.parametrize(("language", "words"), UNSPACED.items())
 def test_a_link_ends_where_an_unspaced_script_begins(language, words):
-    first, second = (f"{TAGS}https://t.example/{page}?a=1{words}" for page in "xy")
+    first = f"{TAGS}https://t.example/x?a=1{words}"
+    second = f"{TAGS}https://t.example/y?a=1{words}"
     assert without_links(first) == f"{TAGS}http {words}"
     assert wording_key(first) == wording_key(second) != wording_key(first.replace(words, words[1:]))
     assert detect_language([first]) == language
@@ -28,8 +29,9 @@ def test_a_full_width_comma_ends_a_link_before_a_number():
 
 
 def test_posts_that_differ_after_their_links_are_not_near_duplicates():
-    some, others = (Shingles([f"转发http://t.example/a{words}"]) for words in ("水库要决堤", "道路已恢复"))
-    assert not some.nearly_repeat(others).any()
+    warning = Shingles(["转发http://t.example/a水库要决堤"])
+    all_clear = Shingles(["转发http://t.example/a道路已恢复"])
+    assert not warning.nearly_repeat(all_clear).any()
 
 
 def test_an_address_in_a_spaced_script_is_one_link():

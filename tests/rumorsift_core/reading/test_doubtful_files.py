@@ -32,7 +32,7 @@ def saved(content, name="a.csv"):
     return name
 
 
-def found(path, role="text", **options):
+def read_column(path, role="text", **options):
     return Table(path, **options).contents.rows[role].tolist()
 
 
@@ -42,21 +42,22 @@ def notes(path, **options):
 
 @pytest.mark.parametrize("slogan", ["Wake up", "大桥昨晚倒塌了快转发"])
 def test_a_campaigns_copies_are_still_the_texts(slogan):
-    assert found(columns(full_text=slogan, description=BIOS)) == [slogan] * 10
+    assert read_column(columns(full_text=slogan, description=BIOS)) == [slogan] * 10
 
 
 def test_crowdtangle_has_its_message_and_its_id_whatever_else_it_holds():
     ends = ["p/photos/a.1/7/?type=3", "permalink.php?story_fbid=8&id=1"]
     rows = [TABLES["CrowdTangle"] | {"Message": "Share", "URL": f"https://www.facebook.com/{end}"} for end in ends]
-    assert found(write_rows(Path("a.csv"), rows)) == ["Share", "Share"]
-    assert found("a.csv", "id") == ["7", "8"]
+    assert read_column(write_rows(Path("a.csv"), rows)) == ["Share", "Share"]
+    assert read_column("a.csv", "id") == ["7", "8"]
 
 
-@pytest.mark.parametrize(("own", "weak"), [("rawContent", "description"), ("headline", "comment")])
-def test_a_name_that_often_means_something_else_is_asked_about_if_it_has_a_rival(own, weak):
-    with pytest.raises(InputError, match=f"in {own} or {weak}. Name one as --data.text"):
-        found(columns(**{own: TEN, weak: BIOS}))
-    assert found("a.csv", text=own) == found(columns("b.csv", **{weak: TEN, "author": BIOS})) == TEN
+@pytest.mark.parametrize(("rival", "weak"), [("rawContent", "description"), ("headline", "comment")])
+def test_a_name_that_often_means_something_else_is_asked_about_if_it_has_a_rival(rival, weak):
+    with pytest.raises(InputError, match=f"in {rival} or {weak}. Name one as --data.text"):
+        read_column(columns(**{rival: TEN, weak: BIOS}))
+    assert read_column("a.csv", text=rival) == TEN
+    assert read_column(columns("b.csv", **{weak: TEN, "author": BIOS})) == TEN
 
 
 @pytest.mark.parametrize(
@@ -65,8 +66,8 @@ def test_a_name_that_often_means_something_else_is_asked_about_if_it_has_a_rival
 )
 def test_a_marker_that_is_as_likely_a_class_is_asked_about(labels, classes):
     with pytest.raises(InputError, match=f"--data.classes={classes} or"):
-        found(columns(text=TEN[: len(labels)], label=labels))
-    assert found("a.csv", "label", classes=classes) == labels
+        read_column(columns(text=TEN[: len(labels)], label=labels))
+    assert read_column("a.csv", "label", classes=classes) == labels
 
 
 @pytest.mark.parametrize(
@@ -80,7 +81,7 @@ def test_a_marker_that_is_as_likely_a_class_is_asked_about(labels, classes):
     ],
 )
 def test_a_column_is_taken_for_labels_only_if_it_seems_to_be_a_persons(cells, reason):
-    assert all(found(columns(text=TEN, **cells), "label")) == (reason is None)
+    assert all(read_column(columns(text=TEN, **cells), "label")) == (reason is None)
     assert (reason or "as label") in notes("a.csv")
 
 
@@ -88,7 +89,7 @@ def test_each_files_column_of_labels_is_judged_by_itself():
     columns("posts/a.csv", text=TEN[:2], verdict="fake")
     columns("posts/b.csv", text=TEN[2:4], verdict="real")
     columns("posts/c.csv", text=TEN[4:], target=BIOS[4:])
-    assert found("posts", "label") == ["fake", "fake", "real", "real", *[""] * 6]
+    assert read_column("posts", "label") == ["fake", "fake", "real", "real", *[""] * 6]
     assert "c.csv: The column target is not used" in notes("posts")
 
 
@@ -106,9 +107,9 @@ def resume(lightning, quick):
 
 @pytest.mark.parametrize("name", ["none", "scale"])
 def test_a_released_runs_class_is_never_a_marker(resume, name):
-    given = {row["id"]: row["label"] for row in read_rows(f"{name}.csv")}
+    labels = {row["id"]: row["label"] for row in read_rows(f"{name}.csv")}
     assert "undone" not in resume(name, f"runs/{name}")
-    assert {row["id"]: row["label"] for row in read_rows(f"runs/{name}/scores.csv")} == given
+    assert {row["id"]: row["label"] for row in read_rows(f"runs/{name}/scores.csv")} == labels
     learner = ActiveLearner(KernelDetector(None), Table(f"{name}.csv"), run_dir=f"runs/{name}")
     assert learner.answers["label"].value_counts().tolist() == [4, 4, 4]
 
@@ -125,7 +126,9 @@ def test_a_released_simulation_goes_on_with_its_classes_and_its_texts(resume):
     (run / "config.yaml").write_text(yaml.safe_dump(config))
     resume("simulated", None)
     resume("entities", "runs/entities")
-    assert (len(asked(run)), set(asked(run)["label"]), len(asked("runs/entities"))) == (12, {"rumour", "none"}, 12)
+    assert len(asked(run)) == 12
+    assert set(asked(run)["label"]) == {"rumour", "none"}
+    assert len(asked("runs/entities")) == 12
 
 
 @pytest.mark.parametrize(
@@ -139,22 +142,22 @@ def test_a_released_simulation_goes_on_with_its_classes_and_its_texts(resume):
     ],
 )
 def test_a_post_in_json_is_not_replaced_by_its_attachments(records):
-    assert set(found(saved("\n".join(map(json.dumps, records)), "a.json"))) == {TEN[0]}
+    assert set(read_column(saved("\n".join(map(json.dumps, records)), "a.json"))) == {TEN[0]}
 
 
 @pytest.mark.parametrize(
     "content", [SWALLOWED, 'text,label\n"Big news,\n' + "".join(f"{text},\n" for text in TEN * 3) + 'It is 5",\n']
 )
 def test_a_quoted_text_that_looks_like_rows_is_one_post_with_a_note(content):
-    assert found(saved(content))[0] == pd.read_csv("a.csv")["text"][0]
+    assert read_column(saved(content))[0] == pd.read_csv("a.csv")["text"][0]
     assert "right for lines 2 to " in notes("a.csv")
 
 
 def test_a_quotation_mark_after_a_space_swallows_no_rows():
     content = f'id,text\n1, "The dam burst\n2,{TEN[0]}\n3,"One, two"\n4, "It held\n5,{TEN[1]}\n'
-    assert found(saved(content)) == ['"The dam burst', TEN[0], "One, two", '"It held', TEN[1]]
-    assert found(saved('id,text\n1, "It opens\n2,It closes"\n')) == ['"It opens', 'It closes"']
-    assert found(saved('id,title,text\n1,A,It held\n2, "So, he said"\n')) == ["It held", 'he said"']
+    assert read_column(saved(content)) == ['"The dam burst', TEN[0], "One, two", '"It held', TEN[1]]
+    assert read_column(saved('id,text\n1, "It opens\n2,It closes"\n')) == ['"It opens', 'It closes"']
+    assert read_column(saved('id,title,text\n1,A,It held\n2, "So, he said"\n')) == ["It held", 'he said"']
 
 
 @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
@@ -169,7 +172,7 @@ def test_whatever_a_csv_writer_wrote_is_read_back(quoting):
 
 def test_thousands_are_no_rows():
     figures = "Cases: 1,200\nDeaths: 3,400\nTests: 45,000\nRecovered: 2,100"
-    assert found(columns(text=[TEN[0], figures], label=[0, 1])) == [TEN[0], figures]
+    assert read_column(columns(text=[TEN[0], figures], label=[0, 1])) == [TEN[0], figures]
     assert "right for lines 3 to 6" in notes("a.csv")
 
 
@@ -183,54 +186,56 @@ def test_thousands_are_no_rows():
     ],
 )
 def test_a_first_post_is_not_taken_for_the_header(first, other):
-    assert found(saved("\n".join([first, *map(other.format, TEN)])), text=2) == [first.split(",")[1], *TEN]
+    assert read_column(saved("\n".join([first, *map(other.format, TEN)])), text=2) == [first.split(",")[1], *TEN]
     if first.startswith("news"):
         with pytest.raises(InputError, match=r"--data\.text"):
-            found("a.csv")
+            read_column("a.csv")
 
 
 def test_a_header_with_no_known_name_is_listed():
-    assert found(columns(nr=range(10), words=TEN), text=2) == TEN
+    assert read_column(columns(nr=range(10), words=TEN), text=2) == TEN
     assert "what seem to be the columns' names: line 1" in notes("a.csv", text=2)
 
 
 def test_a_list_keeps_every_line_whole():
-    assert found(saved("\n".join(lines := [*TEN[:2], "News", *TEN[2:]]), "a.txt")) == lines
-    assert found(saved("\n".join(["Our posts", "", "text", *TEN]))) == TEN
+    lines = [*TEN[:2], "News", *TEN[2:]]
+    assert read_column(saved("\n".join(lines), "a.txt")) == lines
+    assert read_column(saved("\n".join(["Our posts", "", "text", *TEN]))) == TEN
     lines = [f"第{n}大桥昨晚倒塌了大家快快转发出去啊,是真的{n}" for n in range(8)]
     with pytest.raises(InputError, match=r"save it as \.txt"):
-        found(saved("\n".join(lines)))
-    assert found(saved("\n".join(lines), "a.txt")) == lines
+        read_column(saved("\n".join(lines)))
+    assert read_column(saved("\n".join(lines), "a.txt")) == lines
 
 
 def test_a_users_own_columns_in_an_export_are_used():
     path = columns(thread_id=1, body=BIOS, text=TEN)
-    assert found(path) == TEN
+    assert read_column(path) == TEN
     assert Table(path).contents.read.parts[0].cells[0] == ["1", BIOS[0], TEN[0]]
     path = write_rows(Path("a.csv"), [TABLES["CrowdTangle"] | {"id": "mine", "Author": "Ann Lee"}])
-    assert found(path, "id") + found(path, "author") == ["mine", "Ann Lee"]
+    assert read_column(path, "id") + read_column(path, "author") == ["mine", "Ann Lee"]
 
 
 @pytest.mark.parametrize("others", [[], ["La città è senza acqua", "Non è vero però", "Già tre morti così"]])
 def test_a_western_file_is_not_read_as_another_script(others):
     texts = ["Il ponte è crollato", *others]
-    Path("a.csv").write_bytes("".join(["id,text\n", *(f"{n},{own}\n" for n, own in enumerate(texts))]).encode("cp1252"))
+    lines = [f"{number},{text}\n" for number, text in enumerate(texts)]
+    Path("a.csv").write_bytes("".join(["id,text\n", *lines]).encode("cp1252"))
     with pytest.raises(InputError, match=r"may be in cp1252 or .*--data\.encoding"):
-        found("a.csv")
-    assert found("a.csv", encoding="cp1252") == texts
+        read_column("a.csv")
+    assert read_column("a.csv", encoding="cp1252") == texts
 
 
 def test_a_folders_side_files_are_named_and_left_out():
     columns("posts/codebook.csv", column=["id", "text"], description=["The post's id", "What the post says"])
-    assert len(found("posts")) == 2
+    assert len(read_column("posts")) == 2
     columns("posts/posts.csv", text=TEN)
     saved('{"title": "Rumours of 2023"}', "posts/about.json")
     saved("a,b\n1,2\n1,2,3\n", "posts/log.csv")
-    assert found("posts") == TEN
+    assert read_column("posts") == TEN
     assert all(name in notes("posts") for name in ("codebook.csv", "about.json", "log.csv"))
     saved("id,text\n1,The dam,burst\n", "posts/more.csv")
     with pytest.raises(InputError, match=r"more\.csv, line 2"):
-        found("posts")
+        read_column("posts")
 
 
 def times(lightning, path):
@@ -262,12 +267,12 @@ def test_a_workbooks_date_and_time_are_one(lightning):
 def test_a_chat_keeps_messages_that_look_like_the_phones_words():
     lines = ['John "JJ" Smith: The dam', "Ann: bbc.com (not fake at all)", "Bob: \u200e@\u2068Ann\u2069 look"]
     path = saved("".join(f"13/01/2023, 10:00 - {line}\n" for line in lines), "chat.txt")
-    assert found(path) == ["The dam", "bbc.com (not fake at all)", "@Ann look"]
-    assert found(path, "author") == ['John "JJ" Smith', "Ann", "Bob"]
+    assert read_column(path) == ["The dam", "bbc.com (not fake at all)", "@Ann look"]
+    assert read_column(path, "author") == ['John "JJ" Smith', "Ann", "Bob"]
 
 
 def test_a_gzipped_workbook_is_measured_before_it_is_held(monkeypatch):
     monkeypatch.setattr(limits, "MAX_BYTES", 1000)
     Path("a.xlsx.gz").write_bytes(gzip.compress(bytes(1001)))
     with pytest.raises(InputError, match="over the limit"):
-        found("a.xlsx.gz")
+        read_column("a.xlsx.gz")

@@ -46,7 +46,8 @@ def test_a_whatsapp_chat_needs_no_options(read, start, notice, picture):
 
 
 def test_overlapping_exports_count_a_post_once_even_if_it_was_edited(read):
-    same, other = MESSAGE | {"id": 5, "text": "The dam held"}, MESSAGE | {"text": "Another channel's post"}
+    same = MESSAGE | {"id": 5, "text": "The dam held"}
+    other = MESSAGE | {"text": "Another channel's post"}
     exports = [
         chat(MESSAGE | {"text": "Rods are open"}, same),
         chat(MESSAGE | {"text": TEXT}, same),
@@ -54,5 +55,5 @@ def test_overlapping_exports_count_a_post_once_even_if_it_was_edited(read):
     ]
     for number, export in enumerate(exports):
         Path(f"{number}.json").write_text(json.dumps(export))
-    found = {row[0]: row[1] for row in read("0.json", "1.json", "2.json")}
-    assert found == {"12_4": TEXT, "12_5": same["text"], "13_4": other["text"]}
+    texts = {row[0]: row[1] for row in read("0.json", "1.json", "2.json")}
+    assert texts == {"12_4": TEXT, "12_5": same["text"], "13_4": other["text"]}
