@@ -23,12 +23,12 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 from rumorsift import console
-from rumorsift.store.claims import Claim
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.evidence import LEAD_WEIGHT, ClaimIndex, Crowds, Evidence, Rule
 from rumorsift.stories.matching import ClaimMatcher
 from rumorsift.stories.passages import Passages, plain, words
 from rumorsift_core.language import MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER
+from rumorsift_core.run.claims import Claim
 from rumorsift_core.storage import data_folder
 
 ENCODERS = {"english": SMALL_ENGLISH_ENCODER, "multilingual": MULTILINGUAL_ENCODER, "wording": None}

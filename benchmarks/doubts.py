@@ -29,7 +29,7 @@ def shares_found(event: pd.DataFrame, seed: int) -> dict[str, float]:
     random, shares = np.random.default_rng(seed), {}
     choices = {
         "asked": lambda: learner.query(BATCH),
-        "random": lambda: learner.ledger.posts.as_table(learner.questions.draw(BATCH)),
+        "random": lambda: learner.run.ledger.posts.as_table(learner.run.questions.draw(BATCH)),
     }
     for name, choose in choices.items():
         flipped = []

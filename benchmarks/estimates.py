@@ -16,7 +16,7 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.reports.intervals import estimate
-from rumorsift.store.scores import read_scores
+from rumorsift_core.run.scores import read_scores
 
 EVENTS = ["charliehebdo", "ferguson", "germanwings-crash", "ottawashooting", "sydneysiege"]
 TUNING_EVENTS = ["ferguson", "germanwings-crash"]
@@ -29,11 +29,11 @@ def rounds_of(settings: list[str], memo: Memo, root: Path) -> Iterator[dict[str,
     model, data, active = run.model, run.data, run.active
     active.open(model, data, run.trainers.first)
     while not active.done:
-        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.ledger.answers()]
+        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.run.ledger.answers.standing()]
         run.trainers.fit(model, data, active, root)
-        figures = active.learner.ledger.last_round()
+        figures = active.learner.run.ledger.rounds.last()
         row = {name: figures[name] for name in ("labels", "accuracy", "agreement")}
-        row["bar"] = active.learner.questions.nearness()[0]
+        row["bar"] = active.learner.run.questions.nearness()[0]
         if figures["estimate"]:
             flagged = read_scores(run.folder.path)["predicted"][unlabelled].eq("rumour")
             truth = pd.Series(data.labels)[unlabelled].eq("rumour")

@@ -116,7 +116,7 @@ def fine_tuning(options: argparse.Namespace) -> Result:
     run.fit()  # its first round is the warm-up
     found = check_scores(run, device)
     with run.folder.reading() as ledger:
-        ours, known, texts = ledger.last_round()["seconds"], ledger.labels(), run.data.posts["text"]
+        ours, known, texts = ledger.rounds.last()["seconds"], ledger.answers.labels(), run.data.posts["text"]
 
     def data_set(ids: list[str]) -> TransformersDataset:
         targets = np.array([known.get(id_) == "rumour" for id_ in ids], dtype=int)
@@ -164,7 +164,7 @@ def stream(options: argparse.Namespace, name: str) -> Result:
 def check_scores(run: Experiment, device: torch.device) -> str:
     """Compare a run's last predictions with those of its saved model."""
     with run.folder.reading() as ledger:
-        rows = [row for _, row in ledger.predictions(ledger.round_count() - 1)][:100]
+        rows = [row for _, row in ledger.rounds.predictions(ledger.rounds.count() - 1)][:100]
     posts = run.data.posts.loc[[row.id for row in rows]]
     return compare(run.folder.path, posts, device, np.array([row.probabilities for row in rows]))
 
@@ -187,7 +187,7 @@ def strategy(options: argparse.Namespace, name: str) -> Result:
     settings = ["kernel", f"--model.use_source={needs_a_classifier(own)}"]  # with no source, it starts cold
     settings = ["demo"] if "sampler_scores" in own.needs else settings
     run = fitted(options, *settings, f"--active.strategy={name}", "--active.initial=0")
-    model, data, labels = run.model.to(options.device), run.data, run.active.learner.questions.labels
+    model, data, labels = run.model.to(options.device), run.data, run.active.learner.run.questions.labels
     ids = [id_ for id_ in data.split.pool if id_ not in labels]
     pools = [(describe_pool(model, data, ids, known, own.needs), 20) for known in (labels, {})]
     pools.append((synthetic(options.posts, options.device), PICKS))

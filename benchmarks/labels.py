@@ -27,8 +27,8 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.reports.intervals import estimate
-from rumorsift.store.identity import short_hash
-from rumorsift.store.scores import has_scores, read_scores
+from rumorsift_core.run.identity import short_hash
+from rumorsift_core.run.scores import has_scores, read_scores
 
 SITES = ["politifact", "gossipcop"]
 RARITY = 0.03
@@ -80,9 +80,9 @@ def rounds_of(settings: list[str], memo: Memo, folder: Path) -> Iterator[dict[st
     active.open(model, data, run.trainers.first)
     truth = pd.Series(data.labels)
     while not active.done:
-        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.ledger.answers()]
+        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.run.ledger.answers.standing()]
         run.trainers.fit(model, data, active, folder)
-        figures = active.learner.ledger.last_round()
+        figures = active.learner.run.ledger.rounds.last()
         row = {name: figures[name] for name in ("round", "labels", "accuracy")}
         if has_scores(run.folder.path):
             predicted = read_scores(run.folder.path)["predicted"][unlabelled].astype(str)
@@ -92,7 +92,7 @@ def rounds_of(settings: list[str], memo: Memo, folder: Path) -> Iterator[dict[st
             if figures["estimate"]:
                 _, low, high = figures["estimate"]["accuracy"]
                 row |= {"held": float(low <= predicted.eq(truth[unlabelled]).mean() <= high), "width": high - low}
-        tests = pd.DataFrame(test for _, test in active.learner.ledger.predictions(figures["round"]))
+        tests = pd.DataFrame(test for _, test in active.learner.run.ledger.rounds.predictions(figures["round"]))
         chances = tests["probabilities"].str[model.task.positive_index]
         for name, part in (("fake", tests["label"].eq(data.positive)), ("real", tests["label"].ne(data.positive))):
             row |= {

@@ -54,9 +54,9 @@ def replay(event: pd.DataFrame, arm: str) -> Iterator[pd.DataFrame]:
 
 def recent_estimate(learner: ActiveLearner, predicted: pd.Series, truth: pd.Series) -> dict[str, Any]:
     """Return whether the last round's intervals for the recent posts hold what is true of them."""
-    if not (found := (learner.ledger.last_round() or {}).get("recent", {}).get("estimate")):
+    if not (found := (learner.run.ledger.rounds.last() or {}).get("recent", {}).get("estimate")):
         return {}
-    ids = learner.ledger.posts.as_table(recent_posts(learner.questions)).index
+    ids = learner.run.ledger.posts.as_table(recent_posts(learner.run.questions)).index
     flagged, rumour = predicted[ids].eq("rumour"), truth[ids].eq("rumour")
     row = {}
     for name, actual in {"accuracy": flagged.eq(rumour).mean(), "recall": flagged[rumour].mean()}.items():

@@ -30,10 +30,10 @@ def simulate(settings: list[str], stories: pd.Series, memo: Memo, folder: Path) 
     run.active.open(run.model, run.data, run.trainers.first)
     while not run.active.done:
         run.trainers.fit(run.model, run.data, run.active, folder)
-    ledger = run.active.learner.ledger
-    found, pool = (stories[stories.index.isin(ids)] for ids in (list(ledger.labels()), run.data.split.pool))
+    ledger = run.active.learner.run.ledger
+    found, pool = (stories[stories.index.isin(ids)] for ids in (list(ledger.answers.labels()), run.data.split.pool))
     figures = {"stories": found.nunique() / pool.nunique(), "rumours": len(found)}
-    return figures | {"accuracy": ledger.last_round()["accuracy"]}
+    return figures | {"accuracy": ledger.rounds.last()["accuracy"]}
 
 
 def main() -> None:

@@ -10,7 +10,7 @@ from paper import UNTUNED, markdown, on_events, target_of
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.intervals import estimate
 from rumorsift.reports.multiple import Report
-from rumorsift.store.ledger import LEDGER
+from rumorsift_core.run.folder import LEDGER
 
 ROUNDS = {"20%": 2, "50%": 8}
 OTHER_FIGURES = ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")

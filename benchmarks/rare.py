@@ -16,7 +16,8 @@ from estimates import TUNING_EVENTS, begin_study
 from rumorsift import PHEME, Detector, Table
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.main import main as lightning
-from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
 
 POSTS, FAKE, MOST_REAL, BUDGET, MORE_LABELS, TOO_MUCH = 2000, 40, 1200, 600, 200, 0.2
 
@@ -41,7 +42,7 @@ def simulate(event: str, classes: int, seed: int, more: list[str], folder: Path)
         with redirect_stdout(io.StringIO()):
             assert lightning([*settings, *more, *others]) == 0
         with closing(Ledger(folder / "run" / LEDGER)) as ledger:
-            return set(ledger.labels()), ledger.last_round(), ledger.stopped
+            return set(ledger.answers.labels()), ledger.rounds.last(), ledger.stopped
 
     labelled, last, reason = fit(f"--active.budget={BUDGET}")
     posts = Table(str(path)).read(False).posts.drop(pd.read_csv(folder / "run/predictions.csv", dtype=str)["id"])

@@ -61,8 +61,8 @@ def opened(data: Demo | Table, strategy: str, run_dir: str | None = None) -> Act
     learner = ActiveLearner(
         BertBaseline(ENCODER), data, getattr(strategies, strategy)(), run_dir=run_dir, say=lambda _: None
     )
-    if not learner.questions.labels:
-        learner.teach({id_: data.classes[turn % 2] for turn, id_ in enumerate(learner.questions.draw(LABELS))})
+    if not learner.run.questions.labels:
+        learner.teach({id_: data.classes[turn % 2] for turn, id_ in enumerate(learner.run.questions.draw(LABELS))})
     learner.prepare()
     return learner
 
@@ -88,7 +88,7 @@ def measure(count: int, name: str, rounds: int) -> tuple[dict[str, float], float
     torch.nn.init.normal_(model.head[1].weight, std=0.05)  # in place of a fit, whose cost the pool does not change
 
     def round_() -> None:
-        plan = learner.questions.plan(PICKS)
+        plan = learner.run.questions.plan(PICKS)
         picks = pick(learner.strategy, model, data, plan.candidates, plan.labels, PICKS, torch.Generator())
         assert len(set(picks)) == PICKS
 

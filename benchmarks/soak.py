@@ -21,7 +21,8 @@ from pathlib import Path
 import httpx
 from tqdm import trange
 
-from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
 from tests.support import demo_rows, eventually, fork_the_learner, read_rows, serving, start_no_learner
 
 TEAM = ["ann", "bo", "cy"]
@@ -100,7 +101,7 @@ class Soak:
             self.tally["kills"] += 1
             self.tally["within a transaction"] += Path(folder, f"{LEDGER}-journal").exists()
             with closing(Ledger(Path(folder, LEDGER))) as ledger:
-                people = ledger.answers_by_person()
+                people = ledger.answers.by_person()
                 kept = {(id_, who): answer.label for id_, own in people.items() for who, answer in own.items()}
                 assert ledger.value("PRAGMA integrity_check") == "ok"
                 assert self.answers.items() <= kept.items(), "an acknowledged answer is lost"

@@ -30,7 +30,7 @@ def main() -> None:
         run.fit()
         ours = time.perf_counter() - started
         with run.folder.reading() as ledger:
-            figures = ledger.last_round()
+            figures = ledger.rounds.last()
 
     texts, fake = run.data.posts["text"], {id_: label == "fake" for id_, label in run.data.labels.items()}
     (train, labels), (test, truth) = (

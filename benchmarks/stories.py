@@ -29,13 +29,13 @@ from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.cache import Entry, text_key
 from datamodules.features.encoder import Encoding
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, find_stories
-from rumorsift.store.facts import StoryEncoder
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.find import story_encoder
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.grouping import nearness
 from rumorsift.stories.vectors import PostVectors
 from rumorsift_core.links import without_links
+from rumorsift_core.run.facts import StoryEncoder
 from rumorsift_core.storage import data_folder
 from rumorsift_core.tables import read_table
 from rumorsift_core.tables.times import parse_times
@@ -63,11 +63,11 @@ def b_cubed(truth: pd.Series, found: pd.Series, random: np.random.Generator | No
 def as_they_arrive(posts: pd.DataFrame) -> pd.Series:
     """Return the stories of posts that join a run a few at a time."""
     learner = ActiveLearner(KernelDetector(None), Table(posts[:ARRIVING]), say=lambda _: None)
-    finder = StoryFinder(learner.ledger, default_encoder(), Copies(learner.ledger), CPU)
+    finder = StoryFinder(learner.run.ledger, default_encoder(), Copies(learner.run.ledger), CPU)
     for start in range(ARRIVING, len(posts) + ARRIVING, ARRIVING):
         finder.update()
         learner.add(posts[start : start + ARRIVING])
-    return pd.Series(learner.ledger.posts.posts_of(posts["id"])).map(finder.stories)
+    return pd.Series(learner.run.ledger.posts.posts_of(posts["id"])).map(finder.stories)
 
 
 def distances(posts: pd.DataFrame) -> np.ndarray:

@@ -49,7 +49,7 @@ def label(corpus: Corpus, seed: int, run: Path) -> None:
     truth = corpus.posts.set_index("id")["label"]
     table = Table(corpus.posts.drop(columns="label"), classes=sorted(set(truth)), positive=corpus.positive)
     learner = ActiveLearner(KernelDetector(), table, run_dir=run, say=lambda _: None)
-    while len(learner.questions.labels) < LABELS:
+    while len(learner.run.questions.labels) < LABELS:
         learner.teach(truth[learner.query(BATCH).index])
     find_stories(learner)
 

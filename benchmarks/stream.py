@@ -15,8 +15,8 @@ from rumorsift import console
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.stream import parse_stream
 from rumorsift.reports.stream import FROZEN, SECOND_LEVEL, confusions, scores
-from rumorsift.store.journal import JOURNAL, Journal
 from rumorsift.streaming.stream import Stream
+from rumorsift_core.run.journal import JOURNAL, Journal
 
 TUNED_ON, BLOCK, RESAMPLES = 2000, 100, 2000
 

@@ -6,6 +6,6 @@ from lightning_modules.ddt import DDT
 from lightning_modules.kernel_detector import KernelDetector
 from lightning_modules.stacking import StackingEnsemble
 from lightning_modules.stream_detector import StreamDetector
-from lightning_modules.task import Task
+from rumorsift_core.task import Task
 
 __all__ = ["DDT", "BertBaseline", "KernelDetector", "PostClassifier", "StackingEnsemble", "StreamDetector", "Task"]

@@ -8,13 +8,13 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
-from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import Pooling
 from lightning_modules.base import DRAWS, PostClassifier, dropout_on
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder, TrainableLayers
 from lightning_modules.layers.scaling import Standardise
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
+from rumorsift_core.task import Task
 
 
 class BertBaseline(PostClassifier):

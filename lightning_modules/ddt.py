@@ -9,7 +9,6 @@ from torch.nn import functional as F
 
 from datamodules.batches import UNLABELLED, Batch, Batches, Column, Featurizer, Ragged
 from datamodules.features.affect import WIDTHS, Affect, Family, with_lexicons
-from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import Ngrams
 from lightning_modules.base import DRAWS, PostClassifier, dropout_on
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers
@@ -19,8 +18,9 @@ from lightning_modules.layers.kernel import Points
 from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, blank_context, sample_of
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.shortcut import Shortcut
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
+from rumorsift_core.task import Task
 
 ALL_FAMILIES = list(WIDTHS)
 
@@ -81,7 +81,6 @@ class DDT(PostClassifier):
     """
 
     supplies = frozenset({"probabilities", "embeddings", "sampler_scores"})
-    first_recipe: Mapping[str, Any] = {"neighbours": 0, "ridge": None}
 
     def __init__(
         self,

@@ -4,13 +4,12 @@ import copy
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
+from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
-from datamodules.features.arithmetic import Precision
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
@@ -22,8 +21,9 @@ from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.scaling import PrincipalAxes, Standardise, TfIdf
 from lightning_modules.layers.source_prior import SourcePrior
 from lightning_modules.layers.timeline import Timeline
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
+from rumorsift_core.task import Task
 
 MAX_SOURCE_POSTS = 20_000
 
@@ -54,7 +54,6 @@ class KernelDetector(ClosedForm):
     scoring_batch_size = 2048
     is_calibrated = True
     suits_eight_bits = True
-    first_recipe: Mapping[str, Any] = {"neighbours": 0, "pieces": 1, "ridge": None, "adapt_to_rarity": False}
 
     def __init__(
         self,
@@ -132,7 +131,7 @@ class KernelDetector(ClosedForm):
     def setup(self, stage: str) -> None:
         super().setup(stage)
         data = getattr(self.trainer, "datamodule", None)
-        self._is_live = getattr(data, "is_live", False)
+        self._is_live = isinstance(data, PostsDataModule) and data.view.is_live
 
     @property
     def takes_times(self) -> bool:  # type: ignore[override]

@@ -57,7 +57,9 @@ class WithSettings(LightningModule):
         made_with = self.made_with
         trainer = attached_trainer(self)
         arguments = defaults_of(type(self))
-        type(self).__init__(self, **{name: value for name, value in {**made_with, **recorded}.items() if name in arguments})
+        type(self).__init__(
+            self, **{name: value for name, value in {**made_with, **recorded}.items() if name in arguments}
+        )
         self.hparams.update(recorded)  # a base class may have settings that this class does not pass on
         self.made_with = made_with
         self.followed = recorded

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from datamodules.batches import Batch, Featurizer
 from datamodules.features.affect import Affect, with_lexicons
-from datamodules.features.arithmetic import Precision
 from datamodules.features.text import Texts
 from ensembles.committee import Committee, Posts, assign_folds, built_in_views, require_views
 from ensembles.members import Description, make_members, make_transformer
@@ -18,8 +17,9 @@ from ensembles.text import LEMMATISED
 from lightning_modules.closed_form import ClosedForm
 from lightning_modules.layers.committees import as_input_error, as_posts, committee_state, load_committee
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
+from rumorsift_core.task import Task
 
 MEMBERS: list[Description] = ["linear_svm", "nb_svm", "encoder_svm"]
 NO_AFFECT: list[Literal["sentiment", "emotion"]] = []

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from datamodules.batches import Batch, Features, Featurizer
-from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import Encoding
 from datamodules.features.ngrams import Ngrams
 from datamodules.features.text import Texts
@@ -16,8 +15,9 @@ from ensembles.weights import combine
 from lightning_modules.base import PostClassifier
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
+from rumorsift_core.task import Task
 
 
 class StreamDetector(PostClassifier):

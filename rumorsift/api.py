@@ -13,7 +13,6 @@ from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift.reports.briefing import write_briefing
-from rumorsift_core.run.earlier import read_run
 from rumorsift.stories.find import find_stories
 from rumorsift.stories.overview import Stories
 from rumorsift_core.errors import InputError
@@ -89,5 +88,3 @@ __all__ = [
     "find_stories",
     "write_briefing",
 ]
-
-Table.read_run = staticmethod(read_run)

@@ -12,19 +12,8 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TextIO
 
-COLUMNS = {
-    "round": "d",
-    "labels": "d",
-    "accuracy": ".3f",
-    "precision": ".3f",
-    "recall": ".3f",
-    "f1": ".3f",
-    "macro_f1": ".3f",
-    "seconds": ".1f",
-    "kwh": ".2e",
-    "kg_co2": ".2e",
-}
-"""The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
+from rumorsift_core.figures import COLUMNS
+
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 """The characters that a terminal obeys, and those that break a line or turn it round."""
 QUIET_ENVIRONMENT = {

@@ -7,38 +7,30 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from pytorch_lightning import Trainer
 
 from rumorsift_core.errors import require
+from rumorsift_core.run.facts import Cost
 
 WORLD_AVERAGE = 475.0
 CPU_COUNTERS = {"intel_rapl", "intel_power_gadget", "windows_emi"}
 
 
-class Cost(NamedTuple):
-    """What a stretch of work cost. An unknown figure is None, and ``basis`` says how the others were reached."""
-
-    seconds: float
-    kwh: float | None
-    kg_co2: float | None
-    basis: str
-
-    @classmethod
-    def together(cls, parts: Sequence["Cost"]) -> "Cost":
-        """Join the costs of ranks that worked side by side. One that metered nothing has no ``basis``."""
-        seconds = max(part.seconds for part in parts)
-        metered = [part for part in parts if part.basis]
-        for part in metered:
-            if part.kwh is None:
-                return part._replace(seconds=seconds)
-        kwh = sum(part.kwh or 0 for part in metered)
-        kg_co2 = sum(part.kg_co2 or 0 for part in metered)
-        basis = metered[0].basis
-        if len(metered) > 1:
-            basis += f" It is the sum of {len(metered)} nodes."
-        return cls(seconds, kwh, kg_co2, basis)
+def together(parts: Sequence[Cost]) -> Cost:
+    """Join the costs of ranks that worked side by side. One that metered nothing has no ``basis``."""
+    seconds = max(part.seconds for part in parts)
+    metered = [part for part in parts if part.basis]
+    for part in metered:
+        if part.kwh is None:
+            return part._replace(seconds=seconds)
+    kwh = sum(part.kwh or 0 for part in metered)
+    kg_co2 = sum(part.kg_co2 or 0 for part in metered)
+    basis = metered[0].basis
+    if len(metered) > 1:
+        basis += f" It is the sum of {len(metered)} nodes."
+    return Cost(seconds, kwh, kg_co2, basis)
 
 
 class Energy:

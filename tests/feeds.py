@@ -88,8 +88,8 @@ def _arm(way, chance):
     steps = {
         "fetching": "rumorsift.collectors.collector:fetch",
         "torn": "os:fsync",
-        "written": "rumorsift.store.collected:Collected.set_size",
-        "committing": "rumorsift.store.collected:Collected.set_progress",
+        "written": "rumorsift_core.collected:Collected.set_size",
+        "committing": "rumorsift_core.collected:Collected.set_progress",
     }
 
     def kill():

@@ -4,9 +4,9 @@ from contextlib import closing
 from pathlib import Path
 
 from rumorsift.energy import Cost
-from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import Identity
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.ledger import Ledger
 
 CORPUS = Sizes("Corpus", 150, 100, 50)
 

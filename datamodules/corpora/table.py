@@ -155,7 +155,7 @@ class Table(PostsDataModule):
     def notes(self) -> list[str]:
         return self.table.notes(self.classes, self.positive)
 
-    def naming_rows(self) -> AbstractContextManager[None]:  # type: ignore[override]
+    def naming_rows(self) -> AbstractContextManager[None]:
         return self.table.naming_rows()
 
     def show(self, snapshot: Snapshot, with_source: bool) -> None:

@@ -1,15 +1,12 @@
 """The arithmetic of a frozen encoder. A run chooses it once, and can then repeat it on any machine."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, Literal
+from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
 
 from datamodules.features.eight_bits import EightBitLinear, has_integer_products
-
-Arithmetic = Literal["int8", "bfloat16", "float32"]
-Precision = Literal["auto", "int8", "bfloat16", "float32"]
+from rumorsift_core.arithmetic import Arithmetic
 
 
 def has_bfloat16(device: torch.device) -> bool:
@@ -29,13 +26,6 @@ def fastest_arithmetic(device: torch.device, with_eight_bits: bool = False) -> A
     if with_eight_bits and has_integer_products(device):
         return "int8"
     return "float32"
-
-
-def recorded_arithmetic(record: Mapping[str, Any]) -> Arithmetic:
-    """Return the arithmetic of a saved model or a checkpoint. Before format 7 they said only whether it was 8 bits."""
-    if record.get("eight_bits"):
-        return "int8"
-    return record.get("arithmetic") or "float32"
 
 
 def in_arithmetic(model: nn.Module, arithmetic: Arithmetic, device: torch.device) -> nn.Module:

@@ -14,11 +14,12 @@ from tqdm.auto import tqdm
 
 from datamodules.batches import Column, Features
 from datamodules.columns import Pooled, Sequences
-from datamodules.features.arithmetic import Arithmetic, Precision, fastest_arithmetic
+from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.cache import KEY, Block, Entry, FeatureCache, Index, look_up, text_key
 from datamodules.features.eight_bits import ACCURATE_IN_EIGHT_BITS
 from datamodules.features.loaded import shared_encoder
 from datamodules.features.pieces import later_pieces, with_later_pieces
+from rumorsift_core.arithmetic import Arithmetic, Precision
 from rumorsift_core.errors import require
 
 T = TypeVar("T")

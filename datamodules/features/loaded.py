@@ -8,9 +8,10 @@ from weakref import WeakValueDictionary
 import torch
 from torch import Tensor, nn
 
-from datamodules.features.arithmetic import Arithmetic, in_arithmetic
+from datamodules.features.arithmetic import in_arithmetic
 from datamodules.features.pretrained import hidden_states, load_model, load_tokenizer, lower_layers, positions
 from datamodules.randomness import PrivateDraws
+from rumorsift_core.arithmetic import Arithmetic
 from rumorsift_core.errors import require
 
 

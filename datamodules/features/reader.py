@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import torch
 
 from datamodules.batches import Batches, Column, Featurizer
-from datamodules.features.arithmetic import Arithmetic
 from datamodules.features.text import Texts
+from rumorsift_core.arithmetic import Arithmetic
 
 
 class Reader:

@@ -9,11 +9,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from datamodules.batches import Batch, Batches, Featurizer
-from datamodules.features.arithmetic import Precision
 from lightning_modules.base import PostClassifier
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.scaling import Standardise
-from lightning_modules.task import Task
+from rumorsift_core.arithmetic import Precision
+from rumorsift_core.task import Task
 
 
 class CrossDomain(PostClassifier):

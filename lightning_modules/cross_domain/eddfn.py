@@ -14,7 +14,7 @@ from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.text import Texts
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.layers.adversarial import reverse_gradient, two_layers
-from lightning_modules.task import Task
+from rumorsift_core.task import Task
 
 HALF = 256
 BUCKETS = 2**16

@@ -10,8 +10,8 @@ from datamodules.batches import Batch, Batches, Featurizer
 from datamodules.features.text import Texts
 from lightning_modules.cross_domain.alterations import KINDS, alter
 from lightning_modules.cross_domain.base import CrossDomain
-from lightning_modules.task import Task
 from rumorsift_core.splits import shuffled
+from rumorsift_core.task import Task
 
 WIDTH = 128
 PAIRS = 1000

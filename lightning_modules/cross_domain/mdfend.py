@@ -7,7 +7,7 @@ from datamodules.batches import Batch, Ragged
 from lightning_modules.cross_domain.base import CrossDomain
 from lightning_modules.layers.adversarial import two_layers
 from lightning_modules.layers.dual_features import TextCNN
-from lightning_modules.task import Task
+from rumorsift_core.task import Task
 
 EXPERTS = 5
 SIZES = (1, 2, 3, 5, 10)

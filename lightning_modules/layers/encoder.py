@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from datamodules.batches import Batch, Ragged
-from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import FrozenEncoder, Pooling
 from datamodules.features.pretrained import describe, load_layers
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
 
 TrainableLayers = int | Literal["all"]

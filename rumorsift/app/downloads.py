@@ -7,12 +7,12 @@ from pathlib import Path
 
 from rumorsift.app.labelling import Labelling
 from rumorsift.reports.briefing import PAGE, write_briefing_page
-from rumorsift.store.download import write_scores
-from rumorsift.store.scores import NO_SCORES
-from rumorsift.store.snapshot import Snapshot
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
 from rumorsift_core.errors import require
+from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.scores import NO_SCORES
+from rumorsift_core.run.still import StillLedger
 
 WAIT_SECONDS = 300
 
@@ -20,9 +20,9 @@ WAIT_SECONDS = 300
 def scores(labelling: Labelling, name: str, who: str) -> Path:
     """Write every row's score, as that person may see it, to a file of the run's folder."""
     with labelling.lock:
-        require(labelling.learner.can_score(labelling.questions.labels), NO_SCORES)
+        require(labelling.learner.cycle.can_score(labelling.questions.labels), NO_SCORES)
     _wait(labelling, "caught_up_at")
-    with closing(Snapshot(labelling.folder.path)) as ledger:
+    with closing(StillLedger(labelling.folder.path)) as ledger:
         hidden = set(labelling.team.second_posts(ledger, who))
         if hidden:  # the folder's own copy stays whole
             name = _private(name, who)
@@ -33,7 +33,7 @@ def briefing(labelling: Labelling, who: str) -> Path:
     """Write the briefing as that person may see it. It needs no label."""
     _wait(labelling, "caught_up_at")
     _wait(labelling, "grouped_at")
-    with closing(Snapshot(labelling.folder.path)) as ledger:
+    with closing(StillLedger(labelling.folder.path)) as ledger:
         require(ledger.story_encoder, f"There are no stories yet. {labelling.refits.status.of_stories()}")
         hidden = set(labelling.team.second_posts(ledger, who))
         stories = Stories(labelling.folder.path, ledger, Copies(ledger), labelling.table.title, hidden)

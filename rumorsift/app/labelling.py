@@ -15,10 +15,10 @@ from rumorsift.app.tabs import Tabs
 from rumorsift.app.team import Team
 from rumorsift.app.views import LONG_PREVIEW, View
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.questions import Questions
-from rumorsift.store.changes import Author, Change
-from rumorsift.store.migrations import FORMAT_VERSION
 from rumorsift_core.labels import recognise
+from rumorsift_core.run.changes import Author, Change
+from rumorsift_core.run.questions import Questions
+from rumorsift_core.run.upgrade.tables import FORMAT_VERSION
 
 
 class Labelling:
@@ -34,7 +34,7 @@ class Labelling:
     def __init__(self, learner: ActiveLearner, refits: Refits, files: Following | None, team: Team) -> None:
         assert isinstance(learner.data, Table)
         self.learner, self.refits, self.files, self.team = learner, refits, files, team
-        self.table, self.folder, self.ledger = learner.data, learner.folder, learner.ledger
+        self.table, self.folder, self.ledger = learner.data, learner.run.folder, learner.run.ledger
         self.notes = list(learner.notes)
         self.name = f"{hashlib.sha256(os.fsencode(self.folder.path.resolve())).hexdigest()[:16]}-{FORMAT_VERSION}"
         """Tells this run from a copy of its folder, or from itself before an upgrade, which have the same address."""
@@ -45,7 +45,7 @@ class Labelling:
 
     @property
     def questions(self) -> Questions:
-        return self.learner.questions
+        return self.learner.run.questions
 
     def view(self, who: str) -> View:
         return View(self.ledger, self.team, who)
@@ -109,4 +109,4 @@ class Labelling:
                 taken = self.learner.take(table, "whole" if is_whole else "appended")
                 if is_whole:
                     self.notes = taken
-                self.learner.catch_up()
+                self.learner.cycle.catch_up()

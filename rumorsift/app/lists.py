@@ -11,8 +11,6 @@ import pandas as pd
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.search import Search
 from rumorsift.app.views import GONE, Standing, View, shown_claim
-from rumorsift.store.ledger import LEDGER, Ledger
-from rumorsift.store.scores import current_scores
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.growth import Period
 from rumorsift.stories.sentences import as_title, in_words
@@ -20,6 +18,9 @@ from rumorsift.stories.shares import shuffled
 from rumorsift.stories.summary import in_order, new_stories, read_summary, summary_version
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import require
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.scores import current_scores
 
 PINNED = 3
 """This many new stories that are not checked come first in any order, after those that grow fast."""
@@ -102,14 +103,16 @@ class Lists:
     def history(self, who: str, count: int) -> dict[str, Any]:
         """Return the answered posts, the latest first. In a team, each person has their own."""
         with self._lock:
-            people, is_own = self._ledger.answers_by_person(), self._labelling.team.is_several
+            people, is_own = self._ledger.answers.by_person(), self._labelling.team.is_several
             return self._page(
-                who, [id_ for id_ in [*self._ledger.answers()][::-1] if not is_own or who in people[id_]], count
+                who,
+                [id_ for id_ in [*self._ledger.answers.standing()][::-1] if not is_own or who in people[id_]],
+                count,
             )
 
     def disputes(self, who: str, count: int) -> dict[str, Any]:
         with self._lock:
-            return self._page(who, list(self._ledger.disputes()), count)
+            return self._page(who, list(self._ledger.answers.disputes()), count)
 
     def doubts(self, who: str) -> dict[str, Any]:
         """Return the labels that the model most doubts, each with the class that it would give."""
@@ -146,13 +149,13 @@ class Lists:
         return self._search.find(self._labelling.table.posts["text"], self._copies.frame, words)
 
     def _open_first(self, who: str, ids: Sequence[str]) -> list[str]:
-        answers = self._ledger.answers()
+        answers = self._ledger.answers.standing()
         answered = self._view(who).answers([id_ for id_ in ids if id_ in answers])
         return sorted(ids, key=lambda id_: bool(answered.get(id_)))
 
     def _page(self, who: str, ids: Iterable[str], count: int) -> dict[str, Any]:
         """Return how many of the posts are in the pool, and the first ones. Those with no answer have their scores."""
-        members, answers = self._labelling.questions.members, self._ledger.answers()
+        members, answers = self._labelling.questions.members, self._ledger.answers.standing()
         ids = [id_ for id_ in ids if id_ in members]
         unanswered = [id_ for id_ in ids[:count] if id_ not in answers]
         scores = self._chances().reindex(unanswered).dropna().to_dict() if unanswered else {}
@@ -162,7 +165,7 @@ class Lists:
     def _chances(self) -> pd.Series:
         """Return each scored post's probability of being misinformation."""
         column = f"p_{self._labelling.table.positive}"
-        if self._scores[0] != (basis := (self._ledger.round_count(), column)):
+        if self._scores[0] != (basis := (self._ledger.rounds.count(), column)):
             with suppress(OSError):  # Windows refuses a file that is being replaced
                 self._scores = basis, current_scores(self._folder, self._ledger).reindex(columns=[column])[column]
         return self._scores[1]

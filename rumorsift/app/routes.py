@@ -11,9 +11,9 @@ from rumorsift.app import downloads
 from rumorsift.app.labelling import Labelling
 from rumorsift.app.lists import Lists
 from rumorsift.app.status import status_of
-from rumorsift.store.changes import Author, Change
-from rumorsift.store.download import CSV, WORKBOOK
 from rumorsift_core.errors import require
+from rumorsift_core.run.changes import Author, Change
+from rumorsift_core.run.download import CSV, WORKBOOK
 
 # Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}

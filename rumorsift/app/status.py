@@ -4,21 +4,23 @@ from collections import Counter
 from typing import Any
 
 from rumorsift.app.labelling import Labelling
-from rumorsift.learner.agreement import agreement_of
-from rumorsift.learner.nearness import unscored_posts
-from rumorsift.learner.sentences import in_words
+from rumorsift_core.run.agreement import agreement_of
+from rumorsift_core.run.estimates import in_words
+from rumorsift_core.run.nearness import unscored_posts
 
 
 def status_of(labelling: Labelling, who: str) -> dict[str, Any]:
     """Return what the page always shows. The caller holds the lock."""
     questions, ledger, table, team = labelling.questions, labelling.ledger, labelling.table, labelling.team
     answers, labels = questions.answers, questions.labels
-    disputes, opinions = ledger.disputes(), ledger.first_opinions()
-    last = ledger.current_round() if labels or labelling.learner.can_score(labels) else None
+    disputes, opinions = ledger.answers.disputes(), ledger.answers.first_opinions()
+    last = ledger.current_round() if labels or labelling.learner.cycle.can_score(labels) else None
     hidden = set(team.second_posts(ledger, who))  # a count that rose by one would give such a label away
     given = Counter(label for id_, label in labels.items() if id_ not in hidden)
     figures = last or {}
-    estimate = in_words(figures, unscored_posts(figures, len(questions.pool)), is_awaited=bool(ledger.checks(hidden)))
+    estimate = in_words(
+        figures, unscored_posts(figures, len(questions.pool)), is_awaited=bool(ledger.picks.checks(hidden))
+    )
     nearness, waiting = questions.nearness()
     notes = _notes(labelling)
     return {

@@ -12,15 +12,15 @@ from rumorsift.app.shared_status import Line, SharedStatus
 from rumorsift.app.team import Team
 from rumorsift.console import one_line
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.store.facts import StoryEncoder
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.snapshot import Snapshot
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.find import story_encoder
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.summary import save_summary
 from rumorsift_core.errors import require
+from rumorsift_core.run.facts import StoryEncoder
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.still import StillLedger
 
 PAUSE_SECONDS, RETRY_SECONDS = 0.3, 20
 
@@ -40,7 +40,7 @@ class StoryThreads:
     def __init__(self, folder: RunFolder, language: str, team: Team, status: SharedStatus) -> None:
         self._folder, self._language, self._team, self._status = folder, language, team, status
         self._ledger, self._claims_ledger = folder.open_ledger(), folder.open_ledger()
-        self._snapshot = Snapshot(folder.path)
+        self._snapshot = StillLedger(folder.path)
         self._encoders: dict[ActiveLearner, StoryEncoder] = {}
         self._encoded: Encoded | None = None
         self._finder: StoryFinder | None = None
@@ -91,7 +91,13 @@ class StoryThreads:
     def _sum_up(self, stories: pd.Series | None) -> None:
         ledger = self._ledger
         self._copies.update()
-        state = [ledger.entries(), ledger.round_count(), ledger.task, ledger.story_encoder, ledger.revision]
+        state = [
+            ledger.answers.entry_count(),
+            ledger.rounds.count(),
+            ledger.task,
+            ledger.story_encoder,
+            ledger.revision,
+        ]
         state += [ledger.stories.matched_posts(), len(self._copies.frame), stories is not None and len(stories)]
         if ledger.story_encoder and state != self._summed_up:
             stories = pd.Series(ledger.stories.by_post()) if stories is None else stories

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
-from rumorsift.store.changes import Author
+from rumorsift_core.run.changes import Author
 
 KEPT = ".tabs.json"
 LEASE_SECONDS = 90

@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-from rumorsift.learner.questions import SOUGHT
-from rumorsift.store.answers import THE_TABLE, Answer
-from rumorsift.store.ledger import Ledger
 from rumorsift_core.errors import require
+from rumorsift_core.run.answers import THE_TABLE, Answer
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.questions import SOUGHT
 
 OVERLAP = 0.1
 MAX_PEOPLE, MAX_NAME = 100, 60
@@ -50,5 +50,5 @@ class Team:
 
     def second_posts(self, ledger: Ledger, who: str) -> Iterator[str]:
         """Yield the posts that wait for this person's second label, the oldest first."""
-        people = ledger.answers_by_person() if self.is_several else {}
+        people = ledger.answers.by_person() if self.is_several else {}
         return (id_ for id_, own in people.items() if self.awaits(id_, own, who))

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from rumorsift.app.team import Team
-from rumorsift.store.answers import Answer
-from rumorsift.store.claims import Claim
-from rumorsift.store.details import DETAILS, details_of, shown_time, web_address
-from rumorsift.store.ledger import Ledger
 from rumorsift_core.entities import without_entities
+from rumorsift_core.run.answers import Answer
+from rumorsift_core.run.claims import Claim
+from rumorsift_core.run.details import DETAILS, details_of, shown_time, web_address
+from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.tables.times import read_times
 
 PREVIEW, LONG_PREVIEW = 600, 100_000
@@ -44,18 +44,18 @@ class View(NamedTuple):
     who: str
 
     def hidden(self, ids: Sequence[str]) -> set[str]:
-        people = self.ledger.answers_by_person()
+        people = self.ledger.answers.by_person()
         return {id_ for id_ in ids if self.team.awaits(id_, people.get(id_, {}), self.who)}
 
     def answers(self, ids: Sequence[str]) -> dict[str, list[str]]:
         """Return what stands for each post: nothing, ``["label", name]``, ``["skip"]`` or ``["disputed"]``."""
-        hidden, answers, disputes = self.hidden(ids), self.ledger.answers(), self.ledger.disputes()
+        hidden, answers, disputes = self.hidden(ids), self.ledger.answers.standing(), self.ledger.answers.disputes()
         return {id_: [] if id_ in hidden else DISPUTED if id_ in disputes else as_sent(answers.get(id_)) for id_ in ids}
 
     def standings(self, ids: Sequence[str]) -> list[Standing]:
         hidden = self.hidden(ids)
-        notes = self.ledger.post_notes(ids)
-        reconsidered = self.ledger.reconsidered(ids) - hidden
+        notes = self.ledger.post_notes.on(ids)
+        reconsidered = self.ledger.answers.reconsidered(ids) - hidden
         standings = []
         for id_, answer in self.answers(ids).items():
             shown = [(who, text) for who, text in notes.get(id_, {}).items() if who == self.who or id_ not in hidden]
@@ -89,7 +89,7 @@ class View(NamedTuple):
         """Return each person's answer for a post, unless they are hidden or tell nothing more."""
         if not standing.answer or not (self.team.is_several or standing.answer == DISPUTED):
             return []
-        return [[who, answer.label or "skip"] for who, answer in self.ledger.answers_by_person()[standing.id].items()]
+        return [[who, answer.label or "skip"] for who, answer in self.ledger.answers.by_person()[standing.id].items()]
 
     def _details(self, texts: dict[str, str]) -> dict[str, dict[str, str]]:
         roles, rows = self.ledger.roles, {id_: self.ledger.posts.shown_row(id_, text) for id_, text in texts.items()}

@@ -20,9 +20,9 @@ from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.processes import end_with_parent
-from rumorsift.store.scores import NO_SCORES
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.scores import NO_SCORES
 from strategies import NewStories
 
 PICKS = 50
@@ -54,9 +54,9 @@ class Worker:
 
     def __init__(self, learner: ActiveLearner, team: Team, status: SharedStatus) -> None:
         self.learner, self.status = learner, status
-        self.stories = StoryThreads(learner.folder, learner.data.language, team, status)
+        self.stories = StoryThreads(learner.run.folder, learner.data.language, team, status)
         self._strategies = WeakKeyDictionary({learner: learner.strategy})
-        self._sought_stories = learner.ledger.seeks_stories
+        self._sought_stories = learner.run.ledger.seeks_stories
 
     def run(self, stages: Stages, pipe: Connection) -> None:
         """Work until killed, each time with the best learner that is ready."""
@@ -78,10 +78,10 @@ class Worker:
     def explain(self, id_: str) -> dict[str, Any]:
         learner, model, data = self._scoring(), self.learner.model, self.learner.data
         assert isinstance(model, KernelDetector)
-        learner.catch_up()
+        learner.cycle.catch_up()
         post = data.posts.loc[id_]
         words = learner.explain(post["text"], post["time"] or None)
-        nearest, labelled = [], [own for own in learner.questions.labels if own != id_][-MAX_LABELS:]
+        nearest, labelled = [], [own for own in learner.run.questions.labels if own != id_][-MAX_LABELS:]
         if labelled:
             learner.prepare()
             own, others = model.on_device(next(iter(data.batches(ids, len(ids)))) for ids in ([id_], labelled))
@@ -96,7 +96,7 @@ class Worker:
         return {id_: (predicted, float(probability)) for id_, _, predicted, probability in found.itertuples()}
 
     def _scoring(self) -> ActiveLearner:
-        require(self.learner.can_score(self.learner.questions.labels), NO_SCORES)
+        require(self.learner.cycle.can_score(self.learner.run.questions.labels), NO_SCORES)
         return self.learner
 
     def _answer(self, pipe: Connection) -> None:
@@ -117,8 +117,8 @@ class Worker:
 
     def _refit(self) -> bool:
         learner = self.learner
-        learner.catch_up()
-        seeks, can_score = learner.ledger.seeks_stories, learner.can_score(learner.questions.labels)
+        learner.cycle.catch_up()
+        seeks, can_score = learner.run.ledger.seeks_stories, learner.cycle.can_score(learner.run.questions.labels)
         own = self._strategies.setdefault(learner, learner.strategy)
         learner.strategy = NewStories() if seeks and can_score and learner.data.positive else own
         if has_news := learner.has_news or (can_score and seeks != self._sought_stories):
@@ -126,6 +126,10 @@ class Worker:
         elif learner.model.version is None:
             learner.prepare()  # so that the first answer is learnt at once
         self._sought_stories = seeks
-        if not learner.ledger.round_count() and not learner.questions.picks() and learner.questions.draw(1):
+        if (
+            not learner.run.ledger.rounds.count()
+            and not learner.run.questions.picks()
+            and learner.run.questions.draw(1)
+        ):
             learner.pick_first(PICKS, learner.new_trainer)  # until there are picks, the page shows random posts
         return has_news

@@ -15,8 +15,8 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.detector import Detector
-from rumorsift.store.ledger import LEDGER
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.folder import LEDGER
 
 
 def validate(arguments: list[str]) -> None:
@@ -58,7 +58,7 @@ def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifie
     model, data, folder = experiment.model, experiment.data, experiment.folder
     require(data.split.test, "This table has no test posts, as it lacks labels: its report has the estimates")
     with folder.reading() as ledger:
-        weights, labels, saved = folder.latest_weights(ledger), ledger.labels(), ledger.model
+        weights, labels, saved = folder.latest_weights(ledger), ledger.answers.labels(), ledger.model
         if experiment.is_simulated and (stored := ledger.identity):
             experiment.identity.require_same(stored, folder.path)
     model.arithmetic = saved.arithmetic if saved else "float32"

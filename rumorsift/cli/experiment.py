@@ -19,13 +19,13 @@ from rumorsift.cli.trainers import Trainers
 from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.download import write_scores
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.identity import Identity
-from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.store.recipe import has_first_recipe, in_first_recipe
-from rumorsift.store.scores import NO_SCORES
 from rumorsift_core.errors import require
+from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.finding import folder_for_table, recall_run
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.scores import NO_SCORES
 
 
 class Experiment:
@@ -118,12 +118,12 @@ class Experiment:
         learner = self.active.learner
         for line in self.active.conclusion():
             self.say(line)
-        if not learner.ledger.round_count():
+        if not learner.run.ledger.rounds.count():
             return
         write_run_report(self.folder)
-        if not self.is_simulated and learner.can_score(learner.questions.labels):
-            self.say(f"Every post's score: {write_scores(self.folder.path, learner.ledger)}")
-            if learner.ledger.positive is None:
+        if not self.is_simulated and learner.cycle.can_score(learner.run.questions.labels):
+            self.say(f"Every post's score: {write_scores(self.folder.path, learner.run.ledger)}")
+            if learner.run.ledger.positive is None:
                 self.say(
                     "It is in the table's order. To have misinformation first, name that class as --data.positive."
                 )

@@ -26,12 +26,12 @@ from rumorsift.app.team import OVERLAP, Team
 from rumorsift.cli.own_table import OwnTable, new_parser, parse_own_table
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.store.claims import Claim
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
 from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER, encoder_for
+from rumorsift_core.run.claims import Claim
+from rumorsift_core.run.finding import folder_for_table, recall_run
+from rumorsift_core.run.folder import RunFolder
 
 SWITCH_SECONDS = 0.0005
 """An answer gives up the interpreter at each call of SQLite, and would wait 5 ms each time while posts are read."""
@@ -109,9 +109,9 @@ def _labelling(
     # This one never fits, so its model needs no encoder.
     learner = ActiveLearner(KernelDetector(**wording_alone), table, run_dir=folder, say=say, **shares)
     require(learner.data.split.pool, f"{folder.path} holds no posts: give its table, and this folder as --run_dir")
-    learner.ledger.wanted_encoder = model["encoder"] or ""
+    learner.run.ledger.wanted_encoder = model["encoder"] or ""
     if claims:
-        learner.ledger.stories.replace_claims(claims)
+        learner.run.ledger.stories.replace_claims(claims)
     make = partial(_learner, table.with_posts(None), folder.path, settings.config.trainer.accelerator, **shares)
     names_strategy = any(other.startswith(("--active.strategy", "--config", "-c")) for other in others)
     strategy = active.strategy if names_strategy else None  # the learner knows which default its folder has

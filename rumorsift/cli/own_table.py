@@ -9,8 +9,8 @@ from datamodules.corpora import Table
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.settings import Settings
-from rumorsift.store.ledger import LEDGER
 from rumorsift_core.errors import require
+from rumorsift_core.run.folder import LEDGER
 
 OPTIONS_OF_FIT = """\
 This command also takes the options of fit. These are the most useful:

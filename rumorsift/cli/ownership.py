@@ -6,10 +6,10 @@ from pathlib import Path
 
 import yaml
 
-from rumorsift_core.run.folder import DERIVED
-from rumorsift_core.run.identity import flattened
 from datamodules.resources import RESOURCES
 from rumorsift_core.errors import require
+from rumorsift_core.run.folder import DERIVED
+from rumorsift_core.run.identity import flattened
 from rumorsift_core.storage import data_folder, is_within, real_path
 from rumorsift_core.tables.formats import RUN_RECORDS, paths_in
 

@@ -15,20 +15,20 @@ from pytorch_lightning import Trainer
 from tqdm.auto import tqdm
 
 from rumorsift import api, console  # noqa: F401 - a saved model can name only a class that is imported
+from rumorsift.cli.ownership import refuse_a_runs_input
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.reading_options import add_reading_options, check_output, reading_from
 from rumorsift.cli.scored_file import PostsFile, is_from_excel, scored_rows
 from rumorsift.learner.detector import Detector
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.ownership import refuse_a_runs_input
-from rumorsift.store.sorting import sorted_rows
-from rumorsift.store.spreadsheet import FORMATS, with_columns, write_table
 from rumorsift.stories.sentences import counted
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import find_class
 from rumorsift_core.reading.notes import Notes
 from rumorsift_core.reading.sources import Reading, Tables
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.sorting import sorted_rows
+from rumorsift_core.spreadsheet import FORMATS, with_columns, write_table
 
 ROLES = ("text", "time")
 

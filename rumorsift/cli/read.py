@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
+from rumorsift.cli.ownership import refuse_a_runs_input
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.reading_options import COLUMNS, add_reading_options, check_output, reading_from
 from rumorsift.console import one_line
-from rumorsift.store.ownership import refuse_a_runs_input
-from rumorsift.store.spreadsheet import FORMATS, write_table
 from rumorsift_core.errors import require
 from rumorsift_core.labels import class_names, find_class, recognise
 from rumorsift_core.reading.classes import classified, with_usable_labels
@@ -18,6 +17,7 @@ from rumorsift_core.reading.notes import Notes, listed
 from rumorsift_core.reading.posts import identified, without_repeats
 from rumorsift_core.reading.rows import Rows, read_rows
 from rumorsift_core.reading.summary import about_table, period
+from rumorsift_core.spreadsheet import FORMATS, write_table
 from rumorsift_core.tables.escaping import CLEAN_TABLE
 from rumorsift_core.tables.sheet import in_words
 from rumorsift_core.tables.times import as_iso, read_times

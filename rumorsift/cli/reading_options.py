@@ -4,10 +4,10 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from rumorsift.store.ownership import refuse_a_runs_file
-from rumorsift.store.spreadsheet import FORMATS
+from rumorsift.cli.ownership import refuse_a_runs_file
 from rumorsift_core.errors import require
 from rumorsift_core.reading.sources import Reading
+from rumorsift_core.spreadsheet import FORMATS
 from rumorsift_core.storage import is_within
 from rumorsift_core.tables.formats import paths_in
 

@@ -11,9 +11,8 @@ from rumorsift.console import say
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.journal import JOURNAL
-from rumorsift.store.ledger import LEDGER
 from rumorsift_core.errors import require
+from rumorsift_core.run.folder import JOURNAL, LEDGER
 
 SWITCHES = {
     "offline": "keep the record on disk, for 'wandb sync'",

@@ -20,14 +20,14 @@ from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift import api, console  # a class must be imported for YAML to know its short name
 from rumorsift.callback import ActiveLearning
+from rumorsift.describing.class_names import class_name, short_name
+from rumorsift.describing.description import Description
 from rumorsift.energy import Energy
 from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.class_names import class_name, short_name
-from rumorsift.store.description import Description
-from rumorsift.store.identity import flattened
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.identity import flattened
 from rumorsift_core.tables import read_text
 from strategies import Entropy, Strategy
 

@@ -6,11 +6,11 @@ from rumorsift.cli.own_table import new_parser, parse_own_table
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.reports.briefing import TABLE, check_output, write_briefing
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.recall import folder_for_table, recall_run
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.find import stories_of_learner, stories_of_run
 from rumorsift.stories.sentences import counted
+from rumorsift_core.run.finding import folder_for_table, recall_run
+from rumorsift_core.run.folder import RunFolder
 
 
 def stories(arguments: list[str]) -> None:

@@ -7,12 +7,12 @@ from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from rumorsift import console
 from rumorsift.cli.settings import OneLineParser, describe
-from rumorsift.store.identity import flattened
-from rumorsift.store.journal import UNUSED
 from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.stream import Stream
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.identity import flattened
+from rumorsift_core.run.journal import UNUSED
 
 
 def stream(arguments: list[str]) -> None:

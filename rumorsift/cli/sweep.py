@@ -15,10 +15,10 @@ from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.console import say
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
-from rumorsift.store.ledger import LEDGER
 from rumorsift.sweeps.cells import Cell, Done
 from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.folder import LEDGER
 
 
 def sweep(arguments: list[str]) -> None:

@@ -18,7 +18,7 @@ from rumorsift.collectors.posts import BusyError, GoneError, Page, SourceError, 
 from rumorsift.collectors.repeats import new_posts, note_shared
 from rumorsift.collectors.sources import Source
 from rumorsift.console import one_line
-from rumorsift.store.collected import Gap, Progress
+from rumorsift_core.collected import Gap, Progress
 
 FIRST_PAGES = 100
 MAX_PAGES = 1000

@@ -15,7 +15,7 @@ from filelock import FileLock, Timeout
 from rumorsift.collectors.posts import Post
 from rumorsift.collectors.repeats import remember
 from rumorsift.console import printable_lines
-from rumorsift.store.collected import Collected
+from rumorsift_core.collected import Collected
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
 from rumorsift_core.tables.formats import RUN_RECORDS

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
 from rumorsift.collectors.posts import Post, digest
-from rumorsift.store.collected import Collected
+from rumorsift_core.collected import Collected
 
 SUFFIX = re.compile(r"~[0-9a-f]{16}$")
 

@@ -1,5 +1,6 @@
 """A run's settings as plain values, in the form of a config."""
 
+import inspect
 import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
@@ -25,14 +26,14 @@ class Description(NamedTuple):
         data_settings = described(data, data.settings | data.exact_settings)
         config = {"seed_everything": data.seed, "model": model_settings, "data": data_settings, "active": plain(active)}
         chosen = {name: value for name, value in model.hparams.items() if name not in model.followed}
-        changed = {
+        changed: dict[str, Any] = {
             "seed_everything": data.seed,
             "model": _changed(model, chosen),
             "data": _changed(data, data.settings | data.exact_settings),
             "active": {},
         }
         for name, value in active.items():
-            if name in defaults and _is_default(value, defaults[name]):
+            if name in defaults and is_default(value, defaults[name]):
                 continue
             if hasattr(value, "__dict__"):
                 changed["active"][name] = _changed(value, vars(value))
@@ -58,9 +59,12 @@ def plain(value: Any) -> Any:
 
 def _changed(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
     defaults = defaults_of(type(part))
-    names = [name for name in values if name in defaults and not _is_default(values[name], defaults[name])]
+    names = [name for name in values if name in defaults and not is_default(values[name], defaults[name])]
     return described(part, {name: values[name] for name in names})
 
 
-def _is_default(value: Any, default: Any) -> bool:
+def is_default(value: Any, default: Any) -> bool:
+    """Compare as text, since 1 is one post and 1.0 is all of them."""
+    if default is inspect.Parameter.empty:
+        return False
     return json.dumps(plain(value)) == json.dumps(plain(default))

@@ -60,7 +60,7 @@ def recent_posts(questions: Questions) -> list[str]:
 def _checks(questions: Questions, plan: Plan) -> dict[str, dict[str, float]]:
     drawn = [id_ for id_, answer in questions.answers.items() if answer.origin == "audit" and id_ in plan.labels]
     # A check from before a class was added still says how well the others were told apart.
-    return {id_: then for id_, then in questions.ledger.checks(drawn).items() if plan.labels[id_] in then}
+    return {id_: then for id_, then in questions.ledger.picks.checks(drawn).items() if plan.labels[id_] in then}
 
 
 def _by_age(

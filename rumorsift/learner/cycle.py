@@ -15,7 +15,7 @@ from datamodules.randomness import derive_seed, global_seed
 from lightning_modules import PostClassifier
 from rumorsift.describing.description import Description
 from rumorsift.energy import Energy
-from rumorsift.learner.saved import description_of, load_weights
+from rumorsift.learner.saved import description_of
 from rumorsift.learner.scoring import Scorer, needs_a_classifier, require_needs
 from rumorsift.learner.settings import RunSettings, about_inherited, default_strategy, inherited_settings
 from rumorsift.learner.starting import Starter
@@ -24,7 +24,7 @@ from rumorsift_core.run.answers import has_two_classes
 from rumorsift_core.run.derived import latest_weights
 from rumorsift_core.run.facts import Basis, Cost, Sizes
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.identity import Identity, short_hash
+from rumorsift_core.run.identity import Identity, flattened, short_hash
 from rumorsift_core.run.model import SavedModel, read_weights
 from rumorsift_core.run.opening import recorded_identity
 from rumorsift_core.run.questions import SETTLE, Asking
@@ -61,8 +61,11 @@ class Cycle:
     """
 
     run: Run
+    _snapshot: Snapshot
 
-    def __init__(self, model: PostClassifier, data: PostsDataModule, strategy: Strategy | None, options: Options) -> None:
+    def __init__(
+        self, model: PostClassifier, data: PostsDataModule, strategy: Strategy | None, options: Options
+    ) -> None:
         self.model = model
         self.folder = options.folder
         self.energy = options.energy
@@ -74,7 +77,10 @@ class Cycle:
         self._is_benchmark = options.is_benchmark
 
         recorded = self.ranks.on_first(lambda: recorded_identity(self.folder))
-        inherited = inherited_settings(model, recorded, is_described=options.describe is not None)
+        chosen = {}
+        if options.describe:
+            chosen = flattened(options.describe().changed)
+        inherited = inherited_settings(model, recorded, chosen)
         if not model.is_loaded:
             model.follow(inherited)
         self.strategy = strategy or default_strategy(recorded)
@@ -213,16 +219,17 @@ class Cycle:
             costs = self._starter.start(self.data, trainer, purpose, arithmetic, self.folder.pretrained(key))
         self.ranks.on_first(lambda: self._announce(costs))
 
-    def last_weights(self) -> bytes:
-        """Return the weights of the last committed round."""
-        return self.ranks.on_first(lambda: read_weights(latest_weights(self.folder, self.run.ledger)))
+    def load_last_weights(self, trainer: Trainer) -> None:
+        """Give the started model the weights of the last committed round."""
+        weights = self.ranks.on_first(lambda: read_weights(latest_weights(self.folder, self.run.ledger)))
+        self._starter.load(weights, self.data, trainer)
 
     def restore(self, trainer: Trainer) -> None:
         """Give the model the weights of the last committed round."""
         with self.locked():
             self.start(trainer)
             self.model.reset()  # so that a loaded one knows its start, should it be fitted again
-            load_weights(self.model, self.last_weights())
+            self.load_last_weights(trainer)
 
     def pick_first(self, count: int, new_trainer: Callable[[], Trainer] | None) -> None:
         """Choose posts while none has a label.
@@ -246,7 +253,9 @@ class Cycle:
         if not self.can_score({}):
             probabilities = torch.ones(len(pool), len(view.task.classes)) / len(view.task.classes)
         generator = torch.Generator().manual_seed(derive_seed(view.seed, "first"))
-        ids = Scorer(self.model, view, trainer).pick(strategy, pool, {}, min(count, len(pool)), generator, probabilities)
+        ids = Scorer(self.model, view, trainer).pick(
+            strategy, pool, {}, min(count, len(pool)), generator, probabilities
+        )
         self.ranks.on_first(lambda: self.run.questions.offer_first(ids, type(strategy).__name__))
 
     def model_to_save(self, labels: Mapping[str, str]) -> SavedModel | None:
@@ -275,7 +284,7 @@ class Cycle:
             self.run = Run(self.folder, asking)
             table, notes = self.run.hold_table(data.table, seed, with_source)
             tables.append(table)
-            self._snapshot: Snapshot = self.run.snapshot
+            self._snapshot = self.run.snapshot
             return table.habits, notes, self._snapshot
 
         tables = [data.table]  # rank 0 has read the run's own, which need not travel to the others

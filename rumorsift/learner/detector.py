@@ -3,7 +3,7 @@
 import logging
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -22,11 +22,11 @@ from lightning_modules.closed_form import ClosedForm
 from rumorsift.learner.rebuilding import saved_model
 from rumorsift.learner.saved import build_model, load_weights
 from rumorsift.learner.scoring import signals
+from rumorsift_core.errors import OtherVersionError, require
+from rumorsift_core.links import UNSPACED
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.opening import look_up, reading_ledger
-from rumorsift_core.errors import OtherVersionError, require
-from rumorsift_core.links import UNSPACED
 from rumorsift_core.tables.times import parse_times, read_times
 
 log = logging.getLogger(__name__)

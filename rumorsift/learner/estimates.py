@@ -5,8 +5,8 @@ they were learnt, do not; but they were scored by earlier, weaker models. So the
 model's confidence can be believed, and that is applied to the confidence that it has now.
 """
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch

@@ -53,7 +53,9 @@ def _make_again(folder: RunFolder, loss: LostFileError) -> None:
         data = Table(language=saved.task.language)
         data.seed = config["seed_everything"]
         data.follows_seed = False
-        description = Description(config | {"model": {"class_path": saved.class_path, "init_args": saved.init_args}}, {})
+        description = Description(
+            config | {"model": {"class_path": saved.class_path, "init_args": saved.init_args}}, {}
+        )
         options = Options(folder, Asking(), Energy(track=False), lambda: description, log.info, False, False)
         cycle = Cycle(make_model(folder.model, saved), data, Random(), options)
         with closing(cycle.run):

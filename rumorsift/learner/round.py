@@ -91,7 +91,7 @@ class Round(Callback):
         forget_earlier_fits(trainer)
         cycle.model.reset()
         if cycle.model.warm_start and self.plan.number:
-            self._load_last_weights()
+            self._start_warm(trainer)
         reseed(view.seed, "training", self.plan.number)
 
     def run_without_fit(self, trainer: Trainer) -> None:
@@ -142,7 +142,7 @@ class Round(Callback):
             return Random()
         return strategy
 
-    def _load_last_weights(self) -> None:
+    def _start_warm(self, trainer: Trainer) -> None:
         cycle = self.cycle
         if cycle.has_lost_files(needs_scores=False):
             lost = f"The last round's weights in {cycle.folder.path} are lost, and model.warm_start goes on from them"
@@ -150,7 +150,7 @@ class Round(Callback):
                 raise LostFileError(f"{lost}: restore them, or give another --run_dir")
             cycle.say(f"{lost}. This round learns all the labels from its starting weights instead.")
         else:
-            load_weights(cycle.model, cycle.last_weights())
+            cycle.load_last_weights(trainer)
 
     def _pick(self, scorer: Scorer, scores: pd.DataFrame | None) -> list[str]:
         """Return the posts to ask about next: the plan's random checks, and the strategy's picks between them."""

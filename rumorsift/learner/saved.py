@@ -38,7 +38,12 @@ def description_of(model: PostClassifier, settings: dict[str, Any], one_class: b
         if name not in arguments and isinstance(value, int | float | str | None):
             base_settings[name] = value
     return SavedModel(
-        settings["class_path"], model.task, arguments, one_class, base_settings=base_settings, arithmetic=model.arithmetic
+        settings["class_path"],
+        model.task,
+        arguments,
+        one_class,
+        base_settings=base_settings,
+        arithmetic=model.arithmetic,
     )
 
 

@@ -10,9 +10,9 @@ from pytorch_lightning import Trainer
 from torch import Tensor
 from torch.nn import functional as F
 
-from datamodules.view import View
 from datamodules.batches import Batches
 from datamodules.ranks import Ranks
+from datamodules.view import View
 from lightning_modules import PostClassifier
 from rumorsift.learner.posterior import conditioned, embedding_likeness, wording_likeness
 from rumorsift_core.errors import require

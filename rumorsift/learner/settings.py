@@ -1,7 +1,7 @@
 """The settings that a run goes on with: those that it is given, and those that it recorded."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -10,7 +10,7 @@ import strategies
 from lightning_modules import PostClassifier
 from rumorsift.describing.class_names import class_name
 from rumorsift.describing.code import code_checksums
-from rumorsift.describing.description import Description, plain
+from rumorsift.describing.description import Description, is_default, plain
 from rumorsift_core.arguments import defaults_of
 from rumorsift_core.run.identity import Identity
 from strategies import LookAhead, Strategy
@@ -54,11 +54,7 @@ class RunSettings:
         """The one to record. If the folder's is of the same run, that stays, and with it what the user once chose."""
         identity = Identity.of(self.config, self._description.changed, self._digests())
         recorded = self._recorded
-        if recorded and identity.differences(recorded):
-            # A default that the run does not have can only have been asked for.
-            overruled = identity.inherited_from(recorded)
-            identity = identity.with_choices({name: identity.settings[name] for name in overruled})
-        elif recorded:
+        if recorded and not identity.differences(recorded):
             identity = replace(recorded, settings=identity.settings | recorded.settings)
         if self.is_simulation:
             identity = identity.with_choices(self.code)
@@ -75,22 +71,20 @@ class RunSettings:
         return self._describe()
 
 
-def inherited_settings(model: PostClassifier, recorded: Identity | None, is_described: bool) -> dict[str, Any]:
+def inherited_settings(model: PostClassifier, recorded: Identity | None, chosen: Container[str]) -> dict[str, Any]:
     """Return a run's recorded values for the settings that a model has at their defaults, where those have changed.
 
-    Whoever describes a run, as the command line does, has settled all of the arguments of the model's own class.
+    ``chosen`` has the dotted names of any settings that the user is known to have given, whatever their values.
     """
     if recorded is None or model.is_loaded:
         return {}
     defaults: dict[str, Any] = {}
     for kind in reversed(type(model).__mro__):
         defaults |= defaults_of(kind)
-    arguments = defaults_of(type(model))
     settings = {"model": class_name(type(model))}
-    for name, value in plain(model.made_with).items():
-        is_settled = is_described and name in arguments
-        if not is_settled and name in defaults and value == plain(defaults[name]):
-            settings[f"model.{name}"] = value
+    for name, value in model.made_with.items():
+        if name in defaults and is_default(value, defaults[name]) and f"model.{name}" not in chosen:
+            settings[f"model.{name}"] = plain(value)
     inherited = Identity(settings, ["model"], {}).inherited_from(recorded)
     return {name.removeprefix("model."): value for name, value in inherited.items()}
 

@@ -1,5 +1,6 @@
 """Having a model ready for a round: its features, its scaling and its pre-training. No pool label has a part in it."""
 
+import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -38,6 +39,7 @@ class Starter:
         self._energy = energy
         self._say = say
         self._has_started = False
+        self._loaded_version: str | None = None
 
     def start(
         self, data: PostsDataModule, trainer: Trainer, purpose: object, arithmetic: Arithmetic, pretrained: Path
@@ -74,6 +76,18 @@ class Starter:
                 model.reset()  # so that it knows its start, whatever fits it next
         self._has_started = True
         return costs
+
+    def load(self, weights: bytes, data: PostsDataModule, trainer: Trainer) -> None:
+        """Give the started model an earlier round's weights.
+
+        Those may have been scaled on a smaller pool than its start was, so the posts are prepared once more for them.
+        """
+        model = self._model
+        load_weights(model, weights)
+        if not data.snapshot.is_labelled and model.version != self._loaded_version:
+            model.version = uuid.uuid4().hex
+            self._loaded_version = model.version
+            data.view.prepare_for(model, trainer.strategy.root_device, Ranks.of(trainer))
 
     def _prepare(self, data: PostsDataModule, trainer: Trainer, pretrained: Path) -> None:
         model = self._model

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import cohen_kappa_score
 
+from rumorsift_core.run.facts import Guesses
 from rumorsift_core.run.nearness import WINDOW
 from rumorsift_core.run.questions import Plan, Questions
-from rumorsift_core.run.facts import Guesses
 
 PROBE = 5000
 KEEP_EVERY = 10

@@ -7,8 +7,8 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 from rumorsift.console import say
-from rumorsift_core.spreadsheet import write_csv
 from rumorsift_core.duplicates import wording_key
+from rumorsift_core.spreadsheet import write_csv
 from rumorsift_core.storage import replacing
 
 CONTROL = "label"

@@ -41,7 +41,7 @@ class FileOracle(Oracle):
     @property
     def batches(self) -> Path:
         """The folder that holds the batches and the answers."""
-        return Path(self.folder).expanduser() if self.folder else self.learner.folder.path / "batches"
+        return Path(self.folder).expanduser() if self.folder else self.learner.run.folder.path / "batches"
 
     def begin(self, learner: ActiveLearner) -> None:
         super().begin(learner)
@@ -55,23 +55,23 @@ class FileOracle(Oracle):
         for file, replies in by_file.items():
             taken += self._take(f"{self.who}:{file}", replies, overruling, problems)
         if taken:
-            learner.say(f"Took {taken} new answers from {self.batches}.")
+            learner.cycle.say(f"Took {taken} new answers from {self.batches}.")
         for problem in problems[:SHOWN]:
-            learner.say(f"Not taken: {one_line(problem)}")
+            learner.cycle.say(f"Not taken: {one_line(problem)}")
         if len(problems) > SHOWN:
-            learner.say(f"Not taken: {len(problems) - SHOWN} more.")
+            learner.cycle.say(f"Not taken: {len(problems) - SHOWN} more.")
         if (agreement := learner.agreement()).posts:
-            learner.say(str(agreement))
-        disputes = learner.ledger.disputes()
+            learner.cycle.say(str(agreement))
+        disputes = learner.run.ledger.answers.disputes()
         for id_, people in islice(disputes.items(), SHOWN):
             both = " and ".join(f"{label} ({who})" for who, label in people.items())
-            learner.say(one_line(f"Not learnt: post {id_} has conflicting answers: {both}"))
+            learner.cycle.say(one_line(f"Not learnt: post {id_} has conflicting answers: {both}"))
         if disputes:
-            remedy = f"correct a file, or choose under Disagreements in: lightning label {learner.folder.path}"
-            learner.say(f"People disagree on {len(disputes):,} posts. To settle one, {remedy}")
+            remedy = f"correct a file, or choose under Disagreements in: lightning label {learner.run.folder.path}"
+            learner.cycle.say(f"People disagree on {len(disputes):,} posts. To settle one, {remedy}")
 
     def answer(self, ids: Sequence[str]) -> dict[str, str]:
-        classes, suffix = self.learner.questions.classes, ".csv" if self.format == "csv" else ".json"
+        classes, suffix = self.learner.run.questions.classes, ".csv" if self.format == "csv" else ".json"
         ending = f"-{hashlib.sha256(repr(list(ids)).encode()).hexdigest()[:4]}{suffix}"
         written = sorted(self.batches.glob(f"batch-*{suffix}"))
         # A file that is there may hold someone's work, so it is never written again.
@@ -94,9 +94,9 @@ class FileOracle(Oracle):
 
     def _take(self, who: str, replies: Replies, overruling: Set[str], problems: list[str]) -> int:
         """Record what is new in one person's file, and return how much that is."""
-        ledger, answers, blind = self.learner.ledger, dict[str, str | None](), list[str]()
-        people, standing, disputes = ledger.answers_by_person(), ledger.answers(), ledger.disputes()
-        given, last = ledger.ever_answered(replies), ledger.last_labels_by(self.who, replies)
+        ledger, answers, blind = self.learner.run.ledger, dict[str, str | None](), list[str]()
+        people, standing, disputes = ledger.answers.by_person(), ledger.answers.standing(), ledger.answers.disputes()
+        given, last = ledger.answers.ever_given(replies), ledger.answers.last_labels_by(self.who, replies)
         for id_, (label, reply) in replies.items():
             own, stands = people.get(id_, {}).get(who), standing[id_].label if id_ in standing else None
             was_taken = (id_, who) in given or (id_, self.who) in given  # format 2 kept no names
@@ -116,7 +116,7 @@ class FileOracle(Oracle):
             elif label or not (stands or id_ in disputes):
                 answers[id_] = label
                 blind += [] if reply.shows_answers else [id_]
-        self.learner.questions.record(answers, who, blind=set(blind))
+        self.learner.run.questions.record(answers, who, blind=set(blind))
         return len(answers)
 
     def _gather(self, problems: list[str]) -> dict[str, Replies]:
@@ -133,7 +133,7 @@ class FileOracle(Oracle):
                     problems.append(str(error))
         if not replies:
             return {}
-        questions, texts = self.learner.questions, self.learner.data.posts["text"].to_dict()
+        questions, texts = self.learner.run.questions, self.learner.data.posts["text"].to_dict()
         refs = {id_: {wording_key(texts[id_])} for id_ in questions.pool}
         for post in questions.ledger.posts.find("id", questions.pool):
             refs[post.id].add(post.wording)  # a batch may have gone out before its text was corrected

@@ -12,17 +12,21 @@ MIN_POSTS = 10
 
 def lacks_map(learner: ActiveLearner) -> bool:
     """Return whether the latest round could have a map, and has none."""
-    ledger, data = learner.ledger, learner.data
-    is_possible = data.is_labelled and "embeddings" in learner.model.supplies and len(data.split.pool) >= MIN_POSTS
-    return bool(is_possible and ledger.queried()) and not (ledger.map and ledger.map.rounds == ledger.round_count())
+    ledger, data = learner.run.ledger, learner.data
+    is_possible = (
+        data.snapshot.is_labelled and "embeddings" in learner.model.supplies and len(data.split.pool) >= MIN_POSTS
+    )
+    return bool(is_possible and ledger.answers.queried()) and not (
+        ledger.map and ledger.map.rounds == ledger.rounds.count()
+    )
 
 
 def map_queries(learner: ActiveLearner) -> None:
     """Put a t-SNE map of the fitted model in the ledger. It reads hidden labels, so it comes after the last pick."""
     from sklearn.manifold import TSNE
 
-    ledger, data = learner.ledger, learner.data
-    queried = list(dict.fromkeys(id_ for _, id_, _ in ledger.queried()))
+    ledger, data = learner.run.ledger, learner.data
+    queried = list(dict.fromkeys(id_ for _, id_, _ in ledger.answers.queried()))
     asked = set(queried)
     parts = {
         "source": shuffled(data.split.source, 0)[:POSTS],
@@ -35,4 +39,4 @@ def map_queries(learner: ActiveLearner) -> None:
     # The source's labels are no secret, but the picture is of the target's classes.
     about = [(part, None if part == "source" else data.labels[id_]) for part, ids in parts.items() for id_ in ids]
     points = [(x, y, *post) for (x, y), post in zip(places.astype(float).round(2).tolist(), about, strict=True)]
-    ledger.map = Map(ledger.round_count(), points)
+    ledger.map = Map(ledger.rounds.count(), points)

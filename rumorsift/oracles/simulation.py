@@ -14,12 +14,12 @@ from lightning_modules import PostClassifier
 from lightning_modules.metrics import classification_scores
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.round import Evaluation
-from rumorsift.learner.scoring import signals_for
+from rumorsift.learner.scoring import Scorer
 from rumorsift.oracles.base import Oracle
-from rumorsift_core.run.facts import Findings
-from rumorsift_core.run.ledger import Prediction
 from rumorsift_core.duplicates import Shingles
 from rumorsift_core.errors import require
+from rumorsift_core.run.facts import Findings
+from rumorsift_core.run.rounds import Prediction
 
 
 class SimulatedOracle(Oracle):
@@ -44,7 +44,8 @@ class SimulatedOracle(Oracle):
         return {id_: self._label(id_) for id_ in ids}
 
     def _label(self, id_: str) -> str:
-        data, label = self.learner.data, self._truth[id_]
+        data = self.learner.data
+        label = self._truth[id_]
         generator = random.Random(derive_seed(data.seed, "oracle", id_))
         if generator.random() < self.error_rate:
             return generator.choice([other for other in data.classes if other != label])
@@ -54,38 +55,48 @@ class SimulatedOracle(Oracle):
 class Evaluator:
     """Scores a model's predictions for the test posts. The model is given their texts alone."""
 
-    def __init__(self, model: PostClassifier, data: PostsDataModule) -> None:
-        self._model, self._data = model, data
-        self._labels = {id_: data.labels[id_] for id_ in data.split.test}
-        self._shingles = Shingles(data.posts.loc[data.split.test, "text"].tolist())
+    def __init__(self, data: PostsDataModule) -> None:
+        self._labels = data.snapshot.labels_of(data.split.test)
+        self._shingles = Shingles(data.view.texts(data.split.test))
         self._compared: set[str] = set()
         self._repeats = np.zeros(len(self._labels), dtype=bool)
 
-    def __call__(self, labelled: Sequence[str]) -> Evaluation:
+    def __call__(self, scorer: Scorer, labelled: Sequence[str]) -> Evaluation:
         """Return the metrics, what the best constant answer gets, and how much is owed to repeats of ``labelled``."""
-        model, data = self._model, self._data
-        found = {name: own.cpu() for name, own in signals_for(model, data, list(self._labels), {"members"}).items()}
-        probabilities, labels = found["probabilities"], data.class_indices(list(self._labels.values()))
+        model = scorer.model
+        view = scorer.view
+        signals = scorer.signals(list(self._labels), {"members"})
+        probabilities = signals["probabilities"].cpu()
+        labels = view.class_indices(list(self._labels.values()))
         predicted = model.decide(probabilities)
-        if new := sorted(set(labelled) - self._compared):
-            self._repeats |= self._shingles.nearly_repeat(Shingles(data.posts.loc[new, "text"].tolist()))
-            self._compared.update(new)
-        fresh = predicted.eq(labels)[torch.from_numpy(~self._repeats)]
-        names = [data.classes[index] for index in predicted.tolist()]
-        rows = zip(self._labels, self._labels.values(), names, probabilities.tolist(), strict=True)
-        figures = {
+
+        newly_labelled = sorted(set(labelled) - self._compared)
+        if newly_labelled:
+            self._repeats |= self._shingles.nearly_repeat(Shingles(view.texts(newly_labelled)))
+            self._compared.update(newly_labelled)
+        hits_without_repeats = predicted.eq(labels)[torch.from_numpy(~self._repeats)]
+        figures: dict[str, float | None] = {
             **classification_scores(probabilities, labels, model.task.positive_index, predicted),
             "majority_accuracy": max(Counter(self._labels.values()).values()) / len(labels),
             "near_duplicates": float(self._repeats.mean()),
-            "accuracy_without_duplicates": float(fresh.float().mean()) if len(fresh) else None,
+            "accuracy_without_duplicates": None,
         }
-        findings = self._of_members(found["members"], labels) if "members" in found else Findings()
+        if len(hits_without_repeats):
+            figures["accuracy_without_duplicates"] = float(hits_without_repeats.float().mean())
+
+        names = [view.task.classes[index] for index in predicted.tolist()]
+        rows = zip(self._labels, self._labels.values(), names, probabilities.tolist(), strict=True)
+        findings = Findings()
+        if "members" in signals:
+            findings = _of_members(model, signals["members"].cpu(), labels)
         return Evaluation(figures, [Prediction(*row) for row in rows], findings)
 
-    def _of_members(self, probabilities: Tensor, labels: Tensor) -> Findings:
-        (weights, note), positive = self._model.describe_members(), self._model.task.positive_index
-        members = [
-            (name, classification_scores(own, labels, positive, own.argmax(dim=1)) | {"weight": weight})
-            for (name, weight), own in zip(weights.items(), probabilities.unbind(1), strict=True)
-        ]
-        return Findings(members, note)
+
+def _of_members(model: PostClassifier, probabilities: Tensor, labels: Tensor) -> Findings:
+    """Score an ensemble's members, given their ``[N, M, C]`` probabilities."""
+    weights, note = model.describe_members()
+    members = []
+    for (name, weight), of_member in zip(weights.items(), probabilities.unbind(1), strict=True):
+        scores = classification_scores(of_member, labels, model.task.positive_index, of_member.argmax(dim=1))
+        members.append((name, scores | {"weight": weight}))
+    return Findings(members, note)

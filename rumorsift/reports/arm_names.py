@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from rumorsift.describing.code import CODE
 from rumorsift.reports.names import alike, all_in_words, differences, numbered, usual, varied
 from rumorsift.reports.results import ENCODER, REVISION, STRATEGY, Result
-from rumorsift.store.code import CODE
 
 EDITED = (
     "A code_checksum is a version of your own code, and fit and sweep print the present one. Every version here counts "

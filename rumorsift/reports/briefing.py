@@ -7,10 +7,8 @@ from typing import Any
 
 import pandas as pd
 
+from rumorsift.cli.ownership import refuse_a_runs_file
 from rumorsift.reports.page import start_of, write_page
-from rumorsift.store.details import shown_time, web_address
-from rumorsift.store.ownership import refuse_a_runs_file
-from rumorsift.store.spreadsheet import write_csv
 from rumorsift.stories.growth import MIN_BURST
 from rumorsift.stories.matching import closest
 from rumorsift.stories.overview import Stories
@@ -18,6 +16,8 @@ from rumorsift.stories.sentences import counted, in_words
 from rumorsift.stories.summary import in_order, new_stories
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.details import shown_time, web_address
+from rumorsift_core.spreadsheet import write_csv
 from rumorsift_core.storage import is_within
 
 PAGE = "briefing.html"

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from rumorsift.reports.names import alike, as_key, differences, in_words, listed, numbered, varied
 from rumorsift.reports.results import TIME, Result, read_each
-from rumorsift.store.folder import RunFolder
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import reading_ledger
 
 HELD_OUT = ("data.test", "data.validation")
 MOST_SHARED = 0.25
@@ -180,5 +181,5 @@ def _pool(folder: Path) -> set[int]:
 
 
 def _read_pool(folder: Path) -> set[int]:
-    with RunFolder(folder).reading() as ledger:
+    with reading_ledger(RunFolder(folder)) as ledger:
         return {hash(post.text) for post in ledger.posts.all() if post.text}

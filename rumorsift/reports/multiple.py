@@ -22,8 +22,8 @@ from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.stream import StreamResult
 from rumorsift.reports.streams import Streams
 from rumorsift.reports.tables import Table
-from rumorsift.store.spreadsheet import write_csv
 from rumorsift_core.errors import InputError
+from rumorsift_core.spreadsheet import write_csv
 
 
 class Section(NamedTuple):

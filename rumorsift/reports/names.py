@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rumorsift.store.code import CODE
-from rumorsift.store.identity import CALLBACKS
+from rumorsift.describing.code import CODE
+from rumorsift_core.run.identity import CALLBACKS
 
 Settings = Mapping[str, Any]
 LONGEST_NAME = 72

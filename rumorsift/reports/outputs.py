@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from rumorsift.cli.ownership import refuse_a_runs_file
 from rumorsift.reports.latex import is_as_written
 from rumorsift.reports.page import start_of
-from rumorsift.store.ownership import refuse_a_runs_file
 from rumorsift_core.errors import InputError
 
 # The end of each file's name, and what every release has written at its start.

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import pandas as pd
 
-from rumorsift.store.identity import short_hash
+from rumorsift_core.run.identity import short_hash
 from rumorsift_core.storage import replacing
 
 LONGEST_FILE_NAME = 120

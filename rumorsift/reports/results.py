@@ -3,7 +3,6 @@
 import inspect
 import math
 from collections.abc import Callable, Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -14,11 +13,12 @@ from pytorch_lightning import callbacks
 import lightning_modules
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
-from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import CALLBACKS, flattened
-from rumorsift.store.ledger import LEDGER, Ledger
-from rumorsift.store.recipe import comparable_identity
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import CALLBACKS, Identity, flattened
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.opening import reading_ledger
 
 SEED = "seed_everything"
 STRATEGY = "active.strategy"
@@ -61,9 +61,9 @@ class Result:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """Refuse a run that cannot be compared, and say why."""
-        with closing(Ledger(folder / LEDGER)) as ledger:
-            rounds = ledger.rounds()
-            identity = comparable_identity(ledger)
+        with reading_ledger(RunFolder(folder)) as ledger:
+            rounds = ledger.rounds.figures()
+            identity = ledger.identity or Identity({}, [], {})
             data = ledger.data
             # A person's own posts have no checksum, and so cannot be compared with another run's.
             if data and not (data.test and "target" in identity.digests):
@@ -165,7 +165,7 @@ class Result:
 
 def has_finished(ledger: Ledger) -> bool:
     """Return whether a run has its last round. The earliest releases recorded no reason to stop."""
-    last = ledger.last_round()
+    last = ledger.rounds.last()
     if not last:
         return False
     spent = last.get("questions", last["labels"])

@@ -6,24 +6,25 @@ from typing import Any
 import pandas as pd
 from matplotlib.axes import Axes
 
-from rumorsift.learner.sentences import in_words
 from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart
 from rumorsift.reports.page import write_page
 from rumorsift.reports.results import NOISE, STRATEGY
 from rumorsift.reports.tsne import pictures
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.estimates import in_words
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.opening import reading_ledger
 
 
 def write_run_report(folder: RunFolder) -> None:
     """Write the learning curve, the last round's confusion matrix, and the cost."""
-    with folder.reading() as ledger:
+    with reading_ledger(folder) as ledger:
         write_page(folder.report, "run.html", **_values(ledger))
 
 
 def _values(ledger: Ledger) -> dict[str, Any]:
     """Return what the page's template shows."""
-    rounds = ledger.rounds()
+    rounds = ledger.rounds.figures()
     task = ledger.task
     data = ledger.data
     identity = ledger.identity
@@ -42,7 +43,7 @@ def _values(ledger: Ledger) -> dict[str, Any]:
 
     table = pd.DataFrame(rounds)
     total_cost = table[["seconds", "kwh", "kg_co2"]].astype(float).sum(skipna=False)
-    confusion = Counter((row.label, row.predicted) for _, row in ledger.predictions(last["round"]))
+    confusion = Counter((row.label, row.predicted) for _, row in ledger.rounds.predictions(last["round"]))
     return {
         "data": data,
         "task": task,

@@ -15,9 +15,9 @@ from rumorsift.reports.charts import COLOURS, Chart, finished, new_chart, styles
 from rumorsift.reports.names import all_in_words
 from rumorsift.reports.page import write_page
 from rumorsift.reports.tables import Table, figures, words
-from rumorsift.store.identity import Identity
-from rumorsift.store.journal import JOURNAL, About, Journal, Post, Step, in_effect
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.journal import JOURNAL, About, Journal, Post, Step, in_effect
 
 POINTS = 600
 MOST_ALARMS_DRAWN = 1000

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.metrics import precision_recall_curve
 
 from rumorsift.console import as_metrics
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.ledger import Ledger
 
 MOST_POINTS = 500
 TABLES = {"summary": "comparison", "overall": "overall", "streams": "streams"}
@@ -21,7 +21,7 @@ def round_rows(ledger: Ledger) -> Iterator[dict[str, Any]]:
     assert data
     wh = 0.0
     seconds = 0.0
-    for row in ledger.rounds():
+    for row in ledger.rounds.figures():
         if row["kwh"] is None:
             wh = math.nan
         else:
@@ -39,7 +39,7 @@ def last_round_charts(ledger: Ledger) -> dict[str, Any]:
     """Return the last round's confusion matrix and precision-recall curves, if the run has test posts."""
     import wandb
 
-    rows = [row for _, row in ledger.predictions(ledger.round_count() - 1)]
+    rows = [row for _, row in ledger.rounds.predictions(ledger.rounds.count() - 1)]
     task = ledger.task
     if not rows or not task:
         return {}
@@ -76,7 +76,7 @@ def queried_posts(ledger: Ledger) -> Any:
     """Return a table of the posts that the strategy picked, with their text."""
     import wandb
 
-    queried = ledger.queried()
+    queried = ledger.answers.queried()
     ids = [id_ for _, id_, _ in queried]
     texts = {post.id: post.text for post in ledger.posts.find("id", ids)}
     rows = [[round_, id_, label, texts.get(id_)] for round_, id_, label in queried]

@@ -17,11 +17,12 @@ from rumorsift.console import say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.results import has_finished
 from rumorsift.reports.wandb_values import last_round_charts, queried_posts, report_values, round_rows
-from rumorsift.store.facts import Logged
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.identity import flattened
-from rumorsift.store.ledger import Ledger
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.facts import Logged
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import flattened
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.opening import look_up, reading_ledger
 
 NEEDS_A_PROJECT = "The wandb settings need a wandb.project"
 ON_THE_SERVER = "A dashboard is saved on W&B's server"
@@ -87,7 +88,7 @@ class WeightsAndBiases:
             if not self.project:
                 yield lambda: None
                 return
-            ledger = runs.enter_context(folder.reading())
+            ledger = runs.enter_context(reading_ledger(folder))
             recorder = _Recorder(self, ledger, runs)
             recorder.send_rounds()
             yield recorder.send_rounds
@@ -252,10 +253,10 @@ class _Recorder:
         return max(self._noted(part, where) for where in places)
 
     def _is_behind(self, part: str) -> bool:
-        return self._sent(part) < self._ledger.round_count()
+        return self._sent(part) < self._ledger.rounds.count()
 
     def _mark(self, part: str) -> None:
-        sent = Logged(self._id, self._ledger.round_count())
+        sent = Logged(self._id, self._ledger.rounds.count())
         places = [self._wandb.mode]
         if self._wandb.mode == "offline":
             places.append(Path(self._run.settings.sync_dir).name)
@@ -268,7 +269,7 @@ def _mark_of_sync(record: Path) -> Path:
 
 
 def _refuse_private_checkpoints(logger: WandbLogger, folder: RunFolder) -> None:
-    if uploads_checkpoints(logger) and not folder.look_up(_has_public_posts):
+    if uploads_checkpoints(logger) and not look_up(folder, _has_public_posts):
         raise InputError(
             "A checkpoint gives away the words of your posts, so it is not sent to W&B: "
             "leave the logger's log_model out"

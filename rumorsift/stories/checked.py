@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift.store.claims import Claim
-from rumorsift.store.ledger import Ledger
 from rumorsift.stories.matching import ClaimMatcher, Matches
+from rumorsift_core.run.claims import Claim
+from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.tables.times import read_times
 
 CHUNK = 512

@@ -11,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
-from rumorsift.store.claims import Claim
 from rumorsift.stories.reviews import reviews_in
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.posts import ROUNDED_ID
 from rumorsift_core.reading.notes import Notes
+from rumorsift_core.run.claims import Claim
 from rumorsift_core.tables import json_files, limits
 from rumorsift_core.tables.formats import files_in, open_file, paths_in
 from rumorsift_core.tables.grids import TOP

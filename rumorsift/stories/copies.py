@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import pandas as pd
 
-from rumorsift.store.details import DETAILS, details_of
-from rumorsift.store.ledger import Ledger
 from rumorsift_core.day_order import DayOrder
+from rumorsift_core.run.details import DETAILS, details_of
+from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.tables.times import read_times
 
 

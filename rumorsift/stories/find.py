@@ -10,24 +10,25 @@ import pandas as pd
 import torch
 
 from datamodules.corpora.table import Source, Table
-from datamodules.features.arithmetic import Arithmetic, fastest_arithmetic
+from datamodules.features.arithmetic import fastest_arithmetic
 from lightning_modules import KernelDetector
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from rumorsift import console
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.own_posts import pool_posts
-from rumorsift.store.claims import Claim
-from rumorsift.store.facts import StoryEncoder
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.ledger import LEDGER, Ledger
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
+from rumorsift_core.arithmetic import Arithmetic
 from rumorsift_core.errors import require
 from rumorsift_core.language import detect_language, encoder_for
 from rumorsift_core.reading.contents import WHOLE_TABLE
+from rumorsift_core.run.claims import Claim
+from rumorsift_core.run.facts import StoryEncoder
+from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.pools import pool_posts
 
 CPU = torch.device("cpu")
 
@@ -58,18 +59,18 @@ def find_stories(
 
 def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encoder: str | None = "auto") -> Stories:
     """Bring a learner's scores and stories up to date."""
-    with learner.folder.locked():
-        learner.catch_up()
+    with learner.run.folder.locked():
+        learner.cycle.catch_up()
         require(learner.data.split.pool, "There are no posts yet: add some")
-        if len(learner.questions.labels) < len(learner.data.split.pool):
+        if len(learner.run.questions.labels) < len(learner.data.split.pool):
             learner.refit()
         own, language = learner.config["model"].get("init_args", {}), learner.data.language
-        learner.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
+        learner.run.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
         arithmetic = learner.arithmetic(learner.device)
         chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language, arithmetic)
-        copies = Copies(learner.ledger)
-        _update(learner.ledger, copies, chosen, claims, language, learner.device)
-        return Stories(learner.folder.path, learner.ledger, copies, learner.data.title)
+        copies = Copies(learner.run.ledger)
+        _update(learner.run.ledger, copies, chosen, claims, language, learner.device)
+        return Stories(learner.run.folder.path, learner.run.ledger, copies, learner.data.title)
 
 
 def stories_of_run(

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rumorsift.learner.own_posts import pool_posts
-from rumorsift.store.facts import StoryEncoder
-from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.grouping import BLOCK, LIKENESS, WORDING_LIKENESS, Grouping, most_typical
 from rumorsift.stories.vectors import PostVectors
+from rumorsift_core.run.facts import StoryEncoder
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.pools import pool_posts
 
 SAMPLE = 64
 """A story's typical post is chosen among this many."""

@@ -9,14 +9,14 @@ import numpy as np
 import torch
 from sklearn.preprocessing import normalize
 
-from datamodules.features.arithmetic import Arithmetic
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.pretrained import describe
-from rumorsift.store.claims import Claim
 from rumorsift.stories.evidence import ClaimIndex, Crowds, Rule
 from rumorsift.stories.passages import Passages, plain, words
+from rumorsift_core.arithmetic import Arithmetic
 from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH, MULTILINGUAL_ENCODER, SMALL_ENGLISH_ENCODER, detect_language
+from rumorsift_core.run.claims import Claim
 
 log = logging.getLogger(__name__)
 

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift.learner.nearness import unscored_posts
-from rumorsift.learner.own_posts import pool_posts
-from rumorsift.learner.sentences import in_words
-from rumorsift.store.ledger import Ledger
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.period import period_of
 from rumorsift.stories.sentences import as_title
 from rumorsift.stories.summary import described_rows, summarise
+from rumorsift_core.run.estimates import in_words
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.nearness import unscored_posts
+from rumorsift_core.run.pools import pool_posts
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "disputed", "guess", "chance"]
 STORY_COLUMNS = [
@@ -79,9 +79,9 @@ class Stories:
             self.unmatched = ledger.posts.count() - stored.matched_posts()
 
         self.hidden = len(hidden)
-        self.answers = {id_: answer for id_, answer in ledger.answers().items() if id_ not in hidden}
-        self.notes = {id_: notes for id_, notes in ledger.post_notes().items() if id_ not in hidden}
-        self.disputes = dict(ledger.disputes())
+        self.answers = {id_: answer for id_, answer in ledger.answers.standing().items() if id_ not in hidden}
+        self.notes = {id_: notes for id_, notes in ledger.post_notes.all().items() if id_ not in hidden}
+        self.disputes = dict(ledger.answers.disputes())
         self.estimate = _estimate_in_words(ledger, len(texts), hidden)
         self.unlearnt = ledger.unlearnt()
 
@@ -103,7 +103,7 @@ def _estimate_in_words(ledger: Ledger, pool_size: int, hidden: Set[str]) -> str:
     unscored = 0
     if not ledger.is_benchmark:
         unscored = unscored_posts(last_round, pool_size)
-    return in_words(last_round, unscored, is_awaited=bool(ledger.checks(hidden)))
+    return in_words(last_round, unscored, is_awaited=bool(ledger.picks.checks(hidden)))
 
 
 def _as_times(seconds: pd.Series) -> pd.Series:

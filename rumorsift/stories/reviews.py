@@ -4,7 +4,7 @@ import html
 from collections.abc import Iterator
 from typing import Any
 
-from rumorsift.store.claims import Claim
+from rumorsift_core.run.claims import Claim
 from rumorsift_core.tables.sheet import as_text
 
 

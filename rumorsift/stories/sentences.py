@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rumorsift.learner.estimates import LEVEL
-from rumorsift.store.details import shown_time
 from rumorsift.stories.growth import Period
 from rumorsift_core.entities import without_entities
 from rumorsift_core.links import LINK
+from rumorsift_core.run.details import shown_time
+from rumorsift_core.run.estimates import LEVEL
 
 TITLE = 240
 NOT_CHECKED = "Not checked"

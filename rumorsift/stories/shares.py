@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from rumorsift.learner.estimates import LEVEL
+from rumorsift_core.run.estimates import LEVEL
 
 MODEL_WORTH = 3
 """The scores count as this many labels: the most at which the ranges still held when the scores were shuffled."""

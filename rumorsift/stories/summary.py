@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rumorsift.learner.questions import SOUGHT
-from rumorsift.store.ledger import Ledger
-from rumorsift.store.scores import current_scores
 from rumorsift.stories.growth import Period, growth
 from rumorsift.stories.period import period_of
 from rumorsift.stories.shares import shares
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.questions import SOUGHT
+from rumorsift_core.run.scores import current_scores
 from rumorsift_core.storage import replacing
 
 SAVED = ".story-summary.parquet"
@@ -35,11 +35,11 @@ def described_rows(
     Whatever is not known is missing.
     """
     posts = copies["post"]
-    labels = ledger.labels()
-    sought = [id_ for id_, answer in ledger.answers().items() if answer.strategy == SOUGHT]
-    disputes = list(ledger.disputes())
+    labels = ledger.answers.labels()
+    sought = [id_ for id_, answer in ledger.answers.standing().items() if answer.strategy == SOUGHT]
+    disputes = list(ledger.answers.disputes())
     chance = f"p_{ledger.positive}"
-    scores = current_scores(folder, ledger).drop([*labels, *disputes], errors="ignore")
+    scores = current_scores(ledger).drop([*labels, *disputes], errors="ignore")
     scores = scores.reindex(posts, columns=["predicted", chance, "vouched", "from_source"])
     return copies.assign(
         story=posts.map(stories).astype("Int64"),

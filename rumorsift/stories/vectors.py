@@ -18,8 +18,8 @@ from datamodules.ranks import Ranks
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.kernel import wording_matrix
 from lightning_modules.layers.scaling import TfIdf
-from rumorsift.store.facts import StoryEncoder
 from rumorsift.stories.floods import places_in_floods
+from rumorsift_core.run.facts import StoryEncoder
 
 SKETCH = 768
 """The width to which the wording is projected, beside an encoder."""

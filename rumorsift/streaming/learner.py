@@ -9,9 +9,9 @@ import numpy as np
 from ensembles.weights import combine
 from ensembles.windows import best_window, has_drifted, window_weights
 from lightning_modules.layers.stream_members import StreamMembers
-from rumorsift.store.journal import Features, Journal, Post, Step
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift_core.errors import require
+from rumorsift_core.run.journal import Features, Journal, Post, Step
 
 RECENT_DOUBTS = 300
 EARLY_GROWTH = 0.25

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.features.arithmetic import Precision
 from datamodules.features.encoder import Encoding
 from ensembles.committee import Committee, built_in_views
 from ensembles.members import Description, make_members
@@ -13,10 +12,11 @@ from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
 from lightning_modules.layers.text_scaling import ngrams_of
 from lightning_modules.stream_detector import StreamDetector, pooled_by
-from rumorsift.store.journal import Features
+from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH, encoder_for
 from rumorsift_core.links import without_links
+from rumorsift_core.run.journal import Features
 
 SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
 HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]

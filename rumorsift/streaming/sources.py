@@ -8,12 +8,12 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from rumorsift.console import one_line
-from rumorsift.store.journal import Features, Post
 from rumorsift.streaming.learner import StreamLearner
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import find_class, label_key, none_keys
 from rumorsift_core.links import LINK_TO_SPACE, without_links
+from rumorsift_core.run.journal import Features, Post
 from rumorsift_core.tables.limits import MAX_ROW_CHARACTERS, MAX_TEXT_CHARACTERS
 from rumorsift_core.tables.sheet import as_text, column_key
 

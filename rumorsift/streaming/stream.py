@@ -11,24 +11,24 @@ import pandas as pd
 import torch
 
 from datamodules.base import PostsDataModule
-from datamodules.corpora.table import STANDARD_INPUT
 from datamodules.features.arithmetic import fastest_arithmetic
 from lightning_modules import Task
+from rumorsift.describing.class_names import class_name
+from rumorsift.describing.description import Description
+from rumorsift.learner.saved import WEIGHTS, describe_model, save_weights
 from rumorsift.reports.stream import write_stream_report
-from rumorsift.store.class_names import class_name
-from rumorsift.store.description import Description
-from rumorsift.store.facts import SavedModel
-from rumorsift.store.folder import RunFolder
-from rumorsift.store.identity import Identity
-from rumorsift.store.journal import JOURNAL, About, Journal, Post, in_effect
-from rumorsift.store.model import WEIGHTS, describe_model, save_weights
-from rumorsift.store.spreadsheet import append_csv, write_csv
 from rumorsift.streaming.learner import Pace, StreamLearner
 from rumorsift.streaming.model import StreamEnsemble, featurize
 from rumorsift.streaming.sources import follow, replay
 from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
 from rumorsift_core.posts import digest
+from rumorsift_core.reading.files import STANDARD_INPUT
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.journal import JOURNAL, About, Journal, Post, in_effect
+from rumorsift_core.run.model import SavedModel
+from rumorsift_core.spreadsheet import append_csv, write_csv
 from rumorsift_core.tables.times import parse_times
 
 

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from datamodules.memo import Memo
 from rumorsift.console import one_line, report_crash
-from rumorsift.store.folder import RunFolder
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import reading_ledger
 
 
 class Cell(NamedTuple):
@@ -52,8 +53,8 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
 def _run_cell(cell: Cell, run: Runner, memo: Memo, host_share: float) -> Done:
     started = time.monotonic()
     folder, had_work = run(cell, memo, host_share)
-    with RunFolder(folder).reading() as ledger:
-        last_round = ledger.last_round() or {}
+    with reading_ledger(RunFolder(folder)) as ledger:
+        last_round = ledger.rounds.last() or {}
         notes = ledger.notes
     summary = f"{cell.name}: {last_round['accuracy']:.3f} at {last_round['labels']} labels"
     if not had_work:

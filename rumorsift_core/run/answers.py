@@ -199,7 +199,9 @@ class StoredAnswers:
         rows = []
         for id_, action, answer, undoes in entries:
             label = None if action == "undo" else answer.label
-            rows.append((id_, action, label, answer.origin, answer.who, when, number, answer.strategy, answer.blind, undoes))
+            rows.append(
+                (id_, action, label, answer.origin, answer.who, when, number, answer.strategy, answer.blind, undoes)
+            )
         self._database.write("INSERT INTO labels VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
 

@@ -7,12 +7,12 @@ from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
+from rumorsift_core.labels import find_class, label_key, none_keys
+from rumorsift_core.reading.layout import Columns, merged
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.posts import Row
 from rumorsift_core.run.scores import score_columns, scored_rows
 from rumorsift_core.spreadsheet import COMMAS, with_columns, write_csv, write_workbook
-from rumorsift_core.labels import find_class, label_key, none_keys
-from rumorsift_core.reading.layout import Columns, merged
 from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX
 from rumorsift_core.tables.sheet import column_key
 
@@ -30,15 +30,13 @@ def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Containe
     """
     task = ledger.task
     assert task
-    labels = {post: label for post, label in ledger.labels().items() if post not in hidden}
-    notes = {post: by_person for post, by_person in ledger.post_notes().items() if post not in hidden}
-    answers = ledger.answers()
-    disputes = ledger.disputes()
+    labels = {post: label for post, label in ledger.answers.labels().items() if post not in hidden}
+    notes = {post: by_person for post, by_person in ledger.post_notes.all().items() if post not in hidden}
+    answers = ledger.answers.standing()
+    disputes = ledger.answers.disputes()
     positive = task.positive_index
     withheld = [*[None] * (1 + len(task.classes)), "awaits your second opinion"]
-    scored = [
-        (row, withheld if row.post in hidden else values) for row, values in scored_rows(folder, ledger, task.classes)
-    ]
+    scored = [(row, withheld if row.post in hidden else values) for row, values in scored_rows(ledger, task.classes)]
 
     def order(pair: tuple[Row, list[Any]]) -> tuple[bool, bool, float]:
         row, values = pair

@@ -85,7 +85,9 @@ def _habits_of_a_simulation(table: PostsTable, root: Path) -> Habits:
             settings = yaml.safe_load(text)["data"]["init_args"]
             if settings["path"] != absolute(table.files.first) or settings["classes"]:
                 continue
-            classes = look_up(RunFolder(config.parent), lambda ledger: ledger.is_benchmark and Habits.of(ledger).classes)
+            classes = look_up(
+                RunFolder(config.parent), lambda ledger: ledger.is_benchmark and Habits.of(ledger).classes
+            )
             if classes:
                 return Habits(classes=classes)
     return Habits()

@@ -7,18 +7,18 @@ from typing import Any, Literal
 
 import pandas as pd
 
-from rumorsift_core.run.table import PostsTable
-from rumorsift_core.run.classes import reconciled_task
-from rumorsift_core.run.matching import Matching
-from rumorsift_core.run.post_times import corrected_times, earliest_times
-from rumorsift_core.run.questions import labels_wanted
-from rumorsift_core.run.answers import THE_TABLE, Answer
-from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.posts import Post, Row
 from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.duplicates import links_of, wording_key, wording_stem
 from rumorsift_core.errors import require
 from rumorsift_core.labels import find_class
+from rumorsift_core.run.answers import THE_TABLE, Answer
+from rumorsift_core.run.classes import reconciled_task
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.matching import Matching
+from rumorsift_core.run.post_times import corrected_times, earliest_times
+from rumorsift_core.run.posts import Post, Row
+from rumorsift_core.run.questions import labels_wanted
+from rumorsift_core.run.table import PostsTable
 from rumorsift_core.tables.times import read_times
 
 Kind = Literal["whole", "appended", "other"]
@@ -42,7 +42,11 @@ class Intake:
     def __init__(self, ledger: Ledger, table: PostsTable, kind: Kind, recovery: tuple[list[Post], list[str]]) -> None:
         self.ledger, self.stored, self.table, self.notes = ledger, ledger.posts, table, list[str]()
         self.is_whole, self._is_appended = kind == "whole", kind == "appended"
-        self._answers, self._people, self._disputes = ledger.answers(), ledger.answers_by_person(), ledger.disputes()
+        self._answers, self._people, self._disputes = (
+            ledger.answers.standing(),
+            ledger.answers.by_person(),
+            ledger.answers.disputes(),
+        )
         self._task = reconciled_task(ledger, table)
         self._recovered, guessed = recovery
         if guessed:
@@ -258,7 +262,7 @@ class Intake:
 
     def _import(self, given: Mapping[str, str], edited: Set[str | None]) -> None:
         """Take the table's new and changed labels. None overrules a person, and an added copy's overrules nobody."""
-        seen, answers, disputes = self.ledger.last_labels_by(THE_TABLE, given), self._answers, self._disputes
+        seen, answers, disputes = self.ledger.answers.last_labels_by(THE_TABLE, given), self._answers, self._disputes
         news = {id_: label for id_, label in given.items() if seen.get(id_) != label}
         standing = {id_ for id_ in news if id_ in disputes or (id_ in answers and answers[id_].label)}
         own = {id_ for id_ in standing if THE_TABLE in disputes.get(id_, [answers[id_].who])}

@@ -6,8 +6,8 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import product
 
-from rumorsift_core.run.posts import Row
 from rumorsift_core.duplicates import wording_key
+from rumorsift_core.run.posts import Row
 
 MIN_LIKENESS, TYPO_LIKENESS = 0.8, 0.95
 """How much of a text must survive for its id to count: in the run's own table, and among posts that are added."""

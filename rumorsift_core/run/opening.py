@@ -123,7 +123,7 @@ def read_model(folder: Path) -> tuple[SavedModel, bytes]:
         raise LostFileError(f"{path} is damaged") from error
     weights = read_weights(folder / WEIGHTS)
     if version < FORMAT.version:
-        weights = upgrade_weights_file(weights, saved.init_args)
+        weights = upgrade_weights_file(weights, saved.init_args, version)
     return saved, weights
 
 

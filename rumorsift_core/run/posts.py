@@ -101,7 +101,9 @@ class StoredPosts:
         condition = "WHERE arrival = ? AND arrival > 0"
         size = self._database.value(f"SELECT count(*) FROM posts {condition}", number)
         # A cross join goes through the answers, however large the arrival is.
-        answered = self._database.select(f"SELECT DISTINCT id FROM labels CROSS JOIN posts USING (id) {condition}", number)
+        answered = self._database.select(
+            f"SELECT DISTINCT id FROM labels CROSS JOIN posts USING (id) {condition}", number
+        )
         return number, size, [id_ for [id_] in answered]
 
     def add(self, posts: Iterable[Post]) -> None:

@@ -8,12 +8,12 @@ from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
-from rumorsift_core.run.nearness import nearness
+from rumorsift_core.errors import require
 from rumorsift_core.run.answers import Answer, has_two_classes
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.nearness import nearness
 from rumorsift_core.run.picks import Pick
 from rumorsift_core.snapshot import Snapshot
-from rumorsift_core.errors import require
 from rumorsift_core.splits import place_in_order
 
 AUDIT = 0.2

@@ -245,7 +245,9 @@ class Run:
         ledger = self.ledger
         has_answers = ledger.answers.entry_count() > 0
         if ledger.is_benchmark:
-            require(is_benchmark or not has_answers, f"{self.folder.path} holds a simulated run: give another --run_dir")
+            require(
+                is_benchmark or not has_answers, f"{self.folder.path} holds a simulated run: give another --run_dir"
+            )
         elif has_answers or ledger.posts.count():
             require(not is_benchmark, f"{self.folder.path} holds a person's labels: give another --run_dir")
 

@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 
-from rumorsift_core.run.claims import Claim
 from rumorsift_core.database import Database
+from rumorsift_core.run.claims import Claim
 
 
 class StoredStories:
@@ -76,9 +76,7 @@ class StoredStories:
         stored = self.matches()
         unmatched = stored.keys() - matches.keys()
         with self._database.transaction():
-            self._database.write(
-                "DELETE FROM matches WHERE post = ?", ([post] for post in unmatched)
-            )
+            self._database.write("DELETE FROM matches WHERE post = ?", ([post] for post in unmatched))
             self._database.write("REPLACE INTO matches VALUES (?, ?)", matches.items() - stored.items())
             self._database.write("REPLACE INTO facts VALUES ('matched_posts', ?)", [(str(posts),)])
 

@@ -179,7 +179,10 @@ class PostsTable:
     def without_posts(self) -> Self:
         """Return a table that names the same files, and reads none of them."""
         return replace(
-            self, files=self.files.unread(), test_files=self.test_files.unread(), source_files=self.source_files.unread()
+            self,
+            files=self.files.unread(),
+            test_files=self.test_files.unread(),
+            source_files=self.source_files.unread(),
         )
 
     def more(self, source: Any, task: Task) -> "PostsTable":

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from rumorsift.store.answers import Answer
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.answers import Answer
+from rumorsift_core.run.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, asked, room_for, table, table_rows, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -35,7 +35,7 @@ def test_a_ledger_that_cannot_grow_names_its_file_and_goes_on(full):
         with full(ledger), pytest.raises(OSError, match=r"^labels.sqlite could not be .*disk"):
             ledger.add_answers(dict.fromkeys(map(str, range(1000)), answer))
         ledger.add_answers({"second": answer})
-        assert list(ledger.labels()) == ["first", "second"]
+        assert list(ledger.answers.labels()) == ["first", "second"]
 
 
 @pytest.fixture
@@ -69,12 +69,12 @@ def unbroken():
 @pytest.mark.parametrize(
     ("trap", "call", "file"),
     [
-        ("rumorsift.store.database.open_database", 1, "run/labels.sqlite"),
-        ("rumorsift.store.ledger.Ledger.add_round", 2, "run/labels.sqlite"),
-        ("rumorsift.store.folder.RunFolder.write_config", 1, "run/config.yaml"),
+        ("rumorsift_core.database.open_database", 1, "run/labels.sqlite"),
+        ("rumorsift_core.run.ledger.Ledger.add_round", 2, "run/labels.sqlite"),
+        ("rumorsift_core.run.folder.RunFolder.write_config", 1, "run/config.yaml"),
         ("datamodules.features.cache.FeatureCache.add", 1, ".arrow"),
-        ("rumorsift.store.folder.save_weights", 2, "run/.round-1.safetensors"),
-        ("rumorsift.store.folder.append_csv", 2, "run/predictions.csv"),
+        ("rumorsift_core.run.folder.save_weights", 2, "run/.round-1.safetensors"),
+        ("rumorsift_core.run.folder.append_csv", 2, "run/predictions.csv"),
         ("pytorch_lightning.Trainer.save_checkpoint", 2, "run/round-1"),
         ("rumorsift.cli.experiment.write_run_report", 1, "run/report.html"),
     ],
@@ -114,7 +114,7 @@ def test_a_persons_run_still_gets_its_batch_and_scores(quick, fills_up, trap, fi
 def test_a_stream_goes_on_from_its_journal(lightning, encoder, fills_up):
     arguments = ["stream", "--config", CONFIGS / "stream.yaml", "--model.encoder", encoder, "--stream.first", 50]
     arguments += ["--stream.block", 30, "--stream.stop_after", 110]
-    fills_up([*arguments, "--run_dir", "run"], "rumorsift.store.journal.Journal.add", 2, "run/stream.sqlite")
+    fills_up([*arguments, "--run_dir", "run"], "rumorsift_core.run.journal.Journal.add", 2, "run/stream.sqlite")
     lightning(*arguments, "--run_dir", "unbroken")
     assert table("run", "predictions").equals(table("unbroken", "predictions"))
 

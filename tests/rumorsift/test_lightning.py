@@ -195,7 +195,7 @@ def test_no_hidden_label_is_handed_to_the_model_or_left_in_its_data(encoder, mon
 
     def watched(model, batch, needs):
         seen.append(
-            (batch["label"].max().item(), {*data.labels} - {*data.split.source, *active.learner.questions.labels})
+            (batch["label"].max().item(), {*data.labels} - {*data.split.source, *active.learner.run.questions.labels})
         )
         return signals(model, batch, needs)
 
@@ -267,7 +267,7 @@ class Earliest(rumorsift.Strategy):
 def test_a_strategy_can_ask_for_texts_and_times():
     data = Demo()
     active = loop(KernelDetector(None), data, ActiveLearning(Earliest(), initial=0, step=5, budget=10))
-    assert set(active.learner.questions.labels) == set(data.times()[data.split.pool].nsmallest(10).index)
+    assert set(active.learner.run.questions.labels) == set(data.times()[data.split.pool].nsmallest(10).index)
 
 
 @pytest.mark.parametrize("way", ["column", "file"])

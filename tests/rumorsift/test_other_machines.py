@@ -17,7 +17,7 @@ from packaging.requirements import Requirement
 
 from rumorsift.cli.main import main
 from rumorsift.processes import end_with_parent
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.ledger import Ledger
 from tests.support import (
     ROOT,
     eventually,

@@ -25,7 +25,7 @@ from rumorsift import (
     SimulatedOracle,
     Table,
 )
-from rumorsift.store.code import code_checksums
+from rumorsift.describing.code import code_checksums
 from tests.support import DEMO_POSTS, asked, start_process, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_run_reports")
@@ -296,7 +296,7 @@ def test_an_oracle_that_abstains_keeps_the_schedule_and_costs_budget(oracle, lab
         run(active, KernelDetector(None, use_source=False), Demo())
         assert active.oracle.batches == [12, 6, 6, 6]
         assert active.rounds["labels"].tolist() == labels
-        assert active.learner.ledger.last_round()["questions"] == 30
+        assert active.learner.run.ledger.rounds.last()["questions"] == 30
         assert f"no label for {30 - labels[-1]} of its 30 questions" in active.conclusion()[0]
     assert table("Entropy")["accuracy"][0] == table("Random")["accuracy"][0]
     assert asked("Entropy")[:12].equals(asked("Random")[:12])

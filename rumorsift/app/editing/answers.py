@@ -5,9 +5,9 @@ from typing import Any
 from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing
 from rumorsift.app.editing.settings import bring_back_class
 from rumorsift.app.views import DISPUTED, SKIP
-from rumorsift.store.answers import latest_by_person
-from rumorsift.store.changes import Author, Change, Made
 from rumorsift_core.errors import require
+from rumorsift_core.run.answers import latest_by_person
+from rumorsift_core.run.changes import Author, Change, Made
 
 
 class AnswerEditing(Editing):
@@ -19,7 +19,7 @@ class AnswerEditing(Editing):
         present = self.view(author.who).answers(list(change.seen))
         if self._is_repeat(author, change, present):
             return None
-        people = self.ledger.answers_by_person()
+        people = self.ledger.answers.by_person()
         answers = {}
         blind = set()
         for id_, seen in change.seen.items():
@@ -30,7 +30,7 @@ class AnswerEditing(Editing):
             elif present[id_] == DISPUTED and change.after == SKIP:
                 continue  # only a label settles a disagreement
             answers[id_] = label
-        return self.learner.questions.record(answers, author.who, change.sought, blind)
+        return self.learner.run.questions.record(answers, author.who, change.sought, blind)
 
     def take_back(self, who: str, made: Made) -> str:
         entries = {id_: entry for id_, entry in made.way_back.items() if self._stands(who, id_, entry)}
@@ -38,7 +38,7 @@ class AnswerEditing(Editing):
             raise ConflictError(OVERTAKEN)
         for label in self._labels_without(entries):
             bring_back_class(self.ledger, label)
-        self.ledger.retract(entries)
+        self.ledger.answers.retract(entries)
         kept = len(made.way_back) - len(entries)
         if kept:
             return f"That leaves out {kept:,} whose answer has since been changed elsewhere."
@@ -75,13 +75,13 @@ class AnswerEditing(Editing):
 
     def _stands(self, who: str, id_: str, entry: int) -> bool:
         """Return whether nobody has answered over this entry. A colleague's blind answer does not count."""
-        given = self.ledger.given()[id_]
+        given = self.ledger.answers.given()[id_]
         later = [answer for number, answer in given.items() if number > entry]
         return entry in given and all(answer.blind and answer.who != who for answer in later)
 
     def _labels_without(self, entries: dict[str, int]) -> list[str]:
         """Return the labels that people will have on these posts, once these entries are undone."""
-        given = self.ledger.given()
+        given = self.ledger.answers.given()
         labels = set[str]()
         for id_, entry in entries.items():
             people = latest_by_person(answer for number, answer in given[id_].items() if number != entry)

@@ -6,8 +6,8 @@ from typing import Any
 from rumorsift.app.team import Team
 from rumorsift.app.views import GONE, View
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.store.changes import Author, Change, Made
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.changes import Author, Change, Made
 
 OVERTAKEN = "That has since been changed elsewhere"
 QUOTED = 80
@@ -23,7 +23,7 @@ class Editing(ABC):
 
     def __init__(self, learner: ActiveLearner, team: Team) -> None:
         self.learner = learner
-        self.ledger = learner.ledger
+        self.ledger = learner.run.ledger
         self.team = team
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Editing(ABC):
         return View(self.ledger, self.team, who)
 
     def require_posts(self, change: Change) -> None:
-        require(change.seen and change.seen.keys() <= self.learner.questions.members, GONE)
+        require(change.seen and change.seen.keys() <= self.learner.run.questions.members, GONE)
 
     def name_posts(self, who: str, change: Change) -> str:
         """Return the start of the change's one post, or else how many posts it has."""

@@ -7,10 +7,10 @@ from typing import Any
 from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing, quoted
 from rumorsift.app.team import Team
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.store.changes import Author, Change, Made
-from rumorsift.store.ledger import Ledger
 from rumorsift_core.errors import require
 from rumorsift_core.labels import MAX_CLASSES, find_class, label_key, none_keys
+from rumorsift_core.run.changes import Author, Change, Made
+from rumorsift_core.run.ledger import Ledger
 
 MAX_CLASS_NAME = 60
 
@@ -50,10 +50,10 @@ class NoteEditing(ValueEditing):
         return super().make(author, change)
 
     def read(self, who: str, subject: str) -> str:
-        return self.ledger.post_notes([subject]).get(subject, {}).get(who, "")
+        return self.ledger.post_notes.on([subject]).get(subject, {}).get(who, "")
 
     def write(self, who: str, subject: str, value: str) -> None:
-        self.ledger.save_post_note(subject, who, value)
+        self.ledger.post_notes.save(subject, who, value)
 
     def describe(self, who: str, change: Change) -> str:
         verb = "saving" if change.after else "removing"
@@ -73,7 +73,7 @@ class PositiveEditing(ValueEditing):
         self._is_asked = is_asked
 
     def make(self, author: Author, change: Change) -> dict[str, Any]:
-        require(change.after in self.learner.questions.classes, f"{change.after} is not one of the classes")
+        require(change.after in self.learner.run.questions.classes, f"{change.after} is not one of the classes")
         return super().make(author, change)
 
     def read(self, who: str, subject: str) -> str | None:
@@ -135,7 +135,7 @@ class ClassEditing(Editing):
         require(name in classes, f"There is no class {name} any more")
         require(name in self.ledger.added_classes, "Only a class that was added here can be removed")
         require(name != self.ledger.positive, f"{name} is the misinformation class: choose another first")
-        for people in self.ledger.answers_by_person().values():
+        for people in self.ledger.answers.by_person().values():
             is_used = any(answer.label == name for answer in people.values())
             require(not is_used, f"Some posts have the label {name}: change those first")
         self.ledger.remove_class(name)

@@ -12,7 +12,7 @@ Facts = dict[str, Any]
 RETIRED = ("fitted", "history", "has_first_recipe", "shared_answers")
 USE_TIME = "model.use_time"
 STRATEGY = "active.strategy"
-TASK_DEFAULTS = {"classes": [], "positive": None, "domains": [], "target": None, "language": "en"}
+TASK_DEFAULTS: Facts = {"classes": [], "positive": None, "domains": [], "target": None, "language": "en"}
 
 
 def facts_of_format_8(old: Facts, version: int, posts: int, rounds: int) -> Facts:

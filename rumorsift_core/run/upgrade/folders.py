@@ -29,13 +29,13 @@ def upgrade_folder(folder: RunFolder) -> None:
     """
     path = folder.path / LEDGER
     with replacing(path) as draft:
-        _copy_ledger(path, draft)
+        version = _copy_ledger(path, draft)
         with closing(Ledger(draft)) as ledger:
             saved = ledger.model
             settings = ledger.config.get("model", {}).get("init_args", {})
         for weights in [folder.model / WEIGHTS, *folder.all_staged(), *folder.path.glob("pretrained-*.safetensors")]:
             with suppress(InputError):  # weights that cannot be read are fitted again
-                write_weights(weights, upgrade_weights_file(read_weights(weights), settings))
+                write_weights(weights, upgrade_weights_file(read_weights(weights), settings, version))
         if saved:
             write_description(folder.model, saved)
         _copy_scores(folder.path, folder.path)
@@ -63,7 +63,8 @@ def upgraded_identity(old: Database) -> Facts | None:
     return settings_of_format_8(facts, old.version).get("identity")
 
 
-def _copy_ledger(path: Path, copy: Path) -> None:
+def _copy_ledger(path: Path, copy: Path) -> int:
+    """Write a ledger in this format to an empty file, and return the format that it had."""
     with closing(Database(path)) as old:
         old.copy_to(copy)
     with closing(Database(copy)) as ledger:
@@ -77,6 +78,7 @@ def _copy_ledger(path: Path, copy: Path) -> None:
         with ledger.transaction():
             ledger.connection.execute("DELETE FROM facts")
             ledger.write("INSERT INTO facts VALUES (?, ?)", [(name, json.dumps(facts[name])) for name in facts])
+    return version
 
 
 def _take_steps(copy: Database, steps: Mapping[int, str]) -> None:

@@ -36,8 +36,10 @@ def upgrade_description(old: Mapping[str, Any]) -> dict[str, Any]:
     return description
 
 
-def upgrade_weights_file(content: bytes, settings: Mapping[str, Any]) -> bytes:
-    """Return the content of a safetensors file in the current layout."""
+def upgrade_weights_file(content: bytes, settings: Mapping[str, Any], version: int) -> bytes:
+    """Return the content of a safetensors file in the current layout, given the format of its folder."""
+    if version >= 5:  # if it then lacks the layers for time, its class has turned them off
+        settings = {"use_time": False, **settings}
     try:
         weights = safetensors.numpy.load(content)
     except (KeyError, TypeError):  # NumPy has no bfloat16, but neither has any of the layers that have changed

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift_core.run.matching import earlier_readings
-from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.posts import Post
 from rumorsift_core.duplicates import wording_key, wording_stem
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.matching import earlier_readings
+from rumorsift_core.run.posts import Post
 from rumorsift_core.tables.formats import open_file
 from rumorsift_core.tables.sheet import Request
 from rumorsift_core.tables.text import File
@@ -34,7 +34,7 @@ def recover_texts(ledger: Ledger, rows: pd.DataFrame) -> tuple[list[Post], list[
                 candidates.setdefault(stem, []).append((given != post.id, given, line, own))
                 break
     texts = {stem: min(own)[-1] for stem, own in candidates.items()}
-    answers = ledger.answers()
+    answers = ledger.answers.standing()
     answered = {stem for stem, post in waiting.items() if post.id in answers}
     unsure = {stem for stem in answered if stem not in candidates or min(candidates[stem])[0]}
     shown = _shown(ledger.path.parent, unsure if len(rows) else set(waiting))

@@ -7,8 +7,8 @@ import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.app.following import Following
-from rumorsift.store.download import write_scores
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.download import write_scores
 from tests.support import read_rows, write_rows
 
 pytestmark = pytest.mark.quick
@@ -22,7 +22,7 @@ def opened(**options):
 
 
 def times(learner):
-    return {post.text: post.time for post in learner.ledger.posts.all()}
+    return {post.text: post.time for post in learner.run.ledger.posts.all()}
 
 
 @pytest.mark.parametrize("has_ids", [True, False])
@@ -37,9 +37,9 @@ def test_a_post_keeps_its_earliest_time_and_only_the_new_copy_is_late(has_ids):
     revision = opened().ledger.revision
     save("a.csv", ("1", DAM, "2024-03-02 08:00", ""))
     learner = opened()
-    assert (times(learner)[DAM], learner.ledger.revision) == ("2024-03-01 09:00", revision)
+    assert (times(learner)[DAM], learner.run.ledger.revision) == ("2024-03-01 09:00", revision)
     learner.refit()
-    rows = read_rows(write_scores(Path("run"), learner.ledger))
+    rows = read_rows(write_scores(Path("run"), learner.run.ledger))
     assert {row["time"]: row["arrival"] for row in rows if row["text"] == DAM} == {
         "2024-03-01 09:00": "0",
         "2024-03-02 08:00": "1",

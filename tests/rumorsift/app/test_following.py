@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.soak import Soak
-from rumorsift.store.folder import RunFolder
+from rumorsift_core.run.folder import RunFolder
 from tests.events import event, story_posts
 from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 

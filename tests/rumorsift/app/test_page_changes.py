@@ -11,7 +11,8 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
 from tests.pages import (
     answer,
     button,
@@ -54,7 +55,7 @@ def open_tab(browser):
 
 def labels(folder=Path()):
     with closing(Ledger(folder / "run" / LEDGER)) as ledger:
-        return ledger.labels()
+        return ledger.answers.labels()
 
 
 def strike(tab, key, path):
@@ -314,7 +315,7 @@ def test_a_folder_whose_label_has_lost_its_class_opens_with_it(open_tab):
     write_rows(Path("posts.csv"), rows)
     learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame(rows), classes="fake,real,satire"), run_dir="run")
     learner.teach({rows[0]["id"]: "satire", rows[1]["id"]: "fake"}, who="page")
-    learner.ledger.task = replace(learner.ledger.task, classes=["fake", "real"])
+    learner.run.ledger.task = replace(learner.run.ledger.task, classes=["fake", "real"])
     with serving([*LABEL, "--data.classes", "fake,real"], prepare=[start_no_learner]) as (client, _):
         expect(open_tab(client).locator("#progress")).to_contain_text("(1 fake, 0 real, 1 satire)")
 

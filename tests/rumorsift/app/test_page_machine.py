@@ -21,8 +21,8 @@ NEW_CLASSES = ["satire", "spam"]
 ACTIONS_IN_A_LIFE = 90
 # Where the server kills itself, and whether the change that it was making is then kept.
 TRAPS = {
-    "rumorsift.store.changes.StoredChanges.add": False,
-    "rumorsift.store.changes.StoredChanges.close": False,
+    "rumorsift_core.run.changes.StoredChanges.add": False,
+    "rumorsift_core.run.changes.StoredChanges.close": False,
     "rumorsift.app.labelling.Labelling._standings": True,
 }
 

@@ -12,7 +12,8 @@ import psutil
 import pytest
 from playwright.sync_api import expect
 
-from rumorsift.store.ledger import LEDGER, Ledger
+from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.ledger import Ledger
 from tests.pages import answer, button, expect_answer, needs_chromium, poll, press, ready, search, window
 from tests.support import (
     asked,
@@ -45,7 +46,7 @@ def modelless(command, port=0, *prepare):
 
 def standing():
     with closing(Ledger(Path("run") / LEDGER)) as ledger:
-        return ledger.labels()
+        return ledger.answers.labels()
 
 
 def reload(tab):

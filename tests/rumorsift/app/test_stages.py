@@ -15,7 +15,7 @@ from rumorsift import ActiveLearner, Detector, KernelDetector, Table
 from rumorsift.app import stages, worker
 from rumorsift.app.shared_status import SharedStatus
 from rumorsift.cli import label
-from rumorsift.store.folder import RunFolder
+from rumorsift_core.run.folder import RunFolder
 from tests.support import eventually, fork_the_learner, serving, table_rows, write_rows
 
 
@@ -117,7 +117,7 @@ def test_the_small_encoder_stays_a_stand_in_whatever_refits_it_and_is_freed_afte
     page_stages = stages.Stages(learners._replace(full=held_full), status := SharedStatus())
     refits = worker.Worker(page_stages.wording, None, status)
     refits._turn_to(with_encoder(page_stages, "small"))
-    refits.explain(refits.learner.questions.draw(1)[0])  # which has answers to learn first
+    refits.explain(refits.learner.run.questions.draw(1)[0])  # which has answers to learn first
     assert saved_encoder() == "small" and page_stages.wording.ledger.model.stand_in
 
     small = weakref.ref(refits.learner)
@@ -144,10 +144,10 @@ def test_labels_that_are_undone_as_a_fit_begins_do_not_stop_the_refits(monkeypat
     monkeypatch.setattr(worker, "StoryThreads", lambda *_: None)
     table = Table(pd.DataFrame(table_rows(30, labelled=False)), classes=["fake", "real"])
     learner = ActiveLearner(KernelDetector(None), table)
-    learner.teach(labels := dict(zip(learner.questions.draw(2), ["fake", "real"], strict=True)))
+    learner.teach(labels := dict(zip(learner.run.questions.draw(2), ["fake", "real"], strict=True)))
     go_on, refits = getattr(learner, moment), worker.Worker(learner, None, SharedStatus())
     setattr(learner, moment, lambda *more, **named: learner.undo(list(labels)) or go_on(*more, **named))
-    assert refits._refit() and learner.ledger.last_round()["labels"] == learnt
+    assert refits._refit() and learner.run.ledger.rounds.last()["labels"] == learnt
 
     setattr(learner, moment, go_on)
     learner.teach(labels)

@@ -159,7 +159,7 @@ def disputed(rows=ROWS, classes="fake,real"):
     if not rows[0].get("label"):
         own.teach({id_: "fake"}, who="ann")
     own.teach({id_: classes.split(",")[-1]}, who="bo", blind=True)
-    assert list(own.ledger.disputes()) == [id_]
+    assert list(own.ledger.answers.disputes()) == [id_]
     return own, id_
 
 
@@ -180,7 +180,7 @@ def test_a_dispute_costs_one_label_and_neither_the_table_nor_an_old_download_set
     own.add(pd.DataFrame(with_first_label("fake")[:1]))
     assert not learner(with_first_label("fake")).questions.labels
     bring_back_a_download(own)
-    assert own.ledger.disputes() == {id_: {"ann": "fake", "bo": "real"}}
+    assert own.ledger.answers.disputes() == {id_: {"ann": "fake", "bo": "real"}}
 
 
 def test_a_download_that_repeats_a_label_is_no_second_opinion():
@@ -192,7 +192,9 @@ def test_a_download_that_repeats_a_label_is_no_second_opinion():
 def test_the_tables_corrected_label_is_one_opinion_in_its_dispute():
     classes = "fake,unsure,real"
     _, id_ = disputed(with_first_label("fake"), classes)
-    assert learner(with_first_label("unsure"), classes).ledger.disputes() == {id_: {"bo": "real", "table": "unsure"}}
+    assert learner(with_first_label("unsure"), classes).ledger.answers.disputes() == {
+        id_: {"bo": "real", "table": "unsure"}
+    }
     assert learner(with_first_label("real"), classes).questions.labels == {id_: "real"}
 
 

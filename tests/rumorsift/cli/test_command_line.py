@@ -8,7 +8,7 @@ import pytest
 import rumorsift
 from datamodules.features import lexicons
 from rumorsift.cli.settings import Settings
-from rumorsift.store.spreadsheet import write_csv
+from rumorsift_core.spreadsheet import write_csv
 from tests.support import CONFIGS
 
 pytestmark = pytest.mark.usefixtures("no_charts")

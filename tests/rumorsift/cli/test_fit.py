@@ -17,7 +17,7 @@ from lightning_modules import BertBaseline
 from rumorsift import Detector, Strategy
 from rumorsift.cli.settings import Settings
 from rumorsift.oracles.schedule import Schedule
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.ledger import Ledger
 from tests.support import CONFIGS, DEMO_POSTS, ROOT, asked, demo_rows, table, write_rows
 
 MODELS = ["ddt", "bert", "kernel"]
@@ -203,7 +203,7 @@ def test_the_near_duplicate_check_counts_only_repeats_of_labelled_posts(lightnin
             ),
         )
         with closing(Ledger(Path(name, "labels.sqlite"))) as ledger:
-            return ledger.rounds()[0], table(name, "predictions").query("round == 0").set_index("id")
+            return ledger.rounds.figures()[0], table(name, "predictions").query("round == 0").set_index("id")
 
     figures, test = run("plain", demo_rows())
     assert figures["near_duplicates"] == 0
@@ -252,7 +252,7 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
     arguments = quick(config, "--config", "more.yaml", "--data.validation", 0.1)
     lightning("fit", *arguments)
     with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
-        assert [row["steps"] for row in ledger.rounds()] == [1 if config == "kernel" else 3] * 3
+        assert [row["steps"] for row in ledger.rounds.figures()] == [1 if config == "kernel" else 3] * 3
     [logged] = Path("logs").rglob("metrics.csv")
     assert pd.read_csv(logged)["labels"].dropna().tolist() == [12, 18, 24]
     checkpoint = next(Path("run/round-2").rglob("*.ckpt"))

@@ -17,7 +17,7 @@ from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, sta
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
-LEDGER = "rumorsift.store.ledger.Ledger"
+LEDGER = "rumorsift_core.run.ledger.Ledger"
 WARM = ("--model.warm_start", "true")  # the hardest case: a round needs the last one's weights
 
 
@@ -40,9 +40,9 @@ def unbroken():
         ("lightning_modules.DDT.training_step", 19, signal.SIGTERM),
         ("lightning_modules.DDT.training_step", 19, signal.SIGINT),
         (f"{LEDGER}.add_round", 2, SIGKILL),  # weights staged, round not committed
-        ("rumorsift.store.folder.RunFolder.publish", 3, SIGKILL),  # committed, files not yet derived
+        ("rumorsift_core.run.folder.RunFolder.publish", 3, SIGKILL),  # committed, files not yet derived
         (f"{LEDGER}.add_answers", 2, SIGKILL),  # picks made, oracle not yet asked
-        ("rumorsift.store.folder.append_csv", 4, SIGKILL),  # the last round's files half written
+        ("rumorsift_core.run.folder.append_csv", 4, SIGKILL),  # the last round's files half written
     ],
 )
 @needs_posix
@@ -153,7 +153,7 @@ def test_opening_a_folder_finishes_a_commit_that_a_kill_cut_short(lightning, ope
         lightning(*stories, "unbroken")
         if labels == 10:
             lightning(*stories, "run")
-    assert run_child([*stories, "run"], "rumorsift.store.folder.RunFolder.publish", 2) == -SIGKILL
+    assert run_child([*stories, "run"], "rumorsift_core.run.folder.RunFolder.publish", 2) == -SIGKILL
     if opener == "stories":
         lightning(*stories, "run")
     else:

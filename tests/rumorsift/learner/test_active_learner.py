@@ -75,7 +75,7 @@ def test_the_same_call_resumes_and_the_commands_work_on_the_folder(lightning, en
     assert again.query(20).equals(waiting)
     assert again.scores().equals(scores)
     assert again.predict(["a fire"]).equals(first.predict(["a fire"]))
-    assert first.ledger.round_count() == 1
+    assert first.ledger.rounds.count() == 1
     alone = ActiveLearner(KernelDetector(encoder), Table(), run_dir="run")  # the folder holds its posts
     pd.testing.assert_frame_equal(alone.scores(), scores, atol=1e-4)
     assert not IS_POSIX or stat.S_IMODE(Path("run").stat().st_mode) == 0o700
@@ -136,10 +136,10 @@ def test_rows_added_one_at_a_time_need_no_more_labels_than_together(labels_betwe
     answer(learner := make())
     for number in range(100, 140):
         learner.add(BLANK[number : number + 1])
-        learner.catch_up()
-        if labels_between and learner.questions.fresh_labels_wanted():
-            learner.teach(TRUTH[learner.questions.draw(1)])
-    questions = learner.questions
+        learner.cycle.catch_up()
+        if labels_between and learner.run.questions.fresh_labels_wanted():
+            learner.teach(TRUTH[learner.run.questions.draw(1)])
+    questions = learner.run.questions
     assert len(questions.labels) - 20 + sum(questions.fresh_labels_wanted().values()) == 8  # a fifth
     assert questions.next_post(taken=set(BLANK["id"][100:140]))  # a second tab gets a post
 
@@ -162,7 +162,7 @@ def test_a_pick_keeps_its_strategy_though_a_refit_drops_it():
     on_screen = learner.query(20).index[-1]
     learner.teach(TRUTH[learner.query(20).index[:10]])
     assert on_screen not in learner.query(1).index
-    learner.questions.record({on_screen: "fake"}, "page", sought=False)
+    learner.run.questions.record({on_screen: "fake"}, "page", sought=False)
     assert asked("run")["strategy"].iloc[-1] == "LookAhead"
 
 
@@ -192,14 +192,14 @@ def test_no_change_to_the_file_detaches_or_moves_a_label(change, with_ids):
         return make("posts.csv", run_dir="run")
 
     def labels(learner):
-        return {learner.data.posts["text"][id_][-20:]: label for id_, label in learner.questions.labels.items()}
+        return {learner.data.posts["text"][id_][-20:]: label for id_, label in learner.run.questions.labels.items()}
 
     learner = opened(ACCENTED)
     learner.teach({id_: random.Random(id_).choice(CLASSES) for id_ in learner.query(60).index})
-    before, ids = labels(learner), learner.questions.labels
+    before, ids = labels(learner), learner.run.questions.labels
     for _ in range(2):
         learner = opened(CHANGES[change](ACCENTED))
-        assert learner.questions.labels == ids
+        assert learner.run.questions.labels == ids
         assert change == "typos" or labels(learner) == before
         added = 60 if change.startswith("next export") else 25 if change == "typos" and not with_ids else 0
         assert len(learner.data.split.pool) == len(learner.scores()) == 60 + added
@@ -211,7 +211,7 @@ def test_after_renumbering_an_id_names_the_tables_post():
     make(BLANK[:50], run_dir="run")
     learner = make(BLANK[:50][::-1].assign(id=BLANK["id"][:50].tolist()), run_dir="run")
     learner.teach({"0": "fake"})
-    assert learner.data.posts["text"][list(learner.questions.labels)].tolist() == [BLANK["text"][49]]
+    assert learner.data.posts["text"][list(learner.run.questions.labels)].tolist() == [BLANK["text"][49]]
 
 
 def test_another_export_of_like_posts_under_the_same_ids_takes_no_label():
@@ -235,7 +235,7 @@ def test_a_few_like_posts_under_taken_ids_take_no_label(is_added):
         learner.add(pd.concat([others, posts[2:3].assign(text="Not true that " + posts["text"][2])]))
     else:
         learner = make(pd.concat([others, posts[2:]]), run_dir="run")
-    assert learner.data.posts["text"][list(learner.questions.labels)].tolist() == posts["text"][:3].tolist()
+    assert learner.data.posts["text"][list(learner.run.questions.labels)].tolist() == posts["text"][:3].tolist()
     assert len(learner.scores()) == 62 + is_added
 
 
@@ -305,7 +305,7 @@ def test_a_stand_in_never_replaces_a_model_that_has_the_encoder(encoder, lightni
     assert "wording alone" in lightning("predict", "--run_dir", "run", "--input", posts, "--output", "b.csv").err
     make(model=KernelDetector(encoder), run_dir="run").scores()
     before = Detector.load("run").predict(["a fire"])
-    learner.teach(TRUTH[learner.questions.draw(10)])
+    learner.teach(TRUTH[learner.run.questions.draw(10)])
     learner.fit(20)
     assert Detector.load("run").predict(["a fire"]).equals(before)
 
@@ -325,10 +325,10 @@ def test_a_skip_hides_no_other_persons_label():
     learner.teach({"1": "fake", "2": "real"}, who="ann")
     learner.teach({"1": "real"}, who="bo")
     learner.teach({"1": None, "2": None, "3": None}, who="bo")
-    assert learner.questions.labels == {"1": "fake", "2": "real"}
+    assert learner.run.questions.labels == {"1": "fake", "2": "real"}
     assert learner.answers["who"].to_dict() == {"1": "ann", "2": "ann", "3": "bo"}
     learner.undo(1, who="ann")
-    assert learner.questions.labels == {"2": "real"}
+    assert learner.run.questions.labels == {"2": "real"}
 
 
 def test_an_added_copy_does_not_change_a_label_but_an_edited_row_does(capsys):
@@ -336,9 +336,9 @@ def test_an_added_copy_does_not_change_a_label_but_an_edited_row_does(capsys):
     for _ in range(2):
         learner.add(POSTS[:1].assign(id="copy", label="real"))
         assert "disagrees with 1" in capsys.readouterr().out
-    assert learner.questions.labels["0"] == "fake"
+    assert learner.run.questions.labels["0"] == "fake"
     learner.add(POSTS[1:2].assign(label="real"))
-    assert learner.questions.labels["1"] == "real"
+    assert learner.run.questions.labels["1"] == "real"
 
 
 def test_a_test_post_never_joins_the_pool():

@@ -7,7 +7,7 @@ from scipy.special import expit
 
 from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift.learner.estimates import Audited, estimate
-from rumorsift.learner.sentences import in_words
+from rumorsift_core.run.estimates import in_words
 from tests.support import asked, read_rows, table_rows, write_rows
 
 
@@ -107,21 +107,21 @@ def learner():
 
 def test_an_idle_tab_stops_no_checks(learner):
     truth = {row["id"]: row["label"] for row in table_rows()}
-    held = learner.questions.draw(1)  # the first check, in every round
+    held = learner.run.questions.draw(1)  # the first check, in every round
     for _ in range(20):
         learner.fit(50)
-        id_ = learner.questions.next_post(taken=held)
+        id_ = learner.run.questions.next_post(taken=held)
         learner.teach({id_: truth[id_]})
     assert asked("run")["origin"].eq("audit").sum() == 4
 
 
 def test_a_check_keeps_the_score_from_before_its_label(learner):
-    [check] = learner.ledger.checks(learner.query(5).index).items()
+    [check] = learner.run.ledger.picks.checks(learner.query(5).index).items()
     for label in ("fake", "real"):
         learner.teach({check[0]: label})
         learner.scores()
         learner.undo([check[0]])
         learner.scores()
     learner.teach({check[0]: "fake"})
-    assert [*learner.ledger.checks([check[0]]).items()] == [check]
-    assert learner.ledger.answers()[check[0]].origin == "audit"
+    assert [*learner.run.ledger.picks.checks([check[0]]).items()] == [check]
+    assert learner.run.ledger.answers.standing()[check[0]].origin == "audit"

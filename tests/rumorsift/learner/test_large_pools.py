@@ -13,9 +13,9 @@ import torch
 from datamodules.columns import Pooled, Sequences
 from datamodules.features.cache import Block, Index
 from datamodules.rows_by_id import RowsById
-from rumorsift.store.ledger import Ledger
-from rumorsift.store.posts import Post
 from rumorsift_core import day_order, posts
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.posts import Post
 from rumorsift_core.splits import shuffled
 from strategies.base import highest
 

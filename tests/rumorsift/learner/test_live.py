@@ -12,7 +12,7 @@ from datamodules.features.cache import MAX_SMALL_FILES, Entry, FeatureCache, loo
 from rumorsift import DDT, ActiveLearner, ActiveLearning, Demo, Detector, InputError, KernelDetector, Table
 from rumorsift.learner.active_learner import TRAINER
 from rumorsift.learner.checks import recent_posts
-from rumorsift.learner.questions import Questions
+from rumorsift_core.run.questions import Questions
 from tests.support import table_rows
 
 CLASSES = ["fake", "real"]
@@ -107,8 +107,8 @@ def test_the_questions_follow_additions_as_if_they_were_read_afresh():
     learner = begun()
     for start in range(60, 240, 30):
         learner.add(BLANK[start : start + 30])
-        learner.catch_up()
-        new, kept = Questions(learner.ledger, learner.data.split.pool, CLASSES, 0.2, 0.93), learner.questions
+        learner.cycle.catch_up()
+        new, kept = Questions(learner.run.ledger, learner.data.split.pool, CLASSES, 0.2, 0.93), learner.run.questions
         assert (kept.arrivals, kept.members, kept.plan(9)) == (new.arrivals, new.members, new.plan(9))
         assert sum(kept.fresh_labels_wanted().values()) == 6
         learner.teach(TRUTH[asked := kept.draw(6)])
@@ -126,13 +126,13 @@ def test_the_estimate_speaks_of_the_recent_posts():
     assert words.startswith("Of 72 recent posts with no label, ")
     assert "(18 random checks" in words and "the newest 10," in words and "From 36 random checks" in words
     assert "In the rest of the pool: From" in words and "whole pool" not in words
-    assert {int(id_) for id_ in recent_posts(learner.questions)} <= set(range(150, 240))
+    assert {int(id_) for id_ in recent_posts(learner.run.questions)} <= set(range(150, 240))
 
 
 def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
     learner = make(settle=0.8)
     learner.teach(TRUTH[learner.query(20).index])
-    ledger, questions = learner.ledger, learner.questions
+    ledger, questions = learner.run.ledger, learner.run.questions
     known = {"accuracy": [0.9] * 3, "unfound": [9] * 3}
     figures = {"labels": 20, "unlabelled": 40, "checks": 4, "estimate": {}, "agreement": None, "finds": 0.8}
     for change, nearness, wish in [
@@ -144,11 +144,11 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
         ({"finds": 0.1}, 1, "You can stop"),
     ]:
         figures |= change
-        ledger.add_round(figures | {"round": ledger.round_count()}, [], "Random")
+        ledger.add_round(figures | {"round": ledger.rounds.count()}, [], "Random")
         assert questions.nearness()[0] == pytest.approx(nearness) and wish in questions.nearness()[1]
         assert bool(questions.settled()) == (nearness == 1)
     learner.add(BLANK[60:70])
-    learner.catch_up()
+    learner.cycle.catch_up()
     assert questions.nearness() == (20 / 175, "Before you can stop, the model needs 2 more labels among the new posts.")
     learner.teach(TRUTH[60:62])
     assert "score the new posts" in questions.nearness()[1] and not questions.settled()

@@ -13,11 +13,11 @@ import pytest
 from rumorsift import ActiveLearner, KernelDetector, Table, find_stories, write_briefing
 from rumorsift.app import downloads, story_threads
 from rumorsift.app.team import Team
-from rumorsift.store.answers import Answer
-from rumorsift.store.folder import RunFolder
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.summary import read_summary
+from rumorsift_core.run.answers import Answer
+from rumorsift_core.run.folder import RunFolder
 from tests.events import CLAIMS, event
 from tests.pages import needs_chromium, window
 from tests.support import fork_the_learner, read_rows, serving, write_rows
@@ -47,7 +47,7 @@ def learner_on(table):
 def test_every_note_appears():
     learner = new_learner()
     for n in range(10):
-        learner.ledger.save_post_note(f"dam-{n}", "ann", f"Rang source {n}.")
+        learner.run.ledger.post_notes.save(f"dam-{n}", "ann", f"Rang source {n}.")
     assert set(re.findall(r"Note by ann: Rang source (\d)\.", words_of(learner))) == set("0123456789")
 
 
@@ -99,7 +99,7 @@ def test_a_headline_is_not_shown_as_the_claim():
 
 
 def briefing_without(hidden, learner):
-    stories = Stories(learner.folder.path, learner.ledger, Copies(learner.ledger), "storm", hidden)
+    stories = Stories(learner.run.folder.path, learner.run.ledger, Copies(learner.run.ledger), "storm", hidden)
     return stories, write_briefing(stories, "out").read_text(encoding="utf-8")
 
 
@@ -126,7 +126,7 @@ def true_label(id_):
 
 
 def checks_of(learner):
-    return list(learner.ledger.checks(learner.ledger.answers()))
+    return list(learner.run.ledger.picks.checks(learner.run.ledger.answers.standing()))
 
 
 def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_the_page():
@@ -155,7 +155,7 @@ class HastyTeam(Team):
         owed = list(super().second_posts(ledger, who))
         with RunFolder("run").reading() as anns_ledger:
             anns_ledger.add_answers({"zoo-0": Answer("fake", "query", "ann", None)})
-            anns_ledger.save_post_note("zoo-0", "ann", "Surely a hoax")
+            anns_ledger.post_notes.save("zoo-0", "ann", "Surely a hoax")
         return iter(owed)
 
 
@@ -165,13 +165,13 @@ def test_a_first_opinion_that_is_given_while_a_file_is_being_made_stays_out_of_i
     learner.teach({"dam-0": "fake", "aid-0": "real"}, who="cy")
     find_stories(learner)
     team = HastyTeam(["ann", "bo"], overlap=1)
-    labelling = MagicMock(folder=learner.folder, team=team, table=table)
+    labelling = MagicMock(folder=learner.run.folder, team=team, table=table)
     monkeypatch.setattr(downloads, "_wait", lambda *_: None)
     monkeypatch.setattr(story_threads, "_repeat", lambda *_: None)
 
     def labels_in_the_summary():
-        story_threads.StoryThreads(learner.folder, "en", team, MagicMock())._sum_up(None)
-        return read_summary(learner.folder.path)[0]["labelled"].sum()
+        story_threads.StoryThreads(learner.run.folder, "en", team, MagicMock())._sum_up(None)
+        return read_summary(learner.run.folder.path)[0]["labelled"].sum()
 
     def labels_in_the_scores():
         rows = read_rows(downloads.scores(labelling, "scores.csv", "bo"))
@@ -185,9 +185,9 @@ def test_a_first_opinion_that_is_given_while_a_file_is_being_made_stays_out_of_i
 
     for count in (labels_in_the_summary, labels_in_the_scores, labels_in_the_briefing):
         assert count() == 2
-        assert learner.ledger.labels()["zoo-0"] == "fake"
-        learner.ledger.undo(["zoo-0"], "ann")
-        learner.ledger.save_post_note("zoo-0", "ann", "")
+        assert learner.run.ledger.answers.labels()["zoo-0"] == "fake"
+        learner.run.ledger.undo(["zoo-0"], "ann")
+        learner.run.ledger.post_notes.save("zoo-0", "ann", "")
 
 
 def downloaded(tab, button, path):
@@ -202,7 +202,7 @@ def test_no_download_reveals_an_answer_to_someone_who_owes_a_second_opinion(brow
     learner = learner_on(table_on_disk())
     asked = learner.query(4).index
     learner.teach(dict(zip(asked, ["fake", "fake", "fake", "real"], strict=True)), who="ann")
-    learner.ledger.save_post_note(asked[0], "ann", "Surely a hoax")
+    learner.run.ledger.post_notes.save(asked[0], "ann", "Surely a hoax")
     with serving(AS_A_TEAM, prepare=[fork_the_learner]) as (client, _), window(browser) as open_tab:
         ann, bo = client.teammates.values()
         tab = open_tab(bo)

@@ -18,7 +18,7 @@ from rumorsift.reports.comparison import over_events
 from rumorsift.reports.grouping import group
 from rumorsift.reports.intervals import estimate
 from rumorsift.reports.results import Result
-from rumorsift.store.facts import Sizes
+from rumorsift_core.run.facts import Sizes
 from tests.reports import save
 
 pytestmark = pytest.mark.usefixtures("no_charts")

@@ -8,9 +8,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import Identity
-from rumorsift.store.ledger import Ledger
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.ledger import Ledger
 from tests.reports import CORPUS, save, write_run
 from tests.support import CONFIGS, demo_rows, write_rows
 

@@ -11,8 +11,8 @@ import yaml
 from rumorsift.cli.grid import read_grid
 from rumorsift.cli.settings import Settings
 from rumorsift.oracles.schedule import Schedule
-from rumorsift.store.facts import Sizes
-from rumorsift.store.identity import Identity, flattened
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.identity import Identity, flattened
 from tests.pages import needs_chromium
 from tests.reports import inspect_page, write_run
 from tests.support import CONFIGS

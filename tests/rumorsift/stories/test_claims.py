@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table, find_stories
-from rumorsift.store.claims import Claim
 from rumorsift.stories import claims as reader
 from rumorsift.stories import matching
 from rumorsift.stories.claims import read_claims
@@ -17,6 +16,7 @@ from rumorsift.stories.evidence import ClaimIndex, Evidence, Rule
 from rumorsift.stories.matching import ClaimMatcher
 from rumorsift.stories.passages import Passages, plain, words
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.claims import Claim
 from tests.support import demo_rows
 
 DAM = Claim("a", "The Northfield dam has burst and the town centre is being evacuated", "False", "https://x.test/1")

@@ -10,12 +10,12 @@ import pytest
 
 from rumorsift import ActiveLearner, InputError, KernelDetector, Table, find_stories, write_briefing
 from rumorsift.app.worker import Worker
-from rumorsift.store.claims import Claim
 from rumorsift.stories import grouping
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import inherited
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import in_words
+from rumorsift_core.run.claims import Claim
 from tests.events import CLAIMS, START, event, story_posts
 from tests.support import read_rows, unpack_released, write_rows
 
@@ -137,9 +137,9 @@ def test_the_briefing_counts_labelled_copies_and_says_what_it_leaves_out():
 def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked():
     learner = new_learner(event(), "run")
     find_stories(learner)
-    learner.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
+    learner.run.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
     page = write_briefing(
-        Stories(learner.folder.path, learner.ledger, Copies(learner.ledger), "storm"), "out"
+        Stories(learner.run.folder.path, learner.run.ledger, Copies(learner.run.ledger), "storm"), "out"
     ).read_text(encoding="utf-8")
     assert "71 posts have yet to be compared" in page
     assert "No post was found" not in page

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift.store.download import CSV, WORKBOOK, write_scores
-from rumorsift.store.recall import folder_for_table
+from rumorsift_core.run.download import CSV, WORKBOOK, write_scores
+from rumorsift_core.run.finding import folder_for_table
 from tests.exports import EXPORTS, TEXT
 from tests.support import ROOT, read_rows, table_rows, unpack_released, write_rows
 

@@ -1,0 +1,112 @@
+"""Putting a run's questions to an oracle, within a schedule. Only rank 0 does so."""
+
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.oracles.base import Oracle
+from rumorsift.oracles.schedule import Schedule
+from rumorsift_core.run.questions import Questions
+
+
+class Interview:
+    """Knows how much of the budget is spent, and when to stop."""
+
+    def __init__(self, learner: ActiveLearner, oracle: Oracle, schedule: Schedule) -> None:
+        self._learner = learner
+        self._oracle = oracle
+        self._schedule = schedule
+
+    @property
+    def declined(self) -> int:
+        """How many posts a program has skipped. Each cost a question, whereas a person may skip freely."""
+        if self._oracle.is_person:
+            return 0
+        answers = self._questions.answers.values()
+        return sum(answer.label is None and answer.who == self._oracle.who for answer in answers)
+
+    @property
+    def spent(self) -> int:
+        return self._questions.spent + self.declined
+
+    def next_batch(self) -> int:
+        """Return how many posts the next round is to pick."""
+        return self._schedule.next_batch(self.spent)
+
+    def is_benchmark_past_budget(self) -> bool:
+        return bool(self._questions.ledger.is_benchmark) and self.spent > self._schedule.budget
+
+    def work_done(self) -> tuple[int, int]:
+        """Return the numbers of entries and of rounds so far."""
+        ledger = self._questions.ledger
+        return ledger.answers.entry_count(), ledger.rounds.count()
+
+    def has_long_ended(self, earlier_work: tuple[int, int]) -> bool:
+        """Return whether the run has ended, and has done nothing since ``work_done`` gave that."""
+        return self.work_done() == earlier_work and self._reason_to_stop() is not None
+
+    def ask(self) -> None:
+        """Ask about one batch, or about more until there is a label to fit."""
+        questions = self._questions
+        while not self._reason_to_stop():
+            count = self.next_batch() if self.declined else self._schedule.after(0)
+            ids = questions.picks() or questions.draw(count)
+            was_answered = self._ask_about(ids[: self._schedule.budget - self.spent])
+            if questions.labels or not was_answered or self._oracle.is_person:
+                return
+
+    def record_progress(self, is_done: bool) -> None:
+        """Note the budget, and why the run has ended if it has, for reports."""
+        ledger = self._questions.ledger
+        budget = max(self._schedule.budget, self.spent)
+        reason = None
+        if is_done:
+            reason = self._reason_to_stop()
+        if ledger.budget != budget or ledger.stopped != reason:
+            with ledger.transaction():
+                ledger.budget = budget
+                ledger.stopped = reason
+
+    def conclusion(self) -> list[str]:
+        """Return why the run ended, or which answers it is waiting for."""
+        lines = []
+        if self.declined:
+            lines.append(f"The oracle gave no label for {self.declined:,} of its {self.spent:,} questions.")
+        reason = self._reason_to_stop()
+        if reason is None:
+            return [*lines, self._oracle.instructions]
+        energy_note = self._questions.ledger.rounds.last().get("basis", "")
+        return [*lines, f"Stopped at {len(self._questions.labels)} labels: {reason}. {energy_note}"]
+
+    @property
+    def _questions(self) -> Questions:
+        return self._learner.run.questions
+
+    def _ask_about(self, ids: list[str]) -> bool:
+        """Record the answers to a batch, and return whether there were any.
+
+        A program is asked again about what it left out, for as long as it answers. What then remains is declined.
+        """
+        oracle = self._oracle
+        answers = oracle.answer(ids)
+        self._questions.record(answers, oracle.who, sought=False)
+        if oracle.is_person or not answers:
+            return bool(answers)
+        waiting = [id_ for id_ in ids if id_ not in answers]
+        while waiting:
+            answers = oracle.answer(waiting)
+            if answers.keys().isdisjoint(waiting):
+                answers = {**answers, **dict.fromkeys(waiting)}
+            self._questions.record(answers, oracle.who, sought=False)
+            waiting = [id_ for id_ in waiting if id_ not in answers]
+        return True
+
+    def _reason_to_stop(self) -> str | None:
+        questions = self._questions
+        spent = self.spent
+        if spent > self._schedule.budget:
+            return "the run was already past this budget"
+        if len(questions.labels) == len(questions.pool):
+            return "the whole pool is labelled"
+        if len(questions.answers) == len(questions.pool):
+            return "the whole pool is labelled or skipped"
+        if spent == self._schedule.budget:
+            return "the budget is spent"
+        return questions.settled()
