@@ -32,7 +32,7 @@ def upgrade_folder(folder: RunFolder) -> None:
         version = _copy_ledger(path, draft)
         with closing(Ledger(draft)) as ledger:
             saved = ledger.model
-            settings = ledger.config.get("model", {}).get("init_args", {})
+        settings = saved.init_args if saved else {}
         for weights in [folder.model / WEIGHTS, *folder.all_staged(), *folder.path.glob("pretrained-*.safetensors")]:
             with suppress(InputError):  # weights that cannot be read are fitted again
                 write_weights(weights, upgrade_weights_file(read_weights(weights), settings, version))
