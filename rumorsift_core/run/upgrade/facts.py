@@ -57,7 +57,7 @@ def settings_of_format_8(old: Facts, version: int) -> Facts:
 
     # An identity held false for null. False was the default until format 5, and meant null for a person's posts.
     if USE_TIME in settings and not settings[USE_TIME]:
-        if version < 5 and not digests and "use_time" in arguments:
+        if version < 5 and not _is_benchmark(old) and "use_time" in arguments:
             arguments["use_time"] = None
         settings[USE_TIME] = arguments.get("use_time")
         changed.discard(USE_TIME)
@@ -71,6 +71,11 @@ def settings_of_format_8(old: Facts, version: int) -> Facts:
         if settings.get(STRATEGY) == "Entropy":  # which a learner had by default
             changed.discard(STRATEGY)
     return {"config": config, "identity": {"settings": settings, "changed": sorted(changed), "digests": digests}}
+
+
+def _is_benchmark(old: Facts) -> bool:
+    """Before format 3, only its test posts showed that."""
+    return bool(old.get("is_benchmark", (old.get("data") or {}).get("test")))
 
 
 def _basis(old: Facts, name: str, identity: Facts | None, posts: int) -> Facts | None:
