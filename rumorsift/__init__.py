@@ -18,8 +18,10 @@ else:
     def __getattr__(name: str) -> object:
         """Import the public names on first use: torch takes seconds to load, and ``--help`` needs none of it."""
         is_public = name == "__all__" or not (name.startswith("_") or find_spec(f"rumorsift.{name}"))
-        if is_public and hasattr(api := import_module("rumorsift.api"), name):
-            return getattr(api, name)
+        if is_public:
+            api = import_module("rumorsift.api")
+            if hasattr(api, name):
+                return getattr(api, name)
         raise AttributeError(f"module 'rumorsift' has no attribute {name!r}")
 
     def __dir__() -> list[str]:

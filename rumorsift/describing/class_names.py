@@ -24,4 +24,6 @@ def class_name(kind: type) -> str:
 
 def short_name(path: str) -> str:
     """Return a built-in class's bare name, so that saved settings outlive a move of its file."""
-    return path.rpartition(".")[2] if path.partition(".")[0] in PACKAGES else path
+    if path.partition(".")[0] in PACKAGES:
+        return path.rpartition(".")[2]
+    return path

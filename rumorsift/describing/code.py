@@ -24,7 +24,9 @@ def code_checksums(config: Mapping[str, Any]) -> dict[str, str]:
     parts["trainer.callbacks"] = config.get("trainer", {}).get("callbacks")
     checksums = {}
     for part, settings in parts.items():
-        sources = set[str]().union(*map(_sources_of_class, class_paths(settings)))
+        sources: set[str] = set()
+        for path in class_paths(settings):
+            sources |= _sources_of_class(path)
         if sources:
             checksums[part + CODE] = hashlib.sha256(repr(sorted(sources)).encode()).hexdigest()[:8]
     return checksums
@@ -40,7 +42,7 @@ def _sources_of_class(path: str) -> frozenset[str]:
         imported = [name for definition in definitions for name in _modules_imported(definition, None)]
         return _sources_of_modules(imported, None).union(map(ast.unparse, definitions))
     bases = getattr(getattr(module, name, None), "__mro__", ())
-    if any(_is_ours(base.__module__) for base in bases):
+    if any(_is_rumorsift(base.__module__) for base in bases):
         return _sources_of_modules([module_name], module_name.partition(".")[0])
     return _sources_of_modules([module_name], None)
 
@@ -56,7 +58,7 @@ def _sources_of_modules(names: Iterable[str], installed_package: str | None) -> 
     while waiting:
         name = waiting.pop()
         top = name.partition(".")[0]
-        if name in seen or _is_ours(name) or top in sys.stdlib_module_names:
+        if name in seen or _is_rumorsift(name) or top in sys.stdlib_module_names:
             continue
         seen.add(name)
         file = _source_file(name)
@@ -64,7 +66,9 @@ def _sources_of_modules(names: Iterable[str], installed_package: str | None) -> 
             continue
         tree = _tree_at_import(name, file)
         sources.add(ast.unparse(tree))
-        package = name if file.stem == "__init__" else name.rpartition(".")[0]
+        package = name
+        if file.stem != "__init__":
+            package = name.rpartition(".")[0]
         waiting += _modules_imported(tree, package)
     return frozenset(sources)
 
@@ -103,5 +107,5 @@ def _modules_imported(tree: ast.AST, package: str | None) -> Iterator[str]:
             yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
-def _is_ours(module: str) -> bool:
+def _is_rumorsift(module: str) -> bool:
     return module.partition(".")[0] in (*PACKAGES, "ensembles")

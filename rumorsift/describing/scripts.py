@@ -36,7 +36,9 @@ def definitions_behind(script: ModuleType, class_name: str) -> list[ast.AST]:
 def _top_statements(script: ModuleType) -> list[ast.stmt]:
     """Return the statements of a script's file, or of the cells that a notebook has run."""
     file = Path(getattr(script, "__file__", None) or "")
-    cells = [file.read_bytes()] if file.is_file() else getattr(script, "In", [])
+    cells = getattr(script, "In", [])
+    if file.is_file():
+        cells = [file.read_bytes()]
     statements: list[ast.stmt] = []
     for cell in cells:
         with suppress(SyntaxError):  # a notebook remembers the cells that failed too

@@ -1,7 +1,7 @@
 """A round's estimates, from the random checks in its ledger."""
 
 from collections.abc import Container, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,14 @@ RECENT_CHECKS = 15
 """The recent posts are the latest arrivals that are vouched for, as far back as it takes to hold this many checks."""
 
 
+class Ages(NamedTuple):
+    """The pool's first posts, the later ones that are no longer recent, and the recent ones."""
+
+    first: list[str]
+    older: list[str]
+    recent: list[str]
+
+
 def estimates(
     questions: Questions, plan: Plan, scores: pd.DataFrame, predicted: pd.Series, model: PostClassifier
 ) -> dict[str, Any]:
@@ -21,39 +29,44 @@ def estimates(
 
     ``scores`` has the pool's probabilities by id and class, and ``predicted`` its classes as a categorical.
     """
-    classes, positive = list(questions.classes), model.task.positive_index
+    positive = model.task.positive_index
     checks = _checks(questions, plan)
 
     def audited(ids: list[str], is_calibrated: bool = False) -> list[Audited]:
-        unlabelled, own = [id_ for id_ in ids if id_ not in plan.labels], [id_ for id_ in ids if id_ in checks]
+        """Return these posts as one group, or as none if they all have labels."""
+        unlabelled = [id_ for id_ in ids if id_ not in plan.labels]
+        if not unlabelled:
+            return []
+        checked = [id_ for id_ in ids if id_ in checks]
         rows = scores.index.get_indexer(unlabelled)
         group = Audited(
-            scores.to_numpy()[rows],
-            predicted.cat.codes.to_numpy()[rows],
-            pd.DataFrame([checks[id_] for id_ in own], columns=classes).to_numpy(float),
-            np.array([classes.index(plan.labels[id_]) for id_ in own], dtype=int),
-            is_calibrated,
+            probabilities=scores.to_numpy()[rows],
+            predicted=predicted.cat.codes.to_numpy()[rows],
+            checked=pd.DataFrame([checks[id_] for id_ in checked], columns=questions.classes).to_numpy(float),
+            labels=np.array([questions.classes.index(plan.labels[id_]) for id_ in checked], dtype=int),
+            is_calibrated=is_calibrated,
         )
-        return [group] if unlabelled else []
+        return [group]
 
-    def figures(groups: list[Audited], unlabelled: int) -> dict[str, Any]:
+    def figures_of(groups: list[Audited], unlabelled: int) -> dict[str, Any]:
         count = sum(len(group.labels) for group in groups)
         return {"unlabelled": unlabelled, "checks": count, "estimate": estimate(groups, positive)}
 
-    first, older, recent = _by_age(questions.arrivals, set(plan.unvouched), checks)
-    latest = audited(recent)
+    ages = _by_age(questions.arrivals, set(plan.unvouched), checks)
+    recent = audited(ages.recent)
     # Most labels are of the first posts, so the model's own calibration says little of the later ones.
-    found = figures([*audited(first, model.is_calibrated), *audited(older), *latest], len(plan.unlabelled))
-    if latest or plan.unvouched:
-        left_out = sum(id_ not in plan.labels for id_ in plan.unvouched)
-        found["recent"] = figures(latest, sum(len(group.predicted) for group in latest)) | {"left_out": left_out}
-    return found
+    groups = [*audited(ages.first, model.is_calibrated), *audited(ages.older), *recent]
+    figures = figures_of(groups, len(plan.unlabelled))
+    if recent or plan.unvouched:
+        figures["recent"] = figures_of(recent, sum(len(group.predicted) for group in recent))
+        figures["recent"]["left_out"] = sum(id_ not in plan.labels for id_ in plan.unvouched)
+    return figures
 
 
 def recent_posts(questions: Questions) -> list[str]:
     """Return the unlabelled posts that a round's ``recent`` estimate would now be about."""
     plan = questions.plan(0)
-    recent = _by_age(questions.arrivals, set(plan.unvouched), _checks(questions, plan))[-1]
+    recent = _by_age(questions.arrivals, set(plan.unvouched), _checks(questions, plan)).recent
     return [id_ for id_ in recent if id_ not in plan.labels]
 
 
@@ -63,13 +76,16 @@ def _checks(questions: Questions, plan: Plan) -> dict[str, dict[str, float]]:
     return {id_: then for id_, then in questions.ledger.picks.checks(drawn).items() if plan.labels[id_] in then}
 
 
-def _by_age(
-    arrivals: Mapping[int, list[str]], unvouched: Container[str], checks: Container[str]
-) -> tuple[list[str], list[str], list[str]]:
-    """Return the first posts, the later ones that are no longer recent, and the recent ones."""
-    older, recent, count = list[str](), list[str](), 0
+def _by_age(arrivals: Mapping[int, list[str]], unvouched: Container[str], checks: Container[str]) -> Ages:
+    ages = Ages(arrivals.get(0, []), [], [])
+    later_checks = 0
     for number in sorted(arrivals, reverse=True):
-        if number and (ids := arrivals[number])[0] not in unvouched:
-            (recent if count < RECENT_CHECKS else older).extend(ids)
-            count += sum(id_ in checks for id_ in ids)
-    return arrivals.get(0, []), older, recent
+        ids = arrivals[number]
+        if number == 0 or ids[0] in unvouched:
+            continue
+        if later_checks < RECENT_CHECKS:
+            ages.recent.extend(ids)
+        else:
+            ages.older.extend(ids)
+        later_checks += sum(id_ in checks for id_ in ids)
+    return ages

@@ -33,7 +33,8 @@ log = logging.getLogger(__name__)
 
 CHUNK = 4096
 """Texts whose features are held at once."""
-EXPLAINED_CHARACTERS, EXPLAINED_PIECES = 600, 40
+EXPLAINED_CHARACTERS = 600
+EXPLAINED_PIECES = 40
 WORD = re.compile(rf"\s*(?:[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+)")
 
 
@@ -93,7 +94,9 @@ class Detector:
         times that are given, and scores a post that has no readable time by its text alone.
         """
         scores = self.score(*self._checked(texts, times))
-        return scores.set_axis(texts.index) if isinstance(texts, pd.Series) else scores
+        if isinstance(texts, pd.Series):
+            return scores.set_axis(texts.index)
+        return scores
 
     def embed(self, texts: Iterable[str], times: Iterable[str] | None = None) -> np.ndarray:
         """Return the model's vectors for these texts, ``[N, D]``."""
@@ -107,18 +110,22 @@ class Detector:
         long text, neighbouring words are grouped. The class is the misinformation class if there is one, and otherwise
         the predicted class. ``attrs`` holds the class's ``name``, and the text's ``probability`` of it.
         """
-        self._checked([text], [time] if time else None)
-        words = WORD.findall(text[:EXPLAINED_CHARACTERS])
-        size = math.ceil(len(words) / EXPLAINED_PIECES) or 1
-        pieces = ["".join(words[start : start + size]) for start in range(0, len(words), size)]
+        _, seconds = self._checked([text], [time] if time else None)
+        pieces = _opening_pieces(text)
         rest = text[len("".join(pieces)) :]
-        shorter = ["".join([*pieces[:at], *pieces[at + 1 :], rest]).strip() or "." for at in range(len(pieces))]
-        scores = self.predict([text, *shorter], [time] * (1 + len(pieces)) if time else None)
+        texts = [text]
+        for left_out in range(len(pieces)):
+            shorter = "".join([*pieces[:left_out], *pieces[left_out + 1 :], rest])
+            texts.append(shorter.strip() or ".")
+        if seconds:
+            seconds *= len(texts)
+        scores = self.score(texts, seconds)
         name = self.model.task.positive or scores["predicted"][0]
         odds = logit(scores[f"p_{name}"].to_numpy(float).clip(1e-6, 1 - 1e-6))
         effects = odds[0] - odds[1:]
-        # Any shorter text gains the whole one as a neighbour, if that is in the pool.
-        table = pd.DataFrame({"words": pieces, "effect": effects - (np.median(effects) if len(effects) > 3 else 0)})
+        if len(effects) > 3:  # any shorter text gains the whole one as a neighbour, if that is in the pool
+            effects -= np.median(effects)
+        table = pd.DataFrame({"words": pieces, "effect": effects})
         table.attrs = {"name": name, "probability": float(scores[f"p_{name}"][0])}
         return table
 
@@ -135,24 +142,35 @@ class Detector:
         texts = list(texts)
         for row, text in enumerate(texts):
             require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
-        model = self.model
-        if not (texts and (times is not None if model.takes_times else model.uses_time)):
+        is_live = self.model.takes_times
+        if not texts or (is_live and times is None) or not (is_live or self.model.uses_time):
             return texts, None
         written = pd.Series([] if times is None else list(times), dtype="str").fillna("")
         require(len(written) == len(texts), "This model needs a time for each text")
-        return texts, (read_times(written)[0] if model.takes_times else parse_times(written)).tolist()
+        if is_live:  # a post may then lack its time
+            seconds, _ = read_times(written)
+            return texts, seconds.tolist()
+        return texts, parse_times(written).tolist()
 
     def _signal(self, name: str, texts: Sequence[str], seconds: Sequence[float] | None) -> Tensor:
-        chunks = [slice(start, start + CHUNK) for start in range(0, len(texts), CHUNK)]
-        batches = (self._batches(texts[chunk], seconds and seconds[chunk]) for chunk in chunks)
-        return torch.cat([signals(self.model, own, {name})[name].cpu() for own in batches] or [torch.empty(0, 0)])
+        if not len(texts):
+            return torch.empty(0, 0)
+        parts = []
+        for start in range(0, len(texts), CHUNK):
+            chunk = slice(start, start + CHUNK)
+            batches = self._batches(texts[chunk], seconds[chunk] if seconds else None)
+            parts.append(signals(self.model, batches, {name})[name].cpu())
+        return torch.cat(parts)
 
     @torch.no_grad()
     def _batches(self, texts: Sequence[str], seconds: Sequence[float] | None) -> Batches:
-        model, task = self.model.eval(), self.model.task
+        model = self.model.eval()
+        domain = 0
+        if model.task.target:
+            domain = model.task.domains.index(model.task.target)
         columns: dict[str, Column] = {
             "label": torch.full((len(texts),), UNLABELLED),
-            "domain": torch.full((len(texts),), task.domains.index(task.target) if task.target else 0),
+            "domain": torch.full((len(texts),), domain),
             **self._extractor(model, texts, model.device, Ranks()).columns,
         }
         if seconds:
@@ -170,7 +188,8 @@ class Detector:
             seed = ledger.config["seed_everything"]
             posts = ledger.posts.find("id", labels)
         texts = {post.id: post.text for post in posts if post.text and post.domain in ("", self.model.task.target)}
-        if not (ids := [id_ for id_ in labels if id_ in texts]):
+        ids = [id_ for id_ in labels if id_ in texts]
+        if not ids:
             return False
         assert isinstance(self.model, ClosedForm)
         batches = self._batches([texts[id_] for id_ in ids], None)
@@ -179,3 +198,10 @@ class Detector:
         classes = torch.tensor([self.model.task.classes.index(labels[id_]) for id_ in ids])
         self.model.learn(batches.gather(order) | {"label": classes[order]})
         return True
+
+
+def _opening_pieces(text: str) -> list[str]:
+    """Return a text's opening words, in groups if there are many."""
+    words = WORD.findall(text[:EXPLAINED_CHARACTERS])
+    size = math.ceil(len(words) / EXPLAINED_PIECES) or 1
+    return ["".join(words[start : start + size]) for start in range(0, len(words), size)]

@@ -15,7 +15,9 @@ from scipy import linalg, special, stats
 from lightning_modules.layers.calibration import Prior, fit_logits
 from rumorsift_core.run.estimates import LEVEL, MIN_CHECKS, MIN_FOUND
 
-DRAWS, DRAWS_AT_ONCE, CELLS = 500, 25, 4000
+DRAWS = 500
+DRAWS_AT_ONCE = 25
+CELLS = 4000
 
 
 class Hypothesis(NamedTuple):
@@ -66,18 +68,24 @@ def estimate(groups: Sequence[Audited], positive: int | None) -> dict[str, list[
     Each group has checks of its own, since rows that joined later may be scored worse. There is no ``recall`` where
     too few of the checks were misinformation.
     """
-    if (checks := sum(len(group.labels) for group in groups)) < MIN_CHECKS:
+    checks = sum(len(group.labels) for group in groups)
+    if checks < MIN_CHECKS:
         return {}
     right, present, flagged = np.sum([_outcomes(group, positive) for group in groups], axis=0)
     posts = sum(len(group.probabilities) for group in groups)
     figures = {"accuracy": _interval(right / posts)}
     if positive is None:
         return figures
-    figures["unfound"], some = _interval(present), present > 0
-    if (found := sum((group.labels == positive).sum() for group in groups)) >= MIN_FOUND:
-        return figures | {"recall": _interval(flagged[some] / present[some] if some.any() else np.ones(1))}
+    figures["unfound"] = _interval(present)
+    finds = sum((group.labels == positive).sum() for group in groups)
+    if finds >= MIN_FOUND:
+        has_any = present > 0
+        recalls = np.ones(1)
+        if has_any.any():
+            recalls = flagged[has_any] / present[has_any]
+        return figures | {"recall": _interval(recalls)}
     # The model may be blind to most of it, so allow for as much as the checks alone cannot rule out.
-    most = posts * float(stats.beta.ppf((1 + LEVEL) / 2, found + 1, checks - found))
+    most = posts * float(stats.beta.ppf((1 + LEVEL) / 2, finds + 1, checks - finds))
     missed = most - sum(int((group.predicted == positive).sum()) for group in groups)
     figures["unfound"][2] = max(figures["unfound"][2], most)
     figures["accuracy"][1] = min(figures["accuracy"][1], 1 - missed / posts)
@@ -95,39 +103,51 @@ def _logits(probabilities: np.ndarray) -> np.ndarray:
 
 def _recalibrations(group: Audited, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     """Draw ``[DRAWS]`` slopes and ``[DRAWS, C]`` intercepts from their posterior, given the checks."""
-    logits, labels = torch.from_numpy(_logits(group.checked)), torch.from_numpy(group.labels).long()
-    hypotheses = {TRUSTED: TRUST, DOUBTED: 1 - TRUST} if group.is_calibrated else {DOUBTED: 1}
-    fits = [fit_logits(logits, labels, own.prior) for own in hypotheses]
-    odds = special.softmax(np.log(list(hypotheses.values())) + [fit.evidence for fit in fits])
-    slopes, intercepts = [], []
-    for own, fit, count in zip(hypotheses, fits, np.diff(np.r_[0, DRAWS * odds.cumsum()].round()), strict=True):
+    logits = torch.from_numpy(_logits(group.checked))
+    labels = torch.from_numpy(group.labels).long()
+    hypotheses = {DOUBTED: 1.0}
+    if group.is_calibrated:
+        hypotheses = {TRUSTED: TRUST, DOUBTED: 1 - TRUST}
+    fits = [fit_logits(logits, labels, hypothesis.prior) for hypothesis in hypotheses]
+    chances = special.softmax(np.log(list(hypotheses.values())) + [fit.evidence for fit in fits])
+    counts = np.diff(np.r_[0, DRAWS * chances.cumsum()].round())
+    slopes = []
+    intercepts = []
+    for hypothesis, fit, count in zip(hypotheses, fits, counts, strict=True):
         noise = random.standard_normal((len(fit.values), int(count)))
         draws = fit.values.numpy() + linalg.solve_triangular(linalg.cholesky(fit.precision.numpy()), noise).T
-        slopes.append(draws[:, 0] * random.lognormal(own.slope_gain, own.slope_drift, len(draws)))
-        intercepts.append(random.normal(draws[:, 1:], own.intercept_drift))
+        slopes.append(draws[:, 0] * random.lognormal(hypothesis.slope_gain, hypothesis.slope_drift, len(draws)))
+        intercepts.append(random.normal(draws[:, 1:], hypothesis.intercept_drift))
     return np.concatenate(slopes), np.concatenate(intercepts)
+
+
+def _alike_posts(group: Audited, positive: int | None) -> tuple[np.ndarray, np.ndarray]:
+    """Put posts with like scores together in K sets. Return each set's middle post and its size, both ``[K]``."""
+    order = np.lexsort((group.probabilities.max(axis=1), group.probabilities[:, positive or 0], group.predicted))
+    sets = min(len(order), max(100, CELLS // group.probabilities.shape[1]))
+    edges = np.linspace(0, len(order), sets + 1).round().astype(int)
+    return order[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
 
 
 def _outcomes(group: Audited, positive: int | None) -> np.ndarray:
     """Draw how many posts are sorted correctly, are misinformation, and are flagged misinformation: ``[3, DRAWS]``."""
     random = np.random.default_rng(0)  # the same in every group: their errors may well go together
     slopes, intercepts = _recalibrations(group, random)
-    # Runs of posts with like scores go together, each by its middle one.
-    order = np.lexsort((group.probabilities.max(axis=1), group.probabilities[:, positive or 0], group.predicted))
-    runs = min(len(order), max(100, CELLS // group.probabilities.shape[1]))
-    edges = np.linspace(0, len(order), runs + 1).round().astype(int)
-    sample, sizes = order[(edges[:-1] + edges[1:]) // 2], np.diff(edges)
-    logits, predicted = _logits(group.probabilities[sample]), group.predicted[sample]
-    is_flagged, counts = predicted == positive, []
-    by_class = np.ascontiguousarray(logits.T)[:, None]  # NumPy is slow to sum along a short last axis
+    middles, sizes = _alike_posts(group, positive)
+    predicted = group.predicted[middles]
+    is_flagged = predicted == positive
+    # The classes come first, since NumPy is slow to sum along a short last axis.
+    logits = np.ascontiguousarray(_logits(group.probabilities[middles]).T)[:, None]
+    counts = []
     for draws in np.array_split(np.arange(DRAWS), DRAWS // DRAWS_AT_ONCE):
-        chances = special.softmax(slopes[draws, None] * by_class + intercepts[draws].T[..., None], axis=0)
-        of_right = chances[predicted, :, np.arange(runs)].T
-        of_positive = 0 if positive is None else chances[positive] * ~is_flagged
-        for right_rates, missed_rates in zip(
-            of_right, (of_positive / (1 - of_right).clip(1e-12)).clip(0, 1), strict=True
-        ):
-            right = random.binomial(sizes, right_rates)
-            missed = random.binomial(sizes - right, missed_rates)
-            counts.append((right.sum(), (flagged := right @ is_flagged) + missed.sum(), flagged))
+        chances = special.softmax(slopes[draws, None] * logits + intercepts[draws].T[..., None], axis=0)
+        right_rates = chances[predicted, :, np.arange(len(sizes))].T
+        missed_rates = np.zeros_like(right_rates)  # among the posts that are sorted wrongly
+        if positive is not None:
+            missed_rates = (chances[positive] * ~is_flagged / (1 - right_rates).clip(1e-12)).clip(0, 1)
+        for right_rate, missed_rate in zip(right_rates, missed_rates, strict=True):
+            right = random.binomial(sizes, right_rate)
+            missed = random.binomial(sizes - right, missed_rate)
+            flagged = right @ is_flagged
+            counts.append((right.sum(), flagged + missed.sum(), flagged))
     return np.array(counts).T

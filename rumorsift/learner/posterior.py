@@ -23,7 +23,8 @@ def embedding_likeness(embeddings: Tensor) -> Tensor:
 
 def wording_likeness(texts: Sequence[str]) -> Tensor:
     """Return the ``[N, N]`` cosines of the texts' n-grams."""
-    ngrams, tfidf = ngrams_of([without_links(text) for text in texts]), TfIdf(BUCKETS)
+    ngrams = ngrams_of([without_links(text) for text in texts])
+    tfidf = TfIdf(BUCKETS)
     tfidf.fit([ngrams])
     return wording_kernel(ngrams, ngrams, tfidf)
 
@@ -33,7 +34,8 @@ def held_out(texts: Sequence[str], pooled: Tensor, labels: Tensor, classes: int)
 
     ``pooled`` is ``[N, V, D]``, from a frozen encoder, and V may be 0. A fitted model's own vectors know the labels.
     """
-    ngrams, scaling = ngrams_of([without_links(text) for text in texts]), TextScaling(pooled.shape[1:], classes)
+    ngrams = ngrams_of([without_links(text) for text in texts])
+    scaling = TextScaling(pooled.shape[1:], classes)
     scaling.observe([pooled], [ngrams])
     return KernelRidge(classes, ridge=RIDGE, stretches=True).fit(scaling.points(pooled, ngrams), labels, scaling.tfidf)
 
