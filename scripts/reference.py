@@ -12,30 +12,28 @@ ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
 GROUPS = {
     "Active learning": ("rumorsift.learner.", "rumorsift.callback.", "rumorsift.energy."),
-    "Data": ("datamodules.", "rumorsift_core."),
-    "Models": ("lightning_modules.",),
+    "Data": ("datamodules.", "rumorsift_core.errors.", "rumorsift_core.posts."),
+    "Models": ("lightning_modules.", "rumorsift_core.task."),
     "Query strategies": ("strategies.",),
     "Oracles": ("rumorsift.oracles.",),
     "Stories and briefings": ("rumorsift.stories.", "rumorsift.reports."),
 }
 """Each section of the page, and how the paths of its names start."""
 INTERNAL = {
-    "ActiveLearner": "fit new_trainer pick_first",
     "ActiveLearning": "check open",
     "DDT": "extract losses",
     "Detector": "load_weights",
     "EDDFN": "observe topics",
     "Energy": "host_share running",
     "FinDCL": "on_train_start",
-    "PostClassifier": "arithmetic featurize first_recipe follow_recipe is_loaded kept_from_first_recipe pretrain "
-    "require_classes start started_for suits_eight_bits takes_times",
-    "PostsDataModule": "divide extend featurize follows_seed is_live known_times posts_of prepare_for take_seed "
-    "teaching training_batches unprepared",
-    "Table": "earlier has_posts held_out more read_run recall take_texts_as_written with_posts",
-    "Task": "of",
+    "PostClassifier": "follow is_loaded started_for suits_eight_bits takes_times weight_changes",
+    "PostsDataModule": "follows_seed is_read_once show",
+    "Table": "with_table",
     "TQS": "domainness score votes",
 }
 """Each class's members that only rumorsift itself uses, which the page leaves out."""
+PARTS = ("WithSettings", "WithSteps")
+"""Base classes that have no entry, and whose members are listed as those of the class that they are a part of."""
 STARS = {griffe.ParameterKind.var_positional: "*", griffe.ParameterKind.var_keyword: "**"}
 WIDTH = 100
 
@@ -50,21 +48,25 @@ def public_objects() -> list[griffe.Object]:
     return [api[name].final_target for name in sorted(api.exports, key=str.lower)]
 
 
-def signature(own: griffe.Object) -> str:
+def signature(item: griffe.Object) -> str:
     """Return a call with its types and defaults, with a line for each argument if it is long."""
     parts = []
-    for parameter in own.parameters:
+    for parameter in item.parameters:
         if parameter.name in ("self", "cls"):
             continue
         if parameter.kind is griffe.ParameterKind.keyword_only and not any(part.startswith("*") for part in parts):
             parts.append("*")
         part = f"{STARS.get(parameter.kind, '')}{parameter.name}: {parameter.annotation}"
-        parts.append(part if parameter.required or parameter.kind in STARS else f"{part} = {default(parameter)}")
-    result = f" -> {own.returns}" if own.is_function else ""
-    line = f"{own.name}({', '.join(parts)}){result}"
-    return (
-        line if len(line) <= WIDTH else "\n".join([f"{own.name}(", *(f"    {part}," for part in parts), f"){result}"])
-    )
+        if not parameter.required and parameter.kind not in STARS:
+            part += f" = {default(parameter)}"
+        parts.append(part)
+    result = ""
+    if item.is_function:
+        result = f" -> {item.returns}"
+    line = f"{item.name}({', '.join(parts)}){result}"
+    if len(line) <= WIDTH:
+        return line
+    return "\n".join([f"{item.name}(", *(f"    {part}," for part in parts), f"){result}"])
 
 
 def default(parameter: griffe.Parameter) -> str:
@@ -73,46 +75,55 @@ def default(parameter: griffe.Parameter) -> str:
     if not (written.isidentifier() and written.isupper()):
         return written
     value = getattr(import_module(parameter.function.module.path), written)
-    return f"{type(value).__name__}()" if type(value).__repr__ is object.__repr__ else repr(value)
+    if type(value).__repr__ is object.__repr__:
+        return f"{type(value).__name__}()"
+    return repr(value)
 
 
-def sections(own: griffe.Object, kind: str) -> list:
+def sections(item: griffe.Object, kind: str) -> list:
     """Return the docstring's parts of one kind: ``text``, ``parameters`` or ``attributes``."""
-    return [section.value for section in own.docstring.parse(warnings=False) if section.kind.value == kind]
+    return [section.value for section in item.docstring.parse(warnings=False) if section.kind.value == kind]
 
 
-def arguments(own: griffe.Object) -> list[tuple[str, str]]:
+def arguments(item: griffe.Object) -> list[tuple[str, str]]:
     """Return the described arguments. A class that inherits its constructor inherits their descriptions too."""
-    constructor = own.all_members.get("__init__")
-    described = constructor.final_target.parent if constructor is not None and constructor.inherited else own
+    constructor = item.all_members.get("__init__")
+    described = item
+    if constructor is not None and constructor.inherited:
+        described = constructor.final_target.parent
     return [(entry.name, entry.description) for section in sections(described, "parameters") for entry in section]
 
 
-def attributes(own: griffe.Object) -> list[tuple[str, str]]:
+def attributes(item: griffe.Object) -> list[tuple[str, str]]:
     """Return the attributes that the class's docstring describes, and then those with docstrings of their own."""
-    listed = [(entry.name, entry.description) for section in sections(own, "attributes") for entry in section]
-    return listed + [(member.name, member.docstring.value) for member in members(own) if member.is_attribute]
+    listed = [(entry.name, entry.description) for section in sections(item, "attributes") for entry in section]
+    return listed + [(member.name, member.docstring.value) for member in members(item) if member.is_attribute]
 
 
-def members(own: griffe.Object) -> Iterator[griffe.Object]:
+def members(item: griffe.Object) -> Iterator[griffe.Object]:
     """Yield the public methods and attributes that the class itself defines and describes."""
-    internal = INTERNAL.get(own.name, "").split()
-    public = (member for name, member in own.members.items() if not name.startswith("_") and name not in internal)
-    return (member for member in public if member.docstring)
+    internal = INTERNAL.get(item.name, "").split()
+    for kind in (item, *(base for base in item.resolved_bases if base.name in PARTS)):
+        for name, member in kind.members.items():
+            if member.docstring and not name.startswith("_") and name not in internal:
+                yield member
 
 
 def build() -> str:
     """Return the page."""
-    objects, groups = public_objects(), {title: [] for title in GROUPS}
-    for own in objects:
-        titles = [title for title, starts in GROUPS.items() if own.path.startswith(starts)]
+    objects = public_objects()
+    groups: dict[str, list[griffe.Object]] = {title: [] for title in GROUPS}
+    for item in objects:
+        titles = [title for title, starts in GROUPS.items() if item.path.startswith(starts)]
         if not titles:
-            raise ValueError(f"{own.path} is public, but GROUPS has no section for it")
-        groups[titles[0]].append(own)
+            raise ValueError(f"{item.path} is public, but GROUPS has no section for it")
+        groups[titles[0]].append(item)
     options = {"trim_blocks": True, "lstrip_blocks": True, "undefined": StrictUndefined}
     templates = Environment(loader=FileSystemLoader(Path(__file__).parent), **options)
-    templates.filters |= {own.__name__: own for own in (signature, sections, arguments, attributes, members)}
-    page = templates.get_template("reference.md.jinja").render(groups=groups, public=[own.path for own in objects])
+    templates.filters |= {
+        function.__name__: function for function in (signature, sections, arguments, attributes, members)
+    }
+    page = templates.get_template("reference.md.jinja").render(groups=groups, public=[item.path for item in objects])
     return page.rstrip() + "\n"
 
 

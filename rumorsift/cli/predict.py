@@ -15,12 +15,12 @@ from pytorch_lightning import Trainer
 from tqdm.auto import tqdm
 
 from rumorsift import api, console  # noqa: F401 - a saved model can name only a class that is imported
-from rumorsift.cli.ownership import refuse_a_runs_input
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.reading_options import add_reading_options, check_output, reading_from
 from rumorsift.cli.scored_file import PostsFile, is_from_excel, scored_rows
 from rumorsift.learner.detector import Detector
+from rumorsift.ownership import refuse_a_runs_input
 from rumorsift.stories.sentences import counted
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import find_class

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 
-from rumorsift.cli.ownership import refuse_a_runs_input
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.reading_options import COLUMNS, add_reading_options, check_output, reading_from
 from rumorsift.console import one_line
+from rumorsift.ownership import refuse_a_runs_input
 from rumorsift_core.errors import require
 from rumorsift_core.labels import class_names, find_class, recognise
 from rumorsift_core.reading.classes import classified, with_usable_labels

@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Iterable
 from pathlib import Path
 
-from rumorsift.cli.ownership import refuse_a_runs_file
+from rumorsift.ownership import refuse_a_runs_file
 from rumorsift_core.errors import require
 from rumorsift_core.reading.sources import Reading
 from rumorsift_core.spreadsheet import FORMATS

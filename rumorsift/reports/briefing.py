@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from rumorsift.cli.ownership import refuse_a_runs_file
+from rumorsift.ownership import refuse_a_runs_file
 from rumorsift.reports.page import start_of, write_page
 from rumorsift.stories.growth import MIN_BURST
 from rumorsift.stories.matching import closest

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from rumorsift.cli.ownership import refuse_a_runs_file
+from rumorsift.ownership import refuse_a_runs_file
 from rumorsift.reports.latex import is_as_written
 from rumorsift.reports.page import start_of
 from rumorsift_core.errors import InputError
