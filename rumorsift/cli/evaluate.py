@@ -9,14 +9,16 @@ import torch
 from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
-from datamodules.features.arithmetic import recorded_arithmetic
-from lightning_modules import PostClassifier, Task
+from lightning_modules import PostClassifier
+from lightning_modules.base import bring_up_to_date
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.detector import Detector
+from rumorsift.learner.rebuilding import saved_model
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.opening import reading_ledger
 
 
 def validate(arguments: list[str]) -> None:
@@ -57,18 +59,20 @@ def _trained(arguments: list[str], command: str) -> tuple[Trainer, PostClassifie
     experiment = Experiment(settings)
     model, data, folder = experiment.model, experiment.data, experiment.folder
     require(data.split.test, "This table has no test posts, as it lacks labels: its report has the estimates")
-    with folder.reading() as ledger:
-        weights, labels, saved = folder.latest_weights(ledger), ledger.answers.labels(), ledger.model
+    with reading_ledger(folder) as ledger:
+        labels = ledger.answers.labels()
         if experiment.is_simulated and (stored := ledger.identity):
             experiment.identity.require_same(stored, folder.path)
-    model.arithmetic = saved.arithmetic if saved else "float32"
+    saved, weights = saved_model(folder, folder.model)
+    model.arithmetic = saved.arithmetic
     if checkpoint := settings.config.ckpt_path:
         try:
             contents = torch.load(Path(checkpoint), map_location="cpu", weights_only=True)
+            bring_up_to_date(contents)
             weights = contents["state_dict"]
-            model.arithmetic = recorded_arithmetic(contents)
+            model.arithmetic = contents["arithmetic"]
         except (UnpicklingError, RuntimeError, KeyError, EOFError) as error:
             raise InputError(f"{checkpoint} is not a Lightning checkpoint") from error
-    model.build(saved.task if saved else Task.of(data))
+    model.build(saved.task)
     Detector(model).load_weights(weights, None if checkpoint else folder)
     return experiment.trainers.for_scoring(folder.path), model, data, labels

@@ -13,16 +13,16 @@ from datamodules.corpora import Table
 from datamodules.memo import Memo
 from lightning_modules import PostClassifier
 from rumorsift import console
-from rumorsift.callback import ActiveLearning, is_programs_work, is_simulated
+from rumorsift.callback import ActiveLearning, as_its_run_reads, is_benchmark
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.trainers import Trainers
+from rumorsift.describing.code import code_checksums
 from rumorsift.oracles.query_map import lacks_map, map_queries
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift.store.recipe import has_first_recipe, in_first_recipe
 from rumorsift_core.errors import require
 from rumorsift_core.run.download import write_scores
-from rumorsift_core.run.finding import folder_for_table, recall_run
+from rumorsift_core.run.finding import folder_for_table, folders_named, new_folder
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.scores import NO_SCORES
@@ -59,20 +59,19 @@ class Experiment:
             "A monitor of a validation score needs validation posts: set data.validation to a share such as 0.1",
         )
         description, run_dir = settings.description(), settings.config.run_dir
-        self.is_simulated = is_simulated(data, run_dir)
+        self.is_simulated = is_benchmark(data, run_dir)
         checksums = data.checksums(model.uses_time) if self.is_simulated else {}
-        for own in (in_first_recipe(description, model), description):  # an earlier release's folder comes first
-            self.identity = Identity.of(*own, checksums)
-            named_by = self.identity
-            if is_programs_work(data, arguments["oracle"], run_dir):
-                named_by = self.identity.with_code(description.config)
-            name = f"{settings.name}-{named_by.hash}"
-            self.folder = RunFolder(
-                run_dir or (root / name if self.is_simulated else folder_for_table(data, root)), *data.paths
-            )
-            if is_early := has_first_recipe(self.folder):
-                break
-        model.follow_recipe(is_early)
+        self.identity = Identity.of(*description, checksums)
+        if not run_dir and self.is_simulated:
+            identity = self.identity
+            if not arguments["oracle"].is_person:
+                identity = identity.with_choices(code_checksums(description.config))
+            candidates = folders_named(root, settings.name, identity)
+            same = (path for path, recorded in candidates if not identity.differences(recorded))
+            run_dir = next(same, None) or new_folder(root, settings.name, identity)
+        elif not run_dir:
+            run_dir = folder_for_table(data.files if isinstance(data, Table) else [str(data.path)], root)
+        self.folder = RunFolder(run_dir, *data.paths)
         self.active = ActiveLearning(
             **arguments, run_dir=self.folder.path, energy=self.energy, describe=lambda: description, say=say
         )
@@ -99,7 +98,7 @@ class Experiment:
             self._show_rounds(shown)
             if with_map and ranks.on_first(lambda: lacks_map(active.learner)):
                 if not had_work:
-                    active.learner.restore(trainers.first)
+                    active.learner.cycle.restore(trainers.first)
                 model.to(trainers.device)
                 ranks.on_first(lambda: map_queries(active.learner))
             ranks.on_first(self._finish)
@@ -133,8 +132,8 @@ class Experiment:
 
 def _objects(settings: Settings, memo: Memo, root: Path) -> tuple[PostClassifier, PostsDataModule]:
     data: PostsDataModule = settings.build("data")
-    require(not isinstance(data, Table) or data.has_posts, "Name the table of posts as --data.path")
-    recall_run(data, settings.config.run_dir, root)
+    require(not isinstance(data, Table) or data.table.has_posts, "Name the table of posts as --data.path")
+    data = as_its_run_reads(data, settings.config.run_dir, root)
     model: PostClassifier = settings.build("model")
     data.seed, data.follows_seed, data.extractor.memo = settings.seed, False, memo
     data.load(model.uses_source)

@@ -27,6 +27,7 @@ from rumorsift_core.labels import find_class
 from rumorsift_core.reading.notes import Notes
 from rumorsift_core.reading.sources import Reading, Tables
 from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import look_up
 from rumorsift_core.sorting import sorted_rows
 from rumorsift_core.spreadsheet import FORMATS, with_columns, write_table
 
@@ -118,7 +119,7 @@ def _trainer(options: argparse.Namespace) -> Trainer:
 
 def _reading(options: argparse.Namespace, source: str | list[str]) -> Reading:
     """Return the options, with the run's encoding and with those of its columns that this input has too."""
-    encoding = RunFolder(options.run_dir).look_up(lambda ledger: ledger.table_encoding)
+    encoding = look_up(RunFolder(options.run_dir), lambda ledger: ledger.encoding)
     reading = replace(reading_from(options), usual_encoding=encoding, whole=False)
     for role in (role for role in ROLES if role not in reading.names):
         with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):
