@@ -1,4 +1,4 @@
-"""Reading a run's saved model, which a kill may have left half published, or which may have been lost."""
+"""A run's saved model and scores, which a kill may have left half published, or which may have been lost."""
 
 import logging
 from contextlib import closing, suppress
@@ -33,17 +33,17 @@ def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
     except LostFileError as error:
         if not can_mend:
             raise
-        _make_again(folder, error)
+        make_again(folder, error)
     return read_model(home)
 
 
-def _make_again(folder: RunFolder, loss: LostFileError) -> None:
-    """Write the model's files from the ledger, and repeat the last round if its weights are gone."""
+def make_again(folder: RunFolder, loss: LostFileError, needs_scores: bool = False) -> None:
+    """Write a run's files from its ledger, and repeat the last round if its weights or the needed scores are gone."""
     with folder.locked(), closing(Run(folder)) as run:
         saved = run.ledger.model
         if saved is None:
             raise loss
-        if run.files.has_weights():
+        if run.files.has_weights() and (not needs_scores or run.files.has_scores()):
             run.files.publish()
             return
         if run.ledger.is_benchmark:  # its folder has neither the source nor the test posts

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable
-from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -16,8 +15,10 @@ from rumorsift.reports.names import all_in_words
 from rumorsift.reports.page import write_page
 from rumorsift.reports.tables import Table, figures, words
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity
-from rumorsift_core.run.journal import JOURNAL, About, Journal, Post, Step, in_effect
+from rumorsift_core.run.journal import About, Journal, Step, StreamedPost, in_effect
+from rumorsift_core.run.opening import reading_journal
 
 POINTS = 600
 MOST_ALARMS_DRAWN = 1000
@@ -29,7 +30,7 @@ FROZEN = "frozen after its first fit"
 SCORES = {"accuracy": "Accuracy", "macro_f1": "Macro F1"}
 
 
-def confusions(posts: Iterable[Post], about: About, stretch: int) -> tuple[dict[str, np.ndarray], list[int]]:
+def confusions(posts: Iterable[StreamedPost], about: About, stretch: int) -> tuple[dict[str, np.ndarray], list[int]]:
     """Count each model's ``[stretches, label, predicted]``, over stretches of that many scored posts.
 
     The list has the place in the stream at which each stretch ends.
@@ -114,14 +115,14 @@ class StreamResult:
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        with closing(Journal(folder / JOURNAL, create=False)) as journal:
-            return cls.of(journal)
+        with reading_journal(RunFolder(folder)) as journal:
+            return cls.of(folder, journal)
 
     @classmethod
-    def of(cls, journal: Journal) -> Self:
+    def of(cls, folder: Path, journal: Journal) -> Self:
         identity = journal.identity
         if not identity:
-            raise InputError(f"{journal.path.parent} has not started")
+            raise InputError(f"{folder} has not started")
         scored = journal.scored
         stretch = max(1, math.ceil(scored / POINTS))
         counts, ends = confusions(journal.posts(), journal.about, stretch)
@@ -135,7 +136,7 @@ class StreamResult:
                 rolling[model] = _rolling_scores(confusion[:whole_stretches], width)
 
         return cls(
-            folder=journal.path.parent,
+            folder=folder,
             about=journal.about,
             identity=in_effect(identity),
             seen=journal.seen,
@@ -249,8 +250,8 @@ class StreamResult:
             label = None  # the legend names only the first
 
 
-def write_stream_report(journal: Journal, path: Path) -> dict[str, dict[str, Any]]:
+def write_stream_report(folder: RunFolder, journal: Journal) -> dict[str, dict[str, Any]]:
     """Write the page of one stream, and return each model's overall scores."""
-    stream = StreamResult.of(journal)
-    write_page(path, "stream.html", stream=stream)
+    stream = StreamResult.of(folder.path, journal)
+    write_page(folder.report, "stream.html", stream=stream)
     return stream.totals

@@ -15,22 +15,27 @@ from lightning_modules import KernelDetector
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from rumorsift import console
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.rebuilding import make_again
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
 from rumorsift_core.arithmetic import Arithmetic
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.language import detect_language, encoder_for
 from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.run.claims import Claim
 from rumorsift_core.run.facts import StoryEncoder
 from rumorsift_core.run.folder import LEDGER, RunFolder
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.opening import reading_ledger, working_copy
 from rumorsift_core.run.pools import pool_posts
+from rumorsift_core.run.run import Run
+from rumorsift_core.run.scores import SAVED, has_lost_scores
 
 CPU = torch.device("cpu")
+Say = Callable[[str], None]
 
 
 def find_stories(
@@ -49,70 +54,108 @@ def find_stories(
             run's own, or one that suits the posts' language.
         say: A function that is called with each message for the user.
     """
-    known = None if claims is None else read_claims(claims, say)
+    known_claims = None
+    if claims is not None:
+        known_claims = read_claims(claims, say)
+    if isinstance(posts, ActiveLearner):
+        return stories_of_learner(posts, known_claims, encoder)
     if isinstance(posts, str | PathLike) and (Path(posts).expanduser() / LEDGER).exists():
-        return stories_of_run(RunFolder(Path(posts)), known, encoder, say)
-    if not isinstance(posts, ActiveLearner):
-        posts = ActiveLearner(KernelDetector(encoder), posts if isinstance(posts, Table) else Table(posts), say=say)
-    return stories_of_learner(posts, known, encoder)
+        return stories_of_run(RunFolder(Path(posts)), known_claims, encoder, say)
+    if not isinstance(posts, Table):
+        posts = Table(posts)
+    learner = ActiveLearner(KernelDetector(encoder), posts, say=say)
+    return stories_of_learner(learner, known_claims, encoder)
 
 
 def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encoder: str | None = "auto") -> Stories:
     """Bring a learner's scores and stories up to date."""
-    with learner.run.folder.locked():
+    run = learner.run
+    with run.locked():
         learner.cycle.catch_up()
-        require(learner.data.split.pool, "There are no posts yet: add some")
-        if len(learner.run.questions.labels) < len(learner.data.split.pool):
+        pool = learner.data.split.pool
+        require(pool, "There are no posts yet: add some")
+        if len(run.questions.labels) < len(pool):
             learner.refit()
-        own, language = learner.config["model"].get("init_args", {}), learner.data.language
-        learner.run.ledger.wanted_encoder = own.get("encoder", "auto") or ""  # a folder has no settings until a fit
-        arithmetic = learner.arithmetic(learner.device)
-        chosen = story_encoder(own if encoder == "auto" else {"encoder": encoder}, language, arithmetic)
-        copies = Copies(learner.run.ledger)
-        _update(learner.run.ledger, copies, chosen, claims, language, learner.device)
-        return Stories(learner.run.folder.path, learner.run.ledger, copies, learner.data.title)
+        settings = learner.cycle.settings.config["model"].get("init_args", {})
+        run.ledger.wanted_encoder = settings.get("encoder", "auto") or ""  # a folder has no settings until a fit
+        if encoder != "auto":
+            settings = {"encoder": encoder}
+        language = learner.data.language
+        exact_encoder = story_encoder(settings, language, learner.cycle.arithmetic(learner.device))
+        copies = Copies(run.ledger)
+        _update(run.ledger, copies, exact_encoder, claims, language, learner.device)
+        return Stories(run.ledger, copies, learner.data.title)
 
 
-def stories_of_run(
-    folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Callable[[str], None]
-) -> Stories:
-    """Bring a folder's stories up to date. Its model and scores stay as they are."""
-    with folder.reading() as ledger:
-        has_posts = ledger.holds_posts and len(texts := pool_posts(ledger, 0, ledger.posts.count())["text"])
-        require(has_posts, f"{folder.path} holds no posts: run label or fit on it once, with its table")
-        if folder.is_in_use and ledger.story_encoder and claims is None and encoder == "auto":
-            say(f"{folder.path} is in use, so these are its stories as they stand.")
-            return Stories(folder.path, ledger, Copies(ledger), title_of(folder, ledger))
-    with folder.locked(), closing(folder.open_ledger()) as ledger:
-        given = ledger.config.get("data", {}).get("init_args", {}).get("language")
-        ledger.arithmetic = ledger.arithmetic or fastest_arithmetic(CPU, KernelDetector.suits_eight_bits)
-        language, stored = given or detect_language(texts.tolist()), ledger.story_encoder
-        if encoder == "auto" and stored and stored.name:
-            chosen = stored
-        else:
-            settings = _model_settings(ledger) if encoder == "auto" else {"encoder": encoder}
-            chosen = story_encoder(settings, language, ledger.arithmetic)
-        copies = Copies(ledger)
-        _update(ledger, copies, chosen, claims, language, CPU)
-        return Stories(folder.path, ledger, copies, title_of(folder, ledger))
+def stories_of_run(folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Say) -> Stories:
+    """Bring a folder's stories up to date. Its model and scores stay as they are, unless they are lost."""
+    if not folder.is_writable:
+        say(f"{folder.path} is read-only, so nothing is saved there.")
+        return _stories_of_a_copy(folder, claims, encoder, say)
+    if claims is None and encoder == "auto" and folder.is_in_use:
+        with reading_ledger(folder) as ledger:
+            if ledger.story_encoder:
+                say(f"{folder.path} is in use, so these are its stories as they stand.")
+                if not has_lost_scores(ledger):
+                    return Stories(ledger, Copies(ledger), title_of(folder, ledger))
+                return _stories_of_a_copy(folder, claims, encoder, say)
+    with folder.locked(), closing(Run(folder)) as run:
+        return _updated_stories(run, folder, claims, encoder, say)
 
 
 def title_of(folder: RunFolder, ledger: Ledger) -> str:
     """Return the name of a run's posts."""
-    return ledger.data.name.removesuffix(f", {WHOLE_TABLE}") if ledger.data else folder.path.resolve().name
+    sizes = ledger.data
+    if sizes is None:
+        return folder.path.resolve().name
+    return sizes.name.removesuffix(f", {WHOLE_TABLE}")
 
 
 def story_encoder(settings: Mapping[str, Any], language: str, arithmetic: Arithmetic | None) -> StoryEncoder:
     """Return the exact encoder that a model's settings name, so that the features which it has cached serve."""
-    if (name := settings.get("encoder", "auto")) is None:
+    name = settings.get("encoder", "auto")
+    if name is None:
         return StoryEncoder(None)
-    name, precision = encoder_for(language) if name == "auto" else name, settings.get("encoder_precision", "auto")
+    if name == "auto":
+        name = encoder_for(language)
+    precision = settings.get("encoder_precision", "auto")
     exact = TextEncoder(name, settings.get("revision"), DEPTHS, precision=precision).frozen.within(arithmetic)
     return StoryEncoder(exact.name, exact.version, settings.get("max_length", 128), exact.precision)
 
 
+def _stories_of_a_copy(folder: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Say) -> Stories:
+    with working_copy(folder) as copy, closing(Run(copy)) as run:
+        return _updated_stories(run, folder, claims, encoder, say)
+
+
+def _updated_stories(run: Run, home: RunFolder, claims: list[Claim] | None, encoder: str | None, say: Say) -> Stories:
+    """``home`` is the folder that the user named, of which ``run`` may be a copy."""
+    ledger = run.ledger
+    texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
+    require(len(texts), f"{home.path} holds no posts: run label or fit on it once, with its table")
+    if has_lost_scores(ledger):
+        try:
+            make_again(run.folder, LostFileError(f"{home.path / SAVED} is missing or damaged"), needs_scores=True)
+        except InputError as error:
+            say(f"The stories go without the model's guesses. {error}.")
+
+    arithmetic = run.arithmetic(fastest_arithmetic(CPU, KernelDetector.suits_eight_bits))
+    language = ledger.config.get("data", {}).get("init_args", {}).get("language")
+    if not language:
+        language = detect_language(texts.tolist())
+    exact_encoder = ledger.story_encoder
+    if encoder != "auto":
+        exact_encoder = story_encoder({"encoder": encoder}, language, arithmetic)
+    elif exact_encoder is None or exact_encoder.name is None:
+        exact_encoder = story_encoder(_model_settings(ledger), language, arithmetic)
+    copies = Copies(ledger)
+    _update(ledger, copies, exact_encoder, claims, language, CPU)
+    return Stories(ledger, copies, title_of(home, ledger))
+
+
 def _model_settings(ledger: Ledger) -> Mapping[str, Any]:
-    if not ledger.config or (ledger.model and ledger.model.stand_in):  # the page may have stopped early
+    saved = ledger.model
+    if not ledger.config or (saved and saved.stand_in):  # the page may have stopped early
         return {"encoder": ledger.wanted_encoder or None}
     return ledger.config["model"].get("init_args", {})
 

@@ -1,7 +1,6 @@
 """A run's stories as they stand, apart from its folder."""
 
 from collections.abc import Set
-from pathlib import Path
 
 import pandas as pd
 
@@ -52,14 +51,12 @@ class Stories:
         period: When the posts start and end, if any has a time.
     """
 
-    def __init__(
-        self, folder: Path, ledger: Ledger, copies: Copies, title: str, hidden: Set[str] = frozenset()
-    ) -> None:
+    def __init__(self, ledger: Ledger, copies: Copies, title: str, hidden: Set[str] = frozenset()) -> None:
         stored = ledger.stories
         stories = pd.Series(stored.by_post(), dtype=int)
         copies.update()
         texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
-        rows = described_rows(folder, ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
+        rows = described_rows(ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
         if hidden:  # with few labels, the guesses in any story can hint at a hidden one
             rows = rows.assign(guess=None, chance=float("nan"), vouched=False).astype({"guess": "str"})
         self.rows = rows.assign(text=rows["post"].map(texts).astype("str"))

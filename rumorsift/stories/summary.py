@@ -26,7 +26,7 @@ ORDERS = {"likelihood": ["likelihood", "size"], "size": ["size", "likelihood"], 
 
 
 def described_rows(
-    folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str] = frozenset()
+    ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str] = frozenset()
 ) -> pd.DataFrame:
     """Add to each row its ``story``, ``claim`` and ``label`` and, if it has none, the model's ``guess`` and ``chance``.
 
@@ -68,7 +68,7 @@ def summarise(
 
 def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd.Series, hidden: Set[str]) -> None:
     """Keep what ``summarise`` gives now, for the page, without the labels of the ``hidden`` posts."""
-    rows = described_rows(folder, ledger, copies, stories, hidden)
+    rows = described_rows(ledger, copies, stories, hidden)
     period = period_of(rows)
     table = summarise(rows, ledger.stories.typical_posts(), ledger.positive, period)
     table.attrs = {"period": period, "positive": ledger.positive}

@@ -4,9 +4,10 @@ Whoever is going to write upgrades a folder itself. Whoever only reads gets an u
 """
 
 import json
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +23,7 @@ from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS, SavedModel, read_weights
 from rumorsift_core.run.posts import Post
 from rumorsift_core.run.schema import FORMAT
+from rumorsift_core.run.scores import SAVED
 from rumorsift_core.run.upgrade.folders import upgrade_folder, upgrade_journal, upgraded_copy, upgraded_identity
 from rumorsift_core.run.upgrade.models import upgrade_checkpoint, upgrade_description, upgrade_weights_file
 from rumorsift_core.run.upgrade.texts import recover_texts
@@ -60,6 +62,20 @@ def reading_ledger(folder: RunFolder) -> Iterator[Ledger]:
         upgraded_copy(folder, Path(copy))
         with closing(Ledger(Path(copy, LEDGER))) as ledger:
             yield ledger
+
+
+@contextmanager
+def working_copy(folder: RunFolder) -> Iterator[RunFolder]:
+    """Copy a run's ledger, scores and weights to a temporary folder, for work that may not be done in its own."""
+    with tempfile.TemporaryDirectory(prefix="rumorsift-") as path:
+        copy = RunFolder(path)
+        with closing(Database(folder.path / LEDGER)) as ledger:
+            ledger.copy_to(copy.path / LEDGER)
+        copy.model.mkdir()
+        for file in [folder.path / SAVED, folder.model / WEIGHTS, *folder.path.glob("*.safetensors")]:
+            with suppress(FileNotFoundError):  # the ledger can give each of them again
+                shutil.copyfile(file, copy.path / file.relative_to(folder.path))
+        yield copy
 
 
 def look_up(folder: RunFolder, question: Callable[[Ledger], T]) -> T | None:

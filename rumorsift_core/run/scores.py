@@ -51,6 +51,19 @@ def read_saved_scores(path: Path) -> pd.DataFrame:
         raise LostFileError(f"{path} is damaged") from None
 
 
+def has_lost_scores(ledger: Ledger) -> bool:
+    """Return whether the last round's scores are missing or damaged. A benchmark need never have saved any."""
+    path = scores_path(ledger)
+    saved = ledger.model
+    if saved is None or saved.one_class or (ledger.is_benchmark and not path.exists()):
+        return False
+    try:
+        read_saved_scores(path)
+    except LostFileError:
+        return True
+    return False
+
+
 def current_scores(ledger: Ledger) -> pd.DataFrame:
     """Return the saved scores, or none unless they are whole and rest on labels of two classes or on a source."""
     nothing = pd.DataFrame(index=pd.Index([], "str"))

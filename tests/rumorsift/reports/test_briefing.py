@@ -99,7 +99,7 @@ def test_a_headline_is_not_shown_as_the_claim():
 
 
 def briefing_without(hidden, learner):
-    stories = Stories(learner.run.folder.path, learner.run.ledger, Copies(learner.run.ledger), "storm", hidden)
+    stories = Stories(learner.run.ledger, Copies(learner.run.ledger), "storm", hidden)
     return stories, write_briefing(stories, "out").read_text(encoding="utf-8")
 
 

@@ -138,9 +138,9 @@ def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked(
     learner = new_learner(event(), "run")
     find_stories(learner)
     learner.run.ledger.stories.replace_claims([Claim("dam", CLAIMS["dam"])])
-    page = write_briefing(
-        Stories(learner.run.folder.path, learner.run.ledger, Copies(learner.run.ledger), "storm"), "out"
-    ).read_text(encoding="utf-8")
+    page = write_briefing(Stories(learner.run.ledger, Copies(learner.run.ledger), "storm"), "out").read_text(
+        encoding="utf-8"
+    )
     assert "71 posts have yet to be compared" in page
     assert "No post was found" not in page
 
