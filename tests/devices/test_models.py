@@ -109,7 +109,7 @@ def test_no_model_is_left_out():
 def learn_misinformation_alone(encoder):
     posts = POOL[["id", "text"]].assign(label=POOL["label"].where(POOL["label"] == "rumour"))
     learner = ActiveLearner(FinDCL(encoder), Table(posts, classes="non-rumour,rumour"), trainer={"max_epochs": 1})
-    learner.fit(4)
+    learner.fitter.fit()
     return learner.model.truths.abs().max().item()
 
 

@@ -300,13 +300,13 @@ def test_clearing_a_tables_last_label_undoes_it():
 def test_a_stand_in_never_replaces_a_model_that_has_the_encoder(encoder, lightning):
     answer(learner := make(run_dir="run"))
     learner.is_stand_in = True
-    learner.fit(20)
+    learner.fitter.fit()
     posts = write_rows(Path("a.csv"), table_rows(3))
     assert "wording alone" in lightning("predict", "--run_dir", "run", "--input", posts, "--output", "b.csv").err
     make(model=KernelDetector(encoder), run_dir="run").scores()
     before = Detector.load("run").predict(["a fire"])
     learner.teach(TRUTH[learner.run.questions.draw(10)])
-    learner.fit(20)
+    learner.fitter.fit()
     assert Detector.load("run").predict(["a fire"]).equals(before)
 
 

@@ -109,7 +109,7 @@ def test_an_idle_tab_stops_no_checks(learner):
     truth = {row["id"]: row["label"] for row in table_rows()}
     held = learner.run.questions.draw(1)  # the first check, in every round
     for _ in range(20):
-        learner.fit(50)
+        learner.fitter.fit()
         id_ = learner.run.questions.next_post(taken=held)
         learner.teach({id_: truth[id_]})
     assert asked("run")["origin"].eq("audit").sum() == 4

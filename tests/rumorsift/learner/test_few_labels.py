@@ -46,7 +46,7 @@ def test_any_model_looks_ahead_from_no_labels_with_three_classes(encoder, name):
     learner = ActiveLearner(
         model, Table(POSTS[["text"]][:60], classes="a,b,c"), run_dir="run", trainer={"max_epochs": 1}
     )
-    assert isinstance(learner.strategy, LookAhead)
+    assert isinstance(learner.cycle.strategy, LookAhead)
     for _ in range(2):
         learner.teach({id_: "abc"[int(id_) % 3] for id_ in learner.query(10).index})
     assert asked("run")["strategy"].fillna("check").value_counts().to_dict() == {"LookAhead": 18, "check": 2}

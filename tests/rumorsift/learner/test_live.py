@@ -10,7 +10,7 @@ from datamodules.batches import Ragged
 from datamodules.columns import Packed, Pooled, Sequences, Strings, joined, with_lot
 from datamodules.features.cache import MAX_SMALL_FILES, Entry, FeatureCache, look_up, text_key
 from rumorsift import DDT, ActiveLearner, ActiveLearning, Demo, Detector, InputError, KernelDetector, Table
-from rumorsift.learner.active_learner import TRAINER
+from rumorsift.learner.fitter import TRAINER
 from rumorsift.learner.checks import recent_posts
 from rumorsift_core.run.questions import Questions
 from tests.support import table_rows

@@ -77,7 +77,7 @@ def test_a_learner_of_format_4_keeps_its_answers_picks_and_columns_with_or_witho
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
     assert learner.query(8).to_csv() == Path("next.csv").read_text(encoding="utf-8")
     assert_scores_as_released(learner)
-    learner.fit(8)
+    learner.fitter.fit()
     assert_scores_as_released(learner, "refitted-scores.csv")  # a new learner scales by the added posts too
     assert asked(run).equals(entries)
 
@@ -92,7 +92,7 @@ def test_a_folder_of_format_4_keeps_its_source_and_is_one():
     learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table("posts.csv"), run_dir=run)
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
     assert len(Table("posts.csv", source=run).earlier.posts) == 100 + 8
-    learner.fit(8)
+    learner.fitter.fit()
     assert_scores_as_released(learner)
     learner.undo(learner.answers.index, who="ann")
     assert_scores_as_released(learner, "unlabelled-scores.csv")
@@ -115,9 +115,9 @@ def test_a_released_learner_keeps_its_answers_scores_and_recipe_and_leaves_its_m
     learner = ActiveLearner(model, Table("posts.csv", classes=["fake", "real"]), run_dir=run)
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
     assert_scores_as_released(learner)
-    learner.fit(8)
+    learner.fitter.fit()
     assert Detector.load(run).model.hparams["neighbours"] == 0
-    assert type(learner.strategy).__name__ == "Entropy"
+    assert type(learner.cycle.strategy).__name__ == "Entropy"
 
     ActiveLearner(model, Table("posts.csv"), run_dir="new").scores()
     assert Detector.load("new").model.hparams["neighbours"] == 32

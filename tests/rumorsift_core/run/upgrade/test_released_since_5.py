@@ -74,7 +74,7 @@ def test_a_teams_folder_keeps_its_answers_disputes_picks_and_scores(team, path):
     for _ in range(2):  # as they were saved, and from a new fit, in which the times must still count
         assert learner.scores()["status"].to_dict() == expected["status"].to_dict()
         assert learner.scores()["p_fake"].tolist() == pytest.approx(expected["p_fake"].tolist(), abs=2e-3)
-        learner.fit(6)
+        learner.fitter.fit()
     assert Detector.load("runs/desk").model.takes_times
 
     learner.teach({"tap-1": "real"}, who="cy")
