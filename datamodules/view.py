@@ -10,7 +10,7 @@ from torch import Tensor
 
 from datamodules.batches import UNLABELLED, Batches, Column, Features, Share, time_column
 from datamodules.columns import Lot, joined, with_lot
-from datamodules.features.extraction import Extractor
+from datamodules.features.extraction import Extractor, cache_state
 from datamodules.features.reader import Reader
 from datamodules.randomness import derive_seed
 from datamodules.ranks import Ranks
@@ -52,7 +52,7 @@ class View:
         self._times = time_column([])
         self._day_order = DayOrder()
         self._prepared: list[Lot] = []
-        self._prepared_version: str | None = None
+        self._prepared_basis: object = None
         self._take(snapshot)
 
     def extend(self, snapshot: Snapshot) -> None:
@@ -86,9 +86,10 @@ class View:
 
     def prepare_for(self, reader: Reader, device: torch.device, ranks: Ranks) -> None:
         """Give every post the columns that the reader's fits read. No post is prepared twice."""
-        if self._prepared_version != reader.version:
+        basis = (reader.version, cache_state(ranks))
+        if basis != self._prepared_basis:
             self._prepared = []
-            self._prepared_version = reader.version
+            self._prepared_basis = basis
         size = self.unprepared
         if not size:
             return

@@ -16,6 +16,7 @@ from rumorsift_core.run.identity import Identity
 from strategies import LookAhead, Strategy
 
 STRATEGY = "active.strategy"
+DEFAULT_STRATEGY = LookAhead
 
 
 class RunSettings:
@@ -92,8 +93,8 @@ def inherited_settings(model: PostClassifier, recorded: Identity | None, chosen:
 def default_strategy(recorded: Identity | None) -> Strategy:
     """Return the strategy that a run has had by default, or else the one that a new run gets."""
     if recorded is None or STRATEGY in recorded.changed:
-        return LookAhead()
-    kind = getattr(strategies, str(recorded.settings.get(STRATEGY)), LookAhead)
+        return DEFAULT_STRATEGY()
+    kind = getattr(strategies, str(recorded.settings.get(STRATEGY)), DEFAULT_STRATEGY)
     names = [name for name in defaults_of(kind) if f"{STRATEGY}.{name}" in recorded.settings]
     return kind(**{name: recorded.settings[f"{STRATEGY}.{name}"] for name in names})
 

@@ -1,7 +1,10 @@
 import pytest
 import torch
+from pytorch_lightning import Trainer
 
 from datamodules.corpora import Demo
+from datamodules.ranks import Ranks
+from lightning_modules.base import featurize, start
 
 
 @pytest.fixture
@@ -10,11 +13,11 @@ def built():
 
     def build(model):
         data = Demo()
-        cpu = torch.device("cpu")
+        trainer = Trainer(accelerator="cpu", barebones=True)
         data.load(model.uses_source)
-        model.featurize(data, cpu)
-        model.start(data, cpu)
-        data.prepare_for(model, cpu)
+        featurize(model, data.view, data.language, trainer)
+        start(model, data.view, trainer)
+        data.view.prepare_for(model, torch.device("cpu"), Ranks())
         return model, data, data.labels
 
     return build

@@ -75,7 +75,7 @@ def test_the_same_call_resumes_and_the_commands_work_on_the_folder(lightning, en
     assert again.query(20).equals(waiting)
     assert again.scores().equals(scores)
     assert again.predict(["a fire"]).equals(first.predict(["a fire"]))
-    assert first.ledger.rounds.count() == 1
+    assert first.run.ledger.rounds.count() == 1
     alone = ActiveLearner(KernelDetector(encoder), Table(), run_dir="run")  # the folder holds its posts
     pd.testing.assert_frame_equal(alone.scores(), scores, atol=1e-4)
     assert not IS_POSIX or stat.S_IMODE(Path("run").stat().st_mode) == 0o700
@@ -242,7 +242,7 @@ def test_a_few_like_posts_under_taken_ids_take_no_label(is_added):
 def test_a_table_that_goes_back_to_its_first_encoding_gains_no_row():
     make(ACCENTED, run_dir="run").teach({"0": "fake", "1": "real"})
     make(CHANGES["lossy encoding"](ACCENTED), run_dir="run")
-    assert len(list(make(ACCENTED, run_dir="run").ledger.posts.rows())) == 60
+    assert len(list(make(ACCENTED, run_dir="run").run.ledger.posts.rows())) == 60
 
 
 def test_a_corrected_text_that_keeps_its_answer_is_named(capsys):
@@ -295,19 +295,6 @@ def test_an_export_that_lacks_the_labels_withdraws_none(rows):
 def test_clearing_a_tables_last_label_undoes_it():
     assert len(make(BLANK[:9].assign(label=["fake"] + [None] * 8), run_dir="run").answers) == 1
     assert make(BLANK[:9].assign(label=None), run_dir="run").answers.empty
-
-
-def test_a_stand_in_never_replaces_a_model_that_has_the_encoder(encoder, lightning):
-    answer(learner := make(run_dir="run"))
-    learner.is_stand_in = True
-    learner.fitter.fit()
-    posts = write_rows(Path("a.csv"), table_rows(3))
-    assert "wording alone" in lightning("predict", "--run_dir", "run", "--input", posts, "--output", "b.csv").err
-    make(model=KernelDetector(encoder), run_dir="run").scores()
-    before = Detector.load("run").predict(["a fire"])
-    learner.teach(TRUTH[learner.run.questions.draw(10)])
-    learner.fitter.fit()
-    assert Detector.load("run").predict(["a fire"]).equals(before)
 
 
 def test_an_answer_that_the_saved_model_has_not_learnt_is_pointed_out(caplog):

@@ -85,9 +85,9 @@ def test_a_growing_column_of_times_is_read_once_for_each_date(monkeypatch):
 def test_the_first_posts_leave_every_index_in_place_whether_or_not_they_are_saved(tmp_path):
     with closing(Ledger(tmp_path / "labels.sqlite", create=True)) as ledger:
         query, post = "SELECT name, sql FROM sqlite_master ORDER BY name", Post("1", "t1", 0, "One", "", "")
-        schema = ledger.database.execute(query).fetchall()
+        schema = ledger.select(query)
         with pytest.raises(sqlite3.IntegrityError):
             ledger.posts.add([post, post])
-        assert (ledger.database.execute(query).fetchall(), ledger.posts.all()) == (schema, [])
+        assert (ledger.select(query), ledger.posts.all()) == (schema, [])
         ledger.posts.add([post])
-        assert (ledger.database.execute(query).fetchall(), ledger.posts.find("wording", ["t1"])) == (schema, [post])
+        assert (ledger.select(query), ledger.posts.find("wording", ["t1"])) == (schema, [post])

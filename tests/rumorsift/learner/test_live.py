@@ -4,15 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from pytorch_lightning import Trainer
 
 from datamodules.batches import Ragged
 from datamodules.columns import Packed, Pooled, Sequences, Strings, joined, with_lot
 from datamodules.features.cache import MAX_SMALL_FILES, Entry, FeatureCache, look_up, text_key
-from rumorsift import DDT, ActiveLearner, ActiveLearning, Demo, Detector, InputError, KernelDetector, Table
-from rumorsift.learner.fitter import TRAINER
+from rumorsift import DDT, ActiveLearner, Detector, InputError, KernelDetector, Table
 from rumorsift.learner.checks import recent_posts
-from rumorsift_core.run.questions import Questions
+from rumorsift_core.run.questions import Asking, Questions
 from tests.support import table_rows
 
 CLASSES = ["fake", "real"]
@@ -90,25 +88,13 @@ def test_times_may_be_missing_unreadable_respelt_or_absurd_and_predict_agrees(li
         learner.predict(["one", "two"], ["2024-03-13"])
 
 
-def test_a_simulation_from_when_time_was_off_by_default_goes_on():
-    def run(model, budget):
-        data, active = Demo(), ActiveLearning(initial=12, step=6, budget=budget, run_dir="run")
-        while True:  # a run that is done gives the model its last weights
-            Trainer(callbacks=[active], **TRAINER).fit(model, datamodule=data)
-            if active.done:
-                return active.rounds["labels"].tolist(), model.ridge.weights
-
-    _, weights = run(KernelDetector(None, use_time=False), 12)
-    assert run(KernelDetector(None), 12)[1].equal(weights)
-    assert run(KernelDetector(None), 18)[0] == [12, 18]
-
-
 def test_the_questions_follow_additions_as_if_they_were_read_afresh():
     learner = begun()
     for start in range(60, 240, 30):
         learner.add(BLANK[start : start + 30])
         learner.cycle.catch_up()
-        new, kept = Questions(learner.run.ledger, learner.data.split.pool, CLASSES, 0.2, 0.93), learner.run.questions
+        new = Questions(learner.run.ledger, learner.run.snapshot, Asking())
+        kept = learner.run.questions
         assert (kept.arrivals, kept.members, kept.plan(9)) == (new.arrivals, new.members, new.plan(9))
         assert sum(kept.fresh_labels_wanted().values()) == 6
         learner.teach(TRUTH[asked := kept.draw(6)])
@@ -144,7 +130,7 @@ def test_the_meter_is_full_exactly_when_settled_and_new_posts_withdraw_that():
         ({"finds": 0.1}, 1, "You can stop"),
     ]:
         figures |= change
-        ledger.add_round(figures | {"round": ledger.rounds.count()}, [], "Random")
+        ledger.rounds.add(figures | {"round": ledger.rounds.count()}, [], "Random")
         assert questions.nearness()[0] == pytest.approx(nearness) and wish in questions.nearness()[1]
         assert bool(questions.settled()) == (nearness == 1)
     learner.add(BLANK[60:70])

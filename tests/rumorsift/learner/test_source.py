@@ -99,7 +99,7 @@ def test_a_folder_keeps_a_source_of_other_names_when_a_class_is_added():
     learner(OLD.assign(label=OLD["label"].map({"fake": "Rumour", "real": "calm"})), run_dir="run", classes="real,fake")
     again = learner(None, run_dir="run", classes="real,fake,satire")
     assert ranking(again.scores()) > 0.7
-    assert any("130 posts" in note for note in again.notes)
+    assert any("130 posts" in note for note in again.cycle.notes)
 
 
 def test_a_source_whose_publishers_each_have_one_class_still_ranks():

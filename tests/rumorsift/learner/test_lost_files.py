@@ -1,0 +1,73 @@
+"""A learner makes its derived files again, and learners that share their objects do not disturb each other."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+from rumorsift import DDT, ActiveLearner, Detector, KernelDetector, Table
+from tests.support import table_rows
+
+POSTS = pd.DataFrame(table_rows(70)).set_index("id", drop=False)
+BLANK = POSTS.drop(columns="label")
+
+
+def taught(model=None, table=None, run_dir="run"):
+    table = table or Table(BLANK[:60], classes=["fake", "real"])
+    learner = ActiveLearner(model or KernelDetector(None), table, run_dir=run_dir, trainer={"max_epochs": 1})
+    learner.teach(POSTS["label"][:20])
+    return learner
+
+
+def cut(path):
+    path.write_bytes(path.read_bytes()[:300])
+
+
+def zero_the_middle(path):
+    content = bytearray(path.read_bytes())
+    middle = len(content) // 4
+    content[middle : 2 * middle] = bytes(middle)
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, cut, zero_the_middle])
+@pytest.mark.parametrize("name", [".scores.parquet", "model/model.safetensors", "model/model.json"])
+def test_a_lost_file_is_made_again_with_no_further_round(name, damage):
+    learner = taught()
+    scores = learner.scores()
+    predictions = Detector.load("run").predict(BLANK["text"])
+    damage(Path("run", name))
+    assert learner.scores().equals(scores)
+    assert Detector.load("run").predict(BLANK["text"]).equals(predictions)
+    assert learner.run.ledger.rounds.count() == 1
+
+
+def test_loading_a_folder_that_has_lost_its_model_fits_it_again():
+    taught().scores()
+    predictions = Detector.load("run").predict(BLANK["text"])
+    settings = Path("run/config.yaml").read_text()
+    shutil.rmtree("run/model")
+    assert Detector.load("run").predict(BLANK["text"]).equals(predictions)
+    assert Path("run/config.yaml").read_text() == settings
+
+
+def test_a_learner_leaves_its_table_as_it_was_given():
+    table = Table(BLANK[:60], classes=["fake", "real"])
+    first = taught(table=table, run_dir="first")
+    second = taught(table=table, run_dir="second")
+    first.add(BLANK[60:])
+    first.run.classes.add("satire")
+    assert first.scores().shape == (70, 5)
+    assert second.scores().shape == (60, 4)
+    table.load(with_source=False)
+    assert (len(table.posts), table.classes) == (60, ("fake", "real"))
+
+
+def test_a_warm_start_scores_as_its_saved_model_after_the_pool_has_grown(encoder):
+    learner = taught(DDT(encoder, warm_start=True))
+    learner.scores()
+    learner.add(BLANK[60:66])
+    unlabelled = learner.scores().query("status != 'labelled'")
+    saved = Detector.load("run").predict(BLANK["text"][unlabelled.index])
+    assert saved["p_fake"].tolist() == pytest.approx(unlabelled["p_fake"].tolist(), abs=2e-3)
