@@ -49,7 +49,7 @@ def write_run(folder, identity, data, scores, config=None, kwh=0.001):
             figures = dict.fromkeys((*names, "average_precision"), accuracy)
             figures |= {"majority_accuracy": 0.5, "near_duplicates": 0.1}
             cost = Cost(2, kwh, kwh and kwh / 2, "Estimated.")._asdict()
-            ledger.add_round({"round": number, "labels": labels} | figures | cost, [], "")
+            ledger.rounds.add({"round": number, "labels": labels} | figures | cost, [], "")
 
 
 def save(

@@ -29,7 +29,8 @@ def fetch(arguments: list[str]) -> None:
     with suppress(TypeError):  # the file's own reader will say what is wrong
         keys = tuple(read_yaml(path))
     if "stream" in keys:
-        _load_resources(encoder.frozen for encoder in parse_stream(config_arguments).encoders)
+        stream, _ = parse_stream(config_arguments)
+        _load_resources(encoder.frozen for encoder in stream.detector.encoders)
     elif "grid" in keys:
         _fetch_runs(cell.arguments for cell in read_grid(path, overrides))
     else:

@@ -24,6 +24,24 @@ SWITCHES = {
 
 def report(arguments: list[str]) -> None:
     """Compare runs and streams in one self-contained HTML page, with its tables as CSV and LaTeX beside it."""
+    options = _parser().parse_args(arguments)
+    require(options.accuracy is None or 0 < options.accuracy <= 1, "--accuracy is a share, such as 0.9")
+    switches = {name: getattr(options, name) for name in SWITCHES}
+    wandb = WeightsAndBiases(options.project, options.entity, **switches)
+    if options.dashboard:
+        wandb.check_dashboard()
+    page = (options.output or Path("report.html")).expanduser()
+    require(page.suffix == ".html", f"--output must end in .html, not {page}")
+    outputs = Outputs.beside(page, "--output", named=bool(options.output))
+
+    records = _records_in(options.folders)
+    runs = [path.parent for path in records if path.name == LEDGER]
+    streams = [path.parent for path in records if path.name == JOURNAL]
+    compared = Report.read(runs, streams, options.accuracy)
+    publish(compared, outputs, wandb, page.stem, options.dashboard, [run.folder for run in compared.runs])
+
+
+def _parser() -> Parser:
     parser = Parser(prog="lightning report", description=report.__doc__)
     parser.add_argument(
         "folders", metavar="DIR", nargs="+", type=Path, help="a run's or stream's folder, or a folder of them"
@@ -43,23 +61,17 @@ def report(arguments: list[str]) -> None:
     for name, meaning in SWITCHES.items():
         add_switch(parser, name, meaning)
     add_dashboard_switch(parser)
-    options = parser.parse_args(arguments)
-    require(options.accuracy is None or 0 < options.accuracy <= 1, "--accuracy is a share, such as 0.9")
-    wandb = WeightsAndBiases(**{name: getattr(options, name) for name in ("project", "entity", *SWITCHES)})
-    if options.dashboard:
-        wandb.check_dashboard()
-    page = (options.output or Path("report.html")).expanduser()
-    require(page.suffix == ".html", f"--output must end in .html, not {page}")
-    outputs = Outputs.beside(page, "--output", named=bool(options.output))
+    return parser
 
+
+def _records_in(folders: Sequence[Path]) -> list[Path]:
+    """Return each ledger and journal within the folders, once however many paths lead to it."""
     records: dict[Path, Path] = {}
-    for folder in options.folders:
-        found = {path.resolve(): path for path in sorted(folder.rglob("*.sqlite")) if path.name in (LEDGER, JOURNAL)}
-        require(found, f"There is no run in {folder}")
-        records |= found
-    runs, streams = ([path.parent for path in records.values() if path.name == name] for name in (LEDGER, JOURNAL))
-    compared = Report.read(runs, streams, options.accuracy)
-    publish(compared, outputs, wandb, page.stem, options.dashboard, [run.folder for run in compared.runs])
+    for folder in folders:
+        paths = [path for path in sorted(folder.rglob("*.sqlite")) if path.name in (LEDGER, JOURNAL)]
+        require(paths, f"There is no run in {folder}")
+        records |= {path.resolve(): path for path in paths}
+    return list(records.values())
 
 
 def publish(
@@ -71,11 +83,14 @@ def publish(
         say(f"Left out: {len(compared.left_out)}, which the page lists. {compared.left_out[0]}")
     if wandb.project:
         for run in tqdm(runs, desc="Logging to W&B", unit="run", leave=False, disable=None):
-            wandb.log_finished(run)
+            wandb.log_finished(run, outputs.page.parent)
         wandb.log_comparison(name, outputs.page.parent, compared.frames)
     if dashboard:
         say(f"Dashboard: {wandb.save_dashboard()}")
-    say(f"Table: {outputs.overall if compared.runs else outputs.streams}")
+    if compared.runs:
+        say(f"Table: {outputs.overall}")
+    else:
+        say(f"Table: {outputs.streams}")
     say(f"Report: {outputs.page}")
 
 
@@ -91,4 +106,7 @@ def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None
 
 def boolean(text: str) -> bool:
     """Read true or false. argparse names this function if it is neither."""
-    return bool(("false", "true").index(text.lower()))
+    word = text.lower()
+    if word not in ("true", "false"):
+        raise ValueError(text)
+    return word == "true"

@@ -13,7 +13,7 @@ from xml.sax import SAXException
 import feedparser
 
 from rumorsift.collectors.markup import without_markup
-from rumorsift.collectors.posts import Page, Post, SourceError
+from rumorsift.collectors.posts import CollectedPost, Page, SourceError
 
 SMALL = 2**14
 MAX_SECONDS = 60
@@ -40,7 +40,7 @@ def read_feed(body: bytes, charset: str) -> Page:
     fault, posts, older = json.loads(process.stdout)
     if fault:
         raise SourceError(fault)
-    return Page([Post(*fields) for fields in posts], older)
+    return Page([CollectedPost(*fields) for fields in posts], older)
 
 
 def _main(charset: str, seconds: str) -> None:
@@ -96,9 +96,9 @@ def _as_characters(references: re.Match[bytes]) -> bytes:
     return halves.decode("utf-16-be", "replace").encode("ascii", "xmlcharrefreplace")
 
 
-def _post(entry: Any, feed: Any, is_atom: bool) -> Post:
+def _post(entry: Any, feed: Any, is_atom: bool) -> CollectedPost:
     url = _link(entry, feed)
-    return Post(
+    return CollectedPost(
         id=entry.get("id", ""),
         text=_title_and_body(entry, is_atom),
         time=entry.get("published") or dict.get(entry, "updated", ""),  # the entry's get warns of this key

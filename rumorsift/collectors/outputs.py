@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
-from rumorsift.collectors.posts import Post
+from rumorsift.collectors.posts import CollectedPost
 from rumorsift.collectors.repeats import remember
 from rumorsift.console import printable_lines
 from rumorsift_core.collected import Collected
@@ -30,7 +30,7 @@ class Output(NamedTuple):
     """A record of what has been collected, and a function that returns once more posts are safe."""
 
     record: Collected
-    write: Callable[[Sequence[Post]], None]
+    write: Callable[[Sequence[CollectedPost]], None]
 
 
 @contextmanager
@@ -58,15 +58,15 @@ def folder_output(folder: Path) -> Iterator[Output]:
         yield Output(record, partial(_append, folder, record))
 
 
-def _lines(posts: Sequence[Post]) -> str:
+def _lines(posts: Sequence[CollectedPost]) -> str:
     return "".join(json.dumps(post._asdict(), ensure_ascii=False) + "\n" for post in posts)
 
 
-def _print(posts: Sequence[Post]) -> None:
+def _print(posts: Sequence[CollectedPost]) -> None:
     print(printable_lines(_lines(posts)), end="", flush=True)
 
 
-def _append(folder: Path, record: Collected, posts: Sequence[Post]) -> None:
+def _append(folder: Path, record: Collected, posts: Sequence[CollectedPost]) -> None:
     path = folder / f"posts-{datetime.now(UTC):%Y-%m-%d}.jsonl"
     with saving(path):
         try:
@@ -106,9 +106,9 @@ def _end_at_a_line(path: Path) -> None:
         path.unlink()
 
 
-def _post_in(line: bytes) -> Post | None:
+def _post_in(line: bytes) -> CollectedPost | None:
     try:
         fields = json.loads(line)
-        return Post(*(str(fields[name]) for name in Post._fields))
+        return CollectedPost(*(str(fields[name]) for name in CollectedPost._fields))
     except (ValueError, LookupError, TypeError):
         return None

@@ -5,7 +5,7 @@ import json
 from typing import NamedTuple
 
 
-class Post(NamedTuple):
+class CollectedPost(NamedTuple):
     """A line of the output. A part that the source does not give is empty."""
 
     id: str
@@ -18,7 +18,7 @@ class Post(NamedTuple):
 class Page(NamedTuple):
     """One answer's posts, the newest first, and the link to older ones if there is one."""
 
-    posts: list[Post]
+    posts: list[CollectedPost]
     older: str = ""
 
 

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from urllib.parse import urlsplit
 
-from rumorsift.collectors.posts import Post, digest
+from rumorsift.collectors.posts import CollectedPost, digest
 from rumorsift_core.collected import Collected
 
 SUFFIX = re.compile(r"~[0-9a-f]{16}$")
 
 
-def note_shared(posts: Sequence[Post], record: Collected) -> None:
+def note_shared(posts: Sequence[CollectedPost], record: Collected) -> None:
     """Remember the ids and links that several of a page's posts have, since those identify none."""
     counts: Counter[tuple[str, str]] = Counter()
     for post in set(posts):
@@ -20,7 +20,7 @@ def note_shared(posts: Sequence[Post], record: Collected) -> None:
     record.add_fingerprints(digest("shared", field, value) for (field, value), count in counts.items() if count > 1)
 
 
-def new_posts(posts: Sequence[Post], record: Collected) -> Iterator[Post]:
+def new_posts(posts: Sequence[CollectedPost], record: Collected) -> Iterator[CollectedPost]:
     """Yield the posts that the record lacks, each with an id that no other has, and add them to it."""
     for post in posts:
         if not _is_collected(post, record):
@@ -28,27 +28,27 @@ def new_posts(posts: Sequence[Post], record: Collected) -> Iterator[Post]:
         remember(post, record)  # an edit too, which the next edit will resemble
 
 
-def remember(post: Post, record: Collected) -> None:
+def remember(post: CollectedPost, record: Collected) -> None:
     """Add a post to the record, as its source gave it or as it was written."""
     post = post._replace(id=SUFFIX.sub("", post.id))
     fingerprints = _fingerprints(post, has_unique_id=True, has_unique_url=bool(post.url))
     record.add_fingerprints([digest("id", post.id), *fingerprints])
 
 
-def _is_collected(post: Post, record: Collected) -> bool:
+def _is_collected(post: CollectedPost, record: Collected) -> bool:
     has_unique_id = not record.has_fingerprint(digest("shared", "id", post.id))
     has_unique_url = bool(post.url) and not record.has_fingerprint(digest("shared", "url", post.url))
     fingerprints = _fingerprints(post, has_unique_id, has_unique_url)
     return any(record.has_fingerprint(fingerprint) for fingerprint in fingerprints)
 
 
-def _with_a_free_id(post: Post, record: Collected) -> Post:
+def _with_a_free_id(post: CollectedPost, record: Collected) -> CollectedPost:
     if record.has_fingerprint(digest("id", post.id)):
         return post._replace(id=f"{post.id}~{digest(post)}")
     return post
 
 
-def _fingerprints(post: Post, has_unique_id: bool, has_unique_url: bool) -> Iterator[str]:
+def _fingerprints(post: CollectedPost, has_unique_id: bool, has_unique_url: bool) -> Iterator[str]:
     """Yield what another version of this post would have in common with it. One of them is enough."""
     yield digest("all", post.id, post.url, post.time, post.text)
     if has_unique_id or has_unique_url:

@@ -10,7 +10,7 @@ from rumorsift.collectors.address import Address
 from rumorsift.collectors.feeds import read_feed
 from rumorsift.collectors.fetching import Answer
 from rumorsift.collectors.markup import tidy
-from rumorsift.collectors.posts import Page, Post, SourceError, digest
+from rumorsift.collectors.posts import CollectedPost, Page, SourceError, digest
 from rumorsift_core.reading.platforms import recognise_platform
 from rumorsift_core.tables.limits import MAX_TEXT_CHARACTERS
 from rumorsift_core.tables.sheet import as_text
@@ -51,7 +51,7 @@ class Source(ABC):
             raise SourceError(f"its answer cannot be read ({type(error).__name__})") from None
         return Page(posts, older or answer.older)
 
-    def _clean(self, post: Post, time: str, answer: Answer) -> Post:
+    def _clean(self, post: CollectedPost, time: str, answer: Answer) -> CollectedPost:
         text = self.address.hide(tidy(post.text))[:MAX_TEXT_CHARACTERS]
         id_ = self._clean_field(post.id)
         author = self._clean_field(post.author)
@@ -60,7 +60,7 @@ class Source(ABC):
             id_ = url or digest(self.address.key, time, text)
         elif not UNIVERSAL_ID.match(id_):  # such as 17, which another source may use too
             id_ = digest(self.address.key, id_)
-        return Post(id_, text, time, author, url)
+        return CollectedPost(id_, text, time, author, url)
 
     def _clean_field(self, field: str) -> str:
         one_line = " ".join(tidy(field).split())
@@ -84,8 +84,8 @@ class MastodonTimeline(Source):
             raise SourceError("its answer is not a list of posts")
         posts = []
         for status in statuses:
-            fields = {name: as_text(platform.columns[name](status)) for name in Post._fields}
-            posts.append(Post(**fields))
+            fields = {name: as_text(platform.columns[name](status)) for name in CollectedPost._fields}
+            posts.append(CollectedPost(**fields))
         return Page(posts)
 
 

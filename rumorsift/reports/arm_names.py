@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from rumorsift.describing.code import CODE
-from rumorsift.reports.names import alike, all_in_words, differences, numbered, usual, varied
+from rumorsift.reports.names import alike, all_in_words, differences, in_words, numbered, usual, varied
 from rumorsift.reports.results import ENCODER, REVISION, STRATEGY, Result
+from rumorsift_core.run.identity import CODE
 
 EDITED = (
     "A code_checksum is a version of your own code, and fit and sweep print the present one. Every version here counts "
@@ -31,6 +31,10 @@ def name_arms(methods: Mapping[Result, dict[str, Any]]) -> tuple[list[str], list
             if usual_settings:
                 notes.append(f"Unless a name says otherwise, {group[0].settings[owner]} has {usual_settings}.")
 
+    for namesakes in alike(runs, lambda run: _name(run, parts[run])):
+        for run in namesakes:
+            parts[run] += _not_in_all(compared[run], [compared[other] for other in namesakes])
+
     names = [_name(run, parts[run]) for run in runs]
     if any(CODE.lstrip(".") in name for name in names):
         notes.append(EDITED)
@@ -43,6 +47,12 @@ def _name(run: Result, parts: list[str]) -> str:
     if run.is_reference:
         return run.settings["model"]
     return run.settings[STRATEGY]
+
+
+def _not_in_all(settings: dict[str, Any], group: list[dict[str, Any]]) -> list[str]:
+    """Return ``name=value`` for each of the settings that another of the group lacks."""
+    common_names = set(settings).intersection(*group)
+    return [in_words(name, value) for name, value in settings.items() if name not in common_names]
 
 
 def _leading_parts(run: Result, runs: Collection[Result]) -> list[str]:

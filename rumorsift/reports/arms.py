@@ -21,7 +21,7 @@ class Arm:
 
     Attributes:
         name: What sets it apart from the other arms.
-        method: Its settings that are not defaults, less those that only suit it to an event.
+        method: Its settings, less those that only suit it to an event.
         runs: The runs, by event and then by seed.
     """
 

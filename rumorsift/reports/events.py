@@ -38,7 +38,7 @@ class Event(NamedTuple):
 
 def find_events(results: Sequence[Result]) -> tuple[dict[Result, Event], list[str]]:
     """Return each run's event, and sentences on the events that are merged or kept apart."""
-    groups = alike(results, lambda run: [run.digests["target"], _split(run), run.essentials(run.data_settings)])
+    groups = alike(results, lambda run: [run.digests["target"], _split(run), run.data_settings])
     samples = [runs[0] for runs in groups]
     events = _numbered_events(samples)
 
@@ -173,7 +173,7 @@ def _share_many(pool: set[int], other: set[int]) -> bool:
 
 
 def _pool(folder: Path) -> set[int]:
-    """Return a hash of each text in a run's pool, or none if they cannot be read, as in the earliest formats."""
+    """Return a hash of each text in a run's pool, or none if they cannot be read."""
     pools, _ = read_each([folder], _read_pool)
     if not pools:
         return set()

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from rumorsift.reports.arm_names import name_arms
 from rumorsift.reports.arms import Arm
+from rumorsift.reports.comparable import comparable
 from rumorsift.reports.events import Event, find_events
 from rumorsift.reports.names import alike, in_natural_order, shown, varied
 from rumorsift.reports.results import ENCODER, INITIAL, REVISION, STEP, TIME, Result
@@ -20,13 +21,14 @@ class Grouped(NamedTuple):
 
 def group(results: Sequence[Result]) -> Grouped:
     """Sort runs into arms."""
+    results = comparable(results)
     events, event_notes = find_events(results)
     suited = _suited_to_the_data(results, events)
     methods = {}
     for run in results:
         methods[run] = {name: value for name, value in run.method.items() if name not in suited}
 
-    groups = alike(results, lambda run: [run.kind, run.essentials(methods[run])])
+    groups = alike(results, lambda run: [run.kind, methods[run]])
     samples = [runs[0] for runs in groups]
     names, notes = name_arms({run: methods[run] for run in samples})
     notes += event_notes
@@ -34,7 +36,7 @@ def group(results: Sequence[Result]) -> Grouped:
     arms = []
     for name, sample, runs in zip(names, samples, groups, strict=True):
         by_event, uncounted_notes = _by_event_and_seed(runs, events)
-        arms.append(Arm(name, sample.essentials(methods[sample]), by_event))
+        arms.append(Arm(name, methods[sample], by_event))
         notes += uncounted_notes
     arms.sort(key=lambda arm: (arm.is_reference, in_natural_order(arm.name)))
     return Grouped(arms, notes)

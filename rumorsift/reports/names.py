@@ -9,8 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rumorsift.describing.code import CODE
-from rumorsift_core.run.identity import CALLBACKS
+from rumorsift_core.run.identity import CALLBACKS, CODE
 
 Settings = Mapping[str, Any]
 LONGEST_NAME = 72

@@ -4,13 +4,12 @@ import inspect
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pytorch_lightning import callbacks
 
-import lightning_modules
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
 from rumorsift_core.errors import InputError, require
@@ -29,7 +28,6 @@ NOISE = "active.oracle.error_rate"
 TIME = "model.use_time"
 ENCODER = "model.encoder"
 REVISION = "model.revision"
-OF_THE_ENCODER = (ENCODER, REVISION, "model.max_length", "model.encoder_precision", "model.depths")
 DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
 
@@ -42,7 +40,7 @@ class Result:
         folder: Where it is.
         data: Its data's name and sizes.
         settings: Those that decide its figures, by their dotted names.
-        changed: The names of those that are not at their defaults.
+        changed: The names of those that the user chose.
         digests: Checksums of its ``target`` posts, and of its ``source`` and ``time`` if it reads them.
         files: Its ``data.path`` and ``data.source``, where it has them.
         notes: What it said of its data and its energy figures.
@@ -78,12 +76,14 @@ class Result:
             notes.append(DECLINED)
             rounds = [_counting_questions(row) for row in rounds]
 
-        settings = _in_effect(identity.with_callbacks_apart().settings)
+        settings = dict(identity.with_callbacks_apart().settings)
         changed = {*identity.changed, *_chosen_for_callbacks(settings)}
         # A run may be resumed with another stopping rule, so its identity has none. But the rule decides where it ends.
-        settings = settings | {SETTLE: config.get(SETTLE)}
+        settings[SETTLE] = config.get(SETTLE) or None
         if settings[SETTLE]:
             changed.add(SETTLE)
+        if TIME in settings:  # null differs from false only in a live pool
+            settings[TIME] = bool(settings[TIME])
 
         run = cls(folder, data, settings, changed, identity.digests, _files(config), notes, rounds)
         require(_is_whole(run), f"{folder} is damaged")
@@ -132,11 +132,8 @@ class Result:
 
     @cached_property
     def chosen(self) -> dict[str, Any]:
-        """The settings that are not at their defaults."""
-        # A run from Python counts every setting as changed.
-        defaults = _model_defaults(self.settings["model"])
-        changed = {name: value for name, value in self.settings.items() if name in self.changed}
-        return {name: value for name, value in changed.items() if value is not None and value != defaults.get(name)}
+        """The settings that the user chose."""
+        return {name: value for name, value in self.settings.items() if name in self.changed and value is not None}
 
     def place(self, count: int) -> str:
         """Return where a label count lies along the schedule, as a name that is the same on an event of any size."""
@@ -153,10 +150,6 @@ class Result:
             return f"step {steps}"
         return f"{count / self.data.event:.0%}"  # a budget that fell between two steps
 
-    def essentials(self, settings: dict[str, Any]) -> dict[str, Any]:
-        """Leave out the settings that are at their defaults, since a run of an earlier release lacks the newer ones."""
-        return {name: value for name, value in settings.items() if name in self.changed or name not in self.settings}
-
     @property
     def is_reference(self) -> bool:
         """Whether it was given the whole pool at once."""
@@ -164,7 +157,7 @@ class Result:
 
 
 def has_finished(ledger: Ledger) -> bool:
-    """Return whether a run has its last round. The earliest releases recorded no reason to stop."""
+    """Return whether a run has its last round. A kill may have come before it noted why it stopped."""
     last = ledger.rounds.last()
     if not last:
         return False
@@ -204,13 +197,6 @@ def _in_posts(amount: float, data: Sizes) -> float:
     return amount
 
 
-def _in_effect(settings: dict[str, Any]) -> dict[str, Any]:
-    """Leave out the encoder of a stack whose members read none. Only an encoder that is read gets a revision."""
-    if "model.members" in settings and settings.get(REVISION) is None:
-        return {name: value for name, value in settings.items() if name not in OF_THE_ENCODER}
-    return settings
-
-
 def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
     """Return the names of the callbacks' settings, but for those that are at the defaults of Lightning's classes."""
     chosen = []
@@ -223,17 +209,6 @@ def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
         if parameter is None or parameter.default != value:
             chosen.append(name)
     return chosen
-
-
-@cache
-def _model_defaults(model: str) -> dict[str, Any]:
-    """Return a built-in model's default settings, by their dotted names."""
-    defaults: dict[str, Any] = {}
-    model_class = getattr(lightning_modules, model, object)
-    for base in reversed(model_class.__mro__):
-        parameters = inspect.signature(base.__init__).parameters  # type: ignore[misc]
-        defaults |= {f"model.{name}": parameter.default for name, parameter in parameters.items()}
-    return defaults
 
 
 def _files(config: dict[str, Any]) -> dict[str, str]:

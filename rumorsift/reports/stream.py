@@ -170,7 +170,7 @@ class StreamResult:
 
     @property
     def chosen(self) -> dict[str, Any]:
-        """The settings of its pace and its model that are not at their defaults."""
+        """The settings of its pace and its model that the user chose."""
         names = [name for name in self.identity.changed if name.startswith(("stream.", "model."))]
         names.sort(key=lambda name: "model." in name)  # the pace comes first
         return {name: self.identity.settings.get(name) for name in names}

@@ -3,7 +3,7 @@
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
@@ -22,7 +22,8 @@ from rumorsift_core.run.facts import Logged
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.opening import look_up, reading_ledger
+from rumorsift_core.run.opening import look_up, working_copy
+from rumorsift_core.run.run import Run
 
 NEEDS_A_PROJECT = "The wandb settings need a wandb.project"
 ON_THE_SERVER = "A dashboard is saved on W&B's server"
@@ -88,17 +89,29 @@ class WeightsAndBiases:
             if not self.project:
                 yield lambda: None
                 return
-            ledger = runs.enter_context(reading_ledger(folder))
-            recorder = _Recorder(self, ledger, runs)
+            ledger = runs.enter_context(closing(Run(folder))).ledger
+            recorder = _Recorder(self, folder, ledger, folder.path, runs)
             recorder.send_rounds()
             yield recorder.send_rounds
-            recorder.send_extras()
-            recorder.retire_records()
+            recorder.finish()
 
-    def log_finished(self, folder: Path) -> None:
-        """Send whatever the project has not had of a run."""
-        with self.logging(RunFolder(folder)):
-            pass
+    def log_finished(self, path: Path, spare_folder: Path = Path()) -> None:
+        """Send whatever the project has not had of a run. If that is read-only, W&B's files go in ``spare_folder``."""
+        folder = RunFolder(path)
+        if not folder.is_writable:
+            self._log_read_only(folder, spare_folder)
+        elif folder.is_in_use:
+            say(f"{path} is in use by another process, so it is not sent to W&B.")
+        else:
+            with self.logging(folder):
+                pass
+
+    def _log_read_only(self, folder: RunFolder, spare_folder: Path) -> None:
+        say(f"{folder.path} is read-only, so it cannot note what W&B has had of it. Another report may send it again.")
+        with working_copy(folder) as copy, closing(Run(copy)) as run, ExitStack() as runs:
+            recorder = _Recorder(self, folder, run.ledger, spare_folder, runs)
+            recorder.send_rounds()
+            recorder.finish()
 
     def log_comparison(self, name: str, folder: Path, frames: dict[str, pd.DataFrame]) -> None:
         """Log a report's tables and curves, as a separate run."""
@@ -144,13 +157,22 @@ class WeightsAndBiases:
 
 
 class _Recorder:
-    """Sends what a project has not had of one run, in the W&B run that had the rest."""
+    """Sends what a project has not had of one run, in the W&B run that had the rest.
 
-    def __init__(self, wandb: WeightsAndBiases, ledger: Ledger, runs: ExitStack) -> None:
+    Args:
+        wandb: The project and its settings.
+        folder: The run's.
+        ledger: The run's or a copy of it, which notes what has been sent.
+        home: Where W&B keeps its files.
+        runs: What ends the W&B run.
+    """
+
+    def __init__(self, wandb: WeightsAndBiases, folder: RunFolder, ledger: Ledger, home: Path, runs: ExitStack) -> None:
         self._wandb = wandb
+        self._folder = folder
         self._ledger = ledger
+        self._home = home
         self._runs = runs
-        self._folder = RunFolder(ledger.path.parent)
         self._project = f"{wandb.entity or ''}/{wandb.project}"
 
     def send_rounds(self) -> None:
@@ -164,7 +186,12 @@ class _Recorder:
             self._run.log(row)
         self._mark(ROUNDS)
 
-    def send_extras(self) -> None:
+    def finish(self) -> None:
+        """Send what follows the rounds."""
+        self._send_extras()
+        self._retire_records()
+
+    def _send_extras(self) -> None:
         for name in self._wandb.extras:
             part = f"/{name}"
             if not self._is_behind(part):
@@ -189,7 +216,7 @@ class _Recorder:
         self._run.log_artifact(path, f"{name}-{self._id}", name)
         return True
 
-    def retire_records(self) -> None:
+    def _retire_records(self) -> None:
         """Have 'wandb sync' skip the offline records, if the server has now had all that they hold."""
         if self._wandb.mode != "online":
             return
@@ -211,7 +238,7 @@ class _Recorder:
         data = self._ledger.data
         assert identity and data
         run = self._wandb.start(
-            self._folder.path,
+            self._home,
             id=self._id,
             resume="allow",
             config=identity.settings,
@@ -227,7 +254,7 @@ class _Recorder:
         logged = self._ledger.logged.get(self._project)
         if not logged:
             return []
-        return sorted(self._folder.path.glob(f"wandb/offline-run-*/run-{logged.id}.wandb"))
+        return sorted(self._home.glob(f"wandb/offline-run-*/run-{logged.id}.wandb"))
 
     def _key(self, part: str, where: str) -> str:
         """Return the ledger's key for a part that went ``where``: in one of W&B's modes, or into one record."""

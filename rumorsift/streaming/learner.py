@@ -9,11 +9,14 @@ import numpy as np
 from ensembles.weights import combine
 from ensembles.windows import best_window, has_drifted, window_weights
 from lightning_modules.layers.stream_members import StreamMembers
+from rumorsift.streaming.features import Features, as_stored, from_stored
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift_core.errors import require
-from rumorsift_core.run.journal import Features, Journal, Post, Step
+from rumorsift_core.run.journal import Journal, Step, StreamedPost
 
 RECENT_DOUBTS = 300
+CATCH_UP = 5
+"""Unspent budget is spread over at least as many posts as it takes to earn this many questions."""
 EARLY_GROWTH = 0.25
 """While labels are few, the members refit whenever there are this many more, as a share."""
 
@@ -43,7 +46,8 @@ class Pace:
 
     def __post_init__(self) -> None:
         for name in ("first", "block", "refit_every", "stop_after"):
-            require(getattr(self, name) is None or getattr(self, name) > 0, f"stream.{name} must be 1 or more")
+            value = getattr(self, name)
+            require(value is None or value > 0, f"stream.{name} must be 1 or more")
         require(self.delay >= 0, "stream.delay must be 0 or more")
         require(0 <= self.budget <= 1, f"stream.budget is a share from 0 to 1, not {self.budget}")
 
@@ -52,72 +56,107 @@ class StreamLearner:
     """Works wholly from the journal, so that a resumed stream equals an unbroken one."""
 
     def __init__(self, model: StreamEnsemble, pace: Pace, journal: Journal, classes: int) -> None:
-        self.model, self.pace, self.journal, self.classes = model, pace, journal, classes
+        self.model = model
+        self.pace = pace
+        self.journal = journal
+        self.classes = classes
         self._members_at = lru_cache(2)(self._fit)  # the first fit and the latest
 
-    def predict(self, ids: Sequence[str], features: Features) -> list[Post]:
+    def predict(self, ids: Sequence[str], features: Features) -> list[StreamedPost]:
         """Score posts, decide which to ask about, and record them."""
-        posts = [Post(place, id_, True, None, None, None) for place, id_ in enumerate(ids, self.journal.seen + 1)]
-        if (refit := self.journal.latest_step("refit")) and (step := self.journal.latest_step()):
+        posts = [StreamedPost(place, id_) for place, id_ in enumerate(ids, self.journal.seen + 1)]
+        refit = self.journal.latest_step("refit")
+        step = self.journal.latest_step()
+        if refit and step:
             scores = self._scores(features, refit, step)
             doubts = 1 - scores["chosen"].max(axis=1)
             for row, asked in enumerate(self._asks(doubts)):
-                own = {name: values[row].tolist() for name, values in scores.items()}
-                posts[row] = posts[row]._replace(asked=asked, window=step.window, scores=own, doubt=doubts[row])
-        self.journal.add(posts, features)
+                post_scores = {name: values[row].tolist() for name, values in scores.items()}
+                posts[row] = posts[row]._replace(asked=asked, window=step.window, scores=post_scores, doubt=doubts[row])
+        self.journal.add(posts, as_stored(features))
         return posts
 
     def learn(self) -> None:
         """Take in the labels that the journal has gained: weigh the members anew, and refit them if it is time."""
-        journal, learnt = self.journal, self.journal.learnt
-        if learnt == (step.learnt if (step := journal.latest_step()) else 0):
+        learnt = self.journal.learnt
+        if learnt == _labels_at(self.journal.latest_step()):
             return
-        recent = journal.predicted_and_learnt(learnt - max(self.model.windows))
+        windows = self.model.windows
+        recent = self.journal.predicted_and_learnt(learnt - max(windows))
         labels = np.array([post.label for post in recent], dtype=int)
-
-        def earlier(name: str, count: int) -> np.ndarray:
-            return np.array([post.scores[name] for post in recent]).reshape(len(recent), count, self.classes)
-
-        weights = window_weights(earlier("members", len(self.model.names)), labels, self.model.windows)
-        window = self.model.windows[best_window(earlier("windows", len(self.model.windows)), labels)]
-        since = alarmed.learnt if (alarmed := journal.latest_step("alarm")) else 0
-        errors = [post.predicted != post.label for post in recent if (post.learnt or 0) > since]
-        alarm = self.pace.drift and has_drifted(errors)
-        if (last := journal.latest_step("refit")) is None:
-            refit = journal.has_two_classes
-        elif (every := self.pace.refit_every) is None:
-            refit = alarm
-        else:
-            labels_due = learnt - last.learnt >= min(every, EARLY_GROWTH * last.learnt)
-            refit = alarm or labels_due or journal.seen - last.seen >= every
-        journal.add_step(Step(learnt, journal.seen, window, weights.tolist(), alarm, refit))
+        weights = window_weights(self._recorded_scores(recent, "members", len(self.model.names)), labels, windows)
+        best = best_window(self._recorded_scores(recent, "windows", len(windows)), labels)
+        alarm = self.pace.drift and self._has_drifted(recent)
+        refit = self._is_refit_due(learnt, alarm)
+        self.journal.add_step(Step(learnt, self.journal.seen, windows[best], weights.tolist(), alarm, refit))
 
     def latest(self) -> tuple[StreamMembers, list[float]] | None:
         """Return the members and the weights that the next post would get, once there has been a fit."""
-        if not (refit := self.journal.latest_step("refit")) or not (step := self.journal.latest_step()):
+        refit = self.journal.latest_step("refit")
+        step = self.journal.latest_step()
+        if refit is None or step is None:
             return None
         return self._members_at(refit.learnt), step.weights[self.model.windows.index(step.window)]
 
     def _scores(self, features: Features, refit: Step, step: Step) -> dict[str, np.ndarray]:
-        """Return the ``scores`` of a ``Post`` for each of these, from that refit's members and that step's weights."""
-        frozen = self._members_at(next(self.journal.steps("refit")).learnt)(*features).mean(axis=1)
+        """Return each post's ``StreamedPost.scores``, from that refit's members and that step's weights."""
+        first_fit = next(self.journal.steps("refit"))
+        frozen = self._members_at(first_fit.learnt)(*features).mean(axis=1)
         members = self._members_at(refit.learnt)(*features)
-        windows = np.stack([combine(members, np.array(own)) for own in step.weights], axis=1)
+        windows = np.stack([combine(members, np.array(weights)) for weights in step.weights], axis=1)
         chosen = windows[:, self.model.windows.index(step.window)]
         return {"members": members, "windows": windows, "frozen": frozen, "chosen": chosen}
 
+    def _recorded_scores(self, posts: Sequence[StreamedPost], name: str, models: int) -> np.ndarray:
+        """Return the ``[posts, models, classes]`` scores that the members or the windows gave."""
+        return np.array([post.scores[name] for post in posts]).reshape(len(posts), models, self.classes)
+
+    def _has_drifted(self, recent: Sequence[StreamedPost]) -> bool:
+        """Return whether the rate of errors has changed since the last alarm."""
+        last_alarm = _labels_at(self.journal.latest_step("alarm"))
+        since_then = [post for post in recent if post.learnt and post.learnt > last_alarm]
+        return has_drifted([post.predicted != post.label for post in since_then])
+
+    def _is_refit_due(self, learnt: int, alarm: bool) -> bool:
+        last = self.journal.latest_step("refit")
+        if last is None:
+            return self.journal.has_two_classes
+        every = self.pace.refit_every
+        if alarm or every is None:
+            return alarm
+        new_labels = learnt - last.learnt
+        new_posts = self.journal.seen - last.seen
+        return new_labels >= min(every, EARLY_GROWTH * last.learnt) or new_posts >= every
+
     def _fit(self, learnt: int) -> StreamMembers:
-        return self.model.fit(*self.journal.training_set(learnt, self.model.memory), self.classes)
+        stored, labels = self.journal.training_set(learnt, self.model.memory)
+        return self.model.fit(from_stored(stored), labels, self.classes)
 
     def _asks(self, doubts: np.ndarray) -> list[bool]:
         """Ask about the posts that are among the most doubtful of late, and never go over the budget."""
-        journal, budget = self.journal, self.pace.budget
-        before = [post.doubt for post in journal.posts(journal.seen - RECENT_DOUBTS) if post.doubt is not None]
+        journal = self.journal
+        budget = self.pace.budget
         predicted, asked = journal.spent
-        allowed = int(budget * (predicted + len(doubts)) + 1e-9) - asked
+        predicted += len(doubts)
+        allowed = int(budget * predicted + 1e-9) - asked
+
         # What earlier posts left unspent lowers the threshold.
-        share = min(1, max(budget, allowed / max(len(doubts), budget and 5 / budget)))
-        threshold = np.quantile(np.r_[before, doubts], 1 - share)
-        wanted = {row for row in np.argsort(-doubts, kind="stable")[:allowed].tolist() if doubts[row] >= threshold}
-        journal.spent = (predicted + len(doubts), asked + len(wanted))
+        share = 0.0
+        if budget:
+            spread_over = max(len(doubts), CATCH_UP / budget)
+            share = min(1, max(budget, allowed / spread_over))
+        recent = journal.posts(journal.seen - RECENT_DOUBTS)
+        recent_doubts = [post.doubt for post in recent if post.doubt is not None]
+        threshold = np.quantile(np.concatenate([recent_doubts, doubts]), 1 - share)
+
+        most_doubtful = np.argsort(-doubts, kind="stable")[:allowed].tolist()
+        wanted = {row for row in most_doubtful if doubts[row] >= threshold}
+        journal.spent = (predicted, asked + len(wanted))
         return [row in wanted for row in range(len(doubts))]
+
+
+def _labels_at(step: Step | None) -> int:
+    """Return how many labels had been learnt at a step, or 0 if there has been no such step."""
+    if step is None:
+        return 0
+    return step.learnt

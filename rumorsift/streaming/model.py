@@ -5,21 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from datamodules.features.encoder import Encoding
 from ensembles.committee import Committee, built_in_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
-from lightning_modules.layers.text_scaling import ngrams_of
-from lightning_modules.stream_detector import StreamDetector, pooled_by
+from lightning_modules.stream_detector import StreamDetector
+from rumorsift.streaming.features import Features
 from rumorsift_core.arithmetic import Precision
 from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH, encoder_for
-from rumorsift_core.links import without_links
-from rumorsift_core.run.journal import Features
 
-SECOND_ENCODER, SECOND_DEPTH = "FacebookAI/roberta-base", 0.75
-HALF_LIVES, WINDOWS = [25, 100, 300], [100, 300, 1000]
+SECOND_ENCODER = "FacebookAI/roberta-base"
+SECOND_DEPTHS = [0.75]
+HALF_LIVES = [25, 100, 300]
+WINDOWS = [100, 300, 1000]
 NO_MEMBERS: list[Description] = []
 
 
@@ -50,34 +49,49 @@ class StreamEnsemble:
         require(half_lives or members, "model.half_lives or model.members must name a member")
         require(min(*half_lives, *windows, memory - 1) > 0, "model.half_lives, windows and memory must be above 0")
         require(max(memory, *windows) <= 20_000, "model.memory and model.windows are limited to 20,000 labels")
-        self.encoder, self.second_encoder, self.precision = encoder, second_encoder, encoder_precision
-        self.half_lives, self.windows, self.memory = half_lives, sorted(windows, reverse=True), memory
-        self.descriptions, self.members = list(members), make_members(members)
-        Committee(self.members, built_in_views(True, None), 0)
-        self.names = [*(f"half-life {half_life}" for half_life in half_lives), *(m.name for m in self.members)]
-
-    def _encoders(self, language: str) -> list[dict[str, Any]]:
-        """Return the exact encoders for posts in that language, as ``StreamDetector`` takes them."""
-        first, second = encoder_for(language) if self.encoder == "auto" else self.encoder, self.second_encoder
-        if second == "auto":
-            second = SECOND_ENCODER if self.encoder == "auto" and language == ENGLISH else None
-        chosen = [(first, DEPTHS), *([(second, [SECOND_DEPTH])] if second else [])]
-        encoders = [(TextEncoder(name, None, depths), depths) for name, depths in chosen]
-        require(encoders[0][0].width == encoders[-1][0].width, f"{first} and {second} differ in width")
-        return [{"name": own.name, "revision": own.frozen.version, "depths": depths} for own, depths in encoders]
+        self.encoder = encoder
+        self.second_encoder = second_encoder
+        self.precision = encoder_precision
+        self.half_lives = half_lives
+        self.windows = sorted(windows, reverse=True)
+        self.memory = memory
+        self.descriptions = list(members)
+        self.members = make_members(members)
+        Committee(self.members, built_in_views(True, None), 0)  # which refuses a member that cannot be served
+        self.names = [f"half-life {half_life}" for half_life in half_lives]
+        self.names += [member.name for member in self.members]
 
     def detector(self, language: str) -> StreamDetector:
         """Return the model that will hold what the stream learns of posts in that language."""
         return StreamDetector(self._encoders(language), self.precision, list(self.half_lives), self.descriptions)
 
-    def fit(self, known: Features, labels: np.ndarray, classes: int) -> StreamMembers:
+    def fit(self, features: Features, labels: np.ndarray, classes: int) -> StreamMembers:
         """Return members that are fitted on these posts."""
-        members = StreamMembers(known.pooled.shape[1:], classes, self.half_lives, self.members)
-        members.fit(*known, labels)
+        members = StreamMembers(features.pooled.shape[1:], classes, self.half_lives, self.members)
+        members.fit(features.texts, features.pooled, features.ngrams, labels)
         return members
 
+    def _encoders(self, language: str) -> list[dict[str, Any]]:
+        """Return the exact encoders for posts in that language, as ``StreamDetector`` takes them."""
+        name = self.encoder
+        if name == "auto":
+            name = encoder_for(language)
+        first = TextEncoder(name, None, DEPTHS)
+        encoders = [_exact_settings(first, DEPTHS)]
+        second_name = self._second_name(language)
+        if second_name:
+            second = TextEncoder(second_name, None, SECOND_DEPTHS)
+            require(first.width == second.width, f"{name} and {second_name} differ in width")
+            encoders.append(_exact_settings(second, SECOND_DEPTHS))
+        return encoders
 
-def featurize(encodings: Sequence[Encoding], texts: Sequence[str]) -> Features:
-    """Return the features of a few texts."""
-    texts = [without_links(text) for text in texts]
-    return Features(texts, pooled_by(encodings, texts), ngrams_of(texts))
+    def _second_name(self, language: str) -> str | None:
+        if self.second_encoder != "auto":
+            return self.second_encoder
+        if self.encoder == "auto" and language == ENGLISH:
+            return SECOND_ENCODER
+        return None
+
+
+def _exact_settings(encoder: TextEncoder, depths: Sequence[float]) -> dict[str, Any]:
+    return {"name": encoder.name, "revision": encoder.frozen.version, "depths": depths}

@@ -8,32 +8,45 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from rumorsift.console import one_line
+from rumorsift.streaming.features import Features
 from rumorsift.streaming.learner import StreamLearner
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import find_class, label_key, none_keys
 from rumorsift_core.links import LINK_TO_SPACE, without_links
-from rumorsift_core.run.journal import Features, Post
+from rumorsift_core.run.journal import StreamedPost
 from rumorsift_core.tables.limits import MAX_ROW_CHARACTERS, MAX_TEXT_CHARACTERS
 from rumorsift_core.tables.sheet import as_text, column_key
 
 Featurize = Callable[[Sequence[str]], Features]
+Reply = dict[str, Any]
 
 
-def replay(learner: StreamLearner, posts: pd.DataFrame, classes: Sequence[str], featurize: Featurize) -> Iterator[Post]:
+def replay(
+    learner: StreamLearner, posts: pd.DataFrame, classes: Sequence[str], featurize: Featurize
+) -> Iterator[StreamedPost]:
     """Go on through posts that are in time order, a block in each transaction. Yield each once it is on record."""
-    journal, pace = learner.journal, learner.pace
+    journal = learner.journal
+    pace = learner.pace
     end = min(len(posts), pace.stop_after or len(posts))
     with tqdm(total=end, initial=journal.seen, desc="Replaying", unit="post", leave=False, disable=None) as bar:
-        while (start := journal.seen) < end:
-            block = posts.iloc[start : start + pace.block if start else pace.first]
+        while journal.seen < end:
+            start = journal.seen
+            if start == 0:
+                block = posts.iloc[: pace.first]
+                delay = 0
+            else:
+                block = posts.iloc[start : start + pace.block]
+                delay = pace.delay
             with journal.transaction():
                 learner.predict(block.index.tolist(), featurize(block["text"].tolist()))
                 # Only now do the labels enter the journal, where scoring needs even those that are never learnt.
-                for id_, label in block["label"][block["label"].ne("")].items():
-                    journal.set_label(id_, classes.index(label), learn=False)
-                for post in journal.to_learn(start - pace.delay, journal.seen - (pace.delay if start else 0)):
-                    journal.set_label(post.id, post.label or 0, learn=True)
+                for id_, label in block["label"].items():
+                    if label:
+                        journal.set_label(id_, classes.index(label), learn=False)
+                for post in journal.to_learn(start - delay, journal.seen - delay):
+                    assert post.label is not None
+                    journal.set_label(post.id, post.label, learn=True)
                 learner.learn()
             bar.update(len(block))
             yield from journal.posts(start)
@@ -41,63 +54,97 @@ def replay(learner: StreamLearner, posts: pd.DataFrame, classes: Sequence[str], 
 
 def follow(
     learner: StreamLearner, lines: IO[bytes], replies: IO[str], classes: Sequence[str], featurize: Featurize
-) -> Iterator[Post]:
+) -> Iterator[StreamedPost]:
     """Answer each line once it is on record. Yield the posts that are new."""
-    journal, number = learner.journal, 0
-    while line := lines.readline(MAX_ROW_CHARACTERS):
-        number += 1
+    journal = learner.journal
+    for number, line in enumerate(_limited_lines(lines), 1):
+        if not line.strip():
+            continue
         seen = journal.seen
-        if line.strip():
-            try:
-                if len(line) == MAX_ROW_CHARACTERS:
-                    while line and not line.endswith(b"\n"):
-                        line = lines.readline(MAX_ROW_CHARACTERS)
-                    raise InputError(f"The line is over {MAX_ROW_CHARACTERS:,} bytes")
-                with journal.transaction():
-                    reply = _take(learner, _fields(line), classes, featurize)
-            except InputError as error:
-                reply = {"line": number, "error": one_line(error)}
-            print(json.dumps(reply), file=replies, flush=True)
+        try:
+            with journal.transaction():
+                reply = _take(learner, _fields(line), classes, featurize)
+        except InputError as error:
+            reply = {"line": number, "error": one_line(error)}
+        print(json.dumps(reply), file=replies, flush=True)
         yield from journal.posts(seen)
 
 
+def _limited_lines(lines: IO[bytes]) -> Iterator[bytes]:
+    """Yield each line, or only the start of one that is too long to hold."""
+    while True:
+        line = lines.readline(MAX_ROW_CHARACTERS)
+        if not line:
+            return
+        rest = line
+        while len(rest) == MAX_ROW_CHARACTERS and not rest.endswith(b"\n"):
+            rest = lines.readline(MAX_ROW_CHARACTERS)
+        yield line
+
+
 def _fields(line: bytes) -> dict[str, str]:
+    require(len(line) < MAX_ROW_CHARACTERS, f"The line is over {MAX_ROW_CHARACTERS:,} bytes")
     try:
         return {column_key(name): as_text(value).strip() for name, value in json.loads(line).items()}
     except (ValueError, AttributeError, RecursionError) as error:
         raise InputError("The line is not a JSON object in UTF-8") from error
 
 
-def _take(
-    learner: StreamLearner, fields: dict[str, str], classes: Sequence[str], featurize: Featurize
-) -> dict[str, Any]:
-    journal, text, written = learner.journal, fields.get("text", ""), fields.get("label", "")
-    label = find_class(written, classes)
-    is_none = label_key(written) in none_keys(classes)
-    require(label or is_none, f"The label {written[:60]!r} is not one of {', '.join(classes)}")
+def _take(learner: StreamLearner, fields: dict[str, str], classes: Sequence[str], featurize: Featurize) -> Reply:
+    """Record a line's post, its label or both, and return the reply."""
+    text = fields.get("text", "")
+    label = _label_in(fields, classes)
     require(text or label, "A line needs a text, a label, or both")
     require(len(text) <= MAX_TEXT_CHARACTERS, f"The text is over {MAX_TEXT_CHARACTERS:,} characters")
     require(text or fields.get("id"), "A label needs the id of its post")
     id_ = fields.get("id") or wording_key(text)
-    if (post := journal.find(id_)) is None:
+
+    post = learner.journal.find(id_)
+    if post is None:
         require(text, f"Post {id_[:60]} has not been seen: send its text first")
         [post] = learner.predict([id_], featurize([text]))
-    else:  # sent again, as after a kill: it gets the answer that it had
-        known = journal.text_of(post)
-        # Journals of 0.2.0 lack the text that follows a link with no space between.
-        forms = map(without_links, (text, LINK_TO_SPACE.sub("http", text)))
-        require(not text or known in forms, f"The id {id_[:60]} belongs to another post")
+    elif text:  # sent again, as after a kill: it gets the answer that it had
+        require(_is_same_text(text, learner.journal.text_of(post)), f"The id {id_[:60]} belongs to another post")
 
-    reply: dict[str, Any] = {"id": id_}
+    reply: Reply = {"id": id_}
     if text:
-        chosen = post.scores["chosen"] if post.scores else [None] * len(classes)
-        reply["predicted"] = post.scores and classes[post.predicted]
-        reply |= {f"p_{name}": score for name, score in zip(classes, chosen, strict=True)} | {"ask": post.asked}
+        reply |= _prediction(post, classes)
     if label:
-        require(post.label in (None, classes.index(label)), f"Post {id_[:60]} already has another label")
-        # A label that comes with its post costs nothing to send, so the budget decides whether it is learnt.
-        reply["learnt"] = post.learnt is not None or post.asked or not text
-        if post.learnt is None:
-            journal.set_label(id_, classes.index(label), reply["learnt"])
-            learner.learn()
+        reply["learnt"] = _take_label(learner, post, classes.index(label), came_with_post=bool(text))
     return reply
+
+
+def _label_in(fields: dict[str, str], classes: Sequence[str]) -> str | None:
+    written = fields.get("label", "")
+    label = find_class(written, classes)
+    means_no_label = label_key(written) in none_keys(classes)
+    require(label or means_no_label, f"The label {written[:60]!r} is not one of {', '.join(classes)}")
+    return label
+
+
+def _is_same_text(text: str, recorded: str) -> bool:
+    """Where a link ends is a guess, so the record need not have what follows one with no space between."""
+    with_longest_links = LINK_TO_SPACE.sub("http", text)
+    return recorded in (without_links(text), without_links(with_longest_links))
+
+
+def _prediction(post: StreamedPost, classes: Sequence[str]) -> Reply:
+    predicted = None
+    probabilities = [None] * len(classes)
+    if post.scores:
+        predicted = classes[post.predicted]
+        probabilities = post.scores["chosen"]
+    by_class = {f"p_{name}": probability for name, probability in zip(classes, probabilities, strict=True)}
+    return {"predicted": predicted, **by_class, "ask": post.asked}
+
+
+def _take_label(learner: StreamLearner, post: StreamedPost, label: int, came_with_post: bool) -> bool:
+    """Record a label, and return whether it has been learnt."""
+    require(post.label in (None, label), f"Post {post.id[:60]} already has another label")
+    if post.learnt is not None:
+        return True
+    # A label that comes with its post costs nothing to send, so the budget decides whether it is learnt.
+    is_learnt = post.asked or not came_with_post
+    learner.journal.set_label(post.id, label, is_learnt)
+    learner.learn()
+    return is_learnt

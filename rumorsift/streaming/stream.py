@@ -4,7 +4,6 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -14,20 +13,24 @@ from datamodules.base import PostsDataModule
 from datamodules.features.arithmetic import fastest_arithmetic
 from lightning_modules import Task
 from rumorsift.describing.class_names import class_name
+from rumorsift.describing.code import code_checksums
 from rumorsift.describing.description import Description
-from rumorsift.learner.saved import WEIGHTS, describe_model, save_weights
+from rumorsift.learner.saved import weights_of
 from rumorsift.reports.stream import write_stream_report
+from rumorsift.streaming.features import featurize
 from rumorsift.streaming.learner import Pace, StreamLearner
-from rumorsift.streaming.model import StreamEnsemble, featurize
+from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.sources import follow, replay
 from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
 from rumorsift_core.posts import digest
 from rumorsift_core.reading.files import STANDARD_INPUT
-from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.derived import write_config
+from rumorsift_core.run.folder import JOURNAL, RunFolder
 from rumorsift_core.run.identity import Identity
-from rumorsift_core.run.journal import JOURNAL, About, Journal, Post, in_effect
-from rumorsift_core.run.model import SavedModel
+from rumorsift_core.run.journal import About, Journal, StreamedPost, in_effect
+from rumorsift_core.run.model import WEIGHTS, SavedModel, write_description, write_weights
+from rumorsift_core.run.opening import open_journal
 from rumorsift_core.spreadsheet import append_csv, write_csv
 from rumorsift_core.tables.times import parse_times
 
@@ -40,97 +43,123 @@ class Stream:
         model: The members.
         pace: When labels come.
         description: The settings, for the record.
-        folder: Gives the stream's folder from a name for its settings and posts.
+
+    Attributes:
+        posts: Those to replay, in time order, or None if it is live.
+        notes: What the user is told before it starts.
     """
 
-    def __init__(
-        self,
-        data: PostsDataModule,
-        model: StreamEnsemble,
-        pace: Pace,
-        description: Description,
-        folder: Callable[[str], Path],
-    ) -> None:
-        self.data, self.model, self.pace, self.config = data, model, pace, description.config
+    def __init__(self, data: PostsDataModule, model: StreamEnsemble, pace: Pace, description: Description) -> None:
+        self.data = data
+        self.model = model
+        self.pace = pace
+        self.config = description.config
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-        self.is_live = self.data.path == STANDARD_INPUT
-        self.posts, self.notes, digests = None, list[str](), {}
+        self.is_live = data.path == STANDARD_INPUT
+        self.posts: pd.DataFrame | None = None
+        self.notes: list[str] = []
         if not self.is_live:
-            self.posts, self.notes = _in_time_order(self.data)
+            self.posts, self.notes = _in_time_order(data)
             require(
-                len(self.posts) > self.pace.first,
+                len(self.posts) > pace.first,
                 f"All {len(self.posts)} posts would be learnt before any is predicted: lower --stream.first",
             )
-            digests = {"posts": digest(self.posts[["text", "label"]])}
-        self.detector = self.model.detector(self.data.language)
-        self.encoders = self.detector.encoders
-        names = " and ".join(encoder.frozen.name for encoder in self.encoders)
-        self.notes.append(f"The posts' language is {self.data.language}, and they are read by {names}.")
+        self.detector = model.detector(data.language)
+        names = " and ".join(encoder.frozen.name for encoder in self.detector.encoders)
+        self.notes.append(f"The posts' language is {data.language}, and they are read by {names}.")
+        self.identity = self._identity(description)
 
-        digests["encoders"] = " ".join(encoder.frozen.version for encoder in self.encoders)
-        self.identity = Identity.of(*description, digests)
-        if not self.is_live:
-            self.identity = self.identity.with_code(self.config)
-        self.folder = RunFolder(folder(self.identity.hash), *data.paths)
-
-    def run(self, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
+    def run(self, folder: RunFolder, say: Callable[[str], None]) -> dict[str, dict[str, float]]:
         """Go on from where the folder's journal ends, and write the report and the model. Return the scores."""
-        folder, classes = self.folder, list(self.data.classes)
-        with folder.locked(JOURNAL), closing(Journal(folder.path / JOURNAL)) as journal:
-            if journal.seen and (stored := journal.identity):
-                in_effect(self.identity).require_same(in_effect(stored), folder.path)
-            name = "Standard input" if self.is_live else self.data.title
-            length = None if self.posts is None else len(self.posts)
-            with journal.transaction():
-                journal.identity = self.identity
-                journal.arithmetic = journal.arithmetic or fastest_arithmetic(self.device)
-                journal.about = About(name, classes, self.model.windows, self.model.names, self.notes, length)
-            self.detector.arithmetic = journal.arithmetic
-            folder.write_config(self.config)
+        classes = list(self.data.classes)
+        predictions = folder.path / "predictions.csv"
+        header = ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"]
+        with folder.locked(JOURNAL), closing(open_journal(folder)) as journal:
+            self._record_settings(folder, journal)
             for note in self.notes:
                 say(note)
-            predictions = folder.path / "predictions.csv"
-            header = ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"]
             write_csv(predictions, header, _rows(journal.posts(), classes))
             learner = StreamLearner(self.model, self.pace, journal, len(classes))
             try:
                 append_csv(predictions, _rows(self._new_posts(learner), classes), line_by_line=True)
             finally:  # a live stream usually ends by Ctrl+C
                 write_csv(predictions, header, _rows(journal.posts(), classes))  # now with the labels that came late
-                totals = write_stream_report(journal, folder.report)
-                self._save_model(learner)
+                totals = write_stream_report(folder, journal)
+                self._save_model(folder, learner)
         return totals
 
-    def _save_model(self, learner: StreamLearner) -> None:
-        if not (latest := learner.latest()):
-            return
-        model, task = self.detector, Task(list(self.data.classes), self.data.positive, language=self.data.language)
-        model.build(task)
-        model.members, model.weights = latest[0], torch.tensor(latest[1], dtype=torch.float64)
-        save_weights(model, self.folder.model / WEIGHTS)
-        saved = SavedModel(class_name(type(model)), task, dict(model.hparams), arithmetic=model.arithmetic)
-        describe_model(self.folder.model, saved)
+    def _identity(self, description: Description) -> Identity:
+        digests = {"encoders": " ".join(encoder.frozen.version for encoder in self.detector.encoders)}
+        checksums = {}
+        if self.posts is not None:
+            digests["posts"] = digest(self.posts[["text", "label"]])
+            checksums = code_checksums(self.config)
+        identity = Identity.of(description.config, description.changed, digests)
+        return in_effect(identity).with_choices(checksums)
 
-    def _new_posts(self, learner: StreamLearner) -> Iterator[Post]:
+    def _record_settings(self, folder: RunFolder, journal: Journal) -> None:
+        """Refuse a journal that holds another stream's posts."""
+        recorded = journal.identity
+        if recorded and journal.seen:
+            self.identity.require_same(in_effect(recorded), folder.path)
+        name = "Standard input"
+        length = None
+        if self.posts is not None:
+            name = self.data.title
+            length = len(self.posts)
+        with journal.transaction():
+            journal.identity = self.identity
+            journal.about = About(
+                name, list(self.data.classes), self.model.windows, self.model.names, self.notes, length
+            )
+            if journal.arithmetic is None:
+                journal.arithmetic = fastest_arithmetic(self.device)
+        self.detector.arithmetic = journal.arithmetic
+        write_config(folder, self.config)
+
+    def _new_posts(self, learner: StreamLearner) -> Iterator[StreamedPost]:
         encodings = self.detector.encodings(self.device, store=not self.is_live)
+        features_of = partial(featurize, encodings)
         if self.posts is None:
-            return follow(learner, sys.stdin.buffer, sys.stdout, self.data.classes, partial(featurize, encodings))
+            return follow(learner, sys.stdin.buffer, sys.stdout, self.data.classes, features_of)
+        texts = [without_links(text) for text in self.posts["text"].iloc[: self.pace.stop_after]]
         for encoding in encodings:  # all at once fills its batches better, and no text's vector depends on another
-            encoding([without_links(text) for text in self.posts["text"].iloc[: self.pace.stop_after]])
-        return replay(learner, self.posts, self.data.classes, partial(featurize, encodings))
+            encoding(texts)
+        return replay(learner, self.posts, self.data.classes, features_of)
+
+    def _save_model(self, folder: RunFolder, learner: StreamLearner) -> None:
+        latest = learner.latest()
+        if latest is None:
+            return
+        members, weights = latest
+        task = Task(list(self.data.classes), self.data.positive, language=self.data.language)
+        model = self.detector
+        model.build(task)
+        model.members = members
+        model.weights = torch.tensor(weights, dtype=torch.float64)
+        write_weights(folder.model / WEIGHTS, weights_of(model))
+        saved = SavedModel(class_name(type(model)), task, dict(model.hparams), arithmetic=model.arithmetic)
+        write_description(folder.model, saved)
 
 
 def _in_time_order(data: PostsDataModule) -> tuple[pd.DataFrame, list[str]]:
-    posts, notes = data.history()
-    require(posts["time"].ne("").any(), f"{data.title} has no times, so it cannot be replayed in order")
-    posts = posts.iloc[parse_times(posts["time"]).to_numpy().argsort(kind="stable")]
-    if repeats := posts.index.duplicated().sum():
-        notes += (f"Left out {repeats:,} rows that repeat an earlier one's id and text.",)
-    return posts[~posts.index.duplicated()], list(notes)
+    """Return the posts to replay, and what the user should know of them."""
+    history = data.history()
+    notes = list(history.notes)
+    require(history.posts["time"].ne("").any(), f"{data.title} has no times, so it cannot be replayed in order")
+    order = parse_times(history.posts["time"]).to_numpy().argsort(kind="stable")
+    posts = history.posts.iloc[order]
+    is_repeat = posts.index.duplicated()
+    if is_repeat.any():
+        notes.append(f"Left out {is_repeat.sum():,} rows that repeat an earlier one's id and text.")
+    return posts[~is_repeat], notes
 
 
-def _rows(posts: Iterable[Post], classes: Sequence[str]) -> Iterator[list[Any]]:
+def _rows(posts: Iterable[StreamedPost], classes: Sequence[str]) -> Iterator[list[Any]]:
     for post in posts:
-        if post.scores:
-            label, chosen = None if post.label is None else classes[post.label], post.scores["chosen"]
-            yield [post.id, label, classes[post.predicted], *chosen, post.window, int(post.asked)]
+        if not post.scores:
+            continue
+        label = None
+        if post.label is not None:
+            label = classes[post.label]
+        yield [post.id, label, classes[post.predicted], *post.scores["chosen"], post.window, int(post.asked)]

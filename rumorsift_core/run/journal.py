@@ -54,10 +54,10 @@ class StreamedPost(NamedTuple):
 
     place: int
     id: str
-    asked: bool
-    window: int | None
-    scores: Any
-    doubt: float | None
+    asked: bool = True
+    window: int | None = None
+    scores: Any = None
+    doubt: float | None = None
     label: int | None = None
     learnt: int | None = None
 
@@ -176,11 +176,14 @@ class Journal(Record):
         return self._steps("WHERE learnt IN (SELECT max(learnt) FROM steps GROUP BY learnt / ?) ORDER BY 1", stride)
 
     def add_step(self, step: Step) -> None:
-        self.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", [(*step[:3], json.dumps(step.weights), *step[4:])])
+        row = (step.learnt, step.seen, step.window, json.dumps(step.weights), step.alarm, step.refit)
+        self.write("INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?)", [row])
 
     def add(self, posts: Sequence[StreamedPost], features: Sequence[StoredFeatures]) -> None:
         for post, (text, pooled, ngrams) in zip(posts, features, strict=True):
-            row = post._replace(scores=json.dumps(post.scores)) if post.scores else post
+            row = post
+            if post.scores:
+                row = post._replace(scores=json.dumps(post.scores))
             self.connection.execute("INSERT INTO posts VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
             stored = (post.place, text, pooled.tobytes(), ngrams.tobytes())
             self.connection.execute("INSERT INTO features VALUES (?, ?, ?, ?)", stored)
@@ -189,7 +192,9 @@ class Journal(Record):
 
     def set_label(self, id_: str, label: int, learn: bool) -> None:
         """Note a label for scoring and, with ``learn``, as the next to be learnt."""
-        place = self.learnt + 1 if learn else None
+        place = None
+        if learn:
+            place = self.learnt + 1
         self.connection.execute("UPDATE posts SET label = ?, learnt = ? WHERE id = ?", (label, place, id_))
 
     def training_set(self, last: int, count: int) -> tuple[list[StoredFeatures], np.ndarray]:
@@ -209,8 +214,10 @@ class Journal(Record):
 
     def _posts(self, condition: str, *values: Any) -> Iterator[StreamedPost]:
         for row in self.connection.execute(f"SELECT * FROM posts WHERE {condition}", values):
-            yield StreamedPost(*row)._replace(asked=bool(row[2]), scores=row[4] and json.loads(row[4]))
+            post = StreamedPost(*row)
+            yield post._replace(asked=bool(post.asked), scores=json.loads(post.scores or "null"))
 
     def _steps(self, clauses: str, *values: Any) -> Iterator[Step]:
-        for row in self.connection.execute(f"SELECT * FROM steps {clauses}", values):
-            yield Step(*row)._replace(weights=json.loads(row[3]))
+        rows = self.connection.execute(f"SELECT * FROM steps {clauses}", values)
+        for learnt, seen, window, weights, alarm, refit in rows:
+            yield Step(learnt, seen, window, json.loads(weights), bool(alarm), bool(refit))
