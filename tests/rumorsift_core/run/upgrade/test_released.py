@@ -45,7 +45,7 @@ def test_a_released_simulation_goes_on_with_its_own_recipe(lightning, model):
     [run] = [run for run in runs if f"class_path: {model}" in (run / "config.yaml").read_text()]
     for budget in (24, 30):  # the second config has the recipe spelt out
         Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
-        assert "with an earlier version" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
+        assert "model.neighbours=0" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
         lightning("test", "--run_dir", run)
     assert sorted(Path("runs").iterdir()) == runs
     expected = pd.read_csv(f"{model}-at-30.csv")["p_rumour"].tolist()
@@ -91,7 +91,7 @@ def test_a_folder_of_format_4_keeps_its_source_and_is_one():
     [run] = unpack_released("format-4-source")
     learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table("posts.csv"), run_dir=run)
     assert learner.answers.to_csv() == Path("answers.csv").read_text()
-    assert len(Table("posts.csv", source=run).earlier.posts) == 100 + 8
+    assert len(Table("posts.csv", source=run).table.earlier.posts) == 100 + 8
     learner.fitter.fit()
     assert_scores_as_released(learner)
     learner.undo(learner.answers.index, who="ann")
@@ -206,10 +206,10 @@ def test_a_label_of_format_2_stays_with_its_text_though_the_table_changed_before
 
 def test_a_released_folder_that_was_opened_without_its_table_takes_it_later(lightning):
     [run] = unpack_released("format-2-person")
-    labels = ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).questions.labels
+    labels = ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).run.questions.labels
     assert "1 new posts join" in lightning("fit", *SMALL).out
     assert len(read_rows(run / "scores.csv")) == len(read_rows("posts.csv"))
-    assert ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).questions.labels == labels
+    assert ActiveLearner(KernelDetector("tests/tiny-bert"), Table(), run_dir=run).run.questions.labels == labels
 
 
 def test_a_persons_released_folder_scores_as_it_did_and_opens_without_its_table():
