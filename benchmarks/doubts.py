@@ -16,6 +16,7 @@ from live import groups_of, mean_and_interval
 from pytorch_lightning import seed_everything
 
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, console
+from rumorsift_core.run.posts import as_table
 
 BATCHES, BATCH, DOUBTED = 10, 20, 20
 OTHER = dict(zip(PHEME.classes, reversed(PHEME.classes), strict=True))
@@ -29,7 +30,7 @@ def shares_found(event: pd.DataFrame, seed: int) -> dict[str, float]:
     random, shares = np.random.default_rng(seed), {}
     choices = {
         "asked": lambda: learner.query(BATCH),
-        "random": lambda: learner.run.ledger.posts.as_table(learner.run.questions.draw(BATCH)),
+        "random": lambda: as_table(learner.run.ledger.posts, learner.run.questions.draw(BATCH)),
     }
     for name, choose in choices.items():
         flipped = []

@@ -16,7 +16,7 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.reports.intervals import estimate
-from rumorsift_core.run.scores import read_scores
+from rumorsift_core.run.scores import read_saved_scores, scores_path
 
 EVENTS = ["charliehebdo", "ferguson", "germanwings-crash", "ottawashooting", "sydneysiege"]
 TUNING_EVENTS = ["ferguson", "germanwings-crash"]
@@ -35,7 +35,7 @@ def rounds_of(settings: list[str], memo: Memo, root: Path) -> Iterator[dict[str,
         row = {name: figures[name] for name in ("labels", "accuracy", "agreement")}
         row["bar"] = active.learner.run.questions.nearness()[0]
         if figures["estimate"]:
-            flagged = read_scores(run.folder.path)["predicted"][unlabelled].eq("rumour")
+            flagged = read_saved_scores(scores_path(active.learner.run.ledger))["predicted"][unlabelled].eq("rumour")
             truth = pd.Series(data.labels)[unlabelled].eq("rumour")
             actual = dict(zip(FIGURES, (flagged.eq(truth).mean(), flagged[truth].mean(), truth.sum()), strict=True))
             for name, (middle, low, high) in figures["estimate"].items():

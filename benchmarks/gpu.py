@@ -37,8 +37,9 @@ from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.stream import parse_stream
-from rumorsift.learner.scoring import describe_pool, needs_a_classifier
+from rumorsift.learner.scoring import Scorer, needs_a_classifier
 from rumorsift_core.language import ENGLISH_ENCODER
+from rumorsift_core.run.opening import reading_ledger
 
 VARIANTS = [
     ("demo", "--model.trainable_layers=2"),
@@ -115,7 +116,7 @@ def fine_tuning(options: argparse.Namespace) -> Result:
     run = Experiment(Settings(settings), root=folder, say=lambda _: None)
     run.fit()  # its first round is the warm-up
     found = check_scores(run, device)
-    with run.folder.reading() as ledger:
+    with reading_ledger(run.folder) as ledger:
         ours, known, texts = ledger.rounds.last()["seconds"], ledger.answers.labels(), run.data.posts["text"]
 
     def data_set(ids: list[str]) -> TransformersDataset:
@@ -156,14 +157,15 @@ def config(options: argparse.Namespace, name: str, *more: str) -> Result:
 def stream(options: argparse.Namespace, name: str) -> Result:
     """Replay the demo's posts, and compare the saved model on the device and on the CPU."""
     settings = [f"--config={packaged_configs() / name}.yaml", "--data=Demo", f"--model.encoder={options.encoder}"]
-    flow = parse_stream([*settings, "--stream.first=100", f"--run_dir={tempfile.mkdtemp(dir=options.folder)}"])
-    flow.run(lambda _: None)
-    return Result(compare(flow.folder.path, flow.posts[:24], options.device), type(flow.detector).__name__)
+    settings += ["--stream.first=100", f"--run_dir={tempfile.mkdtemp(dir=options.folder)}"]
+    flow, folder = parse_stream(settings)
+    flow.run(folder, lambda _: None)
+    return Result(compare(folder.path, flow.posts[:24], options.device), type(flow.detector).__name__)
 
 
 def check_scores(run: Experiment, device: torch.device) -> str:
     """Compare a run's last predictions with those of its saved model."""
-    with run.folder.reading() as ledger:
+    with reading_ledger(run.folder) as ledger:
         rows = [row for _, row in ledger.rounds.predictions(ledger.rounds.count() - 1)][:100]
     posts = run.data.posts.loc[[row.id for row in rows]]
     return compare(run.folder.path, posts, device, np.array([row.probabilities for row in rows]))
@@ -189,7 +191,8 @@ def strategy(options: argparse.Namespace, name: str) -> Result:
     run = fitted(options, *settings, f"--active.strategy={name}", "--active.initial=0")
     model, data, labels = run.model.to(options.device), run.data, run.active.learner.run.questions.labels
     ids = [id_ for id_ in data.split.pool if id_ not in labels]
-    pools = [(describe_pool(model, data, ids, known, own.needs), 20) for known in (labels, {})]
+    scorer = Scorer(model, run.active.learner.data.view, run.trainers.first)
+    pools = [(scorer.describe_pool(ids, known, own.needs), 20) for known in (labels, {})]
     pools.append((synthetic(options.posts, options.device), PICKS))
 
     def picks(pool: Pool, count: int) -> set[int]:

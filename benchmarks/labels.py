@@ -28,7 +28,7 @@ from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift.reports.intervals import estimate
 from rumorsift_core.run.identity import short_hash
-from rumorsift_core.run.scores import has_scores, read_scores
+from rumorsift_core.run.scores import SAVED, read_saved_scores
 
 SITES = ["politifact", "gossipcop"]
 RARITY = 0.03
@@ -84,8 +84,8 @@ def rounds_of(settings: list[str], memo: Memo, folder: Path) -> Iterator[dict[st
         run.trainers.fit(model, data, active, folder)
         figures = active.learner.run.ledger.rounds.last()
         row = {name: figures[name] for name in ("round", "labels", "accuracy")}
-        if has_scores(run.folder.path):
-            predicted = read_scores(run.folder.path)["predicted"][unlabelled].astype(str)
+        if (run.folder.path / SAVED).exists():
+            predicted = read_saved_scores(run.folder.path / SAVED)["predicted"][unlabelled].astype(str)
             flagged, fake = predicted.eq(data.positive), truth[unlabelled].eq(data.positive)
             row |= {"fake": truth[data.split.pool].eq(data.positive).sum(), "left": fake.sum()}
             row |= {"flagged": flagged.sum(), "hits": (flagged & fake).sum()}

@@ -20,6 +20,7 @@ from sklearn.metrics import f1_score
 from rumorsift import PHEME, ActiveLearner, Entropy, KernelDetector, Table, console
 from rumorsift.learner.checks import recent_posts
 from rumorsift.reports.comparison import estimate
+from rumorsift_core.run.posts import as_table
 from rumorsift_core.tables.times import parse_times
 
 ARRIVING, LABELLED = 20, 4
@@ -56,7 +57,7 @@ def recent_estimate(learner: ActiveLearner, predicted: pd.Series, truth: pd.Seri
     """Return whether the last round's intervals for the recent posts hold what is true of them."""
     if not (found := (learner.run.ledger.rounds.last() or {}).get("recent", {}).get("estimate")):
         return {}
-    ids = learner.run.ledger.posts.as_table(recent_posts(learner.run.questions)).index
+    ids = as_table(learner.run.ledger.posts, recent_posts(learner.run.questions)).index
     flagged, rumour = predicted[ids].eq("rumour"), truth[ids].eq("rumour")
     row = {}
     for name, actual in {"accuracy": flagged.eq(rumour).mean(), "recall": flagged[rumour].mean()}.items():

@@ -22,6 +22,7 @@ from rumorsift.reports.page import write_page
 from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.tsne import pictures
 from rumorsift_core.errors import require
+from rumorsift_core.run.opening import reading_ledger
 
 EVENTS = {
     "charliehebdo": "Charlie Hebdo",
@@ -246,7 +247,7 @@ def write_figures(study: Study, path: Path) -> Path:
             Settings([f"--config={result.folder / 'config.yaml'}", f"--run_dir={result.folder}"]), say=lambda _: None
         )
         run.fit(with_map=True)
-        with run.folder.reading() as ledger:
+        with reading_ledger(run.folder) as ledger:
             maps = pictures(ledger.map.points, list(run.data.classes), f"{result.data.name}. DDT.")
         charts |= {f"Figure 4, {EVENTS[run.data.target]}: {title.lower()}": own for title, own in maps.items()}
     charts["Figure 5: ablations"] = curves(study, {"DDT": DDT} | {name: DDT | own for name, own in ABLATIONS.items()})

@@ -25,12 +25,22 @@ from datamodules.corpora import Demo, Table
 from datamodules.features.cache import Entry, text_key
 from datamodules.features.encoder import Encoding
 from lightning_modules import BertBaseline
-from rumorsift import ActiveLearner
-from rumorsift.learner.scoring import pick
+from rumorsift import ActiveLearner, Corpus
+from rumorsift.learner.scoring import Scorer
 
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 LABELS, PICKS, POSTS_PER_FILE, CLUSTERS = 500, 100, 1000, 50
 CPU = torch.device("cpu")
+
+
+class Synthetic(Demo):
+    """A corpus whose posts are made beforehand, so that making them is no part of its opening."""
+
+    made_up: pd.DataFrame
+
+    def read(self, with_source: bool) -> Corpus:
+        """Return those posts."""
+        return Corpus(self.made_up, ())
 
 
 def texts(count: int) -> list[str]:
@@ -78,18 +88,19 @@ def measure(count: int, name: str, rounds: int) -> tuple[dict[str, float], float
 
     threading.Thread(target=watch, daemon=True).start()
     BertBaseline(ENCODER)  # its imports are no part of the opening
-    data = Demo(test=1 / count)
+    data = Synthetic(test=1 / count)
     labels = np.random.default_rng(0).choice(data.classes, count)
-    posts = pd.DataFrame({"text": texts(count), "label": labels, "domain": data.target}).rename(index=str)
+    data.made_up = pd.DataFrame({"text": texts(count), "label": labels, "domain": data.target}).rename(index=str)
     started = time.perf_counter()
-    data.divide(posts, with_source=False)
     learner = opened(data, name)
-    opening, model = time.perf_counter() - started, learner.model
+    opening = time.perf_counter() - started
+    model = learner.model
+    scorer = Scorer(model, learner.data.view, learner.fitter.new_trainer())
     torch.nn.init.normal_(model.head[1].weight, std=0.05)  # in place of a fit, whose cost the pool does not change
 
     def round_() -> None:
         plan = learner.run.questions.plan(PICKS)
-        picks = pick(learner.strategy, model, data, plan.candidates, plan.labels, PICKS, torch.Generator())
+        picks = scorer.pick(learner.cycle.strategy, plan.candidates, plan.labels, PICKS, torch.Generator())
         assert len(set(picks)) == PICKS
 
     return {"Opening a corpus": opening, f"{name} round": median(seconds(round_) for _ in range(rounds))}, peak[0] / 1e9

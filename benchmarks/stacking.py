@@ -12,10 +12,12 @@ from sklearn.pipeline import make_pipeline
 from xgboost import XGBClassifier
 
 from ensembles.members import PAPER, make_members
+from lightning_modules.base import featurize
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
+from rumorsift_core.run.opening import reading_ledger
 
 
 def main() -> None:
@@ -23,13 +25,13 @@ def main() -> None:
     console.prepare()
     settings = [f"--config={packaged_configs() / 'ensemble.yaml'}", "--data.labels=published", "--energy.track=false"]
     warm = Experiment(Settings(settings))
-    warm.model.featurize(warm.data, warm.trainers.device)  # fills the cache
+    featurize(warm.model, warm.data.view, warm.data.language, warm.trainers.first)  # fills the cache
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
         run = Experiment(Settings(settings), root=Path(folder), say=lambda _: None)
         run.fit()
         ours = time.perf_counter() - started
-        with run.folder.reading() as ledger:
+        with reading_ledger(run.folder) as ledger:
             figures = ledger.rounds.last()
 
     texts, fake = run.data.posts["text"], {id_: label == "fake" for id_, label in run.data.labels.items()}

@@ -5,7 +5,6 @@ Settings were chosen on the first 2,000 posts, so only the later ones are scored
 
 import time
 from collections.abc import Iterator
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -16,16 +15,16 @@ from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.stream import parse_stream
 from rumorsift.reports.stream import FROZEN, SECOND_LEVEL, confusions, scores
 from rumorsift.streaming.stream import Stream
-from rumorsift_core.run.journal import JOURNAL, Journal
+from rumorsift_core.run.opening import reading_journal
 
 TUNED_ON, BLOCK, RESAMPLES = 2000, 100, 2000
 
 
 def ours(*more: str) -> tuple[Stream, dict[str, np.ndarray]]:
     """Run or resume the stream. Return it, and each model's ``[blocks, 2, 2]`` confusions on the scored posts."""
-    stream = parse_stream([f"--config={packaged_configs() / 'stream.yaml'}", *more])
-    stream.run(lambda _: None)
-    with closing(Journal(stream.folder.path / JOURNAL)) as journal:
+    stream, folder = parse_stream([f"--config={packaged_configs() / 'stream.yaml'}", *more])
+    stream.run(folder, lambda _: None)
+    with reading_journal(folder) as journal:
         return stream, confusions(journal.posts(TUNED_ON), journal.about, BLOCK)[0]
 
 

@@ -61,6 +61,9 @@ def make_again(folder: RunFolder, loss: LostFileError, needs_scores: bool = Fals
         with closing(cycle.run):
             cycle.is_recorded = True  # the run's own settings stay
             Fitter(cycle, _limits(config)).fit(is_repeat=True)
+        if saved.stand_in:  # which only the page knows, so the repeat did not record it
+            run.ledger.model = saved
+            run.files.publish()
 
 
 def _limits(config: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from rumorsift_core.run.estimates import in_words
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.nearness import unscored_posts
 from rumorsift_core.run.pools import pool_posts
+from rumorsift_core.run.scores import has_lost_scores
 
 POST_COLUMNS = ["story", "claim", "text", "author", "time", "shares", "url", "label", "disputed", "guess", "chance"]
 STORY_COLUMNS = [
@@ -80,6 +81,7 @@ class Stories:
         self.notes = {id_: notes for id_, notes in ledger.post_notes.all().items() if id_ not in hidden}
         self.disputes = dict(ledger.answers.disputes())
         self.estimate = _estimate_in_words(ledger, len(texts), hidden)
+        self.has_lost_scores = not rows["guess"].count() and has_lost_scores(ledger)
         self.unlearnt = ledger.unlearnt()
 
     @property

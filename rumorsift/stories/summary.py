@@ -1,6 +1,7 @@
 """What each story comes to. Every count includes a post's copies."""
 
 from collections.abc import Mapping, Set
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +10,10 @@ import pandas as pd
 from rumorsift.stories.growth import Period, growth
 from rumorsift.stories.period import period_of
 from rumorsift.stories.shares import shares
+from rumorsift_core.errors import LostFileError
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.questions import SOUGHT
-from rumorsift_core.run.scores import current_scores
-from rumorsift_core.storage import replacing
+from rumorsift_core.run.scores import current_scores, read_saved_scores, write_saved_scores
 
 SAVED = ".story-summary.parquet"
 NAMED_AUTHORS = 3
@@ -72,23 +73,37 @@ def save_summary(folder: Path, ledger: Ledger, copies: pd.DataFrame, stories: pd
     period = period_of(rows)
     table = summarise(rows, ledger.stories.typical_posts(), ledger.positive, period)
     table.attrs = {"period": period, "positive": ledger.positive}
-    with replacing(folder / SAVED) as draft:
-        table.to_parquet(draft)
+    write_saved_scores(folder / SAVED, table)
 
 
 def summary_version(folder: Path) -> int | None:
-    """Return a number that changes with each ``save_summary``, or None before the first."""
-    path = folder / SAVED
-    if not path.exists():
+    """Return a number that changes with each ``save_summary``, or None if the file has to be saved, or saved again."""
+    try:
+        status = (folder / SAVED).stat()
+    except FileNotFoundError:
         return None
-    return path.stat().st_mtime_ns
+    if not _is_whole(folder, status.st_mtime_ns, status.st_size):
+        return None
+    return status.st_mtime_ns
+
+
+@lru_cache(1)
+def _is_whole(folder: Path, _time: int, _size: int) -> bool:
+    """The page asks every moment, so a file is read only once for each time and size."""
+    try:
+        read_summary(folder)
+    except LostFileError:
+        return False
+    return True
 
 
 def read_summary(folder: Path) -> tuple[pd.DataFrame, Period | None, str | None]:
     """Return what ``save_summary`` last kept, with its period and its misinformation class."""
-    table = pd.read_parquet(folder / SAVED)
+    table = read_saved_scores(folder / SAVED)
     attributes = table.attrs
     table.attrs = {}
+    if attributes.keys() != {"period", "positive"}:
+        raise LostFileError(f"{folder / SAVED} is damaged")
     period = None
     if attributes["period"]:
         period = Period(*attributes["period"])

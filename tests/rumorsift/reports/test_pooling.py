@@ -1,6 +1,6 @@
 """Which runs a report averages, and what it calls them."""
 
-from contextlib import closing
+from contextlib import chdir, closing
 from itertools import product
 from pathlib import Path
 
@@ -11,8 +11,9 @@ import yaml
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.ledger import Ledger
+from tests.read_only import contents, run_read_only
 from tests.reports import CORPUS, save, write_run
-from tests.support import CONFIGS, demo_rows, write_rows
+from tests.support import CONFIGS, demo_rows, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts", "no_run_reports")
 
@@ -164,3 +165,63 @@ def test_arms_whose_oracle_declines_are_compared_at_equal_questions(lightning):
     assert [entropy["labels"], entropy["difference"]] == pytest.approx([20, 0.1])
     assert "Questions that the oracle declined" in text_of("report.tex")
     assert "those were 15% and 30% of the questions" in text_of("report.html")
+
+
+def save_with_defaults(seed, chosen=None, strategy="Random", **defaults):
+    """Write a run that has some of the model's settings by default, and some by choice."""
+    choices = {"model": "DDT", "active.strategy": strategy, "seed_everything": seed} | (chosen or {})
+    settings = choices | {f"model.{name}": value for name, value in defaults.items()}
+    identity = Identity(settings, list(choices), {"target": "aaaa"})
+    write_run(f"runs/{strategy}-{seed}", identity, CORPUS, {10: 0.5, 20: 0.6 + seed / 100})
+
+
+def seeds_by_arm(lightning):
+    return overall(lightning).set_index("strategy")["seeds"].to_dict()
+
+
+@pytest.mark.quick
+def test_runs_under_different_defaults_are_different_arms(lightning):
+    save_with_defaults(0, neighbours=0)
+    save_with_defaults(1, neighbours=10)
+    save_with_defaults(2, {"model.neighbours": 0})
+    assert seeds_by_arm(lightning) == {"model.neighbours=0": 2, "model.neighbours=10": 1}
+
+
+@pytest.mark.quick
+def test_a_setting_that_a_run_lacks_sets_it_apart_only_from_one_that_chose_it(lightning):
+    save_with_defaults(0, use_time=False)
+    save_with_defaults(1, use_time=None, ridge=0.2)
+    assert seeds_by_arm(lightning) == {"Random": 2}
+    save_with_defaults(2, {"model.pieces": 3}, use_time=None, ridge=0.2)
+    assert seeds_by_arm(lightning) == {"Random": 2, "model.pieces=3": 1}
+
+
+@pytest.mark.quick
+def test_a_run_that_lacks_a_setting_joins_neither_of_two_defaults(lightning):
+    save_with_defaults(0)
+    save_with_defaults(1, ridge=0.1)
+    save_with_defaults(2, ridge=0.2)
+    assert seeds_by_arm(lightning) == {"Random": 1, "model.ridge=0.1": 1, "model.ridge=0.2": 1}
+
+
+@pytest.mark.quick
+def test_random_picks_that_lack_a_setting_are_still_the_control(lightning):
+    save_with_defaults(0)
+    save_with_defaults(0, strategy="Entropy", ridge=0.2)
+    assert overall(lightning).set_index("strategy").loc["Entropy", "difference"] == 0
+
+
+def test_released_runs_are_pooled_by_what_they_recorded_and_stay_as_they_were(lightning):
+    for archive in ("format-3", "format-5-kernel", "format-7-kernel"):
+        Path("runs", archive).mkdir(parents=True)
+        with chdir(Path("runs", archive)):
+            unpack_released(archive)
+    before = contents("runs")
+    rows = overall(lightning).query("model == 'KernelDetector'")
+    assert contents("runs") == before
+    [early] = rows[rows["folders"].str.contains("format-3")]["strategy"]
+    assert "model.neighbours=0" in early
+    assert len(rows) == 2
+    assert "does not count again" in text_of("report.html")  # the two later releases made the same run
+    run_read_only("runs", "report", "runs", "--output", "again.html")
+    assert pd.read_csv("again-overall.csv").equals(pd.read_csv("report-overall.csv"))

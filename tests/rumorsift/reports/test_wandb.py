@@ -15,6 +15,7 @@ from sklearn.metrics import precision_recall_curve
 from wandb.proto.wandb_internal_pb2 import Record
 
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from tests.read_only import run_read_only
 from tests.reports import save
 from tests.support import CONFIGS, asked, demo_rows, table, unpack_released, write_rows
 
@@ -147,6 +148,15 @@ def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     assert first.tables.keys() == {"confusion", "precision"}
     assert artifacts(run)["model"] == ["model.json", "model.safetensors"]
     assert artifacts(run)["predictions"] == ["predictions.csv"]
+
+
+def test_a_read_only_run_is_logged_with_its_record_beside_the_report():
+    [run] = unpack_released("format-5-kernel")
+    options = ["--wandb.project", "trial", "--wandb.log_predictions", "true", "--output", "out/report.html"]
+    assert "cannot note what W&B has had" in run_read_only(run, "report", run, *options)
+    [recording] = [recording for recording in recorded("out") if recording.run.display_name == run.name]
+    assert logged(recording, "round/accuracy") == pytest.approx(table(run)["accuracy"].tolist())
+    assert artifacts("out")["predictions"] == ["predictions.csv"]
 
 
 def pretend_to_be_online(monkeypatch):

@@ -7,7 +7,7 @@ from scipy import stats
 
 from rumorsift import ActiveLearner, KernelDetector, Table, find_stories, write_briefing
 from rumorsift.stories.shares import shuffled
-from rumorsift_core.run.scores import read_scores, save_scores
+from rumorsift_core.run.scores import read_saved_scores, scores_path, scores_table
 from tests.events import CLAIMS, START, event, story_posts
 
 
@@ -26,9 +26,9 @@ def labelled_event(rows):
 def range_with_scores_of(chance, learner, story):
     """Return a story's range, where the model gives every post that chance of being fake."""
     find_stories(learner)
-    ids = read_scores(learner.run.folder.path).index
+    ids = read_saved_scores(scores_path(learner.run.ledger)).index
     scores = pd.DataFrame({"fake": chance, "real": 1 - chance}, ids)
-    save_scores(learner.run.folder.path, scores, scores.idxmax(axis=1), [], False)
+    learner.run.files.save_scores(scores_table(scores, scores.idxmax(axis=1), [], False))
     return by_name(find_stories("run")).loc[story, ["share_low", "share", "share_high"]].tolist()
 
 

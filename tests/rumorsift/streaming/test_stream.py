@@ -1,4 +1,5 @@
 import importlib
+import inspect
 import io
 import json
 import re
@@ -12,6 +13,8 @@ import pytest
 from sklearn.metrics import f1_score
 
 from rumorsift.reports.stream import SECOND_LEVEL, StreamResult
+from rumorsift.streaming.learner import Pace
+from rumorsift.streaming.model import StreamEnsemble
 from tests.pages import needs_chromium
 from tests.reports import inspect_page
 from tests.support import CONFIGS, run_child, table, table_rows, unpack_released, write_rows
@@ -238,3 +241,49 @@ def test_a_later_copy_lends_no_label_and_equal_times_keep_the_files_order(lightn
 
 def test_a_replay_that_would_predict_nothing_is_refused(lightning, arguments):
     assert "lower --stream.first" in lightning(*arguments(ROWS[:20]), status=2).err
+
+
+def change_default(monkeypatch, kind, name, value):
+    """Have a class take another default, as it might in a later release."""
+    parameters = inspect.signature(kind).parameters
+    defaults = {key: parameter.default for key, parameter in parameters.items()} | {name: value}
+    monkeypatch.setattr(kind.__init__, "__defaults__", tuple(defaults.values()))
+    if kind is Pace:
+        monkeypatch.setattr(Pace.__dataclass_fields__[name], "default", value)
+
+
+def test_a_stream_is_found_and_goes_on_as_it_began_when_defaults_have_changed(lightning, encoder, monkeypatch):
+    data = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), ROWS[:60])]
+    command = ["stream", *data, "--model.encoder", encoder, "--stream.first", 20, "--stream.block", 10]
+    lightning(*command, "--run_dir", "whole")
+    lightning(*command, "--stream.stop_after", 40)
+    [run] = Path("runs").iterdir()
+
+    change_default(monkeypatch, Pace, "delay", 10)
+    change_default(monkeypatch, StreamEnsemble, "memory", 30)
+    for more in ([], ["--run_dir", run]):
+        assert "recorded: model.memory=2500, stream.delay=0" in lightning(*command, *more).out
+    assert list(Path("runs").iterdir()) == [run]
+    assert table(run, "predictions").equals(table("whole", "predictions"))
+
+    Path("delay.yaml").write_text("stream: {delay: 10}")
+    for given in (["--stream.delay", 10], ["--config", "delay.yaml"]):
+        assert "stream.delay is 0 there and 10 here" in lightning(*command, *given, "--run_dir", run, status=2).err
+    lightning(*command, "--stream.delay", 10)
+    assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_a_replay_of_other_posts_gets_another_folder(lightning, arguments):
+    for count in (30, 40, 30):
+        lightning(*arguments(ROWS[:count])[:-2])
+    assert len(list(Path("runs").iterdir())) == 2
+
+
+def test_a_line_that_is_too_long_is_refused_and_the_next_is_answered(lightning, arguments, monkeypatch):
+    monkeypatch.setattr("rumorsift.streaming.sources.MAX_ROW_CHARACTERS", 50)
+    lines = [b"x" * 120, b"x" * 49, b"", b'{"id": "a", "text": "The dam has burst"}']
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"\n".join(lines))))
+    out = lightning(*arguments("-", "--data.classes", "fake,real")).out
+    first, second, answer = map(json.loads, out.splitlines())
+    assert [first, second] == [{"line": number, "error": "The line is over 50 bytes"} for number in (1, 2)]
+    assert answer["id"] == "a"

@@ -1,0 +1,96 @@
+"""The stories of a folder that is read-only, is in use, or has lost a derived file."""
+
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from filelock import FileLock
+
+from rumorsift import ActiveLearner, Demo, KernelDetector, Table, find_stories, write_briefing
+from rumorsift.stories.copies import Copies
+from rumorsift.stories.summary import read_summary, save_summary, summary_version
+from tests.events import event
+from tests.read_only import contents, run_read_only
+from tests.support import unpack_released
+
+SCORES = Path("run/.scores.parquet")
+
+
+def lose(path):
+    path.unlink()
+
+
+def damage(path):
+    content = bytearray(path.read_bytes())
+    content[50:70] = bytes(20 * [0xFF])
+    path.write_bytes(content)
+
+
+@pytest.fixture
+def learner():
+    learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame(event()), classes="fake,real"), run_dir="run")
+    learner.teach({"dam-0": "fake", "dam-1": "fake", "aid-0": "real", "aid-1": "real"})
+    find_stories(learner)
+    return learner
+
+
+@pytest.mark.parametrize("archive", ["format-3-person", "format-4-person", "format-5-kernel", "format-7-kernel"])
+def test_a_read_only_folder_gives_the_stories_that_it_would_if_it_could_be_written_to(lightning, archive):
+    [run] = unpack_released(archive)
+    assert "is read-only" in run_read_only(run, "stories", run, "--output", "first")
+    lightning("stories", run, "--output", "second")
+    assert Path("first/stories.csv").read_bytes() == Path("second/stories.csv").read_bytes()
+
+
+@pytest.mark.parametrize("spoil", [lose, damage])
+def test_lost_scores_are_made_again(learner, spoil):
+    before = find_stories("run").posts
+    assert before["guess"].count() == len(before) - 4
+    for source in ("run", learner):
+        spoil(SCORES)
+        pd.testing.assert_frame_equal(find_stories(source).posts, before)
+        assert SCORES.exists()
+    assert learner.run.ledger.rounds.count() == 1
+
+
+@pytest.mark.usefixtures("learner")
+def test_a_read_only_folder_that_has_lost_its_scores_still_has_guesses():
+    lose(SCORES)
+    run_read_only("run", "stories", "run")
+    assert "Model’s guess" in Path("briefing/briefing.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.usefixtures("learner")
+def test_so_does_a_folder_that_is_in_use():
+    guesses = find_stories("run").posts["guess"]
+    lose(SCORES)
+    with FileLock("run/.lock"):
+        before = contents("run")
+        assert find_stories("run").posts["guess"].equals(guesses)
+        assert contents("run") == before
+
+
+def test_the_user_is_told_of_scores_that_cannot_be_made_again():
+    learner = ActiveLearner(KernelDetector(None, use_source=False), Demo(), run_dir="run")
+    learner.teach(dict(zip(learner.query(2).index, Demo.classes, strict=True)))
+    learner.refit()
+    damage(SCORES)
+    said = []
+    stories = find_stories("run", say=said.append)
+    assert stories.posts["guess"].isna().all()
+    assert "file of scores is lost" in write_briefing(stories, "out").read_text(encoding="utf-8")
+    assert "go without the model's guesses" in said[0]
+
+
+@pytest.mark.parametrize("spoil", [lose, damage])
+def test_a_lost_summary_has_no_version_until_it_is_saved_again(learner, spoil):
+    folder = Path("run")
+    ledger = learner.run.ledger
+    copies = Copies(ledger)
+    copies.update()
+    for _ in range(2):
+        assert summary_version(folder) is None
+        save_summary(folder, ledger, copies.frame, pd.Series(ledger.stories.by_post()), set())
+        assert summary_version(folder)
+        assert read_summary(folder)[0]["labelled"].sum() == 4
+        spoil(folder / ".story-summary.parquet")
