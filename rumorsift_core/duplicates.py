@@ -39,7 +39,7 @@ def _words_joined_to_links(text: str) -> list[str]:
 
 
 def wording_stem(key: str) -> str:
-    """Return a ``wording_key`` without its suffix, which is how format 2 stored it."""
+    """Return a ``wording_key`` without its suffix."""
     return key.partition("-")[0]
 
 

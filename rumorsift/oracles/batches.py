@@ -18,7 +18,8 @@ SETUP = f"""<View>
 {{}}  </Choices>
 </View>
 """
-OUR_SETUP = re.compile(r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*""".join(map(re.escape, SETUP.split("{}"))))
+ANY_CHOICES = r"""(    <Choice value=("[^"]*"|'[^']*')/>\n)*"""
+OUR_SETUP = re.compile(re.escape(SETUP).replace(re.escape("{}"), ANY_CHOICES))
 
 
 def write_sheet(path: Path, texts: Mapping[str, str]) -> None:

@@ -12,14 +12,21 @@ Amount = int | float
 
 def check_amount(name: str, amount: Amount, may_be_none: bool = False) -> None:
     """Refuse an amount that is neither a count nor a share."""
+    if may_be_none and amount == 0:
+        return
+    is_count = isinstance(amount, int) and amount >= 1
+    is_share = 0 < amount <= 1
     require(
-        (may_be_none and amount == 0) or (amount >= 1 if isinstance(amount, int) else 0 < amount <= 1),
+        is_count or is_share,
         f"{name} must be a number of posts such as 200, or a share from above 0 to 1.0, not {amount}",
     )
 
 
 def _posts(amount: Amount, event: int) -> Fraction:
-    return max(Fraction(1), Fraction(str(amount)) * (1 if isinstance(amount, int) else event))
+    posts = Fraction(str(amount))
+    if not isinstance(amount, int):
+        posts *= event
+    return max(Fraction(1), posts)
 
 
 @dataclass(frozen=True)
@@ -40,20 +47,26 @@ class Schedule:
 
         With no ``initial`` labels, the first round has a step's worth.
         """
-        first, more, limit = (_posts(amount, event) for amount in (initial or step, step, budget))
+        first = _posts(initial or step, event)
+        limit = round(_posts(budget, event))
         require(
-            not initial or min(round(first), pool) <= round(limit),
-            f"active.budget ({round(limit)}) includes the first labels ({round(first)}), so it cannot be smaller",
+            not initial or min(round(first), pool) <= limit,
+            f"active.budget ({limit}) includes the first labels ({round(first)}), so it cannot be smaller",
         )
-        return cls(first, more, min(round(limit), pool), full_batches)
+        return cls(first, _posts(step, event), min(limit, pool), full_batches)
 
     def next_batch(self, labels: int) -> int:
         """Return how many posts to ask about once there are that many labels."""
-        return round(self.step) if self.full_batches else self.after(labels) - labels
+        if self.full_batches:
+            return round(self.step)
+        return self.after(labels) - labels
 
     def after(self, labels: int) -> int:
         """Return the next count above ``labels``, whatever the budget."""
         steps = max(0, math.floor((labels - self.initial) / self.step))
-        while (count := round(self.initial + steps * self.step)) <= labels:
+        while self._count(steps) <= labels:
             steps += 1
-        return count
+        return self._count(steps)
+
+    def _count(self, steps: int) -> int:
+        return round(self.initial + steps * self.step)

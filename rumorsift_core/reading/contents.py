@@ -18,7 +18,7 @@ from rumorsift_core.reading.summary import summary
 from rumorsift_core.splits import TEST
 
 WHOLE_TABLE = "all posts"
-POST_COLUMNS = ["id", "text", "label", "domain", "time", "split", "wording", "written"]
+POST_COLUMNS = ["id", "text", "label", "domain", "time", "split", "wording"]
 
 
 @dataclass(frozen=True)

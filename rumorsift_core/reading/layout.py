@@ -36,6 +36,7 @@ class Layout:
         platform: The platform that the table was exported from, if it is a known one.
         has_weak_name: Whether the texts' column was taken for a name that often means something else.
         columns: The columns of its ``rows``.
+        file_columns: The sheet's own columns. Their only role is the text, if one of them is named for it.
     """
 
     def __init__(self, sheet: Sheet, names: Mapping[str, str], for_people: bool) -> None:
@@ -51,7 +52,10 @@ class Layout:
         finder = RoleFinder(sheet, header, [cells for _, cells in self._top], names, for_people)
         self.platform = finder.platform
         self.has_weak_name = finder.has_weak_name
-        self._written_source = finder.by_name("text")
+        self.file_columns = Columns(header, places={})
+        text_source = finder.by_name("text")
+        if isinstance(text_source, int):
+            self.file_columns.places["text"] = text_source
         self._made = finder.made
 
         # A made column takes the place of the sheet's column of that name, or else comes before them all.
@@ -77,14 +81,12 @@ class Layout:
             words += f" from {self.platform.name}"
         return words
 
-    def rows(self) -> Iterator[tuple[Place, list[Any], str]]:
-        """Yield each row's place, its cells, and its text as the file has it."""
+    def rows(self) -> Iterator[tuple[Place, list[Any], list[Any]]]:
+        """Yield each row's place, its cells, and its cells as the file has them."""
         text_place = self.columns.places["text"]
         has_returns = self.sheet.format == WORKBOOK
-        for place, cells in chain(self._top, self.sheet.rows):
-            written = ""
-            if isinstance(self._written_source, int):
-                written = as_text(cells[self._written_source])
+        for place, file_cells in chain(self._top, self.sheet.rows):
+            cells = file_cells.copy()
             if self._is_escaped:
                 cells = [unescaped(cell) for cell in cells]
             if self._made or len(self._kept) < len(cells):
@@ -92,12 +94,22 @@ class Layout:
             if cells[text_place] is not None:
                 text = joined(cells[text_place])
                 if has_returns:
-                    text = text.replace("\r\n", "\n").replace("\r", "\n")
+                    text = with_plain_line_ends(text)
                 if len(text) > limits.MAX_TEXT_CHARACTERS:
                     self._leave_out_long_text(place)
                     continue
                 cells[text_place] = text
-            yield place, cells, written
+            yield place, cells, file_cells
+
+    def as_written(self, file_cells: list[Any]) -> list[str]:
+        """Return a row's cells in the file as strings, less its objects and lists, which are large. Its text stays."""
+        text_place = self.file_columns.places.get("text")
+        cells = []
+        for place, cell in enumerate(file_cells):
+            if isinstance(cell, list | dict) and place != text_place:
+                cell = ""
+            cells.append(as_text(cell))
+        return cells
 
     def _columns(self, sheet_header: list[str], sources: Mapping[str, Source]) -> Columns:
         header = self._added + [sheet_header[place] for place in self._kept]
@@ -113,7 +125,6 @@ class Layout:
 
     def _with_made_columns(self, cells: list[Any]) -> list[Any]:
         record = dict(zip(self._keys, cells, strict=True))
-        cells = cells.copy()
         for place, name in self._replaced.items():
             value = self._made[name](record)
             if value is None and not isinstance(cells[place], dict):
@@ -127,6 +138,11 @@ class Layout:
         subject = f"{self.sheet.origin}, {in_words(place)}: the text"
         refusal = limits.over_limit(subject, limits.MAX_TEXT_CHARACTERS, "characters")
         self.sheet.broken.add(place, "a text that is too long", refusal)
+
+
+def with_plain_line_ends(text: str) -> str:
+    """Return a text with every kind of line end as a line feed."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def merged(tables: Sequence[Columns]) -> tuple[Columns, list[list[int]]]:

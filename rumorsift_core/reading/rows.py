@@ -21,12 +21,23 @@ ROLES = tuple(USUAL_NAMES)
 
 
 class Part(NamedTuple):
-    """One of the tables, with its format in words, its columns, and its rows' cells."""
+    """One of the tables.
+
+    Attributes:
+        name: Its file.
+        format: Its format, in words.
+        columns: Its columns, with any that were worked out.
+        cells: Its rows' cells in those.
+        file_columns: The columns that the file has.
+        file_cells: Its rows' cells in those, before any mapping or cleaning.
+    """
 
     name: str
     format: str
     columns: Columns
     cells: list[list[str]]
+    file_columns: Columns
+    file_cells: list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -37,7 +48,7 @@ class Rows:
         origin: What the user named, for messages.
         parts: The tables.
         frame: A row for each of their rows, in order and by its place. It has a column for each of the ``ROLES``, the
-            text's ``wording``, its ``file`` and ``platform``, and the text as it is ``written``, where that may differ.
+            text's ``wording``, and its ``file`` and ``platform``.
         dialect: The separator and decimal mark of the first table that has them.
     """
 
@@ -49,7 +60,7 @@ class Rows:
     @classmethod
     def none(cls, origin: str) -> "Rows":
         """Return a table with no rows."""
-        frame = pd.DataFrame(columns=[*ROLES, "wording", "file", "written", "platform"], dtype="str")
+        frame = pd.DataFrame(columns=[*ROLES, "wording", "file", "platform"], dtype="str")
         return cls(origin, [], frame)
 
     def has(self, role: str) -> bool:
@@ -81,17 +92,19 @@ def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[
     sheets = []
     for name, layout in tables:
         origin = _origin(tables, layout)
-        part = Part(name, layout.format, layout.columns, cells=[])
+        part = Part(name, layout.format, layout.columns, [], layout.file_columns, [])
         places = []
-        written_texts = []
-        for place, values, written in tables.rows(name, layout):
+        for place, values, file_cells in tables.rows(name, layout):
             cells = list(map(as_text, values))
             tally.add(cells, origin)
             part.cells.append(cells)
             places.append(place)
-            written_texts.append(written)
+            if file_cells == cells:  # as in most tables, which are then held only once
+                part.file_cells.append(cells)
+            else:
+                part.file_cells.append(layout.as_written(file_cells))
         parts.append(part)
-        frames.append(_frame(part, layout, places, written_texts))
+        frames.append(_frame(part, layout, places))
         sheets.append(layout.sheet)
 
     frame = pd.concat(frames)
@@ -113,24 +126,15 @@ def _origin(tables: Tables, layout: Layout) -> str:
     return str(tables.source)
 
 
-def _frame(part: Part, layout: Layout, places: list[Place], written_texts: list[str]) -> pd.DataFrame:
+def _frame(part: Part, layout: Layout, places: list[Place]) -> pd.DataFrame:
     columns: dict[str, Any] = dict.fromkeys(ROLES, "")
     for role, place in part.columns.places.items():
         columns[role] = [cells[place].strip() for cells in part.cells]
-    columns["written"] = list(map(_if_it_may_differ, written_texts, columns["text"]))
     columns["file"] = part.name
     columns["platform"] = ""
     if layout.platform:
         columns["platform"] = layout.platform.name
     return pd.DataFrame(columns, index=places, dtype="str")
-
-
-def _if_it_may_differ(written: str, text: str) -> str:
-    """Return a text as it is written, or an empty string if there is no other way to read it."""
-    written = written.strip()
-    if written != text or written.startswith("'"):
-        return written
-    return ""
 
 
 def _require_columns(rows: Rows, reading: Reading, required: Collection[str], first_sheet: Sheet) -> None:

@@ -141,20 +141,20 @@ class Tables:
             return Sureness.SURE
         return Sureness.WEAK
 
-    def rows(self, name: str, layout: Layout) -> Iterator[tuple[Place, list[Any], str]]:
+    def rows(self, name: str, layout: Layout) -> Iterator[tuple[Place, list[Any], list[Any]]]:
         """Yield a table's rows as its ``Layout`` does, with places that name their file where there are several."""
         repeats: list[Place] = []
         if self.is_one:
             yield from layout.rows()
         else:
             posts = set()
-            for place, cells, written in layout.rows():
+            for place, cells, file_cells in layout.rows():
                 post = _post_hash(cells, layout.columns.places)
                 posts.add(post)
                 if post in self._earlier_posts:
                     repeats.append(self._full_place(place, name))
                 else:
-                    yield self._full_place(place, name), cells, written
+                    yield self._full_place(place, name), cells, file_cells
             self._earlier_posts |= posts
 
         self.notes.add(*layout.sheet.notes)

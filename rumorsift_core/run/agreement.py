@@ -25,17 +25,25 @@ class Agreement(NamedTuple):
         if not self.posts:
             return "No post has been labelled by two people yet."
         words = f"People agreed on {self.unanimous:,} of the {self.posts:,} posts that they labelled independently."
-        words += "" if self.alpha is None else f" Krippendorff's alpha is {self.alpha:.2f}, where 0 is chance."
-        return words + " That is too few to judge by." * (self.posts < ENOUGH)
+        if self.alpha is not None:
+            words += f" Krippendorff's alpha is {self.alpha:.2f}, where 0 is chance."
+        if self.posts < ENOUGH:
+            words += " That is too few to judge by."
+        return words
 
 
 def agreement_of(opinions: Mapping[str, Mapping[str, str]]) -> Agreement:
     """Return the agreement of labels that are given by post and then by person."""
-    units = [Counter(own.values()) for own in opinions.values() if len(own) > 1]
-    totals = Counter(label for unit in units for label in unit.elements())
-    observed = sum(_unlike_pairs(unit) / (unit.total() - 1) for unit in units)
-    alpha = 1 - (totals.total() - 1) * observed / _unlike_pairs(totals) if len(totals) > 1 else None
-    return Agreement(len(units), sum(len(unit) == 1 for unit in units), alpha)
+    posts = [Counter(labels.values()) for labels in opinions.values() if len(labels) > 1]
+    totals: Counter[str] = Counter()
+    for counts in posts:
+        totals.update(counts)
+    alpha = None
+    if len(totals) > 1:
+        observed = sum(_unlike_pairs(counts) / (counts.total() - 1) for counts in posts)
+        alpha = 1 - (totals.total() - 1) * observed / _unlike_pairs(totals)
+    unanimous = sum(len(counts) == 1 for counts in posts)
+    return Agreement(len(posts), unanimous, alpha)
 
 
 def _unlike_pairs(counts: Counter[str]) -> int:

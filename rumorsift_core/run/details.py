@@ -13,16 +13,25 @@ MAX_CHARACTERS = 2000
 
 def details_of(row: Row, roles: Mapping[int, Mapping[str, int]]) -> dict[str, str]:
     """Return a row's ``DETAILS`` as they are written, each of which may be empty."""
-    cells, places = json.loads(row.cells), roles.get(row.header, {})
-    return {role: cells[places[role]].strip()[:MAX_CHARACTERS] if role in places else "" for role in DETAILS}
+    cells = json.loads(row.cells)
+    details = dict.fromkeys(DETAILS, "")
+    for role, place in roles.get(row.header, {}).items():
+        if role in details:
+            details[role] = cells[place].strip()[:MAX_CHARACTERS]
+    return details
 
 
 def shown_time(seconds: float) -> str:
     """Return a time as the page and the briefing write it. Midnight is nearly always a date that had no time."""
     time = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)
-    return f"{time.day} {time:%b %Y}" + (f", {time:%H:%M} UTC" if seconds % 86_400 else "")
+    day = f"{time.day} {time:%b %Y}"
+    if seconds % 86_400 == 0:
+        return day
+    return f"{day}, {time:%H:%M} UTC"
 
 
 def web_address(url: str) -> str:
     """Return an address that may become a link, or an empty string. Any other kind could run as a script."""
-    return url if re.match(r"(?i)https?://\S", url) else ""
+    if re.match(r"(?i)https?://\S", url):
+        return url
+    return ""

@@ -3,15 +3,15 @@
 import json
 import re
 from bisect import bisect
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from rumorsift_core.labels import find_class, label_key, none_keys
 from rumorsift_core.reading.layout import Columns, merged
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.posts import Row
-from rumorsift_core.run.scores import score_columns, scored_rows
+from rumorsift_core.run.scores import score_columns, scored_rows, without_scores
 from rumorsift_core.spreadsheet import COMMAS, with_columns, write_csv, write_workbook
 from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX
 from rumorsift_core.tables.sheet import column_key
@@ -23,87 +23,158 @@ SAFE_ID = re.compile(r"|0|[1-9]\d{0,10}|\d+_\d+|.*[^\W\deE_].*", re.DOTALL)
 """One that a spreadsheet takes neither for a date nor for a number that it would write in another way."""
 
 
+class ScoredRow(NamedTuple):
+    """A stored row, with the values of its ``score_columns``."""
+
+    row: Row
+    values: list[Any]
+
+
 def write_scores(folder: Path, ledger: Ledger, name: str = CSV, hidden: Container[str | None] = ()) -> Path:
     """Write every stored row, with the likeliest misinformation that has no label first. Return the file.
 
     The ``hidden`` posts show no answer, score or note.
     """
-    task = ledger.task
-    assert task
-    labels = {post: label for post, label in ledger.answers.labels().items() if post not in hidden}
-    notes = {post: by_person for post, by_person in ledger.post_notes.all().items() if post not in hidden}
-    answers = ledger.answers.standing()
-    disputes = ledger.answers.disputes()
-    positive = task.positive_index
-    withheld = [*[None] * (1 + len(task.classes)), "awaits your second opinion"]
-    scored = [(row, withheld if row.post in hidden else values) for row, values in scored_rows(ledger, task.classes)]
-
-    def order(pair: tuple[Row, list[Any]]) -> tuple[bool, bool, float]:
-        row, values = pair
-        return values[0] is None, row.post in labels, 0 if positive is None else -(values[1 + positive] or 0)
-
-    scored.sort(key=order)
-    header, cells = _own_columns(ledger, [row for row, _ in scored])
-    label_at = _place_for_answers(header, cells, task.classes)
-    arrivals = _late_rows(ledger, [row for row, _ in scored])
-    has_exact_ids = not all(SAFE_ID.fullmatch(row.given) for row, _ in scored)
-    added = ["label"] * (label_at is None) + score_columns(task.classes)
-    added += ["arrival"] * bool(arrivals) + ["note"] * bool(notes) + [EXACT_ID] * has_exact_ids
-
-    def whole(row: Row, values: list[Any], own: list[str]) -> list[Any]:
-        *scores, status = values
-        label = scores[0] if status == "labelled" else "" if row.post in answers else row.label
-        if label_at is None:
-            own.append(label)
-        else:
-            own[label_at] = label
-        if row.post in answers and row.post not in labels and row.post not in hidden:
-            status = "disputed" if row.post in disputes else "skipped"
-        more = [status]
-        more += [str(arrivals.get(row.place, 0))] * bool(arrivals)
-        more += ["\n".join(f"{who}: {text}" for who, text in notes.get(row.post or "", {}).items())] * bool(notes)
-        return [*own, *scores, *more, *[row.given and EXACT_ID_PREFIX + row.given] * has_exact_ids]
-
-    path, rows = folder / name, (whole(*pair, own) for pair, own in zip(scored, cells, strict=True))
+    path = folder / name
+    download = Download(ledger, hidden)
     if path.suffix == ".xlsx":
-        write_workbook(path, with_columns(header, added), rows)
-    else:
-        # Programs expect commas in a file of this name, and only a spreadsheet's locale expects semicolons.
-        dialect = ledger.dialect if ledger.dialect.separator == ";" else COMMAS
-        write_csv(path, with_columns(header, added), rows, for_people=True, dialect=dialect)
+        write_workbook(path, download.header(), download.lines())
+        return path
+    # Programs expect commas in a file of this name, and only a spreadsheet's locale expects semicolons.
+    dialect = COMMAS
+    if ledger.dialect.separator == ";":
+        dialect = ledger.dialect
+    write_csv(path, download.header(), download.lines(), for_people=True, dialect=dialect)
     return path
 
 
+class Download:
+    """A run's rows in their own columns, followed by those of the run's columns that have anything to say."""
+
+    def __init__(self, ledger: Ledger, hidden: Container[str | None]) -> None:
+        task = ledger.task
+        assert task
+        self._classes = task.classes
+        self._positive = task.positive_index
+        self._hidden = hidden
+        self._answers = ledger.answers.standing()
+        self._disputes = ledger.answers.disputes()
+        self._labelled = {post for post in ledger.answers.labels() if post not in hidden}
+        self._notes = {post: by_person for post, by_person in ledger.post_notes.all().items() if post not in hidden}
+
+        withheld = without_scores(task.classes, "awaits your second opinion")
+        self._scored = []
+        for row, values in scored_rows(ledger, task.classes):
+            if row.post in hidden:
+                values = withheld
+            self._scored.append(ScoredRow(row, values))
+        self._scored.sort(key=self._rank)
+
+        rows = [scored.row for scored in self._scored]
+        self._table_header, self._cells = _under_one_header(ledger, rows)
+        self._label_place = _place_for_answers(self._table_header, self._cells, task.classes)
+        self._arrivals = _late_rows(ledger, rows)
+        self._has_exact_ids = not all(SAFE_ID.fullmatch(row.given) for row in rows)
+
+    def header(self) -> list[str]:
+        added = score_columns(self._classes)
+        if self._label_place is None:
+            added.insert(0, "label")
+        if self._arrivals:
+            added.append("arrival")
+        if self._notes:
+            added.append("note")
+        if self._has_exact_ids:
+            added.append(EXACT_ID)
+        return with_columns(self._table_header, added)
+
+    def lines(self) -> Iterator[list[Any]]:
+        """Yield each row's values under the ``header``."""
+        for (row, values), cells in zip(self._scored, self._cells, strict=True):
+            *scores, status = values
+            line: list[Any] = cells.copy()
+            label = self._label(row, scores[0], status)
+            if self._label_place is None:
+                line.append(label)
+            else:
+                line[self._label_place] = label
+            line += scores
+            line.append(self._status(row, status))
+            if self._arrivals:
+                line.append(str(self._arrivals.get(row.place, 0)))
+            if self._notes:
+                notes = self._notes.get(row.post or "", {})
+                line.append("\n".join(f"{who}: {text}" for who, text in notes.items()))
+            if self._has_exact_ids:
+                line.append(_exact_id(row))
+            yield line
+
+    def _rank(self, scored: ScoredRow) -> tuple[bool, bool, float]:
+        is_unscored = scored.values[0] is None
+        chance = 0.0
+        if self._positive is not None:
+            chance = scored.values[1 + self._positive] or 0.0
+        return is_unscored, scored.row.post in self._labelled, -chance
+
+    def _label(self, row: Row, predicted: str, status: str) -> str:
+        if status == "labelled":
+            return predicted
+        if row.post in self._answers:
+            return ""
+        return row.label
+
+    def _status(self, row: Row, status: str) -> str:
+        """Return why a post that has an answer has no label, or else the ``status`` of its scores."""
+        if row.post not in self._answers or row.post in self._labelled or row.post in self._hidden:
+            return status
+        if row.post in self._disputes:
+            return "disputed"
+        return "skipped"
+
+
+def _exact_id(row: Row) -> str:
+    if not row.given:
+        return ""
+    return EXACT_ID_PREFIX + row.given
+
+
 def _late_rows(ledger: Ledger, rows: Sequence[Row]) -> dict[int | None, int]:
-    """Return, by place, the arrival of each row that came after the first label."""
-    of_posts = ledger.posts.late_arrivals()  # all that an earlier version recorded
-    starts, numbers = zip((0, 0), *ledger.row_arrivals, strict=True)
+    """Return, by place, the arrival of each row that came after the first label, or whose post did."""
+    post_arrivals = ledger.posts.late_arrivals()
+    starts, arrivals = zip((0, 0), *ledger.row_arrivals, strict=True)
     late = {}
     for row in rows:
-        of_row = numbers[bisect(starts, row.place or 0) - 1]
-        arrival = max(of_row, of_posts.get(row.post or "", 0))
+        row_arrival = arrivals[bisect(starts, row.place or 0) - 1]
+        arrival = max(row_arrival, post_arrivals.get(row.post or "", 0))
         if arrival:
             late[row.place] = arrival
     return late
 
 
-def _own_columns(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
+def _under_one_header(ledger: Ledger, rows: Sequence[Row]) -> tuple[list[str], list[list[str]]]:
     """Return one header for the tables that these rows came from, and each row's cells under it."""
-    headers, roles = ledger.posts.headers(), ledger.roles
+    headers = ledger.posts.headers()
+    roles = ledger.roles
     numbers = sorted({row.header for row in rows})
     columns, positions = merged([Columns(headers[number], roles.get(number, {})) for number in numbers])
-    places, table = dict(zip(numbers, positions, strict=True)), []
+    places = dict(zip(numbers, positions, strict=True))
+    table = []
     for row in rows:
-        table.append(cells := [""] * len(columns.header))
+        cells = [""] * len(columns.header)
         for place, cell in zip(places[row.header], json.loads(row.cells), strict=True):
             cells[place] = cell
+        table.append(cells)
     return columns.header, table
 
 
-def _place_for_answers(header: Sequence[str], cells: Sequence[list[str]], classes: Sequence[str]) -> int | None:
+def _place_for_answers(header: Sequence[str], table: Sequence[list[str]], classes: Sequence[str]) -> int | None:
     """Return the position of the table's own column label, unless it has none, or has one that holds something else."""
-    if (place := next((place for place, name in enumerate(header) if column_key(name) == "label"), None)) is None:
+    keys = [column_key(name) for name in header]
+    if "label" not in keys:
         return None
-    written = {own[place] for own in cells}
+    place = keys.index("label")
+    labels = {cells[place] for cells in table}
     none = none_keys(classes)
-    return place if all(label_key(label) in none or find_class(label, classes) for label in written) else None
+    if all(label_key(label) in none or find_class(label, classes) for label in labels):
+        return place
+    return None

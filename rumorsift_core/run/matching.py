@@ -1,30 +1,33 @@
-"""Recognising a table's rows among those that a folder holds, after the table has been changed or saved again."""
+"""Recognising a table's rows among those that a folder holds, after it is changed, saved again or read otherwise."""
 
+import json
 import re
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
-from itertools import product
 
-from rumorsift_core.duplicates import wording_key
+from rumorsift_core.reading.fingerprints import INEXACT
+from rumorsift_core.reading.layout import with_plain_line_ends
 from rumorsift_core.run.posts import Row
+from rumorsift_core.run.recoding import recoded_pairs
 
-MIN_LIKENESS, TYPO_LIKENESS = 0.8, 0.95
-"""How much of a text must survive for its id to count: in the run's own table, and among posts that are added."""
-COMPARED_CHARACTERS, FEW, SAMPLE = 1000, 3, 100
-ENCODINGS = ("utf-8", "cp1252", "latin-1", "cp1250", "cp1251", "cp1257", "koi8-r", "mac-roman", "ascii", "gbk", "cp932")
-OTHER_ENCODINGS = (
-    *("cp1253", "cp1254", "cp1255", "cp1256", "cp1258", "cp874", "cp437", "cp775", "cp850", "cp852", "cp857", "cp866"),
-    *("cp1125", "koi8-u", "kz1048", "ptcp154", "hp-roman8", "big5", "euc-jp", "cp949", "johab", "gb18030"),
-    *(f"iso8859-{number}" for number in (2, 3, 4, 5, 6, 7, 8, 9, 10, 13, 14, 15, 16)),
-    *(f"mac-{name}" for name in ("latin2", "cyrillic", "greek", "iceland", "turkish")),
-)
-"""What a guess may have taken a file for, though hardly anyone saves one so."""
-EMOJI = re.compile("[\U00010000-\U0010ffff]")
+MIN_LIKENESS = 0.8
+"""How much of a text must survive for its id to count, in the run's own table."""
+TYPO_LIKENESS = 0.95
+"""The same, among posts that are added."""
+COMPARED_CHARACTERS = 1000
+FEW = 3
+ROW_NUMBER = re.compile(r"\d{0,9}")
+"""An id that anyone may have given to a row, even in a platform's export."""
+
+Key = Callable[[Row], Hashable]
+"""What two rows must share to be a pair. A row whose key is None is passed over."""
+Check = Callable[[Row, Row], bool]
+"""Whether a new row may be paired with a stored one."""
 
 
 class Matching:
-    """Pairs new rows with stored ones, by the surest sign first. A row that is paired with none is new.
+    """Pairs new rows with stored ones. Call its methods in order, the surest first. A row paired with none is new.
 
     Args:
         rows: The table's rows, each with its ``post`` if its wording is known.
@@ -34,112 +37,202 @@ class Matching:
 
     Attributes:
         pairs: The stored row for each new row's position.
-        corrected: The positions of those whose text is to replace the stored one.
+        unpaired: The other stored rows, by their places.
+        corrected: The positions of the rows whose text is to replace the stored one.
     """
 
-    def __init__(
-        self, rows: Sequence[Row], texts: Sequence[str], stored: Sequence[Row], needs_id: bool = False
-    ) -> None:
-        self.rows, self.texts, self._needs_id = rows, texts, needs_id
+    def __init__(self, rows: Sequence[Row], texts: Sequence[str], stored: Sequence[Row], needs_id: bool) -> None:
+        self.rows = rows
+        self.texts = texts
         self.pairs: dict[int, Row] = {}
-        self.corrected: list[int] = []
         self.unpaired = {row.place: row for row in stored}
+        self.corrected: list[int] = []
+        self._needs_id = needs_id
+        self._is_renumbered = False
+
+    def pair_same_texts(self) -> None:
+        """Pair the rows whose wording is as it was."""
         self._pair(lambda row: (row.given, row.wording, row.cells))  # all that tells copies with no id apart
-        self._pair(lambda row: (row.given, row.wording, row.links))
-        self._pair(lambda row: row.given and (row.given, row.wording))
-        # A post that has moved to another's id shows that the ids are row numbers. Otherwise a new id is a new copy.
-        ids = {row.given for row in self.unpaired.values() if row.given}
-        wordings = {row.wording for row in self.unpaired.values()}
-        self._is_renumbered = bool(ids) and any(
-            rows[at].given in ids and rows[at].wording in wordings for at in self._open()
-        )
-        self._pair(lambda row: (row.wording, row.links), self._ids_allow)
-        # A row may be back at its post's first wording.
-        self._pair(lambda row: row.post and (row.given, row.post), lambda at, old: rows[at].wording != old.wording)
+        changed = self._pair(lambda row: (row.given, row.wording, row.fingerprint))
+        changed += self._pair(lambda row: (row.given, row.wording, row.links))
+        changed += self._pair(_id_and_wording)
+        self._is_renumbered = self._has_moved_posts()
+        changed += self._pair(lambda row: (row.wording, row.links), self._ids_allow)
+        self.corrected += filter(self._is_respelt, changed)
+        self._pair(_id_and_post, _wordings_differ)  # a row may be back at its post's first wording
+
+    def pair_reread_texts(self, platform_ids: Container[str], other_fingerprints: Iterable[Sequence[str]]) -> None:
+        """Pair the rows that are in the file as they were, but whose texts are now read in another way.
+
+        Args:
+            platform_ids: Those of the table's ids that a platform gave, so that each names one post in any export.
+            other_fingerprints: For each earlier table that had fewer columns, what the rows' would have been in it.
+        """
+        rows = {position: self.rows[position] for position in self._waiting() if self.texts[position]}
+        if not rows:
+            return
+        reread = self._pair_by_platform_id(rows, platform_ids)
+        reread += self._pair_by_fingerprint(rows, platform_ids)
+        for fingerprints in other_fingerprints:
+            rows = {position: row._replace(fingerprint=fingerprints[position]) for position, row in rows.items()}
+            reread += self._pair_by_fingerprint(rows, platform_ids)
+        self._part_false_copies(reread)
+        self.corrected += [position for position in reread if self.pairs[position].post]
 
     def unknown(self) -> list[int]:
         """Return the positions of the rows that are unpaired, and whose text is new."""
-        return [at for at in self._open() if self.texts[at] and not self.rows[at].post]
+        return [position for position in self._waiting() if self.texts[position] and not self.rows[position].post]
 
-    def pair_earlier_readings(self, written: Sequence[str]) -> None:
-        """Pair the rows whose text an earlier release read in another way, given the texts as they are written."""
-        waiting: dict[Hashable, deque[Row]] = defaultdict(deque)
-        for old in (old for old in self.unpaired.values() if old.post):
-            waiting[old.given, old.wording].append(old)
-            waiting[old.wording].append(old)
-        wordings = {at: [wording_key(own) for own in earlier_readings(written[at])] for at in self._open()}
-        for by_id, at in product((True, False), wordings):  # the ids may be others now, too
-            for wording in wordings[at]:
-                queue = waiting[(self.rows[at].given, wording) if by_id else wording]
-                while queue and at not in self.pairs and wording != self.rows[at].wording:
-                    self._take(at, queue.popleft(), is_corrected=True)
+    def pair_recoded_texts(self, stored_texts: Mapping[str | None, str]) -> None:
+        """Pair the rows that were saved in another encoding, given the texts of the unpaired stored rows' posts."""
+        stored = {stored_texts[row.post]: row for row in self.unpaired.values() if row.post}
+        positions = {self.texts[position]: position for position in self.unknown()}
+        for stored_text, text in recoded_pairs(list(stored), list(positions)):
+            self._take(positions[text], stored[stored_text], self._ids_allow)
+        for text, stored_text in recoded_pairs(list(positions), list(stored)):  # now the stored one is the damaged one
+            if self._take(positions[text], stored[stored_text], self._ids_allow):
+                self.corrected.append(positions[text])
 
-    def pair_changed_texts(self, old_texts: Mapping[str | None, str], is_whole: bool) -> None:
-        """Pair the rows that were saved in another encoding or corrected, given the unpaired stored posts' texts."""
-        old = {old_texts[row.post]: row for row in self.unpaired.values() if row.post}
-        new = {self.texts[at]: at for at in self.unknown()}
-        for before, after in _recoded(list(old), list(new)):
-            self._take(new[after], old[before], self._ids_allow)
-        for after, before in _recoded(list(new), list(old)):  # this time the stored text is the damaged one
-            self._take(new[after], old[before], self._ids_allow, is_corrected=True)
-
-        by_id = {row.given: row for row in self.unpaired.values() if row.given and row.post and not self._is_renumbered}
-        changed = [(at, by_id.pop(self.rows[at].given)) for at in self.unknown() if self.rows[at].given in by_id]
-        # Another export may use the same ids for other posts that look alike. Then most of them have changed.
-        if len(changed) <= max(FEW, sum(bool(row.given) for row in self.pairs.values())):
-            for at, row in changed:
-                openings = old_texts[row.post][:COMPARED_CHARACTERS], self.texts[at][:COMPARED_CHARACTERS]
-                if SequenceMatcher(None, *openings, autojunk=False).ratio() >= (
-                    MIN_LIKENESS if is_whole else TYPO_LIKENESS
-                ):
-                    self._take(at, row, is_corrected=True)
-
-    def _ids_allow(self, at: int, old: Row) -> bool:
-        return self._is_renumbered or not old.given or self.rows[at].given in ("", old.given)
-
-    def _pair(self, key: Callable[[Row], Hashable], allow: Callable[[int, Row], bool] | None = None) -> None:
-        if not self.unpaired:
+    def pair_edited_texts(self, stored_texts: Mapping[str | None, str], min_likeness: float) -> None:
+        """Pair the rows that have kept their ids and most of their texts."""
+        if self._is_renumbered:
             return
-        waiting: dict[Hashable, list[Row]] = defaultdict(list)  # last first: a deque for each row would take 600 bytes
-        for old in reversed(self.unpaired.values()):
-            waiting[key(old)].append(old)
-        for at in self._open():
-            if (own := key(self.rows[at])) and (queue := waiting.get(own)) and self._take(at, queue[-1], allow):
-                queue.pop()
+        stored = {row.given: row for row in self.unpaired.values() if row.given and row.post}
+        candidates = {}
+        for position in self.unknown():
+            id_ = self.rows[position].given
+            if id_ in stored:
+                candidates[position] = stored.pop(id_)
 
-    def _take(
-        self, at: int, old: Row, allow: Callable[[int, Row], bool] | None = None, is_corrected: bool = False
-    ) -> bool:
-        if at in self.pairs or old.place not in self.unpaired or (allow and not allow(at, old)):
+        # Another export may use the same ids for other posts that look alike. Then most of them have changed.
+        kept_ids = sum(1 for row in self.pairs.values() if row.given)
+        if len(candidates) > max(FEW, kept_ids):
+            return
+        for position, old in candidates.items():
+            if _likeness(stored_texts[old.post], self.texts[position]) >= min_likeness and self._take(position, old):
+                self.corrected.append(position)
+
+    def _pair_by_platform_id(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
+        counts = Counter(old.given for old in self.unpaired.values() if old.given in platform_ids)
+        rows = {position: row for position, row in rows.items() if counts.get(row.given) == 1}
+        return self._pair(lambda row: row.given, _may_be_unedited, rows)
+
+    def _pair_by_fingerprint(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
+        def may_have_new_id(row: Row, old: Row) -> bool:
+            """A platform's id may be read otherwise too, but two of its ids are two posts."""
+            is_same_post = row.given not in platform_ids or old.given in row.given or ROW_NUMBER.fullmatch(old.given)
+            return bool(is_same_post) and _wordings_differ(row, old)
+
+        stored = set(map(_fingerprint, self.unpaired.values())) - {""}
+        rows = {position: row for position, row in rows.items() if _fingerprint(row) in stored}
+        paired = self._pair(lambda row: (row.given, _fingerprint(row)), _wordings_differ, rows)
+        return paired + self._pair(_fingerprint, may_have_new_id, rows)
+
+    def _has_moved_posts(self) -> bool:
+        """Return whether a post has moved to another's id, which shows that the ids are row numbers."""
+        ids = {row.given for row in self.unpaired.values() if row.given}
+        if not ids:
             return False
-        if self._needs_id and not (old.given and old.given == self.rows[at].given):
+        wordings = {row.wording for row in self.unpaired.values()}
+        waiting = (self.rows[position] for position in self._waiting())
+        return any(row.given in ids and row.wording in wordings for row in waiting)
+
+    def _ids_allow(self, row: Row, old: Row) -> bool:
+        """A new id is a new copy, unless the ids are row numbers."""
+        return self._is_renumbered or not old.given or row.given in ("", old.given)
+
+    def _is_respelt(self, position: int) -> bool:
+        """Return whether a row's text, unchanged in the file, is now read with other spacing, case or links."""
+        row = self.rows[position]
+        old = self.pairs[position]
+        if not old.post or _fingerprint(row) != _fingerprint(old):
             return False
-        self.pairs[at] = self.unpaired.pop(old.place)
-        self.corrected += [at] if is_corrected else []
+        text = with_plain_line_ends(self.texts[position])
+        return all(with_plain_line_ends(cell).strip() != text for cell in json.loads(old.cells))
+
+    def _part_false_copies(self, reread: Sequence[int]) -> None:
+        """Where the copies of one text now read as several, leave the post to one of those. The others are new."""
+        if not reread:
+            return
+        copies = defaultdict(list)
+        for position, old in self.pairs.items():
+            copies[old.post, old.wording].append(position)
+
+        def claim_to_post(position: int) -> tuple[bool, bool, bool]:
+            old = self.pairs[position]
+            return self.rows[position].wording == old.wording, bool(old.label), old.id == old.post
+
+        heirs = {key: self.rows[max(positions, key=claim_to_post)] for key, positions in copies.items()}
+        for position in reread:
+            old = self.pairs[position]
+            if self.rows[position].wording != heirs[old.post, old.wording].wording:
+                self.pairs[position] = old._replace(post=None)
+
+    def _pair(self, key: Key, check: Check | None = None, rows: Mapping[int, Row] | None = None) -> list[int]:
+        """Pair the waiting rows with the stored ones of the same key, in order. Return their positions.
+
+        With ``rows``, only the rows at those positions are paired, and their keys are taken from there.
+        """
+        if not self.unpaired:
+            return []
+        if rows is None:
+            rows = {position: self.rows[position] for position in self._waiting()}
+        if not rows:
+            return []
+        queues: dict[Hashable, list[Row]] = defaultdict(list)  # last first: a deque for each row would take 600 bytes
+        for old in reversed(self.unpaired.values()):
+            queues[key(old)].append(old)
+        queues.pop(None, None)
+
+        paired = []
+        for position, row in rows.items():
+            queue = queues.get(key(row))
+            if queue and self._take(position, queue[-1], check):
+                queue.pop()
+                paired.append(position)
+        return paired
+
+    def _take(self, position: int, old: Row, check: Check | None = None) -> bool:
+        """Make a pair, if both rows are free and nothing speaks against it."""
+        row = self.rows[position]
+        if position in self.pairs or old.place not in self.unpaired:
+            return False
+        if check and not check(row, old):
+            return False
+        if self._needs_id and not (old.given and old.given == row.given):
+            return False
+        self.pairs[position] = self.unpaired.pop(old.place)
         return True
 
-    def _open(self) -> list[int]:
-        return [at for at in range(len(self.rows)) if at not in self.pairs]
+    def _waiting(self) -> list[int]:
+        return [position for position in range(len(self.rows)) if position not in self.pairs]
 
 
-def earlier_readings(written: str) -> list[str]:
-    """Return what releases up to 0.3.0 made of a text, which they took as it is written, less a first apostrophe."""
-    readings = (written, written.removeprefix("'").strip(), written.replace("\r", "_x000D_"))
-    return list(dict.fromkeys(readings)) if written else []
+def _id_and_wording(row: Row) -> Hashable:
+    if not row.given:
+        return None
+    return row.given, row.wording
 
 
-def _recoded(originals: Sequence[str], others: Sequence[str]) -> list[tuple[str, str]]:
-    """Pair texts with those ``others`` that the likeliest way of saving and reading would have made of them."""
-    targets, originals = set(others), [text for text in originals if not text.isascii()]
+def _id_and_post(row: Row) -> Hashable:
+    if not row.post:
+        return None
+    return row.given, row.post
 
-    def recode(text: str, saved: str, read: str, is_excel: bool) -> str:
-        text = EMOJI.sub("??", text) if is_excel else text  # it writes a mark for each half of an emoji
-        return text.encode(saved, "replace").decode(read, "replace").strip()
 
-    sample = originals[:: len(originals) // SAMPLE + 1]
-    sample = [text for text in sample if len(text) <= COMPARED_CHARACTERS] or sorted(sample, key=len)[:FEW]
-    ways = [*product(ENCODINGS, ENCODINGS, (False, True)), *product(ENCODINGS, OTHER_ENCODINGS, [False])]
-    way = max(ways, key=lambda way: sum(recode(text, *way) in targets for text in sample))
-    pairs = [(text, recode(text, *way)) for text in originals]
-    counts = Counter(result for _, result in pairs)  # texts that lost all of their letters can no longer be told apart
-    return [(text, result) for text, result in pairs if result in targets and counts[result] == 1]
+def _fingerprint(row: Row) -> str:
+    return row.fingerprint.removesuffix(INEXACT)
+
+
+def _wordings_differ(row: Row, old: Row) -> bool:
+    return row.wording != old.wording
+
+
+def _may_be_unedited(row: Row, old: Row) -> bool:
+    """Two exact fingerprints that differ show that the post itself was edited, so its answer may no longer hold."""
+    return row.fingerprint.endswith(INEXACT) or old.fingerprint.endswith(INEXACT)
+
+
+def _likeness(old_text: str, text: str) -> float:
+    matcher = SequenceMatcher(None, old_text[:COMPARED_CHARACTERS], text[:COMPARED_CHARACTERS], autojunk=False)
+    return matcher.ratio()

@@ -21,7 +21,6 @@ from rumorsift_core.run.folder import JOURNAL, LEDGER, RunFolder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS, SavedModel, read_weights
-from rumorsift_core.run.posts import Post
 from rumorsift_core.run.schema import FORMAT
 from rumorsift_core.run.scores import SAVED
 from rumorsift_core.run.upgrade.folders import upgrade_folder, upgrade_journal, upgraded_copy, upgraded_identity
@@ -44,9 +43,9 @@ def open_ledger(folder: RunFolder) -> Ledger:
     return Ledger(path, create=True)
 
 
-def finish_upgrade(ledger: Ledger, table: Contents) -> tuple[list[Post], list[str]]:
-    """Find in a table the texts that an upgraded ledger still lacks."""
-    return recover_texts(ledger, table.unmerged.posts)
+def finish_upgrade(ledger: Ledger, table: Contents, is_whole: bool) -> list[str]:
+    """Take from a table whatever an upgraded ledger still lacks, and return what a user should know."""
+    return recover_texts(ledger, table, is_whole)
 
 
 @contextmanager

@@ -39,10 +39,10 @@ def _read(times: pd.Series) -> pd.DataFrame:
     return table.assign(seconds=read_times(table["time"])[0])
 
 
-def _is_among(some: pd.DataFrame, others: pd.DataFrame, column: str) -> pd.Series:
+def _is_among(times: pd.DataFrame, others: pd.DataFrame, column: str) -> pd.Series:
     """Return whether each post has the same value in one of the other rows."""
-    pairs = pd.MultiIndex.from_frame(some[["post", column]])
-    return some[column].notna() & pairs.isin(pd.MultiIndex.from_frame(others[["post", column]]))
+    pairs = pd.MultiIndex.from_frame(times[["post", column]])
+    return times[column].notna() & pairs.isin(pd.MultiIndex.from_frame(others[["post", column]]))
 
 
 def _earliest(copies: pd.DataFrame) -> dict[str, str]:

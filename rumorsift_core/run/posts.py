@@ -45,6 +45,7 @@ class Row(NamedTuple):
         label: The label in its own cell, or an empty string.
         header: The number of its table's header.
         cells: All of its columns, as a JSON list.
+        fingerprint: That of the row as its file has it.
     """
 
     place: int | None
@@ -56,6 +57,7 @@ class Row(NamedTuple):
     label: str
     header: int
     cells: str
+    fingerprint: str = ""
 
 
 POSTS = f"SELECT {', '.join(Post._fields)} FROM posts"
@@ -88,9 +90,6 @@ class StoredPosts:
         """Return every post. That is quicker than to ``find`` most of them."""
         return list(map(Post._make, self._database.select(POSTS)))
 
-    def without_text(self) -> list[Post]:
-        return [Post(*post) for post in self._database.select(f"{POSTS} WHERE text IS NULL")]
-
     def late_arrivals(self) -> dict[str, int]:
         """Return the ``arrival`` of each post that came after the first label."""
         return dict(self._database.select("SELECT id, arrival FROM posts WHERE arrival > 0"))
@@ -112,7 +111,8 @@ class StoredPosts:
 
     def update(self, posts: Iterable[Post]) -> None:
         statement = "UPDATE posts SET wording = ?, arrival = ?, text = ?, time = ?, domain = ? WHERE id = ?"
-        self._database.write(statement, ((*post[1:], post.id) for post in posts))
+        values = ((post.wording, post.arrival, post.text, post.time, post.domain, post.id) for post in posts)
+        self._database.write(statement, values)
 
     def replace(self, posts: Iterable[Post]) -> None:
         """Hold these posts of a benchmark, and no others."""
@@ -152,7 +152,7 @@ class StoredPosts:
     def save_rows(self, rows: Iterable[Row]) -> None:
         """Add the rows that have no place, and put the others in theirs."""
         with _filling(self._database, "rows"):
-            self._database.write("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+            self._database.write("REPLACE INTO rows VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
 
     def headers(self) -> dict[int, list[str]]:
         return {number: json.loads(names) for number, names in self._database.select("SELECT * FROM headers")}
@@ -199,7 +199,8 @@ def as_table(stored: StoredPosts, ids: Sequence[str]) -> pd.DataFrame:
     rows = stored.find_rows("post", ids)
     # The row of the copy that people are shown comes last, and so counts.
     rows.sort(key=lambda row: (row.links == links_of(texts[str(row.post)]), row.id == row.post))
-    for id_, row in {str(row.post): row for row in rows}.items():
+    shown_rows = {str(row.post): row for row in rows}
+    for id_, row in shown_rows.items():
         records[id_]["id"] = row.id
         for name, cell in zip(headers[row.header], json.loads(row.cells), strict=True):
             if column_key(name) not in ("id", "text", "label"):

@@ -155,7 +155,10 @@ class Run:
             if kind != "whole":
                 habits = habits._replace(label_columns=table.habits.label_columns, encoding=table.habits.encoding)
             table = table.with_habits(habits)
-            return Intake(self.ledger, table, kind, finish_upgrade(self.ledger, table.contents)).run()
+            intake = Intake(self.ledger, table, kind)
+            with self.ledger.transaction():
+                notes = finish_upgrade(self.ledger, table.contents, is_whole=kind == "whole")
+                return notes + intake.run()
 
     def catch_up(self) -> Snapshot:
         """Take in the posts and classes that the folder has gained, and return the ``snapshot``."""

@@ -27,7 +27,8 @@ CREATE TABLE rows (
     links TEXT NOT NULL,
     label TEXT NOT NULL,
     header INTEGER NOT NULL,
-    cells TEXT NOT NULL
+    cells TEXT NOT NULL,
+    fingerprint TEXT NOT NULL DEFAULT ''
 );
 CREATE INDEX rows_by_id ON rows (id);
 CREATE INDEX rows_by_post ON rows (post);

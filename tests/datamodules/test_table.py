@@ -18,7 +18,7 @@ ROWS = [*table_rows(30), {"id": "007", "text": 'Café; "closed",\nsay – staff'
 
 
 def posts(path, **options):
-    return Table(str(path), **options).contents.corpus.posts[["text", "label"]]
+    return Table(str(path), **options).table.contents.corpus.posts[["text", "label"]]
 
 
 def excel(path):
@@ -85,9 +85,9 @@ def test_a_single_column_keeps_its_commas():
 )
 def test_a_files_code_page_is_found(post, copies, encoding):
     others = [f"{post} {n}" for n in range(1, copies)] if copies else [row["text"] for row in table_rows(100)]
-    written = write_rows(Path("a.csv"), [{"id": n, "text": own} for n, own in enumerate([post, *others])])
+    written = write_rows(Path("a.csv"), [{"id": n, "text": text} for n, text in enumerate([post, *others])])
     written.write_bytes(written.read_text(encoding="utf-8").encode(encoding, errors="ignore"))
-    corpus = Table("a.csv").contents.corpus
+    corpus = Table("a.csv").table.contents.corpus
     assert corpus.posts.loc["0", "text"] == post
     assert any("not Unicode" in note for note in corpus.notes) == (encoding != "utf-8")
 
@@ -171,7 +171,7 @@ def test_a_workbook_is_asked_which_sheet_and_rounded_ids_are_not_passed_off_as_e
         pd.DataFrame({"id": [12], "text": ["b"]}).to_excel(book, sheet_name="June", index=False)
     with pytest.raises(InputError, match="May, June: name one"):
         posts("a.xlsx")
-    may = Table("a.xlsx", sheet="may").contents.corpus
+    may = Table("a.xlsx", sheet="may").table.contents.corpus
     assert "rounded 1 ids (line 2)" in may.notes[0]
     assert may.posts.index.tolist() == may.posts["wording"].tolist()
     assert posts("a.xlsx", sheet="June").index.tolist() == ["12"]

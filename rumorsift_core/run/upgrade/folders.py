@@ -14,6 +14,7 @@ from rumorsift_core.run.model import WEIGHTS, read_weights, write_description, w
 from rumorsift_core.run.scores import SAVED, read_saved_scores, write_saved_scores
 from rumorsift_core.run.upgrade.facts import Facts, facts_of_format_8, settings_of_format_8
 from rumorsift_core.run.upgrade.models import upgrade_weights_file
+from rumorsift_core.run.upgrade.rows import add_fingerprints
 from rumorsift_core.run.upgrade.tables import JOURNAL_STEPS, LEDGER_STEPS
 from rumorsift_core.storage import replacing
 
@@ -31,6 +32,7 @@ def upgrade_folder(folder: RunFolder) -> None:
     with replacing(path) as draft:
         version = _copy_ledger(path, draft)
         with closing(Ledger(draft)) as ledger:
+            add_fingerprints(ledger)
             saved = ledger.model
         settings = saved.init_args if saved else {}
         for weights in [folder.model / WEIGHTS, *folder.all_staged(), *folder.path.glob("pretrained-*.safetensors")]:

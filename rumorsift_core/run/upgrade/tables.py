@@ -89,6 +89,7 @@ CREATE INDEX changes_to_undo ON changes (who, tab, change) WHERE state = 'made';
     # Until format 3 a post had one answer for everybody, so each entry took back those before it. They stay in the
     # history, as entries that undo themselves.
     7: """
+ALTER TABLE rows ADD COLUMN fingerprint TEXT NOT NULL DEFAULT '';
 DROP TRIGGER no_update;
 UPDATE labels SET action = 'undo', undoes = entry WHERE EXISTS (
     SELECT 1 FROM labels AS later WHERE later.id = labels.id AND later.entry > labels.entry

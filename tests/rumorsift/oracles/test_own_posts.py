@@ -72,8 +72,10 @@ def test_batches_go_out_and_come_back_in_part_and_twice(fit):
     assert len(asked("run")) == 20
     assert not {row["id"] for row in read_rows(second)} & set(asked("run")["id"])
 
-    while "Stopped" not in (out := fit(BLANK).out):
+    out = fit(BLANK).out
+    while "Stopped" not in out:
         fill(waiting(out))
+        out = fit(BLANK).out
     assert "Stopped at 24 labels: the budget is spent" in out
     assert all(TRUTH[row.id] == row.label for row in asked("run").itertuples())
     assert table("run")["accuracy"].isna().all()

@@ -23,17 +23,17 @@ ROWS += [{"id": "1/2", "text": "'@who: гребля 😱"}]
 ANSWERS = {row["id"]: ["fake", "real"][n % 2] for n, row in enumerate(ROWS) if n < 4 or n > 19}
 
 
-def learner(posts, run_dir="run", **options):
+def opened(posts, run_dir="run", **options):
     return ActiveLearner(KernelDetector(None), Table(posts, **{"classes": "fake,real"} | options), run_dir=run_dir)
 
 
-def download(own, name=CSV):
-    own.scores()
-    return shutil.copy(write_scores(own.folder.path, own.ledger, name), f"download{Path(name).suffix}")
+def download(learner, name=CSV):
+    learner.scores()
+    return shutil.copy(write_scores(learner.run.folder.path, learner.run.ledger, name), f"download{Path(name).suffix}")
 
 
 def answers_in(path):
-    rows = Table(path).contents.rows
+    rows = Table(path).table.contents.rows
     return dict(zip(rows["name"], zip(rows["text"], rows["label"], strict=True), strict=True))
 
 
@@ -42,22 +42,25 @@ EXPECTED = {row["id"]: (row["text"], ANSWERS.get(row["id"], "")) for row in ROWS
 
 @pytest.mark.parametrize("name", [CSV, WORKBOOK])
 def test_the_download_gives_back_every_id_text_and_answer(name):
-    (own := learner(write_rows(Path("posts.csv"), ROWS))).teach(ANSWERS | {ROWS[9]["id"]: None})
-    assert answers_in(path := download(own, name)) == EXPECTED
-    assert len(Table("posts.csv", source=path).earlier.posts) == len(ANSWERS)
-    assert learner(path).scores().equals(own.scores())
+    learner = opened(write_rows(Path("posts.csv"), ROWS))
+    learner.teach(ANSWERS | {ROWS[9]["id"]: None})
+    path = download(learner, name)
+    assert answers_in(path) == EXPECTED
+    assert len(Table("posts.csv", source=path).table.earlier.posts) == len(ANSWERS)
+    assert opened(path).scores().equals(learner.scores())
 
 
 def test_the_download_has_new_finds_first_and_marks_skipped_and_later_rows():
-    own = learner(FAULTS / "download-leaves-label-empty.csv")
-    ids = own.query(5).index
-    own.teach(dict(zip(ids, ["fake", "real", "fake", "real", None], strict=True)))
-    own.add(pd.DataFrame({"Message": ["A later post about the dam"]}))
-    rows = read_rows(download(own))
+    learner = opened(FAULTS / "download-leaves-label-empty.csv")
+    ids = learner.query(5).index
+    learner.teach(dict(zip(ids, ["fake", "real", "fake", "real", None], strict=True)))
+    learner.add(pd.DataFrame({"Message": ["A later post about the dam"]}))
+    rows = read_rows(download(learner))
     assert list(rows[0]) == ["text", "label", "predicted", "p_fake", "p_real", "status", "arrival"]
     assert [row["label"] for row in rows] == [""] * 7 + ["fake", "fake", "real", "real"]
-    assert sorted(scores := [float(row["p_fake"]) for row in rows[:7]], reverse=True) == scores
-    assert [row["text"] for row in rows if row["status"] == "skipped"] == [own.data.posts["text"][ids[4]]]
+    scores = [float(row["p_fake"]) for row in rows[:7]]
+    assert sorted(scores, reverse=True) == scores
+    assert [row["text"] for row in rows if row["status"] == "skipped"] == [learner.data.posts["text"][ids[4]]]
     assert [row["text"] for row in rows if row["arrival"] == "1"] == ["A later post about the dam"]
 
 
@@ -66,8 +69,9 @@ def test_the_download_has_commas_unless_its_table_has_semicolons(mark, number, d
     write_rows(
         Path("posts.csv"), [row | {"reach": number, "label": "sport"} | {"verdict": ""} for row in ROWS], delimiter=mark
     )
-    (own := learner("posts.csv", label="verdict")).teach(ANSWERS)
-    scores = pd.read_csv(download(own), sep=mark.replace("\t", ","), decimal=decimal)
+    learner = opened("posts.csv", label="verdict")
+    learner.teach(ANSWERS)
+    scores = pd.read_csv(download(learner), sep=mark.replace("\t", ","), decimal=decimal)
     assert (scores["p_fake"].dtype, set(scores["reach"]), set(scores["input_label"])) == (float, {1.5}, {"sport"})
     assert answers_in("download.csv") == EXPECTED
 
@@ -76,10 +80,9 @@ def test_the_download_has_commas_unless_its_table_has_semicolons(mark, number, d
 def test_the_download_of_an_export_reads_as_the_export_did(name):
     lines, id_, _ = EXPORTS[name]
     Path("a.json").write_text("\n".join(map(json.dumps, lines)))
-    (own := learner(["a.json", write_rows(Path("b.csv"), [{"id": "b", "Body": "Other words"}])])).teach(
-        {id_: "fake", "b": "real"}
-    )
-    rows = Table(download(own)).contents.rows.set_index("name")
+    learner = opened(["a.json", write_rows(Path("b.csv"), [{"id": "b", "Body": "Other words"}])])
+    learner.teach({id_: "fake", "b": "real"})
+    rows = Table(download(learner)).table.contents.rows.set_index("name")
     assert rows.loc[id_, ["text", "label", "author"]].tolist() == [TEXT, "fake", "ann"]
     assert rows.loc["b", ["text", "label"]].tolist() == ["Other words", "real"]
 
@@ -87,7 +90,8 @@ def test_the_download_of_an_export_reads_as_the_export_did(name):
 @pytest.mark.skipif(not os.environ.get("LIBREOFFICE"), reason="set LIBREOFFICE to its program, such as soffice")
 @pytest.mark.parametrize(("locale", "code", "mark"), [("en-US", 1033, ","), ("uk-UA", 1058, ";")])
 def test_a_download_that_libreoffice_saved_again_gives_back_every_id_and_answer(tmp_path, locale, code, mark):
-    (own := learner(write_rows(Path("posts.csv"), ROWS, delimiter=mark))).teach(ANSWERS)
+    learner = opened(write_rows(Path("posts.csv"), ROWS, delimiter=mark))
+    learner.teach(ANSWERS)
     Path("profile/user").mkdir(parents=True)
     Path("profile/user/registrymodifications.xcu").write_text(
         '<oor:items xmlns:oor="http://openoffice.org/2001/registry"><item oor:path="/org.openoffice.Setup/L10N">'
@@ -99,7 +103,7 @@ def test_a_download_that_libreoffice_saved_again_gives_back_every_id_and_answer(
         opening = [f"--infilter={as_csv},false,true"] if name == CSV else []
         for kind in (f"csv:{as_csv}", "xlsx", "ods", "xls"):
             subprocess.run(
-                [*program, *opening, "--convert-to", kind, "--outdir", name + "-", download(own, name)], check=True
+                [*program, *opening, "--convert-to", kind, "--outdir", name + "-", download(learner, name)], check=True
             )
             assert answers_in(f"{name}-/download.{kind.partition(':')[0]}") == EXPECTED
         assert ("0," in str(pd.read_csv(f"{name}-/download.csv", sep=mark)["p_fake"][0])) == (mark == ";")
@@ -116,8 +120,9 @@ def test_a_download_with_new_answers_is_taken_from_the_batches_though_its_table_
 
 
 def test_predict_keeps_the_types_of_json_and_the_apostrophes_of_a_text(lightning):
-    (own := learner(pd.DataFrame(ROWS))).teach(ANSWERS)
-    own.scores()
+    learner = opened(pd.DataFrame(ROWS))
+    learner.teach(ANSWERS)
+    learner.scores()
     record = {
         "id": 552783238415265793,
         "body": "The dam",
@@ -134,7 +139,7 @@ def test_predict_keeps_the_types_of_json_and_the_apostrophes_of_a_text(lightning
         assert "Read JSON. Columns used: id, body as text." in out
     files = [FAULTS / "apostrophe-stripped.csv", FAULTS / "no-header.tsv"]
     lightning("predict", "--run_dir", "run", "--input", *files, "--output", "b.xlsx")
-    texts = Table("b.xlsx").contents.rows["text"].tolist()
+    texts = Table("b.xlsx").table.contents.rows["text"].tolist()
     assert (len(texts), texts[:2]) == (12, ["''Safe'' water is a lie", "'@millbrook the dam has burst'"])
 
 
@@ -150,30 +155,37 @@ def test_a_run_remembers_its_encoding_for_files_that_are_not_unicode(lightning, 
         lightning("predict", "--run_dir", run, "--input", "posts.csv", "--output", "out.csv")
         for path in (run / "scores.csv", "out.csv"):
             assert sorted(row["text"] for row in read_rows(path)) == ["Ні", "Так", "Що"]
-    assert learner("posts.csv", run).data.posts["text"].isin(["Ні", "Так", "Що"]).all()
+    assert opened("posts.csv", run).data.posts["text"].isin(["Ні", "Так", "Що"]).all()
 
 
 @pytest.mark.parametrize(
     "name",
     [
-        *("apostrophe-stripped.csv", "json-text-in-pieces.json", "json-truncated-tweets.jsonl", "xlsx-x000D.xlsx"),
-        *("retweets.jsonl", "verdicts.csv", "code-page.csv"),
+        "apostrophe-stripped.csv",
+        "json-text-in-pieces.json",
+        "json-truncated-tweets.jsonl",
+        "xlsx-x000D.xlsx",
+        "retweets.jsonl",
+        "verdicts.csv",
+        "code-page.csv",
     ],
 )
 def test_released_answers_stay_with_posts_that_now_read_as_other_text(name):
     unpack_released("format-3-texts")
-    texts = Table(name).contents.rows["text"].tolist()
+    texts = Table(name).table.contents.rows["text"].tolist()
     for _ in range(2):
-        own = learner(name, f"runs/{name}", classes=None)
-        rows = list(own.ledger.posts.rows())
-        assert [own.data.posts["text"][row.post] for row in rows] == texts
-        assert [own.questions.labels[row.post] for row in rows] == [["fake", "real"][n % 2] for n in range(len(texts))]
-        assert len(own.data.posts) == len(texts)
+        learner = opened(name, f"runs/{name}", classes=None)
+        rows = list(learner.run.ledger.posts.rows())
+        assert [learner.data.posts["text"][row.post] for row in rows] == texts
+        assert [learner.run.questions.labels[row.post] for row in rows] == [
+            ["fake", "real"][n % 2] for n in range(len(texts))
+        ]
+        assert len(learner.data.posts) == len(texts)
 
 
 def test_a_column_that_is_now_recognised_does_not_turn_a_persons_run_into_a_simulation(lightning, quick):
     unpack_released("format-3-texts")
-    run = Path("runs/verdicts.csv").rename(folder_for_table(Table("verdicts.csv"), Path("runs")))
+    run = Path("runs/verdicts.csv").rename(folder_for_table(["verdicts.csv"], Path("runs")))
     out = lightning("fit", *quick("table", "--data.path", "verdicts.csv", "--model.encoder", "null", run_dir=None)).out
     assert "The column verdict is not used" in out
     assert [row["label"] for row in read_rows(run / "scores.csv")] == ["fake"] * 5 + ["real"] * 5
@@ -192,5 +204,5 @@ def test_fit_takes_several_files_and_columns_by_number(lightning, quick):
 
 def test_a_released_folder_of_doccanos_lists_keeps_its_labels_and_loses_the_empty_ones():
     unpack_released("format-3-texts")
-    own = learner("doccano.jsonl", "runs/doccano.jsonl", classes=None)
-    assert own.answers["label"].value_counts().to_dict() == {'["fake"]': 4, '["real"]': 3}
+    learner = opened("doccano.jsonl", "runs/doccano.jsonl", classes=None)
+    assert learner.answers["label"].value_counts().to_dict() == {'["fake"]': 4, '["real"]': 3}
