@@ -74,6 +74,16 @@ class Database:
         finally:
             self._is_in_block = False
 
+    @contextmanager
+    def holding_still(self) -> Iterator[None]:
+        """Keep every other process from committing, for as long as the block reads."""
+        self.connection.execute("BEGIN")
+        try:
+            self.value("SELECT 1 FROM sqlite_master")  # the first read takes the lock
+            yield
+        finally:
+            self.connection.rollback()
+
     def select(self, query: str, *values: Any) -> list[Any]:
         """Return all of a query's rows."""
         return self.connection.execute(query, values).fetchall()

@@ -7,7 +7,8 @@ from rumorsift.console import say
 
 def fit(arguments: list[str]) -> None:
     """Run or resume one experiment."""
-    experiment = Experiment(settings := Settings(arguments))
+    settings = Settings(arguments)
+    experiment = Experiment(settings)
     experiment.fit(with_map=settings.config.tsne)
     if experiment.folder.report.exists() and not experiment.trainers.is_trial:
         say(f"Report: {experiment.folder.report}")

@@ -1,11 +1,11 @@
 """A sweep file: a config, and a grid of settings to vary."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from rumorsift.cli.parsing import as_written
 from rumorsift.cli.settings import read_yaml
 from rumorsift.sweeps.cells import Cell
 from rumorsift_core.errors import require
@@ -28,7 +28,7 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
             # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
             kept = {name: varied[name] for name in extra_grid if name != "config"}
             arguments = (*_arguments(fixed | varied, path.parent), *overrides, *_arguments(kept, path.parent))
-            title = " ".join(f"{name}={_text(value)}" for name, value in varied.items())
+            title = " ".join(f"{name}={as_written(value)}" for name, value in varied.items())
             cells.setdefault(arguments, Cell(title, arguments))
     return list(cells.values())
 
@@ -71,14 +71,8 @@ def _arguments(settings: Mapping[str, Any], folder: Path) -> list[str]:
     """Put the config first and a class before its own settings, since each argument overrides those before it."""
     arguments = []
     for name in sorted(settings, key=lambda name: (name != "config", str(name).count("."))):
-        value = _text(settings[name])
+        value = as_written(settings[name])
         if name == "config":
             value = str(folder / value)
         arguments.append(f"--{name}={value}")
     return arguments
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    return json.dumps(value, default=str)

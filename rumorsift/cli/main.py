@@ -21,28 +21,24 @@ COMMANDS = {
     "stream": ("stream", "predict, then learn, along a stream of posts"),
     "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),
     "report": ("report", "compare runs and streams in one page, with CSV and LaTeX tables"),
+    "copy": ("copy", "make a whole copy of a run, even a busy one, without its secrets"),
     "fetch": ("fetch", "download what a config or sweep needs, for machines without a network"),
     "init": ("init", "write the packaged configs to a folder"),
 }
+"""Each command's module, which has a function of the command's name, and its summary."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
-    parser = Parser(
-        prog="lightning",
-        description="rumorsift: build a misinformation detector for a new event from very few labels.",
-        epilog="'lightning COMMAND --help' lists a command's options. 'rumorsift' is the same program.",
-    )
-    parser.add_argument("--version", action="version", version=f"rumorsift {version('rumorsift')}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, (_, summary) in COMMANDS.items():
-        commands.add_parser(name, help=summary)
-    command = parser.parse_args(arguments[:1] or ["--help"]).command
+    if arguments is None:
+        arguments = sys.argv[1:]
+    options, arguments_of_command = _parser().parse_known_args(arguments or ["--help"])
+    module_name, _ = COMMANDS[options.command]
 
     console.prepare()
     try:
-        getattr(import_command(f"rumorsift.cli.{COMMANDS[command][0]}"), command)(arguments[1:])
+        module = import_command(f"rumorsift.cli.{module_name}")
+        getattr(module, options.command)(arguments_of_command)
     except (InputError, OSError) as error:
         console.report_error(error)
         return 2
@@ -52,3 +48,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         console.say_aside("Stopped. The same command goes on from here.")
         return 130
     return 0
+
+
+def _parser() -> Parser:
+    """Return the parser of the command's name. It leaves all else, --help included, to the command."""
+    parser = Parser(
+        prog="lightning",
+        description="rumorsift: build a misinformation detector for a new event from very few labels.",
+        epilog="'lightning COMMAND --help' lists a command's options. 'rumorsift' is the same program.",
+    )
+    parser.add_argument("--version", action="version", version=f"rumorsift {version('rumorsift')}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, (_, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    return parser

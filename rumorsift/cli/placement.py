@@ -17,15 +17,26 @@ from rumorsift_core.errors import InputError, require
 
 def placed_trainer(plugins: Any = None, **arguments: Any) -> Trainer:
     """Return a Trainer with these arguments, or refuse them in one line."""
-    plugins = plugins if isinstance(plugins, list) else [plugins] if plugins else []
+    plugins = listed(plugins)
     in_job = SLURMEnvironment.detect() and not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins)
     try:
         if not in_job:
             return Trainer(plugins=plugins, **arguments)
         # Lightning takes any job for srun's, though a batch script is one process whatever --ntasks says.
-        return _under_srun(plugins, arguments) if "SLURM_STEP_ID" in os.environ else _in_script(plugins, arguments)
+        if "SLURM_STEP_ID" in os.environ:
+            return _under_srun(plugins, arguments)
+        return _in_script(plugins, arguments)
     except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
         raise InputError(f"trainer: {error}") from error
+
+
+def listed(value: Any) -> list[Any]:
+    """Return as a list one of the Trainer's arguments that may be nothing, one object or several."""
+    if value is None:
+        return []
+    if isinstance(value, list):
+        return list(value)
+    return [value]
 
 
 def join(trainer: Trainer) -> Ranks:
@@ -54,11 +65,14 @@ def _in_script(plugins: list[Any], arguments: dict[str, Any]) -> Trainer:
 
 
 def _under_srun(plugins: list[Any], arguments: dict[str, Any]) -> Trainer:
-    tasks, per_node = int(os.environ["SLURM_NTASKS"]), os.environ.get("SLURM_NTASKS_PER_NODE")
+    tasks = int(os.environ["SLURM_NTASKS"])
+    per_node = os.environ.get("SLURM_NTASKS_PER_NODE")
     require(tasks == 1 or per_node, f"srun started {tasks} tasks: ask for them with --ntasks-per-node, not --ntasks")
     # Lightning's own requeue would restart from the middle of a round. A run resumes from its ledger.
-    trainer = Trainer(plugins=[*plugins, environment := SLURMEnvironment(auto_requeue=False)], **arguments)
-    devices, nodes = trainer.num_devices, trainer.num_nodes
+    environment = SLURMEnvironment(auto_requeue=False)
+    trainer = Trainer(plugins=[*plugins, environment], **arguments)
+    devices = trainer.num_devices
+    nodes = trainer.num_nodes
     if devices * nodes > 1:  # or else each task is a run of its own
         require(
             devices * nodes == tasks,

@@ -1,35 +1,38 @@
 """``lightning predict``."""
 
 import argparse
-import sys
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import torch
 import yaml
 from pytorch_lightning import Trainer
 from tqdm.auto import tqdm
 
 from rumorsift import api, console  # noqa: F401 - a saved model can name only a class that is imported
 from rumorsift.cli.parser import Parser
+from rumorsift.cli.parsing import allow_local_classes
 from rumorsift.cli.placement import join, placed_trainer
-from rumorsift.cli.reading_options import add_reading_options, check_output, reading_from
+from rumorsift.cli.reading_options import add_reading_options, as_source, check_output, reading_from
 from rumorsift.cli.scored_file import PostsFile, is_from_excel, scored_rows
 from rumorsift.learner.detector import Detector
 from rumorsift.ownership import refuse_a_runs_input
 from rumorsift.stories.sentences import counted
-from rumorsift_core.errors import InputError, require
+from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.labels import find_class
 from rumorsift_core.reading.notes import Notes
 from rumorsift_core.reading.sources import Reading, Tables
 from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.opening import look_up
 from rumorsift_core.sorting import sorted_rows
 from rumorsift_core.spreadsheet import FORMATS, with_columns, write_table
+from rumorsift_core.task import Task
 
 ROLES = ("text", "time")
 
@@ -37,37 +40,26 @@ ROLES = ("text", "time")
 def predict(arguments: list[str]) -> None:
     """Score a file of posts. The output has the input's rows and columns, and then predicted and p_<class>."""
     options = _parse(arguments)
+    _import_modules(options.modules)
     trainer = _trainer(options)
-    task = (detector := Detector.load(options.run_dir, trainer.strategy.root_device)).model.task
-    positive = find_class(options.positive, task.classes) if options.positive else task.positive
-    require(
-        positive or not (options.sort or options.positive),
-        f"Say which of {', '.join(task.classes)} is misinformation, as --data.positive",
-    )
-    source = options.input if len(options.input) > 1 else options.input[0]
+    detector = _load(options.run_dir, trainer.strategy.root_device)
+    positive = _positive(options, detector.model.task)
+    source = as_source(options.input)
     file = PostsFile(source, _reading(options, source), keeps_types=options.output.suffix.lower() == ".jsonl")
-    header, counts = with_columns(file.columns.header, detector.columns), Counter[str | None]()
+    header = with_columns(file.columns.header, detector.columns)
     ranks = join(trainer)
-
-    def tallied() -> Iterator[list[Any]]:
-        scored = scored_rows(detector, file, ranks)
-        for row in tqdm(scored, desc="Scoring", unit="post", leave=False, disable=ranks.rank > 0 or None):
-            counts[row[-len(detector.columns)]] += 1
-            yield row
-
+    rows = scored_rows(detector, file, ranks)
     if ranks.rank:
-        sum(1 for _ in tallied())
+        for _ in rows:  # it scores its share, which rank 0 writes
+            pass
         return
-    rows = sorted_rows(tallied(), header.index(f"p_{positive}")) if options.sort else tallied()
+
+    counts: Counter[str | None] = Counter()
+    rows = _tallied(rows, -len(detector.columns), counts)
+    if options.sort:
+        rows = sorted_rows(rows, header.index(f"p_{positive}"))
     write_table(options.output, header, rows, for_excel=is_from_excel(Path(options.input[0]).expanduser()))
-    for note in (*(f"Read {about}" for about in file.formats[:5]), *file.notes.sentences()):
-        console.say(console.one_line(note))
-    if detector.model.takes_times and "time" not in file.columns.places:
-        console.say("The model also reads times, but these posts have none, so they are scored by their text alone.")
-    if empty := counts.pop(None, 0):
-        console.say(f"{counted(empty, 'row has', 'rows have')} no text, and so no score.")
-    shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))
-    console.say(f"Scored {counted(counts.total(), 'post')}{shares}: {options.output}")
+    _sum_up(detector, file, counts, options.output)
 
 
 def _parse(arguments: list[str]) -> argparse.Namespace:
@@ -95,39 +87,103 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         parser.add_argument(f"--trainer.{name}", dest=name, default=default, help=f"{meaning} (default: {default})")
     options = parser.parse_args(arguments)
     options.run_dir = options.run_dir.expanduser()
-    output = options.output = options.output.expanduser()
-    check_output(output, options.input)
-    refuse_a_runs_input(output, options.run_dir, "give another --output")
-    sys.path.append(str(Path.cwd()))
-    for module in options.modules:
+    options.output = options.output.expanduser()
+    check_output(options.output, options.input)
+    refuse_a_runs_input(options.output, options.run_dir, "give another --output")
+    return options
+
+
+def _import_modules(modules: list[str]) -> None:
+    allow_local_classes()
+    for module in modules:
         try:
             import_module(module)
         except ImportError as error:
             raise InputError(f"--import: {error}") from error
-    return options
 
 
 def _trainer(options: argparse.Namespace) -> Trainer:
     """Return a Trainer that only chooses the devices and starts the other processes."""
     console.quieten_libraries()
     try:
-        devices, nodes = yaml.safe_load(options.devices), int(options.num_nodes)
+        devices = yaml.safe_load(options.devices)
+        nodes = int(options.num_nodes)
     except (ValueError, yaml.YAMLError) as error:
         raise InputError(f"trainer: {error}") from error
     return placed_trainer(accelerator=options.accelerator, devices=devices, num_nodes=nodes, barebones=True)
 
 
+def _load(run_dir: Path, device: torch.device) -> Detector:
+    try:
+        return Detector.load(run_dir, device)
+    except LostFileError as loss:
+        from rumorsift.cli.rebuilding import rebuild_model  # here, since scoring needs nothing else of fit
+
+        rebuild_model(RunFolder(run_dir), loss)
+    return Detector.load(run_dir, device)
+
+
+def _positive(options: argparse.Namespace, task: Task) -> str | None:
+    """Return the class to sort by."""
+    positive = task.positive
+    if options.positive:
+        positive = find_class(options.positive, task.classes)
+    if options.sort or options.positive:
+        require(positive, f"Say which of {', '.join(task.classes)} is misinformation, as --data.positive")
+    return positive
+
+
 def _reading(options: argparse.Namespace, source: str | list[str]) -> Reading:
     """Return the options, with the run's encoding and with those of its columns that this input has too."""
-    encoding = look_up(RunFolder(options.run_dir), lambda ledger: ledger.encoding)
+    folder = RunFolder(options.run_dir)
+    encoding, config = look_up(folder, lambda ledger: (ledger.encoding, ledger.config)) or (None, _config_in(folder))
     reading = replace(reading_from(options), usual_encoding=encoding, whole=False)
-    for role in (role for role in ROLES if role not in reading.names):
-        with suppress(OSError, yaml.YAMLError, KeyError, TypeError, InputError):
-            if told := yaml.safe_load((options.run_dir / "config.yaml").read_bytes())["data"]["init_args"][role]:
-                trial = replace(reading, names={**reading.names, role: str(told)})
-                _, layout = next(iter(Tables(source, trial, Notes())))
-                is_mere_number = (
-                    layout.sheet.has_header and str(told).isdecimal() and str(told) not in layout.sheet.header
-                )
-                reading = trial if role in layout.columns.places and not is_mere_number else reading
+    settings = flattened(config)
+    for role in ROLES:
+        column = settings.get(f"data.{role}")
+        if column and role not in reading.names:
+            with_column = replace(reading, names={**reading.names, role: str(column)})
+            if _has_column(source, with_column, role):
+                reading = with_column
     return reading
+
+
+def _config_in(folder: RunFolder) -> dict[str, Any]:
+    """Return the settings in a folder that has no ledger, such as a stream's, if it has any."""
+    with suppress(OSError, yaml.YAMLError):
+        config = yaml.safe_load((folder.path / "config.yaml").read_bytes())
+        if isinstance(config, dict):
+            return config
+    return {}
+
+
+def _has_column(source: str | list[str], reading: Reading, role: str) -> bool:
+    """Return whether the first table has a role's column. Under a header, another table's number is not taken."""
+    try:
+        _, layout = next(iter(Tables(source, reading, Notes())))
+    except (OSError, InputError):
+        return False
+    column = reading.names[role]
+    is_mere_number = layout.sheet.has_header and column.isdecimal() and column not in layout.sheet.header
+    return role in layout.columns.places and not is_mere_number
+
+
+def _tallied(rows: Iterable[list[Any]], position: int, counts: Counter[str | None]) -> Iterator[list[Any]]:
+    """Yield the rows under a progress bar, and count the predicted classes, which are at that position."""
+    for row in tqdm(rows, desc="Scoring", unit="post", leave=False, disable=None):
+        counts[row[position]] += 1
+        yield row
+
+
+def _sum_up(detector: Detector, file: PostsFile, counts: Counter[str | None], output: Path) -> None:
+    for about in file.formats[:5]:
+        console.say(console.one_line(f"Read {about}"))
+    for sentence in file.notes.sentences():
+        console.say(console.one_line(sentence))
+    if detector.model.takes_times and "time" not in file.columns.places:
+        console.say("The model also reads times, but these posts have none, so they are scored by their text alone.")
+    empty = counts.pop(None, 0)
+    if empty:
+        console.say(f"{counted(empty, 'row has', 'rows have')} no text, and so no score.")
+    shares = "".join(f", {count:,} {name}" for name, count in counts.most_common(5))
+    console.say(f"Scored {counted(counts.total(), 'post')}{shares}: {output}")

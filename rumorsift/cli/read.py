@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from rumorsift.cli.parser import Parser
-from rumorsift.cli.reading_options import COLUMNS, add_reading_options, check_output, reading_from
+from rumorsift.cli.reading_options import COLUMNS, add_reading_options, as_source, check_output, reading_from
 from rumorsift.console import one_line
 from rumorsift.ownership import refuse_a_runs_input
 from rumorsift_core.errors import require
@@ -19,38 +19,42 @@ from rumorsift_core.reading.rows import Rows, read_rows
 from rumorsift_core.reading.summary import about_table, period
 from rumorsift_core.spreadsheet import FORMATS, write_table
 from rumorsift_core.tables.escaping import CLEAN_TABLE
-from rumorsift_core.tables.sheet import in_words
+from rumorsift_core.tables.sheet import Place, in_words
 from rumorsift_core.tables.times import as_iso, read_times
 
-SHOWN, WIDTH = 3, 100
+SHOWN_POSTS = 3
+WIDTH = 100
 
 
 def read(arguments: list[str]) -> None:
     """Say how files of posts are understood: the format, the columns, the classes, and every row that is left out."""
-    options, notes = _parse(arguments), Notes()
+    options = _parse(arguments)
+    notes = Notes()
     names = class_names(options.classes)
-    source = options.files if len(options.files) > 1 else options.files[0]
-    rows = read_rows(source, reading_from(options), notes)
-    rows = rows if options.label else with_usable_labels(rows, names, notes)
+    rows = read_rows(as_source(options.files), reading_from(options), notes)
+    if not options.label:
+        rows = with_usable_labels(rows, names, notes)
     posts, classes = classified(identified(rows.frame, notes), rows.origin, names, notes)
     positive = _positive(options.positive, classes)
     posts = without_repeats(posts, notes)
-    seconds = _seconds(posts, notes) if rows.has("time") else pd.Series(float("nan"), posts.index)
+    seconds = pd.Series(float("nan"), posts.index)
+    if rows.has("time"):
+        seconds = _seconds(posts, notes)
     posts = posts.assign(time=as_iso(seconds))
-
-    lines = [f"{part.name}: {about_table(part.format, part.columns)}" for part in rows.parts]
-    lines += [f"{len(posts):,} posts{period(seconds)}.", *_about_copies(posts)]
-    lines.append(_about_labels(rows, posts, classes, positive))
     if options.output:
         write_table(options.output, CLEAN_TABLE, posts[CLEAN_TABLE].to_numpy().tolist(), for_excel=False)
         notes.add(f"Wrote {options.output}")
-    print(*map(one_line, lines), sep="\n")
-    for place, post in posts[:SHOWN].iterrows():
-        text = one_line(post["text"][: 2 * WIDTH])
-        about = ", ".join(
-            f"{role} {post[role][:WIDTH]}" for role in (*CLEAN_TABLE, "shares") if role != "text" and post[role]
-        )
-        print(f"  {one_line(in_words(place))}: {text[:WIDTH]}{'…' * (len(text) > WIDTH)}\n    {one_line(about)}")
+
+    lines = [f"{part.name}: {about_table(part.format, part.columns)}" for part in rows.parts]
+    lines.append(f"{len(posts):,} posts{period(seconds)}.")
+    copies = posts["wording"].duplicated().sum()
+    if copies:
+        lines.append(f"Copies of another post's text: {copies:,}. When you label, each text counts once.")
+    lines.append(_about_labels(rows, posts, classes, positive))
+    for line in lines:
+        print(one_line(line))
+    for place, post in posts[:SHOWN_POSTS].iterrows():
+        _show_post(place, post)
     for sentence in notes.sentences(shown=None):
         print(one_line(sentence))
 
@@ -66,9 +70,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--data.positive", dest="positive", help="the class that is misinformation")
     options = parser.parse_intermixed_args(arguments)
     if options.output:
-        check_output(output := options.output.expanduser(), options.files)
-        refuse_a_runs_input(output, Path("runs"), "give another --output")
-        options.output = output
+        options.output = options.output.expanduser()
+        check_output(options.output, options.files)
+        refuse_a_runs_input(options.output, Path("runs"), "give another --output")
     return options
 
 
@@ -77,9 +81,11 @@ def _unbracketed(names: str) -> str:
 
 
 def _positive(name: str | None, classes: tuple[str, ...]) -> str | None:
-    found = recognise(classes) if name is None else find_class(name, classes)
-    require(found or name is None, f"data.positive is {name}, but the classes are {', '.join(classes)}")
-    return found
+    if name is None:
+        return recognise(classes)
+    positive = find_class(name, classes)
+    require(positive, f"data.positive is {name}, but the classes are {', '.join(classes)}")
+    return positive
 
 
 def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:
@@ -88,22 +94,30 @@ def _seconds(posts: pd.DataFrame, notes: Notes) -> pd.Series:
         count = (seconds.isna() & posts["time"].ne("")).sum()
         example = f"The post at {in_words(fault.post)} {fault.fault}."
         notes.add(f"The time is not understood for {count:,} of the posts. {example}")
-    if (missing := posts["time"].eq("")).any():
+    missing = posts["time"].eq("")
+    if missing.any():
         notes.add(f"There is no time for {missing.sum():,} of the posts: {listed(posts.index[missing])}.")
     return seconds
-
-
-def _about_copies(posts: pd.DataFrame) -> list[str]:
-    copies = posts["wording"].duplicated().sum()
-    return [f"Copies of another post's text: {copies:,}. When you label, each text counts once."] if copies else []
 
 
 def _about_labels(rows: Rows, posts: pd.DataFrame, classes: tuple[str, ...], positive: str | None) -> str:
     counts = Counter(posts["label"].tolist())
     if counts[""] == len(posts):
-        return "No post has a label." + (
-            "" if rows.has("label") else " If a column holds them, name it as --data.label."
-        )
+        if rows.has("label"):
+            return "No post has a label."
+        return "No post has a label. If a column holds them, name it as --data.label."
     names = ", ".join(f"{name[:60]} ({counts[name]:,})" for name in classes)
-    taken = f" {positive!r} is taken to be misinformation." if positive else ""
-    return f"Classes: {names}. Posts with no label: {counts['']:,}.{taken}"
+    about = f"Classes: {names}. Posts with no label: {counts['']:,}."
+    if positive:
+        about += f" {positive!r} is taken to be misinformation."
+    return about
+
+
+def _show_post(place: Place, post: pd.Series) -> None:
+    text = one_line(post["text"][: 2 * WIDTH])
+    if len(text) > WIDTH:
+        text = f"{text[:WIDTH]}…"
+    roles = [role for role in (*CLEAN_TABLE, "shares") if role != "text" and post[role]]
+    about = ", ".join(f"{role} {post[role][:WIDTH]}" for role in roles)
+    print(f"  {one_line(in_words(place))}: {text}")
+    print(f"    {one_line(about)}")

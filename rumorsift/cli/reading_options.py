@@ -35,15 +35,23 @@ def add_reading_options(parser: argparse.ArgumentParser, roles: Iterable[str]) -
 
 def reading_from(options: argparse.Namespace) -> Reading:
     """Return what those options say."""
-    names = {role: name for role in COLUMNS if (name := getattr(options, role, None))}
+    names = {role: getattr(options, role) for role in COLUMNS if getattr(options, role, None)}
     return Reading(names, options.sheet, options.encoding)
+
+
+def as_source(names: list[str]) -> str | list[str]:
+    """Return the files that a user named, as a table takes them."""
+    if len(names) == 1:
+        return names[0]
+    return names
 
 
 def check_output(output: Path, inputs: Iterable[str]) -> None:
     """Refuse an ``--output`` of no known format, or one that would replace or join the input, or a run's file."""
     require(output.suffix.lower() in FORMATS, f"--output must end in {', '.join(FORMATS)}, and {output} does not")
-    for path in (Path(name).expanduser() for name in inputs):
+    for name in inputs:
+        path = Path(name).expanduser()
         require(not (path.is_dir() and is_within(output, path)), f"--output would be one of the tables in {path}")
-        replaces = output.is_file() and any(is_within(output, own) for own in paths_in(path))
+        replaces = output.is_file() and any(is_within(output, table) for table in paths_in(path))
         require(not replaces, f"--output would replace the input, {output}")
     refuse_a_runs_file(output, "give another --output")

@@ -2,14 +2,13 @@
 
 import json
 import re
-import sys
 from pathlib import Path
 from typing import Any
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from rumorsift import console
-from rumorsift.cli.settings import OneLineParser, describe
+from rumorsift.cli.parsing import SettingsParser, allow_local_classes
 from rumorsift.learner.settings import about_inherited
 from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
@@ -60,12 +59,12 @@ class StreamSettings:
 
     def __init__(self, arguments: list[str]) -> None:
         require(arguments, "Give a config, as in: lightning stream --config configs/stream.yaml")
-        sys.path.append(str(Path.cwd()))  # so that YAML can name a class in the user's own file
+        allow_local_classes()
         self._parser = _parser()
         self._config = self._parser.parse_args(arguments)
-        self._description = describe(self._parser, self._config)
-        self._given = flattened(self._parser.parse_args(arguments, defaults=False).as_dict())
-        self._refuse_unused(arguments)
+        self._description = self._parser.describe(self._config)
+        self._explicit = self._parser.explicit(arguments)
+        self._refuse_unused()
         self.identity = in_effect(Identity.of(self._description.config, self._description.changed, {}))
         self.run_dir: str | None = self._config.run_dir
         self.name = "stream"
@@ -77,7 +76,7 @@ class StreamSettings:
         if recorded is None:
             return {}
         inherited = self.identity.inherited_from(recorded)
-        return {name: value for name, value in inherited.items() if name not in self._given}
+        return {name: value for name, value in inherited.items() if name not in self._explicit}
 
     def build(self, inherited: dict[str, Any]) -> Stream:
         """Return the stream, with some settings at the values that its folder recorded."""
@@ -91,30 +90,31 @@ class StreamSettings:
         require(built.data.path or not isinstance(built.data, Table), "Name the table of posts as --data.path")
         if config.get("data.init_args.path"):  # so that other commands know this input from any folder
             config["data.init_args.path"] = built.data.exact_settings["path"]
-        description = describe(self._parser, config)._replace(changed=self._description.changed)
+        description = self._parser.describe(config)._replace(changed=self._description.changed)
         job = Stream(built.data, built.model, built.stream, description)
         if inherited:
             job.notes.append(about_inherited(inherited))
         return job
 
-    def _refuse_unused(self, arguments: list[str]) -> None:
+    def _refuse_unused(self) -> None:
         has_source = self._config.get("data.init_args.source")
         require(not has_source, "A stream learns from its own posts alone: leave data.source out")
         # A stream's config.yaml spells out every default, so only a changed value or an option counts.
         changed = flattened(self._description.changed)
-        options = [argument.partition("=")[0] for argument in arguments]
+        options = self._explicit - self._parser.in_files()
         for name in UNUSED:
-            is_given = name in changed or f"--{name}" in options
+            is_given = name in changed or name in options
             require(not is_given, f"A stream replays every event and holds no post out: leave {name} out")
 
 
-def _parser() -> OneLineParser:
-    parser = OneLineParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
+def _parser() -> SettingsParser:
+    parser = SettingsParser(prog="lightning stream", description="Predict, then learn, along a stream of posts.")
     parser.add_argument("-c", "--config", action="config", help="A config, such as configs/stream.yaml.")
     parser.add_subclass_arguments(PostsDataModule, "data", required=True)
     parser.add_class_arguments(StreamEnsemble, "model")
     parser.add_class_arguments(Pace, "stream")
     parser.add_argument("--run_dir", type=str | None, help="The stream's folder. By default, one under runs/.")
+    parser.finish()
     return parser
 
 

@@ -15,7 +15,7 @@ from rumorsift.cli.settings import Settings, read_yaml, with_configs
 from rumorsift.console import say
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
-from rumorsift.sweeps.cells import Cell, Done
+from rumorsift.sweeps.cells import Cell, Done, Ran
 from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.folder import LEDGER
@@ -88,9 +88,9 @@ def _parser() -> Parser:
     return parser
 
 
-def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: float) -> tuple[Path, bool]:
+def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: float) -> Ran:
     settings = Settings(cell.arguments)
-    if varies_settle:  # a folder's hash leaves the stopping rule out, so that a run can go on under another
+    if varies_settle:  # a run's identity leaves the stopping rule out, so that a run can go on under another
         settings.name += f"-settle-{settings.config.active.settle}"
     experiment = Experiment(settings, root, memo, say=lambda _: None)
     active = experiment.active
@@ -99,7 +99,7 @@ def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: fl
     require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
     require(experiment.is_simulated and not active.oracle.is_person, "A sweep needs every post's label")
     experiment.energy.host_share = host_share
-    return experiment.folder.path, experiment.fit()
+    return Ran(experiment.folder.path, experiment.fit(), experiment.notes)
 
 
 class _Progress:

@@ -12,7 +12,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from datamodules.features.arithmetic import has_bfloat16
 from datamodules.ranks import Ranks
 from lightning_modules.fitting import VanishingBar, interruptible, require_precision
-from rumorsift.cli.placement import join, placed_trainer
+from rumorsift.cli.placement import join, listed, placed_trainer
 from rumorsift.cli.settings import Settings
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
@@ -27,26 +27,24 @@ class Trainers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._logger = settings.build("trainer").logger
-        self.loggers = [logger for logger in _listed(self._logger) if not isinstance(logger, bool)]
+        self.loggers = [logger for logger in listed(self._logger) if not isinstance(logger, bool)]
         self._tuning: dict[str, Any] = {}
         self.processes = 1
-        self.first = trainer = self._make(Path(), "Starting")
+        self.first = self._make(Path(), "Starting")
         """It starts the other processes, and the model if that must come before any fit."""
-        monitors = [getattr(callback, "monitor", None) for callback in trainer.checkpoint_callbacks]
-        monitors += [callback.monitor for callback in trainer.early_stopping_callbacks]
-        self.monitors_validation = any(monitor.startswith("val") for monitor in filter(None, monitors))
-        self.processes = trainer.num_devices * trainer.num_nodes
-        require(
-            isinstance(trainer.strategy, SingleDeviceStrategy) or settings.config.trainer.strategy in ("auto", "ddp"),
-            "trainer.strategy must be auto or ddp",
-        )
-        require_precision(trainer)
-        for name in ("max_epochs", "max_steps", "limit_train_batches"):
-            require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
+        self.processes = self.first.num_devices * self.first.num_nodes
+        self._check()
         on_gpu = self.device.type == "cuda" and has_bfloat16(self.device)
         fine_tunes = settings.config.get("model.init_args.trainable_layers")
         if on_gpu and fine_tunes and settings.config.trainer.precision is None:
             self._tuning["precision"] = "bf16-mixed"
+
+    @property
+    def monitors_validation(self) -> bool:
+        """Whether a checkpoint or early stopping goes by a score of the validation posts."""
+        callbacks = [*self.first.checkpoint_callbacks, *self.first.early_stopping_callbacks]
+        monitors = [getattr(callback, "monitor", None) for callback in callbacks]
+        return any(monitor.startswith("val") for monitor in monitors if monitor)
 
     @property
     def device(self) -> torch.device:
@@ -60,9 +58,8 @@ class Trainers:
         """Start the other processes, if the settings ask for any."""
         return join(self.first)
 
-    def fit(self, model: LightningModule, data: LightningDataModule, active: Callback, folder: Path | None) -> None:
+    def fit(self, model: LightningModule, data: LightningDataModule, active: Callback, folder: Path) -> None:
         """Fit one round, whose checkpoints and logs go to ``folder``."""
-        folder = folder or Path("trial")
         trainer = self._make(folder, folder.name.replace("-", " ").capitalize(), active)
         try:
             with saving(folder), interruptible(trainer):
@@ -78,24 +75,32 @@ class Trainers:
         """Return a Trainer for ``validate`` and ``test``."""
         return self._make(folder)
 
-    def _make(self, folder: Path, title: str | None = None, *extra: Callback) -> Trainer:
+    def _check(self) -> None:
+        trainer = self.first
+        is_single = isinstance(trainer.strategy, SingleDeviceStrategy)
+        is_ddp = self._settings.config.trainer.strategy in ("auto", "ddp")
+        require(is_single or is_ddp, "trainer.strategy must be auto or ddp")
+        require_precision(trainer)
+        for name in ("max_epochs", "max_steps", "limit_train_batches"):
+            require(getattr(trainer, name) != 0, f"With trainer.{name} at 0, no round would train")
+
+    def _make(self, folder: Path, title: str | None = None, *extra_callbacks: Callback) -> Trainer:
         arguments = {**vars(self._settings.build("trainer")), "logger": self._logger, **self._tuning}
         if self.processes > 1:
             arguments["strategy"] = DDPStrategy(broadcast_buffers=False)  # they are fitted alike on every rank
-        callbacks = [*_listed(arguments["callbacks"]), *extra]
-        has_own_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
-        if title and not has_own_bar and arguments["enable_progress_bar"] is not False:
+        if arguments["default_root_dir"]:
+            folder = Path(arguments["default_root_dir"]) / folder.name
+        arguments["default_root_dir"] = folder
+
+        callbacks = [*listed(arguments["callbacks"]), *extra_callbacks]
+        arguments["callbacks"] = callbacks
+        has_users_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
+        if title and not has_users_bar and arguments["enable_progress_bar"] is not False:
             callbacks.insert(0, VanishingBar(title))
+        arguments["enable_progress_bar"] = has_users_bar
         if arguments["enable_checkpointing"] is None:  # the run folder keeps the model anyway
             arguments["enable_checkpointing"] = any(isinstance(callback, Checkpoint) for callback in callbacks)
-        root = arguments["default_root_dir"]
-        arguments |= {"callbacks": callbacks, "enable_progress_bar": has_own_bar}
-        arguments["default_root_dir"] = Path(root) / folder.name if root else folder
         for callback in callbacks:
             if isinstance(callback, ModelCheckpoint) and callback.dirpath is None:
-                callback.dirpath = str(arguments["default_root_dir"])  # the logger's folder would mix the rounds
+                callback.dirpath = str(folder)  # the logger's folder would mix the rounds
         return placed_trainer(**arguments)
-
-
-def _listed(value: Any) -> list[Any]:
-    return [] if value is None else list(value) if isinstance(value, list) else [value]

@@ -19,8 +19,16 @@ class Cell(NamedTuple):
     arguments: tuple[str, ...]
 
 
-Runner = Callable[[Cell, Memo, float], tuple[Path, bool]]
-"""Runs a cell with a share of the machine. It returns the run's folder, and whether any round remained."""
+class Ran(NamedTuple):
+    """A run's folder, whether any round remained, and what the user should know of its settings."""
+
+    folder: Path
+    had_work: bool
+    notes: Sequence[str] = ()
+
+
+Runner = Callable[[Cell, Memo, float], Ran]
+"""Runs a cell with a share of the machine."""
 
 
 class Done(NamedTuple):
@@ -52,10 +60,10 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
 
 def _run_cell(cell: Cell, run: Runner, memo: Memo, host_share: float) -> Done:
     started = time.monotonic()
-    folder, had_work = run(cell, memo, host_share)
+    folder, had_work, notes = run(cell, memo, host_share)
     with reading_ledger(RunFolder(folder)) as ledger:
         last_round = ledger.rounds.last() or {}
-        notes = ledger.notes
+        notes = [*notes, *ledger.notes]
     summary = f"{cell.name}: {last_round['accuracy']:.3f} at {last_round['labels']} labels"
     if not had_work:
         return Done(cell.name, f"{summary}, from an earlier run", folder, notes)

@@ -12,7 +12,7 @@ from rumorsift_core.figures import COLUMNS
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import WEIGHTS, read_weights, write_description, write_weights
-from rumorsift_core.run.scores import read_saved_scores, scores_path, write_saved_scores
+from rumorsift_core.run.scores import ROUND, read_saved_scores, scores_path, write_saved_scores
 from rumorsift_core.spreadsheet import Rows, append_csv, write_csv
 from rumorsift_core.storage import copy_permissions, replacing, saving
 
@@ -31,7 +31,9 @@ class DerivedFiles:
         self._whole: dict[Path, Stamp] = {}
         """The files that this object has written or checked, which need no check until they change."""
 
-    def save_scores(self, scores: pd.DataFrame) -> None:
+    def save_scores(self, scores: pd.DataFrame, round_: int) -> None:
+        """They are saved before the ledger commits, so they carry their round's number."""
+        scores.attrs[ROUND] = round_
         write_saved_scores(self._scores, scores)
         self._whole[self._scores] = _stamp(self._scores)
 

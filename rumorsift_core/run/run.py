@@ -218,7 +218,7 @@ class Run:
         ledger = self.ledger
         number = outcome.figures["round"]
         if outcome.scores is not None:
-            self.files.save_scores(outcome.scores)
+            self.files.save_scores(outcome.scores, number)
         if outcome.model:
             self.files.stage_weights(outcome.weights, number)
         if number < ledger.rounds.count():

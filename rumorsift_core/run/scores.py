@@ -15,6 +15,8 @@ from rumorsift_core.run.posts import Row
 from rumorsift_core.storage import replacing
 
 SAVED = ".scores.parquet"
+ROUND = "round"
+"""The key in the saved table's ``attrs`` of the number of the round that gave it."""
 NO_SCORES = "There are no scores until two classes each have a labelled post, or --data.source gives earlier labels"
 
 

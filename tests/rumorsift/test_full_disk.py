@@ -18,9 +18,9 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 @contextmanager
 def no_more_pages(ledger):
-    ledger.database.execute("PRAGMA max_page_count = 1")
+    ledger.connection.execute("PRAGMA max_page_count = 1")
     yield
-    ledger.database.execute("PRAGMA max_page_count = 100000")
+    ledger.connection.execute("PRAGMA max_page_count = 100000")
 
 
 @pytest.mark.parametrize(
@@ -31,10 +31,10 @@ def no_more_pages(ledger):
 def test_a_ledger_that_cannot_grow_names_its_file_and_goes_on(full):
     answer = Answer("fake", "query", "page", None)
     with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
-        ledger.add_answers({"first": answer})
+        ledger.answers.add({"first": answer})
         with full(ledger), pytest.raises(OSError, match=r"^labels.sqlite could not be .*disk"):
-            ledger.add_answers(dict.fromkeys(map(str, range(1000)), answer))
-        ledger.add_answers({"second": answer})
+            ledger.answers.add(dict.fromkeys(map(str, range(1000)), answer))
+        ledger.answers.add({"second": answer})
         assert list(ledger.answers.labels()) == ["first", "second"]
 
 
@@ -69,12 +69,12 @@ def unbroken():
 @pytest.mark.parametrize(
     ("trap", "call", "file"),
     [
-        ("rumorsift_core.database.open_database", 1, "run/labels.sqlite"),
-        ("rumorsift_core.run.ledger.Ledger.add_round", 2, "run/labels.sqlite"),
-        ("rumorsift_core.run.folder.RunFolder.write_config", 1, "run/config.yaml"),
+        ("rumorsift_core.database.Record.__init__", 1, "run/labels.sqlite"),
+        ("rumorsift_core.run.rounds.StoredRounds.add", 2, "run/labels.sqlite"),
+        ("rumorsift_core.run.derived.write_config", 1, "run/config.yaml"),
         ("datamodules.features.cache.FeatureCache.add", 1, ".arrow"),
-        ("rumorsift_core.run.folder.save_weights", 2, "run/.round-1.safetensors"),
-        ("rumorsift_core.run.folder.append_csv", 2, "run/predictions.csv"),
+        ("rumorsift_core.run.derived.write_weights", 2, "run/.round-1.safetensors"),
+        ("rumorsift_core.run.derived.append_csv", 2, "run/predictions.csv"),
         ("pytorch_lightning.Trainer.save_checkpoint", 2, "run/round-1"),
         ("rumorsift.cli.experiment.write_run_report", 1, "run/report.html"),
     ],
@@ -98,7 +98,7 @@ def test_fit_says_one_line_and_goes_on_to_the_same_result(
 @pytest.mark.parametrize(
     ("trap", "file"),
     [
-        ("rumorsift.learner.round.save_scores", "parquet"),
+        ("rumorsift_core.run.derived.write_saved_scores", "parquet"),
         ("rumorsift.oracles.files.write_setup", "studio.xml"),
         ("rumorsift.oracles.files.write_tasks", ".json"),
     ],

@@ -219,7 +219,7 @@ def test_it_says_what_it_found_and_every_row_that_it_left_out():
 @pytest.mark.quick
 def test_headers_and_rows(read, refused, name, content, texts):
     if texts:
-        assert read(saved(name, content))["text"] == Table(name).contents.rows["text"].tolist() == texts
+        assert read(saved(name, content))["text"] == Table(name).table.contents.rows["text"].tolist() == texts
     else:
         assert re.search(r"\(it has (0, 1|What .*|nr, (post, )?words)\)", refused(saved(name, content)))
 
@@ -297,7 +297,7 @@ def test_several_files_a_folder_and_a_zip_are_one_set_of_posts(read, refused):
         assert (found["id"], found["text"]) == ([*map(str, range(10))], TEN)
         assert [time[:10] for time in found["time"]] == [f"2023-10-{13 + n}" for n in range(10)]
         assert "2 rows with a post that another file has: record 1 of " in found["out"]
-    assert len(Table([Path("posts/first.csv"), "posts/later"]).contents.corpus.posts) == 10
+    assert len(Table([Path("posts/first.csv"), "posts/later"]).table.contents.corpus.posts) == 10
     assert all(f"{name} " in read("posts")["out"] for name in ("README.txt", "users.csv"))
     assert "no column called text" in refused("posts/first.csv", "posts/users.csv")
     assert "one of the tables" in refused("posts", "--output", "posts/clean.csv")
@@ -318,7 +318,7 @@ def test_a_far_cell_does_not_make_a_workbook_large(read, value):
         sheet.write_column(0, 0, ["text", *(f"Post number {n}" for n in range(500))])
         sheet.write("XFD1", value, book.add_format({"bold": True}))
     assert len(read("a.xlsx")["text"]) == 500
-    assert Table("a.xlsx").contents.read.parts[0].columns.header == ["text"]
+    assert Table("a.xlsx").table.contents.read.parts[0].columns.header == ["text"]
 
 
 @pytest.mark.parametrize(

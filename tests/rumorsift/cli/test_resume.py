@@ -17,7 +17,8 @@ from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, sta
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
-LEDGER = "rumorsift_core.run.ledger.Ledger"
+ADD_ROUND = "rumorsift_core.run.rounds.StoredRounds.add"
+PUBLISH_ROUND = "rumorsift_core.run.derived.DerivedFiles.publish_last_round"
 WARM = ("--model.warm_start", "true")  # the hardest case: a round needs the last one's weights
 
 
@@ -39,10 +40,10 @@ def unbroken():
         ("lightning_modules.DDT.training_step", 20, SIGKILL),  # in round 1
         ("lightning_modules.DDT.training_step", 19, signal.SIGTERM),
         ("lightning_modules.DDT.training_step", 19, signal.SIGINT),
-        (f"{LEDGER}.add_round", 2, SIGKILL),  # weights staged, round not committed
-        ("rumorsift_core.run.folder.RunFolder.publish", 3, SIGKILL),  # committed, files not yet derived
-        (f"{LEDGER}.add_answers", 2, SIGKILL),  # picks made, oracle not yet asked
-        ("rumorsift_core.run.folder.append_csv", 4, SIGKILL),  # the last round's files half written
+        (ADD_ROUND, 2, SIGKILL),  # weights staged, round not committed
+        (PUBLISH_ROUND, 2, SIGKILL),  # committed, files not yet derived
+        ("rumorsift_core.run.answers.StoredAnswers.add", 2, SIGKILL),  # picks made, oracle not yet asked
+        ("rumorsift_core.run.derived.append_csv", 4, SIGKILL),  # the last round's files half written
     ],
 )
 @needs_posix
@@ -54,7 +55,8 @@ def test_a_killed_run_resumes_to_the_same_result(lightning, quick, unbroken, mon
         unbroken["cache"] = Path("cache").rename("warm").absolute()
     if "FeatureCache" not in trap:  # every other kill comes after the encoding
         monkeypatch.setenv("RUMORSIFT_CACHE", str(unbroken["cache"]))
-    assert run_child(["fit", *quick("demo", *WARM)], trap, call, number) == (-number if number == SIGKILL else 130)
+    status = run_child(["fit", *quick("demo", *WARM)], trap, call, number)
+    assert status == {SIGKILL: -number}.get(number, 130)
     lightning("fit", *quick("demo", *WARM))
     assert outcome("run") == unbroken["outcome"]
 
@@ -75,7 +77,7 @@ def test_a_larger_budget_continues_a_run_and_a_smaller_one_changes_nothing(light
 
 @needs_posix
 def test_a_second_process_on_the_folder_is_refused(lightning, quick):
-    first = start_child(["fit", *quick("bert")], f"{LEDGER}.add_round", 1, signal.SIGSTOP)
+    first = start_child(["fit", *quick("bert")], ADD_ROUND, 1, signal.SIGSTOP)
     try:
         while first.is_alive() and psutil.Process(first.pid).status() != psutil.STATUS_STOPPED:
             time.sleep(0.05)
@@ -137,7 +139,7 @@ def test_times_belong_to_a_run_that_uses_them_and_to_its_model(lightning, quick,
 
 
 @pytest.mark.parametrize("model", ["DDT", "BertBaseline", "KernelDetector"])
-def test_default_settings_stay_out_of_the_hash(encoder, model):
+def test_default_settings_are_not_recorded_as_choices(encoder, model):
     run = Experiment(Settings(["--model", model, "--model.encoder", encoder, "--data", "Demo"]))
     assert set(run.identity.changed) == {"data", "model", "model.encoder", "model.revision"}
 
@@ -153,7 +155,7 @@ def test_opening_a_folder_finishes_a_commit_that_a_kill_cut_short(lightning, ope
         lightning(*stories, "unbroken")
         if labels == 10:
             lightning(*stories, "run")
-    assert run_child([*stories, "run"], "rumorsift_core.run.folder.RunFolder.publish", 2) == -SIGKILL
+    assert run_child([*stories, "run"], PUBLISH_ROUND, 1) == -SIGKILL
     if opener == "stories":
         lightning(*stories, "run")
     else:

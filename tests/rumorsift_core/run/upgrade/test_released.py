@@ -45,7 +45,8 @@ def test_a_released_simulation_goes_on_with_its_own_recipe(lightning, model):
     [run] = [run for run in runs if f"class_path: {model}" in (run / "config.yaml").read_text()]
     for budget in (24, 30):  # the second config has the recipe spelt out
         Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
-        assert "model.neighbours=0" in lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
+        out = lightning("fit", "--config", "run.yaml", "--active.budget", budget).out
+        assert out.count("model.neighbours=0") == (budget == 24)
         lightning("test", "--run_dir", run)
     assert sorted(Path("runs").iterdir()) == runs
     expected = pd.read_csv(f"{model}-at-30.csv")["p_rumour"].tolist()
