@@ -1,14 +1,13 @@
 """``lightning stream``."""
 
 import json
-import re
 from pathlib import Path
 from typing import Any
 
 from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from rumorsift import console
-from rumorsift.cli.parsing import SettingsParser, allow_local_classes
+from rumorsift.cli.parsing import SettingsParser, allow_local_classes, option_for
 from rumorsift.learner.settings import about_inherited
 from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
@@ -60,6 +59,7 @@ class StreamSettings:
     def __init__(self, arguments: list[str]) -> None:
         require(arguments, "Give a config, as in: lightning stream --config configs/stream.yaml")
         allow_local_classes()
+        self._arguments = arguments
         self._parser = _parser()
         self._config = self._parser.parse_args(arguments)
         self._description = self._parser.describe(self._config)
@@ -78,11 +78,17 @@ class StreamSettings:
         inherited = self.identity.inherited_from(recorded)
         return {name: value for name, value in inherited.items() if name not in self._explicit}
 
+    def insisted_against(self, recorded: Identity) -> dict[str, Any]:
+        """Return the defaults that the user spelt out, where a stream recorded others."""
+        names = self.identity.inherited_from(recorded).keys() & self._explicit
+        return {name: self.identity.settings[name] for name in names}
+
     def build(self, inherited: dict[str, Any]) -> Stream:
         """Return the stream, with some settings at the values that its folder recorded."""
         config = self._config.clone()
-        for name, value in inherited.items():
-            config[re.sub(r"^data\.", "data.init_args.", name)] = value
+        if inherited:
+            options = [option_for(name, value) for name, value in inherited.items()]
+            config = self._parser.parse_args([*self._arguments, *options])
         try:
             built = self._parser.instantiate(config)
         except ValueError as error:
@@ -129,14 +135,23 @@ def _find(settings: StreamSettings) -> tuple[Stream, Path]:
         return built[key]
 
     asked = settings.identity
+    insisted: dict[str, Any] = {}
+    matches = []
     for path, recorded in folders_named(RUNS, settings.name, asked):
         recorded = in_effect(recorded)
+        insisted |= settings.insisted_against(recorded)
         inherited = settings.inherited_from(recorded)
         on_its_posts = Identity(asked.settings | inherited, asked.changed, recorded.digests)
         if on_its_posts.differences(recorded):
             continue
         job = stream_with(inherited)
         if not job.identity.differences(recorded):
-            return job, path
+            other_choices = set(recorded.changed) - set(asked.changed)
+            matches.append((len(other_choices), path, job))
+    if matches:
+        # Another command may have spelt out a new default. This one stays with the folder that it began.
+        _, path, job = min(matches)
+        return job, path
     job = stream_with({})
+    job.identity = job.identity.with_choices(insisted)
     return job, new_folder(RUNS, settings.name, job.identity)

@@ -102,6 +102,9 @@ class Stream:
         recorded = journal.identity
         if recorded and journal.seen:
             self.identity.require_same(in_effect(recorded), folder.path)
+            # What the user once chose stays a choice, although it may since have become the default.
+            choices = {name: value for name, value in self.identity.settings.items() if name in recorded.changed}
+            self.identity = self.identity.with_choices(choices)
         name = "Standard input"
         length = None
         if self.posts is not None:

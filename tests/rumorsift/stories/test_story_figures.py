@@ -28,7 +28,7 @@ def range_with_scores_of(chance, learner, story):
     find_stories(learner)
     ids = read_saved_scores(scores_path(learner.run.ledger)).index
     scores = pd.DataFrame({"fake": chance, "real": 1 - chance}, ids)
-    learner.run.files.save_scores(scores_table(scores, scores.idxmax(axis=1), [], False))
+    learner.run.files.save_scores(scores_table(scores, scores.idxmax(axis=1), [], False), 0)
     return by_name(find_stories("run")).loc[story, ["share_low", "share", "share_high"]].tolist()
 
 

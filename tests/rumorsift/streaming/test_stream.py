@@ -269,7 +269,9 @@ def test_a_stream_is_found_and_goes_on_as_it_began_when_defaults_have_changed(li
     Path("delay.yaml").write_text("stream: {delay: 10}")
     for given in (["--stream.delay", 10], ["--config", "delay.yaml"]):
         assert "stream.delay is 0 there and 10 here" in lightning(*command, *given, "--run_dir", run, status=2).err
-    lightning(*command, "--stream.delay", 10)
+    for _ in range(2):
+        assert run.name not in lightning(*command, "--stream.delay", 10).out
+        assert run.name in lightning(*command).out
     assert len(list(Path("runs").iterdir())) == 2
 
 
