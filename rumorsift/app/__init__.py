@@ -1,1 +1,1 @@
-"""The labelling page: a server that never waits, and a learner in a process of its own."""
+"""The labelling page: a server that holds a run and never waits, and a worker that holds its learners."""

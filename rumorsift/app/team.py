@@ -10,7 +10,8 @@ from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.questions import SOUGHT
 
 OVERLAP = 0.1
-MAX_PEOPLE, MAX_NAME = 100, 60
+MAX_PEOPLE = 100
+MAX_NAME = 60
 
 
 @dataclass(frozen=True)
@@ -39,16 +40,29 @@ class Team:
 
     def awaits(self, id_: str, people: Mapping[str, Answer], who: str) -> bool:
         """Return whether a post with these answers is one that this person may be the second to label, unseen."""
-        if not self.is_several or who in people or zlib.crc32(id_.encode()) >= self.overlap * 2**32:
+        if not self.is_several or who in people or not self._is_overlapping(id_):
             return False
-        given = [answer for answer in people.values() if answer.label or not answer.blind]  # a second may have skipped
-        return len(given) == 1 and bool(given[0].label) and given[0].who in self.names and given[0].strategy != SOUGHT
+        # A second person may have skipped it.
+        answers = [answer for answer in people.values() if answer.label or not answer.blind]
+        if len(answers) != 1:
+            return False
+        [first] = answers
+        return bool(first.label) and first.who in self.names and first.strategy != SOUGHT
 
     def waiting(self, ledger: Ledger) -> set[str]:
         """Return the posts whose label is hidden from somebody."""
-        return {id_ for who in self.names for id_ in self.second_posts(ledger, who)}
+        posts: set[str] = set()
+        for who in self.names:
+            posts.update(self.second_posts(ledger, who))
+        return posts
 
     def second_posts(self, ledger: Ledger, who: str) -> Iterator[str]:
         """Yield the posts that wait for this person's second label, the oldest first."""
-        people = ledger.answers.by_person() if self.is_several else {}
-        return (id_ for id_, own in people.items() if self.awaits(id_, own, who))
+        if not self.is_several:
+            return
+        for id_, people in ledger.answers.by_person().items():
+            if self.awaits(id_, people, who):
+                yield id_
+
+    def _is_overlapping(self, id_: str) -> bool:
+        return zlib.crc32(id_.encode()) < self.overlap * 2**32

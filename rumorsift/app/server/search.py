@@ -9,10 +9,15 @@ import pandas as pd
 from rumorsift_core.entities import without_entities
 from rumorsift_core.tables.escaping import EXACT_ID_PREFIX
 
-# Apostrophes, quotation marks, Turkish's dotless i, and Arabic's stroke that only lengthens a word.
-ALIKE = dict.fromkeys(map(ord, "\u2018\u2019\u02bc\u02bb\u2032\u00b4`"), "'")
-ALIKE |= dict.fromkeys(map(ord, "\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d"), '"') | {0x131: "i", 0x640: ""}
-ALIKE |= {ord(own): plain for own, plain in zip("łŁøØđĐ", "llOOdd", strict=True)}
+ALIKE = str.maketrans(
+    {
+        **dict.fromkeys("\u2018\u2019\u02bc\u02bb\u2032\u00b4`", "'"),
+        **dict.fromkeys("\u201c\u201d\u201e\u00ab\u00bb\u300c\u300d", '"'),
+        **dict(zip("łŁøØđĐ", "llOOdd", strict=True)),
+        "\u0131": "i",  # Turkish's, which has no dot
+        "\u0640": "",  # Arabic's stroke that only lengthens a word
+    }
+)
 IGNORED = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05bf-\u05c7\u0610-\u061a\u064b-\u065f\u0670"  # accents, and Hebrew and Arabic vowels
     "\u00ad\u200b-\u200f\ufe0f]"  # characters that do not show
@@ -34,11 +39,12 @@ def _folded_name(name: str) -> str:
     return f"@{folded(name)}"  # as people type it, whether or not the table has the mark
 
 
-class Search:
+class WordSearch:
     """Searches texts, and folds each only once."""
 
     def __init__(self) -> None:
-        self._texts = self._folded = pd.Series(dtype="str")
+        self._texts = pd.Series(dtype="str")
+        self._folded = pd.Series(dtype="str")
 
     def find(self, texts: pd.Series, copies: pd.DataFrame, words: str) -> list[str]:
         """Return any post that has the words as its id, and then the posts that hold each word and quoted phrase.
@@ -49,21 +55,21 @@ class Search:
             words: What a person typed.
         """
         self._fold(texts)
-        found = self._folded
+        matching = self._folded
         names = {name: _folded_name(name) for name in copies["author"].unique().tolist() if name}
         for term in _terms(words):
             authors = [name for name, folded_name in names.items() if term in folded_name]
-            is_author = found.index.isin(copies.loc[copies["author"].isin(authors), "post"])
-            found = found[found.str.contains(term, regex=False) | is_author]
-        return list(dict.fromkeys([*_with_id(words, texts.index, copies), *found.index.tolist()]))
+            is_author = matching.index.isin(copies.loc[copies["author"].isin(authors), "post"])
+            matching = matching[matching.str.contains(term, regex=False) | is_author]
+        return list(dict.fromkeys([*_with_id(words, texts.index, copies), *matching.index.tolist()]))
 
     def _fold(self, texts: pd.Series) -> None:
         if texts.equals(self._texts):
             return
         known = dict(zip(self._texts.tolist(), self._folded.tolist(), strict=True))
-        each = [known.get(text) or _searchable(text) for text in texts.tolist()]
+        folded_texts = [known.get(text) or _searchable(text) for text in texts.tolist()]
         self._texts = texts
-        self._folded = pd.Series(each, texts.index, dtype="str")
+        self._folded = pd.Series(folded_texts, texts.index, dtype="str")
 
 
 def _searchable(text: str) -> str:

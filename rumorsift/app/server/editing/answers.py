@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing
-from rumorsift.app.editing.settings import bring_back_class
-from rumorsift.app.views import DISPUTED, SKIP
+from rumorsift.app.server.editing.base import OVERTAKEN, ConflictError, Editing
+from rumorsift.app.server.editing.settings import bring_back_class
+from rumorsift.app.server.views import DISPUTED, SKIP
 from rumorsift_core.errors import require
 from rumorsift_core.run.answers import latest_by_person
 from rumorsift_core.run.changes import Author, Change, Made
@@ -30,14 +30,14 @@ class AnswerEditing(Editing):
             elif present[id_] == DISPUTED and change.after == SKIP:
                 continue  # only a label settles a disagreement
             answers[id_] = label
-        return self.learner.run.questions.record(answers, author.who, change.sought, blind)
+        return self.run.questions.record(answers, author.who, change.sought, blind)
 
     def take_back(self, who: str, made: Made) -> str:
         entries = {id_: entry for id_, entry in made.way_back.items() if self._stands(who, id_, entry)}
         if made.way_back and not entries:
             raise ConflictError(OVERTAKEN)
         for label in self._labels_without(entries):
-            bring_back_class(self.ledger, label)
+            bring_back_class(self.run, label)
         self.ledger.answers.retract(entries)
         kept = len(made.way_back) - len(entries)
         if kept:
@@ -75,16 +75,16 @@ class AnswerEditing(Editing):
 
     def _stands(self, who: str, id_: str, entry: int) -> bool:
         """Return whether nobody has answered over this entry. A colleague's blind answer does not count."""
-        given = self.ledger.answers.given()[id_]
-        later = [answer for number, answer in given.items() if number > entry]
-        return entry in given and all(answer.blind and answer.who != who for answer in later)
+        answers = self.ledger.answers.given()[id_]
+        later = [answer for number, answer in answers.items() if number > entry]
+        return entry in answers and all(answer.blind and answer.who != who for answer in later)
 
     def _labels_without(self, entries: dict[str, int]) -> list[str]:
         """Return the labels that people will have on these posts, once these entries are undone."""
-        given = self.ledger.answers.given()
-        labels = set[str]()
+        answers = self.ledger.answers.given()
+        labels: set[str] = set()
         for id_, entry in entries.items():
-            people = latest_by_person(answer for number, answer in given[id_].items() if number != entry)
+            people = latest_by_person(answer for number, answer in answers[id_].items() if number != entry)
             labels.update(answer.label for answer in people.values() if answer.label is not None)
         return sorted(labels)
 
@@ -99,9 +99,13 @@ def _label_of(answer: list[str]) -> str | None:
 def _in_a_word(answer: list[str]) -> str:
     if answer == SKIP:
         return "skipped"
-    return answer[-1] if answer else "unanswered"
+    if not answer:
+        return "unanswered"
+    return answer[-1]
 
 
 def _conflict(change: Change, present: list[str]) -> ConflictError:
-    opening = "That post" if len(change.seen) == 1 else "Nothing was labelled, as one post"
+    opening = "That post"
+    if len(change.seen) > 1:
+        opening = "Nothing was labelled, as one post"
     return ConflictError(f"{opening} had become {_in_a_word(present)} elsewhere, and stays so")

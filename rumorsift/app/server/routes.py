@@ -7,17 +7,19 @@ from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 from pydantic import BaseModel, Field
 
-from rumorsift.app import downloads
-from rumorsift.app.labelling import Labelling
-from rumorsift.app.lists import Lists
-from rumorsift.app.status import status_of
+from rumorsift.app.server import downloads
+from rumorsift.app.server.labelling import Labelling
+from rumorsift.app.server.lists import Lists
+from rumorsift.app.server.status import status_of
+from rumorsift.app.server.story_list import StoryList
 from rumorsift_core.errors import require
 from rumorsift_core.run.changes import Author, Change
 from rumorsift_core.run.download import CSV, WORKBOOK
 
+STATIC = Path(__file__).parents[1] / "static"
 # Not the system's types: Windows may call a script plain text, and a browser then refuses to run it.
 TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
-FILES = {path.name: path for path in (Path(__file__).parent / "static").iterdir() if path.suffix in TYPES}
+FILES = {path.name: path for path in STATIC.iterdir() if path.suffix in TYPES}
 EXCEL = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 PAGE_SIZE = 30
 MAX_NOTE = 2000
@@ -85,7 +87,8 @@ class Listed(BaseModel):
 
 def change_routes(labelling: Labelling) -> APIRouter:
     """Return the routes that need the labelling's lock."""
-    routes, lock = APIRouter(prefix="/api"), labelling.lock
+    routes = APIRouter(prefix="/api")
+    lock = labelling.lock
 
     def author_of(who: str, request: Changing) -> Author:
         require(request.run == labelling.name, "This tab shows another table: reload it")
@@ -148,11 +151,13 @@ def change_routes(labelling: Labelling) -> APIRouter:
 
 def list_routes(labelling: Labelling) -> APIRouter:
     """Return the routes that only read."""
-    routes, lists = APIRouter(prefix="/api"), Lists(labelling)
+    routes = APIRouter(prefix="/api")
+    lists = Lists(labelling)
+    story_list = StoryList(labelling.run.folder.path)
 
     @routes.get("/stories")
     def stories(order: Literal["likelihood", "size", "growth"] = "likelihood", count: Count = PAGE_SIZE) -> Any:
-        return lists.stories(order, count)
+        return story_list.first(order, count) | {"news": labelling.worker.status.of_stories}
 
     @routes.get("/story")
     def story(who: Who, id: Story, count: Count = PAGE_SIZE) -> Any:
@@ -160,7 +165,7 @@ def list_routes(labelling: Labelling) -> APIRouter:
 
     @routes.get("/summary")
     def summary(id: Story) -> Any:
-        return lists.summary(id)
+        return story_list.summary(id)
 
     @routes.get("/unanswered")
     def unanswered(who: Who, story: Story) -> Any:
@@ -223,7 +228,8 @@ def file_routes(labelling: Labelling) -> APIRouter:
 
     @routes.get("/{name:path}")
     def file(name: str) -> Response:
-        if not (path := FILES.get(name or "index.html")):
+        path = FILES.get(name or "index.html")
+        if path is None:
             raise HTTPException(404)
         return FileResponse(path, media_type=TYPES[path.suffix])
 

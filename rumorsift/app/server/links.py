@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from rumorsift.app.server.address import new_secret
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import replacing
 
@@ -22,33 +23,38 @@ class Links:
     """
 
     def __init__(self, folder: Path, alone: Mapping[str, str] | None = None) -> None:
-        self._path, self._alone = folder / KEPT, alone
+        self._path = folder / KEPT
+        self._alone = alone
 
     def secrets(self) -> Mapping[str, str]:
         """Return the secret of each person who has one."""
-        if self._alone or not self._path.exists():
-            return self._alone or {}
+        if self._alone:
+            return self._alone
+        if not self._path.exists():
+            return {}
         try:
             return dict(json.loads(self._path.read_bytes()))
         except (ValueError, TypeError):
             raise InputError(f"{self._path} is damaged: delete it, and everyone gets a new link") from None
 
     def person(self, secret: str) -> str | None:
-        found = (name for name, own in self.secrets().items() if secrets.compare_digest(own.encode(), secret.encode()))
-        return next(found, None)
+        for name, persons_secret in self.secrets().items():
+            if secrets.compare_digest(persons_secret.encode(), secret.encode()):
+                return name
+        return None
 
     def give(self, names: Sequence[str]) -> None:
         """Let these people have a link, and nobody else. Those who have one keep it."""
         with self._changing():
             kept = self.secrets()
-            self._save({name: kept.get(name) or secrets.token_hex(16) for name in names})
+            self._save({name: kept.get(name) or new_secret() for name in names})
 
     def withdraw(self, name: str) -> None:
         require(self._path.exists(), f"The run in {self._path.parent} has no team")
         with self._changing():
             kept = self.secrets()
             require(name in kept, f"{name} has no link. These people have one: {', '.join(kept) or 'nobody'}")
-            self._save({other: own for other, own in kept.items() if other != name})
+            self._save({other: secret for other, secret in kept.items() if other != name})
 
     def _changing(self) -> FileLock:
         return FileLock(self._path.with_suffix(".lock"))

@@ -1,16 +1,14 @@
 """Changes to one value: a note, a class, the misinformation class, or what the questions aim at."""
 
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
-from rumorsift.app.editing.base import OVERTAKEN, ConflictError, Editing, quoted
+from rumorsift.app.server.editing.base import OVERTAKEN, ConflictError, Editing, quoted
 from rumorsift.app.team import Team
-from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift_core.errors import require
 from rumorsift_core.labels import MAX_CLASSES, find_class, label_key, none_keys
 from rumorsift_core.run.changes import Author, Change, Made
-from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.run import Run
 
 MAX_CLASS_NAME = 60
 
@@ -56,24 +54,28 @@ class NoteEditing(ValueEditing):
         self.ledger.post_notes.save(subject, who, value)
 
     def describe(self, who: str, change: Change) -> str:
-        verb = "saving" if change.after else "removing"
-        return f"{verb} your note on {self.name_posts(who, change)}"
+        post = self.name_posts(who, change)
+        if change.after:
+            return f"saving your note on {post}"
+        return f"removing your note on {post}"
 
     def outcome(self, who: str, change: Change) -> str:
         [id_] = change.seen
         note = self.read(who, id_)
-        return f"Your note is now {quoted(note)}." if note else ""
+        if not note:
+            return ""
+        return f"Your note is now {quoted(note)}."
 
 
 class PositiveEditing(ValueEditing):
     """Which class is misinformation, if the page is to ask that."""
 
-    def __init__(self, learner: ActiveLearner, team: Team, is_asked: bool) -> None:
-        super().__init__(learner, team)
+    def __init__(self, run: Run, team: Team, is_asked: bool) -> None:
+        super().__init__(run, team)
         self._is_asked = is_asked
 
     def make(self, author: Author, change: Change) -> dict[str, Any]:
-        require(change.after in self.learner.run.questions.classes, f"{change.after} is not one of the classes")
+        require(change.after in self.run.questions.classes, f"{change.after} is not one of the classes")
         return super().make(author, change)
 
     def read(self, who: str, subject: str) -> str | None:
@@ -82,10 +84,8 @@ class PositiveEditing(ValueEditing):
     def write(self, who: str, subject: str, value: str | None) -> None:
         require(self._is_asked, "Give that class as --data.positive")
         if value is not None:
-            bring_back_class(self.ledger, value)
-        task = self.ledger.task
-        assert task
-        self.ledger.task = replace(task, positive=value)
+            bring_back_class(self.run, value)
+        self.run.classes.choose_positive(value)
 
     def describe(self, who: str, change: Change) -> str:
         return f"choosing {change.after} as misinformation"
@@ -95,7 +95,9 @@ class AimEditing(ValueEditing):
     """Whether the picks look for new ``stories``, or teach the ``model``."""
 
     def read(self, who: str, subject: str) -> str:
-        return "stories" if self.ledger.seeks_stories else "model"
+        if self.ledger.seeks_stories:
+            return "stories"
+        return "model"
 
     def write(self, who: str, subject: str, value: str) -> None:
         require(value in ("stories", "model"), "That is not an aim")
@@ -103,7 +105,9 @@ class AimEditing(ValueEditing):
         self.ledger.seeks_stories = value == "stories"
 
     def describe(self, who: str, change: Change) -> str:
-        return "choosing to find new stories" if change.after == "stories" else "choosing to teach the model"
+        if change.after == "stories":
+            return "choosing to find new stories"
+        return "choosing to teach the model"
 
 
 class ClassEditing(Editing):
@@ -112,7 +116,7 @@ class ClassEditing(Editing):
     def make(self, author: Author, change: Change) -> dict[str, Any]:
         [name] = change.seen
         if change.after:
-            _add_class(self.ledger, name)
+            _add_class(self.run, name)
             return {name: None}
         return {name: self._remove(name)}
 
@@ -121,44 +125,39 @@ class ClassEditing(Editing):
         if made.change.after:
             self._remove(name)
         else:
-            _add_class(self.ledger, name, place)
+            _add_class(self.run, name, place)
         return ""
 
     def describe(self, who: str, change: Change) -> str:
         [name] = change.seen
-        verb = "adding" if change.after else "removing"
-        return f"{verb} the class {name}"
+        if change.after:
+            return f"adding the class {name}"
+        return f"removing the class {name}"
 
     def _remove(self, name: str) -> int:
         """Remove a class, and return the place that it had."""
-        classes = _classes(self.ledger)
+        classes = self.run.classes.task.classes
         require(name in classes, f"There is no class {name} any more")
         require(name in self.ledger.added_classes, "Only a class that was added here can be removed")
         require(name != self.ledger.positive, f"{name} is the misinformation class: choose another first")
         for people in self.ledger.answers.by_person().values():
             is_used = any(answer.label == name for answer in people.values())
             require(not is_used, f"Some posts have the label {name}: change those first")
-        self.ledger.remove_class(name)
+        self.run.classes.remove(name)
         return classes.index(name)
 
 
-def bring_back_class(ledger: Ledger, name: str) -> None:
+def bring_back_class(run: Run, name: str) -> None:
     """Add a class that an undo needs, if it has been removed."""
-    if name not in _classes(ledger):
-        _add_class(ledger, name)
+    if name not in run.classes.task.classes:
+        _add_class(run, name)
 
 
-def _add_class(ledger: Ledger, name: str, place: int | None = None) -> None:
-    classes = _classes(ledger)
+def _add_class(run: Run, name: str, place: int | None = None) -> None:
+    classes = run.classes.task.classes
     is_name = name.isprintable() and len(name) <= MAX_CLASS_NAME and "," not in name
     require(is_name, f"A class's name has up to {MAX_CLASS_NAME} characters, and no comma")
     require(label_key(name) not in none_keys(classes), f"{name!r} means no label, so it cannot be a class")
     require(not find_class(name, classes), f"There is a class {find_class(name, classes)} already")
     require(len(classes) < MAX_CLASSES, f"There can be no more than {MAX_CLASSES:,} classes")
-    ledger.add_class(name, place)
-
-
-def _classes(ledger: Ledger) -> list[str]:
-    task = ledger.task
-    assert task
-    return task.classes
+    run.classes.add(name, place)

@@ -4,10 +4,10 @@ from abc import ABC, abstractmethod
 from typing import Any
 
 from rumorsift.app.team import Team
-from rumorsift.app.views import GONE, View
-from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.app.server.views import GONE, View
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.changes import Author, Change, Made
+from rumorsift_core.run.run import Run
 
 OVERTAKEN = "That has since been changed elsewhere"
 QUOTED = 80
@@ -21,9 +21,9 @@ class ConflictError(InputError):
 class Editing(ABC):
     """Makes and takes back one kind of change. The caller opens the transaction, which an InputError rolls back."""
 
-    def __init__(self, learner: ActiveLearner, team: Team) -> None:
-        self.learner = learner
-        self.ledger = learner.run.ledger
+    def __init__(self, run: Run, team: Team) -> None:
+        self.run = run
+        self.ledger = run.ledger
         self.team = team
 
     @abstractmethod
@@ -46,7 +46,7 @@ class Editing(ABC):
         return View(self.ledger, self.team, who)
 
     def require_posts(self, change: Change) -> None:
-        require(change.seen and change.seen.keys() <= self.learner.run.questions.members, GONE)
+        require(change.seen and change.seen.keys() <= self.run.questions.members, GONE)
 
     def name_posts(self, who: str, change: Change) -> str:
         """Return the start of the change's one post, or else how many posts it has."""

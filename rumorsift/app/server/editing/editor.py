@@ -1,32 +1,32 @@
 """The one way in which the page changes a run."""
 
-from rumorsift.app.editing.answers import AnswerEditing
-from rumorsift.app.editing.base import ConflictError, Editing
-from rumorsift.app.editing.settings import AimEditing, ClassEditing, NoteEditing, PositiveEditing
+from rumorsift.app.server.editing.answers import AnswerEditing
+from rumorsift.app.server.editing.base import ConflictError, Editing
+from rumorsift.app.server.editing.settings import AimEditing, ClassEditing, NoteEditing, PositiveEditing
 from rumorsift.app.team import Team
-from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift_core.errors import InputError
 from rumorsift_core.run.changes import Author, Change, Kind
+from rumorsift_core.run.run import Run
 
 
 class Editor:
     """Makes changes and undoes them. Each is one transaction with its record, so a kill keeps both or neither.
 
     Args:
-        learner: The learner of a Table.
+        run: The run of a user's own posts.
         team: The people who label.
         asks_positive: Whether people choose the misinformation class on the page.
     """
 
-    def __init__(self, learner: ActiveLearner, team: Team, asks_positive: bool) -> None:
-        self._learner = learner
-        self._ledger = learner.run.ledger
+    def __init__(self, run: Run, team: Team, asks_positive: bool) -> None:
+        self._run = run
+        self._ledger = run.ledger
         self._kinds: dict[Kind, Editing] = {
-            "answer": AnswerEditing(learner, team),
-            "note": NoteEditing(learner, team),
-            "class": ClassEditing(learner, team),
-            "positive": PositiveEditing(learner, team, asks_positive),
-            "aim": AimEditing(learner, team),
+            "answer": AnswerEditing(run, team),
+            "note": NoteEditing(run, team),
+            "class": ClassEditing(run, team),
+            "positive": PositiveEditing(run, team, asks_positive),
+            "aim": AimEditing(run, team),
         }
 
     def make(self, author: Author, change: Change) -> None:
@@ -35,7 +35,7 @@ class Editor:
             way_back = self._kinds[change.kind].make(author, change)
             if way_back is not None:
                 self._ledger.changes.add(author, change, way_back)
-        self._learner.cycle.catch_up()
+        self._run.catch_up()
 
     def undo(self, author: Author) -> tuple[Change, str]:
         """Take back the tab's last change. Return it, and sentences that say what was undone."""
@@ -44,7 +44,7 @@ class Editor:
             raise InputError("This tab has nothing to undo. Any answer can be changed in the history.")
         editing = self._kinds[made.change.kind]
         words = editing.describe(author.who, made.change)
-        classes = set(self._learner.run.questions.classes)
+        classes = set(self._run.questions.classes)
         try:
             with self._ledger.transaction():
                 remark = editing.take_back(author.who, made)
@@ -52,9 +52,9 @@ class Editor:
         except InputError as error:
             self._ledger.changes.close(made, "overtaken")  # or it would keep the earlier ones out of reach
             raise ConflictError(f"Not undone: {words}. {error}. The next undo is for the change before.") from error
-        self._learner.cycle.catch_up()
+        self._run.catch_up()
         sentences = [f"Undone: {words}.", remark, editing.outcome(author.who, made.change)]
         sentences += [
-            f"The class {name} is back." for name in self._learner.run.questions.classes if name not in classes
+            f"The class {name} is back." for name in self._run.questions.classes if name not in classes
         ]
         return made.change, " ".join(filter(None, sentences))

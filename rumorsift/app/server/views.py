@@ -14,7 +14,8 @@ from rumorsift_core.run.details import DETAILS, details_of, shown_time, web_addr
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.tables.times import read_times
 
-PREVIEW, LONG_PREVIEW = 600, 100_000
+PREVIEW = 600
+LONG_PREVIEW = 100_000
 DISPUTED = ["disputed"]
 SKIP = ["skip"]
 GONE = "That post is not one of those that can be labelled in this run"
@@ -49,8 +50,18 @@ class View(NamedTuple):
 
     def answers(self, ids: Sequence[str]) -> dict[str, list[str]]:
         """Return what stands for each post: nothing, ``["label", name]``, ``["skip"]`` or ``["disputed"]``."""
-        hidden, answers, disputes = self.hidden(ids), self.ledger.answers.standing(), self.ledger.answers.disputes()
-        return {id_: [] if id_ in hidden else DISPUTED if id_ in disputes else as_sent(answers.get(id_)) for id_ in ids}
+        hidden = self.hidden(ids)
+        standing = self.ledger.answers.standing()
+        disputes = self.ledger.answers.disputes()
+        answers: dict[str, list[str]] = {}
+        for id_ in ids:
+            if id_ in hidden:
+                answers[id_] = []
+            elif id_ in disputes:
+                answers[id_] = DISPUTED
+            else:
+                answers[id_] = _as_sent(standing.get(id_))
+        return answers
 
     def standings(self, ids: Sequence[str]) -> list[Standing]:
         hidden = self.hidden(ids)
@@ -92,25 +103,35 @@ class View(NamedTuple):
         return [[who, answer.label or "skip"] for who, answer in self.ledger.answers.by_person()[standing.id].items()]
 
     def _details(self, texts: dict[str, str]) -> dict[str, dict[str, str]]:
-        roles, rows = self.ledger.roles, {id_: self.ledger.posts.shown_row(id_, text) for id_, text in texts.items()}
-        details = {id_: details_of(row, roles) if row else dict.fromkeys(DETAILS, "") for id_, row in rows.items()}
-        return {
-            id_: own | {"time": _shown(own["time"]), "url": web_address(own["url"])} for id_, own in details.items()
-        }
+        roles = self.ledger.roles
+        by_post = {}
+        for id_, text in texts.items():
+            row = self.ledger.posts.shown_row(id_, text)
+            details = dict.fromkeys(DETAILS, "")
+            if row:
+                details = details_of(row, roles)
+            by_post[id_] = details | {"time": _shown(details["time"]), "url": web_address(details["url"])}
+        return by_post
 
 
 @lru_cache(4096)
 def _shown(time: str) -> str:
     """Return a time in the page's spelling or, if it cannot be read by itself, as it is written."""
-    seconds = read_times(pd.Series([time]))[0].iloc[0] if time else float("nan")
-    return time if pd.isna(seconds) else shown_time(seconds)
+    if not time:
+        return time
+    [seconds], _ = read_times(pd.Series([time]))
+    if pd.isna(seconds):
+        return time
+    return shown_time(seconds)
 
 
-def as_sent(answer: Answer | None) -> list[str]:
+def _as_sent(answer: Answer | None) -> list[str]:
     """Return an answer as the page and the server write it."""
     if answer is None:
         return []
-    return SKIP if answer.label is None else ["label", answer.label]
+    if answer.label is None:
+        return SKIP
+    return ["label", answer.label]
 
 
 def shown_claim(checks: Sequence[Claim] | None) -> dict[str, Any] | None:

@@ -3,14 +3,16 @@
 import re
 import secrets
 import socket
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from rumorsift_core.errors import InputError, require
+from rumorsift_core.errors import InputError
 
-LOOPBACK, PORT = "127.0.0.1", 8765
+LOOPBACK = "127.0.0.1"
+PORT = 8765
 KEPT = ".address"
+KEPT_ADDRESS = re.compile(r"http://.+:(\d+)/([0-9a-f]{32})/\n")
+PUBLIC_URL = re.compile(r"(?i)https://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?((?:/[\w.~-]+)*)/?", re.ASCII)
 
 
 class Address(NamedTuple):
@@ -31,13 +33,14 @@ class PublicAddress(NamedTuple):
 
     @classmethod
     def of(cls, url: str) -> Self:
-        found = re.fullmatch(r"(?i)https://([a-z\d.-]+|\[[\da-f:]+\])(:\d+)?((?:/[\w.~-]+)*)/?", url, re.ASCII)
-        require(
-            found, "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak"
-        )
-        assert found
-        origin = f"https://{found[1].lower()}{found[2] or ''}".removesuffix(":443")
-        return cls(origin, f"{origin}{found[3]}/")
+        match = PUBLIC_URL.fullmatch(url)
+        if not match:
+            raise InputError(
+                "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak"
+            )
+        host, port, path = match.groups(default="")
+        origin = f"https://{host.lower()}{port}".removesuffix(":443")
+        return cls(origin, f"{origin}{path}/")
 
 
 def listen(port: int) -> socket.socket:
@@ -51,8 +54,11 @@ def listen(port: int) -> socket.socket:
 def listen_again(folder: Path) -> socket.socket:
     """Listen where this run last did, or anywhere if that is taken."""
     kept = _read(folder / KEPT)
+    port = PORT
+    if kept:
+        port = kept.port
     try:
-        return listen(kept.port if kept else PORT)
+        return listen(port)
     except InputError:
         return listen(0)
 
@@ -61,7 +67,11 @@ def keep_address(folder: Path, listener: socket.socket) -> Address:
     """Return the listener's address with the run's secret, and store it. The caller must hold the folder's lock."""
     path = folder / KEPT
     kept = _read(path)
-    address = Address(listener.getsockname()[1], kept.secret if kept else secrets.token_hex(16))
+    _, port = listener.getsockname()
+    if kept:
+        address = Address(port, kept.secret)
+    else:
+        address = Address(port, new_secret())
     if address != kept:
         path.unlink(missing_ok=True)
         path.touch(0o600, exist_ok=False)
@@ -69,9 +79,17 @@ def keep_address(folder: Path, listener: socket.socket) -> Address:
     return address
 
 
+def new_secret() -> str:
+    """Return one that nobody can guess."""
+    return secrets.token_hex(16)
+
+
 def _read(path: Path) -> Address | None:
-    with suppress(OSError, UnicodeError):
+    try:
         path.chmod(0o600)  # copying the folder may have opened it up
-        if found := re.fullmatch(r"http://.+:(\d+)/([0-9a-f]{32})/\n", path.read_text(encoding="ascii")):
-            return Address(int(found[1]), found[2])
-    return None
+        match = KEPT_ADDRESS.fullmatch(path.read_text(encoding="ascii"))
+    except (OSError, UnicodeError):
+        return None
+    if not match:
+        return None
+    return Address(int(match[1]), match[2])

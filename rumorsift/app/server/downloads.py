@@ -1,0 +1,57 @@
+"""The files that the page's buttons give. Each waits until it can take in all of the answers so far."""
+
+import hashlib
+import time
+from collections.abc import Callable
+from contextlib import closing
+from pathlib import Path
+
+from rumorsift.app.messages import Status, WriteBriefing
+from rumorsift.app.server.labelling import Labelling
+from rumorsift_core.errors import require
+from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.scores import NO_SCORES
+from rumorsift_core.run.still import StillLedger
+
+WAIT_SECONDS = 300
+
+
+def scores(labelling: Labelling, name: str, who: str) -> Path:
+    """Write every row's score, as that person may see it, to a file of the run's folder."""
+    folder = labelling.run.folder.path
+    with labelling.lock:
+        require(labelling.can_score(), NO_SCORES)
+    _wait(labelling, lambda status: status.caught_up_at)
+    with closing(StillLedger(folder)) as ledger:
+        hidden = set(labelling.team.second_posts(ledger, who))
+        if hidden:  # the folder's own copy stays whole
+            name = _private(name, who)
+        return write_scores(folder, ledger, name, hidden)
+
+
+def briefing(labelling: Labelling, who: str) -> Path:
+    """Have the briefing written as that person may see it. It needs no label."""
+    _wait(labelling, lambda status: status.caught_up_at)
+    _wait(labelling, lambda status: status.grouped_at)
+    path = labelling.run.folder.path / _private("briefing.html", who)
+    labelling.worker.ask(WriteBriefing(who, path), WAIT_SECONDS)
+    return path
+
+
+def _private(name: str, who: str) -> str:
+    """Return a hidden file name for one person, so that a colleague's download cannot take its place."""
+    return f".{hashlib.sha256(who.encode()).hexdigest()[:12]}-{name}"
+
+
+def _wait(labelling: Labelling, done_at: Callable[[Status], float]) -> None:
+    """Wait until the worker has finished a pass that it began after now. One that has stopped is started again."""
+    started = time.time()
+    worker = labelling.worker
+    with labelling.lock:
+        if not worker.is_alive():
+            worker.start()
+    while done_at(worker.status) < started:
+        with labelling.lock:
+            require(worker.is_alive() and worker.status.stalled_at < started, worker.news())
+        require(time.time() - started < WAIT_SECONDS, "The model is still learning: try again in a few minutes")
+        time.sleep(0.1)

@@ -1,0 +1,112 @@
+"""What people change on the page. Nothing here waits for the model."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rumorsift.app.server.editing.editor import Editor
+from rumorsift.app.server.feed import Feed
+from rumorsift.app.server.tabs import Tabs
+from rumorsift.app.server.views import LONG_PREVIEW, View
+from rumorsift.app.server.worker_process import WorkerProcess
+from rumorsift.app.team import Team
+from rumorsift_core.labels import recognise
+from rumorsift_core.run.answers import has_two_classes
+from rumorsift_core.run.changes import Author, Change
+from rumorsift_core.run.run import Run
+from rumorsift_core.run.schema import FORMAT
+
+
+class Labelling:
+    """Asks people about a run's posts, and records what they change. Callers hold ``lock``.
+
+    Args:
+        run: The run of a user's own posts.
+        feed: What brings it those posts.
+        worker: The process that fits on the same folder.
+        team: The people who label.
+
+    Attributes:
+        name: Tells this run from a copy of its folder, or from itself before an upgrade, which have the same address.
+        asks_positive: Whether people choose the misinformation class on the page.
+    """
+
+    def __init__(self, run: Run, feed: Feed, worker: WorkerProcess, team: Team) -> None:
+        self.run = run
+        self.feed = feed
+        self.worker = worker
+        self.team = team
+        self.lock = threading.Lock()
+        self.tabs = Tabs(run.folder.path)
+        checksum = hashlib.sha256(os.fsencode(run.folder.path.resolve())).hexdigest()
+        self.name = f"{checksum[:16]}-{FORMAT.version}"
+        named_classes = [name for name in run.questions.classes if name not in run.ledger.added_classes]
+        self.asks_positive = feed.table.positive is None and recognise(named_classes) is None
+        self._editor = Editor(run, team, self.asks_positive)
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Follow the table's files, and end the worker afterwards."""
+        closed = threading.Event()
+        threading.Thread(target=self.feed.follow, args=[self.lock, closed], daemon=True).start()
+        try:
+            yield
+        finally:
+            with self.lock:
+                closed.set()
+                self.worker.stop()
+
+    def can_score(self) -> bool:
+        """Return whether the labels hold two classes, or the model has a source. The run holds none that it ignores."""
+        return has_two_classes(self.run.questions.labels) or bool(self.run.snapshot.split.source)
+
+    def next_post(self, author: Author) -> dict[str, Any] | None:
+        """Return a post that no other tab is showing: one that waits for a second label, or else a new one."""
+        questions = self.run.questions
+        taken = self.tabs.taken(author)
+        for id_ in self.team.second_posts(self.run.ledger, author.who):
+            if id_ in questions.members and id_ not in taken:
+                return self._ask(author, id_)
+        return self._ask(author, questions.next_post(taken))
+
+    def keeps_asking(self, author: Author, id_: str) -> bool:
+        """Hear from a tab that asks about a post. Return False if that has been answered, or given to another tab."""
+        return not self._is_answered(author, id_) and self.tabs.keeps(author, id_)
+
+    def change(self, author: Author, change: Change) -> dict[str, Any]:
+        """Make a change, and return how its posts now stand."""
+        self._editor.make(author, change)
+        return self._standings(author, change)
+
+    def undo(self, author: Author) -> dict[str, Any]:
+        """Take back this tab's last change, and say what that was. A single post that is left open goes to the tab."""
+        change, words = self._editor.undo(author)
+        reply = self._standings(author, change) | {"words": words, "post": None}
+        if change.kind == "answer" and len(change.seen) == 1:
+            [id_] = change.seen
+            is_free = id_ in self.run.questions.members and id_ not in self.tabs.taken(author)
+            if is_free and not self._is_answered(author, id_):
+                reply["post"] = self._ask(author, id_, change.sought)
+        return reply
+
+    def _view(self, author: Author) -> View:
+        return View(self.run.ledger, self.team, author.who)
+
+    def _ask(self, author: Author, id_: str | None, sought: bool = False) -> dict[str, Any] | None:
+        self.tabs.show(author, id_)
+        if id_ is None:
+            return None
+        [post] = self._view(author).posts([id_], LONG_PREVIEW)
+        return post | {"sought": sought}
+
+    def _is_answered(self, author: Author, id_: str) -> bool:
+        return bool(self._view(author).answers([id_])[id_])
+
+    def _standings(self, author: Author, change: Change) -> dict[str, Any]:
+        ids = []
+        if change.kind in ("answer", "note"):
+            ids = list(change.seen)
+        return {"standings": self._view(author).standings(ids)}

@@ -1,0 +1,146 @@
+"""The page's lists of posts. They have a connection and a lock of their own, so that no answer waits for one."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import pandas as pd
+
+from rumorsift.app.messages import Doubts, Explain, Search
+from rumorsift.app.server.labelling import Labelling
+from rumorsift.app.server.search import WordSearch
+from rumorsift.app.server.views import GONE, Standing, View
+from rumorsift.stories.copies import Copies
+from rumorsift.stories.shares import shuffled
+from rumorsift_core.entities import without_entities
+from rumorsift_core.errors import require
+from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.scores import current_scores, scores_path
+
+DOUBTS = 20
+
+
+class Lists:
+    """A story's posts, search results, the history, second thoughts and disagreements. Each takes the lock itself."""
+
+    def __init__(self, labelling: Labelling) -> None:
+        self._run = labelling.run
+        self._team = labelling.team
+        self._worker = labelling.worker
+        self._ledger = Ledger(labelling.run.ledger.path)
+        self._lock = threading.Lock()
+        self._search = WordSearch()
+        self._copies = Copies(self._ledger)
+        self._chances = pd.Series()
+        self._chances_basis: object = None
+
+    def unanswered(self, who: str, story: int) -> list[str]:
+        """Return all of a story's posts that have no answer which this person can see."""
+        members = self._run.questions.members
+        with self._lock:
+            answers = self._view(who).answers(self._ledger.stories.posts_in(story))
+        return [id_ for id_, answer in answers.items() if id_ in members and not answer]
+
+    def story(self, who: str, story: int, count: int) -> dict[str, Any]:
+        """Return a story's posts in a shuffled order, so that labelling the first ones does not bias its range."""
+        with self._lock:
+            ids = self._ledger.stories.posts_in(story)
+            listed = [ids[place] for place in shuffled(ids)]
+            return self._page(who, self._open_first(who, listed), count)
+
+    def search(self, who: str, words: str, count: int) -> dict[str, Any]:
+        """Return the posts in whose text and authors all of the words are."""
+        with self._lock:
+            return self._page(who, self._open_first(who, self._with_words(words)), count)
+
+    def search_meaning(self, who: str, words: str, count: int) -> dict[str, Any]:
+        """Return the posts that are near the words in meaning, and that ``search`` does not find."""
+        with self._lock:
+            with_words = set(self._with_words(words))
+        nearest = self._worker.ask(Search(words, len(with_words) + count))
+        others = [id_ for id_ in nearest if id_ not in with_words]
+        with self._lock:
+            return self._page(who, others[:count], count)
+
+    def history(self, who: str, count: int) -> dict[str, Any]:
+        """Return the answered posts, the latest first. In a team, each person has their own."""
+        with self._lock:
+            ids = list(self._ledger.answers.standing())
+            ids.reverse()
+            if self._team.is_several:
+                people = self._ledger.answers.by_person()
+                ids = [id_ for id_ in ids if who in people[id_]]
+            return self._page(who, ids, count)
+
+    def disputes(self, who: str, count: int) -> dict[str, Any]:
+        with self._lock:
+            return self._page(who, list(self._ledger.answers.disputes()), count)
+
+    def doubts(self, who: str) -> dict[str, Any]:
+        """Return the labels that the model most doubts, each with the class that it would give."""
+        labeller = None
+        if self._team.is_several:
+            labeller = who
+        doubts = self._worker.ask(Doubts(labeller, DOUBTS))
+        with self._lock:
+            page = self._page(who, list(doubts), DOUBTS)
+        for post in page["posts"]:
+            post["doubt"] = doubts[post["id"]]
+        return page
+
+    def explanation(self, who: str, id_: str) -> dict[str, Any]:
+        """Return the words that moved a post's score, and the labelled posts that are most like it."""
+        require(id_ in self._run.questions.members, GONE)
+        with self._lock:
+            require(not self._view(who).hidden([id_]), "This post's score stays hidden until you have answered it.")
+        explanation = self._worker.ask(Explain(id_))
+        with self._lock:
+            nearest = [post for post in self._view(who).posts(explanation.nearest) if post["answer"]]
+        return {"words": explanation.words, "nearest": nearest, **explanation.about}
+
+    def standings(self, who: str, ids: Sequence[str]) -> list[Standing]:
+        """Return how each of the posts that a tab shows stands now."""
+        members = self._run.questions.members
+        with self._lock:
+            return self._view(who).standings([id_ for id_ in ids if id_ in members])
+
+    def text(self, id_: str) -> str:
+        require(id_ in self._run.questions.members, GONE)
+        with self._lock:
+            [post] = self._ledger.posts.find("id", [id_])
+        return without_entities(post.text or "")
+
+    def _view(self, who: str) -> View:
+        return View(self._ledger, self._team, who)
+
+    def _with_words(self, words: str) -> list[str]:
+        self._copies.update()
+        return self._search.find(self._run.snapshot.posts["text"], self._copies.frame, words)
+
+    def _open_first(self, who: str, ids: Sequence[str]) -> list[str]:
+        answers = self._ledger.answers.standing()
+        answered = self._view(who).answers([id_ for id_ in ids if id_ in answers])
+        return sorted(ids, key=lambda id_: bool(answered.get(id_)))
+
+    def _page(self, who: str, ids: Iterable[str], count: int) -> dict[str, Any]:
+        """Return how many of the posts are in the pool, and the first ones. Those with no answer have their scores."""
+        members = self._run.questions.members
+        answers = self._ledger.answers.standing()
+        ids = [id_ for id_ in ids if id_ in members]
+        unanswered = [id_ for id_ in ids[:count] if id_ not in answers]
+        scores = {}
+        if unanswered:
+            scores = self._latest_chances().reindex(unanswered).dropna().to_dict()
+        posts = self._view(who).posts(ids[:count])
+        return {"count": len(ids), "posts": [post | {"score": scores.get(post["id"])} for post in posts]}
+
+    def _latest_chances(self) -> pd.Series:
+        """Return each scored post's probability of being misinformation."""
+        column = f"p_{self._run.snapshot.task.positive}"
+        with suppress(OSError):  # the file may be lost for now, and Windows refuses one that is being replaced
+            basis = (self._ledger.rounds.count(), scores_path(self._ledger).stat().st_mtime_ns, column)
+            if basis != self._chances_basis:
+                self._chances = current_scores(self._ledger).reindex(columns=[column])[column]
+                self._chances_basis = basis
+        return self._chances

@@ -1,0 +1,116 @@
+"""The server's handle on its worker. Nothing here blocks on a worker that has been killed."""
+
+import multiprocessing
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import count
+from multiprocessing.connection import Connection
+from typing import Any
+
+from rumorsift.app.messages import Job, Pipes, Refusal, Reply, Report, Request, Result, Status
+from rumorsift_core.errors import InputError, require
+
+ANSWER_SECONDS = 45
+HAS_STOPPED = "That needs the model, which has stopped."
+
+Entry = Callable[[Pipes], None]
+"""What the worker's process runs. It is pickled, so it must import the models only once it is called."""
+
+
+class WorkerProcess:
+    """Starts the worker, gives it jobs, and ends it.
+
+    Attributes:
+        status: The last that it has reported.
+        refusal: Why it cannot use the command's settings, if that is so.
+    """
+
+    def __init__(self, entry: Entry) -> None:
+        self.refusal: str | None = None
+        self._entry = entry
+        self._has_accepted_settings = False
+        self._numbers = count()
+        self._sending = threading.Lock()
+        self.start()
+
+    def start(self) -> None:
+        """Start it, for the first time or once it is no longer alive."""
+        context = multiprocessing.get_context("spawn")
+        requests_in, self._requests = context.Pipe(duplex=False)
+        reports, reports_out = context.Pipe(duplex=False)
+        self.status = Status()
+        self._awaited: dict[int, Future[Reply]] = {}
+        with requests_in, reports_out:
+            self._process = context.Process(target=self._entry, args=[Pipes(requests_in, reports_out)], daemon=True)
+            self._process.start()
+        self._listener = threading.Thread(target=self._listen, args=[reports], daemon=True)
+        self._listener.start()
+
+    def ask(self, job: Job[Result], seconds: float = ANSWER_SECONDS) -> Result:
+        """Have a job done, and return its result."""
+        number = next(self._numbers)
+        awaited = self._awaited
+        future: Future[Reply] = Future()
+        awaited[number] = future
+        try:
+            self._send(Request(number, job))
+            reply = future.result(seconds)
+        except TimeoutError:
+            raise InputError("The model is busy: try again in a moment.") from None
+        finally:
+            awaited.pop(number, None)
+        require(not reply.fault, reply.fault)
+        return reply.result
+
+    def news(self) -> str:
+        """Return what a person should know of the model, if anything."""
+        is_alive = self.is_alive()
+        message = self.status.of_model
+        if is_alive:
+            return message
+        if message == Status().model:
+            message = ""
+        return f"The model has stopped, but answers are still saved. {message}"
+
+    def is_alive(self) -> bool:
+        """Return whether it is running, or its last words have yet to be read."""
+        return self._process.is_alive() or self._listener.is_alive()
+
+    def stop(self) -> None:
+        """End it. A round commits whole or not at all, so any moment will do."""
+        if self._process.pid:
+            self._process.kill()
+            self._process.join()
+
+    def _send(self, request: Request) -> None:
+        try:
+            with self._sending:
+                self._requests.send(request)
+        except OSError:
+            raise InputError(HAS_STOPPED) from None
+
+    def _listen(self, reports: Connection) -> None:
+        """Take its reports until it ends, and then fail the jobs that it has left undone."""
+        with reports, suppress(EOFError, OSError):
+            while True:
+                self._take(reports.recv())
+        with self._sending:
+            self._requests.close()  # so that any later job fails at once
+        for number in list(self._awaited):
+            self._take(Reply(number, fault=HAS_STOPPED))
+
+    def _take(self, report: Report) -> None:
+        match report:
+            case Status():
+                self.status = report
+                self._has_accepted_settings = True
+            case Reply():
+                future: Future[Any] | None = self._awaited.pop(report.number, None)
+                if future:  # or it has been given up
+                    future.set_result(report)
+            case Refusal() if self._has_accepted_settings:  # a config has changed since, which must not end the page
+                self.status = Status(model=report.reason)
+            case Refusal():
+                self.refusal = report.reason

@@ -1,0 +1,1 @@
+"""The process that fits the page's models, groups its stories, and does the server's jobs."""
