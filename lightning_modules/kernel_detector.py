@@ -4,12 +4,14 @@ import copy
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch, Batches, Column, Features, Featurizer
+from datamodules.features.encoder import FrozenEncoder
 from datamodules.features.ngrams import BUCKETS, Ngrams
 from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
@@ -255,6 +257,18 @@ class KernelDetector(ClosedForm):
         if self.source:
             return points._replace(prior=self.source(batch))
         return points
+
+
+def frozen_encoder(settings: Mapping[str, Any]) -> FrozenEncoder:
+    """Return what encodes the posts of a ``KernelDetector`` with these arguments, without making one."""
+    encoder = TextEncoder(
+        settings["encoder"],
+        settings["revision"],
+        settings["depths"],
+        max_length=settings["max_length"],
+        precision=settings["encoder_precision"],
+    )
+    return replace(encoder.frozen, pieces=settings["pieces"])
 
 
 def _no_vectors(texts: Sequence[str], device: torch.device) -> Features:

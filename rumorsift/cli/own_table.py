@@ -1,14 +1,13 @@
-"""The options of the commands that open a user's own posts, from files or from a run's folder."""
+"""The parser of the commands that open a user's own posts, from files or from a run's folder. It needs no Lightning."""
 
 import argparse
 import json
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from datamodules.corpora import Table
+from rumorsift.cli.fit_options import OPEN_GROUPS, OTHER_NAMES, TABLE_TYPES, FitOptions, full_name
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.parser import Parser
-from rumorsift.cli.settings import Settings
 from rumorsift_core.errors import require
 from rumorsift_core.run.folder import LEDGER
 
@@ -23,53 +22,105 @@ This command also takes the options of fit. These are the most useful:
   --model.encoder NAME  a Hugging Face model or its folder (default: one for the language)
 
 'lightning fit --data.help Table' and 'lightning fit --model.help KernelDetector' list the rest."""
-"""Only for ``--help``: ``Settings`` parses these."""
 
 
 class OwnTable(NamedTuple):
     """What such a command was given.
 
     Attributes:
-        options: The command's own options. ``run_dir`` is set if a run's folder was named in any way.
-        others: The rest of the arguments, which are those of ``fit``.
-        settings: What those come to.
-        table: The posts, not yet read. It has none if the command was given a run's folder.
+        command: Its name.
+        options: Those that ``fit`` lacks. ``run_dir`` is set if a run's folder was named in any way.
+        fit: The others, after the defaults of ``table.yaml``. They name no posts if it was given a run's folder.
+        names_strategy: Whether the user named one. If not, a run keeps the one that it has had by default.
     """
 
+    command: str
     options: argparse.Namespace
-    others: list[str]
-    settings: Settings
-    table: Table
+    fit: FitOptions
+    names_strategy: bool
+
+    @property
+    def is_plain_table(self) -> bool:
+        """Whether the DataModule is ``Table`` itself."""
+        return self.fit.values["data"].rpartition(".")[2] == "Table"
 
 
-def new_parser(command: str, description: str | None) -> argparse.ArgumentParser:
-    """Return a parser with the options that these commands share, but for ``--run_dir``."""
-    parser = Parser(
-        prog=f"lightning {command}",
-        usage="%(prog)s FILE_OR_RUN [FILE ...] [options]",
-        description=description,
-        epilog=OPTIONS_OF_FIT,
-        formatter_class=argparse.RawDescriptionHelpFormatter,
-        allow_abbrev=False,
-    )
-    parser.add_argument(
-        "files", metavar="FILE_OR_RUN", nargs="+", help="files of posts, a folder of them, or a run's folder"
-    )
-    parser.add_argument("--claims", metavar="FILE", help="known fact-checks, as a table or as ClaimReview JSON")
-    return parser
+class _OptionOfFit(argparse.Action):
+    """Keeps a setting's name with its value, in order among the other options of ``fit``."""
+
+    def __init__(self, name: str, **options: Any) -> None:
+        super().__init__(**options)
+        self._name = name
+
+    def __call__(self, parser: Any, options: argparse.Namespace, value: Any, option: str | None = None) -> None:
+        options.of_fit = [*options.of_fit, (self._name, value)]
 
 
-def parse_own_table(parser: argparse.ArgumentParser, arguments: list[str]) -> OwnTable:
-    """Parse the arguments of a ``new_parser``."""
-    options, others = parser.parse_known_args(arguments)
-    first, *more = options.files
-    require(not others or arguments.index(first) <= arguments.index(others[0]), "Give the file before the options")
-    is_run = (Path(first).expanduser() / LEDGER).exists()
-    require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
-    require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
-    source = [] if is_run else [f"--data.path={json.dumps(options.files, ensure_ascii=False) if more else first}"]
-    settings = Settings([f"--config={packaged_configs() / 'table.yaml'}", *others, *source], parser.prog.split()[-1])
-    require(isinstance(table := settings.build("data"), Table), f"{parser.prog} reads a table: leave --data out")
-    table.seed, table.follows_seed = settings.seed, False
-    options.run_dir = first if is_run else options.run_dir or settings.config.run_dir
-    return OwnTable(options, others, settings, table)
+class OwnTableParser(Parser):
+    """Has the options that these commands share. Each adds its others, and ``--run_dir``."""
+
+    def __init__(self, command: str, description: str | None) -> None:
+        super().__init__(
+            prog=f"lightning {command}",
+            usage="%(prog)s FILE_OR_RUN [FILE ...] [options]",
+            description=description,
+            epilog=OPTIONS_OF_FIT,
+            formatter_class=argparse.RawDescriptionHelpFormatter,
+            allow_abbrev=False,
+        )
+        self._command = command
+        self.add_argument(
+            "files", metavar="FILE_OR_RUN", nargs="+", help="files of posts, a folder of them, or a run's folder"
+        )
+        self.add_argument("--claims", metavar="FILE", help="known fact-checks, as a table or as ClaimReview JSON")
+        self._add_option_of_fit("-c", "config")
+        for name in (*OTHER_NAMES, *OPEN_GROUPS, *(f"data.{setting}" for setting in TABLE_TYPES)):
+            if name != "run_dir":
+                self._add_option_of_fit(f"--{name}", name)
+
+    def parse(self, arguments: list[str]) -> OwnTable:
+        """Read a command line, and the configs that it names."""
+        options = self._options_in(arguments)
+        first, *more = options.files
+        is_run = (Path(first).expanduser() / LEDGER).exists()
+        require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
+        require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
+
+        fit = FitOptions()
+        fit.add("config", str(packaged_configs() / "table.yaml"))
+        fit.names.clear()  # those are not the user's
+        for name, text in options.of_fit:
+            fit.add(name, text)
+        if is_run:
+            options.run_dir = first
+        elif more:
+            fit.add("data.path", json.dumps(options.files, ensure_ascii=False))
+        else:
+            fit.add("data.path", first)
+        options.run_dir = options.run_dir or fit.values.get("run_dir")
+
+        names_strategy = any(name.startswith("active.strategy") for name in fit.names)
+        own_table = OwnTable(self._command, options, fit, names_strategy)
+        if own_table.is_plain_table:
+            for name in sorted(fit.names):
+                group, _, setting = name.partition(".")
+                require(group != "data" or setting in ("", "help", *TABLE_TYPES), f"{name} is not a setting of Table")
+        return own_table
+
+    def _options_in(self, arguments: list[str]) -> argparse.Namespace:
+        options, unknown = self.parse_known_args(arguments)
+        if not unknown:
+            return options
+        # Nothing here can list the options of a model or a strategy, so each is added once it is met.
+        for option in {word.partition("=")[0] for word in unknown if word.startswith("--")}:
+            name = full_name(option.removeprefix("--"))
+            if name:
+                self._add_option_of_fit(option, name)
+        options, unknown = self.parse_known_args(arguments)
+        require(not unknown, f"unrecognized arguments: {' '.join(unknown)}")
+        return options
+
+    def _add_option_of_fit(self, option: str, name: str) -> None:
+        self.add_argument(
+            option, action=_OptionOfFit, name=name, dest="of_fit", nargs="?", default=[], help=argparse.SUPPRESS
+        )

@@ -1,95 +1,89 @@
-"""Having a learner encode its posts in a thread, so that the refits need not wait."""
+"""Filling the feature cache in a thread, so that the refits need not wait. No model is built, started or fitted here."""
 
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, wait
+from functools import cached_property
 
-from datamodules.features.encoder import Encoding
-from lightning_modules import KernelDetector
-from rumorsift import console
-from rumorsift.app.shared_status import SharedStatus
-from rumorsift.learner.active_learner import ActiveLearner
+import pandas as pd
+import torch
+
+from datamodules.features.encoder import Encoding, FrozenEncoder
+from rumorsift.console import one_line
 from rumorsift_core.links import without_links
 
-MANY_POSTS = 200
-"""More new posts than this are encoded in the background."""
-ENCODER_RETRY_SECONDS = 20
-
-MakeLearner = Callable[[], ActiveLearner]
-
-
-def unread_posts(learner: ActiveLearner) -> int:
-    """Return how many distinct texts the learner's encoder has yet to read."""
-    model, data = learner.model, learner.data
-    assert isinstance(model, KernelDetector) and model.encoder
-    model.localise(data.language)
-    texts = data.posts["text"].iloc[len(data.posts) - data.unprepared :].tolist()
-    encoder = model.encoder.frozen.within(learner.arithmetic(learner.device))
-    encoding = Encoding(encoder, learner.device)
-    return encoding.count_lacking(map(without_links, texts))
+RETRY_SECONDS = 20
 
 
 class BackgroundEncoding:
-    """Encodes a learner's posts at the start, and again whenever many have joined.
+    """It keeps its encoder in memory, where the learner and the stories then find it.
 
     Args:
-        make: Makes the learner, in the thread.
-        status: Where a fault of the disk is told.
-        before: Called with the learner, in the thread, each time that it is about to encode.
+        find_encoder: Gives the frozen encoder, which may take a download.
+        device: Where that runs.
+        is_patient: Whether it tries again after a fault of the disk or the network.
 
     Attributes:
         state: What it is doing, as the end of a sentence about the encoder.
+        has_failed: Whether it has given up for good.
     """
 
-    def __init__(
-        self, make: MakeLearner, status: SharedStatus, before: Callable[[ActiveLearner], None] = lambda _: None
-    ) -> None:
-        self._make, self._status, self._before = make, status, before
-        self._learner: ActiveLearner | None = None
-        self._begin()
+    def __init__(self, find_encoder: Callable[[], FrozenEncoder], device: torch.device, is_patient: bool) -> None:
+        self.state = "is loading"
+        self.has_failed = False
+        self._find_encoder = find_encoder
+        self._device = device
+        self._is_patient = is_patient
+        self._done = threading.Event()
 
     @property
-    def has_failed(self) -> bool:
-        return self._ready.done() and self._ready.exception() is not None
+    def is_done(self) -> bool:
+        """Whether the cache has all the texts that it was last given."""
+        return self._done.is_set() and not self.has_failed
+
+    def begin(self, texts: pd.Series, before: Callable[[pd.Series], None] | None = None) -> None:
+        """Start on these texts. The thread first calls ``before`` with them."""
+        self.state = "is loading"
+        self._done.clear()
+        threading.Thread(target=self._encode, args=[texts, before], daemon=True).start()
 
     def wait(self, seconds: float | None = None) -> None:
-        wait([self._ready], seconds)
+        """Wait until it is done, or has failed."""
+        self._done.wait(seconds)
 
-    def learner(self) -> ActiveLearner | None:
-        """Return the learner if it has few posts left to encode, or none."""
-        if not self._ready.done() or self.has_failed:
-            return None
-        learner = self._ready.result()
-        self._status.patiently(learner.catch_up)
-        if learner.data.unprepared <= MANY_POSTS:
-            return learner
-        self._begin()
-        self.wait(2)  # they may all be in the cache
-        return self.learner()
+    def count_unread(self, texts: pd.Series) -> int:
+        """Return how many of the distinct texts the cache lacks. Do not ask while it is encoding."""
+        return self._encoding.count_lacking(_as_read(texts))
 
-    def _begin(self) -> None:
-        self._ready: Future[ActiveLearner] = Future()
-        self.state = "is loading"
-        threading.Thread(target=self._encode, daemon=True).start()
+    def will_retry(self, error: Exception) -> bool:
+        """Note a failure, and return whether the work is to be tried again."""
+        if self._is_patient and isinstance(error, OSError):
+            self.state = f"will try again, after this: {one_line(error)}"
+            return True
+        self.state = f"failed: {one_line(error)}"
+        self.has_failed = True
+        return False
 
-    def _encode(self) -> None:
-        while not self._ready.done():
+    @cached_property
+    def _encoding(self) -> Encoding:
+        return Encoding(self._find_encoder(), self._device, progress=self._show_progress)
+
+    def _encode(self, texts: pd.Series, before: Callable[[pd.Series], None] | None) -> None:
+        while True:
             try:
-                learner = self._learner = self._learner or self._make()
-                self._before(learner)
-                learner.data.extractor.progress = self._show_progress
-                learner.prepare()
-                learner.data.extractor.progress = None
-                self._ready.set_result(learner)
+                if before:
+                    before(texts)
+                self._encoding(_as_read(texts))
+                break
             except Exception as error:
-                # A stand-in gives up, since the run's own encoder waits for it.
-                if isinstance(error, OSError) and not (self._learner and self._learner.is_stand_in):
-                    self.state = f"will try again, after this: {console.one_line(error)}"
-                    time.sleep(ENCODER_RETRY_SECONDS)
-                else:
-                    self.state = f"failed: {console.one_line(error)}"
-                    self._ready.set_exception(error)
+                if not self.will_retry(error):
+                    break
+                time.sleep(RETRY_SECONDS)
+        self._done.set()
 
     def _show_progress(self, share: float) -> None:
         self.state = f"has read {share:.0%} of the text"
+
+
+def _as_read(texts: pd.Series) -> list[str]:
+    return [without_links(text) for text in texts.tolist()]

@@ -1,0 +1,117 @@
+"""The part of ``lightning label`` that runs in its worker: from the model's options to the page's learners."""
+
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning.accelerators import MPSAccelerator
+
+from lightning_modules import KernelDetector
+from rumorsift import console
+from rumorsift.app.messages import Pipes
+from rumorsift.app.team import Team
+from rumorsift.app.worker.refits import work_for_page
+from rumorsift.app.worker.stand_in import StandIn
+from rumorsift.cli.own_settings import settings_of, table_of
+from rumorsift.cli.own_table import OwnTable
+from rumorsift.describing.description import Description
+from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.settings import about_inherited, default_strategy
+from rumorsift_core.errors import require
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import flattened
+from rumorsift_core.run.opening import reading_ledger
+from rumorsift_core.run.questions import SETTLE
+from rumorsift_core.run.table import Habits
+from strategies import Strategy
+
+say_once = cache(console.say)
+"""The learners of a page's stages have some notes in common."""
+
+
+def work(own_table: OwnTable, folder: Path, team: Team, pipes: Pipes) -> None:
+    """Be the worker, on the folder that the server has locked and filled."""
+    work_for_page(partial(PageLearners, own_table, RunFolder(folder, is_locked=True)), team, pipes)
+
+
+def print_help(own_table: OwnTable) -> None:
+    """Print what an option such as ``--model.help`` asks for."""
+    settings_of(own_table)
+
+
+class PageLearners:
+    """Checks the command's settings, and then makes a learner with them for any encoder.
+
+    Attributes:
+        model_settings: The arguments of the run's own model.
+    """
+
+    def __init__(self, own_table: OwnTable, folder: RunFolder) -> None:
+        with reading_ledger(folder) as ledger:
+            recorded = ledger.identity
+            habits = Habits.of(ledger)
+            task = ledger.task
+        assert task
+        settings = settings_of(own_table)
+        require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
+        settings = settings.following(recorded)
+        self.model_settings: dict[str, Any] = settings.config.model.init_args.as_dict()
+        self._model(encoder=None)  # which checks the other settings, and needs no download
+
+        self._folder = folder
+        self._active = settings.build("active")
+        self._default_strategy = default_strategy(recorded)
+        self._strategy = self._default_strategy
+        if own_table.names_strategy:
+            self._strategy = self._active.strategy
+        data = table_of(settings, own_table)
+        self._data = data.with_table(data.table.without_posts().with_habits(habits))
+        self._data.target = str(task.target)  # as the server has found it in the table
+        self._accelerator = settings.config.trainer.accelerator
+        if MPSAccelerator.is_available():
+            self._accelerator = "cpu"  # the worker's threads share it, and torch crashes if two use Apple's GPU at once
+
+        self._chosen = _of_model(settings.description().changed)
+        self._inherited = _of_model(settings.inherited)
+        if self._inherited:
+            console.say(about_inherited(self._inherited))
+
+    def make(self, **changes: Any) -> ActiveLearner:
+        """Return the run's own learner or, with other settings for its model, one that stands in for it."""
+        model = self._model(**changes)
+        kind = ActiveLearner
+        strategy = self._strategy
+        if changes:
+            kind = StandIn
+            if not model.encoder:  # the run's strategy may need embeddings
+                strategy = self._default_strategy
+        learner = kind(
+            model,
+            self._data,
+            strategy,
+            run_dir=self._folder,
+            audit=self._active.audit,
+            settle=self._active.settle,
+            trainer={"accelerator": self._accelerator},
+            describe=partial(self._describe, model, strategy),
+            say=lambda _: None,  # the server has said how the table was read
+        )
+        learner.cycle.say = say_once
+        return learner
+
+    def _model(self, **changes: Any) -> KernelDetector:
+        return KernelDetector(**(self.model_settings | changes))
+
+    def _describe(self, model: KernelDetector, strategy: Strategy) -> Description:
+        """Return only the settings that the page uses. Its objects cannot tell which of the model's were chosen."""
+        active = {"strategy": strategy, "settle": self._active.settle}
+        defaults: dict[str, Any] = {"settle": SETTLE}
+        if strategy is self._default_strategy:
+            defaults["strategy"] = strategy
+        config, changed = Description.of(model, self._data, active, defaults)
+        chosen = (flattened(changed).keys() | self._chosen.keys()) - self._inherited.keys()
+        return Description(config, {name: value for name, value in flattened(config).items() if name in chosen})
+
+
+def _of_model(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in flattened(settings).items() if name.startswith("model.")}
