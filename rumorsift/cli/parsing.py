@@ -19,6 +19,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift import api  # a class must be imported for YAML to know its short name
+from rumorsift.cli.fit_options import decoded_config
 from rumorsift.describing.class_names import short_name
 from rumorsift.describing.description import Description
 from rumorsift.oracles.base import Oracle
@@ -193,15 +194,9 @@ def _load(text: str) -> Any:
 
 
 def _decoded(file: jsonargparse.Path) -> str:
-    """Read YAML as its standard says: in UTF-8, unless a byte-order mark says otherwise."""
     if str(file) == "-":
-        content = sys.stdin.buffer.read()
-    else:
-        content = Path(file.absolute).read_bytes()
-    try:
-        return content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError:
-        raise InputError(f"{file} is not in UTF-8: save it as that") from None
+        return decoded_config(sys.stdin.buffer.read(), file)
+    return decoded_config(Path(file.absolute).read_bytes(), file)
 
 
 def _with_short_names(value: Any) -> Any:

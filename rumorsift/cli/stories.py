@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from datamodules.corpora import Table
-from rumorsift.cli.own_table import new_parser, parse_own_table
+from rumorsift.cli.own_settings import settings_of, table_of
+from rumorsift.cli.own_table import OwnTableParser
 from rumorsift.cli.settings import Settings
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
@@ -20,12 +21,15 @@ RUNS = Path("runs")
 
 def stories(arguments: list[str]) -> None:
     """Group posts that make the same claim into stories, and write a briefing on them."""
-    parser = new_parser("stories", stories.__doc__)
+    parser = OwnTableParser("stories", stories.__doc__)
     parser.add_argument(
         "--output", metavar="DIR", default="briefing", help="the folder to write to (default: briefing)"
     )
     parser.add_argument("--run_dir", help="a folder to save the posts and stories in, so that stories keep their ids")
-    options, _, settings, data = parse_own_table(parser, arguments)
+    own_table = parser.parse(arguments)
+    options = own_table.options
+    settings = settings_of(own_table)
+    data = table_of(settings, own_table)
     output = Path(options.output).expanduser()
     check_output(output, [*data.paths, options.claims])
     claims = None

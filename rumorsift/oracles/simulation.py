@@ -16,10 +16,10 @@ from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.round import Evaluation
 from rumorsift.learner.scoring import Scorer
 from rumorsift.oracles.base import Oracle
-from rumorsift_core.duplicates import Shingles
 from rumorsift_core.errors import require
 from rumorsift_core.run.facts import Findings
 from rumorsift_core.run.rounds import Prediction
+from rumorsift_core.shingles import Shingles
 
 
 class SimulatedOracle(Oracle):

@@ -11,7 +11,7 @@ from rumorsift_core.errors import LostFileError, require
 from rumorsift_core.figures import COLUMNS
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.model import WEIGHTS, read_weights, write_description, write_weights
+from rumorsift_core.run.model import WEIGHTS, has_description, read_weights, write_description, write_weights
 from rumorsift_core.run.scores import ROUND, read_saved_scores, scores_path, write_saved_scores
 from rumorsift_core.spreadsheet import Rows, append_csv, write_csv
 from rumorsift_core.storage import copy_permissions, replacing, saving
@@ -52,6 +52,12 @@ class DerivedFiles:
     def has_weights(self) -> bool:
         """Return whether the last round's weights are there and undamaged."""
         return self._is_whole(latest_weights(self._folder, self._ledger), read_weights)
+
+    def mend_description(self) -> None:
+        """Write the model's description again if it is missing or damaged. That takes no fit."""
+        saved = self._ledger.model
+        if saved and not has_description(self._folder.model, saved):
+            write_description(self._folder.model, saved)
 
     def publish(self) -> None:
         """Make the config, the model and the CSV files agree with the ledger."""

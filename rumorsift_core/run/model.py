@@ -45,7 +45,15 @@ class SavedModel:
 def write_description(folder: Path, saved: SavedModel) -> None:
     """Write the model's class, settings and task beside its weights."""
     with replacing(folder / DESCRIPTION) as draft:
-        draft.write_text(json.dumps({"format": FORMAT.version, **asdict(saved)}, indent=2) + "\n")
+        draft.write_text(_as_json(saved))
+
+
+def has_description(folder: Path, saved: SavedModel) -> bool:
+    """Return whether the folder has just what ``write_description`` would write."""
+    try:
+        return (folder / DESCRIPTION).read_text() == _as_json(saved)
+    except (FileNotFoundError, UnicodeError):
+        return False
 
 
 def write_weights(path: Path, safetensors: bytes) -> None:
@@ -72,6 +80,10 @@ def read_weights(path: Path) -> bytes:
     if size != len(tensors) or checksum not in (None, _checksum(header, tensors)):
         raise LostFileError(f"{path} is damaged")
     return content
+
+
+def _as_json(saved: SavedModel) -> str:
+    return json.dumps({"format": FORMAT.version, **asdict(saved)}, indent=2) + "\n"
 
 
 def _parts(safetensors: bytes) -> tuple[dict[str, Any], memoryview]:

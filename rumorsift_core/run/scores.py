@@ -36,6 +36,14 @@ def scores_path(ledger: Ledger) -> Path:
     return ledger.path.with_name(SAVED)
 
 
+def scores_version(ledger: Ledger) -> int | None:
+    """Return a number that changes whenever they are saved, or None if there is no file."""
+    try:
+        return scores_path(ledger).stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
 def write_saved_scores(path: Path, scores: pd.DataFrame) -> None:
     """Replace the file in one step."""
     with replacing(path) as draft:

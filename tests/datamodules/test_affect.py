@@ -1,8 +1,8 @@
 import pytest
 
 from datamodules.features.affect import EMOTIONS, WIDTHS, Affect
-from rumorsift_core.duplicates import Shingles
 from rumorsift_core.errors import InputError
+from rumorsift_core.shingles import Shingles
 
 pytestmark = pytest.mark.quick
 

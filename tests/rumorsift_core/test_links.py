@@ -1,8 +1,9 @@
 import pytest
 
-from rumorsift_core.duplicates import Shingles, wording_key
+from rumorsift_core.duplicates import wording_key
 from rumorsift_core.language import detect_language
 from rumorsift_core.links import without_links
+from rumorsift_core.shingles import Shingles
 
 pytestmark = pytest.mark.quick
 

@@ -16,7 +16,7 @@ from rumorsift.stories.shares import shuffled
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import require
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.scores import current_scores, scores_path
+from rumorsift_core.run.scores import current_scores, scores_version
 
 DOUBTS = 20
 
@@ -138,8 +138,8 @@ class Lists:
     def _latest_chances(self) -> pd.Series:
         """Return each scored post's probability of being misinformation."""
         column = f"p_{self._run.snapshot.task.positive}"
-        with suppress(OSError):  # the file may be lost for now, and Windows refuses one that is being replaced
-            basis = (self._ledger.rounds.count(), scores_path(self._ledger).stat().st_mtime_ns, column)
+        with suppress(OSError):  # Windows refuses a file that is being replaced
+            basis = (self._ledger.rounds.count(), scores_version(self._ledger), column)
             if basis != self._chances_basis:
                 self._chances = current_scores(self._ledger).reindex(columns=[column])[column]
                 self._chances_basis = basis

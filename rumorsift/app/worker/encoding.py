@@ -1,4 +1,4 @@
-"""Filling the feature cache in a thread, so that the refits need not wait. No model is built, started or fitted here."""
+"""Filling the feature cache in a thread, so that the refits need not wait. No model is built or fitted here."""
 
 import threading
 import time

@@ -101,6 +101,7 @@ class Refits:
         elif labels or can_score:
             has_refitted = learner.fitter.catch_up()
         self._sought_stories = seeks_stories
+        learner.run.files.mend_description()
         if learner.model.version is None:
             learner.prepare()  # so that the first answer is learnt at once
         self._pick_first()

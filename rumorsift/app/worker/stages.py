@@ -24,6 +24,8 @@ SLOW_POSTS = 1000
 SMALL_POSTS = 2.5
 """It is five times as fast, so with up to this many posts for each of those it takes at most half as long."""
 PATIENCE_SECONDS = 45
+MOMENT_SECONDS = 2
+"""New posts that are encoded this soon are waited for, which is better than a round of worse scores."""
 
 
 class Learners(Protocol):
@@ -95,7 +97,9 @@ class Stage:
         has_grown = view.posts is not self.posts
         if has_grown and self.encoding.count_unread(view.posts["text"].iloc[first:]) > MANY_POSTS:
             self.encode(view.posts, first)
-            return None
+            self.encoding.wait(MOMENT_SECONDS)
+            if not self.encoding.is_done:
+                return None
         learner.prepare()
         return learner
 

@@ -23,7 +23,7 @@ ACTIONS_IN_A_LIFE = 90
 TRAPS = {
     "rumorsift_core.run.changes.StoredChanges.add": False,
     "rumorsift_core.run.changes.StoredChanges.close": False,
-    "rumorsift.app.labelling.Labelling._standings": True,
+    "rumorsift.app.server.labelling.Labelling._standings": True,
 }
 
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from rumorsift.app.team import Team
 from rumorsift.app.server.views import GONE, View
+from rumorsift.app.team import Team
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.changes import Author, Change, Made
 from rumorsift_core.run.run import Run

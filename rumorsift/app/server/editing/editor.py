@@ -54,7 +54,5 @@ class Editor:
             raise ConflictError(f"Not undone: {words}. {error}. The next undo is for the change before.") from error
         self._run.catch_up()
         sentences = [f"Undone: {words}.", remark, editing.outcome(author.who, made.change)]
-        sentences += [
-            f"The class {name} is back." for name in self._run.questions.classes if name not in classes
-        ]
+        sentences += [f"The class {name} is back." for name in self._run.questions.classes if name not in classes]
         return made.change, " ".join(filter(None, sentences))
