@@ -1,0 +1,183 @@
+"""A run's derived files are made again when they are lost, and a folder that cannot be written to can be read."""
+
+import ctypes
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support import (
+    DEMO_POSTS,
+    SIGKILL,
+    asked,
+    needs_linux,
+    needs_posix,
+    run_child,
+    table,
+    table_rows,
+    unpack_released,
+    write_rows,
+)
+
+pytestmark = pytest.mark.usefixtures("no_charts")
+
+MODEL_FILES = ["model/model.safetensors", "model/model.json"]
+PREDICT = ["predict", "--run_dir", "run", "--input", DEMO_POSTS, "--output", "out.csv"]
+
+
+def delete(path):
+    path.unlink()
+
+
+def cut(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def zero_a_part(path):
+    with path.open("r+b") as file:
+        size = path.stat().st_size
+        file.seek(size // 4)
+        file.write(bytes(size // 4))
+
+
+DAMAGES = [delete, cut, zero_a_part]
+
+
+def contents(names):
+    return {name: Path("run", name).read_bytes() for name in names}
+
+
+@pytest.fixture
+def persons_fit(quick):
+    rows = table_rows(60)
+    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    return ["fit", *quick("table", "--data.path", "posts.csv")]
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_fit_mends_each_of_a_simulations_files(lightning, quick, damage):
+    fit = ["fit", *quick("demo", "--active.budget", 18, "--active.audit", 0.2)]
+    lightning(*fit)
+    names = [*MODEL_FILES, ".scores.parquet", "config.yaml", "rounds.csv", "predictions.csv"]
+    whole = contents(names)
+    answers = asked("run")
+    for name in names:
+        damage(Path("run", name))
+        lightning(*fit)
+        assert contents(names) == whole, name
+    assert asked("run").equals(answers)
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_lost_pre_training_is_done_again_when_it_is_needed(lightning, quick, damage):
+    lightning("fit", *quick("demo", run_dir="unbroken"))
+    lightning("fit", *quick("demo", "--active.budget", 18))
+    [pretrained] = Path("run").glob("pretrained-*")
+    whole = pretrained.read_bytes()
+    damage(pretrained)
+    lightning("test", "--run_dir", "run")
+    lightning("fit", *quick("demo"))
+    assert pretrained.read_bytes() == whole
+    assert table("run", "predictions").equals(table("unbroken", "predictions"))
+
+
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_fit_mends_each_of_a_persons_files(lightning, persons_fit, damage):
+    lightning(*persons_fit)
+    names = [*MODEL_FILES, ".scores.parquet", "config.yaml", "rounds.csv", "scores.csv"]
+    whole = contents(names)
+    batches = sorted(Path("run/batches").iterdir())
+    for name in names:
+        damage(Path("run", name))
+        lightning(*persons_fit)
+        assert contents(names) == whole, name
+    assert sorted(Path("run/batches").iterdir()) == batches
+
+
+@pytest.mark.parametrize("config", ["demo", "kernel"])
+@pytest.mark.parametrize("damage", DAMAGES)
+def test_the_commands_that_score_mend_a_simulations_model(lightning, quick, config, damage):
+    lightning("fit", *quick(config, "--active.budget", 18))
+    names = [*MODEL_FILES, "config.yaml", "rounds.csv", "predictions.csv"]
+    whole = contents(names)
+    for command in (PREDICT, ["test", "--run_dir", "run"], ["validate", "--run_dir", "run"]):
+        expected = lightning(*command).out
+        for name in ("config.yaml", *MODEL_FILES):
+            damage(Path("run", name))
+        assert lightning(*command).out == expected
+        assert contents(names) == whole
+
+
+def test_predict_mends_a_persons_model(lightning, persons_fit):
+    lightning(*persons_fit)
+    lightning(*PREDICT)
+    expected = Path("out.csv").read_bytes()
+    whole = contents([*MODEL_FILES, "config.yaml", "rounds.csv"])
+    shutil.rmtree("run/model")
+    lightning(*PREDICT)
+    assert Path("out.csv").read_bytes() == expected
+    assert contents(whole) == whole
+
+
+@needs_posix
+def test_a_round_is_not_repeated_on_answers_that_came_after_it(lightning, quick):
+    assert run_child(["fit", *quick("kernel")], "rumorsift_core.run.rounds.StoredRounds.add", 2) == -SIGKILL
+    shutil.rmtree("run/model")
+    assert "fit with the same settings" in lightning(*PREDICT, status=2).err
+    lightning("fit", *quick("kernel"))
+    lightning(*PREDICT)
+
+
+def test_predict_imports_no_module_that_a_folder_names(lightning, quick, monkeypatch):
+    Path("picker.py").write_text("from rumorsift import Random\nclass Picker(Random):\n    pass\n")
+    lightning("fit", *quick("kernel", "--active.budget", 12, "--active.strategy", "picker.Picker"))
+    monkeypatch.delitem(sys.modules, "picker")
+    shutil.rmtree("run/model")
+    assert "fit with the same settings" in lightning(*PREDICT, status=2).err
+    assert "picker" not in sys.modules
+    lightning(*PREDICT, "--import", "picker")
+
+
+def obey_permissions():
+    """A step for ``prepare``. Root gives up its right to write anywhere, and can still read the installation."""
+    if os.geteuid() == 0:
+        header = (ctypes.c_uint32 * 2)(0x20080522, 0)  # version 3 of Linux's capabilities, for this process
+        assert ctypes.CDLL(None).capset(header, (ctypes.c_uint32 * 6)()) == 0
+    with pytest.raises(PermissionError):
+        Path("run/probe").touch()
+
+
+@pytest.fixture
+def read_only():
+    """Return a function that takes away the right to write to the run, and returns the state of its files."""
+
+    def protect():
+        paths = [Path("run"), *Path("run").rglob("*")]
+        for path in paths:
+            path.chmod(path.stat().st_mode & 0o555)
+        return {path: path.stat().st_mtime_ns for path in paths}
+
+    yield protect
+    for path in [Path("run"), *Path("run").rglob("*")]:
+        path.chmod(0o700)
+
+
+@needs_linux
+@pytest.mark.parametrize("kind", ["simulation", "person", "format-4"])
+def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, persons_fit, read_only, kind):
+    commands = [PREDICT, ["report", "run"], ["copy", "run", "copy"]]
+    if kind == "simulation":
+        lightning("fit", *quick("demo", "--active.budget", 12))
+    elif kind == "person":
+        lightning(*persons_fit)
+    else:
+        unpack_released(kind)[0].rename("run")
+    if kind != "person":
+        commands += [["test", "--run_dir", "run"], ["validate", "--run_dir", "run"]]
+    before = read_only()
+    for command in commands:
+        assert run_child(command, prepare=[obey_permissions]) == 0, command
+    assert read_only() == before
+    assert Path("copy/labels.sqlite").stat().st_mode & 0o200
