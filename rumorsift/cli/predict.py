@@ -29,7 +29,7 @@ from rumorsift_core.reading.notes import Notes
 from rumorsift_core.reading.sources import Reading, Tables
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import flattened
-from rumorsift_core.run.opening import look_up
+from rumorsift_core.run.opening import reading_ledger
 from rumorsift_core.sorting import sorted_rows
 from rumorsift_core.spreadsheet import FORMATS, with_columns, write_table
 from rumorsift_core.task import Task
@@ -136,7 +136,13 @@ def _positive(options: argparse.Namespace, task: Task) -> str | None:
 def _reading(options: argparse.Namespace, source: str | list[str]) -> Reading:
     """Return the options, with the run's encoding and with those of its columns that this input has too."""
     folder = RunFolder(options.run_dir)
-    encoding, config = look_up(folder, lambda ledger: (ledger.encoding, ledger.config)) or (None, _config_in(folder))
+    encoding = None
+    if folder.has_ledger:
+        with reading_ledger(folder) as ledger:
+            encoding = ledger.encoding
+            config = ledger.config
+    else:
+        config = _config_in(folder)
     reading = replace(reading_from(options), usual_encoding=encoding, whole=False)
     settings = flattened(config)
     for role in ROLES:

@@ -45,7 +45,9 @@ class PostsFile:
         self._reading = reading
         self._keeps_types = keeps_types
         self.notes = Notes()
-        self.name = source if isinstance(source, str) else "The input"
+        self.name = "The input"
+        if isinstance(source, str):
+            self.name = source
         layouts = [layout for _, layout in Tables(source, reading, Notes())]
         self.formats = list(dict.fromkeys(about_table(layout.format, layout.columns) for layout in layouts))
         self.columns, self._positions = merged([layout.columns for layout in layouts])

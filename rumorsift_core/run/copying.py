@@ -51,9 +51,7 @@ def _new_folder(path: Path) -> Iterator[RunFolder]:
     require(not draft.path.is_symlink(), f"{draft.path} is in the way: delete it")
     # One level down, a killed copy is never taken for one of its neighbours' runs.
     copy = RunFolder(draft.path / "copy")
-    with ExitStack() as stack:
-        cleanup = stack.enter_context(ExitStack())
-        stack.enter_context(draft.locked())
+    with ExitStack() as cleanup, draft.locked():
         cleanup.callback(shutil.rmtree, draft.path, ignore_errors=True)  # after the lock, which Windows cannot delete
         shutil.rmtree(copy.path, ignore_errors=True)
         copy.path.mkdir(PRIVATE)

@@ -44,7 +44,8 @@ def fills_up(lightning, monkeypatch):
 
     def run(arguments, trap, call, file):
         owner, _, name = trap.rpartition(".")
-        original, calls = getattr(pkgutil.resolve_name(owner), name), iter(range(1, 10**9))
+        original = getattr(pkgutil.resolve_name(owner), name)
+        calls = iter(range(1, 10**9))
 
         def trapped(*args, **kwargs):
             if next(calls) != call:
@@ -143,6 +144,7 @@ def test_a_ledger_that_was_left_empty_does_not_stop_a_report(lightning):
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs /dev/full")
 def test_output_that_goes_to_a_full_disk_gets_one_line_too():
     with Path("/dev/full").open("w") as full:
-        command, buffered = [sys.executable, "-m", "rumorsift", "init"], os.environ | {"PYTHONUNBUFFERED": ""}
+        command = [sys.executable, "-m", "rumorsift", "init"]
+        buffered = os.environ | {"PYTHONUNBUFFERED": ""}
         ended = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True, env=buffered)
     assert (ended.returncode, len(ended.stderr.splitlines())) == (2, 1)

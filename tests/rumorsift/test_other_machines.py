@@ -35,10 +35,13 @@ CLASSES = {"fake": "фейк", "real": "правда"}
 
 
 def test_a_table_on_another_drive_gets_one_folder(lightning, quick, monkeypatch):
-    posts, relpath = write_rows(Path("posts.csv"), table_rows(40, labelled=False)).resolve(), os.path.relpath
+    posts = write_rows(Path("posts.csv"), table_rows(40, labelled=False)).resolve()
+    relpath = os.path.relpath
 
     def across_drives(path, *more):
-        return ntpath.relpath(r"D:\posts.csv", r"C:\work") if path == posts else relpath(path, *more)
+        if path == posts:
+            return ntpath.relpath(r"D:\posts.csv", r"C:\work")
+        return relpath(path, *more)
 
     monkeypatch.setattr(os.path, "relpath", across_drives)
     for name in (posts, posts.name):
@@ -60,18 +63,20 @@ def test_a_ledger_opens_on_a_network_share():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_the_code_page_spoils_neither_yaml_nor_redirected_output(quick, monkeypatch, encoding):
     write_rows(Path("дописи.csv"), [{"текст": row["text"], "label": CLASSES[row["label"]]} for row in table_rows(60)])
-    Path("own.yaml").write_text("data: {init_args: {path: дописи.csv, text: текст}}", encoding=encoding)
+    Path("mine.yaml").write_text("data: {init_args: {path: дописи.csv, text: текст}}", encoding=encoding)
     Path("part.yaml").write_text("init_args: {positive: фейк}", encoding=encoding)
     real_open = io.open
 
     def open_in_cp1252(file, mode="r", buffering=-1, encoding=None, *more, **options):
-        encoding = "cp1252" if "b" not in mode and encoding in (None, "locale") else encoding
+        if "b" not in mode and encoding in (None, "locale"):
+            encoding = "cp1252"
         return real_open(file, mode, buffering, encoding, *more, **options)
 
     for module in (builtins, io):
         monkeypatch.setattr(module, "open", open_in_cp1252)
-    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed := io.BytesIO(), "cp1252"))
-    arguments = quick("table", "--config", "own.yaml", "--data", "part.yaml", "--active.budget", 12)
+    printed = io.BytesIO()
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(printed, "cp1252"))
+    arguments = quick("table", "--config", "mine.yaml", "--data", "part.yaml", "--active.budget", 12)
     assert main(["fit", *map(str, arguments)]) == 0
     assert main(["predict", "--run_dir", "run", "--input", "дописи.csv", "--output", "out.csv"]) == 0
     assert main(["test", "--run_dir", "run"]) == 0
@@ -79,9 +84,9 @@ def test_the_code_page_spoils_neither_yaml_nor_redirected_output(quick, monkeypa
 
 
 def test_a_config_in_a_code_page_gets_one_line(lightning, quick):
-    Path("own.yaml").write_text("data: {init_args: {target: київ}}", encoding="cp1251")
-    [line] = lightning("fit", *quick("demo", "--config", "own.yaml"), status=2).err.splitlines()
-    assert "own.yaml is not in UTF-8" in line
+    Path("mine.yaml").write_text("data: {init_args: {target: київ}}", encoding="cp1251")
+    [line] = lightning("fit", *quick("demo", "--config", "mine.yaml"), status=2).err.splitlines()
+    assert "mine.yaml is not in UTF-8" in line
 
 
 def follow_parent_as_on_windows():
@@ -93,7 +98,8 @@ def follow_parent_as_on_windows():
 
 
 def start_a_worker():
-    (worker := multiprocessing.get_context("fork").Process(target=follow_parent_as_on_windows)).start()
+    worker = multiprocessing.get_context("fork").Process(target=follow_parent_as_on_windows)
+    worker.start()
     worker.join()
 
 
@@ -130,5 +136,5 @@ def test_sqlite_gets_its_options_by_keyword_as_python_3_15_requires(lightning, m
 
 def test_the_river_that_cannot_import_its_drift_module_is_never_installed():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
-    [river] = [own for own in map(Requirement, project["dependencies"]) if own.name == "river"]
+    [river] = [package for package in map(Requirement, project["dependencies"]) if package.name == "river"]
     assert list(river.specifier.filter(["0.25.0", "0.26.0", "0.26.1"])) == ["0.25.0", "0.26.1"]

@@ -19,6 +19,12 @@ pytestmark = pytest.mark.usefixtures("no_charts", "no_run_reports")
 NOTE = "This run began under other defaults"
 
 
+def forget_parsers(monkeypatch):
+    """Have the next command read the classes' signatures again, as a new process would."""
+    monkeypatch.setattr("rumorsift.cli.settings._CLI._parsers", {})
+    monkeypatch.setattr("jsonargparse._typehints._cached_class_parsers", {})
+
+
 @pytest.fixture
 def new_default(monkeypatch):
     """Return a function that changes a default of a class, as a later release might."""
@@ -30,7 +36,7 @@ def new_default(monkeypatch):
         assert defaults[name] != value
         defaults[name] = value
         monkeypatch.setattr(function, "__defaults__", tuple(reversed(defaults.values())))
-        monkeypatch.setattr("rumorsift.cli.settings._CLI._parsers", {})  # as in a new process
+        forget_parsers(monkeypatch)
 
     return change
 
@@ -111,7 +117,7 @@ def test_a_new_setting_makes_another_run_only_if_it_is_changed(lightning, kernel
         pass
 
     monkeypatch.setattr(Random, "__init__", later)
-    monkeypatch.setattr("rumorsift.cli.settings._CLI._parsers", {})
+    forget_parsers(monkeypatch)
     assert NOTE not in lightning("fit", *kernel(*random, budget=18)).out
     assert runs() == [run]
     assert table(run)["labels"].tolist() == [12, 18]

@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 from dataclasses import replace
@@ -7,6 +8,7 @@ import pytest
 
 import rumorsift
 from datamodules.features import lexicons
+from rumorsift import DualAspect
 from rumorsift.cli.settings import Settings
 from rumorsift_core.spreadsheet import write_csv
 from tests.support import CONFIGS
@@ -93,13 +95,45 @@ def test_a_missing_lexicon_stops_the_run_and_does_not_spoil_its_folder(lightning
         ("--active.strategy=TQS", 2),
         ("-c k.yaml", 10),
         ("--active.strategy TQS --active.strategy.shortlist 3", 3),
+        ("--active.strategy.class_path TQS", 2),
+        ('--active {"strategy":"TQS"}', 2),
+        ("--active.strategy part.yaml", 10),
+        ("--active.strategy.shortlist 3 -c k.yaml", 10),
+        ("--active.strategy TQS --active.strategy DualAspect", DualAspect().shortlist),
     ],
 )
 def test_a_new_strategy_does_not_inherit_the_old_ones_settings(more, shortlist):
     Path("k.yaml").write_text("active: {strategy: {class_path: KMeans}}")
-    assert (
-        Settings(["--config", str(CONFIGS / "ddt.yaml"), *more.split()]).build("active").strategy.shortlist == shortlist
-    )
+    Path("part.yaml").write_text("class_path: KMeans")
+    settings = Settings(["--config", str(CONFIGS / "ddt.yaml"), *more.split()])
+    assert settings.build("active").strategy.shortlist == shortlist
+
+
+def test_a_config_may_name_a_file_beside_it_for_a_part():
+    Path("mine").mkdir()
+    Path("mine/whole.yaml").write_text("{model: DDT, data: posts.yaml}")
+    Path("mine/posts.yaml").write_text("{class_path: Table, init_args: {text: текст}}", encoding="utf-16")
+    settings = Settings(["--config", "mine/whole.yaml", "--model.dropout", "0.3"])
+    assert settings.config.data.init_args.text == "текст"
+    assert settings.explicit - {"config"} == {"model", "model.dropout", "data", "data.text"}
+
+
+def test_a_config_may_come_from_standard_input(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"{model: DDT, data: Demo, seed_everything: 0}")))
+    assert "seed_everything" in Settings(["--config", "-"]).explicit
+
+
+def test_a_config_that_includes_itself_gets_one_line(lightning):
+    Path("loop.yaml").write_text("config: loop.yaml")
+    [line] = lightning("fit", "--config", "loop.yaml", status=2).err.splitlines()
+    assert "includes itself" in line
+
+
+@pytest.mark.parametrize("command", ["fit", "test", "copy", "read"])
+def test_each_command_gives_its_own_help(lightning, capsys, command):
+    with pytest.raises(SystemExit):
+        lightning(command, "--help")
+    assert capsys.readouterr().out.startswith(f"usage: lightning {command}")
 
 
 def test_text_in_a_csv_cannot_run_as_a_formula():

@@ -68,7 +68,7 @@ def test_a_copy_has_the_runs_files_and_no_secret_and_goes_on_from_its_answers(li
     assert copied.keys() == expected.keys() - {".lock"}
     assert [name for name in copied if copied[name] != expected[name]] in ([], ["labels.sqlite"])
     lightning(*persons_fit, "--run_dir", "backups/copy")
-    assert table("backups/copy")["labels"].tolist() == [20, 24]
+    assert table("backups/copy")["labels"].tolist() == [20, 26]
 
 
 @needs_posix

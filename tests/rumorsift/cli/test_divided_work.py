@@ -33,14 +33,22 @@ def prepared(encoder, ranks):
         model.start(data, CPU)
         data.prepare_for(model, CPU)
         for name, column in data.columns.items():
-            columns[type(model).__name__, name] = column[torch.arange(len(data.posts))]
-    return {name: tuple(own) if isinstance(own, Ragged) else own for name, own in columns.items()}
+            values = column[torch.arange(len(data.posts))]
+            if isinstance(values, Ragged):
+                values = tuple(values)
+            columns[type(model).__name__, name] = values
+    return columns
+
+
+def with_opposite_axes(decomposition):
+    return type(decomposition)((decomposition.eigenvalues, -decomposition.eigenvectors))
 
 
 def on_rank(rank, environment, folder, encoder):
     os.environ.update(environment, GLOO_SOCKET_IFNAME="lo")
     torch.distributed.init_process_group("gloo", (folder / "meeting").as_uri(), world_size=2, rank=rank)
-    counts, eigh = [], torch.linalg.eigh
+    counts = []
+    eigh = torch.linalg.eigh
 
     def counting(work):
         def count(self, posts, *others):
@@ -52,7 +60,7 @@ def on_rank(rank, environment, folder, encoder):
     for kind, name in ((Ngrams, "__call__"), (Affect, "__call__"), (KernelDetector, "prepare"), (DDT, "prepare")):
         setattr(kind, name, counting(getattr(kind, name)))
     if rank:  # its axes point the other way, as they may on another processor
-        torch.linalg.eigh = lambda matrix: type(own := eigh(matrix))((own[0], -own[1]))
+        torch.linalg.eigh = lambda matrix: with_opposite_axes(eigh(matrix))
     torch.save((prepared(encoder, Ranks(rank, 2)), counts), folder / f"{rank}.pt")
 
 

@@ -11,7 +11,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from rumorsift.cli import scored_file
+from rumorsift import Detector
 from tests.support import (
     CONFIGS,
     DEMO_POSTS,
@@ -174,15 +174,17 @@ def test_a_users_label_studio_setup_stays(lightning, quick):
         "--active.oracle.folder",
         "team",
     ]
-    command, setup = ["fit", *quick("table", "--data.path", "posts.csv", *oracle)], Path("team/label-studio.xml")
+    command = ["fit", *quick("table", "--data.path", "posts.csv", *oracle)]
+    setup = Path("team/label-studio.xml")
     lightning(*command)
     lightning(*command, "--data.classes", 'fake,real,"satire"')
     assert "satire" in setup.read_text()
-    setup.write_text(mine := setup.read_text().replace("<Choice value", '<Choice hotkey="f" value', 1))
+    mine = setup.read_text().replace("<Choice value", '<Choice hotkey="f" value', 1)
+    setup.write_text(mine)
     assert f"Kept your {setup}" in lightning(*command, "--run_dir", "another", "--seed_everything", 1).out
     assert setup.read_text() == mine
-    [ours] = Path("team").glob("batch-*.xml")
-    assert '<Choice value="fake"/>' in ours.read_text()
+    [written] = Path("team").glob("batch-*.xml")
+    assert '<Choice value="fake"/>' in written.read_text()
 
 
 @needs_posix
@@ -201,17 +203,22 @@ def test_a_runs_files_keep_their_permissions_and_its_folder_the_users_drafts(lig
 @pytest.mark.parametrize("before", [0o600, 0o444, 0o664])
 @needs_posix
 def test_a_draft_is_never_more_open_than_the_file(lightning, predict, monkeypatch, before):
-    output, seen, chunks = Path("out.csv"), [], scored_file._chunks
+    output = Path("out.csv")
+    seen = set()
+    score = Detector.score
+
+    def noting_the_drafts(*arguments):
+        seen.update(map(mode, Path().glob(".*.draft")))
+        return score(*arguments)
+
     output.touch()
     output.chmod(before)
     if os.geteuid() == 0:
         os.chown(output, 1234, 5678)
     owner = output.stat()[4:6]
-    monkeypatch.setattr(
-        scored_file, "_chunks", lambda *given: seen.extend(map(mode, Path().glob(".*.draft"))) or chunks(*given)
-    )
+    monkeypatch.setattr(Detector, "score", noting_the_drafts)
     lightning(*predict, output)
-    assert (seen, mode(output), output.stat()[4:6]) == ([0o600], before, owner)
+    assert (seen, mode(output), output.stat()[4:6]) == ({0o600}, before, owner)
 
 
 @needs_posix
@@ -248,11 +255,11 @@ def test_a_killed_writers_draft_goes_and_a_live_ones_stays(lightning, predict):
     live = start_child([*predict, "out.csv"], SCORING, 1, signal.SIGSTOP)
     try:
         eventually(lambda: psutil.Process(live.pid).status() == psutil.STATUS_STOPPED)
-        own = set(Path().glob(".*"))
+        live_drafts = set(Path().glob(".*"))
         assert run_child([*predict, "killed.csv"], SCORING) == -signal.SIGKILL
-        assert set(Path().glob(".*")) > own
+        assert set(Path().glob(".*")) > live_drafts
         lightning(*predict, "out.csv")
-        assert set(Path().glob(".*")) == own
+        assert set(Path().glob(".*")) == live_drafts
     finally:
         os.kill(live.pid, signal.SIGCONT)
         live.join(120)

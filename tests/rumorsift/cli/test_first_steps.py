@@ -24,7 +24,8 @@ def test_init_writes_every_config_file(lightning):
 def test_the_readmes_python_needs_only_a_column_of_texts():
     write_rows(Path("posts.csv"), [{"text": row["text"]} for row in table_rows(30)])
     example = re.search("```python\n(.*?)```", (CONFIGS.parent / "README.md").read_text(encoding="utf-8"), re.DOTALL)[1]
-    exec(example.replace('"auto"', "None"), names := {})
+    names = {}
+    exec(example.replace('"auto"', "None"), names)
     assert names["learner"].scores()["status"].value_counts().to_dict() == {"scored": 28, "labelled": 2}
 
 
@@ -55,7 +56,7 @@ def test_a_command_with_no_options_gives_an_example(lightning, command):
 
 def test_a_closed_form_fit_gives_no_warning_of_a_missing_optimiser():
     trainer = Trainer(logger=False, enable_checkpointing=False, enable_progress_bar=False, enable_model_summary=False)
-    with warnings.catch_warnings(record=True, action="always") as given:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         trainer.fit(KernelDetector(None), datamodule=Demo())
     assert trainer.global_step == 1
-    assert not [warning for warning in given if re.search("optimizer|Total length", str(warning.message))]
+    assert not [warning for warning in caught if re.search("optimizer|Total length", str(warning.message))]

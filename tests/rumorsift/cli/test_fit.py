@@ -25,13 +25,14 @@ STRATEGIES = [name for name in strategies.__all__ if name not in ("Pool", "Strat
 
 
 def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
-    out, err = lightning("fit", *quick("demo", "--energy.track", "true", "--energy.carbon_intensity", 200))[1:]
+    _, out, err = lightning("fit", *quick("demo", "--energy.track", "true", "--energy.carbon_intensity", 200))
     assert len(re.findall(r"^ +\d +\d+ +[01]\.\d{3} ", out, re.MULTILINE)) == 3
     assert re.search(r"CPU power was (measured|estimated).* 200 g/kWh", out)
     assert out.endswith(f"Report: {Path('run/report.html')}\n")
     assert err == ""
 
-    rounds, predictions = table("run"), table("run", "predictions")
+    rounds = table("run")
+    predictions = table("run", "predictions")
     assert ",".join(rounds) == "round,labels,accuracy,precision,recall,f1,macro_f1,seconds,kwh,kg_co2"
     assert ",".join(predictions) == "round,id,label,predicted,p_non-rumour,p_rumour"
     assert rounds["labels"].tolist() == [12, 18, 24]
@@ -82,10 +83,14 @@ def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick,
             fits.append([])
         fits[-1].append((torch.cat([p.detach().flatten() for p in parameters]), optimizer.param_groups[0]["lr"]))
 
-    modes, step = [], BertBaseline.training_step
-    monkeypatch.setattr(
-        BertBaseline, "training_step", lambda self, *a: (modes.append(self.encoder.top.training), step(self, *a))[1]
-    )
+    modes = []
+    step = BertBaseline.training_step
+
+    def noting_the_mode(model, *arguments):
+        modes.append(model.encoder.top.training)
+        return step(model, *arguments)
+
+    monkeypatch.setattr(BertBaseline, "training_step", noting_the_mode)
     with register_optimizer_step_pre_hook(watch):
         lightning("fit", *quick(config, "--model.trainable_layers", "all", "--model.batch_size", 8))
     rounds = fits[-3:]
@@ -94,7 +99,7 @@ def test_every_round_trains_from_fresh_weights_with_dropout_on(lightning, quick,
         assert torch.equal(steps[0][0], rounds[0][0][0])
         assert steps[0][1] == rounds[0][0][1]
         assert not torch.equal(steps[0][0], steps[-1][0])
-    assert modes == [True] * (16 if config == "bert" else 0)
+    assert modes == {"bert": [True] * 16, "demo": []}[config]
 
 
 @pytest.mark.parametrize("config", ["ddt", "paper/ddt", "kernel", "paper/findcl"])
@@ -139,11 +144,10 @@ def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, qui
     Path("all.yaml").write_text(
         yaml.safe_dump({"config": str(CONFIGS / f"{config}.yaml"), "grid": {"active.strategy": STRATEGIES}})
     )
-    outcome = lightning(
-        "sweep", "--config", "all.yaml", *quick(config, "--active.budget", 18)[2:], status=0 if config == "ddt" else 2
-    )
+    unsupplied, status = {"ddt": (set(), 0)}.get(config, ({"DualAspect"}, 2))
+    outcome = lightning("sweep", "--config", "all.yaml", *quick(config, "--active.budget", 18)[2:], status=status)
     ran = {asked(run.parent)["strategy"].iloc[-1] for run in Path("run").glob("*/labels.sqlite")}
-    assert set(STRATEGIES) - ran == (set() if config == "ddt" else {"DualAspect"})
+    assert set(STRATEGIES) - ran == unsupplied
     assert ("DualAspect needs sampler_scores" in outcome.err) == (config != "ddt")
 
 
@@ -207,7 +211,8 @@ def test_the_near_duplicate_check_counts_only_repeats_of_labelled_posts(lightnin
 
     figures, test = run("plain", demo_rows())
     assert figures["near_duplicates"] == 0
-    texts, labels = {row["id"]: row["text"] for row in demo_rows()}, asked("plain")["id"]
+    texts = {row["id"]: row["text"] for row in demo_rows()}
+    labels = asked("plain")["id"]
     copies = {id_: f"RT {texts[labels[n]]}" for id_, n in zip(test.index, (0, 1, 2, 20), strict=False)}
     figures, test = run("copied", [row | {"text": copies.get(row["id"], row["text"])} for row in demo_rows()])
     assert figures["near_duplicates"] == 3 / 24
@@ -217,7 +222,8 @@ def test_the_near_duplicate_check_counts_only_repeats_of_labelled_posts(lightnin
 
 @pytest.mark.quick
 def test_shares_of_the_event_do_not_drift():
-    schedule, counts = Schedule.of(0.1, 0.05, 0.5, event=469, pool=375), [0]
+    schedule = Schedule.of(0.1, 0.05, 0.5, event=469, pool=375)
+    counts = [0]
     while counts[-1] < schedule.budget:
         counts.append(schedule.after(counts[-1]))
     assert counts[1:] == [47, 70, 94, 117, 141, 164, 188, 211, 234]
@@ -232,6 +238,7 @@ def test_test_and_validate_score_the_latest_model(lightning, quick, config):
     for naming in (quick(config), ["--run_dir", "run"], ["--config", "run/config.yaml"]):
         printed = re.search(r"test_accuracy\D+([\d.]+)", lightning("test", *naming).out)[1]
         assert float(printed) == pytest.approx(table("run")["accuracy"].iloc[-1])
+    assert "test_f1" in lightning("test", "--data.target", "harbour", "--run_dir", "run").out  # in any order
     assert re.search("never labelled.*val_macro_f1", lightning("validate", *quick(config)).out, re.DOTALL)
 
 
@@ -252,7 +259,7 @@ def test_the_trainers_callbacks_are_new_each_round_and_its_logger_is_not(lightni
     arguments = quick(config, "--config", "more.yaml", "--data.validation", 0.1)
     lightning("fit", *arguments)
     with closing(Ledger(Path("run/labels.sqlite"))) as ledger:
-        assert [row["steps"] for row in ledger.rounds.figures()] == [1 if config == "kernel" else 3] * 3
+        assert [row["steps"] for row in ledger.rounds.figures()] == {"kernel": [1, 1, 1], "demo": [3, 3, 3]}[config]
     [logged] = Path("logs").rglob("metrics.csv")
     assert pd.read_csv(logged)["labels"].dropna().tolist() == [12, 18, 24]
     checkpoint = next(Path("run/round-2").rglob("*.ckpt"))
@@ -269,9 +276,15 @@ def test_the_report_maps_the_queried_posts(lightning, quick):
 
 @pytest.mark.usefixtures("no_charts")
 def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, quick, monkeypatch):
-    sizes, query = [], strategies.CoreSet.query
+    sizes = []
+    query = strategies.CoreSet.query
+
+    def noting_the_size(strategy, pool, *arguments):
+        sizes.append(pool.size)
+        return query(strategy, pool, *arguments)
+
     monkeypatch.setattr("rumorsift.learner.scoring.MAX_COSTLY_CANDIDATES", 30)
-    monkeypatch.setattr(strategies.CoreSet, "query", lambda *given: (sizes.append(given[1].size), query(*given))[1])
+    monkeypatch.setattr(strategies.CoreSet, "query", noting_the_size)
     lightning("fit", *quick("bert", "--active.strategy", "CoreSet"))
     assert sizes == [30, 30, 30]
     assert asked("run")["id"].nunique() == 24

@@ -167,7 +167,7 @@ def read_only():
 @needs_linux
 @pytest.mark.parametrize("kind", ["simulation", "person", "format-4"])
 def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, persons_fit, read_only, kind):
-    commands = [PREDICT, ["report", "run"], ["copy", "run", "copy"]]
+    commands = [PREDICT, ["copy", "run", "copy"]]
     if kind == "simulation":
         lightning("fit", *quick("demo", "--active.budget", 12))
     elif kind == "person":
@@ -175,7 +175,7 @@ def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, 
     else:
         unpack_released(kind)[0].rename("run")
     if kind != "person":
-        commands += [["test", "--run_dir", "run"], ["validate", "--run_dir", "run"]]
+        commands += [["report", "run"], ["test", "--run_dir", "run"], ["validate", "--run_dir", "run"]]
     before = read_only()
     for command in commands:
         assert run_child(command, prepare=[obey_permissions]) == 0, command

@@ -56,8 +56,8 @@ def on_two_nodes(*arguments):
 
 
 def assert_each_test_post_is_scored_once(run, alone):
-    ours, theirs = (table(name, "predictions")[["round", "id"]] for name in (run, alone))
-    assert ours.equals(theirs)
+    columns = ["round", "id"]
+    assert table(run, "predictions")[columns].equals(table(alone, "predictions")[columns])
     assert table(run)["labels"].equals(table(alone)["labels"])
     assert asked(run)["id"].is_unique
 

@@ -35,7 +35,7 @@ RIGHT = {
     "error-lists-a-data-row.csv": {"text": [text[:38].strip() for text in TEN], "author": ["Millbrook Daily"] * 10},
     "ids-repeat-across-channels.csv": {
         "text": TEN,
-        "id": [f"{n}#{own}" for own in ("north", "south") for n in "12345"],
+        "id": [f"{n}#{channel}" for channel in ("north", "south") for n in "12345"],
     },
     "json-nested.ndjson --data.text data.caption.text": {"text": TEN},
     "json-text-in-pieces.json": {"text": URGENT},
@@ -85,7 +85,9 @@ def refused(lightning):
 
 def saved(name, content):
     Path(name).parent.mkdir(parents=True, exist_ok=True)
-    Path(name).write_bytes((content if isinstance(content, str) else json.dumps(content)).encode())
+    if not isinstance(content, str):
+        content = json.dumps(content)
+    Path(name).write_bytes(content.encode())
     return name
 
 
@@ -265,7 +267,7 @@ def test_an_encoding_can_be_named_and_a_damaged_file_is_not_garbled(read, refuse
 )
 @pytest.mark.quick
 def test_labels(read, labels, right):
-    assert read(saved("a.json", [{"text": TEN[n], "label": own} for n, own in enumerate(labels)]))["label"] == right
+    assert read(saved("a.json", [{"text": TEN[n], "label": label} for n, label in enumerate(labels)]))["label"] == right
 
 
 def test_a_slip_is_asked_about_and_a_column_that_holds_no_classes_is_not_used(read):

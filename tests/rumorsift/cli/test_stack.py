@@ -25,7 +25,8 @@ def test_only_fact_checked_fakes_count_unless_the_published_labels_are_asked_for
         ("https://t.me/nrpublic/4", "Спірне", "True"),
     ]
     path = str(write_rows(Path("a.csv"), [dict(zip(("Link", "Text", "Label"), row, strict=True)) for row in rows]))
-    checked, published = (Telegram(labels, path).read(False) for labels in ("checked", "published"))
+    checked = Telegram("checked", path).read(False)
+    published = Telegram("published", path).read(False)
     common = {"Новина": "real", "Перевірений фейк": "fake"}
     assert dict(checked.posts[["text", "label"]].values) == common | {"Спірне": "real"}
     assert dict(published.posts[["text", "label"]].values) == common | {"Правда, названа фейком": "fake"}
@@ -58,7 +59,8 @@ def test_ukrainian_lexicons_match_lemmas(monkeypatch, tmp_path):
 def test_one_stratified_fit_reports_its_members_and_predicts(lightning, quick, meta):
     options = ["--model.meta", meta, "--model.folds", 2, "--model.lemmas", "true", "--model.affect", "[sentiment]"]
     lightning("fit", *quick("ensemble", *ALL_LABELS, *options))
-    test, posts = table("run", "predictions"), Telegram().read(False).posts
+    test = table("run", "predictions")
+    posts = Telegram().read(False).posts
     assert test["label"].eq("fake").sum() == round(0.2 * posts["label"].eq("fake").sum())
     assert table("run")["accuracy"].item() == pytest.approx(test["label"].eq(test["predicted"]).mean())
     page = Path("run/report.html").read_text(encoding="utf-8")
@@ -69,7 +71,8 @@ def test_one_stratified_fit_reports_its_members_and_predicts(lightning, quick, m
 
     posts.loc[test["id"], ["text"]].to_csv("new.csv")
     lightning("predict", "--run_dir", "run", "--input", "new.csv", "--output", "out.csv")
-    scored, threshold = pd.read_csv("out.csv"), Detector.load("run").model.threshold
+    scored = pd.read_csv("out.csv")
+    threshold = Detector.load("run").model.threshold
     assert scored["predicted"].equals(test["predicted"])
     assert scored["predicted"].eq("fake").equals(scored["p_fake"] >= threshold)
 
