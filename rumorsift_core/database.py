@@ -109,6 +109,8 @@ class Database:
         copy = Database(path, create=True)
         try:
             self.connection.backup(copy.connection)
+        except OSError as error:  # the fault may be in either file
+            raise OSError(f"{self.path} could not be copied to {path}: {error.__cause__}") from error
         finally:
             copy.close()
 

@@ -122,15 +122,24 @@ def test_a_stream_goes_on_from_its_journal(lightning, encoder, fills_up):
 
 def test_predict_and_report_keep_their_earlier_output(lightning):
     run, *_ = unpack_released("format-2")
+    lightning("copy", run, "run")  # reading an earlier format takes room too
     for *command, name in (
-        ["predict", "--run_dir", run, "--input", DEMO_POSTS, "--output", "out.jsonl"],
-        ["report", "runs", "--output", "out.html"],
+        ["predict", "--run_dir", "run", "--input", DEMO_POSTS, "--output", "out.jsonl"],
+        ["report", "run", "--output", "out.html"],
     ):
         Path(name).write_text("earlier")
         with room_for(1000):
             [line] = lightning(*command, name, status=2).err.splitlines()
         assert f"{name} could not be saved" in line
         assert Path(name).read_text() == "earlier"
+
+
+def test_a_copy_that_does_not_fit_leaves_nothing(lightning):
+    run, *_ = unpack_released("format-4-person")
+    with room_for(1000):
+        [line] = lightning("copy", run, "backups/copy", status=2).err.splitlines()
+    assert "backups" in line
+    assert not list(Path("backups").iterdir())
 
 
 def test_a_ledger_that_was_left_empty_does_not_stop_a_report(lightning):

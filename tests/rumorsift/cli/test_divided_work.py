@@ -4,6 +4,7 @@ import os
 import time
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import torch
 
@@ -11,6 +12,7 @@ from datamodules.batches import Ragged
 from datamodules.features.affect import Affect
 from datamodules.features.ngrams import Ngrams
 from datamodules.ranks import Ranks
+from lightning_modules.base import featurize, start
 from rumorsift import DDT, Demo, KernelDetector
 from tests.support import needs_linux, start_process
 
@@ -25,14 +27,14 @@ class WithOwnColumn(KernelDetector):
 def prepared(encoder, ranks):
     """Return every column of two models."""
     columns = {}
+    trainer = SimpleNamespace(global_rank=ranks.rank, world_size=ranks.size, strategy=SimpleNamespace(root_device=CPU))
     for model in (WithOwnColumn(encoder), DDT(encoder, affect=["emotion"])):
         data = Demo()
-        data.ranks = ranks
         data.load(with_source=True)
-        model.featurize(data, CPU)
-        model.start(data, CPU)
-        data.prepare_for(model, CPU)
-        for name, column in data.columns.items():
+        featurize(model, data.view, data.language, trainer)
+        start(model, data.view, trainer)
+        data.view.prepare_for(model, CPU, ranks)
+        for name, column in data.view.columns.items():
             values = column[torch.arange(len(data.posts))]
             if isinstance(values, Ragged):
                 values = tuple(values)

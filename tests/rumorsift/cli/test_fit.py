@@ -238,7 +238,7 @@ def test_test_and_validate_score_the_latest_model(lightning, quick, config):
     for naming in (quick(config), ["--run_dir", "run"], ["--config", "run/config.yaml"]):
         printed = re.search(r"test_accuracy\D+([\d.]+)", lightning("test", *naming).out)[1]
         assert float(printed) == pytest.approx(table("run")["accuracy"].iloc[-1])
-    assert "test_f1" in lightning("test", "--data.target", "harbour", "--run_dir", "run").out  # in any order
+    assert "test_f1" in lightning("test", "--data.test", 0.2, "--run_dir", "run").out  # in any order
     assert re.search("never labelled.*val_macro_f1", lightning("validate", *quick(config)).out, re.DOTALL)
 
 
