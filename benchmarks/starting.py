@@ -3,17 +3,23 @@
 ``fit`` times kernel.yaml with a warm cache and no source. The releases take turns, and each figure is a median.
 ``page`` opens the page on PHEME's tweets, repeated with a number, of which 20 have labels. The cache starts empty and
 nobody answers. It times the first round whose scores come from each encoder.
+``opening`` opens the page on the same posts in a new folder. It times the first post from the start of the command,
+and takes the server's resident memory once the model has scored the posts. The releases take turns here too.
 """
 
 import argparse
 import json
 import shutil
 import statistics
+import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
+import httpx
 import pandas as pd
 import psutil
 from huggingface_hub import snapshot_download
@@ -25,36 +31,77 @@ from rumorsift_core.language import ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
 LABELS = 20
 
 
+class Opening(NamedTuple):
+    """The seconds until the page's first post, and the server's memory in MB."""
+
+    seconds: float
+    memory: float
+
+
 def warm_fits(checkouts: list[Path], repeats: int) -> list[float]:
     """Return each checkout's seconds."""
+    seconds: dict[Path, list[float]] = {checkout: [] for checkout in checkouts}
     with tempfile.TemporaryDirectory() as name:
-        seconds, folder = {checkout: [] for checkout in checkouts}, Path(name)
+        folder = Path(name)
         for _ in range(1 + repeats):
-            for checkout, own in seconds.items():
+            for checkout in checkouts:
                 settings = ["--config", checkout / "configs/kernel.yaml", "--model.use_source=false", "--run_dir=run"]
-                own.append(seconds_to_run(checkout, folder, "-m", "rumorsift", "fit", *settings))
+                seconds[checkout].append(seconds_to_run(checkout, folder, "-m", "rumorsift", "fit", *settings))
                 shutil.rmtree(folder / "run")
-    return [statistics.median(own[1:]) for own in seconds.values()]  # the first filled the cache
+    return [statistics.median(times[1:]) for times in seconds.values()]  # the first filled the cache
 
 
-def page(checkout: Path, posts: pd.DataFrame) -> dict[str | None, float]:
-    """Return the seconds until each encoder's first scores. Those of None are from the wording alone."""
+@contextmanager
+def labelling(checkout: Path, posts: pd.DataFrame) -> Iterator[tuple[subprocess.Popen[bytes], Path, float]]:
+    """Run ``lightning label`` in a new folder. Yield its process, its run's folder, and when it was started."""
     with tempfile.TemporaryDirectory() as name:
-        posts.to_csv(Path(name, "posts.csv"), index=False)
-        started, seconds = time.perf_counter(), {}
-        server = start(checkout, Path(name), "-m", "rumorsift", "label", "posts.csv", "--port=0", "--run_dir=run")
+        folder = Path(name)
+        posts.to_csv(folder / "posts.csv", index=False)
+        started = time.perf_counter()
+        server = start(checkout, folder, "-m", "rumorsift", "label", "posts.csv", "--port=0", "--run_dir=run")
         try:
-            while ENGLISH_ENCODER not in seconds:
-                assert server.poll() is None, "the page has stopped"
-                with suppress(FileNotFoundError):
-                    saved = json.loads(Path(name, "run/model/model.json").read_bytes())
-                    seconds.setdefault(saved["init_args"]["encoder"], time.perf_counter() - started)
-                time.sleep(0.25)
+            yield server, folder / "run", started
         finally:
             for process in (*psutil.Process(server.pid).children(), server):
                 process.kill()
             server.wait()
+
+
+def first_scores(checkout: Path, posts: pd.DataFrame) -> dict[str | None, float]:
+    """Return the seconds until each encoder's first scores. Those of None are from the wording alone."""
+    seconds: dict[str | None, float] = {}
+    with labelling(checkout, posts) as (server, run, started):
+        while ENGLISH_ENCODER not in seconds:
+            assert server.poll() is None, "the page has stopped"
+            with suppress(FileNotFoundError):
+                saved = json.loads((run / "model/model.json").read_bytes())
+                seconds.setdefault(saved["init_args"]["encoder"], time.perf_counter() - started)
+            time.sleep(0.25)
     return seconds
+
+
+def opening(checkout: Path, posts: pd.DataFrame) -> Opening:
+    """Ask for what a browser's tab does: the page, its status and a post, and later its stories."""
+    with httpx.Client(timeout=600, trust_env=False) as client, labelling(checkout, posts) as (server, run, started):
+        client.base_url = wait_for_address(server, run)
+        client.get("/").raise_for_status()
+        client.get("/api/status").raise_for_status()
+        assert client.post("/api/next", json={"tab": "a"}).json()["post"]
+        seconds = time.perf_counter() - started
+        while not (client.get("/api/status").json()["learnt"] and client.get("/api/stories").json()["count"]):
+            time.sleep(0.5)
+        return Opening(seconds, psutil.Process(server.pid).memory_info().rss / 1e6)
+
+
+def wait_for_address(server: subprocess.Popen[bytes], run: Path) -> str:
+    """Return the page's address as soon as its folder has it."""
+    while True:
+        assert server.poll() is None, "the page has stopped"
+        with suppress(FileNotFoundError):
+            address = (run / ".address").read_text(encoding="ascii")
+            if address.endswith("\n"):
+                return address.strip()
+        time.sleep(0.01)
 
 
 def numbered_tweets(count: int) -> pd.DataFrame:
@@ -63,27 +110,53 @@ def numbered_tweets(count: int) -> pd.DataFrame:
     return pd.DataFrame({"text": tweets["text"] + " " + tweets.index.astype("str"), "label": tweets["label"][:LABELS]})
 
 
+def print_fits(earlier: Path, repeats: int) -> None:
+    """Print the table of the part ``fit``."""
+    now, before = warm_fits([HERE, earlier], repeats)
+    print("| This release | The earlier one | Times as fast |\n| ---: | ---: | ---: |")
+    print(f"| {now:.1f} s | {before:.1f} s | {before / now:.2f} |")
+
+
+def print_first_scores(earlier: Path, posts: pd.DataFrame) -> None:
+    """Print the table of the part ``page``."""
+    for name in (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):  # so that no time is a download's
+        snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
+    print("| Release | The wording | MiniLM | The full encoder |\n| --- | ---: | ---: | ---: |")
+    for name, checkout in (("This one", HERE), ("The earlier one", earlier)):
+        cells = dict.fromkeys((None, SMALL_ENGLISH_ENCODER, ENGLISH_ENCODER), "")
+        for encoder, seconds in first_scores(checkout, posts).items():
+            cells[encoder] = f"{seconds:.0f} s"
+        print(f"| {name} | {' | '.join(cells.values())} |", flush=True)
+
+
+def print_openings(earlier: Path, posts: pd.DataFrame, repeats: int) -> None:
+    """Print the table of the part ``opening``."""
+    openings: dict[Path, list[Opening]] = {HERE: [], earlier: []}
+    for _ in range(repeats):
+        for checkout, results in openings.items():
+            results.append(opening(checkout, posts))
+    now = pd.DataFrame(openings[HERE]).median()
+    before = pd.DataFrame(openings[earlier]).median()
+    ratios = before / now
+    print("| | This release | The earlier one | Ratio |\n| --- | ---: | ---: | ---: |")
+    print(f"| The first post | {now.seconds:.1f} s | {before.seconds:.1f} s | {ratios.seconds:.1f} |")
+    print(f"| The server's memory | {now.memory:.0f} MB | {before.memory:.0f} MB | {ratios.memory:.1f} |")
+
+
 def main() -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["fit", "page"])
+    parser.add_argument("part", choices=["fit", "page", "opening"])
     add_earlier(parser)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--posts", type=int, default=20_000)
     options = parser.parse_args()
     if options.part == "fit":
-        ours, theirs = warm_fits([HERE, options.earlier], options.repeats)
-        print("| This release | The earlier one | Times as fast |\n| ---: | ---: | ---: |")
-        return print(f"| {ours:.1f} s | {theirs:.1f} s | {theirs / ours:.2f} |")
-    for name in (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):  # so that no time is a download's
-        snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
-    print("| Release | The wording | MiniLM | The full encoder |\n| --- | ---: | ---: | ---: |")
-    for name, checkout in (("This one", HERE), ("The earlier one", options.earlier)):
-        seconds = page(checkout, numbered_tweets(options.posts))
-        cells = (
-            f"{seconds[own]:.0f} s" if own in seconds else "" for own in (None, SMALL_ENGLISH_ENCODER, ENGLISH_ENCODER)
-        )
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print_fits(options.earlier, options.repeats)
+    elif options.part == "page":
+        print_first_scores(options.earlier, numbered_tweets(options.posts))
+    else:
+        print_openings(options.earlier, numbered_tweets(options.posts), options.repeats)
 
 
 if __name__ == "__main__":

@@ -52,6 +52,18 @@ def serving_ranked_stories(folder, rows):
         yield client
 
 
+def status(client):
+    return client.get("/api/status").raise_for_status().json()
+
+
+def label_next(client, name):
+    """Give the next post that label without a browser, and return its id."""
+    id_ = client.post("/api/next", json={"tab": "a"}).json()["post"]["id"]
+    answer = {"tab": "a", "run": status(client)["run"], "before": {id_: []}, "after": ["label", name]}
+    client.post("/api/answer", json=answer).raise_for_status()
+    return id_
+
+
 def ready(tab):
     expect(tab.locator("#post-id")).not_to_be_empty()
     return tab

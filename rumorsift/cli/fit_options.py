@@ -119,7 +119,11 @@ class FitOptions:
     @property
     def asks_for_help(self) -> bool:
         """Whether ``Settings`` would only print something, and exit."""
-        return any(name == "print_config" or name.endswith(".help") for name in self.names)
+        return "print_config" in self.names or self.asks_for_help_on_a_class
+
+    @property
+    def asks_for_help_on_a_class(self) -> bool:
+        return any(name.endswith(".help") for name in self.names)
 
     @property
     def seed(self) -> int:

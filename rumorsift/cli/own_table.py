@@ -93,10 +93,8 @@ class OwnTableParser(Parser):
             fit.add(name, text)
         if is_run:
             options.run_dir = first
-        elif more:
-            fit.add("data.path", json.dumps(options.files, ensure_ascii=False))
-        else:
-            fit.add("data.path", first)
+        elif not fit.asks_for_help_on_a_class:  # which takes all that follows it as that class's options
+            fit.add("data.path", _as_one_value(options.files))
         options.run_dir = options.run_dir or fit.values.get("run_dir")
 
         names_strategy = any(name.startswith("active.strategy") for name in fit.names)
@@ -109,10 +107,9 @@ class OwnTableParser(Parser):
 
     def _options_in(self, arguments: list[str]) -> argparse.Namespace:
         options, unknown = self.parse_known_args(arguments)
-        if not unknown:
-            return options
-        # Nothing here can list the options of a model or a strategy, so each is added once it is met.
-        for option in {word.partition("=")[0] for word in unknown if word.startswith("--")}:
+        # Nothing here can list the options of a model or a strategy, so each is added once it is met. One with a
+        # space after its = has been taken for a file.
+        for option in {word.partition("=")[0] for word in (*unknown, *options.files) if word.startswith("--")}:
             name = full_name(option.removeprefix("--"))
             if name:
                 self._add_option_of_fit(option, name)
@@ -124,3 +121,9 @@ class OwnTableParser(Parser):
         self.add_argument(
             option, action=_OptionOfFit, name=name, dest="of_fit", nargs="?", default=[], help=argparse.SUPPRESS
         )
+
+
+def _as_one_value(files: list[str]) -> str:
+    if len(files) == 1:
+        return files[0]
+    return json.dumps(files, ensure_ascii=False)

@@ -3,12 +3,15 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift.app.following import Following
+from rumorsift.app.server.following import Following
+from rumorsift.app.server.table_notes import TableNotes
 from rumorsift_core.errors import InputError
 from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.table import PostsTable
 from tests.support import read_rows, write_rows
 
 pytestmark = pytest.mark.quick
@@ -19,6 +22,10 @@ DAM, AID = "The dam has burst", "Blankets are at the library"
 def opened(**options):
     table = Table("posts", language="en", **options)
     return ActiveLearner(KernelDetector(None), table, run_dir="run", say=lambda _: None)
+
+
+def following(name):
+    return Following(PostsTable.of({"path": name}))
 
 
 def times(learner):
@@ -34,7 +41,7 @@ def test_a_post_keeps_its_earliest_time_and_only_the_new_copy_is_late(has_ids):
         )
 
     save("m.csv", ("5", DAM, "2024-03-01 09:00", "fake"), ("6", AID, "2024-03-01 10:00", "real"))
-    revision = opened().ledger.revision
+    revision = opened().run.ledger.revision
     save("a.csv", ("1", DAM, "2024-03-02 08:00", ""))
     learner = opened()
     assert (times(learner)[DAM], learner.run.ledger.revision) == ("2024-03-01 09:00", revision)
@@ -104,9 +111,9 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
     Path(name).write_bytes(content)
     with pytest.raises(InputError):
         Table(name).read(with_source=False)
-    Following(table := Table(name))
-    assert table.contents.rows["text"].tolist() == [FIRST, LAST]
-    assert named in " ".join(table.notes)
+    contents = following(name).table.contents
+    assert contents.rows["text"].tolist() == [FIRST, LAST]
+    assert named in " ".join(contents.corpus.notes)
 
 
 @pytest.mark.parametrize("closing", ['The crack is now 12"', '", and so on"'])
@@ -114,24 +121,40 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
 def test_a_broken_line_takes_no_rows_with_it_though_a_later_one_could_close_its_text(closing, count):
     rows = "".join(f"{n},Good post {n}\n" for n in range(2, 2 + count))
     Path("a.csv").write_text(f'id,text\n0,First post\n1,"A "b" c\n{rows}40,{closing}\n41,Last post\n')
-    Following(table := Table("a.csv"))
-    assert len(table.contents.rows) == count + 3
+    assert len(following("a.csv").table.contents.rows) == count + 3
 
 
 def test_a_followed_table_whose_commas_are_never_quoted_is_refused():
     Path("a.csv").write_text("id,text\n" + "".join(f"{n},Post {n}{', or so' * (n % 2)}\n" for n in range(30)))
-    Following(table := Table("a.csv"))
     with pytest.raises(InputError, match="line 3: 3 fields"):
-        table.read(with_source=False)
+        following("a.csv")
 
 
 def test_a_side_file_does_not_stand_in_for_a_followed_file_that_is_broken():
     Path("posts").mkdir()
     Path("posts/README.txt").write_text("These are the storm's posts.\nAsk the desk.\n")
     Path("posts/export.json").write_text('{"messages": [\n {"text": "The dam"},\n {"te')
-    Following(table := Table("posts"))
     with pytest.raises(InputError, match=r"export\.json, line 3"):
-        table.read(with_source=False)
+        following("posts")
+
+
+def test_following_leaves_the_table_that_it_is_given_as_it_is():
+    Path("a.jsonl").write_bytes(record(FIRST) + b"{oops\n" + record(LAST))
+    table = PostsTable.of({"path": "a.jsonl"})
+    assert len(Following(table).table.contents.rows) == 2
+    with pytest.raises(InputError):
+        assert table.contents
+
+
+def test_the_notes_count_the_copies_in_appended_lines():
+    def contents(*texts):
+        return PostsTable.of({"path": pd.DataFrame({"text": texts})}).contents
+
+    notes = TableNotes(contents(DAM, AID))
+    notes.extend(contents(DAM, FIRST, FIRST), "a.jsonl", lines_before=2)
+    notes.extend(contents(FIRST, LAST), "a.jsonl", lines_before=5)
+    assert "There are 4 posts." in notes.sentences
+    assert notes.sentences[-1].startswith("3 rows repeat")
 
 
 def test_read_names_the_files_that_are_not_tables(lightning):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from benchmarks.soak import Soak
 from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import reading_ledger
 from tests.events import event, story_posts
 from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 
@@ -87,7 +88,7 @@ def test_copies_with_no_id_count_once_each_through_a_rotation_and_a_restart():
 
     def rows_when(client, posts):
         status_when(client, lambda now: now["posts"] == posts)
-        with RunFolder("run").reading() as ledger:
+        with reading_ledger(RunFolder("run")) as ledger:
             return len(list(ledger.posts.rows()))
 
     append(lines([copy]))

@@ -149,7 +149,7 @@ def test_the_bar_follows_the_slowest_condition_and_the_estimate_says_which_posts
     # At 80 labels, a run on PHEME that stopped at 160 had these figures.
     estimate = {"accuracy": [0.85, 0.8, 0.9], "recall": [0.85, 0.8, 0.9], "unfound": [9, 5, 12]}
     figures = {"round": learner.run.ledger.rounds.count(), "agreement": 0.83, "finds": 0.051, "checks": 14}
-    learner.run.ledger.add_round(learner.run.ledger.rounds.last() | figures | {"estimate": estimate}, [], "Random")
+    learner.run.ledger.rounds.add(learner.run.ledger.rounds.last() | figures | {"estimate": estimate}, [], "Random")
     with page(browser) as (tab, wait_for):
         expect(tab.locator("#waiting")).to_contain_text("steadier predictions")
         assert tab.locator("#nearness").evaluate("bar => bar.value") == pytest.approx((0.07 / 0.17) ** 0.5)

@@ -7,52 +7,114 @@ import weakref
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import pytest
+import torch
 
+from datamodules.features import loaded
+from datamodules.features.cache import FeatureCache
 from datamodules.features.encoder import Encoding
-from rumorsift import ActiveLearner, Detector, KernelDetector, Table
-from rumorsift.app import stages, worker
-from rumorsift.app.shared_status import SharedStatus
-from rumorsift.cli import label
+from rumorsift import Detector, KernelDetector
+from rumorsift.app.worker import stages
 from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import look_up
+from tests.pages import label_next, status
 from tests.support import eventually, fork_the_learner, serving, table_rows, write_rows
 
 
-def hold_encoders(full, small):
-    """A step after which each encoder notes that it has been asked, and then waits until a file lets it go on."""
-    label.ENGLISH_ENCODER, label.SMALL_ENGLISH_ENCODER, stages.SLOW_POSTS = full, small, 50
-    files = Encoding._files
+def name_encoders(full, small):
+    """A step after which these are the English encoders, and 50 posts are many."""
+    stages.ENGLISH_ENCODER = full
+    stages.SMALL_ENGLISH_ENCODER = small
+    stages.SLOW_POSTS = 50
+    stages.MANY_POSTS = 10
+
+
+def hold_encoders():
+    """A step after which an encoder with new texts notes that it has been asked, and waits for a file to let it go."""
+    encode = Encoding.__call__
 
     def held(self, texts):
-        if texts:
-            Path(f"{Path(self.encoder.name).name}.asked").touch()
-            eventually(Path(f"{Path(self.encoder.name).name}.go").exists)
-        return files(self, texts)
+        if self.store and self.count_lacking(texts):
+            name = Path(self.encoder.name).name
+            Path(f"{name}.asked").touch()
+            eventually(Path(f"{name}.go").exists)
+        return encode(self, texts)
 
-    Encoding._files = held
+    Encoding.__call__ = held
+
+
+def keep_a_log():
+    """A step after which a log has each loading and freeing of weights, and the thread that seeds or fits."""
+    load_model = loaded.load_model
+    manual_seed = torch.manual_seed
+    setup = KernelDetector.setup
+
+    def log(line):
+        with Path("log.txt").open("a") as file:
+            print(line, file=file)
+
+    def logged_load(name, version):
+        log(f"loaded {Path(name).name}")
+        model = load_model(name, version)
+        weakref.finalize(model, log, f"freed {Path(name).name}")
+        return model
+
+    def logged_seed(seed):
+        log(f"worked in {threading.current_thread().name}")
+        return manual_seed(seed)
+
+    def logged_setup(self, stage):
+        log(f"worked in {threading.current_thread().name}")
+        setup(self, stage)
+
+    loaded.load_model = logged_load
+    torch.manual_seed = logged_seed
+    KernelDetector.setup = logged_setup
+
+
+def logged(verb):
+    return [line.removeprefix(f"{verb} ") for line in Path("log.txt").read_text().splitlines() if line.startswith(verb)]
+
+
+def write_posts(count):
+    write_rows(Path("posts.csv"), table_rows(20) + table_rows(count, labelled=False)[20:])
 
 
 @pytest.fixture
 def page(encoder, tmp_path):
-    full, small = (str(shutil.copytree(encoder, tmp_path / name)) for name in ("full", "small"))
+    full = str(shutil.copytree(encoder, tmp_path / "full"))
+    small = str(shutil.copytree(encoder, tmp_path / "small"))
 
-    def serve(posts, small=small):
-        write_rows(Path("posts.csv"), table_rows(posts)[:20] + table_rows(posts, labelled=False)[20:])
+    def serve(posts, *steps, small=small, cache="cache"):
+        write_posts(posts)
         command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", full]
-        steps = [fork_the_learner, partial(hold_encoders, full, small)]
-        return serving(command, prepare=steps, RUMORSIFT_CACHE=str(tmp_path / "cache"))
+        steps = [fork_the_learner, partial(name_encoders, full, small), hold_encoders, *steps]
+        return serving(command, prepare=steps, RUMORSIFT_CACHE=str(tmp_path / cache))
 
     return serve
 
 
 def news(client):
-    return client.get("/api/status").json()["model"]
+    return status(client)["model"]
+
+
+def saved_model():
+    return json.loads(Path("run/model/model.json").read_text())
 
 
 def saved_encoder():
-    path = Path("run/model/model.json")
-    return path.exists() and Path(json.loads(path.read_text())["init_args"]["encoder"] or "wording").name
+    if not Path("run/model/model.json").exists():
+        return None
+    return Path(saved_model()["init_args"]["encoder"] or "wording").name
+
+
+def recorded_encoder():
+    config = look_up(RunFolder("run"), lambda ledger: ledger.config)
+    return Path(config["model"]["init_args"]["encoder"] or "wording").name
+
+
+def wait_for_the_full_encoder(client):
+    eventually(lambda: saved_encoder() == "full" and not news(client))
 
 
 def test_the_scores_come_from_each_in_turn(page, caplog):
@@ -72,83 +134,86 @@ def test_the_scores_come_from_each_in_turn(page, caplog):
         eventually(lambda: "come from a smaller encoder" in news(client))
         assert saved_encoder() == "small"
         Path("full.go").touch()
-        eventually(lambda: saved_encoder() == "full" and not news(client))
+        wait_for_the_full_encoder(client)
     assert scores[0] != scores[1]
+    assert recorded_encoder() == "full"
 
 
 @pytest.mark.parametrize(("posts", "options"), [(40, {}), (100, {"small": "tests/not-downloaded"})])
 def test_the_small_encoder_is_left_out_for_few_posts_or_if_it_is_missing(page, posts, options):
     Path("full.go").touch()
     with page(posts, **options) as (client, _):
-        eventually(lambda: saved_encoder() == "full" and not news(client))
+        wait_for_the_full_encoder(client)
     assert not Path("small.asked").exists()
 
 
-@pytest.fixture
-def learners(encoder, tmp_path, monkeypatch):
-    """The page's learners in this process, on a folder in which 20 of 60 posts have labels."""
-    monkeypatch.setenv("RUMORSIFT_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr(stages, "SLOW_POSTS", 10)
-    monkeypatch.setattr(worker, "StoryThreads", lambda *_: None)
-    table = Table(pd.DataFrame(table_rows(20) + table_rows(60, labelled=False)[20:]))
-    ActiveLearner(KernelDetector(None), table, run_dir="run")
+def test_each_encoder_is_loaded_once_and_one_thread_fits_while_answers_are_learnt(page):
+    Path("small.go").touch()
+    with page(100, keep_a_log) as (client, _):
+        eventually(lambda: saved_encoder() == "small" and Path("full.asked").exists())
+        post = label_next(client, "fake")
+        client.get("/api/why", params={"id": post}).raise_for_status()  # which may have the answer to learn first
+        eventually(lambda: status(client)["learnt"] == 21)
+        assert saved_encoder() == "small"
+        assert saved_model()["stand_in"]
 
-    def make(name):
-        return ActiveLearner(KernelDetector(name), table.with_posts(None), run_dir=RunFolder("run", is_locked=True))
-
-    small, full = (str(shutil.copytree(encoder, tmp_path / name)) for name in ("small", "full"))
-    return stages.Learners(*(partial(make, name) for name in (None, small, full)))
-
-
-def with_encoder(page_stages, name):
-    """Return the best learner once it has that encoder."""
-    eventually(lambda: (own := page_stages.best().model.encoder) and Path(own.name).name == name, seconds=20)
-    return page_stages.best()
-
-
-def test_the_small_encoder_stays_a_stand_in_whatever_refits_it_and_is_freed_afterwards(learners):
-    may_go_on = threading.Event()
-
-    def held_full():
-        prepare = (learner := learners.full()).prepare
-        learner.prepare = lambda: may_go_on.wait() and prepare()
-        return learner
-
-    page_stages = stages.Stages(learners._replace(full=held_full), status := SharedStatus())
-    refits = worker.Worker(page_stages.wording, None, status)
-    refits._turn_to(with_encoder(page_stages, "small"))
-    refits.explain(refits.learner.run.questions.draw(1)[0])  # which has answers to learn first
-    assert saved_encoder() == "small" and page_stages.wording.ledger.model.stand_in
-
-    small = weakref.ref(refits.learner)
-    may_go_on.set()
-    refits._turn_to(with_encoder(page_stages, "full"))
-    assert small() is None
+        Path("full.go").touch()
+        wait_for_the_full_encoder(client)
+        assert not saved_model()["stand_in"]
+        eventually(lambda: client.get("/api/meaning", params={"words": "a new phrase"}).is_success)
+        client.get("/api/why", params={"id": post}).raise_for_status()
+        client.get("/api/doubts").raise_for_status()
+        write_posts(130)
+        eventually(lambda: client.get("/scores.csv").text.count("new, not vouched for") == 30)
+        assert logged("loaded") == ["small", "full"]
+        assert logged("freed") == ["small"]
+        assert set(logged("worked in")) == {"MainThread"}
 
 
-@pytest.mark.parametrize("step", ["count_lacking", "_files"])
-def test_a_fault_of_the_small_encoders_cache_does_not_hold_up_the_runs_own(learners, monkeypatch, step):
-    work = getattr(Encoding, step)
+def refuse_the_small_cache(step):
+    work = getattr(FeatureCache, step)
+    make = FeatureCache.__init__
 
-    def refused(self, texts):
-        if Path(self.encoder.name).name == "small":
+    def named(self, settings):
+        make(self, settings)
+        self.is_small = Path(settings["name"]).name == "small"
+
+    def refused(self, *arguments):
+        if self.is_small:
             raise PermissionError("its cache is another user's")
-        return work(self, texts)
+        return work(self, *arguments)
 
-    monkeypatch.setattr(Encoding, step, refused)
-    assert not with_encoder(stages.Stages(learners, SharedStatus()), "full").is_stand_in
+    FeatureCache.__init__ = named
+    setattr(FeatureCache, step, refused)
 
 
-@pytest.mark.parametrize(("moment", "learnt"), [("new_trainer", 0), ("register", 2)])
-def test_labels_that_are_undone_as_a_fit_begins_do_not_stop_the_refits(monkeypatch, moment, learnt):
-    monkeypatch.setattr(worker, "StoryThreads", lambda *_: None)
-    table = Table(pd.DataFrame(table_rows(30, labelled=False)), classes=["fake", "real"])
-    learner = ActiveLearner(KernelDetector(None), table)
-    learner.teach(labels := dict(zip(learner.run.questions.draw(2), ["fake", "real"], strict=True)))
-    go_on, refits = getattr(learner, moment), worker.Worker(learner, None, SharedStatus())
-    setattr(learner, moment, lambda *more, **named: learner.undo(list(labels)) or go_on(*more, **named))
-    assert refits._refit() and learner.run.ledger.rounds.last()["labels"] == learnt
+@pytest.mark.parametrize("step", ["lacks", "add"])
+def test_a_fault_of_the_small_encoders_cache_does_not_hold_up_the_runs_own(page, step):
+    Path("small.go").touch()
+    Path("full.go").touch()
+    with page(100, partial(refuse_the_small_cache, step)) as (client, _):
+        wait_for_the_full_encoder(client)
 
-    setattr(learner, moment, go_on)
-    learner.teach(labels)
-    assert refits._refit() and len(learner.scores()) == 30
+
+def do_not_wait_for_the_encoder():
+    stages.PATIENCE_SECONDS = 0
+
+
+def test_a_stand_in_keeps_a_better_model_and_the_runs_settings_unless_the_weights_are_lost(page):
+    Path("full.go").touch()
+    with page(40) as (client, _):
+        wait_for_the_full_encoder(client)
+    weights = Path("run/model/model.safetensors")
+    earlier = weights.read_bytes()
+
+    Path("full.go").unlink()
+    with page(40, do_not_wait_for_the_encoder, cache="empty") as (client, _):
+        label_next(client, "fake")
+        eventually(lambda: status(client)["learnt"] == 21)
+        assert saved_encoder() == "full"
+        assert weights.read_bytes() == earlier
+
+        weights.unlink()
+        eventually(lambda: weights.exists() and saved_encoder() == "wording")
+        assert saved_model()["stand_in"]
+    assert recorded_encoder() == "full"

@@ -65,7 +65,7 @@ def team(*options, names="ann,bo,cy", port=0):
         yield [Person(own) for own in client.teammates.values()]
 
 
-def learner(rows=ROWS, classes="fake,real"):
+def new_learner(rows=ROWS, classes="fake,real"):
     return ActiveLearner(KernelDetector(None), Table(pd.DataFrame(rows), classes=classes), run_dir="run")
 
 
@@ -94,7 +94,7 @@ def test_a_second_label_is_blind_and_a_dispute_is_not_learnt_until_it_is_settled
             assert settler.send("undo").is_success
             assert sorted(cy.get("disputes")["posts"][0]["people"]) == dispute["people"]
         assert "nothing to undo" in cy.send("undo").text  # though the others' tabs have the same name
-    assert learner().disagreements.sort_values("who").to_numpy().tolist() == dispute["people"]
+    assert new_learner().disagreements.sort_values("who").to_numpy().tolist() == dispute["people"]
 
 
 def test_a_hidden_labels_post_comes_after_the_scored_ones_of_its_story():
@@ -155,53 +155,55 @@ def test_undoing_a_second_thought_leaves_the_first_opinions():
 
 def disputed(rows=ROWS, classes="fake,real"):
     """Return a learner whose first post is disputed, and that post's id."""
-    own, id_ = learner(rows, classes), rows[0]["id"]
+    learner = new_learner(rows, classes)
+    id_ = rows[0]["id"]
     if not rows[0].get("label"):
-        own.teach({id_: "fake"}, who="ann")
-    own.teach({id_: classes.split(",")[-1]}, who="bo", blind=True)
-    assert list(own.ledger.answers.disputes()) == [id_]
-    return own, id_
+        learner.teach({id_: "fake"}, who="ann")
+    learner.teach({id_: classes.split(",")[-1]}, who="bo", blind=True)
+    assert list(learner.run.ledger.answers.disputes()) == [id_]
+    return learner, id_
 
 
 def with_first_label(label):
     return [ROWS[0] | {"label": label}, *ROWS[1:]]
 
 
-def bring_back_a_download(own):
+def bring_back_a_download(learner):
     scores = {"predicted": "fake", "p_fake": 1, "p_real": 0, "status": "labelled"}
     Path("run/batches").mkdir()
     write_rows(Path("run/batches/scores.csv"), [with_first_label("fake")[0] | scores])
-    FileOracle().begin(own)
+    FileOracle().begin(learner)
 
 
 def test_a_dispute_costs_one_label_and_neither_the_table_nor_an_old_download_settles_it():
-    own, id_ = disputed()
-    assert own.questions.spent == 1
-    own.add(pd.DataFrame(with_first_label("fake")[:1]))
-    assert not learner(with_first_label("fake")).questions.labels
-    bring_back_a_download(own)
-    assert own.ledger.answers.disputes() == {id_: {"ann": "fake", "bo": "real"}}
+    learner, id_ = disputed()
+    assert learner.run.questions.spent == 1
+    learner.add(pd.DataFrame(with_first_label("fake")[:1]))
+    assert not new_learner(with_first_label("fake")).run.questions.labels
+    bring_back_a_download(learner)
+    assert learner.run.ledger.answers.disputes() == {id_: {"ann": "fake", "bo": "real"}}
 
 
 def test_a_download_that_repeats_a_label_is_no_second_opinion():
-    (own := learner()).teach({ROWS[0]["id"]: "fake"}, who="ann")
-    bring_back_a_download(own)
-    assert own.answers["who"].tolist() == ["ann"]
+    learner = new_learner()
+    learner.teach({ROWS[0]["id"]: "fake"}, who="ann")
+    bring_back_a_download(learner)
+    assert learner.answers["who"].tolist() == ["ann"]
 
 
 def test_the_tables_corrected_label_is_one_opinion_in_its_dispute():
     classes = "fake,unsure,real"
     _, id_ = disputed(with_first_label("fake"), classes)
-    assert learner(with_first_label("unsure"), classes).ledger.answers.disputes() == {
+    assert new_learner(with_first_label("unsure"), classes).run.ledger.answers.disputes() == {
         id_: {"bo": "real", "table": "unsure"}
     }
-    assert learner(with_first_label("real"), classes).questions.labels == {id_: "real"}
+    assert new_learner(with_first_label("real"), classes).run.questions.labels == {id_: "real"}
 
 
 def test_a_class_that_only_a_dispute_uses_cannot_be_dropped():
     disputed(classes="fake,real,satire")
     with pytest.raises(InputError, match="name them all"):
-        learner(ROWS)
+        new_learner(ROWS)
 
 
 @pytest.mark.parametrize(("overlap", "least", "most"), [(0, 0, 0), (0.3, 6, 18)])
@@ -218,13 +220,13 @@ def test_the_set_share_goes_to_a_second_person(overlap, least, most):
 def test_krippendorffs_alpha_is_that_of_his_own_example():
     """Four observers' values for twelve units, in "Computing Krippendorff's Alpha-Reliability" (2011)."""
     values = {"a": "123321412...", "b": "1233224125.3", "c": ".3332342251.", "d": "12332441251."}
-    own = ActiveLearner(KernelDetector(None), Table(pd.DataFrame(ROWS[:12])[["text"]], classes="1,2,3,4,5"))
+    learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame(ROWS[:12])[["text"]], classes="1,2,3,4,5"))
     for who, labels in values.items():
-        own.teach({unit: label for unit, label in enumerate(labels) if label != "."}, who=who, blind=True)
-    assert tuple(own.agreement()) == (11, 8, pytest.approx(0.743, abs=5e-4))
-    assert sorted(set(own.disagreements.index)) == ["1", "5", "7"]
-    own.teach({1: "2"}, who="c")
-    assert (len(own.questions.labels), own.agreement().unanimous) == (10, 8)
+        learner.teach({unit: label for unit, label in enumerate(labels) if label != "."}, who=who, blind=True)
+    assert tuple(learner.agreement()) == (11, 8, pytest.approx(0.743, abs=5e-4))
+    assert sorted(set(learner.disagreements.index)) == ["1", "5", "7"]
+    learner.teach({1: "2"}, who="c")
+    assert (len(learner.run.questions.labels), learner.agreement().unanimous) == (10, 8)
 
 
 def test_no_link_or_a_withdrawn_one_reads_or_changes_anything(lightning):

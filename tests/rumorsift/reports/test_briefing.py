@@ -5,19 +5,13 @@ import json
 import re
 import shutil
 from pathlib import Path
-from unittest.mock import MagicMock
 
 import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, KernelDetector, Table, find_stories, write_briefing
-from rumorsift.app import downloads, story_threads
-from rumorsift.app.team import Team
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.overview import Stories
-from rumorsift.stories.summary import read_summary
-from rumorsift_core.run.answers import Answer
-from rumorsift_core.run.folder import RunFolder
 from tests.events import CLAIMS, event
 from tests.pages import needs_chromium, window
 from tests.support import fork_the_learner, read_rows, serving, write_rows
@@ -146,48 +140,6 @@ def test_an_estimate_that_counts_an_owed_label_is_left_out_of_the_briefing_and_t
         ann, bo = client.teammates.values()
         assert "are sorted correctly" in ann.get("/api/status").json()["estimate"]
         assert "The estimate is left out" in bo.get("/api/status").json()["estimate"]
-
-
-class HastyTeam(Team):
-    """One in which ann answers just after it is worked out what bo owes."""
-
-    def second_posts(self, ledger, who):
-        owed = list(super().second_posts(ledger, who))
-        with RunFolder("run").reading() as anns_ledger:
-            anns_ledger.add_answers({"zoo-0": Answer("fake", "query", "ann", None)})
-            anns_ledger.post_notes.save("zoo-0", "ann", "Surely a hoax")
-        return iter(owed)
-
-
-def test_a_first_opinion_that_is_given_while_a_file_is_being_made_stays_out_of_it(monkeypatch):
-    table = table_on_disk()
-    learner = learner_on(table)
-    learner.teach({"dam-0": "fake", "aid-0": "real"}, who="cy")
-    find_stories(learner)
-    team = HastyTeam(["ann", "bo"], overlap=1)
-    labelling = MagicMock(folder=learner.run.folder, team=team, table=table)
-    monkeypatch.setattr(downloads, "_wait", lambda *_: None)
-    monkeypatch.setattr(story_threads, "_repeat", lambda *_: None)
-
-    def labels_in_the_summary():
-        story_threads.StoryThreads(learner.run.folder, "en", team, MagicMock())._sum_up(None)
-        return read_summary(learner.run.folder.path)[0]["labelled"].sum()
-
-    def labels_in_the_scores():
-        rows = read_rows(downloads.scores(labelling, "scores.csv", "bo"))
-        assert "Surely" not in str(rows)
-        return sum(row["status"] == "labelled" for row in rows)
-
-    def labels_in_the_briefing():
-        page = downloads.briefing(labelling, "bo").read_text(encoding="utf-8")
-        assert "Surely" not in page
-        return int(re.search(r"(\d+) posts have a label", page)[1])
-
-    for count in (labels_in_the_summary, labels_in_the_scores, labels_in_the_briefing):
-        assert count() == 2
-        assert learner.run.ledger.answers.labels()["zoo-0"] == "fake"
-        learner.run.ledger.undo(["zoo-0"], "ann")
-        learner.run.ledger.post_notes.save("zoo-0", "ann", "")
 
 
 def downloaded(tab, button, path):

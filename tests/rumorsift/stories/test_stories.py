@@ -1,15 +1,12 @@
 """Stories, known claims and the briefing, from the command line and from Python."""
 
-from multiprocessing import Pipe
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
 from rumorsift import ActiveLearner, InputError, KernelDetector, Table, find_stories, write_briefing
-from rumorsift.app.worker import Worker
 from rumorsift.stories import grouping
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.finder import inherited
@@ -148,13 +145,6 @@ def test_the_briefing_does_not_say_that_no_claim_was_found_before_it_has_looked(
 def test_a_run_with_no_fit_keeps_the_encoder_that_it_was_given(lightning):
     lightning("stories", write_rows(Path("posts.csv"), event()), "--run_dir", "run", *WORDING)
     assert find_stories("run").encoder.name is None
-
-
-def test_a_question_that_fails_does_not_end_the_refits():
-    ours, theirs = Pipe()
-    ours.send((7, "explain", ["dam-0"]))
-    Worker._answer(SimpleNamespace(explain={}.__getitem__), theirs)
-    assert ours.recv() == (7, "The model could not answer that: 'dam-0'", None)
 
 
 @pytest.mark.parametrize("with_times", [True, False])

@@ -1,0 +1,169 @@
+"""How ``lightning label`` reads its options, without Lightning, and what it hands to its worker."""
+
+import io
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+
+from rumorsift import Table
+from rumorsift.cli.fit_options import TABLE_TYPES, is_setting
+from rumorsift.cli.own_settings import settings_of
+from rumorsift.cli.own_table import OwnTableParser
+from rumorsift_core.arguments import defaults_of
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.identity import flattened
+from rumorsift_core.run.opening import look_up
+from tests.pages import status
+from tests.support import (
+    fork_the_learner,
+    run_child,
+    serving,
+    start_no_learner,
+    table_rows,
+    write_rows,
+)
+
+LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null"]
+
+
+@pytest.fixture(autouse=True)
+def _posts(_isolated):
+    write_rows(Path("posts.csv"), table_rows(20) + table_rows(40, labelled=False)[20:])
+
+
+def parsed(*arguments):
+    parser = OwnTableParser("label", None)
+    parser.add_argument("--run_dir")
+    return parser.parse(["posts.csv", *arguments])
+
+
+def test_the_server_imports_no_model():
+    libraries = {"torch", "pytorch_lightning", "transformers", "sklearn"}
+    script = f"import sys, rumorsift.cli.label; print(sorted(sys.modules.keys() & {libraries}))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
+
+
+def test_it_knows_every_setting_of_fit():
+    assert TABLE_TYPES.keys() == defaults_of(Table).keys()
+    config, _ = settings_of(parsed()).description()
+    assert [name for name in flattened(config) if not is_setting(name)] == []
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--data.classes", "fake,real", "--data.text", "3", "--data.label", "", "--data.sheet", "2020"],
+        ["--data.classes", "[1, no, spam]", "--data.positive", "1", "--data.language", "no", "--data.time=null"],
+        [
+            "--model.encoder=a b",
+            "--data.classes+",
+            "a",
+            "--data.classes+",
+            "b",
+            "--data.positive",
+            "#fake",
+            "--data.text=a b",
+        ],
+        ["--data.init_args.source", "[a.csv, b.csv]", "--seed", "3", "--active.settle", "null", "--data.test", "1e-1"],
+        ["--data.text", "first", "--config", "configs/desk.yaml", "--active.audit", "1", "--model.use_source", "true"],
+        ["--model.encoder", "first", "-c", "configs/desk.yaml", "--data", "Table", "--data.encoding", "cp1251"],
+        ["--data", "configs/part.yaml", "--active", '{"audit": 0.5}', "--config", "seed_everything: 7"],
+    ],
+)
+def test_it_reads_each_value_as_fit_does(arguments):
+    Path("configs").mkdir()
+    Path("configs/part.yaml").write_text("init_args: {text: тело, target: 2024-01-01}", encoding="utf-8")
+    model = {"init_args": {"encoder": None, "use_source": False}}
+    config = {"data": "part.yaml", "model": model, "active.audit": 0.4, "run_dir": "desk"}
+    Path("configs/desk.yaml").write_text(yaml.safe_dump(config), encoding="utf-16")
+    own_table = parsed(*arguments)
+    settings = settings_of(own_table)
+    of_fit = flattened(settings.description().config) | {"run_dir": settings.config.run_dir}
+    assert own_table.fit.values == {name: of_fit[name] for name in own_table.fit.values}
+    assert {name for name in settings.explicit if name.startswith("data.")} <= own_table.fit.values.keys()
+
+
+def test_a_config_from_standard_input_reaches_the_worker(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"model: {width: 7}\nrun_dir: desk\n")))
+    own_table = parsed("--config", "-")
+    assert own_table.options.run_dir == "desk"
+    assert settings_of(own_table).config.model.init_args.width == 7
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["--prot", "80"], "--prot"),
+        (["--modle.encoder", "null"], "--modle.encoder"),
+        (["--data.clases", "a,b"], "data.clases"),
+        (["--data", "PHEME"], "reads a table"),
+        (["--data.classes"], "--data.classes"),
+        (["--active.budgte", "5"], "--active.budgte"),
+        (["--active.audit", "half"], "active.audit"),
+        (["--active.audit", "2"], "active.audit"),
+        (["--seed_everything", "false"], "seed_everything"),
+        (["--config", "missing.yaml"], "missing.yaml"),
+        (["--config", "wandb: {projetc: a}"], "wandb.projetc"),
+    ],
+)
+def test_a_slip_in_the_servers_options_is_refused_before_there_is_a_folder(lightning, options, named):
+    [line] = lightning(*LABEL, *options, status=2).err.splitlines()
+    assert named in line
+    assert not Path("run").exists()
+
+
+def keep_errors():
+    sys.stderr = Path("errors.txt").open("w", buffering=1)  # noqa: SIM115
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        (["--model.widht", "8"], "widht"),
+        (["--model.width", "0"], "model.width must be above 0"),
+        (["--model", "Stack"], "model"),
+        (["--active.strategy", "Entorpy"], "choose from"),
+        (["--trainer.acelerator", "cpu"], "acelerator"),
+    ],
+)
+def test_a_slip_in_the_workers_options_ends_the_command_with_one_line(options, named):
+    assert run_child([*LABEL, "--port", 0, *options], prepare=[fork_the_learner, keep_errors]) == 2
+    [line] = Path("errors.txt").read_text().splitlines()
+    assert line.startswith("error: ")
+    assert named in line
+
+
+def test_the_help_of_a_class_opens_no_page(lightning, capsys):
+    with pytest.raises(SystemExit):
+        lightning(*LABEL, "--model.help", "KernelDetector")
+    assert "--model.neighbours" in capsys.readouterr().out
+    assert not Path("run").exists()
+
+
+def test_the_run_records_what_the_worker_used_and_what_was_chosen():
+    def recorded(*options):
+        with serving([*LABEL, *options], prepare=[fork_the_learner]) as (client, _):
+            client.get("/scores.csv").raise_for_status()
+        return look_up(RunFolder("run"), lambda ledger: ledger.identity)
+
+    identity = recorded("--model.width", 8, "--seed_everything", 3)
+    assert (identity.settings["model.width"], identity.settings["seed_everything"]) == (8, 3)
+    assert identity.settings["active.strategy"] == "LookAhead"
+    assert "model.width" in identity.changed
+    assert not {"model.pieces", "active.strategy"} & set(identity.changed)
+
+    identity = recorded("--active.strategy", "Entropy")
+    assert identity.settings["active.strategy"] == "Entropy"
+    assert "active.strategy" in identity.changed
+
+
+def test_the_server_knows_by_itself_that_a_source_which_is_not_used_gives_no_scores():
+    write_rows(Path("old.csv"), table_rows(60)[40:])
+    write_rows(Path("posts.csv"), table_rows(40, labelled=False))
+    command = [*LABEL, "--data.source", "old.csv", "--model.use_source", "false"]
+    with serving(command, prepare=[start_no_learner]) as (client, _):
+        assert "There are no scores until" in client.get("/scores.csv").text
+        assert "learns nothing from that source" in " ".join(status(client)["notes"])
