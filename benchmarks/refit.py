@@ -11,12 +11,15 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
+from markdown_tables import print_header, print_row
 from sklearn.kernel_ridge import KernelRidge
 
 # These names are the same in every release.
@@ -41,39 +44,68 @@ def median_seconds(work: Callable[[], object]) -> float:
 
 def encoded_posts(count: int) -> dict[str, Any]:
     """Return the posts' texts, vectors and labels, which every release is given alike."""
-    from rumorsift_core.links import without_links
+    from rumorsift_core.links import without_links  # here, since an earlier release also runs this file
 
     corpus = PHEME().read(True).posts.sample(frac=1, random_state=0)
-    corpus = pd.concat([corpus] * (count // len(corpus) + 1))[:count]
+    copies = count // len(corpus) + 1
+    corpus = pd.concat([corpus] * copies)[:count]
     texts = corpus["text"].map(without_links).tolist()
-    pooled = KernelDetector().encoder.frozen(texts, CPU).columns["pooled"][torch.arange(count)]
-    return {"texts": texts, "pooled": pooled, "label": torch.tensor(corpus["label"].eq("rumour").tolist()).long()}
+    features = KernelDetector().encoder.frozen(texts, CPU)
+    pooled = features.columns["pooled"][torch.arange(count)]
+    labels = torch.tensor(corpus["label"].eq("rumour").tolist()).long()
+    return {"texts": texts, "pooled": pooled, "label": labels}
+
+
+def refit_detector(model: KernelDetector, pool: Batches, count: int) -> None:
+    """Learn the pool's first labels, and score all of it."""
+    model.learn(pool.gather(pool.rows[:count]))
+    for batch in pool:
+        model(batch)
+
+
+def refit_kernel_ridge(vectors: np.ndarray, labels: torch.Tensor, count: int) -> None:
+    """Do the same with scikit-learn, on ``[N, D]`` vectors."""
+    ridge = KernelRidge(0.2, kernel="rbf", gamma=0.25)
+    ridge.fit(vectors[:count], labels[:count])
+    ridge.predict(vectors)
 
 
 @torch.no_grad()
 def measure(posts: dict[str, Any], counts: list[int]) -> pd.DataFrame:
     """Return the seconds that a fit and the pool's scores take, ours and scikit-learn's, by the number of labels."""
-    model, labels = KernelDetector(use_source=False), posts["label"]
+    model = KernelDetector(use_source=False)
     model.build(Task(["non-rumour", "rumour"], "rumour", []))
-    columns = {"pooled": posts["pooled"], "label": labels, **Ngrams()(posts["texts"], CPU).columns}
+    labels = posts["label"]
+    ngrams = Ngrams()(posts["texts"], CPU)
+    columns = {"pooled": posts["pooled"], "label": labels, **ngrams.columns}
     pool = Batches(columns, torch.arange(len(labels)), model.scoring_batch_size)
-    start = time.perf_counter()
+
+    started = time.perf_counter()
     model.observe(pool, pool)
     pool = Batches(model.prepare(pool), pool.rows, pool.size)
-    once = {"ours": time.perf_counter() - start}
-    vectors, seconds = pool.columns["vectors"].flatten(1).numpy(), dict[object, Any]()
+    preparing_seconds = time.perf_counter() - started
+
+    vectors = pool.columns["vectors"].flatten(1).numpy()
+    seconds: dict[int | str, dict[str, float]] = {}
     for count in counts:
+        seconds[count] = {
+            "ours": median_seconds(partial(refit_detector, model, pool, count)),
+            "scikit-learn": median_seconds(partial(refit_kernel_ridge, vectors, labels, count)),
+        }
+    seconds["once, before any fit"] = {"ours": preparing_seconds}
+    return pd.DataFrame(seconds)
 
-        def ours(count: int = count) -> None:
-            model.learn(pool.gather(pool.rows[:count]))
-            for batch in pool:
-                model(batch)
 
-        def theirs(count: int = count) -> None:
-            KernelRidge(0.2, kernel="rbf", gamma=0.25).fit(vectors[:count], labels[:count]).predict(vectors)
-
-        seconds[count] = {"ours": median_seconds(ours), "scikit-learn": median_seconds(theirs)}
-    return pd.DataFrame(seconds | {"once, before any fit": once})
+def measure_earlier(checkout: Path, posts: dict[str, Any], counts: list[int]) -> list[float]:
+    """Return the detector's seconds in another release, which runs this file in a process of its own."""
+    with TemporaryDirectory() as scratch:
+        path = Path(scratch, "posts.pt")
+        torch.save(posts, path)
+        command = [sys.executable, __file__, f"--measure={path}", "--labels", *map(str, counts)]
+        environment = os.environ | {"PYTHONPATH": str(checkout)}
+        output = subprocess.check_output(command, env=environment, text=True)
+    last_line = output.splitlines()[-1]
+    return [float(word) for word in last_line.split()]
 
 
 def main() -> None:
@@ -85,18 +117,20 @@ def main() -> None:
     parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.measure:
-        return print(*measure(torch.load(options.measure), options.labels).loc["ours"])
-    seconds = measure(posts := encoded_posts(options.posts), options.labels)
+        seconds = measure(torch.load(options.measure), options.labels)
+        print(*seconds.loc["ours"])
+        return
+
+    posts = encoded_posts(options.posts)
+    seconds = measure(posts, options.labels)
     if options.earlier:
-        with TemporaryDirectory() as scratch:
-            torch.save(posts, file := Path(scratch, "posts.pt"))
-            command = [sys.executable, __file__, f"--measure={file}", "--labels", *map(str, options.labels)]
-            output = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(options.earlier)}, text=True)
-        seconds.loc["earlier"] = [float(word) for word in output.splitlines()[-1].split()]
+        seconds.loc["earlier"] = measure_earlier(options.earlier, posts, options.labels)
+
     print(f"Seconds to refit and to score {options.posts:,} posts; median of {REPEATS}.\n")
-    print(f"| Labels | {' | '.join(seconds.index)} |\n|" + " ---: |" * (1 + len(seconds)))
-    for count, own in seconds.items():
-        print(f"| {count} | {' | '.join(f'{value:.2f}' for value in own)} |")
+    print_header(["Labels", *seconds.index], words=0)
+    for count, column in seconds.items():
+        cells = [f"{value:.2f}" for value in column]
+        print_row([count, *cells])
 
 
 if __name__ == "__main__":
