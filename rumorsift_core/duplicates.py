@@ -16,6 +16,8 @@ def wording_key(text: str) -> str:
     with no space between adds a suffix to the name.
     """
     plain = unicodedata.normalize("NFKC", text)
+    if "://" not in plain:  # far quicker than the patterns below
+        return f"t{_checksum(plain.casefold().split())}"
     words = LINK_TO_SPACE.sub("", plain).casefold().split()
     # The letter keeps a spreadsheet from taking it for a number.
     if len(words) < MIN_WORDS_BESIDE_LINKS:
@@ -40,6 +42,8 @@ def wording_stem(key: str) -> str:
 
 def links_of(text: str) -> str:
     """Return a text's links, which tell apart the texts that share a ``wording_key``."""
+    if "://" not in text:
+        return ""
     return " ".join(LINK.findall(text))
 
 

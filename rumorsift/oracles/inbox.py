@@ -103,7 +103,7 @@ class Inbox:
         """Record what is new in one person's file, and return how much that is."""
         tally = self._run.ledger.answers.tally()
         taken_before = self._taken_before(who, replies)
-        answers = {}
+        answers: dict[str, str | None] = {}
         blind = set()
         for post, (label, reply) in replies.items():
             if post in overruling and label not in (None, _standing_label(tally, post)):

@@ -52,14 +52,22 @@ class Matching:
 
     def pair_same_texts(self) -> None:
         """Pair the rows whose wording is as it was."""
-        self._pair(lambda row: (row.given, row.wording, row.cells))  # all that tells copies with no id apart
-        changed = self._pair(lambda row: (row.given, row.wording, row.fingerprint))
-        changed += self._pair(lambda row: (row.given, row.wording, row.links))
-        changed += self._pair(_id_and_wording)
+        if not self.unpaired:
+            return
+        # The cells are all that tells copies with no id apart.
+        self._pair(lambda row: (row.given, row.wording, row.cells), self._waiting_rows())
+        wordings = {old.wording for old in self.unpaired.values()}
+        rows = {position: row for position, row in self._waiting_rows().items() if row.wording in wordings}
+        changed = self._pair(lambda row: (row.given, row.wording, row.fingerprint), rows)
+        changed += self._pair(lambda row: (row.given, row.wording, row.links), rows)
+        changed += self._pair(_id_and_wording, rows)
         self._is_renumbered = self._has_moved_posts()
-        changed += self._pair(lambda row: (row.wording, row.links), self._ids_allow)
+        changed += self._pair(lambda row: (row.wording, row.links), rows, self._ids_allow)
         self.corrected += filter(self._is_respelt, changed)
-        self._pair(_id_and_post, _wordings_differ)  # a row may be back at its post's first wording
+
+        # A row may be back at its post's first wording.
+        rows = {position: row for position, row in self._waiting_rows().items() if row.post}
+        self._pair(lambda row: (row.given, row.post), rows, _wordings_differ)
 
     def pair_reread_texts(self, platform_ids: Container[str], other_fingerprints: Iterable[Sequence[str]]) -> None:
         """Pair the rows that are in the file as they were, but whose texts are now read in another way.
@@ -68,7 +76,7 @@ class Matching:
             platform_ids: Those of the table's ids that a platform gave, so that each names one post in any export.
             other_fingerprints: For each earlier table that had fewer columns, what the rows' would have been in it.
         """
-        rows = {position: self.rows[position] for position in self._waiting() if self.texts[position]}
+        rows = {position: row for position, row in self._waiting_rows().items() if self.texts[position]}
         if not rows:
             return
         reread = self._pair_by_platform_id(rows, platform_ids)
@@ -81,7 +89,7 @@ class Matching:
 
     def unknown(self) -> list[int]:
         """Return the positions of the rows that are unpaired, and whose text is new."""
-        return [position for position in self._waiting() if self.texts[position] and not self.rows[position].post]
+        return [position for position, row in self._waiting_rows().items() if self.texts[position] and not row.post]
 
     def pair_recoded_texts(self, stored_texts: Mapping[str | None, str]) -> None:
         """Pair the rows that were saved in another encoding, given the texts of the unpaired stored rows' posts."""
@@ -115,7 +123,7 @@ class Matching:
     def _pair_by_platform_id(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
         counts = Counter(old.given for old in self.unpaired.values() if old.given in platform_ids)
         rows = {position: row for position, row in rows.items() if counts.get(row.given) == 1}
-        return self._pair(lambda row: row.given, _may_be_unedited, rows)
+        return self._pair(lambda row: row.given, rows, _may_be_unedited)
 
     def _pair_by_fingerprint(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
         def may_have_new_id(row: Row, old: Row) -> bool:
@@ -125,8 +133,8 @@ class Matching:
 
         stored = set(map(_fingerprint, self.unpaired.values())) - {""}
         rows = {position: row for position, row in rows.items() if _fingerprint(row) in stored}
-        paired = self._pair(lambda row: (row.given, _fingerprint(row)), _wordings_differ, rows)
-        return paired + self._pair(_fingerprint, may_have_new_id, rows)
+        paired = self._pair(lambda row: (row.given, _fingerprint(row)), rows, _wordings_differ)
+        return paired + self._pair(_fingerprint, rows, may_have_new_id)
 
     def _has_moved_posts(self) -> bool:
         """Return whether a post has moved to another's id, which shows that the ids are row numbers."""
@@ -134,8 +142,7 @@ class Matching:
         if not ids:
             return False
         wordings = {row.wording for row in self.unpaired.values()}
-        waiting = (self.rows[position] for position in self._waiting())
-        return any(row.given in ids and row.wording in wordings for row in waiting)
+        return any(row.given in ids and row.wording in wordings for row in self._waiting_rows().values())
 
     def _ids_allow(self, row: Row, old: Row) -> bool:
         """A new id is a new copy, unless the ids are row numbers."""
@@ -168,16 +175,9 @@ class Matching:
             if self.rows[position].wording != heirs[old.post, old.wording].wording:
                 self.pairs[position] = old._replace(post=None)
 
-    def _pair(self, key: Key, check: Check | None = None, rows: Mapping[int, Row] | None = None) -> list[int]:
-        """Pair the waiting rows with the stored ones of the same key, in order. Return their positions.
-
-        With ``rows``, only the rows at those positions are paired, and their keys are taken from there.
-        """
-        if not self.unpaired:
-            return []
-        if rows is None:
-            rows = {position: self.rows[position] for position in self._waiting()}
-        if not rows:
+    def _pair(self, key: Key, rows: Mapping[int, Row], check: Check | None = None) -> list[int]:
+        """Pair these rows, given by position, with the stored ones of the same key, in order. Return the positions."""
+        if not (rows and self.unpaired):
             return []
         queues: dict[Hashable, list[Row]] = defaultdict(list)  # last first: a deque for each row would take 600 bytes
         for old in reversed(self.unpaired.values()):
@@ -204,20 +204,14 @@ class Matching:
         self.pairs[position] = self.unpaired.pop(old.place)
         return True
 
-    def _waiting(self) -> list[int]:
-        return [position for position in range(len(self.rows)) if position not in self.pairs]
+    def _waiting_rows(self) -> dict[int, Row]:
+        return {position: row for position, row in enumerate(self.rows) if position not in self.pairs}
 
 
 def _id_and_wording(row: Row) -> Hashable:
     if not row.given:
         return None
     return row.given, row.wording
-
-
-def _id_and_post(row: Row) -> Hashable:
-    if not row.post:
-        return None
-    return row.given, row.post
 
 
 def _fingerprint(row: Row) -> str:

@@ -10,7 +10,7 @@ from rumorsift_core.tables.times import read_times
 def earliest_times(copies: pd.Series) -> dict[str, str]:
     """Return each post's time as it is written, given a table's times with their posts as the index."""
     if copies.index.is_unique:
-        return copies.to_dict()
+        return _as_dict(copies)
     return _earliest(_read(copies))
 
 
@@ -29,7 +29,7 @@ def corrected_times(stored: pd.Series, copies: pd.Series, with_other_copies: Col
     new = _read(copies)
     holds = old["post"].isin(with_other_copies) | _is_among(old, new, "time") | _is_among(old, new, "seconds")
     times = _earliest(pd.concat([old[holds], new]))
-    before = stored.to_dict()
+    before = _as_dict(stored)
     return {post: time for post, time in times.items() if time != before.get(post, time)}
 
 
@@ -48,4 +48,8 @@ def _is_among(times: pd.DataFrame, others: pd.DataFrame, column: str) -> pd.Seri
 def _earliest(copies: pd.DataFrame) -> dict[str, str]:
     """Of equal times the first counts. One that is unclear comes after the clear ones, and a missing one last."""
     in_order = copies.assign(is_missing=copies["time"].eq("")).sort_values(["is_missing", "seconds"], kind="stable")
-    return in_order.drop_duplicates("post").set_index("post")["time"].to_dict()
+    return _as_dict(in_order.drop_duplicates("post").set_index("post")["time"])
+
+
+def _as_dict(times: pd.Series) -> dict[str, str]:
+    return dict(zip(times.index.tolist(), times.tolist(), strict=True))  # many times as quick as to_dict
