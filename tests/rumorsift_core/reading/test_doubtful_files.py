@@ -33,7 +33,7 @@ def saved(content, name="a.csv"):
 
 
 def read_column(path, role="text", **options):
-    return Table(path, **options).contents.rows[role].tolist()
+    return Table(path, **options).table.contents.rows[role].tolist()
 
 
 def notes(path, **options):
@@ -210,7 +210,7 @@ def test_a_list_keeps_every_line_whole():
 def test_a_users_own_columns_in_an_export_are_used():
     path = columns(thread_id=1, body=BIOS, text=TEN)
     assert read_column(path) == TEN
-    assert Table(path).contents.read.parts[0].cells[0] == ["1", BIOS[0], TEN[0]]
+    assert Table(path).table.contents.read.parts[0].cells[0] == ["1", BIOS[0], TEN[0]]
     path = write_rows(Path("a.csv"), [TABLES["CrowdTangle"] | {"id": "mine", "Author": "Ann Lee"}])
     assert read_column(path, "id") + read_column(path, "author") == ["mine", "Ann Lee"]
 
