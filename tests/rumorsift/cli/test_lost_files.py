@@ -1,6 +1,5 @@
 """A run's derived files are made again when they are lost, and a folder that cannot be written to can be read."""
 
-import ctypes
 import os
 import shutil
 import sys
@@ -8,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.read_only import run_read_only
 from tests.support import (
     DEMO_POSTS,
     SIGKILL,
     asked,
-    needs_linux,
     needs_posix,
     run_child,
     table,
@@ -140,33 +139,8 @@ def test_predict_imports_no_module_that_a_folder_names(lightning, quick, monkeyp
     lightning(*PREDICT, "--import", "picker")
 
 
-def obey_permissions():
-    """A step for ``prepare``. Root gives up its right to write anywhere, and can still read the installation."""
-    if os.geteuid() == 0:
-        header = (ctypes.c_uint32 * 2)(0x20080522, 0)  # version 3 of Linux's capabilities, for this process
-        assert ctypes.CDLL(None).capset(header, (ctypes.c_uint32 * 6)()) == 0
-    with pytest.raises(PermissionError):
-        Path("run/probe").touch()
-
-
-@pytest.fixture
-def read_only():
-    """Return a function that takes away the right to write to the run, and returns the state of its files."""
-
-    def protect():
-        paths = [Path("run"), *Path("run").rglob("*")]
-        for path in paths:
-            path.chmod(path.stat().st_mode & 0o555)
-        return {path: path.stat().st_mtime_ns for path in paths}
-
-    yield protect
-    for path in [Path("run"), *Path("run").rglob("*")]:
-        path.chmod(0o700)
-
-
-@needs_linux
 @pytest.mark.parametrize("kind", ["simulation", "person", "format-4"])
-def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, persons_fit, read_only, kind):
+def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, persons_fit, kind):
     commands = [PREDICT, ["copy", "run", "copy"]]
     if kind == "simulation":
         lightning("fit", *quick("demo", "--active.budget", 12))
@@ -176,8 +150,6 @@ def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, 
         unpack_released(kind)[0].rename("run")
     if kind != "person":
         commands += [["report", "run"], ["test", "--run_dir", "run"], ["validate", "--run_dir", "run"]]
-    before = read_only()
     for command in commands:
-        assert run_child(command, prepare=[obey_permissions]) == 0, command
-    assert read_only() == before
+        run_read_only("run", *command)
     assert Path("copy/labels.sqlite").stat().st_mode & 0o200
