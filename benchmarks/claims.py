@@ -11,6 +11,7 @@ product's rules are scored on the rest.
 import argparse
 import re
 from collections.abc import Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -19,8 +20,10 @@ import bm25s
 import numpy as np
 import pandas as pd
 import Stemmer
+from markdown_tables import print_header, print_row
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
+from studies import TUNING_EVENTS
 
 from rumorsift import console
 from rumorsift.stories.claims import read_claims
@@ -32,17 +35,27 @@ from rumorsift_core.run.claims import Claim
 from rumorsift_core.storage import data_folder
 
 ENCODERS = {"english": SMALL_ENGLISH_ENCODER, "multilingual": MULTILINGUAL_ENCODER, "wording": None}
-TUNING_EVENTS = ["ferguson", "germanwings-crash"]
-CHECKTHAT, SNOPES, TRANSLATED = "CheckThat!", "PHEME against Snopes", "Another language"
-CHECKS = AMONG_SNOPES, ON_ARTICLES = "Same event, titles among Snopes' claims", "Articles against Snopes"
-"""Settings that have no part in tuning."""
-PHEME_NAMES = re.compile(r"Ferguson|(Michael|Mike) Brown|Darren Wilson|Germanwings|Lubitz|Hebdo|Paris|Ottawa|Sydney")
+CHECKTHAT = "CheckThat!"
+SNOPES = "PHEME against Snopes"
+TRANSLATED = "Another language"
+AMONG_SNOPES = "Same event, titles among Snopes' claims"
+ON_ARTICLES = "Articles against Snopes"
 FEW = "The same, with ten posts at a time"
-LISTS, ARTICLES, FEW_POSTS = 10, 150, 10
+UNFITTED = (AMONG_SNOPES, ON_ARTICLES, FEW)
+"""Settings that have no part in the weights and the thresholds."""
+PHEME_NAMES = re.compile(r"Ferguson|(Michael|Mike) Brown|Darren Wilson|Germanwings|Lubitz|Hebdo|Paris|Ottawa|Sydney")
+LISTS = 10
+ARTICLES = 150
+FEW_POSTS = 10
+# The key of a post that has no claim, and that of a claim that no post repeats. They differ so that they never match.
+NO_CLAIM = -1
+UNWANTED = -2
 # Hardly any of PHEME's posts repeat a claim of Snopes, so there the false matches are all that a desk would see.
-MOST_FALSE, MOST_FALSE_ON_SNOPES = 0.03, 0.005
+MOST_FALSE = 0.03
+MOST_FALSE_ON_SNOPES = 0.005
 # With the claims that have no crowd as well: on CheckThat!, and in the settings that choose what a crowd is.
-MOST_FALSE_APART, MOST_FALSE_BY_CROWD = 0.08, {FEW: 0.1, SNOPES: 0.0075}
+MOST_FALSE_APART = 0.08
+MOST_FALSE_BY_CROWD = {FEW: 0.1, SNOPES: 0.0075}
 EMPHASIS = {CHECKTHAT: 3, SNOPES: 10}
 
 
@@ -58,149 +71,254 @@ class Trial(NamedTuple):
     has_claim: np.ndarray
 
 
-def trial(
+def run_trial(
     setting: str, index: ClaimIndex, keys: np.ndarray, posts: Passages, wanted: np.ndarray, take_out: bool = False
 ) -> Trial:
-    """Compare posts with claims. A claim is right where its key is the one that the post wants."""
-    scores, crowds = index.scores(posts), Crowds(len(keys))
+    """Compare posts with claims. A claim is right where its key is the one that the post wants.
+
+    With ``take_out``, each post is kept from its right claims.
+    """
+    scores = index.scores(posts)
+    crowds = Crowds(len(keys))
     crowds.add(scores)
+    has_claim = np.isin(wanted, keys)
     if take_out:
         scores[wanted[:, None] == keys] = -1
-    evidence, has_claim = index.evidence(posts, scores), np.isin(wanted, keys) & (not take_out)
-    return Trial(
-        setting, posts, index.claims, evidence, crowds.scores[evidence.claim], keys[evidence.claim] == wanted, has_claim
-    )
+        has_claim[:] = False
+    evidence = index.evidence(posts, scores)
+    is_right = keys[evidence.claim] == wanted
+    return Trial(setting, posts, index.claims, evidence, crowds.scores[evidence.claim], is_right, has_claim)
 
 
 def checkthat_trials(matcher: ClaimMatcher, pairs: pd.DataFrame, random: np.random.Generator) -> Iterator[Trial]:
     """Yield the whole list, the same without each tweet's claim, and short lists of the tweets' claims."""
-    wording = {claim.id: " ".join(words(plain(claim.text))) for claim in matcher.claims}
-    codes = pd.Series(pd.factorize(pd.Series(wording))[0], wording)  # a claim's copies are the same claim
-    keys, wanted = codes[[claim.id for claim in matcher.distinct]].to_numpy(), codes[pairs["vclaim_id"]].to_numpy()
+    # A claim's copies are the same claim, so they share a key.
+    wordings = pd.Series({claim.id: " ".join(words(plain(claim.text))) for claim in matcher.claims})
+    codes, _ = pd.factorize(wordings)
+    key_of = pd.Series(codes, wordings.index)
+    keys = key_of[[claim.id for claim in matcher.distinct]].to_numpy()
+    wanted = key_of[pairs["vclaim_id"]].to_numpy()
     posts = Passages.of(pairs["text"].tolist(), matcher.encoding)
-    yield from (trial(CHECKTHAT, matcher.index, keys, posts, wanted, take_out) for take_out in (False, True))
+    yield run_trial(CHECKTHAT, matcher.index, keys, posts, wanted)
+    yield run_trial(CHECKTHAT, matcher.index, keys, posts, wanted, take_out=True)
+
+    repeated_rows = np.flatnonzero(np.isin(keys, wanted))
     for size in (5, 20) * LISTS:
-        rows = random.choice(np.flatnonzero(np.isin(keys, wanted)), size, replace=False)
-        yield trial(
-            f"{CHECKTHAT}, {size} claims", ClaimIndex(matcher.index.claims.take(rows)), keys[rows], posts, wanted
-        )
+        rows = random.choice(repeated_rows, size, replace=False)
+        index = ClaimIndex(matcher.index.claims.take(rows))
+        yield run_trial(f"{CHECKTHAT}, {size} claims", index, keys[rows], posts, wanted)
+
+
+def concatenate(first: Passages, second: Passages) -> Passages:
+    """Return two lists of passages as one."""
+    fields = []
+    for pair in zip(first, second, strict=True):
+        if sparse.issparse(pair[0]):
+            fields.append(sparse.vstack(pair))
+        else:
+            fields.append(np.concatenate(pair))
+    return Passages(*fields)
 
 
 def event_trials(matcher: ClaimMatcher, event: pd.DataFrame, random: np.random.Generator) -> Iterator[Trial]:
     """Yield an event's posts beside Snopes' claims, a post of some of its stories, and half its stories' titles."""
-    posts, (wanted, titles) = Passages.of(event["text"].tolist(), matcher.encoding), pd.factorize(event["story"])
-    yield trial(SNOPES, matcher.index, unwanted := np.full(len(matcher.distinct), -2), posts, wanted)
-    titled = Passages.of(titles.tolist(), matcher.encoding)
+    posts = Passages.of(event["text"].tolist(), matcher.encoding)
+    wanted, story_titles = pd.factorize(event["story"])
+    snopes_keys = np.full(len(matcher.distinct), UNWANTED)
+    yield run_trial(SNOPES, matcher.index, snopes_keys, posts, wanted)
+
+    titles = Passages.of(story_titles.tolist(), matcher.encoding)
     for size in (5, 15) * (LISTS // 2):
-        keys = random.permutation(len(titles))
-        rows = np.array([random.choice(np.flatnonzero(wanted == key)) for key in keys[:size]])
-        rest = np.setdiff1d(np.arange(len(event)), rows)
-        index = ClaimIndex(posts.take(rows))
-        yield trial(f"Same event, {size} posts as claims", index, keys[:size], posts.take(rest), wanted[rest])
-        half = keys[: len(keys) // 2]
-        yield trial("Same event, stories' titles as claims", ClaimIndex(titled.take(half)), half, posts, wanted)
-    parts = zip(titled.take(half), matcher.index.claims, strict=True)
-    both = Passages(*(sparse.vstack(pair) if sparse.issparse(pair[0]) else np.concatenate(pair) for pair in parts))
-    yield trial(AMONG_SNOPES, index := ClaimIndex(both), keys := np.append(half, unwanted), posts, wanted)
+        stories = random.permutation(len(story_titles))
+        keys = stories[:size]
+        claim_rows = np.array([random.choice(np.flatnonzero(wanted == key)) for key in keys])
+        post_rows = np.setdiff1d(np.arange(len(event)), claim_rows)
+        index = ClaimIndex(posts.take(claim_rows))
+        yield run_trial(f"Same event, {size} posts as claims", index, keys, posts.take(post_rows), wanted[post_rows])
+
+        half = stories[: len(stories) // 2]
+        yield run_trial("Same event, stories' titles as claims", ClaimIndex(titles.take(half)), half, posts, wanted)
+
+    index = ClaimIndex(concatenate(titles.take(half), matcher.index.claims))
+    keys = np.append(half, snopes_keys)
+    yield run_trial(AMONG_SNOPES, index, keys, posts, wanted)
     for rows in np.array_split(random.permutation(len(event)), len(event) // FEW_POSTS):
-        yield trial(FEW, index, keys, posts.take(rows), wanted[rows])
+        yield run_trial(FEW, index, keys, posts.take(rows), wanted[rows])
 
 
 def article_trial(matcher: ClaimMatcher) -> Trial:
     """Return news articles about celebrities beside Snopes' claims, which often name the same people."""
-    articles = pd.read_csv(data_folder() / "fakenewsnet/gossipcop.csv.gz").query("label == 'real'")["text"]
-    posts = Passages.of(articles.sample(frac=1, random_state=0).tolist()[::2][:ARTICLES], matcher.encoding)
-    return trial(ON_ARTICLES, matcher.index, np.full(len(matcher.distinct), -2), posts, np.full(ARTICLES, -1))
+    articles = pd.read_csv(data_folder() / "fakenewsnet/gossipcop.csv.gz").query("label == 'real'")
+    texts = articles["text"].sample(frac=1, random_state=0).tolist()
+    posts = Passages.of(texts[::2][:ARTICLES], matcher.encoding)
+    keys = np.full(len(matcher.distinct), UNWANTED)
+    return run_trial(ON_ARTICLES, matcher.index, keys, posts, np.full(ARTICLES, NO_CLAIM))
 
 
 def translated_trial(matcher: ClaimMatcher, split: str) -> Trial:
     """Return English claims beside posts in other languages, of which half say something else of the same subject."""
-    rows = pd.read_csv(Path(__file__).with_name("model_written_claims.tsv"), sep="\t").query("split == @split")
-    index, keys = ClaimIndex(Passages.of(rows["claim"].tolist(), matcher.encoding)), np.arange(len(rows))
+    table = pd.read_csv(Path(__file__).with_name("model_written_claims.tsv"), sep="\t")
+    rows = table[table["split"].eq(split)]
+    index = ClaimIndex(Passages.of(rows["claim"].tolist(), matcher.encoding))
+    keys = np.arange(len(rows))
     posts = Passages.of([*rows["repeats"], *rows["other"]], matcher.encoding)
-    return trial(TRANSLATED, index, keys, posts, np.append(keys, np.full(len(rows), -1)))
+    wanted = np.append(keys, np.full(len(rows), NO_CLAIM))
+    return run_trial(TRANSLATED, index, keys, posts, wanted)
 
 
-def joined(trials: list[Trial]) -> pd.DataFrame:
+def all_trials(matcher: ClaimMatcher, pairs: pd.DataFrame, pheme: pd.DataFrame, is_tuning: bool) -> list[Trial]:
+    """Return the trials to tune on, or those to score on."""
+    if is_tuning:
+        random = np.random.default_rng(100)
+        pairs = pairs[pairs["split"].ne("test")]
+        pheme = pheme[pheme["event"].isin(TUNING_EVENTS)]
+    else:
+        random = np.random.default_rng(0)
+        pairs = pairs[pairs["split"].eq("test")]
+        pheme = pheme[~pheme["event"].isin(TUNING_EVENTS)]
+    trials = list(checkthat_trials(matcher, pairs, random))
+    for _, event in pheme.groupby("event"):
+        trials += event_trials(matcher, event, random)
+    if is_tuning:
+        return [*trials, translated_trial(matcher, "dev")]
+    return [*trials, translated_trial(matcher, "test"), article_trial(matcher)]
+
+
+def as_rows(trials: list[Trial]) -> pd.DataFrame:
     """Return a row for each post of each trial."""
-    return pd.concat(
-        pd.DataFrame(own.evidence._asdict()).assign(setting=own.setting, is_right=own.is_right, has_claim=own.has_claim)
-        for own in trials
-    ).reset_index(drop=True)
-
-
-def tune(trials: list[Trial], rule: Rule) -> Rule:
-    """Fit the weights, and take the lowest thresholds that keep the false matches within bounds in every setting."""
-    bounded = [own for own in trials if own.setting in MOST_FALSE_BY_CROWD]
-    trials = [own for own in trials if own.setting not in (*CHECKS, FEW)]
-    rows, signs = joined(trials), np.concatenate([own.evidence.signs for own in trials])
-    settings, is_near = rows["setting"], rows["score"].ge(rule.floor)
-    fitted = is_near & settings.ne(TRANSLATED)
-    shares = settings.map(EMPHASIS).fillna(1) / settings.map(settings.value_counts())
-    model = LogisticRegression(C=1e5, max_iter=1000, tol=1e-7)
-    weights = model.fit(signs[fitted], rows["is_right"][fitted], shares[fitted]).coef_[0].astype(float).round(1)
-    unmatched = rows.assign(total=np.where(is_near, signs @ weights, 0))[~rows["has_claim"]].groupby("setting")
-
-    def bar(column: str, part: float = 1) -> float:
-        bounds = {name: MOST_FALSE_ON_SNOPES if name == SNOPES else MOST_FALSE for name in unmatched.groups}
-        return float(max(own[column].quantile(1 - part * bounds[name]) for name, own in unmatched))
-
-    # A translation has about the vector of its original, so every setting shows what meaning alone would let in.
-    translated = round(bar("meaning"), 2) if np.isfinite(rule.translated) else np.inf
-    thresholds = round(bar("total"), 1), rule.floor, round(bar("score", 1 / 3), 2)
-    alone = rows[settings.eq(CHECKTHAT) & ~rows["has_claim"]]
-    standing = (alone["score"] + LEAD_WEIGHT * alone["lead"]).where(is_near, 0)
-    apart = round(float(standing.quantile(1 - MOST_FALSE_APART)), 2)
-    rules = (Rule(tuple(weights.tolist()), *thresholds, apart, crowd / 100, translated) for crowd in range(40, -1, -1))
-    every = joined(bounded)
-
-    def is_safe(own: Rule) -> bool:
-        false = every.assign(shown=shown_by(own, bounded))[~every["has_claim"]].groupby("setting")["shown"].mean()
-        return all(false[setting] <= bound for setting, bound in MOST_FALSE_BY_CROWD.items())
-
-    return next(filter(is_safe, rules))
+    tables = []
+    for trial in trials:
+        table = pd.DataFrame(trial.evidence._asdict())
+        tables.append(table.assign(setting=trial.setting, is_right=trial.is_right, has_claim=trial.has_claim))
+    return pd.concat(tables, ignore_index=True)
 
 
 def shown_by(rule: Rule, trials: list[Trial]) -> np.ndarray:
     """Return whether each post of each trial is shown its nearest claim."""
-    sure = [rule.accepts(own.evidence, own.posts, own.claims) for own in trials]
-    apart = [rule.stands_out(own.evidence) & (own.crowd < rule.crowd) for own in trials]
-    return np.concatenate(sure) | np.concatenate(apart)
+    shown = []
+    for trial in trials:
+        is_sure = rule.accepts(trial.evidence, trial.posts, trial.claims)
+        is_apart = rule.stands_out(trial.evidence) & (trial.crowd < rule.crowd)
+        shown.append(is_sure | is_apart)
+    return np.concatenate(shown)
+
+
+def fit_weights(rows: pd.DataFrame, signs: np.ndarray, floor: float) -> np.ndarray:
+    """Return the weights of the ``[N, 4]`` signs. A setting counts by its emphasis, however many posts it has."""
+    settings = rows["setting"]
+    is_fitted = rows["score"].ge(floor) & settings.ne(TRANSLATED)
+    post_weights = settings.map(EMPHASIS).fillna(1) / settings.map(settings.value_counts())
+    model = LogisticRegression(C=1e5, max_iter=1000, tol=1e-7)
+    model.fit(signs[is_fitted], rows["is_right"][is_fitted], post_weights[is_fitted])
+    return model.coef_[0].astype(float).round(1)
+
+
+def lowest_threshold(unmatched: pd.DataFrame, column: str, part: float = 1) -> float:
+    """Return the value that keeps each setting's posts that have no claim within this part of its bound."""
+    thresholds = []
+    for setting, rows in unmatched.groupby("setting"):
+        bound = MOST_FALSE_ON_SNOPES if setting == SNOPES else MOST_FALSE
+        thresholds.append(rows[column].quantile(1 - part * bound))
+    return float(max(thresholds))
+
+
+def apart_threshold(unmatched: pd.DataFrame, floor: float) -> float:
+    """Return how far a claim must stand out, to keep CheckThat!'s false matches within their bound."""
+    rows = unmatched[unmatched["setting"].eq(CHECKTHAT)]
+    standing = rows["score"] + LEAD_WEIGHT * rows["lead"]
+    standing = standing.where(rows["score"].ge(floor), 0)
+    return float(standing.quantile(1 - MOST_FALSE_APART))
+
+
+def is_safe(rule: Rule, trials: list[Trial]) -> bool:
+    """Return whether a rule keeps within the bounds of the settings that choose what a crowd is."""
+    trials = [trial for trial in trials if trial.setting in MOST_FALSE_BY_CROWD]
+    rows = as_rows(trials).assign(shown=shown_by(rule, trials))
+    false_shares = rows[~rows["has_claim"]].groupby("setting")["shown"].mean()
+    return all(false_shares[setting] <= bound for setting, bound in MOST_FALSE_BY_CROWD.items())
+
+
+def tune(trials: list[Trial], rule: Rule) -> Rule:
+    """Fit the weights, and take the lowest thresholds that keep the false matches within bounds in every setting."""
+    fitted_trials = [trial for trial in trials if trial.setting not in UNFITTED]
+    rows = as_rows(fitted_trials)
+    signs = np.concatenate([trial.evidence.signs for trial in fitted_trials])
+    weights = fit_weights(rows, signs, rule.floor)
+    rows["total"] = np.where(rows["score"].ge(rule.floor), signs @ weights, 0)
+    unmatched = rows[~rows["has_claim"]]
+
+    total = round(lowest_threshold(unmatched, "total"), 1)
+    score = round(lowest_threshold(unmatched, "score", part=1 / 3), 2)
+    apart = round(apart_threshold(unmatched, rule.floor), 2)
+    translated = np.inf
+    if np.isfinite(rule.translated):
+        # A translation has about the vector of its original, so every setting shows what meaning alone would let in.
+        translated = round(lowest_threshold(unmatched, "meaning"), 2)
+
+    for crowd in range(40, -1, -1):
+        tuned = Rule(tuple(weights.tolist()), total, rule.floor, score, apart, crowd / 100, translated)
+        if is_safe(tuned, trials):
+            return tuned
+    raise SystemExit("No rule keeps the false matches within their bounds.")
 
 
 def score_alone(matcher: ClaimMatcher, pairs: pd.DataFrame) -> Rule:
     """Return the rule that CheckThat! alone would choose: the score at which a tenth of its matches are false."""
-    _, taken_out = islice(checkthat_trials(matcher, pairs[pairs["split"].ne("test")], np.random.default_rng()), 2)
-    return Rule((0, 0, 0, 0), np.inf, 0, round(float(np.quantile(taken_out.evidence.score, 0.9)), 3))
+    trials = checkthat_trials(matcher, pairs[pairs["split"].ne("test")], np.random.default_rng())
+    _, taken_out = islice(trials, 2)
+    score = float(np.quantile(taken_out.evidence.score, 0.9))
+    return Rule((0, 0, 0, 0), np.inf, 0, round(score, 3))
 
 
 def report_matches(trials: list[Trial], rule: Rule) -> None:
     """Print how often the right claim is shown, how often one is shown where none is right, and the precision."""
-    shown = shown_by(rule, trials)
-    print(f"{rule}\n| Setting | Right claim shown | False matches | Right of those shown |\n| --- |" + " ---: |" * 3)
-    for setting, own in joined(trials).assign(shown=shown).groupby("setting", sort=False):
-        found, false = (own["shown"] & own["is_right"])[own["has_claim"]], own["shown"][~own["has_claim"]]
-        print(f"| {setting} | {found.mean():.3f} | {false.mean():.3f} | {own['is_right'][own['shown']].mean():.2f} |")
+    table = as_rows(trials).assign(shown=shown_by(rule, trials))
+    print(rule)
+    print_header(["Setting", "Right claim shown", "False matches", "Right of those shown"])
+    for setting, rows in table.groupby("setting", sort=False):
+        with_claim = rows[rows["has_claim"]]
+        recall = (with_claim["shown"] & with_claim["is_right"]).mean()
+        false_share = rows["shown"][~rows["has_claim"]].mean()
+        precision = rows["is_right"][rows["shown"]].mean()
+        print_row([setting, f"{recall:.3f}", f"{false_share:.3f}", f"{precision:.2f}"])
 
 
 def bm25_ranks(claims: list[Claim], texts: list[str]) -> list[list[Claim]]:
     """Return the five best claims for each text by ``bm25s``, on stemmed words of the same cleaned texts."""
-    options = {"stopwords": "en", "stemmer": Stemmer.Stemmer("english"), "show_progress": False}
+    tokenize = partial(bm25s.tokenize, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False)
+    claim_tokens = tokenize([plain(f"{claim.text} {claim.title}") for claim in claims])
+    text_tokens = tokenize([plain(text) for text in texts])
     peer = bm25s.BM25()
-    peer.index(bm25s.tokenize([plain(f"{own.text} {own.title}") for own in claims], **options), show_progress=False)
-    rows, _ = peer.retrieve(bm25s.tokenize(list(map(plain, texts)), **options), k=5, show_progress=False)
-    return [[claims[at] for at in row] for row in rows]
+    peer.index(claim_tokens, show_progress=False)
+    best_positions, _ = peer.retrieve(text_tokens, k=5, show_progress=False)
+    ranks = []
+    for positions in best_positions:
+        ranks.append([claims[position] for position in positions])
+    return ranks
 
 
 def report_ranks(name: str, ranks: list[list[Claim]], pairs: pd.DataFrame) -> None:
     """Print each split's MAP@5, with the half-width of a 95% interval over its tweets."""
-    gold = pairs.groupby(["split", "id"])["vclaim_id"].agg(set)
-    scores = {}
-    for tweet, own in zip(zip(pairs["split"], pairs["id"], strict=True), ranks, strict=True):
-        hits = np.array([claim.id in gold[tweet] for claim in own])
-        scores[tweet] = (hits * hits.cumsum() / np.arange(1, 6)).sum() / len(gold[tweet])
-    splits = pd.Series(scores).groupby(level=0, sort=False)
-    print(f"MAP@5, {name}:", ", ".join(f"{split} {own.mean():.3f} ± {1.96 * own.sem():.3f}" for split, own in splits))
+    right_ids = pairs.groupby(["split", "id"])["vclaim_id"].agg(set)
+    average_precisions = {}
+    for split, id_, claims in zip(pairs["split"], pairs["id"], ranks, strict=True):
+        hits = np.array([claim.id in right_ids[split, id_] for claim in claims])
+        precisions = hits.cumsum() / np.arange(1, 6)
+        average_precisions[split, id_] = (hits * precisions).sum() / len(right_ids[split, id_])
+    figures = []
+    for split, values in pd.Series(average_precisions).groupby(level=0, sort=False):
+        figures.append(f"{split} {values.mean():.3f} ± {1.96 * values.sem():.3f}")
+    print(f"MAP@5, {name}:", ", ".join(figures))
+
+
+def thin_out(claims: list[Claim], repeated_ids: set[str], every: int) -> list[Claim]:
+    """Return the claims on the posts' subjects, and one in ``every`` of the others."""
+    kept = []
+    for number, claim in enumerate(claims):
+        is_on_subject = claim.id in repeated_ids or PHEME_NAMES.search(claim.text)
+        if is_on_subject or number % every == 0:
+            kept.append(claim)
+    return kept
 
 
 def main() -> None:
@@ -209,29 +327,29 @@ def main() -> None:
     parser.add_argument("modes", nargs="*", help=f"any of {', '.join(ENCODERS)}; by default, all")
     parser.add_argument("--tune", action="store_true")
     parser.add_argument("--every", type=int, default=1, help="keep one in this many of the claims on other subjects")
-    options, folder = parser.parse_args(), data_folder()
+    options = parser.parse_args()
     console.prepare()
+
+    folder = data_folder()
     pairs = pd.read_csv(folder / "checkthat2020/pairs.csv", dtype=str)
-    claims, repeated = read_claims(folder / "checkthat2020/claims.csv"), set(pairs["vclaim_id"])
-    near = repeated | {own.id for own in claims if PHEME_NAMES.search(own.text)}
-    claims = [own for number, own in enumerate(claims) if own.id in near or not number % options.every]
-    pheme, stories = (pd.read_csv(folder / f"{name}/pheme.csv", dtype=str) for name in ("pheme", "stories"))
-    pheme = pheme.merge(stories, how="left", on="id")[pheme["event"].isin(TUNING_EVENTS) == options.tune]
+    texts = pairs["text"].tolist()
+    claims = thin_out(read_claims(folder / "checkthat2020/claims.csv"), set(pairs["vclaim_id"]), options.every)
+    stories = pd.read_csv(folder / "stories/pheme.csv", dtype=str)
+    pheme = pd.read_csv(folder / "pheme/pheme.csv", dtype=str).merge(stories, how="left", on="id")
+
     for mode in options.modes or ENCODERS:
-        matcher, random = ClaimMatcher(claims, ENCODERS[mode]), np.random.default_rng(100 * options.tune)
-        trials = list(checkthat_trials(matcher, pairs[pairs["split"].ne("test") == options.tune], random))
-        trials += [own for _, event in pheme.groupby("event") for own in event_trials(matcher, event, random)]
-        trials += [translated_trial(matcher, "dev" if options.tune else "test")]
-        trials += [] if options.tune else [article_trial(matcher)]
-        rule = tune(trials, matcher.rule) if options.tune else matcher.rule
+        matcher = ClaimMatcher(claims, ENCODERS[mode])
+        trials = all_trials(matcher, pairs, pheme, options.tune)
         print(f"\n{mode}, {len(claims):,} claims")
-        report_matches(trials, rule)
-        if not options.tune:
+        if options.tune:
+            report_matches(trials, tune(trials, matcher.rule))
+        else:
+            report_matches(trials, matcher.rule)
             report_matches(trials, score_alone(matcher, pairs))
-            report_ranks(mode, matcher.rank(pairs["text"].tolist(), 5), pairs)
+            report_ranks(mode, matcher.rank(texts, 5), pairs)
     if not options.tune:
-        report_ranks("BM25", bm25_ranks(matcher.distinct, pairs["text"].tolist()), pairs)
-        report_ranks("BM25, with the claims' copies", bm25_ranks(claims, pairs["text"].tolist()), pairs)
+        report_ranks("BM25", bm25_ranks(matcher.distinct, texts), pairs)
+        report_ranks("BM25, with the claims' copies", bm25_ranks(claims, texts), pairs)
 
 
 if __name__ == "__main__":

@@ -11,15 +11,17 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from estimates import EVENTS
-from live import groups_of, mean_and_interval
+from markdown_tables import print_header, print_row
 from pytorch_lightning import seed_everything
+from studies import EVENTS, event_groups, mean_over_events
 
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, console
 from rumorsift_core.run.posts import as_table
 
-BATCHES, BATCH, DOUBTED = 10, 20, 20
-OTHER = dict(zip(PHEME.classes, reversed(PHEME.classes), strict=True))
+BATCHES = 10
+BATCH = 20
+DOUBTED = 20
+OTHER_CLASS = dict(zip(PHEME.classes, reversed(PHEME.classes), strict=True))
 
 
 def shares_found(event: pd.DataFrame, seed: int) -> dict[str, float]:
@@ -27,18 +29,23 @@ def shares_found(event: pd.DataFrame, seed: int) -> dict[str, float]:
     seed_everything(seed, verbose=False)
     table = Table(event[["text"]].reset_index(), classes=list(PHEME.classes), positive="rumour", language="en")
     learner = ActiveLearner(KernelDetector(), table, say=lambda _: None)
-    random, shares = np.random.default_rng(seed), {}
-    choices = {
+    random = np.random.default_rng(seed)
+    choosers = {
         "asked": lambda: learner.query(BATCH),
         "random": lambda: as_table(learner.run.ledger.posts, learner.run.questions.draw(BATCH)),
     }
-    for name, choose in choices.items():
-        flipped = []
+    shares = {}
+    for name, choose_posts in choosers.items():
+        flipped_ids = []
         for _ in range(BATCHES):
-            labels = event["label"][choose().index].to_dict()
-            flipped.append(id_ := random.choice(list(labels)))
-            learner.teach(labels | {id_: OTHER[labels[id_]]})
-        shares[name] = learner.doubts(DOUBTED).index.isin(flipped).sum() / len(flipped)
+            posts = choose_posts()
+            labels = event["label"][posts.index].to_dict()
+            id_ = random.choice(list(labels))
+            labels[id_] = OTHER_CLASS[labels[id_]]
+            flipped_ids.append(id_)
+            learner.teach(labels)
+        doubted_ids = learner.doubts(DOUBTED).index
+        shares[name] = doubted_ids.isin(flipped_ids).sum() / len(flipped_ids)
         learner.undo(learner.answers.index)
     return shares
 
@@ -50,12 +57,16 @@ def main() -> None:
     parser.add_argument("--events", nargs="+", default=EVENTS)
     options = parser.parse_args()
     console.prepare()
-    posts, runs = PHEME().read(True).posts, list(product(options.events, range(*options.seeds)))
+
+    posts = PHEME().read(True).posts
+    runs = list(product(options.events, range(*options.seeds)))
     shares = [shares_found(posts[posts["domain"].eq(event)], seed) for event, seed in runs]
     table = pd.DataFrame(shares, pd.MultiIndex.from_tuples(runs, names=["event", "seed"]))
-    print("| Event | Asked for | Random |\n| --- | ---: | ---: |")
-    for name, events in groups_of(options.events).items():
-        print(f"| {name} | {' | '.join(mean_and_interval(table[column].loc[events]) for column in table)} |")
+
+    print_header(["Event", "Asked for", "Random"])
+    for name, events in event_groups(options.events).items():
+        cells = [mean_over_events(table[column].loc[events]) for column in table]
+        print_row([name, *cells])
 
 
 if __name__ == "__main__":

@@ -9,42 +9,86 @@ import json
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import torch
+from markdown_tables import print_header, print_row
 from releases import HERE, add_earlier, seconds_to_run
 from safetensors.torch import load_file, save_file
 
+# The project is imported inside the functions, since an earlier release and the peer also run this file.
+
 CPU = torch.device("cpu")
+Encoder = Callable[[list[str]], torch.Tensor]
+
+
+def peer_encoder(name: str) -> Encoder:
+    """Return sentence-transformers' encoding, which loads the model at each call."""
+    from sentence_transformers import SentenceTransformer
+
+    def vectors(texts: list[str]) -> torch.Tensor:
+        return SentenceTransformer(name, device="cpu").encode(texts, convert_to_tensor=True)
+
+    return vectors
+
+
+def detector_encoder(name: str, precision: Any) -> Encoder:
+    """Return the kernel detector's encoding, of which the last layer's ``[N, D]`` vectors are kept."""
+    from rumorsift import KernelDetector
+
+    frozen = KernelDetector(name, encoder_precision=precision).featurizers[-1]
+
+    def vectors(texts: list[str]) -> torch.Tensor:
+        pooled = frozen(texts, CPU).columns["pooled"]
+        return pooled[torch.arange(len(texts))][:, -1]
+
+    return vectors
 
 
 def encode(name: str, precision: str) -> None:
     """Encode the working folder's texts as the kernel detector does, or as the peer does, and save the result."""
     if precision == "peer":
-        from sentence_transformers import SentenceTransformer
-
-        def vectors(texts: list[str]) -> torch.Tensor:
-            return SentenceTransformer(name, device="cpu").encode(texts, convert_to_tensor=True)
+        encoder = peer_encoder(name)
     else:
-        from rumorsift import KernelDetector
+        encoder = detector_encoder(name, precision)
+    encoder(["This pays for the imports."])
+    started = time.perf_counter()
+    vectors = encoder(json.loads(Path("../texts.json").read_bytes()))
+    seconds = time.perf_counter() - started
+    save_file({"seconds": torch.tensor(seconds), "vectors": vectors.float()}, "result")
 
-        frozen = KernelDetector(name, encoder_precision=precision).featurizers[-1]
 
-        def vectors(texts: list[str]) -> torch.Tensor:
-            return frozen(texts, CPU).columns["pooled"][torch.arange(len(texts))][:, -1]
+def sample_texts(count: int | None) -> list[str]:
+    """Return a random sample of PHEME's texts, in which every link is one word."""
+    from datamodules.corpora import PHEME
+    from rumorsift_core.links import without_links
+    from rumorsift_core.splits import shuffled
 
-    vectors(["This pays for the imports."])
-    started, result = time.perf_counter(), vectors(json.loads(Path("../texts.json").read_bytes()))
-    save_file({"seconds": torch.tensor(time.perf_counter() - started), "vectors": result.float()}, "result")
+    posts = PHEME().read(True).posts
+    ids = shuffled(posts.index, 0)[:count]
+    return [without_links(text) for text in posts.loc[ids, "text"]]
+
+
+def report(results: dict[str, dict[str, torch.Tensor]], count: int) -> None:
+    """Print each result's speed beside the earlier release's, and its likeness to the peer's vectors."""
+    peer, earlier, _ = results.values()
+    # The peer's vectors have length 1. Without their centre, any two posts of an event would look alike.
+    centre = peer["vectors"].mean(dim=0)
+    print_header(["Encoding", "Posts a second", "Times the earlier release's", "Centred cosine: mean", "Least"])
+    for name, result in results.items():
+        vectors = torch.nn.functional.normalize(result["vectors"])
+        cosines = torch.cosine_similarity(vectors - centre, peer["vectors"] - centre)
+        speed = count / result["seconds"]
+        ratio = earlier["seconds"] / result["seconds"]
+        print_row([name, f"{speed:.1f}", f"{ratio:.2f}", f"{cosines.mean():.4f}", f"{cosines.min():.4f}"])
 
 
 def main() -> None:
     """Print the table."""
-    from datamodules.corpora import PHEME
     from rumorsift_core.language import ENGLISH_ENCODER
-    from rumorsift_core.links import without_links
-    from rumorsift_core.splits import shuffled
 
     parser = argparse.ArgumentParser(description=__doc__)
     add_earlier(parser)
@@ -52,8 +96,8 @@ def main() -> None:
     parser.add_argument("--posts", type=int, help="a random sample of this many (default: all)")
     parser.add_argument("--precision", default="auto", help="this release's arithmetic")
     options = parser.parse_args()
-    posts = PHEME().read(True).posts
-    texts = [without_links(text) for text in posts.loc[shuffled(posts.index, 0)[: options.posts], "text"]]
+
+    texts = sample_texts(options.posts)
     ways = {
         f"sentence-transformers {version('sentence-transformers')}": (HERE, "peer"),
         "The earlier release": (options.earlier, "auto"),
@@ -67,19 +111,12 @@ def main() -> None:
             seconds_to_run(checkout, folder, __file__, "--encode", options.encoder, precision)
             results[name] = load_file(folder / "result")
 
-    peer, earlier, _ = results.values()
-    centre = peer["vectors"].mean(dim=0)
     print(f"{len(texts):,} posts, {options.encoder}.\n")
-    print("| Encoding | Posts a second | Times the earlier release's | Centred cosine: mean | Least |")
-    print("| --- |" + " ---: |" * 4)
-    for name, own in results.items():
-        # The peer's vectors have length 1. Without their centre, any two posts of an event would look alike.
-        cosines = torch.cosine_similarity(
-            torch.nn.functional.normalize(own["vectors"]) - centre, peer["vectors"] - centre
-        )
-        speed = f"{len(texts) / own['seconds']:.1f} | {earlier['seconds'] / own['seconds']:.2f}"
-        print(f"| {name} | {speed} | {cosines.mean():.4f} | {cosines.min():.4f} |")
+    report(results, len(texts))
 
 
 if __name__ == "__main__":
-    encode(*sys.argv[2:]) if sys.argv[1:2] == ["--encode"] else main()
+    if sys.argv[1:2] == ["--encode"]:
+        encode(*sys.argv[2:])
+    else:
+        main()

@@ -8,33 +8,33 @@ change to the code. Other options go to every run.
 
 import argparse
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from estimates import EVENTS, TUNING_EVENTS
 from filelock import FileLock, Timeout
+from markdown_tables import print_header, print_row
 from matplotlib.figure import Figure
 from pytorch_lightning import seed_everything
 from sklearn.metrics import roc_auc_score
+from studies import EVENTS, TUNING_EVENTS, UNTUNED_EVENTS, Simulation, config_option, with_interval
 
 from datamodules.memo import Memo
 from rumorsift import PHEME, ActiveLearner, FakeNewsNet, KernelDetector, console
-from rumorsift.cli.experiment import Experiment
-from rumorsift.cli.init import packaged_configs
-from rumorsift.cli.settings import Settings
 from rumorsift.reports.intervals import estimate
 from rumorsift_core.run.identity import short_hash
-from rumorsift_core.run.scores import SAVED, read_saved_scores
+from rumorsift_core.run.scores import read_saved_scores, scores_path
 
 SITES = ["politifact", "gossipcop"]
 RARITY = 0.03
 EARLIER_DDT = ["--model.neighbours=0", "--model.ridge=null"]
 EARLIER_KERNEL = [*EARLIER_DDT, "--model.pieces=1", "--model.adapt_to_rarity=false"]
-ENTROPY, FORTY = "--active.strategy=Entropy", "--active.initial=40"
+ENTROPY = "--active.strategy=Entropy"
+FORTY = "--active.initial=40"
 ALONE = ["--model.use_source=false"]
 
 
@@ -46,6 +46,14 @@ class Study(NamedTuple):
     settings: list[str]
     arms: dict[str, list[str]]
     seeds: int = 10
+
+
+class Cell(NamedTuple):
+    """One of a study's runs."""
+
+    corpus: str
+    seed: int
+    arm: str
 
 
 TABLE = [*ALONE, "--active.budget=200", "--active.settle=null"]
@@ -65,90 +73,125 @@ STUDIES = {
 def rare_table(corpus: str, seed: int, path: Path) -> None:
     """Write a corpus whose pool has 3% misinformation. The rest of that joins a fifth of the others as test posts."""
     data = FakeNewsNet(corpus) if corpus in SITES else PHEME(corpus)
-    posts = data.read(False).posts.query("domain == @corpus").sample(frac=1, random_state=seed)
+    posts = data.read(False).posts
+    posts = posts[posts["domain"].eq(corpus)].sample(frac=1, random_state=seed)
     is_fake = posts["label"].eq(data.positive)
-    real = (~is_fake).sum() * 4 // 5
-    in_pool = posts.groupby(is_fake).cumcount() < np.where(is_fake, round(real * RARITY / (1 - RARITY)), real)
-    labels, parts = np.where(is_fake, "fake", "real"), np.where(in_pool, "train", "test")
-    posts[["text"]].assign(label=labels, split=parts).to_csv(path)
+    real_in_pool = (~is_fake).sum() * 4 // 5
+    fake_in_pool = round(real_in_pool * RARITY / (1 - RARITY))
+    place_in_class = posts.groupby(is_fake).cumcount()
+    in_pool = place_in_class < np.where(is_fake, fake_in_pool, real_in_pool)
+    table = posts[["text"]].assign(label=np.where(is_fake, "fake", "real"), split=np.where(in_pool, "train", "test"))
+    table.to_csv(path)
+
+
+def pool_figures(simulation: Simulation, unlabelled: list[str], figures: dict[str, Any]) -> dict[str, float]:
+    """Return what a round left unfound and what it flagged, and whether its interval of accuracy held."""
+    path = scores_path(simulation.ledger)
+    if not path.exists():
+        return {}
+    data = simulation.data
+    truth = pd.Series(data.labels)
+    predicted = read_saved_scores(path)["predicted"][unlabelled].astype(str)
+    is_flagged = predicted.eq(data.positive)
+    is_fake = truth[unlabelled].eq(data.positive)
+    row = {
+        "fake": truth[data.split.pool].eq(data.positive).sum(),
+        "left": is_fake.sum(),
+        "flagged": is_flagged.sum(),
+        "hits": (is_flagged & is_fake).sum(),
+    }
+    if figures["estimate"]:
+        _, low, high = figures["estimate"]["accuracy"]
+        true_accuracy = predicted.eq(truth[unlabelled]).mean()
+        row["held"] = float(low <= true_accuracy <= high)
+        row["width"] = high - low
+    return row
+
+
+def held_out_figures(simulation: Simulation, round_: int) -> dict[str, float]:
+    """Return the share that a round flagged and its mean probability, for the fake test posts and for the real."""
+    positive = simulation.data.positive
+    predictions = pd.DataFrame(prediction for _, prediction in simulation.ledger.rounds.predictions(round_))
+    probabilities = predictions["probabilities"].str[simulation.model.task.positive_index]
+    is_flagged = predictions["predicted"].eq(positive)
+    is_fake = predictions["label"].eq(positive)
+    return {
+        "fake_flagged": is_flagged[is_fake].mean(),
+        "fake_p": probabilities[is_fake].mean(),
+        "real_flagged": is_flagged[~is_fake].mean(),
+        "real_p": probabilities[~is_fake].mean(),
+    }
 
 
 def rounds_of(settings: list[str], memo: Memo, folder: Path) -> Iterator[dict[str, float]]:
     """Yield each round's accuracy, what it found and flagged, and whether its interval held."""
-    run = Experiment(Settings(settings), folder, memo, lambda _: None)
-    model, data, active = run.model, run.data, run.active
-    active.open(model, data, run.trainers.first)
-    truth = pd.Series(data.labels)
-    while not active.done:
-        unlabelled = [id_ for id_ in data.split.pool if id_ not in active.learner.run.ledger.answers.standing()]
-        run.trainers.fit(model, data, active, folder)
-        figures = active.learner.run.ledger.rounds.last()
+    simulation = Simulation(settings, folder, memo)
+    while not simulation.active.done:
+        unlabelled = simulation.unlabelled()
+        simulation.fit_round()
+        figures = simulation.ledger.rounds.last()
         row = {name: figures[name] for name in ("round", "labels", "accuracy")}
-        if (run.folder.path / SAVED).exists():
-            predicted = read_saved_scores(run.folder.path / SAVED)["predicted"][unlabelled].astype(str)
-            flagged, fake = predicted.eq(data.positive), truth[unlabelled].eq(data.positive)
-            row |= {"fake": truth[data.split.pool].eq(data.positive).sum(), "left": fake.sum()}
-            row |= {"flagged": flagged.sum(), "hits": (flagged & fake).sum()}
-            if figures["estimate"]:
-                _, low, high = figures["estimate"]["accuracy"]
-                row |= {"held": float(low <= predicted.eq(truth[unlabelled]).mean() <= high), "width": high - low}
-        tests = pd.DataFrame(test for _, test in active.learner.run.ledger.rounds.predictions(figures["round"]))
-        chances = tests["probabilities"].str[model.task.positive_index]
-        for name, part in (("fake", tests["label"].eq(data.positive)), ("real", tests["label"].ne(data.positive))):
-            row |= {
-                f"{name}_flagged": tests["predicted"][part].eq(data.positive).mean(),
-                f"{name}_p": chances[part].mean(),
-            }
+        row |= pool_figures(simulation, unlabelled, figures)
+        row |= held_out_figures(simulation, figures["round"])
         yield row
 
 
-def results(name: str, seeds: range, corpora: list[str], more: list[str], folder: Path) -> pd.DataFrame:
+def prepare_data(name: str, corpus: str, seed: int, scratch: Path) -> list[str]:
+    """Return the options that name a run's posts. Those of the study ``rare`` are written first."""
+    if name == "rare":
+        path = scratch / "posts.csv"
+        rare_table(corpus, seed, path)
+        return [f"--data.path={path}", "--data.language=en"]
+    if corpus in SITES:
+        return ["--data=FakeNewsNet", f"--data.site={corpus}"]
+    return ["--data=PHEME", f"--data.target={corpus}"]
+
+
+def simulate(name: str, cell: Cell, run_options: list[str], memo: Memo, path: Path) -> None:
+    """Run one of a study's runs, and write all its rounds at once."""
+    study = STUDIES[name]
+    with TemporaryDirectory(dir=path.parent) as scratch:
+        settings = [
+            config_option(study.config),
+            *prepare_data(name, cell.corpus, cell.seed, Path(scratch)),
+            f"--seed_everything={cell.seed}",
+            "--energy.track=false",
+            *study.settings,
+            *study.arms[cell.arm],
+            *run_options,
+        ]
+        rounds = pd.DataFrame(rounds_of(settings, memo, Path(scratch)))
+        draft = Path(scratch, "rounds.csv")
+        rounds.assign(**cell._asdict()).to_csv(draft, index=False)
+        draft.replace(path)
+
+
+def results(name: str, seeds: range, corpora: list[str], run_options: list[str], folder: Path) -> pd.DataFrame:
     """Return a study's rounds, and run whatever has been neither run nor taken by another process."""
-    study, memo = STUDIES[name], Memo()
-    grid = product(corpora, seeds, study.arms)
-    paths = {(corpus, seed, arm): folder / f"{name}-{corpus}-{seed}-{arm}.csv" for corpus, seed, arm in grid}
-    for (corpus, seed, arm), path in paths.items():
-        try:
-            with FileLock(path.with_suffix(".lock"), blocking=False), TemporaryDirectory(dir=folder) as scratch:
-                if path.exists():
-                    continue
-                if name == "rare":
-                    rare_table(corpus, seed, table := Path(scratch, "posts.csv"))
-                    data = [f"--data.path={table}", "--data.language=en"]
-                else:
-                    data = (
-                        ["--data=FakeNewsNet", f"--data.site={corpus}"]
-                        if corpus in SITES
-                        else ["--data=PHEME", f"--data.target={corpus}"]
-                    )
-                settings = [f"--config={packaged_configs() / study.config}.yaml", *data, f"--seed_everything={seed}"]
-                settings += ["--energy.track=false", *study.settings, *study.arms[arm], *more]
-                rounds = pd.DataFrame(rounds_of(settings, memo, Path(scratch)))
-                rounds.assign(corpus=corpus, seed=seed, arm=arm).to_csv(
-                    draft := Path(scratch, "rounds.csv"), index=False
-                )
-                draft.replace(path)
-        except Timeout:
-            continue
-    for path in paths.values():
+    memo = Memo()
+    paths = []
+    for corpus, seed, arm in product(corpora, seeds, STUDIES[name].arms):
+        path = folder / f"{name}-{corpus}-{seed}-{arm}.csv"
+        paths.append(path)
+        with suppress(Timeout), FileLock(path.with_suffix(".lock"), blocking=False):
+            if not path.exists():
+                simulate(name, Cell(corpus, seed, arm), run_options, memo, path)
+
+    runs = []
+    for path in paths:
         with FileLock(path.with_suffix(".lock")):  # another process may still be at it
-            pass
-    return pd.concat(pd.read_csv(path, dtype={"arm": str}) for path in paths.values())
+            runs.append(pd.read_csv(path, dtype={"arm": str}))
+    return pd.concat(runs)
 
 
-def shown(by_seed: pd.Series, form: str = ".3f") -> str:
-    """Return a mean over seeds and the half-width of its 95% interval."""
-    mean, _, high = estimate(by_seed)
-    return f"{mean:{form}} ± {high - mean:{form.lstrip('+')}}"
+def untuned(rounds: pd.DataFrame) -> pd.DataFrame:
+    """Return the rounds on the PHEME events that had no part in tuning."""
+    return rounds[rounds["corpus"].isin(UNTUNED_EVENTS)]
 
 
-def compare(title: str, rounds: pd.DataFrame, figure: Callable[[pd.DataFrame], float], form: str = ".3f") -> None:
-    """Print a row for all the corpora, and one for the events that had no part in tuning."""
-    untuned = rounds[rounds["corpus"].isin(set(EVENTS) - set(TUNING_EVENTS))]
-    for name, rows in [(title, rounds), *([(f"{title}, other three", untuned)] if len(untuned) else [])]:
-        values = rows.groupby(["seed", "arm"]).apply(figure).unstack()
-        cells = shown(values["0.2.0"], form), shown(values["default"], form)
-        print(f"| {name} | {' | '.join(cells)} | {shown(values['default'] - values['0.2.0'], '+' + form)} |")
+def at_rarity(rounds: pd.DataFrame, figure: str) -> pd.Series:
+    """Return a mean over the test posts, as if 3% of them were misinformation."""
+    return RARITY * rounds[f"fake_{figure}"] + (1 - RARITY) * rounds[f"real_{figure}"]
 
 
 def accuracy(rounds: pd.DataFrame) -> float:
@@ -156,39 +199,83 @@ def accuracy(rounds: pd.DataFrame) -> float:
     return rounds["accuracy"].mean()
 
 
-def labels_to_reach(curve: pd.Series, goal: float) -> float:
-    """Return where a curve of accuracy by labels first reaches a goal, between its points, or NaN."""
-    curve = curve.cummax()
+def share_found(rounds: pd.DataFrame) -> float:
+    """Return the share of the pool's misinformation that has a label."""
+    return (1 - rounds["left"] / rounds["fake"]).mean()
+
+
+def pool_f1(rounds: pd.DataFrame) -> float:
+    """Return the F1 on the unlabelled posts of all the corpora together."""
+    return 2 * rounds["hits"].sum() / (rounds["flagged"] + rounds["left"]).sum()
+
+
+def held_out_f1(rounds: pd.DataFrame) -> float:
+    """Return the F1 on the test posts, as if 3% of them were misinformation."""
+    hits = RARITY * rounds["fake_flagged"]
+    return (2 * hits / (RARITY + at_rarity(rounds, "flagged"))).mean()
+
+
+def mean_probability(rounds: pd.DataFrame) -> float:
+    """Return the test posts' mean probability of misinformation, which should be 3%."""
+    return at_rarity(rounds, "p").mean()
+
+
+def compare(title: str, rounds: pd.DataFrame, figure: Callable[[pd.DataFrame], float]) -> None:
+    """Print a row with each arm's figure, and the default's gain."""
+    by_seed = rounds.groupby(["seed", "arm"]).apply(figure).unstack()
+    earlier = by_seed["0.2.0"]
+    default = by_seed["default"]
+    print_row([title, with_interval(earlier), with_interval(default), with_interval(default - earlier, form="+.3f")])
+
+
+def compare_with_untuned(title: str, rounds: pd.DataFrame, figure: Callable[[pd.DataFrame], float]) -> None:
+    """Print a row for all the corpora, and one for the events that had no part in tuning."""
+    compare(title, rounds, figure)
+    if len(untuned(rounds)):
+        compare(f"{title}, other three", untuned(rounds), figure)
+
+
+def labels_to_match(means: pd.Series, count: int) -> float:
+    """Return where the default's curve first reaches 0.2.0's accuracy at ``count`` labels, or NaN.
+
+    The means are of accuracy, by arm and labels. The answer may lie between the curve's points.
+    """
+    curve = means["default"].cummax()
+    goal = means["0.2.0", count]
     return float(np.interp(goal, curve, curve.index, right=np.nan))
 
 
 def report_savings(rounds: pd.DataFrame) -> None:
     """Print the labels that the default needs to match 0.2.0, with an interval from resampling the seeds."""
     curves = rounds.pivot_table("accuracy", "seed", ["arm", "labels"])
-    draws = [curves.sample(frac=1, replace=True, random_state=draw).mean() for draw in range(1000)]
+    resamples = [curves.sample(frac=1, replace=True, random_state=seed).mean() for seed in range(1000)]
     for count in (100, 200):
-        needed = [labels_to_reach(own["default"], own["0.2.0", count]) for own in (curves.mean(), *draws)]
-        low, high = np.quantile(np.nan_to_num(needed[1:], nan=np.inf), [0.025, 0.975], method="nearest")
-        print(f"To match {count} labels: {needed[0]:.0f} ({low:.0f} to {high:.0f}), {1 - needed[0] / count:.0%} fewer")
+        needed = labels_to_match(curves.mean(), count)
+        resampled = [labels_to_match(means, count) for means in resamples]
+        low, high = np.quantile(np.nan_to_num(resampled, nan=np.inf), [0.025, 0.975], method="nearest")
+        print(f"To match {count} labels: {needed:.0f} ({low:.0f} to {high:.0f}), {1 - needed / count:.0%} fewer")
 
 
 def report_intervals(rounds: pd.DataFrame) -> None:
     """Print how often the default's interval of accuracy held."""
-    own = rounds[rounds["arm"].eq("default")].dropna(subset="held")
-    print("Interval of accuracy:", own.groupby("corpus")[["held", "width"]].mean().round(3).to_dict("index"))
-    print(f"In all, it held in {own['held'].mean():.1%} of {len(own)} rounds, at a width of {own['width'].mean():.3f}")
+    rounds = rounds[rounds["arm"].eq("default")].dropna(subset="held")
+    by_corpus = rounds.groupby("corpus")[["held", "width"]].mean()
+    print("Interval of accuracy:", by_corpus.round(3).to_dict("index"))
+    held = rounds["held"].mean()
+    width = rounds["width"].mean()
+    print(f"In all, it held in {held:.1%} of {len(rounds)} rounds, at a width of {width:.3f}")
 
 
 def draw(rounds: pd.DataFrame, path: Path) -> None:
     """Save the README's picture."""
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     axes = figure.subplots()
-    names = {
-        "default": "LookAhead, with neighbours (the default)",
-        "0.2.0": "Entropy, no neighbours",
-        "0.2.0, random": "Random picks, no neighbours",
-    }
-    for (arm, name), colour, marker in zip(names.items(), ("#0072b2", "#d55e00", "#666666"), "os^", strict=True):
+    lines = [
+        ("default", "LookAhead, with neighbours (the default)", "#0072b2", "o"),
+        ("0.2.0", "Entropy, no neighbours", "#d55e00", "s"),
+        ("0.2.0, random", "Random picks, no neighbours", "#666666", "^"),
+    ]
+    for arm, name, colour, marker in lines:
         curves = rounds[rounds["arm"].eq(arm)].pivot_table("accuracy", "seed", "labels")
         mean, low, high = np.array([estimate(curves[count]) for count in curves]).T
         axes.plot(curves.columns, mean, color=colour, marker=marker, markersize=4, label=name)
@@ -200,58 +287,81 @@ def draw(rounds: pd.DataFrame, path: Path) -> None:
     figure.savefig(path, dpi=150)
 
 
-def source_alone(seeds: range) -> None:
+def report_source(seeds: range) -> None:
     """Print how well the other events rank each PHEME event's pool before it has a label."""
     figures = {}
     for event, seed in product(EVENTS, seeds):
         seed_everything(seed, verbose=False)
-        scores = ActiveLearner(KernelDetector(), data := PHEME(event), say=lambda _: None).scores()["p_rumour"]
-        truth = pd.Series(data.labels)[scores.index].eq("rumour")
-        figures[event, seed] = {"AUC": roc_auc_score(truth, scores), "top 20": truth[scores.nlargest(20).index].mean()}
+        model = KernelDetector()
+        data = PHEME(event)
+        scores = ActiveLearner(model, data, say=lambda _: None).scores()["p_rumour"]
+        is_rumour = pd.Series(data.labels)[scores.index].eq("rumour")
+        top_ids = scores.nlargest(20).index
+        figures[event, seed] = {"AUC": roc_auc_score(is_rumour, scores), "top 20": is_rumour[top_ids].mean()}
     by_event = pd.DataFrame(figures).T.groupby(level=0).mean()
-    by_event.loc["mean"], by_event.loc["other three"] = by_event.mean(), by_event.drop(TUNING_EVENTS).mean()
-    print(f"\nThe source alone:\n{by_event.round(3)}")
+    table = by_event.copy()
+    table.loc["mean"] = by_event.mean()
+    table.loc["other three"] = by_event.drop(TUNING_EVENTS).mean()
+    print(f"\nThe source alone:\n{table.round(3)}")
+
+
+def report_shares(rounds: pd.DataFrame, numbers: list[int]) -> None:
+    """Print the accuracy at these rounds of the paper's schedule."""
+    for number in numbers:
+        compare_with_untuned(f"{10 + 5 * number}% labelled", rounds[rounds["round"].eq(number)], accuracy)
+
+
+def report_articles(rounds: pd.DataFrame) -> None:
+    """Print each site's accuracy."""
+    for site, count in product(rounds["corpus"].unique(), (160, 360)):
+        compare(f"{site}, {count} labels", rounds[rounds["corpus"].eq(site) & rounds["labels"].eq(count)], accuracy)
+
+
+def report_table(rounds: pd.DataFrame) -> None:
+    """Print the accuracy by labels and by corpus, the labels saved, and how often the interval held."""
+    for count in (40, 100, 200):
+        compare_with_untuned(f"{count} labels", rounds[rounds["labels"].eq(count)], accuracy)
+    for corpus, corpus_rounds in rounds[rounds["labels"].eq(100)].groupby("corpus"):
+        compare(f"{corpus}, 100 labels", corpus_rounds, accuracy)
+    report_savings(rounds)
+    if len(untuned(rounds)):
+        report_savings(untuned(rounds))
+    report_intervals(rounds)
+
+
+def report_rare(rounds: pd.DataFrame) -> None:
+    """Print how much of the rare misinformation is found and flagged, and how often the interval held."""
+    for count in (60, 140):
+        rows = rounds[rounds["labels"].eq(count)]
+        compare_with_untuned(f"Found by {count} labels", rows, share_found)
+        compare_with_untuned("F1 on the rest of the pool", rows, pool_f1)
+        compare_with_untuned("F1 on test posts", rows, held_out_f1)
+        compare_with_untuned("Mean probability on test posts", rows, mean_probability)
+    report_intervals(rounds)
 
 
 def report(name: str, rounds: pd.DataFrame, folder: Path) -> None:
     """Print a study's Markdown table."""
-    print(f"\n| {name}, {rounds['seed'].nunique()} seeds | 0.2.0 | Default | Gain |\n| --- |" + " ---: |" * 3)
-    if name in ("kernel", "ddt"):
-        for number in (1, 2) if name == "kernel" else (2, 8):
-            compare(f"{10 + 5 * number}% labelled", rounds[rounds["round"].eq(number)], accuracy)
+    print()
+    print_header([f"{name}, {rounds['seed'].nunique()} seeds", "0.2.0", "Default", "Gain"])
+    if name == "kernel":
+        report_shares(rounds, [1, 2])
+    elif name == "ddt":
+        report_shares(rounds, [2, 8])
     elif name == "articles":
-        for site, count in ((site, count) for site in rounds["corpus"].unique() for count in (160, 360)):
-            compare(f"{site}, {count} labels", rounds[rounds["corpus"].eq(site) & rounds["labels"].eq(count)], accuracy)
+        report_articles(rounds)
     elif name == "table":
-        for count in (40, 100, 200):
-            compare(f"{count} labels", rounds[rounds["labels"].eq(count)], accuracy)
-        for corpus, own in rounds[rounds["labels"].eq(100)].groupby("corpus"):
-            compare(f"{corpus}, 100 labels", own.assign(corpus=""), accuracy)
-        report_savings(rounds)
-        report_savings(rounds[rounds["corpus"].isin(set(EVENTS) - set(TUNING_EVENTS))])
-        report_intervals(rounds)
+        report_table(rounds)
         draw(rounds, folder / "labels.png")
     else:
-        for count in (60, 140):
-            own = rounds[rounds["labels"].eq(count)]
-            compare(f"Found by {count} labels", own, lambda rows: (1 - rows["left"] / rows["fake"]).mean())
-            compare(
-                "F1 on the rest of the pool",
-                own,
-                lambda rows: 2 * rows["hits"].sum() / (rows["flagged"] + rows["left"]).sum(),
-            )
-            compare(
-                "F1 on test posts",
-                own,
-                lambda rows: (2 * RARITY * rows["fake_flagged"] / (RARITY + at_rarity(rows, "flagged"))).mean(),
-            )
-            compare("Mean probability on test posts", own, lambda rows: at_rarity(rows, "p").mean())
-        report_intervals(rounds)
+        report_rare(rounds)
 
 
-def at_rarity(rounds: pd.DataFrame, figure: str) -> pd.Series:
-    """Return a mean over the test posts, as if 3% of them were misinformation."""
-    return RARITY * rounds[f"fake_{figure}"] + (1 - RARITY) * rounds[f"real_{figure}"]
+def seed_range(options: argparse.Namespace, default_count: int) -> range:
+    """Return the seeds that were asked for, or else a study's usual ones."""
+    if options.seeds:
+        return range(*options.seeds)
+    return range(default_count)
 
 
 def main() -> None:
@@ -261,17 +371,24 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs=2, metavar=("FIRST", "STOP"))
     parser.add_argument("--corpora", nargs="+", default=EVENTS + SITES)
     parser.add_argument("--folder", type=Path, default=Path("runs/labels"))
-    options, more = parser.parse_known_args()
+    options, run_options = parser.parse_known_args()
     console.prepare()
-    options.folder /= short_hash(more) if more else ""
-    options.folder.mkdir(parents=True, exist_ok=True)
+    folder = options.folder
+    if run_options:
+        folder /= short_hash(run_options)
+    folder.mkdir(parents=True, exist_ok=True)
+
     for name in options.studies or [*STUDIES, "source"]:
         if name == "source":
-            source_alone(range(*options.seeds or [1]))  # a seed only changes which posts are held out
+            report_source(seed_range(options, 1))  # a seed only changes which posts are held out
             continue
-        seeds = range(*options.seeds or [STUDIES[name].seeds])
-        corpora = [corpus for corpus in STUDIES[name].corpora if corpus in options.corpora]
-        report(name, results(name, seeds, corpora, more, options.folder), options.folder)
+        study = STUDIES[name]
+        corpora = [corpus for corpus in study.corpora if corpus in options.corpora]
+        if not corpora:
+            print(f"\nThe study {name} is left out, since it needs one of {', '.join(study.corpora)}.")
+            continue
+        rounds = results(name, seed_range(options, study.seeds), corpora, run_options, folder)
+        report(name, rounds, folder)
 
 
 if __name__ == "__main__":

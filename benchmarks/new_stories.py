@@ -10,15 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pandas as pd
-from estimates import TUNING_EVENTS, begin_study
-from labels import shown
+from markdown_tables import print_header, print_row
+from studies import Simulation, begin_study, config_option, true_stories, with_interval, without_tuning_events
 
 from datamodules.memo import Memo
-from rumorsift.cli.experiment import Experiment
-from rumorsift.cli.init import packaged_configs
-from rumorsift.cli.settings import Settings
-from rumorsift_core.storage import data_folder
-from rumorsift_core.tables import read_table
 
 STRATEGIES = ["NewStories", "MostLikely", "LookAhead", "Random"]
 LABELS = 100
@@ -26,43 +21,66 @@ LABELS = 100
 
 def simulate(settings: list[str], stories: pd.Series, memo: Memo, folder: Path) -> dict[str, float]:
     """Return the share of the pool's stories that a run found, its rumours, and its test accuracy."""
-    run = Experiment(Settings(settings), folder, memo, lambda _: None)
-    run.active.open(run.model, run.data, run.trainers.first)
-    while not run.active.done:
-        run.trainers.fit(run.model, run.data, run.active, folder)
-    ledger = run.active.learner.run.ledger
-    found, pool = (stories[stories.index.isin(ids)] for ids in (list(ledger.answers.labels()), run.data.split.pool))
-    figures = {"stories": found.nunique() / pool.nunique(), "rumours": len(found)}
-    return figures | {"accuracy": ledger.rounds.last()["accuracy"]}
+    simulation = Simulation(settings, folder, memo)
+    simulation.fit()
+    labelled_ids = list(simulation.ledger.answers.labels())
+    labelled_rumours = stories[stories.index.isin(labelled_ids)]
+    pool_rumours = stories[stories.index.isin(simulation.data.split.pool)]
+    return {
+        "stories": labelled_rumours.nunique() / pool_rumours.nunique(),
+        "rumours": len(labelled_rumours),
+        "accuracy": simulation.ledger.rounds.last()["accuracy"],
+    }
+
+
+def report(runs: pd.DataFrame) -> None:
+    """Print each strategy's means over the events, and then its share of the stories by event."""
+    means = runs.groupby(["strategy", "seed"]).mean(numeric_only=True)
+    untuned_means = without_tuning_events(runs).groupby(["strategy", "seed"]).mean(numeric_only=True)
+    print_header(["Strategy", "Stories found", "Other three", "Rumours labelled", "Accuracy", "Gain over LookAhead"])
+    for strategy in STRATEGIES:
+        seeds = means.loc[strategy]
+        untuned_stories = ""
+        if len(untuned_means):
+            untuned_stories = with_interval(untuned_means.loc[strategy]["stories"])
+        gains = seeds["accuracy"] - means.loc["LookAhead"]["accuracy"]
+        cells = [
+            with_interval(seeds["stories"]),
+            untuned_stories,
+            f"{seeds['rumours'].mean():.0f}",
+            with_interval(seeds["accuracy"]),
+            with_interval(gains, form="+.3f"),
+        ]
+        print_row([f"`{strategy}`", *cells])
+    print()
+    print(runs.pivot_table("stories", "event", "strategy").round(3))
 
 
 def main() -> None:
     """Print Markdown tables. Runs are kept, so the same command goes on after a stop."""
-    options, more = begin_study(__doc__, seeds=5, folder=Path("runs/new_stories"))
-    stories = read_table(data_folder() / "stories/pheme.csv", ["id", "story"]).set_index("id")["story"]
-    memo, parts = Memo(), []
+    options, run_options = begin_study(__doc__, seeds=5, folder=Path("runs/new_stories"))
+    stories = true_stories()
+    memo = Memo()
+    runs = []
     for seed, event, strategy in product(range(*options.seeds), options.events, STRATEGIES):
-        if not (path := options.folder / f"{event}-{strategy}-{seed}.csv").exists():
-            settings = [f"--config={packaged_configs() / 'table.yaml'}", "--data=PHEME", f"--data.target={event}"]
-            settings += [f"--seed_everything={seed}", f"--active.strategy={strategy}", f"--active.budget={LABELS}"]
-            settings += ["--active.settle=null", "--energy.track=false", *more]
+        path = options.folder / f"{event}-{strategy}-{seed}.csv"
+        if not path.exists():
+            settings = [
+                config_option("table"),
+                "--data=PHEME",
+                f"--data.target={event}",
+                f"--seed_everything={seed}",
+                f"--active.strategy={strategy}",
+                f"--active.budget={LABELS}",
+                "--active.settle=null",
+                "--energy.track=false",
+                *run_options,
+            ]
             with TemporaryDirectory(dir=options.folder) as scratch:
-                pd.DataFrame([simulate(settings, stories, memo, Path(scratch))]).to_csv(path, index=False)
-        parts.append(pd.read_csv(path).assign(event=event, strategy=strategy, seed=seed))
-    runs = pd.concat(parts)
-
-    print("| Strategy | Stories found | Other three | Rumours labelled | Accuracy | Gain over LookAhead |")
-    print("| --- |" + " ---: |" * 5)
-    five, three = (
-        own.groupby(["strategy", "seed"]).mean(numeric_only=True)
-        for own in (runs, runs[~runs["event"].isin(TUNING_EVENTS)])
-    )
-    for strategy in STRATEGIES:
-        own, untuned = five.loc[strategy], shown(three.loc[strategy]["stories"]) if len(three) else ""
-        cost = shown(own["accuracy"] - five.loc["LookAhead"]["accuracy"], "+.3f")
-        cells = shown(own["stories"]), untuned, f"{own['rumours'].mean():.0f}", shown(own["accuracy"]), cost
-        print(f"| `{strategy}` | {' | '.join(cells)} |")
-    print(f"\n{runs.pivot_table('stories', 'event', 'strategy').round(3)}")
+                figures = simulate(settings, stories, memo, Path(scratch))
+            pd.DataFrame([figures]).to_csv(path, index=False)
+        runs.append(pd.read_csv(path).assign(event=event, strategy=strategy, seed=seed))
+    report(pd.concat(runs))
 
 
 if __name__ == "__main__":

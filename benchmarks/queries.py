@@ -10,10 +10,12 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from importlib.metadata import version
 from typing import NamedTuple
 
 import numpy as np
+from markdown_tables import print_header, print_row
 
 Query = Callable[[], list[int]]
 
@@ -35,11 +37,12 @@ def synthetic(rows: int, width: int, topics: int) -> tuple[np.ndarray, np.ndarra
     for start in range(0, rows, 100):
         chunk = vectors[start : start + 100]
         chunk += centres[random.integers(topics, size=len(chunk))]
-    positive = 1 / (1 + np.exp(vectors @ random.standard_normal(width, dtype=np.float32) / width**0.5))
+    direction = random.standard_normal(width, dtype=np.float32)
+    positive = 1 / (1 + np.exp(vectors @ direction / width**0.5))
     return vectors, np.stack([1 - positive, positive], axis=1)
 
 
-def ours(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
+def rumorsift_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
     """Prepare rumorsift's query. The first ``labelled`` rows have labels."""
     import torch
 
@@ -51,10 +54,15 @@ def ours(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: in
         labelled_embeddings=torch.from_numpy(vectors[:labelled]),
         probabilities=torch.from_numpy(probabilities[labelled:]),
     )
-    return lambda: getattr(strategies, name)().query(pool, count, torch.Generator().manual_seed(0)).tolist()
+
+    def query() -> list[int]:
+        strategy = getattr(strategies, name)()
+        return strategy.query(pool, count, torch.Generator().manual_seed(0)).tolist()
+
+    return query
 
 
-def theirs(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
+def peer_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
     """Prepare scikit-activeml's query, which is handed the same probabilities and fits no model."""
     from skactiveml.base import SkactivemlClassifier
     from skactiveml.pool import Badge, CoreSet
@@ -68,30 +76,60 @@ def theirs(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: 
 
     labels = np.full(len(vectors), np.nan)
     labels[:labelled] = np.arange(labelled) % 2
-    strategy = (Badge if name == "BADGE" else CoreSet)(random_state=0)
-    model = {"clf": Fitted(classes=[0, 1]), "fit_clf": False} if name == "BADGE" else {}
-    return lambda: [int(row) - labelled for row in strategy.query(vectors, labels, batch_size=count, **model)]
+    if name == "BADGE":
+        choose_rows = partial(Badge(random_state=0).query, clf=Fitted(classes=[0, 1]), fit_clf=False)
+    else:
+        choose_rows = CoreSet(random_state=0).query
+
+    def query() -> list[int]:
+        rows = choose_rows(vectors, labels, batch_size=count)
+        return [int(row) - labelled for row in rows]
+
+    return query
 
 
 def peak_megabytes() -> float:
     """Return the most memory that this process has held so far."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    if sys.platform == "darwin":  # which counts bytes, where Linux counts kibibytes
+        return peak / 1e6
+    return peak * 1024 / 1e6
 
 
-def measure(library: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
+def measure(prepare: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
     """Run one query on a pool of ``rows``, after a tiny one that loads the library's code."""
-    library(name, *synthetic(50, options.width, options.topics), 10, 5)()
-    inputs = synthetic(options.labelled + rows, options.width, options.topics)
-    query = library(name, *inputs, options.labelled, options.picks)
-    before, start = peak_megabytes(), time.perf_counter()
+    vectors, probabilities = synthetic(50, options.width, options.topics)
+    warm_up = prepare(name, vectors, probabilities, labelled=10, count=5)
+    warm_up()
+
+    vectors, probabilities = synthetic(options.labelled + rows, options.width, options.topics)
+    query = prepare(name, vectors, probabilities, options.labelled, options.picks)
+    megabytes_before = peak_megabytes()
+    started = time.perf_counter()
     picks = query()
-    return Result(time.perf_counter() - start, peak_megabytes() - before, picks)
+    return Result(time.perf_counter() - started, peak_megabytes() - megabytes_before, picks)
 
 
-def fastest(library: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
+def fastest(prepare: Callable[..., Query], name: str, rows: int, options: argparse.Namespace) -> Result:
     """Return the fastest of several measurements, each in a fresh process."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as processes:
-        return min(processes.submit(measure, library, name, rows, options).result() for _ in range(options.repeats))
+        return min(processes.submit(measure, prepare, name, rows, options).result() for _ in range(options.repeats))
+
+
+def show(name: str, library: str, rows: int, result: Result, ratio: str = "") -> None:
+    """Print a row of the table."""
+    print_row([name, library, f"{rows:,}", f"{result.seconds:.2f}", f"{result.megabytes:.0f}", ratio])
+
+
+def compare(name: str, options: argparse.Namespace) -> bool:
+    """Print a strategy's rows, and return whether the two libraries made the same picks."""
+    peer_result = fastest(peer_query, name, options.rows, options)
+    result = fastest(rumorsift_query, name, options.rows, options)
+    show(name, "scikit-activeml", options.rows, peer_result)
+    show(name, "rumorsift", options.rows, result, f"{peer_result.seconds / result.seconds:.1f}")
+    for rows in options.scaling:
+        show(name, "rumorsift", rows, fastest(rumorsift_query, name, rows, options))
+    return result.picks == peer_result.picks
 
 
 def main() -> None:
@@ -110,23 +148,10 @@ def main() -> None:
         f"{options.picks} picks from synthetic {options.width}-wide vectors, {options.labelled} labelled; "
         f"fastest of {options.repeats}; scikit-activeml {version('scikit-activeml')}.\n"
     )
-    print("| Strategy | Library | Pool | Seconds | MB beyond the inputs | Times as fast |")
-    print("| --- | --- | ---: | ---: | ---: | ---: |")
-
-    def show(name: str, library: str, rows: int, result: Result, ratio: str = "") -> None:
-        print(
-            f"| {name} | {library} | {rows:,} | {result.seconds:.2f} | {result.megabytes:.0f} | {ratio} |", flush=True
-        )
-
-    same = {}
-    for name in ("CoreSet", "BADGE"):
-        peer, result = (fastest(library, name, options.rows, options) for library in (theirs, ours))
-        same[name] = result.picks == peer.picks
-        show(name, "scikit-activeml", options.rows, peer)
-        show(name, "rumorsift", options.rows, result, f"{peer.seconds / result.seconds:.1f}")
-        for rows in options.scaling:
-            show(name, "rumorsift", rows, fastest(ours, name, rows, options))
-    if not same["CoreSet"]:
+    print_header(["Strategy", "Library", "Pool", "Seconds", "MB beyond the inputs", "Times as fast"], words=2)
+    core_sets_agree = compare("CoreSet", options)
+    compare("BADGE", options)
+    if not core_sets_agree:
         sys.exit("The two libraries' core-set picks differ.")
     print("\nThe two libraries' core-set picks are the same, in the same order.")
 

@@ -29,6 +29,7 @@ def start(checkout: Path, folder: Path, *arguments: object) -> subprocess.Popen[
 def seconds_to_run(checkout: Path, folder: Path, *arguments: object) -> float:
     """Do as ``start``, and return how long the process took."""
     started = time.perf_counter()
-    if start(checkout, folder, *arguments).wait():
+    status = start(checkout, folder, *arguments).wait()
+    if status:
         sys.exit(f"This failed: python {' '.join(map(str, arguments))}")
     return time.perf_counter() - started

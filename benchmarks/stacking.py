@@ -3,51 +3,81 @@
 import tempfile
 import time
 from pathlib import Path
+from typing import NamedTuple
 
 import torch
+from markdown_tables import print_header, print_row
 from sklearn.ensemble import StackingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.pipeline import make_pipeline
+from studies import config_option
 from xgboost import XGBClassifier
 
+from datamodules.base import PostsDataModule
 from ensembles.members import PAPER, make_members
 from lightning_modules.base import featurize
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
-from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.settings import Settings
 from rumorsift_core.run.opening import reading_ledger
 
+SETTINGS = [config_option("ensemble"), "--data.labels=published", "--energy.track=false"]
 
-def main() -> None:
-    """Print a Markdown table. Each time covers the fit and scoring the test posts; ours covers saving too."""
-    console.prepare()
-    settings = [f"--config={packaged_configs() / 'ensemble.yaml'}", "--data.labels=published", "--energy.track=false"]
-    warm = Experiment(Settings(settings))
-    featurize(warm.model, warm.data.view, warm.data.language, warm.trainers.first)  # fills the cache
+
+class Outcome(NamedTuple):
+    """A stack's scores on the test posts. Its seconds cover the fit and scoring them, and ours cover saving too."""
+
+    accuracy: float
+    f1: float
+    seconds: float
+
+
+def fill_cache() -> None:
+    """Compute the ensemble's features."""
+    experiment = Experiment(Settings(SETTINGS))
+    featurize(experiment.model, experiment.data.view, experiment.data.language, experiment.trainers.first)
+
+
+def measure_ensemble() -> tuple[Outcome, PostsDataModule]:
+    """Run the default ensemble. Also return its posts, which have the split."""
     with tempfile.TemporaryDirectory() as folder:
         started = time.perf_counter()
-        run = Experiment(Settings(settings), root=Path(folder), say=lambda _: None)
-        run.fit()
-        ours = time.perf_counter() - started
-        with reading_ledger(run.folder) as ledger:
+        experiment = Experiment(Settings(SETTINGS), root=Path(folder), say=lambda _: None)
+        experiment.fit()
+        seconds = time.perf_counter() - started
+        with reading_ledger(experiment.folder) as ledger:
             figures = ledger.rounds.last()
+    return Outcome(figures["accuracy"], figures["f1"], seconds), experiment.data
 
-    texts, fake = run.data.posts["text"], {id_: label == "fake" for id_, label in run.data.labels.items()}
-    (train, labels), (test, truth) = (
-        (texts[ids], [int(fake[id_]) for id_ in ids]) for ids in (run.data.split.pool, run.data.split.test)
-    )
+
+def measure_peer(data: PostsDataModule) -> Outcome:
+    """Run scikit-learn's stack."""
+    pool_texts = data.posts["text"][data.split.pool]
+    test_texts = data.posts["text"][data.split.test]
+    pool_labels = [int(data.labels[id_] == "fake") for id_ in data.split.pool]
+    test_labels = [int(data.labels[id_] == "fake") for id_ in data.split.test]
     members = [(member.name, member.classifier) for member in make_members(list(PAPER))]
     stack = StackingClassifier(members, XGBClassifier(), cv=5, n_jobs=torch.get_num_threads())
-    started = time.perf_counter()
-    predicted = make_pipeline(TfidfVectorizer(), stack).fit(train, labels).predict(test)
-    theirs = time.perf_counter() - started
+    pipeline = make_pipeline(TfidfVectorizer(), stack)
 
-    row = "| `{}` | {:.3f} | {:.3f} | {:.0f} | {:.1f} |".format
-    print("| Stack | Accuracy | F1 | Seconds | Times as fast |\n| --- | ---: | ---: | ---: | ---: |")
-    print(row("StackingClassifier", accuracy_score(truth, predicted), f1_score(truth, predicted), theirs, 1))
-    print(row("ensemble.yaml", figures["accuracy"], figures["f1"], ours, theirs / ours))
+    started = time.perf_counter()
+    predicted = pipeline.fit(pool_texts, pool_labels).predict(test_texts)
+    seconds = time.perf_counter() - started
+    return Outcome(accuracy_score(test_labels, predicted), f1_score(test_labels, predicted), seconds)
+
+
+def main() -> None:
+    """Print a Markdown table."""
+    console.prepare()
+    fill_cache()
+    ensemble, data = measure_ensemble()
+    peer = measure_peer(data)
+
+    print_header(["Stack", "Accuracy", "F1", "Seconds", "Times as fast"])
+    for name, outcome in (("StackingClassifier", peer), ("ensemble.yaml", ensemble)):
+        scores = [f"{outcome.accuracy:.3f}", f"{outcome.f1:.3f}"]
+        print_row([f"`{name}`", *scores, f"{outcome.seconds:.0f}", f"{peer.seconds / outcome.seconds:.1f}"])
 
 
 if __name__ == "__main__":

@@ -18,12 +18,14 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from estimates import TUNING_EVENTS
+from markdown_tables import print_header, print_row
 from sklearn.cluster import HDBSCAN
+from studies import TUNING_EVENTS, pheme_in_time_order, true_stories
 
 from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.cache import Entry, text_key
@@ -36,13 +38,22 @@ from rumorsift.stories.grouping import nearness
 from rumorsift.stories.vectors import PostVectors
 from rumorsift_core.links import without_links
 from rumorsift_core.run.facts import StoryEncoder
-from rumorsift_core.storage import data_folder
-from rumorsift_core.tables import read_table
 from rumorsift_core.tables.times import parse_times
 
 CPU = torch.device("cpu")
 HDBSCAN_SETTINGS = list(product((2, 3, 5, 8), (1, 2), ("eom", "leaf")))
-ARRIVING, RESAMPLES, PEER_POSTS = 20, 100, 20_000
+ARRIVING = 20
+RESAMPLES = 100
+PEER_POSTS = 20_000
+
+
+class Timing(NamedTuple):
+    """The seconds of reading a file and of grouping it, the number of stories, and the peak memory."""
+
+    reading: float
+    grouping: float
+    stories: int
+    gigabytes: float
 
 
 def default_encoder() -> StoryEncoder:
@@ -50,121 +61,162 @@ def default_encoder() -> StoryEncoder:
     return story_encoder({}, "en", fastest_arithmetic(CPU, with_eight_bits=True))
 
 
-def b_cubed(truth: pd.Series, found: pd.Series, random: np.random.Generator | None = None) -> float:
-    """Return the F1 of the mean precision and recall of the posts that have a true story."""
-    shared = pd.crosstab(truth, found).to_numpy(float)
-    sizes = shared.sum(axis=1)
-    sums = np.stack([(shared**2 / shared.sum(axis=0)).sum(axis=1), (shared**2).sum(axis=1) / sizes])
-    drawn = random.integers(len(sizes), size=len(sizes)) if random else np.arange(len(sizes))
-    precision, recall = sums[:, drawn].sum(axis=1) / sizes[drawn].sum()
+def b_cubed(truth: pd.Series, stories: pd.Series, random: np.random.Generator | None = None) -> float:
+    """Return the F1 of the mean precision and recall of the posts that have a true story.
+
+    With ``random``, the true stories are resampled.
+    """
+    overlaps = pd.crosstab(truth, stories).to_numpy(float)  # [true stories, stories]
+    true_sizes = overlaps.sum(axis=1)
+    precision_sums = (overlaps**2 / overlaps.sum(axis=0)).sum(axis=1)
+    recall_sums = (overlaps**2).sum(axis=1) / true_sizes
+    rows = np.arange(len(true_sizes))
+    if random:
+        rows = random.integers(len(true_sizes), size=len(true_sizes))
+    posts = true_sizes[rows].sum()
+    precision = precision_sums[rows].sum() / posts
+    recall = recall_sums[rows].sum() / posts
     return 2 * precision * recall / (precision + recall)
+
+
+def all_at_once(posts: pd.DataFrame, encoder: str | None = "auto") -> pd.Series:
+    """Return the stories of a whole table."""
+    return find_stories(posts, encoder=encoder, say=lambda _: None).posts["story"]
 
 
 def as_they_arrive(posts: pd.DataFrame) -> pd.Series:
     """Return the stories of posts that join a run a few at a time."""
     learner = ActiveLearner(KernelDetector(None), Table(posts[:ARRIVING]), say=lambda _: None)
-    finder = StoryFinder(learner.run.ledger, default_encoder(), Copies(learner.run.ledger), CPU)
+    ledger = learner.run.ledger
+    finder = StoryFinder(ledger, default_encoder(), Copies(ledger), CPU)
     for start in range(ARRIVING, len(posts) + ARRIVING, ARRIVING):
         finder.update()
         learner.add(posts[start : start + ARRIVING])
-    return pd.Series(learner.run.ledger.posts.posts_of(posts["id"])).map(finder.stories)
+    return pd.Series(ledger.posts.posts_of(posts["id"])).map(finder.stories)
 
 
 def distances(posts: pd.DataFrame) -> np.ndarray:
     """Return one less the likenesses that rumorsift groups by, ``[N, N]``."""
-    vectors, seconds = PostVectors(default_encoder(), CPU), parse_times(posts["time"]).to_numpy()
-    vectors.extend(posts["text"].tolist())
-    vectors.observe(posts["text"].tolist())
-    own = vectors[np.arange(len(posts))]
-    apart = (1 - own @ own.T * nearness(seconds, seconds)).clip(0).astype(float)
-    return (apart + apart.T) / 2 * (1 - np.eye(len(apart)))
+    texts = posts["text"].tolist()
+    seconds = parse_times(posts["time"]).to_numpy()
+    post_vectors = PostVectors(default_encoder(), CPU)
+    post_vectors.extend(texts)
+    post_vectors.observe(texts)
+    vectors = post_vectors[np.arange(len(posts))]
+    matrix = (1 - vectors @ vectors.T * nearness(seconds, seconds)).clip(0).astype(float)
+    # HDBSCAN wants it symmetric, with zeros on the diagonal.
+    return (matrix + matrix.T) / 2 * (1 - np.eye(len(matrix)))
 
 
-def hdbscan(apart: np.ndarray, size: int, samples: int, method: str) -> np.ndarray:
-    """Return its clusters. Each post that it calls noise is a story of its own."""
-    found = HDBSCAN(size, samples, metric="precomputed", cluster_selection_method=method, copy=True).fit_predict(apart)
-    return np.where(found < 0, -1 - np.arange(len(found)), found)
+def hdbscan(matrix: np.ndarray, size: int, samples: int | None, method: str) -> np.ndarray:
+    """Return the clusters for ``[N, N]`` distances. Each post that it calls noise is a story of its own."""
+    model = HDBSCAN(size, samples, metric="precomputed", cluster_selection_method=method, copy=True)
+    clusters = model.fit_predict(matrix)
+    return np.where(clusters < 0, -1 - np.arange(len(clusters)), clusters)
+
+
+def quality_cells(truth: pd.Series, stories_by_event: dict[str, pd.Series]) -> list[str]:
+    """Return a method's F1 on each event, their mean with its interval, and the mean of the untuned events."""
+    scores = pd.Series({event: b_cubed(truth, stories) for event, stories in stories_by_event.items()})
+    random = np.random.default_rng(0)
+    resampled_means = []
+    for _ in range(RESAMPLES):
+        resampled_scores = [b_cubed(truth, stories, random) for stories in stories_by_event.values()]
+        resampled_means.append(np.mean(resampled_scores))
+    cells = [f"{score:.3f}" for score in scores]
+    cells.append(f"{scores.mean():.3f} ± {1.96 * np.std(resampled_means):.3f}")
+    cells.append(f"{scores.drop(TUNING_EVENTS).mean():.3f}")
+    return cells
 
 
 def quality() -> None:
     """Print a Markdown table."""
-    truth = read_table(data_folder() / "stories/pheme.csv", ["id", "story"]).set_index("id")["story"]
-    tweets = PHEME().read(True).posts
-    tweets = tweets.loc[parse_times(tweets["time"]).sort_values(kind="stable").index]
-    events = {event: own[["text", "time"]].reset_index() for event, own in tweets.groupby("domain")}
-    apart = {event: distances(posts) for event, posts in events.items()}
+    truth = true_stories()
+    events = {event: posts[["text", "time"]].reset_index() for event, posts in pheme_in_time_order().groupby("domain")}
+    matrices = {event: distances(posts) for event, posts in events.items()}
 
-    def ours(posts: pd.DataFrame, encoder: str | None = "auto") -> pd.Series:
-        return find_stories(posts, encoder=encoder, say=lambda _: None).posts["story"]
+    def peer_stories(event: str, settings: tuple) -> pd.Series:
+        return pd.Series(hdbscan(matrices[event], *settings), events[event]["id"])
 
-    def peer(event: str, settings: tuple) -> pd.Series:
-        return pd.Series(hdbscan(apart[event], *settings), events[event]["id"])
+    def tuning_score(settings: tuple) -> float:
+        return sum(b_cubed(truth, peer_stories(event, settings)) for event in TUNING_EVENTS)
 
-    best = max(HDBSCAN_SETTINGS, key=lambda own: sum(b_cubed(truth, peer(event, own)) for event in TUNING_EVENTS))
+    best = max(HDBSCAN_SETTINGS, key=tuning_score)
     methods = {
-        "rumorsift": lambda event: ours(events[event]),
-        "with no times": lambda event: ours(events[event].drop(columns="time")),
+        "rumorsift": lambda event: all_at_once(events[event]),
+        "with no times": lambda event: all_at_once(events[event].drop(columns="time")),
         f"as posts arrive, {ARRIVING} at a time": lambda event: as_they_arrive(events[event]),
-        "by the wording alone": lambda event: ours(events[event], None),
-        "HDBSCAN, with its defaults": lambda event: peer(event, (5, None, "eom")),
-        f"HDBSCAN, tuned to {best}": lambda event: peer(event, best),
+        "by the wording alone": lambda event: all_at_once(events[event], encoder=None),
+        "HDBSCAN, with its defaults": lambda event: peer_stories(event, (5, None, "eom")),
+        f"HDBSCAN, tuned to {best}": lambda event: peer_stories(event, best),
     }
-    print(f"| B-cubed F1 | {' | '.join(events)} | Mean | Other three |\n| --- |" + " ---: |" * (len(events) + 2))
+    print_header(["B-cubed F1", *events, "Mean", "Other three"])
     for name, method in methods.items():
-        found, random = {event: method(event) for event in events}, np.random.default_rng(0)
-        scores = pd.Series({event: b_cubed(truth, own) for event, own in found.items()})
-        means = [np.mean([b_cubed(truth, own, random) for own in found.values()]) for _ in range(RESAMPLES)]
-        cells = [f"{score:.3f}" for score in scores] + [f"{scores.mean():.3f} ± {1.96 * np.std(means):.3f}"]
-        print(f"| {name} | {' | '.join(cells)} | {scores.drop(TUNING_EVENTS).mean():.3f} |", flush=True)
+        stories_by_event = {event: method(event) for event in events}
+        print_row([name, *quality_cells(truth, stories_by_event)])
 
 
 def cached_pairs(count: int, cache: Path) -> pd.DataFrame:
     """Return posts of two tweets each, ten seconds apart, and put vectors for them in a new feature cache."""
     tweets = [without_links(text) for text in PHEME().read(True).posts["text"]]
     encoder = PostVectors(default_encoder(), CPU).encoder
+    assert encoder
     pooled = encoder(tweets, CPU).columns["pooled"][torch.arange(len(tweets))]
     pairs = np.random.default_rng(0).integers(len(tweets), size=(count, 2))
-    texts = [
-        f"{tweets[first][:80].strip()} {tweets[second][:60].strip()} {n}" for n, (first, second) in enumerate(pairs)
-    ]
+    texts = []
+    for number, (first, second) in enumerate(pairs):
+        texts.append(f"{tweets[first][:80].strip()} {tweets[second][:60].strip()} {number}")
+
     os.environ["RUMORSIFT_CACHE"] = str(cache)
     for view, store in enumerate(Encoding(encoder, CPU).caches.values()):
         vectors = pooled[pairs[:, 0], view] / 2 + pooled[pairs[:, 1], view] / 2
         with store.writing([]):
-            store.add({text_key(text): Entry(vectors[n, None], False) for n, text in enumerate(texts)})
+            store.add({text_key(text): Entry(vectors[row, None], False) for row, text in enumerate(texts)})
     return pd.DataFrame({"text": texts, "time": 1_700_000_000 + 10 * np.arange(count)})
 
 
-def timed(path: Path, is_peer: bool) -> tuple[float, float, int, float]:
-    """Return the seconds of reading the file and of grouping it, the stories, and the peak memory in GB."""
+def time_grouping(path: Path, method: str) -> Timing:
+    """Read a file, and group its posts."""
     started = time.perf_counter()
     learner = ActiveLearner(KernelDetector(), Table(path), say=lambda _: None)
     opened = time.perf_counter()
-    if is_peer:
-        count = len(set(hdbscan(distances(learner.data.posts), 2, 1, "eom")))
+    if method == "HDBSCAN":
+        clusters = hdbscan(distances(learner.data.posts), 2, 1, "eom")
+        count = len(set(clusters))
     else:
         count = len(find_stories(learner).table)
-    return opened - started, time.perf_counter() - opened, count, resource.getrusage(0).ru_maxrss / 2**20
+    finished = time.perf_counter()
+    gigabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return Timing(opened - started, finished - opened, count, gigabytes)
 
 
 def speed(sizes: list[int]) -> None:
     """Print a Markdown table."""
-    print("| Method | Posts | Reading the file | Grouping | Stories | Peak memory |\n| --- |" + " ---: |" * 5)
+    runs = [("rumorsift", size) for size in sizes]
+    runs.append(("HDBSCAN", min(PEER_POSTS, *sizes)))
+    print_header(["Method", "Posts", "Reading the file", "Grouping", "Stories", "Peak memory"])
     with tempfile.TemporaryDirectory() as folder:
         posts = cached_pairs(max(sizes), Path(folder, "cache"))
-        for size, is_peer in [*((size, False) for size in sizes), (min(PEER_POSTS, *sizes), True)]:
-            posts[:size].to_csv(path := Path(folder, "posts.csv"), index=False)
+        path = Path(folder, "posts.csv")
+        for method, size in runs:
+            posts[:size].to_csv(path, index=False)
             with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as process:
-                reading, grouping, count, memory = process.submit(timed, path, is_peer).result()
-            name = "HDBSCAN" if is_peer else "rumorsift"
-            print(
-                f"| {name} | {size:,} | {reading:.0f} s | {grouping:.0f} s | {count:,} | {memory:.1f} GB |", flush=True
-            )
+                timing = process.submit(time_grouping, path, method).result()
+            times = [f"{timing.reading:.0f} s", f"{timing.grouping:.0f} s"]
+            print_row([method, f"{size:,}", *times, f"{timing.stories:,}", f"{timing.gigabytes:.1f} GB"])
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Print the table that was asked for."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("part", choices=["quality", "speed"])
     parser.add_argument("--posts", type=int, nargs="+", default=[20_000, 60_000, 200_000])
     options = parser.parse_args()
-    quality() if options.part == "quality" else speed(options.posts)
+    if options.part == "quality":
+        quality()
+    else:
+        speed(options.posts)
+
+
+if __name__ == "__main__":
+    main()

@@ -11,15 +11,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
-from estimates import TUNING_EVENTS
+from markdown_tables import print_header, print_row
 from pytorch_lightning import seed_everything
+from studies import TUNING_EVENTS, with_interval
 
 from rumorsift import PHEME, ActiveLearner, KernelDetector, Table, console, find_stories
-from rumorsift.reports.intervals import estimate
 from rumorsift_core.storage import data_folder
 from rumorsift_core.tables import read_table
 
-LABELS, BATCH, MIN_POSTS = 100, 20, 10
+LABELS = 100
+BATCH = 20
+MIN_POSTS = 10
+ROUNDING = 1e-9
 TUNING = [*TUNING_EVENTS, "en-ukraine-2", "en-ukraine-3"]
 
 
@@ -55,25 +58,35 @@ def label(corpus: Corpus, seed: int, run: Path) -> None:
 
 
 def outcomes(corpus: Corpus, run: Path) -> pd.DataFrame:
-    """Return whether each large story is ``given`` a range and, if so, its ``width`` and whether it ``held``."""
+    """Return whether each large story ``has_range`` and, if so, the range's ``width`` and whether it ``held``."""
     stories = find_stories(run, say=lambda _: None)
-    is_positive = corpus.posts.set_index("id")["label"].eq(corpus.positive)
     table = stories.table[stories.table["size"] >= MIN_POSTS]
-    truth = is_positive.groupby(stories.posts["story"]).mean().loc[table.index].to_numpy()
-    given = table["share"].notna()
-    held = (table["share_low"] <= truth + 1e-9) & (truth - 1e-9 <= table["share_high"])
-    width = table["share_high"] - table["share_low"]
-    return pd.DataFrame({"given": given, "held": held.astype(float).where(given), "width": width})
+    is_positive = corpus.posts.set_index("id")["label"].eq(corpus.positive)
+    true_shares = is_positive.groupby(stories.posts["story"]).mean().loc[table.index].to_numpy()
+    has_range = table["share"].notna()
+    low = table["share_low"]
+    high = table["share_high"]
+    held = (low <= true_shares + ROUNDING) & (true_shares - ROUNDING <= high)
+    return pd.DataFrame({"has_range": has_range, "held": held.astype(float).where(has_range), "width": high - low})
 
 
-def row(name: str, stories: pd.DataFrame) -> str:
-    """Return a line of the table. The intervals are over seeds."""
+def simulate(corpus: Corpus, seeds: range, folder: Path) -> pd.DataFrame:
+    """Return the outcomes of a corpus's runs, and make those that are not yet done."""
+    runs = []
+    for seed in seeds:
+        run = folder / f"{corpus.name}-{seed}"
+        if not (run / "done").exists():
+            label(corpus, seed, run)
+            (run / "done").touch()
+        runs.append(outcomes(corpus, run).assign(seed=seed))
+    return pd.concat(runs)
+
+
+def report(name: str, stories: pd.DataFrame) -> None:
+    """Print a line of the table. The intervals are over seeds."""
     by_seed = stories.groupby("seed")
-    cells = [name, f"{by_seed.size().mean():.0f}"]
-    for figure in ("given", "held", "width"):
-        mean, _, high = estimate(by_seed[figure].mean())
-        cells.append(f"{mean:.2f} ± {high - mean:.2f}")
-    return f"| {' | '.join(cells)} |"
+    cells = [with_interval(by_seed[figure].mean(), form=".2f") for figure in ("has_range", "held", "width")]
+    print_row([name, f"{by_seed.size().mean():.0f}", *cells])
 
 
 def main() -> None:
@@ -84,20 +97,13 @@ def main() -> None:
     options = parser.parse_args()
     console.prepare()
 
-    print("| Corpus | Stories | Have a range | The range holds | Mean width |\n| --- |" + " ---: |" * 4)
-    found = {}
+    print_header(["Corpus", "Stories", "Have a range", "The range holds", "Mean width"])
+    by_corpus = {}
     for corpus in corpora():
-        runs = []
-        for seed in range(*options.seeds):
-            run = options.folder / f"{corpus.name}-{seed}"
-            if not (run / "done").exists():
-                label(corpus, seed, run)
-                (run / "done").touch()
-            runs.append(outcomes(corpus, run).assign(seed=seed))
-        found[corpus.name] = pd.concat(runs)
-        print(row(corpus.name, found[corpus.name]), flush=True)
-    print(row("All", pd.concat(found.values())))
-    print(row("Untuned", pd.concat(stories for name, stories in found.items() if name not in TUNING)))
+        by_corpus[corpus.name] = simulate(corpus, range(*options.seeds), options.folder)
+        report(corpus.name, by_corpus[corpus.name])
+    report("All", pd.concat(by_corpus.values()))
+    report("Untuned", pd.concat(stories for name, stories in by_corpus.items() if name not in TUNING))
 
 
 if __name__ == "__main__":

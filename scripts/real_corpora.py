@@ -40,7 +40,8 @@ def shipped_runs() -> Iterator[Sequence[str]]:
     for path in sorted(CONFIGS.rglob("*.yaml")):
         settings = read_yaml(path)
         if "grid" in settings:
-            yield from (cell.arguments for cell in read_grid(path))
+            for cell in read_grid(path):
+                yield cell.arguments
         elif settings.get("data") == {"class_path": "Table"}:
             yield [f"--config={path}", f"--data.path={data_folder() / 'pheme/pheme.csv'}", *ONE_EVENT]
         elif "data" in settings:
@@ -59,16 +60,30 @@ def config_and_corpus(arguments: Sequence[str]) -> tuple[str, ...]:
     return tuple(name)
 
 
-def runs_well(arguments: Sequence[str], folder: Path) -> bool:
-    """Run one, and return whether it scored every round or every post."""
-    if arguments[0].endswith("stream.yaml"):
-        if main(["stream", *arguments, *SHORT_STREAM, f"--run_dir={folder}"]):
-            return False
-        return len(pd.read_csv(folder / "predictions.csv").dropna(subset="predicted")) > 0
-    if main(["fit", *arguments, *SHORT_FIT, f"--run_dir={folder}"]):
+def streams_well(arguments: Sequence[str], folder: Path) -> bool:
+    """Replay the start of a stream, and return whether it scored any post."""
+    status = main(["stream", *arguments, *SHORT_STREAM, f"--run_dir={folder}"])
+    if status:
+        return False
+    predictions = pd.read_csv(folder / "predictions.csv")
+    return bool(predictions["predicted"].notna().any())
+
+
+def fits_well(arguments: Sequence[str], folder: Path) -> bool:
+    """Run a short fit, and return whether it scored every round."""
+    status = main(["fit", *arguments, *SHORT_FIT, f"--run_dir={folder}"])
+    if status:
         return False
     rounds = pd.read_csv(folder / "rounds.csv").dropna(subset="accuracy")
     return rounds["labels"].tolist() == [FIRST_LABELS, LABELS]
+
+
+def runs_well(arguments: Sequence[str]) -> bool:
+    """Run one config in a new folder, and return whether it worked."""
+    with tempfile.TemporaryDirectory() as folder:
+        if arguments[0].endswith("stream.yaml"):
+            return streams_well(arguments, Path(folder))
+        return fits_well(arguments, Path(folder))
 
 
 def check() -> None:
@@ -79,9 +94,8 @@ def check() -> None:
     failed = []
     for name, arguments in runs.items():
         print("--", *name, flush=True)
-        with tempfile.TemporaryDirectory() as folder:
-            if not runs_well(arguments, Path(folder)):
-                failed.append(" ".join(name))
+        if not runs_well(arguments):
+            failed.append(" ".join(name))
     if failed:
         sys.exit(f"These did not run: {'; '.join(failed)}")
     print(f"All {len(runs)} ran.")
