@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import pyarrow as pa
+
 from rumorsift import console
 from rumorsift.app.messages import Pipes
 from rumorsift.app.server.address import LOOPBACK, PORT, PublicAddress, keep_address, listen, listen_again
 from rumorsift.app.server.feed import Feed
-from rumorsift.app.server.following import Following, wait_for_posts
 from rumorsift.app.server.http import serve
 from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.links import Links
@@ -91,11 +92,11 @@ def _open_page(own_table: OwnTable, table: PostsTable, folder: RunFolder) -> Non
         listener = _chosen_listener(options)
         if listener:
             stack.enter_context(listener)
-        table, files = _read(table)
+        pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps tens of megabytes in reserve
+        feed = Feed(table)
         stack.enter_context(folder.locked())
         run = Run(folder, asking)
-        feed = Feed(run, table, files, seed, values.get("model.use_source", True))
-        for note in (feed.sizes, *feed.first_notes):
+        for note in feed.fill(run, seed, values.get("model.use_source", True)):
             say(note)
         require(run.questions.pool, f"{folder.path} holds no posts: give its table, and this folder as --run_dir")
         run.ledger.wanted_encoder = values["model.encoder"] or ""
@@ -125,16 +126,6 @@ def _chosen_listener(options: argparse.Namespace) -> socket.socket | None:
     if options.public_url:  # a proxy cannot follow it to another
         return listen(PORT)
     return None
-
-
-def _read(table: PostsTable) -> tuple[PostsTable, Following | None]:
-    """Return the table once it is read, and what follows its files if it has any."""
-    if not table.has_posts:
-        assert table.contents  # it may have a source
-        return table, None
-    wait_for_posts(table)
-    files = Following(table)
-    return files.table, files
 
 
 def _give_links(

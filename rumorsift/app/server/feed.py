@@ -1,56 +1,47 @@
 """How a table's posts reach the page's run: all of them at the start, and new ones as its files change."""
 
 import threading
+from dataclasses import replace
 
-from rumorsift.app.server.following import Following
+import pyarrow as pa
+
+from rumorsift.app.server.following import Following, wait_for_posts
 from rumorsift_core.run.intake import Kind
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import PostsTable
 
 
 class Feed:
-    """Has a run hold a table.
-
-    Args:
-        run: The open run.
-        table: The posts, which are none if the run's folder is opened by itself.
-        files: What follows the table's files, if it has any.
-        seed: What the order of the pool derives from.
-        uses_source: Whether the model learns from other events' labels.
+    """Reads a table at once, so that a bad file is found before there is a folder. ``fill`` then gives it to a run.
 
     Attributes:
-        table: The table as the run first read it.
-        first_notes: What a user should know of that reading.
+        table: Its files and settings. It has no posts if a run's folder is opened by itself.
     """
 
-    def __init__(self, run: Run, table: PostsTable, files: Following | None, seed: int, uses_source: bool) -> None:
-        self._run = run
-        self._files = files
-        self.table, intake_notes = run.hold_table(table, seed, uses_source)
-        task = run.snapshot.task
-        self.first_notes = [*self.table.notes(task.classes, task.positive), *intake_notes]
-        if self.table.earlier and not uses_source:
-            self.first_notes.append("KernelDetector learns nothing from that source with these settings.")
-        self._run_notes = self.first_notes
+    def __init__(self, table: PostsTable) -> None:
+        self.table = table
+        self._files: Following | None = None
+        self._first_reading: PostsTable | None = replace(table)
+        if table.has_posts:
+            wait_for_posts(table)
+            self._files = Following(table)
+            self._first_reading = self._files.read()
+        contents = self._first_reading.contents
+        self._outdated_notes = {*contents.summary, *contents.corpus.notes}
+        self._run_notes: list[str] = []
 
-    @property
-    def sizes(self) -> str:
-        """A sentence on how many posts the run has."""
-        snapshot = self._run.snapshot
-        split = snapshot.split
-        name = f"{self.table.files.title}, {snapshot.task.target}"
-        if snapshot.has_fixed_test:
-            name += ", fixed split"
-        return f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."
+    def fill(self, run: Run, seed: int, uses_source: bool) -> list[str]:
+        """Have a run hold the posts, and return what a user should know of them."""
+        self._run_notes = self._hand_over(run, seed, uses_source)
+        pa.default_memory_pool().release_unused()
+        return [_about_sizes(run, self.table.files.title), *self._run_notes]
 
     @property
     def notes(self) -> list[str]:
         """How the table has been read, as it is now, and what else the run has had to say."""
         if not self._files:
             return self._run_notes
-        contents = self.table.contents
-        outdated = {*contents.summary, *contents.corpus.notes}
-        return [*self._files.notes, *(note for note in self._run_notes if note not in outdated)]
+        return [*self._files.notes, *(note for note in self._run_notes if note not in self._outdated_notes)]
 
     @property
     def trouble(self) -> str:
@@ -59,19 +50,37 @@ class Feed:
             return ""
         return self._files.trouble
 
-    def follow(self, lock: threading.Lock, closed: threading.Event) -> None:
+    def follow(self, run: Run, lock: threading.Lock, closed: threading.Event) -> None:
         """Add what the files gain to the run, under the lock, until ``closed`` is set."""
 
         def take(table: PostsTable, kind: Kind) -> None:
             with lock:
-                if not closed.is_set():
-                    self._add(table, kind)
+                if closed.is_set():
+                    return
+                notes = run.add(table, kind)
+                if kind == "whole":
+                    self._run_notes = notes
+                run.catch_up()
 
         if self._files:
             self._files.follow(take, closed)
 
-    def _add(self, table: PostsTable, kind: Kind) -> None:
-        notes = self._run.add(table, kind)
-        if kind == "whole":
-            self._run_notes = notes
-        self._run.catch_up()
+    def _hand_over(self, run: Run, seed: int, uses_source: bool) -> list[str]:
+        """Give the run the first reading, and keep none of it: it takes more memory than the run does."""
+        assert self._first_reading
+        table, intake_notes = run.hold_table(self._first_reading, seed, uses_source)
+        self._first_reading = None
+        task = run.snapshot.task
+        notes = [*table.notes(task.classes, task.positive), *intake_notes]
+        if table.earlier and not uses_source:
+            notes.append("KernelDetector learns nothing from that source with these settings.")
+        return notes
+
+
+def _about_sizes(run: Run, title: str) -> str:
+    snapshot = run.snapshot
+    split = snapshot.split
+    name = f"{title}, {snapshot.task.target}"
+    if snapshot.has_fixed_test:
+        name += ", fixed split"
+    return f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."

@@ -33,20 +33,26 @@ class Following:
     So does a broken line, which only that reading can place and leave out.
 
     Attributes:
-        table: The first reading. It is a new table, which ends where the following begins.
         trouble: Why the table as it is now cannot be used, if that is so.
     """
 
+    _table_notes: TableNotes
+
     def __init__(self, table: PostsTable) -> None:
+        self._table = table
         self._names = table.files.names
         self._bookmarks = Bookmarks(stamps_of(self._names))
         self._other_files = other_files(self._names)
-        self.table = self._bookmarks.up_to_here(table)
         self.trouble = ""
-        self._table_notes = TableNotes(self.table.contents)
         self._put_off: Counter[Path] = Counter()
         self._refused: dict[Path, Stamp] | None = None
         self._retry_at = 0.0
+
+    def read(self) -> PostsTable:
+        """Return a new table, already read, which ends where the following begins. Call this first."""
+        table = self._bookmarks.up_to_here(self._table)
+        self._table_notes = TableNotes(table.contents)
+        return table
 
     @property
     def notes(self) -> list[str]:
@@ -91,7 +97,7 @@ class Following:
     def _read_again(self, take: Take, stamps: dict[Path, Stamp]) -> None:
         # A file that is still being copied will differ from its stamp, and be read once more.
         bookmarks = Bookmarks(stamps)
-        table = bookmarks.up_to_here(self.table.with_posts(self.table.files.source))
+        table = bookmarks.up_to_here(self._table.with_posts(self._table.files.source))
         notes = TableNotes(table.contents)  # read now, and not while the page waits
         take(table, "whole")
         self._table_notes = notes
@@ -124,7 +130,7 @@ class Following:
             path = Path(folder, name)
             try:
                 path.write_bytes(piece.decode().encode())  # only UTF-8 can be cut at any line
-                table = self.table.with_posts(path)
+                table = self._bookmarks.up_to_here(self._table.with_posts(path))
                 lacks_ids = table.contents.rows["given"].eq("").any()
                 # A new file may be an old one renamed, and without ids only the whole table shows that.
                 if lacks_ids and not is_known:

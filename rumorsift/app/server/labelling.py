@@ -51,7 +51,7 @@ class Labelling:
     def running(self) -> Iterator[None]:
         """Follow the table's files, and end the worker afterwards."""
         closed = threading.Event()
-        threading.Thread(target=self.feed.follow, args=[self.lock, closed], daemon=True).start()
+        threading.Thread(target=self.feed.follow, args=[self.run, self.lock, closed], daemon=True).start()
         try:
             yield
         finally:

@@ -24,8 +24,8 @@ def opened(**options):
     return ActiveLearner(KernelDetector(None), table, run_dir="run", say=lambda _: None)
 
 
-def following(name):
-    return Following(PostsTable.of({"path": name}))
+def followed(name):
+    return Following(PostsTable.of({"path": name})).read()
 
 
 def times(learner):
@@ -111,7 +111,7 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
     Path(name).write_bytes(content)
     with pytest.raises(InputError):
         Table(name).read(with_source=False)
-    contents = following(name).table.contents
+    contents = followed(name).contents
     assert contents.rows["text"].tolist() == [FIRST, LAST]
     assert named in " ".join(contents.corpus.notes)
 
@@ -121,13 +121,13 @@ def test_a_broken_line_is_refused_unless_its_file_is_followed(name, content, nam
 def test_a_broken_line_takes_no_rows_with_it_though_a_later_one_could_close_its_text(closing, count):
     rows = "".join(f"{n},Good post {n}\n" for n in range(2, 2 + count))
     Path("a.csv").write_text(f'id,text\n0,First post\n1,"A "b" c\n{rows}40,{closing}\n41,Last post\n')
-    assert len(following("a.csv").table.contents.rows) == count + 3
+    assert len(followed("a.csv").contents.rows) == count + 3
 
 
 def test_a_followed_table_whose_commas_are_never_quoted_is_refused():
     Path("a.csv").write_text("id,text\n" + "".join(f"{n},Post {n}{', or so' * (n % 2)}\n" for n in range(30)))
     with pytest.raises(InputError, match="line 3: 3 fields"):
-        following("a.csv")
+        followed("a.csv")
 
 
 def test_a_side_file_does_not_stand_in_for_a_followed_file_that_is_broken():
@@ -135,13 +135,13 @@ def test_a_side_file_does_not_stand_in_for_a_followed_file_that_is_broken():
     Path("posts/README.txt").write_text("These are the storm's posts.\nAsk the desk.\n")
     Path("posts/export.json").write_text('{"messages": [\n {"text": "The dam"},\n {"te')
     with pytest.raises(InputError, match=r"export\.json, line 3"):
-        following("posts")
+        followed("posts")
 
 
 def test_following_leaves_the_table_that_it_is_given_as_it_is():
     Path("a.jsonl").write_bytes(record(FIRST) + b"{oops\n" + record(LAST))
     table = PostsTable.of({"path": "a.jsonl"})
-    assert len(Following(table).table.contents.rows) == 2
+    assert len(Following(table).read().contents.rows) == 2
     with pytest.raises(InputError):
         assert table.contents
 
