@@ -17,6 +17,7 @@ import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 import httpx
 import numpy as np
@@ -40,6 +41,39 @@ PRESS = """async key => {
     });
     return [await timed(press), await timed(() => fetch("icon.svg"))];
 }"""
+STEPS = 5
+"""How many times the posts and the memory are noted."""
+
+
+class Moment(NamedTuple):
+    """The state of the page after that many seconds. Memory is in GB."""
+
+    second: int
+    posts: int
+    unscored: int
+    server_memory: float
+    model_memory: float
+
+
+class Feed:
+    """A file of posts that are a tenth of a second apart. The first ones end now."""
+
+    def __init__(self, path: Path, texts: list[str], posts: int) -> None:
+        self.written = 0
+        self._path = path
+        self._texts = texts
+        self._first_time = time.time() - posts / 10
+        path.parent.mkdir()
+        self.append(posts)
+
+    def append(self, posts: int) -> None:
+        lines = []
+        for number in range(self.written, self.written + posts):
+            text = f"{self._texts[number % len(self._texts)]} {number}"
+            lines.append(json.dumps({"id": number, "text": text, "time": int(self._first_time + number / 10)}) + "\n")
+        with self._path.open("a", encoding="utf-8") as file:
+            file.write("".join(lines))
+        self.written += posts
 
 
 def label(address: str, keys: list[str], seconds: float, pause: float) -> list[list[float]]:
@@ -48,7 +82,8 @@ def label(address: str, keys: list[str], seconds: float, pause: float) -> list[l
         page = driver.chromium.launch(executable_path=shutil.which("chromium"), args=QUIET).new_page()
         page.set_default_timeout(600_000)
         page.goto(address)
-        waits, end = [], time.monotonic() + seconds
+        waits = []
+        end = time.monotonic() + seconds
         while time.monotonic() < end:
             id_ = page.wait_for_selector("#post-id:not(:empty)", state="attached").text_content()
             waits.append(page.evaluate(PRESS, keys[int(id_) % len(keys)]))
@@ -56,11 +91,51 @@ def label(address: str, keys: list[str], seconds: float, pause: float) -> list[l
         return waits
 
 
-def append(path: Path, texts: list[str], numbers: range, started: float) -> None:
-    """Add posts that are a tenth of a second apart."""
-    posts = ({"id": n, "text": f"{texts[n % len(texts)]} {n}", "time": int(started + n / 10)} for n in numbers)
-    with path.open("a", encoding="utf-8") as file:
-        file.write("".join(json.dumps(post) + "\n" for post in posts))
+def start_server(folder: Path, people: int) -> psutil.Popen:
+    """Start the page for a team, with an empty feature cache."""
+    team = ",".join(f"person{number}" for number in range(people))
+    command = [sys.executable, "-m", "rumorsift", "label", "posts", "--port=0", "--run_dir=run", f"--team={team}"]
+    environment = os.environ | {"RUMORSIFT_CACHE": str(folder / "cache")}
+    return psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+
+
+def printed_addresses(server: psutil.Popen, people: int) -> list[str]:
+    """Return each person's link, once the server has printed it."""
+    addresses = []
+    for line in server.stdout:
+        match = re.match(r"person\d+: (\S+)", line)
+        if match:
+            addresses.append(match[1])
+        if len(addresses) == people:
+            return addresses
+    sys.exit("The page did not start")
+
+
+def follow(server: psutil.Popen, feed: Feed, folder: Path, seconds: int, arriving: int) -> list[Moment]:
+    """Add posts each second, and note now and then how the page keeps up."""
+    moments = []
+    scores = folder / "run/.scores.parquet"
+    started = time.monotonic()
+    for second in range(1, seconds + 1):
+        time.sleep(max(0, started + second - time.monotonic()))
+        feed.append(arriving)
+        if second % (seconds // STEPS) == 0:
+            unscored = feed.written
+            if scores.exists():
+                unscored -= len(pd.read_parquet(scores, columns=[]))
+            model_memory = sum(child.memory_info().rss for child in server.children())
+            moments.append(Moment(second, feed.written, unscored, server.memory_info().rss / 1e9, model_memory / 1e9))
+    return moments
+
+
+def print_tables(waits: np.ndarray, moments: list[Moment]) -> None:
+    """Print the ``[answers, 2]`` waits, and the course of the run."""
+    print("\n| Wait | Median | 95th percentile | Longest |\n| --- | ---: | ---: | ---: |")
+    for name, column in zip(("the next post", "a request that does no work"), waits.T, strict=True):
+        print(f"| {name} | {' | '.join(f'{wait:.0f} ms' for wait in np.quantile(column, [0.5, 0.95, 1]))} |")
+    print("\n| Seconds | Posts | Not yet scored | The server's memory | The model's |\n|" + " ---: |" * 5)
+    for second, posts, unscored, server_memory, model_memory in moments:
+        print(f"| {second} | {posts:,} | {unscored:,} | {server_memory:.2f} GB | {model_memory:.2f} GB |")
 
 
 def main() -> None:
@@ -75,32 +150,21 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=0.4, help="seconds between a person's answers")
     options = parser.parse_args()
     tweets = PHEME().read(True).posts
-    texts, keys = tweets["text"].tolist(), ["12"[name != "rumour"] for name in tweets["label"]]
+    keys = tweets["label"].map({"rumour": "1", "non-rumour": "2"}).tolist()
 
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "posts/posts.jsonl")).parent.mkdir()
-        append(path, texts, range(written := options.posts), first_time := time.time() - written / 10)
-        team = ",".join(f"person{n}" for n in range(options.people))
-        command = [sys.executable, "-m", "rumorsift", "label", "posts", "--port=0", "--run_dir=run", f"--team={team}"]
-        environment, started = os.environ | {"RUMORSIFT_CACHE": f"{folder}/cache"}, time.perf_counter()
-        server = psutil.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, text=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        feed = Feed(folder / "posts/posts.jsonl", tweets["text"].tolist(), options.posts)
+        started = time.perf_counter()
+        server = start_server(folder, options.people)
         try:
-            links = (found[1] for line in server.stdout if (found := re.match(r"person\d+: (\S+)", line)))
-            addresses = [next(links) for _ in range(options.people)]
+            addresses = printed_addresses(server, options.people)
             client = httpx.Client(base_url=addresses[0], timeout=900, trust_env=False)
             client.get("/api/status").raise_for_status()
-            first, course = time.perf_counter() - started, []
+            opening = time.perf_counter() - started
             with ProcessPoolExecutor(options.people, multiprocessing.get_context("spawn")) as browsers:
-                people = [browsers.submit(label, own, keys, options.seconds, options.pause) for own in addresses]
-                started = time.monotonic()
-                for second in range(1, options.seconds + 1):
-                    time.sleep(max(0, started + second - time.monotonic()))
-                    append(path, texts, range(written, written := written + options.arriving), first_time)
-                    if not second % (options.seconds // 5):
-                        scores = Path(folder, "run/.scores.parquet")
-                        scored = len(pd.read_parquet(scores, columns=[])) if scores.exists() else 0
-                        memory = [own.memory_info().rss / 1e9 for own in (server, *server.children())]
-                        course.append((second, written, written - scored, memory[0], sum(memory[1:])))
+                people = [browsers.submit(label, link, keys, options.seconds, options.pause) for link in addresses]
+                moments = follow(server, feed, folder, options.seconds, options.arriving)
                 waits = np.concatenate([person.result() for person in people])
             started = time.perf_counter()
             client.get("/scores.csv").raise_for_status()
@@ -108,13 +172,9 @@ def main() -> None:
         finally:
             server.kill()
 
-    print(f"The page opened after {first:.1f} s, took {len(waits):,} answers, and gave the scores in {download:.0f} s.")
-    print("\n| Wait | Median | 95th percentile | Longest |\n| --- | ---: | ---: | ---: |")
-    for name, own in zip(("the next post", "a request that does no work"), waits.T, strict=True):
-        print(f"| {name} | {' | '.join(f'{wait:.0f} ms' for wait in np.quantile(own, [0.5, 0.95, 1]))} |")
-    print("\n| Seconds | Posts | Not yet scored | The server's memory | The model's |\n|" + " ---: |" * 5)
-    for second, posts, waiting, own, others in course:
-        print(f"| {second} | {posts:,} | {waiting:,} | {own:.2f} GB | {others:.2f} GB |")
+    answers = len(waits)
+    print(f"The page opened after {opening:.1f} s, took {answers:,} answers, and gave the scores in {download:.0f} s.")
+    print_tables(waits, moments)
 
 
 if __name__ == "__main__":

@@ -40,11 +40,15 @@ class Soak:
     """A folder of posts that grows, and a record of what the server has acknowledged."""
 
     def __init__(self, home: Path, seed: int = 0) -> None:
-        self.home, self.random, self.texts = home, random.Random(seed), [row["text"] for row in demo_rows()]
+        self.home = home
+        self.random = random.Random(seed)
+        self.texts = [row["text"] for row in demo_rows()]
         self.command = ["label", home / "posts", "--run_dir", home / "run", "--team", ",".join(TEAM)]
         self.command += ["--overlap", 0.3, "--model.encoder", "null", "--data.classes", "fake,real"]
-        self.written, self.counted, self.answers = 0, 0, dict[tuple[str, str], str]()
-        self.tally = Counter[str]()
+        self.written = 0
+        self.counted = 0
+        self.answers: dict[tuple[str, str], str] = {}
+        self.tally: Counter[str] = Counter()
         (home / "posts").mkdir(parents=True)
         self.write(40)
 
@@ -57,15 +61,16 @@ class Soak:
 
     def life(self, refits: bool) -> None:
         """Start the server, work with it, and kill it at a random moment."""
-        with serving(self.command, prepare=[fork_the_learner if refits else start_no_learner]) as (client, server):
-            clients = [client.teammates[name] for name in TEAM]
-            learnt, run = (status := client.get("/api/status").json())["learnt"], status["run"]
+        step = start_no_learner
+        if refits:
+            step = fork_the_learner
+        with serving(self.command, prepare=[step]) as (client, server):
+            status = client.get("/api/status").json()
             if refits:
-                eventually(lambda: has_refitted(client, learnt), seconds=600)
-            threads = [
-                threading.Thread(target=self.answer, args=(*pair, run)) for pair in zip(TEAM, clients, strict=True)
-            ]
-            threads.append(threading.Thread(target=self.feed, args=(client,)))
+                eventually(lambda: has_refitted(client, status["learnt"]), seconds=600)
+            threads = [threading.Thread(target=self.feed, args=[client])]
+            for who in TEAM:
+                threads.append(threading.Thread(target=self.answer, args=[who, client.teammates[who], status["run"]]))
             for thread in threads:
                 thread.start()
             time.sleep(self.random.uniform(0.8, 1.4))  # around the moment at which it takes in new posts
@@ -86,7 +91,8 @@ class Soak:
         with suppress(httpx.TransportError):
             for turn in count():
                 time.sleep(0.05)
-                if post := client.post("/api/next", json={"tab": "t"}).json()["post"]:
+                post = client.post("/api/next", json={"tab": "t"}).json()["post"]
+                if post:
                     label = ("fake", "real")[turn % 2]
                     new = {"tab": "t", "run": run, "before": {post["id"]: []}, "after": ["label", label]}
                     self.tally["sent"] += 1
@@ -101,16 +107,18 @@ class Soak:
             self.tally["kills"] += 1
             self.tally["within a transaction"] += Path(folder, f"{LEDGER}-journal").exists()
             with closing(Ledger(Path(folder, LEDGER))) as ledger:
-                people = ledger.answers.by_person()
-                kept = {(id_, who): answer.label for id_, own in people.items() for who, answer in own.items()}
+                kept = {}
+                for id_, people in ledger.answers.by_person().items():
+                    kept |= {(id_, who): answer.label for who, answer in people.items()}
                 assert ledger.value("PRAGMA integrity_check") == "ok"
                 assert self.answers.items() <= kept.items(), "an acknowledged answer is lost"
                 assert ledger.posts.count() >= self.counted, "a post that the page had counted is lost"
 
     def finish(self) -> None:
         """Check that the download has every post that was written, once, with its score unless that is hidden."""
+        path = self.home / "scores.csv"
         with serving(self.command, prepare=[fork_the_learner]) as (client, _):
-            (path := self.home / "scores.csv").write_bytes(client.get("/scores.csv").raise_for_status().content)
+            path.write_bytes(client.get("/scores.csv").raise_for_status().content)
         rows = read_rows(path)
         assert sorted(row["id"] for row in rows) == sorted(f"p{n}" for n in range(self.written))
         for row in rows:
@@ -118,15 +126,20 @@ class Soak:
             assert bool(row["predicted"]) != is_hidden, row
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Print what came of the kills."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kills", type=int, default=200)
     with tempfile.TemporaryDirectory() as scratch:
         soak = Soak(Path(scratch))
         for number in trange(1, parser.parse_args().kills + 1):
-            soak.life(refits=not number % LONG_LIVES)
+            soak.life(refits=number % LONG_LIVES == 0)
         soak.finish()
     tally = soak.tally
     print(f"{tally['kills']} kills, {tally['within a transaction']} of them within a transaction.")
     print(f"{len(soak.answers):,} of {tally['sent']:,} answers were acknowledged, and none of those is lost.")
     print(f"Each of the {soak.written:,} posts is there once.")
+
+
+if __name__ == "__main__":
+    main()

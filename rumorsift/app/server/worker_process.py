@@ -7,7 +7,6 @@ from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
 from multiprocessing.connection import Connection
-from typing import Any
 
 from rumorsift.app.messages import Job, Pipes, Refusal, Reply, Report, Request, Result, Status
 from rumorsift_core.errors import InputError, require
@@ -32,6 +31,7 @@ class WorkerProcess:
         self._entry = entry
         self._has_accepted_settings = False
         self._numbers = count()
+        self._awaited: dict[int, Future[Reply]] = {}
         self._sending = threading.Lock()
         self.start()
 
@@ -41,7 +41,6 @@ class WorkerProcess:
         requests_in, self._requests = context.Pipe(duplex=False)
         reports, reports_out = context.Pipe(duplex=False)
         self.status = Status()
-        self._awaited: dict[int, Future[Reply]] = {}
         with requests_in, reports_out:
             self._process = context.Process(target=self._entry, args=[Pipes(requests_in, reports_out)], daemon=True)
             self._process.start()
@@ -51,16 +50,15 @@ class WorkerProcess:
     def ask(self, job: Job[Result], seconds: float = ANSWER_SECONDS) -> Result:
         """Have a job done, and return its result."""
         number = next(self._numbers)
-        awaited = self._awaited
         future: Future[Reply] = Future()
-        awaited[number] = future
+        self._awaited[number] = future
         try:
             self._send(Request(number, job))
             reply = future.result(seconds)
         except TimeoutError:
             raise InputError("The model is busy: try again in a moment.") from None
         finally:
-            awaited.pop(number, None)
+            self._awaited.pop(number, None)
         require(not reply.fault, reply.fault)
         return reply.result
 
@@ -107,7 +105,7 @@ class WorkerProcess:
                 self.status = report
                 self._has_accepted_settings = True
             case Reply():
-                future: Future[Any] | None = self._awaited.pop(report.number, None)
+                future = self._awaited.pop(report.number, None)
                 if future:  # or it has been given up
                     future.set_result(report)
             case Refusal() if self._has_accepted_settings:  # a config has changed since, which must not end the page
