@@ -52,13 +52,17 @@ class Model:
         """An answer given in sight of the others replaces them. Blind ones stand side by side."""
         side_by_side = []
         for opinion in self.opinions.get(post, []):
-            side_by_side = [*side_by_side, opinion.answer] if opinion.is_blind else [opinion.answer]
+            if not opinion.is_blind:
+                side_by_side.clear()
+            side_by_side.append(opinion.answer)
         labels = {answer[1] for answer in side_by_side if answer != SKIP}
         if len(labels) > 1:
             return DISPUTED
         if labels:
             return ["label", *labels]
-        return SKIP if side_by_side else []
+        if side_by_side:
+            return SKIP
+        return []
 
     def is_hidden(self, post, who):
         latest = self.latest(post)
@@ -68,7 +72,9 @@ class Model:
         return first.answer != SKIP and not first.is_sought
 
     def answer(self, post, who):
-        return [] if self.is_hidden(post, who) else self.standing(post)
+        if self.is_hidden(post, who):
+            return []
+        return self.standing(post)
 
     def note(self, post, who):
         return self.values.get((post, who), "")
@@ -137,12 +143,12 @@ class Model:
         return step
 
     def _undoable(self, step):
-        found = {}
+        opinions = {}
         for post, opinion in step.subject.items():
             later = self.opinions[post][self.opinions[post].index(opinion) + 1 :]
             if all(other.is_blind for other in later):
-                found[post] = opinion
-        return found
+                opinions[post] = opinion
+        return opinions
 
     def _set(self, key, value):
         refuse_unless((key, value) != ("aim", "stories") or self.values["positive"])

@@ -24,7 +24,8 @@ def chromium():
 @contextmanager
 def window(browser, width=1280, height=900, **options):
     """Yield a function that opens a tab at a client's address. A script's error in any of them fails the test."""
-    context, errors = browser.new_context(viewport={"width": width, "height": height}, **options), []
+    context = browser.new_context(viewport={"width": width, "height": height}, **options)
+    errors = []
     context.set_default_timeout(PATIENCE_MS)
     context.clock.install()
     context.on("weberror", lambda error: errors.append(error.error))
@@ -54,6 +55,23 @@ def serving_ranked_stories(folder, rows):
 
 def status(client):
     return client.get("/api/status").raise_for_status().json()
+
+
+def status_when(client, check):
+    """Wait until the page's status passes a check, and return it."""
+    return reply_when(client, "/api/status", check)
+
+
+def reply_when(client, path, check):
+    """Wait until the reply to a request passes a check, and return it."""
+
+    def passing():
+        reply = client.get(path).json()
+        if check(reply):
+            return reply
+        return None
+
+    return eventually(passing)
 
 
 def label_next(client, name):

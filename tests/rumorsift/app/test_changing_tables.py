@@ -16,7 +16,8 @@ from tests.support import read_rows, write_rows
 
 pytestmark = pytest.mark.quick
 
-DAM, AID = "The dam has burst", "Blankets are at the library"
+DAM = "The dam has burst"
+AID = "Blankets are at the library"
 
 
 def opened(**options):
@@ -77,7 +78,8 @@ def record(text, **options):
     return json.dumps({"text": text, "more": [{"text": "inner"}]}, ensure_ascii=False, **options).encode() + b"\n"
 
 
-FIRST, LAST = "Дамба тріснула", "Міст закрито"
+FIRST = "Дамба тріснула"
+LAST = "Міст закрито"
 
 
 @pytest.mark.parametrize(

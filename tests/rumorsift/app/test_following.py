@@ -9,6 +9,7 @@ from benchmarks.soak import Soak
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger
 from tests.events import event, story_posts
+from tests.pages import reply_when, status, status_when
 from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 
 LABEL = ["label", "posts", "--run_dir", "run", "--model.encoder", "null", "--data.classes", "fake,real"]
@@ -24,10 +25,6 @@ def append(text, name="posts/a.jsonl"):
         file.write(text)
 
 
-def status_when(client, check):
-    return eventually(lambda: check(now := client.get("/api/status").json()) and now)
-
-
 def test_an_empty_folder_is_waited_for_and_a_new_story_is_scored_and_flagged():
     Path("posts").mkdir()
     threading.Timer(1.5, append, [lines(event()[:-9])]).start()
@@ -39,7 +36,7 @@ def test_an_empty_folder_is_waited_for_and_a_new_story_is_scored_and_flagged():
         assert not any(story["rising"] for story in before)
 
         append(lines(story_posts("zoo", 9, 232, 1)))
-        rising, *others = eventually(lambda: (now := client.get("/api/stories").json()["stories"])[0]["rising"] and now)
+        rising, *others = reply_when(client, "/api/stories", lambda now: now["stories"][0]["rising"])["stories"]
         assert {story["id"] for story in others} == {story["id"] for story in before}
         eventually(lambda: all(post["score"] for post in client.get(f"/api/story?id={rising['id']}").json()["posts"]))
         assert client.post("/api/next", json={"tab": "b"}).json()["post"]["id"].startswith("zoo")
@@ -111,7 +108,8 @@ def test_a_file_that_was_emptied_is_read_though_it_never_stands_still():
         for row in story_posts("tap", 200):
             append(lines([row]))
             time.sleep(0.2)
-            if has_more := client.get("/api/status").json()["posts"] > 5:
+            has_more = status(client)["posts"] > 5
+            if has_more:
                 break
         assert has_more
 

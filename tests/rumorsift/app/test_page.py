@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, Table
-from tests.pages import needs_chromium, press, window
+from tests.pages import needs_chromium, press, status_when, window
 from tests.support import (
     ROOT,
     asked,
@@ -28,16 +28,20 @@ from tests.support import (
 HOSTILE = "<img src=x onerror=\"document.title='run'\"> =cmd()"
 ROWS = [*table_rows(200), {"id": "<b>1</b>", "text": HOSTILE, "label": "fake"}]
 LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder"]
+KEYS = {"fake": "1", "real": "2"}
 TRUTH = {row["id"]: row["label"] for row in ROWS}
 
 
 @needs_chromium
 def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
     write_rows(Path("posts.csv"), [{"id": row["id"], "text": row["text"]} for row in ROWS])
-    port, given = free_port(), {}
+    port = free_port()
+    labels = {}
     expect.set_options(timeout=90_000)
     with sync_playwright() as driver:
-        page, requests, errors = open_browser(driver).new_page(), [], []
+        page = open_browser(driver).new_page()
+        requests = []
+        errors = []
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
 
@@ -55,19 +59,20 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             assert page.inner_text("#post-id") == skipped
             for count in range(1, 61):
                 label = TRUTH[page.inner_text("#post-id")]
-                given[press("1" if label == "fake" else "2")] = label
+                labels[press(KEYS[label])] = label
                 if count == 20:
                     expect(page.locator("#model")).to_have_text("The model has learnt from 20 labels.")
             expect(page.locator("#stories > li").first).to_contain_text("% fake")
 
-            last, other = list(given)[-1], {"fake": "real", "real": "fake"}[list(given.values())[-1]]
+            last = list(labels)[-1]
+            other = {"fake": "real", "real": "fake"}[list(labels.values())[-1]]
             expect(page.locator("#progress")).to_contain_text("60 of 201")
             expect(page.locator("#history > li").first).to_contain_text(
                 next(r["text"] for r in ROWS if r["id"] == last)
             )
             page.locator("#history > li").first.get_by_role("button", name=other).click()
             expect(page.locator("#history > li").first.locator("[aria-pressed=true]")).to_have_text(other)
-            given[last] = other
+            labels[last] = other
             helpers = server.children()
             server.kill()
             eventually(lambda: all(map(has_ended, helpers)))
@@ -81,7 +86,7 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
             page.reload()
             expect(page.locator("#progress")).to_contain_text("60 of 201")
             expect(page.locator("#post-id")).not_to_be_empty()
-            assert page.inner_text("#post-id") not in given
+            assert page.inner_text("#post-id") not in labels
             page.keyboard.press("/")
             page.keyboard.type("ONERROR cmd")
             expect(page.locator("#found > li > p:first-child")).to_have_text(HOSTILE)
@@ -96,15 +101,16 @@ def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
     assert not errors
     assert all(url.removeprefix("blob:").startswith(f"http://127.0.0.1:{port}/") for url in requests)
     assert sorted(row["id"] for row in scores) == sorted(TRUTH)
-    assert {row["id"]: row["predicted"] for row in scores if row["status"] == "labelled"} == given
-    assert workbook.dropna(subset="label").set_index("id")["label"].to_dict() == given
+    assert {row["id"]: row["predicted"] for row in scores if row["status"] == "labelled"} == labels
+    assert workbook.dropna(subset="label").set_index("id")["label"].to_dict() == labels
     assert {row["status"] for row in scores} == {"labelled", "scored"}
     assert {"first", "query", "audit"} == set(asked("run")["origin"])
     assert Detector.load("run").model.encoder
 
 
 def test_other_sites_tabs_new_rows_and_a_missing_encoder(lightning):
-    rows = [row | {"label": int(row["label"] == "fake") if n < 20 else ""} for n, row in enumerate(ROWS)]
+    rows = [row | {"label": int(row["label"] == "fake")} for row in ROWS[:20]]
+    rows += [row | {"label": ""} for row in ROWS[20:]]
     write_rows(Path("posts.csv"), rows[:100])
     port = free_port()
     with serving([*LABEL, "no/such-encoder"], port, prepare=[fork_the_learner]) as (client, server):
@@ -161,7 +167,7 @@ def test_a_notebooks_folder_opens_and_a_model_that_dies_as_it_starts_is_reported
     )
     learner.teach({0: "fake", 1: "real"})
     with serving(["label", "run"], prepare=[break_the_learners_start]) as (client, server):
-        status = eventually(lambda: "stopped" in (now := client.get("/api/status").json())["model"] and now)
+        status = status_when(client, lambda now: "stopped" in now["model"])
         assert (status["posts"], status["labelled"]) == (201, 2)
         assert "starting" not in status["model"]
         with pytest.raises(InputError, match="in use"):
@@ -184,12 +190,12 @@ def test_a_posts_details_are_shown_as_text_and_search_ignores_spelling(browser):
         for _ in texts:
             expect(tab.locator("#post-about")).to_contain_text(f"{HOSTILE} · 16 Oct 2023, 04:37 UTC · 12 shares")
             addresses = [link.get_attribute("href") for link in tab.locator("#post-about a").all()]
-            assert addresses == links[:1] * (tab.inner_text("#post") in texts[::2])
+            assert addresses == [link for link in links[:1] if tab.inner_text("#post") in texts[::2]]
             press(tab, "s")
         words = {"izmir": 0, "cédé": 2, "cede": 2, "won't": 3, "السد": 4, "straße": 6, "COVIDの": 7}
         for word, place in words.items():
-            found = client.get("/api/search", params={"words": word}).json()["posts"]
-            assert [post["text"] for post in found] == [texts[place]]
+            posts = client.get("/api/search", params={"words": word}).json()["posts"]
+            assert [post["text"] for post in posts] == [texts[place]]
         assert client.get("/api/search", params={"words": "yıkıldı"}).json()["count"] == 2
 
 

@@ -29,7 +29,7 @@ from tests.pages import (
 from tests.support import eventually, fork_the_learner, read_rows, serving, start_no_learner, table_rows, write_rows
 
 pytestmark = needs_chromium
-KNOWN = [row | {"label": row["label"] if n < 40 else ""} for n, row in enumerate(table_rows(120))]
+KNOWN = table_rows(40) + [row | {"label": ""} for row in table_rows(120)[40:]]
 KIOSKS = [{"id": f"quay-{n}", "text": f"Quayside kiosk number {n} is shut", "label": ""} for n in range(70)]
 ROWS = [*KNOWN, *KIOSKS]
 IDS = {row["text"]: row["id"] for row in ROWS}
@@ -82,7 +82,8 @@ def open_the_kiosks(tab):
 
 
 def test_no_note_is_replaced_unseen_and_u_undoes_a_note(client, folder, open_tab):
-    tab, other = open_tab(client), open_tab(client)
+    tab = open_tab(client)
+    other = open_tab(client)
     earlier = press(tab, "1")
     row = find(other, tab.inner_text("#post"))
     tab.keyboard.press("n")
@@ -123,7 +124,8 @@ def test_u_undoes_a_confirmation(client, folder, open_tab):
 
 
 def test_a_tab_moves_on_from_a_post_that_another_has_labelled(client, folder, open_tab):
-    tab, other = open_tab(client), open_tab(client)
+    tab = open_tab(client)
+    other = open_tab(client)
     earlier = press(tab, "1")
     tab.route("**/api/showing", lambda route: route.fulfill(json={"keeps": True}))  # the key comes before the news
     answer(find(other, tab.inner_text("#post")), "real")
@@ -141,7 +143,8 @@ def test_a_tab_moves_on_from_a_post_that_another_has_labelled(client, folder, op
 
 def test_a_key_labels_the_row_that_the_arrows_went_to(client, folder, open_tab):
     tab = open_tab(client)
-    before, asked = labels(folder), tab.inner_text("#post")
+    before = labels(folder)
+    asked = tab.inner_text("#post")
     tab.keyboard.type("/quayside")
     rows = tab.locator("#found > li")
     expect(rows).to_have_count(30)
@@ -278,7 +281,8 @@ def test_undo_brings_back_a_removed_class(open_tab):
     colours = {"fake": "red", "real": "blue", "": ""}
     write_rows(Path("posts.csv"), [row | {"label": colours[row["label"]]} for row in KNOWN[30:60]])
     with serving(LABEL, prepare=[fork_the_learner]) as (client, _):
-        tab, other = open_tab(client), open_tab(client)
+        tab = open_tab(client)
+        other = open_tab(client)
         tab.click("#add-class")
         tab.keyboard.type("satire\n")
         expect(tab.locator("#keys")).to_contain_text("satire")

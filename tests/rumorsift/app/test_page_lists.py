@@ -20,7 +20,7 @@ from tests.support import asked, table_rows
 
 pytestmark = needs_chromium
 LONG = "A thread on zebras. " + "It goes on and on. " * 6000 + "That is all."
-KNOWN = [row | {"label": row["label"] if n < 40 else ""} for n, row in enumerate(table_rows(300))]
+KNOWN = table_rows(40) + [row | {"label": ""} for row in table_rows(300)[40:]]
 RUMOUR = next(row["text"] for row in KNOWN if row["label"] == "fake")
 ROWS = [
     *KNOWN,
@@ -55,7 +55,9 @@ def centre(locator):
 
 
 def other_answer(row):
-    return "fake" if button(row, "skip").get_attribute("aria-pressed") == "true" else "skip"
+    if button(row, "skip").get_attribute("aria-pressed") == "true":
+        return "fake"
+    return "skip"
 
 
 def shown_rows(tab, selector):
@@ -72,7 +74,8 @@ def test_clicks_down_a_list_land_on_the_rows_that_were_there(client, folder, ope
     tab = open_tab(client)
     rows = shown_rows(tab, selector)
     rows.nth(2).hover()
-    before, entries = texts(rows)[:3], len(asked(folder / "run"))
+    before = texts(rows)[:3]
+    entries = len(asked(folder / "run"))
     names = [other_answer(rows.nth(n)) for n in range(3)]
     for place in [centre(button(rows.nth(n), name)) for n, name in enumerate(names)]:
         with tab.expect_response("**/api/answer"):
@@ -86,10 +89,13 @@ def test_clicks_down_a_list_land_on_the_rows_that_were_there(client, folder, ope
 
 @pytest.mark.parametrize("selector", LISTS)
 def test_another_tabs_answer_shows_in_place_under_a_resting_pointer(client, open_tab, selector):
-    tab, other = open_tab(client), open_tab(client)
+    tab = open_tab(client)
+    other = open_tab(client)
     rows = shown_rows(tab, selector)
     rows.nth(1).hover()
-    before, place, name = texts(rows), centre(rows.nth(1)), other_answer(rows.nth(1))
+    before = texts(rows)
+    place = centre(rows.nth(1))
+    name = other_answer(rows.nth(1))
     search(other, before[1][:150])
     answer(other.locator("#found > li").filter(has=other.get_by_text(before[1], exact=True)), name)
     poll(tab)
@@ -98,11 +104,13 @@ def test_another_tabs_answer_shows_in_place_under_a_resting_pointer(client, open
 
 
 def test_a_list_catches_up_when_asked_or_left(client, open_tab):
-    tab, other = open_tab(client), open_tab(client)
+    tab = open_tab(client)
+    other = open_tab(client)
     rows = tab.locator("#history > li")
     for catch_up in (tab.locator("#update-history").click, lambda: tab.mouse.move(0, 0)):
         rows.first.hover()
-        before, text = texts(rows), other.inner_text("#post")
+        before = texts(rows)
+        text = other.inner_text("#post")
         press(other, "s")
         poll(tab)
         assert texts(rows) == before
@@ -114,7 +122,8 @@ def test_a_list_catches_up_when_asked_or_left(client, open_tab):
 @pytest.mark.parametrize("way", ["touch", "keyboard"])
 def test_a_list_holds_still_with_no_pointer_over_it(client, browser, way):
     with window(browser, has_touch=way == "touch", is_mobile=way == "touch") as open_tab:
-        tab, other = open_tab(client), open_tab(client)
+        tab = open_tab(client)
+        other = open_tab(client)
         rows = tab.locator("#history > li")
         if way == "keyboard":
             button(rows.first, "fake").focus()
@@ -138,10 +147,12 @@ def test_a_list_holds_still_with_no_pointer_over_it(client, browser, way):
 )
 def test_news_elsewhere_on_the_page_moves_no_row(client, browser, width, selector):
     with window(browser, width) as open_tab:
-        tab, other = open_tab(client), open_tab(client)
+        tab = open_tab(client)
+        other = open_tab(client)
         row = tab.locator(selector).nth(10)
         row.hover()
-        place, status = centre(row), client.get("/api/status").json()
+        place = centre(row)
+        status = client.get("/api/status").json()
         news = {
             "agreement": "Some words. " * 30,
             "settled": True,
@@ -158,7 +169,8 @@ def test_news_elsewhere_on_the_page_moves_no_row(client, browser, width, selecto
 
 
 def test_clicks_wait_their_turn_but_a_double_click_labels_one_post(client, folder, open_tab):
-    tab, held = open_tab(client), []
+    tab = open_tab(client)
+    held = []
     search(tab, "quayside")
     tab.route("**/api/answer", lambda route: held.append(route), times=1)
     rows = tab.locator("#found > li")
@@ -169,7 +181,8 @@ def test_clicks_wait_their_turn_but_a_double_click_labels_one_post(client, folde
     for n in range(2):
         expect_answer(rows.nth(n), "real")
 
-    entries, id_ = len(asked(folder / "run")), tab.inner_text("#post-id")
+    entries = len(asked(folder / "run"))
+    id_ = tab.inner_text("#post-id")
     tab.locator("#keys button", has_text="skip").click()
     expect(tab.locator("#post-id")).not_to_have_text(id_)
     tab.mouse.down(click_count=2)
@@ -214,7 +227,8 @@ def test_escape_leaves_the_search_box_and_keeps_the_search(client, open_tab):
 )
 def test_the_keys_work_in_other_layouts(client, folder, open_tab, layout):
     tab = open_tab(client)
-    keyboard, id_ = tab.context.new_cdp_session(tab), tab.inner_text("#post-id")
+    keyboard = tab.context.new_cdp_session(tab)
+    id_ = tab.inner_text("#post-id")
 
     def strike(code):
         keyboard.send(

@@ -55,7 +55,10 @@ class Tab:
         return not is_taken and not self.machine.model.answer(post, self.who)
 
     def show(self, post):
-        assert self.is_open(post["id"]) if post else not any(map(self.is_open, POSTS))
+        if post:
+            assert self.is_open(post["id"])
+        else:
+            assert not any(map(self.is_open, POSTS))
         self.card = post and post["id"]
         self.is_sought = bool(post and post["sought"])
 

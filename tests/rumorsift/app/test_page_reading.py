@@ -123,7 +123,7 @@ def test_codes_show_as_characters_and_the_search_finds_ids_and_phrases(browser):
     rows = [{"id": id_, "text": text} for id_, text in texts.items()]
     write_rows(Path("posts/a.csv"), [*rows, {"id": "road", "text": CODED}, {"id": "Twin-2", "text": texts["x9"]}])
     with page(browser) as (tab, _):
-        found = tab.locator("#found > li")
+        results = tab.locator("#found > li")
         for words, posts in [
             ("dam burst", ["Has the old", "The dam"]),
             ('"dam has burst"', ["The dam"]),
@@ -134,9 +134,9 @@ def test_codes_show_as_characters_and_the_search_finds_ids_and_phrases(browser):
             ('"roads & bridges"', [PLAIN]),
         ]:
             tab.fill("#search", words)
-            expect(found).to_have_count(len(posts))
+            expect(results).to_have_count(len(posts))
             for opening in posts:
-                expect(found.filter(has_text=opening)).to_have_count(1)
+                expect(results.filter(has_text=opening)).to_have_count(1)
 
 
 def test_the_bar_follows_the_slowest_condition_and_the_estimate_says_which_posts_it_covers(browser):

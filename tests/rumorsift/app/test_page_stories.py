@@ -7,7 +7,7 @@ import pandas as pd
 from playwright.sync_api import expect
 
 from tests.events import CLAIMS, event, story_posts
-from tests.pages import answer, button, needs_chromium, open_story, poll, press, search, window
+from tests.pages import answer, button, needs_chromium, open_story, poll, press, reply_when, search, window
 from tests.support import asked, eventually, fork_the_learner, read_rows, serving, start_no_learner, write_rows
 
 pytestmark = needs_chromium
@@ -44,9 +44,10 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
     command = ["label", telegram_export(Path("result.json")), "--claims", "checks.json", "--run_dir", "run"]
     command += ["--model.encoder", encoder, "--data.classes", "fake,real"]
     with serving(command, prepare=[fork_the_learner]) as (client, _), window(browser, height=1400) as open_tab:
-        eventually(lambda: (now := client.get("/api/stories").json())["count"] and not now["news"])
-        eventually(lambda: any(own["claim"] for own in client.get("/api/stories").json()["stories"]))
-        tab, requests = open_tab(client), []
+        reply_when(client, "/api/stories", lambda now: now["count"] and not now["news"])
+        eventually(lambda: any(story["claim"] for story in client.get("/api/stories").json()["stories"]))
+        tab = open_tab(client)
+        requests = []
         tab.on("request", lambda request: requests.append(request.url))
         expect(story(tab, "zoo")).to_contain_text("New, and growing fast")
         assert titles(tab) == ["zoo", "dam", "tap", "aid"]
@@ -112,7 +113,8 @@ def test_from_an_export_to_a_saved_briefing(browser, encoder, lightning):
         )
 
         requests.clear()
-        tab.goto(address := Path("saved.html").resolve().as_uri())
+        address = Path("saved.html").resolve().as_uri()
+        tab.goto(address)
         for words in ("The main stories", "The fastest-growing", "Labelled fake", "Model’s guess", f"False {HOSTILE}"):
             expect(tab.locator("body")).to_contain_text(words)
         assert [url for url in requests if "/api/" not in url] == [address]

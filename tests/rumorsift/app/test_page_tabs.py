@@ -68,19 +68,20 @@ def find(tab, id_):
 def test_undo_takes_back_this_tabs_changes_after_a_reload_and_a_restart(open_tab):
     port = free_port()
     with modelless(FAKE_OR_REAL, port) as (client, _):
-        tab, other = open_tab(client), open_tab(client)
-        own = press(tab, "1")
-        answer(find(tab, own), "real")
+        tab = open_tab(client)
+        other = open_tab(client)
+        first_tabs_post = press(tab, "1")
+        answer(find(tab, first_tabs_post), "real")
         others = press(other, "2")
         reload(tab)
         undo(tab)
         assert eventually(lambda: len(asked("run")) == 4)
-        assert standing() == {own: "fake", others: "real"}
+        assert standing() == {first_tabs_post: "fake", others: "real"}
         expect(tab.locator("#alert")).to_contain_text("back to fake")
     with modelless(FAKE_OR_REAL, port):
         reload(tab)
         tab.keyboard.press("u")
-        expect(tab.locator("#post-id")).to_have_text(own)
+        expect(tab.locator("#post-id")).to_have_text(first_tabs_post)
         tab.keyboard.press("u")
         expect(tab.locator("#alert")).to_contain_text("nothing to undo")
     assert standing() == {others: "real"}
@@ -118,16 +119,19 @@ def test_a_sought_post_is_still_sought_after_an_undo(open_tab):
 
 
 def test_open_tabs_go_on_with_different_posts_after_a_restart(open_tab):
-    with modelless(FAKE_OR_REAL, port := free_port()) as (client, _):
-        tab, asleep = open_tab(client), open_tab(client)
+    port = free_port()
+    with modelless(FAKE_OR_REAL, port) as (client, _):
+        tab = open_tab(client)
+        asleep = open_tab(client)
         asleep.route("**/api/**", lambda route: route.abort())
     with modelless(FAKE_OR_REAL, port):
-        given = [press(tab, "s") for _ in range(3)]
-        assert asleep.inner_text("#post-id") not in [*given, tab.inner_text("#post-id")]
+        skipped = [press(tab, "s") for _ in range(3)]
+        assert asleep.inner_text("#post-id") not in [*skipped, tab.inner_text("#post-id")]
     Path("run/.tabs.json").unlink()  # as if the sleeping tab's time had run out
     with modelless(FAKE_OR_REAL, None):
         press(tab, "s")
-        expect(tab.locator("#post-id")).to_have_text(taken := asleep.inner_text("#post-id"))
+        taken = asleep.inner_text("#post-id")
+        expect(tab.locator("#post-id")).to_have_text(taken)
         asleep.unroute("**/api/**")
         poll(asleep)
         expect(asleep.locator("#post-id")).not_to_have_text(taken)
@@ -136,7 +140,8 @@ def test_open_tabs_go_on_with_different_posts_after_a_restart(open_tab):
 
 def test_nothing_is_served_without_the_secret_or_left_for_other_accounts_to_read(open_tab):
     with modelless(FAKE_OR_REAL, 0, partial(os.umask, 0o022)) as (client, _):
-        tab, secret = open_tab(client), client.base_url.path.strip("/")
+        tab = open_tab(client)
+        secret = client.base_url.path.strip("/")
         new = {"tab": "a", "run": client.get("/api/status").json()["run"], "after": ["skip"]}
         for guess in ("", f"/{secret[:-1]}", f"/{secret}0", "/і"):
             with httpx.Client(base_url=client.base_url.copy_with(path=guess), trust_env=False) as stranger:
@@ -195,10 +200,10 @@ def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(open_tab):
 
     with serving(FAKE_OR_REAL, prepare=[fork_the_learner]) as (client, server):
         tab = open_tab(client)
-        given = {press(tab, "1"): "fake", press(tab, "2"): "real"}
+        answers = {press(tab, "1"): "fake", press(tab, "2"): "real"}
         expect(tab.locator("#model")).to_have_text("The model has learnt from 2 labels.")
         allow(0, *server.children())
-        given[press(tab, "1")] = "fake"
+        answers[press(tab, "1")] = "fake"
         allow(0, server)
         id_ = tab.inner_text("#post-id")
         with tab.expect_response("**/api/answer") as reply:
@@ -210,14 +215,14 @@ def test_a_full_disk_is_named_and_all_goes_on_once_there_is_room(open_tab):
         assert "cannot save its work" in client.get("/scores.csv").text
 
         allow(psutil.RLIM_INFINITY, server, *server.children())
-        given[press(tab, "2")] = "real"
+        answers[press(tab, "2")] = "real"
         expect(tab.locator("#model")).to_have_text("The model has learnt from 4 labels.")
         expect(tab.locator("#alert")).to_be_hidden()
         with tab.expect_download() as download:
             tab.click("#download")
         assert {
             row["id"]: row["predicted"] for row in read_rows(download.value.path()) if row["status"] == "labelled"
-        } == given
+        } == answers
 
 
 def test_the_download_cannot_replace_the_table(lightning, monkeypatch):

@@ -39,7 +39,8 @@ class Person:
     """Does what the page's script does."""
 
     def __init__(self, client):
-        self.client, self.run = client, client.get("/api/status").json()["run"]
+        self.client = client
+        self.run = client.get("/api/status").json()["run"]
 
     def get(self, path, **query):
         return self.client.get(f"/api/{path}", params=query).json()
@@ -51,7 +52,9 @@ class Person:
         return self.send("next").json()["post"]
 
     def label(self, id_, name, before=()):
-        after = ["skip"] if name == "skip" else ["label", name]
+        after = ["label", name]
+        if name == "skip":
+            after = ["skip"]
         return self.send("answer", before={id_: list(before)}, after=after)
 
     def sees(self, id_):
@@ -62,7 +65,7 @@ class Person:
 def team(*options, names="ann,bo,cy", port=0):
     write_rows(Path("posts.csv"), ROWS)
     with serving([*LABEL, "--team", names, *options], port, prepare=[start_no_learner]) as (client, _):
-        yield [Person(own) for own in client.teammates.values()]
+        yield [Person(teammate) for teammate in client.teammates.values()]
 
 
 def new_learner(rows=ROWS, classes="fake,real"):
@@ -77,9 +80,9 @@ def test_a_second_label_is_blind_and_a_dispute_is_not_learnt_until_it_is_settled
         second = bo.next()
         assert (second["id"], second["answer"], second["people"], second["notes"]) == (id_, [], [], [])
         assert cy.next()["id"] != id_
-        [found] = [post for post in cy.get("search", words=second["text"][:100])["posts"] if post["id"] == id_]
-        assert (found["answer"], found["score"], cy.sees(id_), cy.get("history")["count"]) == ([], None, [], 0)
-        assert [dict(own.get("status")["classes"])["fake"] for own in (ann, bo, cy)] == [1, 0, 0]
+        [hidden] = [post for post in cy.get("search", words=second["text"][:100])["posts"] if post["id"] == id_]
+        assert (hidden["answer"], hidden["score"], cy.sees(id_), cy.get("history")["count"]) == ([], None, [], 0)
+        assert [dict(person.get("status")["classes"])["fake"] for person in (ann, bo, cy)] == [1, 0, 0]
         assert "stays hidden" in cy.client.get("/api/why", params={"id": id_}).text
 
         bo.label(id_, "real")
@@ -104,7 +107,7 @@ def test_a_hidden_labels_post_comes_after_the_scored_ones_of_its_story():
         ann.label("dam-0", "fake")
         ann.label("aid-0", "real")
         eventually(lambda: bo.get("status")["learnt"] == 2)
-        story = eventually(lambda: [own["id"] for own in bo.get("stories")["stories"] if "dam" in own["title"]])[0]
+        story = eventually(lambda: [row["id"] for row in bo.get("stories")["stories"] if "dam" in row["title"]])[0]
         posts = bo.get("story", id=story, count=100)["posts"]
         assert (posts[0]["score"] > 0.5, posts[-1]["id"]) == (True, "dam-0")
 
@@ -116,21 +119,24 @@ def test_a_storys_totals_leave_out_a_label_that_waits_for_a_second():
     write_rows(Path("posts.csv"), ROWS)
     with serving([*LABEL, "--team", "ann,bo", "--overlap", 1], prepare=[fork_the_learner]) as (client, _):
         ann, bo = map(Person, client.teammates.values())
-        ann.label(id_ := ann.next()["id"], "fake")
+        id_ = ann.next()["id"]
+        ann.label(id_, "fake")
         ann.send(
             "answer",
             before={next(row["id"] for row in ROWS if row["id"] != id_): []},
             after=["label", "real"],
             sought=True,
         )
-        assert "1 of 1 labelled" not in eventually(lambda: "0 of 1 labelled" in (now := counts()) and now)
+        eventually(lambda: "0 of 1 labelled" in counts())
+        assert "1 of 1 labelled" not in counts()
         bo.label(id_, "fake")
         eventually(lambda: re.search("1 of [12] labelled", counts()))
 
 
 def test_a_skip_or_an_undo_of_the_second_label_leaves_the_first():
     with team("--overlap", 1) as (ann, bo, cy):
-        ann.label(id_ := ann.next()["id"], "fake")
+        id_ = ann.next()["id"]
+        ann.label(id_, "fake")
         bo.label(bo.next()["id"], "skip")
         assert (ann.sees(id_), cy.next()["id"]) == (["label", "fake"], id_)
         cy.label(id_, "real")
@@ -144,7 +150,8 @@ def test_a_skip_or_an_undo_of_the_second_label_leaves_the_first():
 
 def test_undoing_a_second_thought_leaves_the_first_opinions():
     with team("--overlap", 1) as (ann, bo, cy):
-        ann.label(id_ := ann.next()["id"], "fake")
+        id_ = ann.next()["id"]
+        ann.label(id_, "fake")
         bo.label(bo.next()["id"], "real")
         cy.label(id_, "real", ["disputed"])
         assert ann.label(id_, "fake", ["label", "real"]).is_success
@@ -212,8 +219,10 @@ def test_the_set_share_goes_to_a_second_person(overlap, least, most):
         for _ in range(40):
             ann.label(ann.next()["id"], "fake")
         seconds = 0
-        while (id_ := bo.next()["id"]) in set(asked("run")["id"]):
+        id_ = bo.next()["id"]
+        while id_ in set(asked("run")["id"]):
             seconds += bo.label(id_, "fake").is_success
+            id_ = bo.next()["id"]
         assert least <= seconds <= most
 
 
@@ -230,11 +239,14 @@ def test_krippendorffs_alpha_is_that_of_his_own_example():
 
 
 def test_no_link_or_a_withdrawn_one_reads_or_changes_anything(lightning):
-    with team(port=(port := free_port())) as (ann, bo, cy):
-        bo.label(id_ := bo.next()["id"], "fake")
+    port = free_port()
+    with team(port=port) as (ann, bo, cy):
+        id_ = bo.next()["id"]
+        bo.label(id_, "fake")
         assert "no longer works" in lightning("label", "run", "--withdraw", "bo").out
         assert "has no link" in lightning("label", "run", "--withdraw", "bo", status=2).err
-        before, alone = Path("run/labels.sqlite").read_bytes(), Path("run/.address").read_text().strip()
+        before = Path("run/labels.sqlite").read_bytes()
+        alone = Path("run/.address").read_text().strip()
         reads = [
             "",
             "page.js",
@@ -252,7 +264,7 @@ def test_no_link_or_a_withdrawn_one_reads_or_changes_anything(lightning):
             with httpx.Client(base_url=home, trust_env=False) as stranger:
                 replies = [stranger.get(path) for path in reads]
                 replies += [
-                    stranger.post(f"api/{own}", json=body) for own in ("answer", "undo", "note", "choose/new-class")
+                    stranger.post(f"api/{name}", json=body) for name in ("answer", "undo", "note", "choose/new-class")
                 ]
             assert {(reply.status_code, reply.text[:22]) for reply in replies} == {(403, "Open the whole address")}
         assert Path("run/labels.sqlite").read_bytes() == before
@@ -289,7 +301,8 @@ def nginx(port, upstream):
     subprocess.run(
         ["openssl", "req", "-x509", *key, "-out", "fullchain.pem", *subject], check=True, capture_output=True
     )
-    here, shipped = Path.cwd(), (CONFIGS / "proxy/nginx.conf").read_text()
+    here = Path.cwd()
+    shipped = (CONFIGS / "proxy/nginx.conf").read_text()
     for old, new in {"listen 443": f"listen 127.0.0.1:{port}", "/etc/ssl/desk": here, ":8765": f":{upstream}"}.items():
         shipped = shipped.replace(old, str(new))
     shipped = shipped.replace("    location / {", "    location /desk/ {")
@@ -308,15 +321,17 @@ def nginx(port, upstream):
 @pytest.mark.skipif(not shutil.which("nginx") and not os.environ.get("CI"), reason="needs nginx")
 def test_two_browsers_settle_a_disagreement_through_nginx_and_no_secret_is_logged(browser):
     write_rows(Path("posts.csv"), ROWS)
-    port, upstream = free_port(), free_port()
+    port = free_port()
+    upstream = free_port()
     command = [*LABEL, "--team", "ann,bo", "--overlap", 1, "--public-url", f"https://127.0.0.1:{port}/desk"]
     with nginx(port, upstream) as trust, window(browser, ignore_https_errors=True) as open_tab:
         with serving(command, upstream, verify=trust, prepare=[start_no_learner]) as (client, server):
-            secrets = [own.base_url.path.split("/")[2] for own in client.teammates.values()]
-            assert {own.base_url.port for own in client.teammates.values()} == {port}
+            secrets = [teammate.base_url.path.split("/")[2] for teammate in client.teammates.values()]
+            assert {teammate.base_url.port for teammate in client.teammates.values()} == {port}
             assert {link.laddr.ip for link in server.net_connections()} == {"127.0.0.1"}
             assert client.get("/api/status", headers={"Origin": "https://evil.test"}).status_code == 403
-            ann, referrers = open_tab(client), set()
+            ann = open_tab(client)
+            referrers = set()
             ann.on("request", lambda request: referrers.add(request.headers.get("referer", "")))
             id_ = press(ann, "1")
             bo = open_tab(client.teammates["bo"])
