@@ -207,7 +207,7 @@ class ActiveLearning(Callback):
         if run_dir:
             data = as_its_run_reads(data, run_dir, Path(run_dir).parent)
         data.load(model.uses_source, is_new_run=True)
-        hide_labels = is_benchmark(data, run_dir)
+        hide_labels = can_hide_labels(data, run_dir)
         if not hide_labels and type(self.oracle) is SimulatedOracle and not self.oracle.error_rate:
             self.oracle = FileOracle()
         require(self.run_dir or not self.oracle.is_person, "A person's answers need a folder: give a run_dir")
@@ -267,7 +267,7 @@ def as_its_run_reads(data: PostsDataModule, run_dir: str | Path | None, root: Pa
     return data.with_table(data.table.with_habits(habits))
 
 
-def is_benchmark(data: PostsDataModule, run_dir: str | Path | None) -> bool:
+def can_hide_labels(data: PostsDataModule, run_dir: str | Path | None) -> bool:
     """Return whether loaded posts have every label, and are not those of a folder that a person has labelled."""
     return data.snapshot.is_labelled and not (run_dir and holds_a_persons_labels(RunFolder(run_dir)))
 

@@ -19,6 +19,8 @@ NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DRAFT = ".draft"
 LOCK = ".draft-lock"
 
+Stamp = tuple[int, int, int]
+
 
 def data_folder() -> Path:
     """Return the folder of corpora and lexicons."""
@@ -35,6 +37,12 @@ def absolute(path: str | None) -> str | None:
     if not path:
         return path
     return str(Path(path).expanduser().absolute())
+
+
+def stamp_of(path: Path) -> Stamp:
+    """Return what changes whenever a file is written or replaced."""
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def real_path(path: Path) -> Path:

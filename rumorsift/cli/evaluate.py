@@ -76,7 +76,7 @@ def _trained(arguments: list[str], command: str, description: str | None) -> Tra
         saved = ledger.model
     if saved is None:
         raise InputError(f"The run in {folder.path} has not finished a round yet")
-    if experiment.is_simulated and recorded:
+    if experiment.is_benchmark and recorded:
         experiment.identity.require_same(recorded, folder.path)
 
     if options.ckpt_path:

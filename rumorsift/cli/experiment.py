@@ -55,7 +55,7 @@ class Experiment:
         self.settings = setup.settings
         self.model = setup.model
         self.data = setup.data
-        self.is_simulated = setup.is_simulated
+        self.is_benchmark = setup.is_benchmark
         self.identity = setup.identity
         self.folder = RunFolder(path, *self.data.paths)
         self.notes = []
@@ -166,7 +166,7 @@ class Experiment:
         if not self.active.learner.run.ledger.rounds.count():
             return
         write_run_report(self.folder)
-        if not self.is_simulated:
+        if not self.is_benchmark:
             self._write_scores()
 
     def _write_scores(self) -> None:

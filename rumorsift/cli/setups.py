@@ -11,7 +11,7 @@ from datamodules.base import PostsDataModule
 from datamodules.corpora import Table
 from datamodules.memo import Memo
 from lightning_modules import PostClassifier
-from rumorsift.callback import as_its_run_reads, is_benchmark
+from rumorsift.callback import as_its_run_reads, can_hide_labels
 from rumorsift.cli.settings import Settings
 from rumorsift.describing.code import code_checksums
 from rumorsift.describing.description import Description
@@ -29,7 +29,7 @@ class Setup(NamedTuple):
         settings: They have been pinned to the objects.
         model: It is not yet started.
         data: Its posts are loaded.
-        is_simulated: Whether the posts are a benchmark, whose labels are hidden.
+        is_benchmark: Whether the posts are a benchmark, whose labels are hidden.
         description: The settings as a run records them.
         identity: What makes it this run, but for the user's own code.
     """
@@ -37,7 +37,7 @@ class Setup(NamedTuple):
     settings: Settings
     model: PostClassifier
     data: PostsDataModule
-    is_simulated: bool
+    is_benchmark: bool
     description: Description
     identity: Identity
 
@@ -56,7 +56,7 @@ def set_up(settings: Settings, root: Path, memo: Memo) -> tuple[Setup, Path]:
         folder = Path(settings.config.run_dir)
         return build(following_folder(settings, folder)), folder
     setup = build(settings)
-    if setup.is_simulated:
+    if setup.is_benchmark:
         return _find_simulation(setup, root, build)
     folder = folder_for_table(_files_of(setup.data), root)
     followed = following_folder(settings, folder)
@@ -137,11 +137,11 @@ def _described(settings: Settings, model: PostClassifier, data: PostsDataModule)
     settings.pin("model", model.localised_settings)
     settings.pin("data", data.exact_settings)
     description = settings.description()
-    is_simulated = is_benchmark(data, settings.config.run_dir)
+    is_benchmark = can_hide_labels(data, settings.config.run_dir)
     checksums = {}
-    if is_simulated:
+    if is_benchmark:
         checksums = data.checksums(model.uses_time)
-    return Setup(settings, model, data, is_simulated, description, Identity.of(*description, checksums))
+    return Setup(settings, model, data, is_benchmark, description, Identity.of(*description, checksums))
 
 
 def _objects(settings: Settings, root: Path, memo: Memo) -> tuple[PostClassifier, PostsDataModule]:

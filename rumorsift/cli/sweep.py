@@ -97,7 +97,7 @@ def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: fl
     trainers = experiment.trainers
     require(trainers.processes == 1, "A sweep gives each run one device: leave trainer.devices at 1")
     require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
-    require(experiment.is_simulated and not active.oracle.is_person, "A sweep needs every post's label")
+    require(experiment.is_benchmark and not active.oracle.is_person, "A sweep needs every post's label")
     experiment.energy.host_share = host_share
     return Ran(experiment.folder.path, experiment.fit(), experiment.notes)
 

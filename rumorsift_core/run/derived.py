@@ -14,10 +14,7 @@ from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import WEIGHTS, has_description, read_weights, write_description, write_weights
 from rumorsift_core.run.scores import ROUND, read_saved_scores, scores_path, write_saved_scores
 from rumorsift_core.spreadsheet import Rows, append_csv, write_csv
-from rumorsift_core.storage import copy_permissions, replacing, saving
-
-Stamp = tuple[int, int, int]
-"""A file's inode, its size, and when it was last changed."""
+from rumorsift_core.storage import Stamp, copy_permissions, replacing, saving, stamp_of
 
 
 class DerivedFiles:
@@ -35,7 +32,7 @@ class DerivedFiles:
         """They are saved before the ledger commits, so they carry their round's number."""
         scores.attrs[ROUND] = round_
         write_saved_scores(self._scores, scores)
-        self._whole[self._scores] = _stamp(self._scores)
+        self._whole[self._scores] = stamp_of(self._scores)
 
     def stage_weights(self, weights: bytes, round_: int) -> None:
         staged = self._folder.staged(round_)
@@ -43,7 +40,7 @@ class DerivedFiles:
             staged.touch()  # to hand the permissions on, before there is anything to read
         copy_permissions(self._weights, staged)
         write_weights(staged, weights)
-        self._whole[self._weights] = _stamp(staged)  # a move keeps it
+        self._whole[self._weights] = stamp_of(staged)  # a move keeps it
 
     def has_scores(self) -> bool:
         """Return whether the saved scores are there and undamaged."""
@@ -108,7 +105,7 @@ class DerivedFiles:
 
     def _is_whole(self, path: Path, read: Callable[[Path], object]) -> bool:
         try:
-            stamp = _stamp(path)
+            stamp = stamp_of(path)
             if self._whole.get(path) != stamp:
                 read(path)
         except (FileNotFoundError, LostFileError):
@@ -131,8 +128,3 @@ def write_config(folder: RunFolder, config: Mapping[str, Any]) -> None:
     """Write a run's or a stream's settings as a config that repeats it."""
     with replacing(folder.path / "config.yaml") as draft:
         draft.write_text(yaml.safe_dump(config, sort_keys=False, allow_unicode=True), encoding="utf-8")
-
-
-def _stamp(path: Path) -> Stamp:
-    status = path.stat()
-    return status.st_ino, status.st_size, status.st_mtime_ns

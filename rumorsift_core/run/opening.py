@@ -8,6 +8,7 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -26,7 +27,7 @@ from rumorsift_core.run.scores import SAVED
 from rumorsift_core.run.upgrade.folders import upgrade_folder, upgrade_journal, upgraded_copy, upgraded_identity
 from rumorsift_core.run.upgrade.models import upgrade_checkpoint, upgrade_description, upgrade_weights_file
 from rumorsift_core.run.upgrade.texts import recover_texts
-from rumorsift_core.storage import replacing, saving
+from rumorsift_core.storage import Stamp, replacing, saving, stamp_of
 
 IDENTITY: TypeAdapter[Identity | None] = TypeAdapter(Identity | None)
 T = TypeVar("T")
@@ -39,6 +40,7 @@ def open_ledger(folder: RunFolder) -> Ledger:
         with saving(path):
             path.touch(0o600)  # it will hold the posts, and the folder may be an open one that the user made
     if _is_earlier(path, FORMAT):
+        _temporary_copy.cache_clear()
         upgrade_folder(folder)
     return Ledger(path, create=True)
 
@@ -53,14 +55,10 @@ def reading_ledger(folder: RunFolder) -> Iterator[Ledger]:
     """Open the ledger of a run that may still be going on, or that may not be written to."""
     path = folder.path / LEDGER
     require(path.exists(), f"There is no run in {folder.path}: fit with the same settings first")
-    if not _is_earlier(path, FORMAT):
-        with closing(Ledger(path)) as ledger:
-            yield ledger
-        return
-    with tempfile.TemporaryDirectory(prefix="rumorsift-") as copy:
-        upgraded_copy(folder, Path(copy))
-        with closing(Ledger(Path(copy, LEDGER))) as ledger:
-            yield ledger
+    if _is_earlier(path, FORMAT):
+        folder = _temporary_copy(folder.path.absolute(), stamp_of(path))  # which lasts at least as long as this name
+    with closing(Ledger(folder.path / LEDGER)) as ledger:
+        yield ledger
 
 
 @contextmanager
@@ -144,7 +142,16 @@ def read_model(folder: Path) -> tuple[SavedModel, bytes]:
 
 def current_checkpoint(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
     """Return a Lightning checkpoint of an earlier format in this one. Both have NumPy arrays as their weights."""
+    require("format" not in checkpoint, "The checkpoint was written by a later rumorsift: upgrade to open it")
     return {**checkpoint, **upgrade_checkpoint(checkpoint), "format": FORMAT.version}
+
+
+@lru_cache(1)
+def _temporary_copy(path: Path, _stamp: Stamp) -> RunFolder:
+    """Return an upgraded copy of a run. The latest is kept, since a command may look at its run several times."""
+    copy = RunFolder(None)
+    upgraded_copy(RunFolder(path), copy.path)
+    return copy
 
 
 def _is_earlier(path: Path, format_: Format) -> bool:
