@@ -55,8 +55,8 @@ def measure_peer(data: PostsDataModule) -> Outcome:
     """Run scikit-learn's stack."""
     pool_texts = data.posts["text"][data.split.pool]
     test_texts = data.posts["text"][data.split.test]
-    pool_labels = [int(data.labels[id_] == "fake") for id_ in data.split.pool]
-    test_labels = [int(data.labels[id_] == "fake") for id_ in data.split.test]
+    pool_labels = [int(data.labels[id_] == data.positive) for id_ in data.split.pool]
+    test_labels = [int(data.labels[id_] == data.positive) for id_ in data.split.test]
     members = [(member.name, member.classifier) for member in make_members(list(PAPER))]
     stack = StackingClassifier(members, XGBClassifier(), cv=5, n_jobs=torch.get_num_threads())
     pipeline = make_pipeline(TfidfVectorizer(), stack)
