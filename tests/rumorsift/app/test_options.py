@@ -63,8 +63,6 @@ def test_it_knows_every_setting_of_fit():
             "a",
             "--data.classes+",
             "b",
-            "--data.positive",
-            "#fake",
             "--data.text=a b",
         ],
         ["--data.init_args.source", "[a.csv, b.csv]", "--seed", "3", "--active.settle", "null", "--data.test", "1e-1"],
