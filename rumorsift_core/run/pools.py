@@ -100,7 +100,8 @@ class GrowingPosts:
     def _with_held_out(self, posts: pd.DataFrame, task: Task) -> pd.DataFrame:
         """Add those, under ids that are free, and leave out any copy of them."""
         held_out = self._held_out.assign(label=[find_class(label, task.classes) for label in self._held_out["label"]])
-        ids = held_out.index.where(~held_out.index.isin(posts.index), held_out.index + "#test")
+        taken = posts.index[posts.index.isin(held_out.index)]  # first, since isin is slow to take in many values
+        ids = held_out.index.where(~held_out.index.isin(taken), held_out.index + "#test")
         return pd.concat([posts[~posts["wording"].isin(held_out["wording"])], held_out.set_axis(ids)])
 
     def _meet_held_out(self, posts: pd.DataFrame) -> bool:
