@@ -9,6 +9,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from rumorsift_core.errors import require
+from rumorsift_core.options import option
 from rumorsift_core.tables import column_key
 
 Name = str | int | bool
@@ -128,7 +129,7 @@ def _named_classes(names: Sequence[Name], spellings: Collection[str]) -> list[st
     keys = {label_key(name) for name in classes} - {""}
     require(
         len(classes) > 1 and len(keys) == len(classes),
-        "data.classes must name two classes or more, each once, as in: --data.classes fake,real",
+        f"data.classes must name two classes or more, each once, as in: {option('data.classes', 'fake,real')}",
     )
     return classes
 
@@ -142,7 +143,9 @@ def _classes_of_column(spellings: Mapping[str, str], known: Sequence[Name]) -> l
     if not known:
         _require_clear_markers(classes, {key: spellings[key] for key in markers & spellings.keys()})
     if len(classes) == 1:
-        require(recognise(classes), f"Every label is {classes[0][:60]!r}: name all the classes as --data.classes")
+        require(
+            recognise(classes), f"Every label is {classes[0][:60]!r}: name all the classes as {option('data.classes')}"
+        )
         classes.append(DEFAULT_CLASSES[1])
     return classes
 
@@ -161,7 +164,7 @@ def _require_clear_markers(classes: Sequence[str], markers: Mapping[str, str]) -
     require(
         len(classes) > 1 and "" not in markers and "-2" not in classes,
         f"The label {marker!r} may be a class, or mean no label: "
-        f"give --data.classes={with_marker} or --data.classes={without_marker}",
+        f"give {option('data.classes', with_marker)} or {option('data.classes', without_marker)}",
     )
 
 

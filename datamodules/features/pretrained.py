@@ -16,6 +16,7 @@ from huggingface_hub import hf_hub_download
 from torch import Tensor, nn
 
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.storage import cache_folder, replacing
 
 MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
@@ -55,7 +56,7 @@ def _why(error: Exception) -> str:
         return "comes with code of its own, which rumorsift does not run: choose another"
     return (
         f"could not be loaded ({type(error).__name__}). Check the name, or download it "
-        "from huggingface.co and give its folder as --model.encoder"
+        f"from huggingface.co and give its folder as {option('model.encoder')}"
     )
 
 
@@ -118,7 +119,7 @@ def load_tokenizer(name: str, version: str) -> Any:
         require(
             _knows_words(tokenizer),
             f"The encoder {name!r} could not be loaded: its tokenizer lacks its vocabulary. Download all of its "
-            "files from huggingface.co, and give their folder as --model.encoder",
+            f"files from huggingface.co, and give their folder as {option('model.encoder')}",
         )
         if getattr(tokenizer, "normalization", False) and not getattr(tokenizer, "demojizer", True):
             raise ImportError("pip install emoji")  # BERTweet would go on, and read every emoji as unknown

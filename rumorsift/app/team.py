@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from rumorsift_core.errors import require
+from rumorsift_core.options import option
 from rumorsift_core.run.answers import THE_TABLE, Answer
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.questions import SOUGHT
@@ -27,9 +28,11 @@ class Team:
     overlap: float = OVERLAP
 
     def __post_init__(self) -> None:
-        require(0 <= self.overlap <= 1, f"--overlap is a share from 0 to 1, not {self.overlap}")
+        require(0 <= self.overlap <= 1, f"{option('overlap')} is a share from 0 to 1, not {self.overlap}")
         require(len(self.names) <= MAX_PEOPLE, f"A team has at most {MAX_PEOPLE} people")
-        require(len({name.casefold() for name in self.names}) == len(self.names), "--team names someone twice")
+        require(
+            len({name.casefold() for name in self.names}) == len(self.names), f"{option('team')} names someone twice"
+        )
         for name in self.names:
             require(name.strip() and name.isprintable() and len(name) <= MAX_NAME, f"{name[:MAX_NAME]!r} is not a name")
             require(name != THE_TABLE, f"A name cannot be {THE_TABLE}, which stands for the table's own labels")

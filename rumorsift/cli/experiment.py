@@ -20,7 +20,7 @@ from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift_core.errors import require
 from rumorsift_core.run.download import write_scores
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.scores import NO_SCORES
+from rumorsift_core.run.scores import why_no_scores
 
 
 class Experiment:
@@ -173,7 +173,7 @@ class Experiment:
         cycle = self.active.learner.cycle
         ledger = cycle.run.ledger
         if not cycle.can_score(cycle.run.questions.labels):
-            self.say(f"{NO_SCORES}.")
+            self.say(f"{why_no_scores()}.")
             return
         self.say(f"Every post's score: {write_scores(self.folder.path, ledger)}")
         if ledger.positive is None:

@@ -25,6 +25,7 @@ from rumorsift.console import say
 from rumorsift.processes import end_with_parent
 from rumorsift.stories.claims import read_claims
 from rumorsift_core.errors import require
+from rumorsift_core.options import in_a_command
 from rumorsift_core.run.finding import folder_for_table, habits_for
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.questions import Asking
@@ -151,6 +152,7 @@ def _give_links(
     return links
 
 
+@in_a_command()
 def _be_worker(own_table: OwnTable, folder: Path, team: Team, pipes: Pipes) -> None:
     """Start the worker's process. All of this comes before its imports, which take seconds."""
     end_with_parent()

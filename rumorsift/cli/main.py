@@ -8,6 +8,7 @@ from rumorsift import console
 from rumorsift.cli.imports import import_command
 from rumorsift.cli.parser import Parser
 from rumorsift_core.errors import InputError, ReportedElsewhereError
+from rumorsift_core.options import in_a_command
 
 COMMANDS = {
     "fit": ("fit", "run or resume one experiment"),
@@ -38,7 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     console.prepare()
     try:
         module = import_command(f"rumorsift.cli.{module_name}")
-        getattr(module, options.command)(arguments_of_command)
+        with in_a_command():
+            getattr(module, options.command)(arguments_of_command)
     except (InputError, OSError) as error:
         console.report_error(error)
         return 2

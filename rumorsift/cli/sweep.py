@@ -18,6 +18,7 @@ from rumorsift.reports.outputs import Outputs
 from rumorsift.sweeps.cells import Cell, Done, Ran
 from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import in_a_command
 from rumorsift_core.run.folder import LEDGER
 
 
@@ -88,6 +89,7 @@ def _parser() -> Parser:
     return parser
 
 
+@in_a_command()  # in whichever process runs it
 def _run(root: Path, varies_settle: bool, cell: Cell, memo: Memo, host_share: float) -> Ran:
     settings = Settings(cell.arguments)
     if varies_settle:  # a run's identity leaves the stopping rule out, so that a run can go on under another

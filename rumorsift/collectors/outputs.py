@@ -17,6 +17,7 @@ from rumorsift.collectors.repeats import remember
 from rumorsift.console import printable_lines
 from rumorsift_core.collected import Collected
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.storage import saving
 from rumorsift_core.tables.formats import RUN_RECORDS
 
@@ -43,8 +44,11 @@ def standard_output() -> Iterator[Output]:
 @contextmanager
 def folder_output(folder: Path) -> Iterator[Output]:
     """Be a folder's only collector. Posts reach its files before its record, which first catches up with them."""
-    require(not folder.is_file(), f"{folder} is a file: give a folder as --output")
-    require(not any((folder / name).exists() for name in RUN_RECORDS), f"{folder} is a run's: give another --output")
+    require(not folder.is_file(), f"{folder} is a file: give a folder as {option('output')}")
+    require(
+        not any((folder / name).exists() for name in RUN_RECORDS),
+        f"{folder} is a run's: give another {option('output')}",
+    )
     try:
         with saving(folder):
             folder.mkdir(0o700, parents=True, exist_ok=True)

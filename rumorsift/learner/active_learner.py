@@ -30,7 +30,7 @@ from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.posts import as_table
 from rumorsift_core.run.questions import SETTLE, Asking
 from rumorsift_core.run.run import Run
-from rumorsift_core.run.scores import NO_SCORES, score_columns, scored_rows
+from rumorsift_core.run.scores import score_columns, scored_rows, why_no_scores
 from rumorsift_core.tables.times import as_iso, read_times
 from strategies import Strategy
 
@@ -252,7 +252,7 @@ class ActiveLearner:
             return True
 
     def _current_detector(self) -> Detector:
-        require(self.refit(), NO_SCORES)
+        require(self.refit(), why_no_scores())
         rounds = self.run.ledger.rounds.count()
         earlier = self._detector
         if self.fitter.holds_last_round:

@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 
 
 def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
-    """Return the description and the weights in ``home``, which is the model of the run in ``folder`` if there is one."""
+    """Return the description and the weights in ``home``, which is the model of any run in ``folder``."""
     can_mend = folder.has_ledger and folder.is_writable
     if can_mend and folder.all_staged():
         with suppress(InUseError):  # its writer is still at work, and will finish the round itself

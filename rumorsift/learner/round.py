@@ -19,6 +19,7 @@ from rumorsift.learner.saved import load_weights, weights_of
 from rumorsift.learner.scoring import Scorer, needs_a_classifier
 from rumorsift.learner.stopping import stopping_figures
 from rumorsift_core.errors import LostFileError, require
+from rumorsift_core.options import option
 from rumorsift_core.run.answers import has_two_classes
 from rumorsift_core.run.facts import Findings
 from rumorsift_core.run.questions import Plan
@@ -147,7 +148,7 @@ class Round(Callback):
         if cycle.has_lost_files(needs_scores=False):
             lost = f"The last round's weights in {cycle.folder.path} are lost, and model.warm_start goes on from them"
             if cycle.settings.is_simulation:
-                raise LostFileError(f"{lost}: restore them, or give another --run_dir")
+                raise LostFileError(f"{lost}: restore them, or give another {option('run_dir')}")
             cycle.say(f"{lost}. This round learns all the labels from its starting weights instead.")
         else:
             cycle.load_last_weights(trainer)
@@ -204,7 +205,7 @@ class Round(Callback):
         return self._with_scores(outcome, scores)
 
     def _with_scores(self, outcome: Outcome, scores: pd.DataFrame) -> Outcome:
-        """Add all that follows from the pool's probabilities: its classes, the estimates and the stopping rule's figures."""
+        """Add all that follows from the pool's probabilities: its classes, the estimates, and whether to stop."""
         model = self.cycle.model
         run = self.cycle.run
         plan = self.plan

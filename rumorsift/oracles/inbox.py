@@ -8,6 +8,7 @@ from rumorsift.oracles.replies import SKIP, Reply, read_replies
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import label_key, none_keys
+from rumorsift_core.options import option
 from rumorsift_core.run.answers import Tally
 from rumorsift_core.run.questions import Questions
 from rumorsift_core.run.run import Run
@@ -142,7 +143,7 @@ class Inbox:
             return not standing_label and not is_disputed
         is_second_answer = who in tally.by_person.get(post, {})
         if standing_label and label != standing_label and (is_second_answer or reply.shows_answers):
-            remedy = "--active.oracle FileOracle --active.oracle.overrule true replaces it"
+            remedy = f"{option('active.oracle', 'FileOracle')} with {option('active.oracle.overrule')} true replaces it"
             self._refuse(reply, f"{label} conflicts with the earlier answer {standing_label} for post {post}; {remedy}")
             return False
         if is_second_answer or not reply.shows_answers:

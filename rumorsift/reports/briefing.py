@@ -16,6 +16,7 @@ from rumorsift.stories.sentences import counted, in_words
 from rumorsift.stories.summary import in_order, new_stories
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.run.details import shown_time, web_address
 from rumorsift_core.spreadsheet import write_csv
 from rumorsift_core.storage import is_within
@@ -45,16 +46,16 @@ def write_briefing(stories: Stories, output: str | Path) -> Path:
 
 def check_output(folder: Path, inputs: Iterable[str | None] = ()) -> None:
     """Refuse a folder in which the briefing would replace another file, or would join the posts."""
-    require(folder.is_dir() or not folder.exists(), f"{folder} is a file: give a folder as --output")
+    require(folder.is_dir() or not folder.exists(), f"{folder} is a file: give a folder as {option('output')}")
     table = folder / TABLE
     for name in inputs:
         if name and is_within(table, Path(name).expanduser()):
-            raise InputError(f"{table} would be part of the input: give another --output")
+            raise InputError(f"{table} would be part of the input: give another {option('output')}")
     for name, signature in SIGNATURES.items():
         path = folder / name
-        refuse_a_runs_file(path, "give another --output")
+        refuse_a_runs_file(path, f"give another {option('output')}")
         if path.exists() and signature not in start_of(path):
-            raise InputError(f"{path} is not an earlier briefing's: move it, or give another --output")
+            raise InputError(f"{path} is not an earlier briefing's: move it, or give another {option('output')}")
 
 
 def write_briefing_page(stories: Stories, path: Path) -> Path:

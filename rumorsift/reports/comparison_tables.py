@@ -8,6 +8,7 @@ from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import GIVEN, Comparison, Row
 from rumorsift.reports.names import alike, in_words, shown, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
+from rumorsift_core.options import option
 
 SIGNED = "+z.3f"
 MOST_RIVALS = 12
@@ -164,7 +165,7 @@ def _goal_source(row: Row) -> str:
     if not row["goal_from"]:
         return ""
     if row["goal_from"] == GIVEN:
-        return "given as --accuracy"
+        return f"given as {option('accuracy')}"
     return f"where {row['goal_from']} ends"
 
 

@@ -23,6 +23,7 @@ from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.sources import follow, replay
 from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
+from rumorsift_core.options import option
 from rumorsift_core.posts import digest
 from rumorsift_core.reading.files import STANDARD_INPUT
 from rumorsift_core.run.derived import write_config
@@ -62,7 +63,7 @@ class Stream:
             self.posts, self.notes = _in_time_order(data)
             require(
                 len(self.posts) > pace.first,
-                f"All {len(self.posts)} posts would be learnt before any is predicted: lower --stream.first",
+                f"All {len(self.posts)} posts would be learnt before any is predicted: lower {option('stream.first')}",
             )
         self.detector = model.detector(data.language)
         names = " and ".join(encoder.frozen.name for encoder in self.detector.encoders)

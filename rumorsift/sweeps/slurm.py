@@ -17,6 +17,7 @@ from datamodules.memo import Memo
 from rumorsift import console
 from rumorsift.sweeps.cells import Cell, Done, Runner, run_cells
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.storage import replacing
 
 POLL_SECONDS = 3
@@ -93,16 +94,16 @@ def _submitted(record: Path) -> list[str]:
     text = record.read_bytes()
     require(
         re.fullmatch(rb'\[("[\d_]+"(, )?)*\]', text),
-        f"{record} is not a sweep's list of jobs: move it, or give another --run_dir",
+        f"{record} is not a sweep's list of jobs: move it, or give another {option('run_dir')}",
     )
     return json.loads(text)
 
 
 def _executor(folder: Path, resources: Any) -> submitit.SlurmExecutor:
-    require(isinstance(resources, dict), "The file of --slurm must map the names of resources to values")
+    require(isinstance(resources, dict), f"The file of {option('slurm')} must map the names of resources to values")
     require(
         all(resources.get(name, 1) == 1 for name in ("nodes", "ntasks_per_node")),
-        "In the file of --slurm, leave nodes and ntasks_per_node out: each job is one process",
+        f"In the file of {option('slurm')}, leave nodes and ntasks_per_node out: each job is one process",
     )
     require(shutil.which("sbatch"), "There is no sbatch here: run this on the cluster's login node")
     executor = submitit.SlurmExecutor(folder, max_num_timeout=resources.pop("requeues", REQUEUES))
@@ -110,7 +111,7 @@ def _executor(folder: Path, resources: Any) -> submitit.SlurmExecutor:
     try:
         executor.update_parameters(**parameters)
     except ValueError as error:
-        raise InputError(f"--slurm: {error}") from error
+        raise InputError(f"{option('slurm')}: {error}") from error
     return executor
 
 

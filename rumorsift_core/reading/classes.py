@@ -20,6 +20,7 @@ from rumorsift_core.labels import (
     none_keys,
     recognise,
 )
+from rumorsift_core.options import option
 from rumorsift_core.posts import refuse_rows
 from rumorsift_core.reading.layout import Columns
 from rumorsift_core.reading.notes import Notes, first_and_more, listed
@@ -65,7 +66,9 @@ def with_usable_labels(
             doubt = _doubt(part.columns, part_labels, classes, has_peers)
         if doubt:
             name = part.columns.header[part.columns.places["label"]]
-            files_by_note[f"The column {name} is not used, as {doubt}. --data.label {name} uses it."].append(part.name)
+            files_by_note[f"The column {name} is not used, as {doubt}. {option('data.label', name)} uses it."].append(
+                part.name
+            )
             parts.append(_without_label_role(part))
             labels += [""] * len(part_labels)
         else:
@@ -163,7 +166,10 @@ def _spelt_as_classes(rows: pd.DataFrame, classes: tuple[str, ...], origin: str,
     markers = rows["label"][labels.eq("") & ~rows["label"].isin(["", "[]"])]
     if len(markers):
         examples = ", ".join(map(repr, markers.unique()[:5]))
-        notes.add(f"{len(markers):,} labels count as no label: {examples}. One that --data.classes names is a class.")
+        notes.add(
+            f"{len(markers):,} labels count as no label: {examples}. "
+            f"One that {option('data.classes')} names is a class."
+        )
     return labels.astype("str")
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from rumorsift_core.errors import require
 from rumorsift_core.labels import NO_LABEL, Name, find_class, label_key, recognise
+from rumorsift_core.options import option
 from rumorsift_core.posts import Corpus, find_event, one_spelling, refuse_rows
 from rumorsift_core.reading.classes import classified, with_usable_labels
 from rumorsift_core.reading.files import Files
@@ -156,7 +157,9 @@ class ContentsReader:
         title = self.files.title
         if self.target is None or not len(rows):
             if events.nunique() > 1:
-                notes.add(f"The {events.nunique()} domains count as one. --data.target makes the others a source.")
+                notes.add(
+                    f"The {events.nunique()} domains count as one. {option('data.target')} makes the others a source."
+                )
             return rows.assign(domain=self.event), self.event
         require(events.ne("").any(), f"data.target is {self.target}, but {title} has no column called domain")
         refuse_rows(rows, events.eq(""), "domain", "is empty", title)

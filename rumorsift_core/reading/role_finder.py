@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from rumorsift_core.options import option
 from rumorsift_core.reading.platforms import Getter, Record, post_in, recognise_platform
 from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_download, is_from_rumorsift
 from rumorsift_core.tables.nested import joined, leaves, objects, pick
@@ -183,18 +184,20 @@ class RoleFinder:
                 rivals.append(name[:60])
         if len(rivals) > 1:
             choices = " or ".join(rivals[:5])
-            raise MissingColumnError(f"{self._sheet.origin} may have its texts in {choices}. Name one as --data.text")
+            raise MissingColumnError(
+                f"{self._sheet.origin} may have its texts in {choices}. Name one as {option('data.text')}"
+            )
 
     def _no_text(self) -> MissingColumnError:
         if self._sheet.has_header:
             choices = dict.fromkeys([*self._nested_prose(), *self._header])
             refusal = self._sheet.lacks(self._names.get("text", "text"), list(choices))
-            return MissingColumnError(f"{refusal}. Name the texts' column as --data.text")
+            return MissingColumnError(f"{refusal}. Name the texts' column as {option('data.text')}")
 
         lack = f"{self._sheet.origin} has no header"
         if "text" in self._names:
             lack = str(self._sheet.lacks(self._names["text"]))
-        remedy = f"Give the texts' column by its number, from 1 to {len(self._header)}, as --data.text"
+        remedy = f"Give the texts' column by its number, from 1 to {len(self._header)}, as {option('data.text')}"
         if _may_be_a_list(self._sheet):
             remedy += ", or save it as .txt if each line is one post"
         return MissingColumnError(f"{lack}. {remedy}")

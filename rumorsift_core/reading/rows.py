@@ -8,6 +8,7 @@ import pandas as pd
 
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.posts import ROUNDED_ID
 from rumorsift_core.reading.layout import NO_COLUMN, Columns, Layout
 from rumorsift_core.reading.notes import Notes, listed
@@ -144,7 +145,7 @@ def _require_columns(rows: Rows, reading: Reading, required: Collection[str], fi
             continue
         is_nested = "." in name
         if not rows.has(role) or (is_nested and rows.frame[role].eq("").all()):
-            raise InputError(f"{first_sheet.lacks(name)}. Name another as --data.{role}")
+            raise InputError(f"{first_sheet.lacks(name)}. Name another as {option('data.' + role)}")
     columns = rows.parts[0].columns
     text_column = columns.header[columns.places["text"]]
     require(rows.frame["text"].ne("").any(), f"{rows.origin} has no text in its column {text_column}")

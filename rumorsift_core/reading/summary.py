@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from rumorsift_core.options import option
 from rumorsift_core.reading.layout import Columns
 from rumorsift_core.reading.notes import first_and_more
 from rumorsift_core.reading.rows import Rows
@@ -67,6 +68,6 @@ def about_classes(classes: Sequence[str], positive: str | None) -> str:
     if len(classes) > 20:
         names += f" and {len(classes) - 20} more"
     if positive is None:
-        lack = "None is known to be misinformation, so figures are macro averages: set --data.positive."
+        lack = f"None is known to be misinformation, so figures are macro averages: set {option('data.positive')}."
         return f"The classes are {names}. {lack}"
     return f"Of the classes {names}, {positive!r} is taken to be misinformation."

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from rumorsift_core.errors import require
 from rumorsift_core.labels import find_class
+from rumorsift_core.options import option
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.table import PostsTable
 from rumorsift_core.task import Task
@@ -75,7 +76,7 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
     require(
         not strange,
         f"The labels in {ledger.path.parent} are {', '.join(stored.classes)}, but those here are {', '.join(named)}: "
-        "name them all as --data.classes, or give another --run_dir",
+        f"name them all as {option('data.classes')}, or give another {option('run_dir')}",
     )
 
     candidates = [stored.positive, contents.positive]

@@ -12,6 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.storage import is_within, saving, sweep_drafts
 
 LEDGER = "labels.sqlite"
@@ -49,7 +50,8 @@ class RunFolder:
         for posts, name in product(filter(None, inputs), DERIVED):
             require(
                 not is_within(Path(posts).expanduser(), self.path / name),
-                f"The run would replace its own input, {posts}: move that out of {path}, or give another --run_dir",
+                f"The run would replace its own input, {posts}: "
+                f"move that out of {path}, or give another {option('run_dir')}",
             )
 
     @contextmanager
@@ -61,7 +63,7 @@ class RunFolder:
         if self.is_locked:
             yield False
             return
-        require(not self.path.is_file(), f"{self.path} is a file: give a folder as --run_dir")
+        require(not self.path.is_file(), f"{self.path} is a file: give a folder as {option('run_dir')}")
         if not self.holds(record):
             self._require_no_files_of_a_run(record)
         try:
@@ -115,5 +117,9 @@ class RunFolder:
             return
         path = self.path / record
         if path.exists():
-            raise InputError(f"{path} is empty, though the folder has {taken}: restore it, or give another --run_dir")
-        raise InputError(f"{self.path} is not a run's folder, and has its own {taken}: give another --run_dir")
+            raise InputError(
+                f"{path} is empty, though the folder has {taken}: restore it, or give another {option('run_dir')}"
+            )
+        raise InputError(
+            f"{self.path} is not a run's folder, and has its own {taken}: give another {option('run_dir')}"
+        )

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from rumorsift_core.errors import require
+from rumorsift_core.options import option
 
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(
@@ -92,7 +93,10 @@ class Identity:
     def require_same(self, recorded: "Identity", folder: Path, but_for: tuple[str, ...] = ()) -> None:
         """Refuse a folder that was made with other settings or data, naming the ``differences``."""
         differences = self.differences(recorded, but_for)
-        require(not differences, f"{folder} holds another run: {'; '.join(differences[:4])}. Give another --run_dir")
+        require(
+            not differences,
+            f"{folder} holds another run: {'; '.join(differences[:4])}. Give another {option('run_dir')}",
+        )
 
     def with_callbacks_apart(self) -> Self:
         """Return it with each setting of each callback under a name of its own, for people to read."""

@@ -5,6 +5,7 @@ from typing import Literal
 
 from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.errors import require
+from rumorsift_core.options import option
 from rumorsift_core.run.classes import reconciled_task
 from rumorsift_core.run.label_intake import LabelIntake
 from rumorsift_core.run.ledger import Ledger
@@ -78,7 +79,9 @@ class Intake:
 
         path = self._table.source_files.first
         is_this_run = path and Path(path).expanduser().resolve() == self._ledger.path.parent.resolve()
-        require(not is_this_run, "data.source is this run's own folder: give the new event another --run_dir")
+        require(
+            not is_this_run, f"data.source is this run's own folder: give the new event another {option('run_dir')}"
+        )
         source.require_usable(classes, positive)
         source = source.respelt(classes, positive)
         if source != stored:

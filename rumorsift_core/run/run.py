@@ -9,6 +9,7 @@ import pandas as pd
 from rumorsift_core.arithmetic import Arithmetic
 from rumorsift_core.errors import require
 from rumorsift_core.labels import find_class
+from rumorsift_core.options import option
 from rumorsift_core.run.answers import THE_TABLE
 from rumorsift_core.run.classes import Classes
 from rumorsift_core.run.derived import DerivedFiles
@@ -249,10 +250,11 @@ class Run:
         has_answers = ledger.answers.entry_count() > 0
         if ledger.is_benchmark:
             require(
-                is_benchmark or not has_answers, f"{self.folder.path} holds a simulated run: give another --run_dir"
+                is_benchmark or not has_answers,
+                f"{self.folder.path} holds a simulated run: give another {option('run_dir')}",
             )
         elif has_answers or ledger.posts.count():
-            require(not is_benchmark, f"{self.folder.path} holds a person's labels: give another --run_dir")
+            require(not is_benchmark, f"{self.folder.path} holds a person's labels: give another {option('run_dir')}")
 
     def _labels_by_post(self, answers: Mapping[Any, Any] | pd.Series) -> dict[str, str | None]:
         classes = self.questions.classes

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rumorsift_core.duplicates import links_of
 from rumorsift_core.errors import LostFileError
+from rumorsift_core.options import option
 from rumorsift_core.run.answers import THE_TABLE, has_two_classes
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.posts import Row
@@ -17,7 +18,6 @@ from rumorsift_core.storage import replacing
 SAVED = ".scores.parquet"
 ROUND = "round"
 """The key in the saved table's ``attrs`` of the number of the round that gave it."""
-NO_SCORES = "There are no scores until two classes each have a labelled post, or --data.source gives earlier labels"
 
 
 def scores_table(
@@ -87,6 +87,12 @@ def current_scores(ledger: Ledger) -> pd.DataFrame:
     if has_two_classes(ledger.answers.labels()) or ledger.source or saved["from_source"].any():
         return saved
     return nothing
+
+
+def why_no_scores() -> str:
+    """Return what a user is told who asks for scores too early."""
+    source = option("data.source")
+    return f"There are no scores until two classes each have a labelled post, or {source} gives earlier labels"
 
 
 def score_columns(classes: Sequence[str]) -> list[str]:

@@ -12,6 +12,7 @@ import pandas as pd
 from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import Name, class_names, find_class, label_key, none_keys
+from rumorsift_core.options import option
 from rumorsift_core.reading.classes import label_column
 from rumorsift_core.reading.contents import WHOLE_TABLE, Contents, ContentsReader
 from rumorsift_core.reading.earlier import EarlierLabels, labels_of_table
@@ -210,7 +211,7 @@ class PostsTable:
         except TimeError as error:
             read = self.contents.read
             if read.parts and not read.has("time"):
-                raise InputError(f"{read.origin} has no column of times: name one as --data.time") from error
+                raise InputError(f"{read.origin} has no column of times: name one as {option('data.time')}") from error
             for posts in (self.contents.corpus.posts, self.contents.unmerged.posts):
                 if error.post in posts.index:
                     place = in_words(posts["place"].loc[[error.post]].iloc[0])

@@ -16,6 +16,7 @@ from typing import IO, Any
 import chardet
 
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.options import option
 from rumorsift_core.tables import limits
 from rumorsift_core.tables.sheet import BrokenRows, Place, Row
 
@@ -26,7 +27,6 @@ WESTERN = "cp1252"
 NEAR = 0.6
 """How close its confidence must come to the best guess's, for it to be a rival."""
 NOT_FOR_TABLES = ("hz", "utf-7")  # plain ASCII can pass for these
-REMEDY = "save it as UTF-8, or name its encoding as --data.encoding"
 JSON_LINES = (".jsonl", ".ndjson")
 DAMAGED = re.compile("[\udc80-\udcff]")
 """What a byte that is not of a followed file's encoding is read as."""
@@ -139,7 +139,7 @@ class File:
                 yield line.removeprefix("\ufeff").replace("\r\n", "\n")
 
     def _misfit(self) -> InputError:
-        return InputError(f"{self} is not all in {self.encoding}: {REMEDY}")
+        return InputError(f"{self} is not all in {self.encoding}: {_remedy()}")
 
     def _sample(self) -> bytes:
         """Return the first block, and two more from the next one that has an accent."""
@@ -167,16 +167,18 @@ class File:
         is_unexplained_json = self.suffix in JSON_LINES and not is_likely and not self.usual_encoding
         if self.broken.are_left_out and (letters > damaged or is_unexplained_json):
             return "utf-8"
-        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {REMEDY}")
+        require(letters <= damaged, f"{self} seems to be UTF-8 with damaged characters: {_remedy()}")
         if self.usual_encoding:
             return self._checked(self.usual_encoding, sample)
 
-        require(is_likely, f"{self} is not text, or its encoding is uncertain: {REMEDY}")
+        require(is_likely, f"{self} is not text, or its encoding is uncertain: {_remedy()}")
         close_rivals = [rival["encoding"] for rival in rivals if rival["confidence"] > NEAR * guess["confidence"]]
         if WESTERN in close_rivals:
             agree = sample.decode(name, "replace") == sample.decode(WESTERN, "replace")
-            require(agree, f"{self} may be in {WESTERN} or in {name}: {REMEDY}")
-        self.notes.append(f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {REMEDY}.")
+            require(agree, f"{self} may be in {WESTERN} or in {name}: {_remedy()}")
+        self.notes.append(
+            f"{self.path.name} is not Unicode, and seems to be {name}. If letters look wrong, {_remedy()}."
+        )
         return name
 
     def _checked(self, encoding: str, sample: bytes) -> str:
@@ -184,7 +186,7 @@ class File:
             letters, damaged = _letter_counts(sample, encoding)
         except (LookupError, ValueError) as error:
             raise InputError(f"data.encoding is {encoding}, which is not an encoding such as cp1251") from error
-        require(damaged <= 1 + letters / 4, f"{self} is not in {encoding}: {REMEDY}")
+        require(damaged <= 1 + letters / 4, f"{self} is not in {encoding}: {_remedy()}")
         if damaged and len(sample) < 3 * BLOCK:  # a longer file was itself cut, perhaps within a character
             self.notes.append(f"{self.path.name} has {damaged:,} damaged characters, which are read as \ufffd.")
         return encoding
@@ -225,3 +227,7 @@ def _letter_counts(content: bytes, encoding: str) -> tuple[int, int]:
     letters = len(text) - len(text.encode("ascii", "ignore"))
     damaged = len(content.decode(encoding, "replace")) - len(text)
     return letters, damaged
+
+
+def _remedy() -> str:
+    return f"save it as UTF-8, or name its encoding as {option('data.encoding')}"

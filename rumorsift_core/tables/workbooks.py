@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 from rumorsift_core.errors import require
+from rumorsift_core.options import option
 from rumorsift_core.tables.grids import TOP, find_start, grid_sheet, with_width
 from rumorsift_core.tables.limits import require_within
 from rumorsift_core.tables.open_document import require_small_when_repeated
@@ -60,10 +61,12 @@ def choose(parts: Mapping[str, Callable[[], Sheet]], request: Request, origin: s
     likelihoods = {title: _likelihood(sheet, request) for title, sheet in sheets.items()}
     best = max(likelihoods.values())
     likeliest = [title for title in sheets if likelihoods[title] == best]
-    require(len(likeliest) == 1, f"{origin} has posts in {', '.join(likeliest)}: name one as --data.sheet")
+    require(len(likeliest) == 1, f"{origin} has posts in {', '.join(likeliest)}: name one as {option('data.sheet')}")
     title = likeliest[0]
     if len(sheets) > 1:
-        sheets[title].notes.append(f"Of {', '.join(sheets)}, only {title} is read. --data.sheet chooses another.")
+        sheets[title].notes.append(
+            f"Of {', '.join(sheets)}, only {title} is read. {option('data.sheet')} chooses another."
+        )
     return sheets[title]
 
 

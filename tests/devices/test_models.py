@@ -12,7 +12,7 @@ import torch
 from rumorsift import ActiveLearner, Detector, FinDCL, Table, find_stories
 from rumorsift.cli import experiment
 from rumorsift.cli.main import main
-from rumorsift.learner.scoring import pick
+from rumorsift.learner.scoring import Scorer
 from rumorsift.reports import charts
 from tests.devices.faked import NAME, install
 from tests.devices.public import MODELS, PUBLIC, STRATEGIES
@@ -122,6 +122,7 @@ def pick_with_every_strategy(encoder, name):
     labels = TRUTH[POOL["id"][:14]].to_dict()
     learner.teach(labels)
     learner.refit()
+    scorer = Scorer(learner.model, learner.data.view, learner.fitter.new_trainer())
     picks = {}
     for kind in STRATEGIES:
         strategy = PUBLIC[kind]()
@@ -131,9 +132,7 @@ def pick_with_every_strategy(encoder, name):
             torch.manual_seed(0)  # for dropout's draws
             candidates = POOL["id"][14:].tolist()
             generator = torch.Generator().manual_seed(0)
-            picks[f"{kind} after {len(known)}"] = pick(
-                strategy, learner.model, learner.data, candidates, known, 5, generator
-            )
+            picks[f"{kind} after {len(known)}"] = scorer.pick(strategy, candidates, known, 5, generator)
     return picks
 
 

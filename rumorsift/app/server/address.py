@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from rumorsift_core.errors import InputError
+from rumorsift_core.options import option
 
 LOOPBACK = "127.0.0.1"
 PORT = 8765
@@ -36,7 +37,8 @@ class PublicAddress(NamedTuple):
         match = PUBLIC_URL.fullmatch(url)
         if not match:
             raise InputError(
-                "--public-url is an https address, as in https://desk.example.org: without TLS, links would leak"
+                f"{option('public-url')} is an https address, as in https://desk.example.org: "
+                "without TLS, links would leak"
             )
         host, port, path = match.groups(default="")
         origin = f"https://{host.lower()}{port}".removesuffix(":443")
@@ -48,7 +50,7 @@ def listen(port: int) -> socket.socket:
     try:
         return socket.create_server((LOOPBACK, port))
     except (OSError, OverflowError) as error:
-        raise InputError(f"Port {port} cannot be used ({error}): give another --port") from error
+        raise InputError(f"Port {port} cannot be used ({error}): give another {option('port')}") from error
 
 
 def listen_again(folder: Path) -> socket.socket:

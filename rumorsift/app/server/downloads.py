@@ -10,7 +10,7 @@ from rumorsift.app.messages import Status, WriteBriefing
 from rumorsift.app.server.labelling import Labelling
 from rumorsift_core.errors import require
 from rumorsift_core.run.download import write_scores
-from rumorsift_core.run.scores import NO_SCORES
+from rumorsift_core.run.scores import why_no_scores
 from rumorsift_core.run.still import StillLedger
 
 WAIT_SECONDS = 300
@@ -20,7 +20,7 @@ def scores(labelling: Labelling, name: str, who: str) -> Path:
     """Write every row's score, as that person may see it, to a file of the run's folder."""
     folder = labelling.run.folder.path
     with labelling.lock:
-        require(labelling.can_score(), NO_SCORES)
+        require(labelling.can_score(), why_no_scores())
     _wait(labelling, lambda status: status.caught_up_at)
     with closing(StillLedger(folder)) as ledger:
         hidden = set(labelling.team.second_posts(ledger, who))

@@ -17,7 +17,7 @@ from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.doubts import find_doubts
 from rumorsift_core.entities import without_entities
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.run.scores import NO_SCORES
+from rumorsift_core.run.scores import why_no_scores
 
 NEAREST = 2
 MAX_LABELS = 5000
@@ -85,7 +85,7 @@ def doubts(learner: ActiveLearner, job: Doubts) -> dict[str, tuple[str, float]]:
 
 
 def _require_scores(learner: ActiveLearner) -> None:
-    require(learner.cycle.can_score(learner.run.questions.labels), NO_SCORES)
+    require(learner.cycle.can_score(learner.run.questions.labels), why_no_scores())
 
 
 def _nearest_labelled(learner: ActiveLearner, post: str) -> list[str]:

@@ -1,5 +1,7 @@
 """A run goes on by the settings that it recorded, whatever a later release has as its defaults."""
 
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from pytorch_lightning import Trainer
@@ -63,3 +65,10 @@ def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chos
 
     assert not learner_in("run", KernelDetector(None, ridge=2.0)).scores().equals(scores)
     assert Detector.load("run").model.hparams["ridge"] == 2.0
+
+
+def test_an_error_names_a_setting_as_the_user_would_give_it(lightning, quick):
+    Path("taken").write_text("a file")
+    with pytest.raises(InputError, match="give a folder as `run_dir`"):
+        learner_in("taken", KernelDetector(None))
+    assert "give a folder as --run_dir" in lightning("fit", *quick("demo"), "--run_dir", "taken", status=2).err

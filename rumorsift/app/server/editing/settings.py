@@ -7,6 +7,7 @@ from rumorsift.app.server.editing.base import OVERTAKEN, ConflictError, Editing,
 from rumorsift.app.team import Team
 from rumorsift_core.errors import require
 from rumorsift_core.labels import MAX_CLASSES, find_class, label_key, none_keys
+from rumorsift_core.options import option
 from rumorsift_core.run.changes import Author, Change, Made
 from rumorsift_core.run.run import Run
 
@@ -82,7 +83,7 @@ class PositiveEditing(ValueEditing):
         return self.ledger.positive
 
     def write(self, who: str, subject: str, value: str | None) -> None:
-        require(self._is_asked, "Give that class as --data.positive")
+        require(self._is_asked, f"Give that class as {option('data.positive')}")
         if value is not None:
             bring_back_class(self.run, value)
         self.run.classes.choose_positive(value)
