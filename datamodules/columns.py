@@ -5,16 +5,14 @@ from functools import cached_property
 from typing import Any, Self, cast
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor
 
 from datamodules.batches import Column, Ragged
+from datamodules.scattered import ScatteredVectors
 
 SAMPLE = 256
 CHUNK = 1024
-BINARY_VIEW = "V16"
-"""To NumPy, one of Arrow's binary views is 16 opaque bytes. Arrow has no ``take`` for them."""
 Lot = tuple[int, Mapping[str, Column]]
 """A number of posts, and their columns."""
 
@@ -48,33 +46,19 @@ class Sequences:
 
 
 class Pooled:
-    """Each post's pooled vector from several layers, ``[layers, D]``.
-
-    A batch's vectors lie in hundreds of blocks, and a slice for each would double a round's time. So Arrow copies
-    them. Its binary views refer to values in many buffers, each by the buffer's number and an offset within it.
-    The ``layers`` must not change.
-    """
+    """Each post's pooled vector from several layers, ``[layers, D]``. The ``layers`` must not change."""
 
     def __init__(self, layers: Sequence[Sequences]) -> None:
         self.layers = layers
 
     def __getitem__(self, rows: Tensor) -> Tensor:
-        views, buffers = self._views
-        chosen_views = views.take(rows.numpy(), axis=0)
-        view_buffer = pa.py_buffer(chosen_views)
-        vectors = pa.Array.from_buffers(pa.binary_view(), chosen_views.size, [None, view_buffer, *buffers])
-        _, _, content = vectors.cast(pa.large_binary()).buffers()  # the cast lays them end to end
-        first_block = self.layers[0].blocks[0]
-        width = first_block.shape[1]
-        values = np.frombuffer(content, first_block.dtype, count=len(vectors) * width)
-        return torch.from_numpy(values.reshape(len(rows), len(self.layers), width))
+        return torch.from_numpy(self._vectors.take(rows.numpy()))
 
     def __reduce__(self) -> tuple[type, tuple[Sequence[Sequences]]]:
-        return Pooled, (self.layers,)  # the buffers would be a second copy of the blocks
+        return Pooled, (self.layers,)  # a copy makes its views anew
 
     @cached_property
-    def _views(self) -> tuple[np.ndarray, list[pa.Buffer]]:
-        """Arrow's view of each post's vectors, ``[N, layers]``, and the buffers that those refer to."""
+    def _vectors(self) -> ScatteredVectors:
         blocks: list[np.ndarray] = []
         positions = []
         for layer in self.layers:
@@ -84,17 +68,7 @@ class Pooled:
             block_starts = sum(len(block) for block in blocks) + sizes.cumsum() - sizes
             positions.append(block_starts[numbers] + starts)
             blocks += layer.blocks
-        vectors = pa.concat_arrays([_as_binary_views(block) for block in blocks])
-        _, view_buffer, *buffers = vectors.buffers()
-        views = np.frombuffer(view_buffer, BINARY_VIEW, len(vectors))
-        return views[np.stack(positions, axis=1)], buffers
-
-
-def _as_binary_views(block: np.ndarray) -> pa.Array:
-    """Return an Arrow array with a value for each row of an ``[M, D]`` block, which is not copied."""
-    row_type = pa.binary(block[0].nbytes)
-    rows = pa.Array.from_buffers(row_type, len(block), [None, pa.py_buffer(block)])
-    return rows.cast(pa.binary_view())
+        return ScatteredVectors(blocks, np.stack(positions, axis=1))
 
 
 class Strings:
