@@ -30,13 +30,17 @@ def refuse_a_runs_input(path: Path, run: Path, remedy: str) -> None:
     """Refuse a file that ``run`` reads, or that another does which is close to it or to the file."""
     if not path.is_file():
         return
-    real, run = real_path(path), real_path(run)
-    require(not any(real.parent.glob(BATCHES)), f"{path} is among a run's batches and answers: {remedy}")
+    home = real_path(path).parent
+    require(not any(home.glob(BATCHES)), f"{path} is among a run's batches and answers: {remedy}")
     shared = [RESOURCES, *(data_folder() / name for name in CORPORA)]
     require(not any(is_within(path, folder) for folder in shared), f"{path} is a corpus or a lexicon: {remedy}")
-    run = run.parent if run.name == "model" and _is_run(run.parent) else run
-    homes = {run.parent, *(folder / name for folder in (Path.cwd(), real.parent) for name in (".", "runs"))}
-    for folder in dict.fromkeys([run, real.parent, *(child for home in homes for child in home.glob("*"))]):
+    run = real_path(run)
+    if run.name == "model" and _is_run(run.parent):
+        run = run.parent
+    folders = [run, home]
+    for parent in {run.parent, Path.cwd(), Path.cwd() / "runs", home, home / "runs"}:
+        folders += parent.glob("*")
+    for folder in dict.fromkeys(folders):
         require(not _reads(folder, path), f"{path} is an input of the run in {folder}: {remedy}")
 
 
@@ -46,7 +50,8 @@ def _is_run(folder: Path) -> bool:
 
 def _reads(folder: Path, path: Path) -> bool:
     with suppress(OSError, yaml.YAMLError, AttributeError):  # a neighbour's folder may be private, or damaged
-        return _is_run(folder) and any(is_within(path, own) or _is_copy(path, own) for own in _inputs(folder))
+        if _is_run(folder):
+            return any(is_within(path, table) or _is_copy(path, table) for table in _inputs(folder))
     return False
 
 
@@ -59,8 +64,13 @@ def _is_copy(path: Path, table: Path) -> bool:
 
 
 def _inputs(run: Path) -> Iterator[Path]:
-    for name, values in flattened(yaml.safe_load((run / "config.yaml").read_bytes())).items():
-        for value in values if isinstance(values, list) else [values]:
-            if isinstance(value, str) and (name in TABLES or Path(value).expanduser().is_file()):
-                yield Path(value).expanduser()
-                yield from paths_in(Path(value).expanduser()) if name in TABLES else ()  # those of a pattern
+    settings = flattened(yaml.safe_load((run / "config.yaml").read_bytes()))
+    for name, values in settings.items():
+        if not isinstance(values, list):
+            values = [values]
+        for path in (Path(value).expanduser() for value in values if isinstance(value, str)):
+            if name in TABLES:
+                yield path
+                yield from paths_in(path)  # those of a pattern
+            elif path.is_file():
+                yield path

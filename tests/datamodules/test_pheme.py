@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from datamodules.base import teaching
 from datamodules.corpora import PHEME, pheme
 from rumorsift_core.errors import InputError
 from tests.support import DEMO_POSTS, demo_rows, write_rows
@@ -65,7 +66,7 @@ def test_every_form_gives_the_same_posts_and_split(tmp_path, layout):
         pack(folder, tmp_path / "b.tar.bz2", "gz"),
     ):
         data, hidden = divided(path, split="chronological")
-        assert (data.split, data.digests, hidden) == (compact.split, compact.digests, labels)
+        assert (data.split, data.checksums(False), hidden) == (compact.split, compact.checksums(False), labels)
 
 
 def test_a_cut_archive_is_refused(tmp_path):
@@ -78,7 +79,8 @@ def test_a_cut_archive_is_refused(tmp_path):
 def test_the_random_split_has_the_papers_shares_and_follows_the_seed_alone(tmp_path):
     data, hidden = divided(DEMO_POSTS)
     assert (len(data.split.pool), len(data.split.test), len(data.split.source)) == (96, 24, 240)
-    with data.teaching({}):
+    assert set(data.view.labels) == set(data.split.source)
+    with teaching(data, data.view, {}):
         assert set(data.labels) == set(data.split.source)
     assert data.labels == hidden
     assert len(hidden) == 360

@@ -141,7 +141,7 @@ def test_posts_that_are_only_links_are_not_duplicates():
     ("content", "options", "message"),
     [
         ("", {}, "is empty"),
-        ("Title\nid,words\n1,Fire\n", {}, r"no column called text \(it has id, words\).*--data.text"),
+        ("Title\nid,words\n1,Fire\n", {}, r"no column called text \(it has id, words\).*`text`"),
         ("text\nFire\n", {"label": "verdict"}, "no column called verdict"),
         ("text,Text\na,b\n", {}, "two columns called text"),
         ('text,label\na,"[""fake"", ""satire""]"\n', {}, "line 2: .* is several"),

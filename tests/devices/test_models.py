@@ -181,7 +181,7 @@ def fit_and_predict(encoder, precision):
     learner = new_learner(encoder, "kernel", precision=precision)
     learner.teach(TRUTH[POOL["id"][:14]])
     predictions = learner.predict(OTHERS["text"])
-    return predictions, learner.model.arithmetic, learner.data.columns["vectors"].device.type
+    return predictions, learner.model.arithmetic, learner.data.view.columns["vectors"].device.type
 
 
 def load_and_predict(device):

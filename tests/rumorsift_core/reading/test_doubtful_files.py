@@ -54,7 +54,7 @@ def test_crowdtangle_has_its_message_and_its_id_whatever_else_it_holds():
 
 @pytest.mark.parametrize(("rival", "weak"), [("rawContent", "description"), ("headline", "comment")])
 def test_a_name_that_often_means_something_else_is_asked_about_if_it_has_a_rival(rival, weak):
-    with pytest.raises(InputError, match=f"in {rival} or {weak}. Name one as --data.text"):
+    with pytest.raises(InputError, match=f"in {rival} or {weak}. Name one as `text`"):
         read_column(columns(**{rival: TEN, weak: BIOS}))
     assert read_column("a.csv", text=rival) == TEN
     assert read_column(columns("b.csv", **{weak: TEN, "author": BIOS})) == TEN
@@ -65,7 +65,7 @@ def test_a_name_that_often_means_something_else_is_asked_about_if_it_has_a_rival
     [(["rumour", "none"], "rumour,none"), (["-1", "0", "1", ""], "0,1,-1"), (["-2", "-1", "0"], "0,-2,-1")],
 )
 def test_a_marker_that_is_as_likely_a_class_is_asked_about(labels, classes):
-    with pytest.raises(InputError, match=f"--data.classes={classes} or"):
+    with pytest.raises(InputError, match=f"`classes='{classes}'` or"):
         read_column(columns(text=TEN[: len(labels)], label=labels))
     assert read_column("a.csv", "label", classes=classes) == labels
 
@@ -188,7 +188,7 @@ def test_thousands_are_no_rows():
 def test_a_first_post_is_not_taken_for_the_header(first, other):
     assert read_column(saved("\n".join([first, *map(other.format, TEN)])), text=2) == [first.split(",")[1], *TEN]
     if first.startswith("news"):
-        with pytest.raises(InputError, match=r"--data\.text"):
+        with pytest.raises(InputError, match="`text`"):
             read_column("a.csv")
 
 
@@ -220,7 +220,7 @@ def test_a_western_file_is_not_read_as_another_script(others):
     texts = ["Il ponte è crollato", *others]
     lines = [f"{number},{text}\n" for number, text in enumerate(texts)]
     Path("a.csv").write_bytes("".join(["id,text\n", *lines]).encode("cp1252"))
-    with pytest.raises(InputError, match=r"may be in cp1252 or .*--data\.encoding"):
+    with pytest.raises(InputError, match=r"may be in cp1252 or .*`encoding`"):
         read_column("a.csv")
     assert read_column("a.csv", encoding="cp1252") == texts
 
