@@ -100,7 +100,9 @@ class BertBaseline(PostClassifier):
 
     def embed(self, batch: Batch) -> Tensor:
         """Return the head's input, ``[B, depths * D]``."""
-        return self.standardise(self.encoder(batch).pooled).flatten(1)
+        if self.encoder.trains:
+            return self.standardise(self.encoder(batch).pooled).flatten(1)
+        return self.standardise(batch["pooled"]).flatten(1)
 
     def training_step(self, batch: Batch, batch_idx: int) -> Tensor:
         loss = F.cross_entropy(self.head(self.embed(batch)), batch["label"])

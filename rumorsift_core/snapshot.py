@@ -118,6 +118,12 @@ class Snapshot:
             shuffled_rows=np.append(self.shuffled_rows, np.arange(len(self.posts), len(posts))),
         )
 
+    def pool_posts(self) -> pd.DataFrame:
+        """Return the pool's ``posts`` in the order of ``shuffled_ids``, which is quicker than ``loc``."""
+        others = {*self.split.test, *self.split.validation, *self.split.source}
+        is_in_pool = [id_ not in others for id_ in self.shuffled_ids]
+        return self.posts.iloc[self.shuffled_rows[is_in_pool]]
+
     def without_hidden_labels(self) -> Self:
         """Return it with only the labels that any fit may read, which are the source's and the validation posts'."""
         return replace(self, labels=self.labels_of([*self.split.source, *self.split.validation]))

@@ -35,7 +35,9 @@ class Standardise(nn.Module):
         self.scale.copy_(1 / (variance.sqrt() + 1e-4))  # a dimension can be constant
 
     def forward(self, values: Tensor) -> Tensor:
-        return (values - self.mean).mul_(self.scale)
+        # Cached values are in float16. Widening them makes the one copy, and the rest is done in that.
+        widened = values.to(torch.promote_types(values.dtype, self.mean.dtype), copy=True)
+        return widened.sub_(self.mean).mul_(self.scale)
 
 
 class PrincipalAxes(nn.Module):

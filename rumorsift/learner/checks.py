@@ -56,7 +56,7 @@ def estimates(
     recent = audited(ages.recent)
     # Most labels are of the first posts, so the model's own calibration says little of the later ones.
     groups = [*audited(ages.first, model.is_calibrated), *audited(ages.older), *recent]
-    figures = figures_of(groups, len(plan.unlabelled))
+    figures = figures_of(groups, plan.unlabelled)
     if recent or plan.unvouched:
         figures["recent"] = figures_of(recent, sum(len(group.predicted) for group in recent))
         figures["recent"]["left_out"] = sum(id_ not in plan.labels for id_ in plan.unvouched)

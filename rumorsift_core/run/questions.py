@@ -54,7 +54,7 @@ class Plan(NamedTuple):
         number: The round's number.
         entries: The number of entries in the ledger then.
         labels: The labels to learn.
-        unlabelled: The rest of the pool.
+        unlabelled: How many other posts the pool has.
         slots: For each post to ask about next, a random check's id, or None where the strategy is to pick.
         candidates: The posts that it may pick from.
         unvouched: Posts that joined later and have too few labels among them.
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
     number: int
     entries: int
     labels: dict[str, str]
-    unlabelled: list[str]
+    unlabelled: int
     slots: list[str | None]
     candidates: list[str]
     unvouched: list[str]
@@ -246,7 +246,7 @@ class Questions:
             number=self.ledger.rounds.count(),
             entries=entries,
             labels=labels,
-            unlabelled=list(filterfalse(labels.__contains__, self.pool)),
+            unlabelled=len(self.pool) - len(labels),
             slots=slots,
             candidates=list(draws),
             unvouched=[id_ for number in self.fresh_labels_wanted() for id_ in self.arrivals[number]],

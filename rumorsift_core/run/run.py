@@ -282,7 +282,7 @@ class Run:
 
 
 def _pool_of(snapshot: Snapshot) -> Iterator[Post]:
-    pool = snapshot.posts.loc[snapshot.split.pool]
+    pool = snapshot.pool_posts()
     columns = [pool[name].tolist() for name in ("text", "time", "domain")]
-    for id_, text, time, domain in zip(snapshot.split.pool, *columns, strict=True):
+    for id_, text, time, domain in zip(pool.index.tolist(), *columns, strict=True):
         yield Post(id_, "", 0, text, time, domain)
