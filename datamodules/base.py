@@ -220,8 +220,14 @@ def detached(data: PostsDataModule) -> Any:
 @contextmanager
 def teaching(data: PostsDataModule, view: View, labels: Mapping[str, str]) -> Iterator[None]:
     """Have a DataModule serve a run's posts with these labels alone, for as long as a round lasts."""
-    served = {"view": view, "posts": view.posts, "split": view.split, "labels": view.labels | dict(labels)}
-    served["_taught"] = list(labels)
+    served = {
+        "view": view,
+        "snapshot": view.snapshot,
+        "posts": view.posts,
+        "split": view.split,
+        "labels": view.labels | dict(labels),
+        "_taught": list(labels),
+    }
     before = {name: getattr(data, name) for name in served}
     vars(data).update(served)
     try:

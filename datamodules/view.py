@@ -132,6 +132,7 @@ class View:
         return torch.tensor([places[label] for label in labels], dtype=torch.long)
 
     def _take(self, snapshot: Snapshot) -> None:
+        self.snapshot = replace(snapshot, labels=self.labels)
         self.posts = snapshot.posts
         self.split = snapshot.split
         self.task = snapshot.task

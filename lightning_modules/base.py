@@ -242,6 +242,7 @@ def _start_alone(model: PostClassifier, data: object) -> None:
         "Layers that are built in spawned processes would be lost with them: use strategy='ddp' in a script",
     )
     assert isinstance(data, PostsDataModule)
+    model.follow({})  # a learner may have opened a run with it
     data.load(model.uses_source, is_new_run=True)
     model.arithmetic = fastest_arithmetic(trainer.strategy.root_device, model.suits_eight_bits)
     featurize(model, data.view, data.language, trainer)

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Self
 
 from pytorch_lightning import LightningModule
 
@@ -19,6 +19,14 @@ class WithSettings(LightningModule):
 
     exact_settings: Mapping[str, str] = {}
     """The exact values of settings that a user may leave open, such as an encoder's ``revision``."""
+
+    given: frozenset[str]
+
+    def __new__(cls, *values: Any, **named_values: Any) -> Self:
+        """Note which arguments were given, since one may equal its default."""
+        model = super().__new__(cls)
+        model.given = frozenset([*list(defaults_of(cls))[: len(values)], *named_values])
+        return model
 
     def __init__(self) -> None:
         super().__init__()

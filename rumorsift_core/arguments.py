@@ -12,7 +12,8 @@ def defaults_of(kind: type) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     for base in kind.__mro__[:-1]:
         _, *parameters = inspect.signature(base.__init__).parameters.values()  # type: ignore[misc]
-        defaults = {parameter.name: parameter.default for parameter in parameters} | defaults
+        for parameter in parameters:
+            defaults.setdefault(parameter.name, parameter.default)
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             break
     return defaults

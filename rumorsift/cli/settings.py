@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -19,7 +20,7 @@ from lightning_modules import PostClassifier
 from rumorsift import console
 from rumorsift.callback import ActiveLearning
 from rumorsift.cli.parsing import SettingsParser, allow_local_classes, brief, option_for
-from rumorsift.describing.class_names import class_name
+from rumorsift.describing.class_names import class_name, has_users_default
 from rumorsift.describing.description import Description
 from rumorsift.energy import Energy
 from rumorsift.oracles.simulation import SimulatedOracle
@@ -164,7 +165,9 @@ class Settings:
         """
         if recorded is None:
             return self
-        values = Identity.of(*self.description(), {}).inherited_from(recorded)
+        identity = Identity.of(*self.description(), {})
+        values = identity.inherited_from(recorded)
+        values = {name: value for name, value in values.items() if not _has_users_default(identity, name)}
         if not values:
             return self
         self._insisted |= values.keys() & self.explicit
@@ -187,6 +190,13 @@ class Settings:
         settings.config.run_dir = self.config.run_dir
         settings.seed = settings.config.seed_everything
         return settings
+
+
+def _has_users_default(identity: Identity, setting: str) -> bool:
+    owner, _, argument = setting.rpartition(".")
+    module, _, name = str(identity.settings.get(owner, "")).rpartition(".")
+    kind = getattr(sys.modules.get(module), name, None)
+    return isinstance(kind, type) and has_users_default(kind, argument)
 
 
 @contextmanager

@@ -6,8 +6,10 @@ from datamodules.corpora import Table
 from rumorsift.cli.own_settings import settings_of, table_of
 from rumorsift.cli.own_table import OwnTableParser
 from rumorsift.cli.settings import Settings
+from rumorsift.cli.setups import following_folder
 from rumorsift.console import say
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.settings import about_inherited
 from rumorsift.reports.briefing import TABLE, check_output, write_briefing
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.find import stories_of_learner, stories_of_run
@@ -45,6 +47,9 @@ def stories(arguments: list[str]) -> None:
 
 def _learner(data: Table, settings: Settings, run_dir: str | None) -> ActiveLearner:
     if run_dir:
+        settings = following_folder(settings, run_dir)
+        if settings.inherited:
+            say(about_inherited(settings.inherited))
         data = data.with_table(data.table.with_habits(habits_for(data.table, run_dir, RUNS)))
     else:
         usual_folder = RunFolder(folder_for_table(data.table.files.names, RUNS))

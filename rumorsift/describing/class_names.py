@@ -1,5 +1,6 @@
 """How settings name classes."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any
 
@@ -27,3 +28,11 @@ def short_name(path: str) -> str:
     if path.partition(".")[0] in PACKAGES:
         return path.rpartition(".")[2]
     return path
+
+
+def has_users_default(kind: type, argument: str) -> bool:
+    """Return whether an argument's default is written in the user's own code. An edit of that is their choice."""
+    for base in kind.__mro__:
+        if "__init__" in vars(base) and argument in inspect.signature(base.__init__).parameters:  # type: ignore[misc]
+            return base.__module__.partition(".")[0] not in PACKAGES
+    return False

@@ -24,7 +24,7 @@ from rumorsift_core.run.answers import has_two_classes
 from rumorsift_core.run.derived import latest_weights
 from rumorsift_core.run.facts import Basis, Cost, Sizes
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.identity import Identity, flattened, short_hash
+from rumorsift_core.run.identity import Identity, short_hash
 from rumorsift_core.run.model import SavedModel, read_weights
 from rumorsift_core.run.opening import recorded_identity
 from rumorsift_core.run.questions import SETTLE, Asking
@@ -77,10 +77,7 @@ class Cycle:
         self._is_benchmark = options.is_benchmark
 
         recorded = self.ranks.on_first(lambda: recorded_identity(self.folder))
-        chosen = {}
-        if options.describe:
-            chosen = flattened(options.describe().changed)
-        inherited = inherited_settings(model, recorded, chosen)
+        inherited = inherited_settings(model, recorded)
         if not model.is_loaded:
             model.follow(inherited)
         self.strategy = strategy or default_strategy(recorded)

@@ -10,9 +10,11 @@ from rumorsift.describing.description import Description
 from rumorsift.energy import Energy
 from rumorsift.learner.cycle import Cycle, Options
 from rumorsift.learner.fitter import Fitter
+from rumorsift.learner.round import LIMITS
 from rumorsift.learner.saved import make_model
 from rumorsift_core.errors import LostFileError
 from rumorsift_core.run.folder import InUseError, RunFolder
+from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import SavedModel
 from rumorsift_core.run.opening import read_model
 from rumorsift_core.run.questions import Asking
@@ -60,13 +62,13 @@ def make_again(folder: RunFolder, loss: LostFileError, needs_scores: bool = Fals
         cycle = Cycle(make_model(folder.model, saved), data, Random(), options)
         with closing(cycle.run):
             cycle.is_recorded = True  # the run's own settings stay
-            Fitter(cycle, _limits(config)).fit(is_repeat=True)
+            Fitter(cycle, _last_limits(run.ledger)).fit(is_repeat=True)
         if saved.stand_in:  # which only the page knows, so the repeat did not record it
             run.ledger.model = saved
             run.files.publish()
 
 
-def _limits(config: dict[str, Any]) -> dict[str, Any]:
-    """Return those of a config's Trainer settings that are plain numbers and decide how long a fit is."""
-    names = ("max_epochs", "min_epochs", "max_steps", "limit_train_batches", "accumulate_grad_batches")
-    return {name: value for name, value in config.get("trainer", {}).items() if name in names}
+def _last_limits(ledger: Ledger) -> dict[str, Any]:
+    """Return the ``LIMITS`` of the last round's Trainer, as far as the run has recorded them."""
+    configured = {name: value for name, value in ledger.config.get("trainer", {}).items() if name in LIMITS}
+    return ledger.rounds.last().get("limits", configured)

@@ -28,6 +28,15 @@ from rumorsift_core.run.run import Outcome
 from rumorsift_core.run.scores import scores_table
 from strategies import Random, Strategy
 
+LIMITS = (
+    "max_epochs",
+    "min_epochs",
+    "max_steps",
+    "limit_train_batches",
+    "accumulate_grad_batches",
+    "gradient_clip_val",
+)
+
 
 class Evaluation(NamedTuple):
     """What the test posts made of a round's model."""
@@ -39,6 +48,11 @@ class Evaluation(NamedTuple):
 
 Evaluate = Callable[[Scorer, Sequence[str]], Evaluation]
 """Scores a model on the test posts, given the ids that it has learnt."""
+
+
+def limits_of(trainer: Trainer) -> dict[str, Any]:
+    """Return the arguments of a Trainer that decide its steps. A run from Python has no other record of them."""
+    return {name: getattr(trainer, name) for name in LIMITS}
 
 
 class Round(Callback):
@@ -111,9 +125,7 @@ class Round(Callback):
         cycle = self.cycle
         plan = self.plan
         view = cycle.data.view
-        weights = cycle.ranks.on_first(lambda: best_weights(trainer))
-        if weights:
-            load_weights(cycle.model, weights)
+        self._settle_weights(trainer)
         reseed(view.seed, "scoring", plan.number)
         scorer = Scorer(cycle.model, view, trainer)
         evaluation = Evaluation({}, [], Findings())
@@ -142,6 +154,26 @@ class Round(Callback):
         if needs_a_classifier(strategy) and not self.cycle.can_score(self.plan.labels):
             return Random()
         return strategy
+
+    def _settle_weights(self, trainer: Trainer) -> None:
+        """Give the model the weights that are to score, where those are not the ones that the fit ended with."""
+        cycle = self.cycle
+        if self.is_repeat and cycle.model.warm_start and not cycle.has_lost_files(needs_scores=False):
+            cycle.load_last_weights(trainer)  # the fit began with them, and so has gone past them
+            return
+        if self.is_repeat and cycle.settings.is_simulation:
+            cycle.ranks.on_first(lambda: self._require_same_fit(trainer))
+        weights = cycle.ranks.on_first(lambda: best_weights(trainer))
+        if weights:
+            load_weights(cycle.model, weights)
+
+    def _require_same_fit(self, trainer: Trainer) -> None:
+        """A model that was trained otherwise would not be the one that the run's figures are of."""
+        if trainer.global_step != self.cycle.run.ledger.rounds.last()["steps"]:
+            raise LostFileError(
+                f"The model in {self.cycle.folder.path} is lost, and this Trainer does not repeat its last round: "
+                "fit with the one that made the run"
+            )
 
     def _start_warm(self, trainer: Trainer) -> None:
         cycle = self.cycle
@@ -174,6 +206,7 @@ class Round(Callback):
             **evaluation.figures,
             "positive": cycle.model.task.positive,
             "steps": trainer.global_step,
+            "limits": limits_of(trainer),
             **cost._asdict(),
             "from_source": cycle.can_score(labels) and not has_two_classes(labels),
         }

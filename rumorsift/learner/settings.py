@@ -1,14 +1,14 @@
 """The settings that a run goes on with: those that it is given, and those that it recorded."""
 
 import json
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import strategies
 from lightning_modules import PostClassifier
-from rumorsift.describing.class_names import class_name
+from rumorsift.describing.class_names import class_name, has_users_default
 from rumorsift.describing.code import code_checksums
 from rumorsift.describing.description import Description, is_default, plain
 from rumorsift_core.arguments import defaults_of
@@ -57,6 +57,10 @@ class RunSettings:
         recorded = self._recorded
         if recorded and not identity.differences(recorded):
             identity = replace(recorded, settings=identity.settings | recorded.settings)
+        elif recorded:  # a default that the run has not had can only have been asked for
+            identity = identity.with_choices(
+                {name: identity.settings[name] for name in identity.inherited_from(recorded)}
+            )
         if self.is_simulation:
             identity = identity.with_choices(self.code)
         return identity
@@ -72,11 +76,8 @@ class RunSettings:
         return self._describe()
 
 
-def inherited_settings(model: PostClassifier, recorded: Identity | None, chosen: Container[str]) -> dict[str, Any]:
-    """Return a run's recorded values for the settings that a model has at their defaults, where those have changed.
-
-    ``chosen`` has the dotted names of any settings that the user is known to have given, whatever their values.
-    """
+def inherited_settings(model: PostClassifier, recorded: Identity | None) -> dict[str, Any]:
+    """Return a run's recorded values for the settings that a model was not given, where their defaults have changed."""
     if recorded is None or model.is_loaded:
         return {}
     defaults: dict[str, Any] = {}
@@ -84,7 +85,8 @@ def inherited_settings(model: PostClassifier, recorded: Identity | None, chosen:
         defaults |= defaults_of(kind)
     settings = {"model": class_name(type(model))}
     for name, value in model.made_with.items():
-        if name in defaults and is_default(value, defaults[name]) and f"model.{name}" not in chosen:
+        is_chosen = name in model.given or has_users_default(type(model), name)
+        if not is_chosen and name in defaults and is_default(value, defaults[name]):
             settings[f"model.{name}"] = plain(value)
     inherited = Identity(settings, ["model"], {}).inherited_from(recorded)
     return {name.removeprefix("model."): value for name, value in inherited.items()}

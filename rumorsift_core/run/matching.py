@@ -6,6 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Container, Hashable, Iterable, Mapping, Sequence
 from difflib import SequenceMatcher
 
+from rumorsift_core.links import without_links
+from rumorsift_core.posts import letters
 from rumorsift_core.reading.fingerprints import INEXACT
 from rumorsift_core.reading.layout import with_plain_line_ends
 from rumorsift_core.run.posts import Row
@@ -15,6 +17,8 @@ MIN_LIKENESS = 0.8
 """How much of a text must survive for its id to count, in the run's own table."""
 TYPO_LIKENESS = 0.95
 """The same, among posts that are added."""
+MIN_OVERLAP = 0.7
+"""Where a row may have been edited, how much of the shorter of its two texts must be in the longer."""
 COMPARED_CHARACTERS = 1000
 FEW = 3
 ROW_NUMBER = re.compile(r"\d{0,9}")
@@ -24,6 +28,8 @@ Key = Callable[[Row], Hashable]
 """What two rows must share to be a pair. A row whose key is None is passed over."""
 Check = Callable[[Row, Row], bool]
 """Whether a new row may be paired with a stored one."""
+OldTexts = Mapping[int | None, str]
+"""Stored rows' texts, by their places."""
 
 
 class Matching:
@@ -67,23 +73,28 @@ class Matching:
 
         # A row may be back at its post's first wording.
         rows = {position: row for position, row in self._waiting_rows().items() if row.post}
-        self._pair(lambda row: (row.given, row.post), rows, _wordings_differ)
+        for position in self._pair(lambda row: (row.given, row.post), rows, _wordings_differ):
+            if _fingerprint(self.rows[position]) == _fingerprint(self.pairs[position]):  # so only its reading went back
+                self.corrected.append(position)
 
-    def pair_reread_texts(self, platform_ids: Container[str], other_fingerprints: Iterable[Sequence[str]]) -> None:
+    def pair_reread_texts(
+        self, old_texts: OldTexts, platform_ids: Container[str], other_fingerprints: Iterable[Sequence[str]]
+    ) -> None:
         """Pair the rows that are in the file as they were, but whose texts are now read in another way.
 
         Args:
+            old_texts: The texts of the stored rows that may have been read again.
             platform_ids: Those of the table's ids that a platform gave, so that each names one post in any export.
             other_fingerprints: For each earlier table that had fewer columns, what the rows' would have been in it.
         """
         rows = {position: row for position, row in self._waiting_rows().items() if self.texts[position]}
         if not rows:
             return
-        reread = self._pair_by_platform_id(rows, platform_ids)
-        reread += self._pair_by_fingerprint(rows, platform_ids)
+        reread = self._pair_by_platform_id(rows, old_texts, platform_ids)
+        reread += self._pair_by_fingerprint(rows, old_texts, platform_ids)
         for fingerprints in other_fingerprints:
             rows = {position: row._replace(fingerprint=fingerprints[position]) for position, row in rows.items()}
-            reread += self._pair_by_fingerprint(rows, platform_ids)
+            reread += self._pair_by_fingerprint(rows, old_texts, platform_ids)
         self._part_false_copies(reread)
         self.corrected += [position for position in reread if self.pairs[position].post]
 
@@ -120,20 +131,32 @@ class Matching:
             if _likeness(stored_texts[old.post], self.texts[position]) >= min_likeness and self._take(position, old):
                 self.corrected.append(position)
 
-    def _pair_by_platform_id(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
-        counts = Counter(old.given for old in self.unpaired.values() if old.given in platform_ids)
+    def _pair_by_platform_id(self, rows: Mapping[int, Row], old_texts: OldTexts, ids: Container[str]) -> list[int]:
+        counts = Counter(old.given for old in self.unpaired.values() if old.given in ids)
         rows = {position: row for position, row in rows.items() if counts.get(row.given) == 1}
-        return self._pair(lambda row: row.given, rows, _may_be_unedited)
+        texts = {row.given: self.texts[position] for position, row in rows.items()}
 
-    def _pair_by_fingerprint(self, rows: Mapping[int, Row], platform_ids: Container[str]) -> list[int]:
+        def may_be_unedited(row: Row, old: Row) -> bool:
+            """Two exact fingerprints that differ show an edit, and so do texts that have little in common."""
+            is_inexact = row.fingerprint.endswith(INEXACT) or old.fingerprint.endswith(INEXACT)
+            if not is_inexact or old.place not in old_texts:
+                return False
+            return _overlap(old_texts[old.place], texts[row.given]) >= MIN_OVERLAP
+
+        return self._pair(lambda row: row.given, rows, may_be_unedited)
+
+    def _pair_by_fingerprint(self, rows: Mapping[int, Row], old_texts: OldTexts, ids: Container[str]) -> list[int]:
+        def is_reread(row: Row, old: Row) -> bool:
+            return old.place in old_texts and _wordings_differ(row, old)
+
         def may_have_new_id(row: Row, old: Row) -> bool:
             """A platform's id may be read otherwise too, but two of its ids are two posts."""
-            is_same_post = row.given not in platform_ids or old.given in row.given or ROW_NUMBER.fullmatch(old.given)
-            return bool(is_same_post) and _wordings_differ(row, old)
+            is_same_post = row.given not in ids or old.given in row.given or ROW_NUMBER.fullmatch(old.given)
+            return bool(is_same_post) and is_reread(row, old)
 
         stored = set(map(_fingerprint, self.unpaired.values())) - {""}
         rows = {position: row for position, row in rows.items() if _fingerprint(row) in stored}
-        paired = self._pair(lambda row: (row.given, _fingerprint(row)), rows, _wordings_differ)
+        paired = self._pair(lambda row: (row.given, _fingerprint(row)), rows, is_reread)
         return paired + self._pair(_fingerprint, rows, may_have_new_id)
 
     def _has_moved_posts(self) -> bool:
@@ -222,11 +245,16 @@ def _wordings_differ(row: Row, old: Row) -> bool:
     return row.wording != old.wording
 
 
-def _may_be_unedited(row: Row, old: Row) -> bool:
-    """Two exact fingerprints that differ show that the post itself was edited, so its answer may no longer hold."""
-    return row.fingerprint.endswith(INEXACT) or old.fingerprint.endswith(INEXACT)
-
-
 def _likeness(old_text: str, text: str) -> float:
     matcher = SequenceMatcher(None, old_text[:COMPARED_CHARACTERS], text[:COMPARED_CHARACTERS], autojunk=False)
     return matcher.ratio()
+
+
+def _overlap(old_text: str, text: str) -> float:
+    """Return the share of the shorter text's runs of three letters that the longer one has."""
+    shorter, longer = sorted(map(letters, (without_links(old_text), without_links(text))), key=len)
+    shorter = shorter[:COMPARED_CHARACTERS]
+    if shorter in longer:
+        return 1.0
+    runs = [shorter[start : start + 3] for start in range(max(1, len(shorter) - 2))]
+    return sum(run in longer for run in runs) / len(runs)

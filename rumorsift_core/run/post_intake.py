@@ -17,6 +17,7 @@ from rumorsift_core.run.post_times import corrected_times, earliest_times
 from rumorsift_core.run.posts import Post, Row
 from rumorsift_core.run.questions import labels_wanted
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.tables.sheet import column_key
 from rumorsift_core.tables.times import read_times
 from rumorsift_core.task import Task
 
@@ -62,6 +63,7 @@ class PostIntake:
     ) -> None:
         self._ledger = ledger
         self._stored = ledger.posts
+        self._earlier_roles = ledger.roles
         self._table = table
         self._task = task
         self._answers = tally.standing
@@ -148,14 +150,28 @@ class PostIntake:
     def _match(self, rows: Sequence[Row], texts: Sequence[str], stored_rows: Sequence[Row]) -> Matching:
         matching = Matching(rows, texts, stored_rows, needs_id=self._is_appended)
         matching.pair_same_texts()
-        if matching.unpaired:
-            matching.pair_reread_texts(self._platform_ids(), self._earlier_fingerprints(matching))
+        if not matching.unpaired or len(matching.pairs) == len(rows):
+            return matching
+        posts = self._posts_by_id(row.post for row in matching.unpaired.values() if row.post)
+        stored_texts: dict[str | None, str] = {id_: post.text or "" for id_, post in posts.items()}
+        headers = self._headers_with_the_same_texts()
+        rereadable = [row for row in matching.unpaired.values() if row.header in headers]
+        old_texts = {row.place: stored_texts.get(row.post, "") for row in rereadable}
+        matching.pair_reread_texts(old_texts, self._platform_ids(), self._earlier_fingerprints(matching))
         if matching.unpaired and matching.unknown():
-            posts = self._posts_by_id(row.post for row in matching.unpaired.values() if row.post)
-            stored_texts: dict[str | None, str] = {id_: post.text or "" for id_, post in posts.items()}
             matching.pair_recoded_texts(stored_texts)
             matching.pair_edited_texts(stored_texts, MIN_LIKENESS if self._is_whole else TYPO_LIKENESS)
         return matching
+
+    def _headers_with_the_same_texts(self) -> set[int]:
+        """Return the stored headers whose rows may now be read otherwise. Another column holds other posts."""
+        headers = self._stored.headers()
+        if self._table.contents.rows["platform"].ne("").any():  # its mapping may draw on any column
+            return set(headers)
+        parts = self._table.contents.read.parts
+        names = {column_key(part.columns.header[part.columns.places["text"]]) for part in parts}
+        text_columns = {number: headers[number][places["text"]] for number, places in self._earlier_roles.items()}
+        return set(headers) - {number for number, name in text_columns.items() if column_key(name) not in names}
 
     def _platform_ids(self) -> set[str]:
         """Return the ids that a platform gave, and that only one of the table's rows has."""

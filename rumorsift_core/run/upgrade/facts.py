@@ -61,6 +61,8 @@ def settings_of_format_8(old: Facts, version: int) -> Facts:
             arguments["use_time"] = None
         settings[USE_TIME] = arguments.get("use_time")
         changed.discard(USE_TIME)
+        if version >= 5 and settings[USE_TIME] is False and not _is_benchmark(old):
+            changed.add(USE_TIME)
 
     if old.get("has_first_recipe"):
         model = settings.get("model", "")

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from pytorch_lightning import Callback, Trainer
 
-from rumorsift import DDT, ActiveLearner, Detector, KernelDetector, Table
+from rumorsift import DDT, ActiveLearner, ActiveLearning, BertBaseline, Demo, Detector, KernelDetector, Table
+from rumorsift.learner.fitter import TRAINER
 from tests.support import table_rows
 
 POSTS = pd.DataFrame(table_rows(70)).set_index("id", drop=False)
@@ -71,3 +73,47 @@ def test_a_warm_start_scores_as_its_saved_model_after_the_pool_has_grown(encoder
     unlabelled = learner.scores().query("status != 'labelled'")
     saved = Detector.load("run").predict(BLANK["text"][unlabelled.index])
     assert saved["p_fake"].tolist() == pytest.approx(unlabelled["p_fake"].tolist(), abs=2e-3)
+
+
+def test_a_network_is_fitted_again_for_as_many_epochs_as_it_had(encoder):
+    taught(BertBaseline(encoder)).scores()
+    predictions = Detector.load("run").predict(BLANK["text"])
+    shutil.rmtree("run/model")
+    assert Detector.load("run").predict(BLANK["text"]).equals(predictions)
+
+
+def test_a_warm_start_that_has_lost_only_its_scores_trains_no_further(encoder):
+    learner = taught(DDT(encoder, warm_start=True))
+    learner.scores()
+    learner.teach(POSTS["label"][20:30])
+    scores = learner.scores()
+    Path("run/.scores.parquet").unlink()
+    assert learner.scores().equals(scores)
+
+
+def simulate(model, *callbacks):
+    data = Demo()
+    active = ActiveLearning(initial=12, step=6, budget=18, run_dir="run")
+    while not active.done:
+        Trainer(callbacks=[active, *callbacks], **TRAINER | {"max_epochs": 2}).fit(model, datamodule=data)
+
+
+def test_a_simulations_model_is_never_replaced_by_one_that_was_trained_otherwise(encoder, lightning):
+    simulate(BertBaseline(encoder))
+    weights = Path("run/model/model.safetensors").read_bytes()
+    shutil.rmtree("run/model")
+    assert "fit with the one that made the run" in lightning("test", "--run_dir", "run", status=2).err
+    simulate(BertBaseline(encoder))
+    assert Path("run/model/model.safetensors").read_bytes() == weights
+
+
+def test_a_fit_can_reach_no_hidden_label():
+    counts = []
+
+    class Spy(Callback):
+        def on_train_start(self, trainer, model):
+            data = trainer.datamodule
+            counts.append((len(data.labels), len(data.snapshot.labels), len(data.view.labels)))
+
+    simulate(KernelDetector(None, use_source=False), Spy())
+    assert counts == [(12, 0, 0), (18, 0, 0)]

@@ -67,6 +67,27 @@ def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chos
     assert Detector.load("run").model.hparams["ridge"] == 2.0
 
 
+def test_an_argument_that_is_given_counts_though_it_equals_the_new_default(monkeypatch):
+    first = learner_in("run", KernelDetector(None))
+    first.teach(POSTS["label"][:20])
+    first.scores()
+    change_default(monkeypatch, KernelDetector, ridge=5.0)
+    learner_in("run", KernelDetector(None, ridge=5.0)).scores()
+    assert Detector.load("run").model.hparams["ridge"] == 5.0
+
+
+def test_an_edited_default_of_a_users_own_class_counts(monkeypatch):
+    class Mine(KernelDetector):
+        def __init__(self, ridge=1.0):
+            super().__init__(None, ridge=ridge)
+
+    first = learner_in("run", Mine())
+    first.teach(POSTS["label"][:20])
+    first.scores()
+    change_default(monkeypatch, Mine, ridge=5.0)
+    assert learner_in("run", Mine()).model.hparams["ridge"] == 5.0
+
+
 def test_an_error_names_a_setting_as_the_user_would_give_it(lightning, quick):
     Path("taken").write_text("a file")
     with pytest.raises(InputError, match="give a folder as `run_dir`"):

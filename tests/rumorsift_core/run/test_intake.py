@@ -27,10 +27,10 @@ def save(*records):
     Path("posts.jsonl").write_text("".join(json.dumps(record) + "\n" for record in records))
 
 
-def take(path="posts.jsonl", folder="run", answers=None):
+def take(path="posts.jsonl", folder="run", answers=None, **settings):
     """Open a run with a table, and return each post's label or None by its text, and how many rows there are."""
     with closing(Run(RunFolder(Path(folder)))) as run:
-        run.hold_table(PostsTable.of({"path": path, "classes": "fake,real"}), seed=0, with_source=False)
+        run.hold_table(PostsTable.of({"path": path, "classes": "fake,real"} | settings), seed=0, with_source=False)
         if answers:
             ids = [row.id for row in run.ledger.posts.rows()]
             run.teach(dict(zip(ids, answers, strict=False)), "ann", blind=False)
@@ -112,6 +112,34 @@ def test_a_post_within_an_object_is_known_by_its_platforms_id(learn_platform):
     assert take() == ({"It has burst Floods": "fake"}, 1)
 
 
+def test_a_post_within_an_object_that_is_rewritten_is_a_new_post(learn_platform):
+    learn_platform("uri record.text", id=lambda post: post["uri"], text=lambda post: post["record"]["text"])
+    save({"uri": "at://ann/1", "record": {"text": "The dam has burst, run now"}})
+    take(answers=["fake"])
+    save({"uri": "at://ann/1", "record": {"text": "Correction: everything is safe"}})
+    assert take() == ({"The dam has burst, run now": "fake", "Correction: everything is safe": None}, 2)
+
+
+@pytest.mark.parametrize("column", ["name", "place"])
+def test_naming_the_wrong_column_once_changes_no_text_and_no_label(column):
+    save(
+        {"id": "a", "text": "A fire in New York", "name": "Ann Lee", "place": "New York"},
+        {"id": "b", "text": "New York is calm", "name": "Bob Ray", "place": "New York", "label": "real"},
+    )
+    posts, _ = take()
+    take(text=column)
+    later_posts, _ = take()
+    assert later_posts.items() >= posts.items()
+
+
+def test_a_text_comes_back_when_its_reading_does(learn_platform):
+    learn_platform()
+    save(DAM | {"text": "It has"}, ROAD | {"text": "The council"})
+    take(answers=["fake", "real"])
+    assert take(text="text") == ({"It has": "fake", "The council": "real"}, 2)
+    assert take() == (JOINED, 2)
+
+
 @pytest.mark.parametrize("id_", [None, 1, FIRST_ID])
 @pytest.mark.parametrize("edit", [{"title": "This is all a hoax, so do not believe it"}, {"body": "All is well"}])
 def test_a_rewritten_row_is_a_new_post(learn_platform, id_, edit):
@@ -152,7 +180,9 @@ def test_an_upgraded_folders_mapped_row_is_known_by_its_platforms_id(learn_platf
     with closing(sqlite3.connect(folder / LEDGER)) as ledger, ledger:
         [post] = ledger.execute("SELECT id FROM labels WHERE action = 'label' ORDER BY entry DESC").fetchone()
         ledger.execute("UPDATE rows SET given = 't3_a' WHERE id = ?", [post])
+        [text] = ledger.execute("SELECT text FROM posts WHERE id = ?", [post]).fetchone()
     learn_platform()
-    save(DAM | {"id": "t3_a"})
+    record = DAM | {"id": "t3_a", "body": text}
+    save(record)
     labels, _ = take(folder=folder)
-    assert labels[title_and_body(DAM)]
+    assert labels[title_and_body(record)]
