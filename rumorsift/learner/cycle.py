@@ -17,7 +17,13 @@ from rumorsift.describing.description import Description
 from rumorsift.energy import Energy
 from rumorsift.learner.saved import description_of
 from rumorsift.learner.scoring import Scorer, needs_a_classifier, require_needs
-from rumorsift.learner.settings import RunSettings, about_inherited, default_strategy, inherited_settings
+from rumorsift.learner.settings import (
+    RunSettings,
+    about_inherited,
+    changes_of_model,
+    default_strategy,
+    inherited_settings,
+)
 from rumorsift.learner.starting import Starter
 from rumorsift_core.arithmetic import Arithmetic
 from rumorsift_core.run.answers import has_two_classes
@@ -183,6 +189,8 @@ class Cycle:
                 with self.run.ledger.transaction():
                     self.run.ledger.data = self.sizes
                     if not (keep_earlier and self.run.ledger.config):
+                        for change in changes_of_model(self.run.ledger, identity):
+                            self.say(change)
                         self.run.record_settings(config, identity)
                 self.run.files.publish()
 

@@ -56,6 +56,7 @@ class Detector:
     def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
         """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
         path = Path(folder).expanduser()
+        require(path.suffix != ".ckpt", f"{path} is a checkpoint: give its model's load_from_checkpoint to Detector")
         run = RunFolder(path)
         if path.name == "model" and not run.has_ledger:
             run = RunFolder(path.parent)

@@ -33,8 +33,12 @@ def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
     try:
         return read_model(home)
     except LostFileError as error:
-        if not can_mend:
+        if not folder.has_ledger:
             raise
+        if not can_mend:
+            raise LostFileError(
+                f"{error}, and the run is read-only: to make it again, use a copy of the run"
+            ) from error
         make_again(folder, error)
     return read_model(home)
 

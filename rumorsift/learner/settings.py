@@ -13,6 +13,7 @@ from rumorsift.describing.code import code_checksums
 from rumorsift.describing.description import Description, is_default, plain
 from rumorsift_core.arguments import defaults_of
 from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.ledger import Ledger
 from strategies import LookAhead, Strategy
 
 STRATEGY = "active.strategy"
@@ -58,9 +59,8 @@ class RunSettings:
         if recorded and not identity.differences(recorded):
             identity = replace(recorded, settings=identity.settings | recorded.settings)
         elif recorded:  # a default that the run has not had can only have been asked for
-            identity = identity.with_choices(
-                {name: identity.settings[name] for name in identity.inherited_from(recorded)}
-            )
+            overruled = identity.inherited_from(recorded)
+            identity = identity.with_choices({name: identity.settings[name] for name in overruled})
         if self.is_simulation:
             identity = identity.with_choices(self.code)
         return identity
@@ -99,6 +99,27 @@ def default_strategy(recorded: Identity | None) -> Strategy:
     kind = getattr(strategies, str(recorded.settings.get(STRATEGY)), DEFAULT_STRATEGY)
     names = [name for name in defaults_of(kind) if f"{STRATEGY}.{name}" in recorded.settings]
     return kind(**{name: recorded.settings[f"{STRATEGY}.{name}"] for name in names})
+
+
+def changes_of_model(ledger: Ledger, identity: Identity) -> list[str]:
+    """Say where a person's run is about to get another model than the one that it has."""
+    saved = ledger.model
+    recorded = ledger.identity
+    if saved is None or saved.stand_in or recorded is None:
+        return []
+    if identity.settings.get("model") != recorded.settings.get("model"):
+        names = ["model"]
+    else:
+        names = [name for name in identity.settings if name.startswith("model.") and name in recorded.settings]
+    changes = []
+    for name in names:
+        before = json.dumps(recorded.settings.get(name))
+        after = json.dumps(identity.settings.get(name))
+        if before != after:
+            changes.append(f"{name} was {before} and is now {after}")
+    if not changes:
+        return []
+    return [f"The model is fitted again with other settings: {'; '.join(changes)}."]
 
 
 def about_inherited(settings: dict[str, Any]) -> str:

@@ -38,6 +38,12 @@ def group(results: Sequence[Result]) -> Grouped:
         by_event, uncounted_notes = _by_event_and_seed(runs, events)
         arms.append(Arm(name, methods[sample], by_event))
         notes += uncounted_notes
+        arithmetics = sorted({run.arithmetic for run in runs if run.arithmetic})
+        if len(arithmetics) > 1:
+            notes.append(
+                f"The runs of {name} encoded in {' and '.join(arithmetics)}, as their machines chose. "
+                "To rule out that difference, set model.encoder_precision."
+            )
     arms.sort(key=lambda arm: (arm.is_reference, in_natural_order(arm.name)))
     return Grouped(arms, notes)
 
@@ -49,7 +55,7 @@ def _by_event_and_seed(
     by_event: dict[Event, dict[int, Result]] = defaultdict(dict)
     notes = []
     # A copy of a run is no new evidence, so only the longest counts.
-    for run in sorted(runs, key=lambda run: (events[run], run.seed, -len(run.rounds))):
+    for run in sorted(runs, key=lambda run: (events[run], run.seed, -len(run.rounds), run.folder)):
         by_seed = by_event[events[run]]
         other_counts = [other.by_labels for other in by_seed.values()]
         if run.seed in by_seed:

@@ -45,6 +45,7 @@ class Result:
         files: Its ``data.path`` and ``data.source``, where it has them.
         notes: What it said of its data and its energy figures.
         rounds: Each round's figures. Their ``labels`` count every question, whether or not it was answered.
+        arithmetic: What its encoder's precision of auto came to, if it has that.
     """
 
     folder: Path
@@ -55,6 +56,7 @@ class Result:
     files: dict[str, str]
     notes: list[str]
     rounds: list[dict[str, Any]]
+    arithmetic: str | None = None
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -70,6 +72,9 @@ class Result:
                 raise InputError(f"{folder} has not finished")
             config = flattened(ledger.config)
             notes = list(ledger.notes)
+            arithmetic = None
+            if config.get(REVISION) and config.get("model.encoder_precision") == "auto":
+                arithmetic = ledger.arithmetic
 
         notes += dict.fromkeys(row["basis"] for row in rounds)
         if any("questions" in row for row in rounds):
@@ -85,7 +90,7 @@ class Result:
         if TIME in settings:  # null differs from false only in a live pool
             settings[TIME] = bool(settings[TIME])
 
-        run = cls(folder, data, settings, changed, identity.digests, _files(config), notes, rounds)
+        run = cls(folder, data, settings, changed, identity.digests, _files(config), notes, rounds, arithmetic)
         require(_is_whole(run), f"{folder} is damaged")
         return run
 

@@ -73,6 +73,8 @@ class RunFolder:
                 held = lock.acquire(blocking=False)
         except Timeout:
             raise InUseError(f"{self.path} is in use by another process") from None
+        except PermissionError as error:
+            raise InputError(f"{self.path} cannot be written to: use a copy of the run, or another folder") from error
         with held:
             is_new = lock.lock_counter == 1
             if is_new:

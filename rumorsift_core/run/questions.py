@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain, filterfalse, islice
 from typing import NamedTuple
 
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.answers import Answer, has_two_classes
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.nearness import nearness
@@ -210,7 +210,8 @@ class Questions:
         entries = {}
         for id_, label in answers.items():
             require(id_ in self.members, f"Post {id_} is not in the pool")
-            require(label is None or label in self.classes, f"Post {id_} got the label {label!r}, which is no class")
+            if label is not None and label not in self.classes:
+                raise InputError(f"Post {id_} got {label!r}, which is not one of {', '.join(self.classes)}")
             if id_ in standing:
                 answer = standing[id_]._replace(label=label, who=who, blind=id_ in blind)
             elif sought or (sought is None and id_ not in picks):

@@ -50,7 +50,7 @@ def test_a_simulation_whose_setting_was_chosen_is_not_one_that_has_the_default()
         simulate(KernelDetector(None), 18, "run")
 
 
-def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chosen(monkeypatch):
+def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chosen(monkeypatch, capsys):
     first = learner_in("run", KernelDetector(None))
     first.teach(POSTS["label"][:20])
     scores = first.scores()
@@ -65,6 +65,7 @@ def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chos
 
     assert not learner_in("run", KernelDetector(None, ridge=2.0)).scores().equals(scores)
     assert Detector.load("run").model.hparams["ridge"] == 2.0
+    assert "model.ridge was 0.2 and is now 2.0" in capsys.readouterr().out
 
 
 def test_an_argument_that_is_given_counts_though_it_equals_the_new_default(monkeypatch):

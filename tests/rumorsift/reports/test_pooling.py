@@ -225,3 +225,15 @@ def test_released_runs_are_pooled_by_what_they_recorded_and_stay_as_they_were(li
     assert "does not count again" in text_of("report.html")  # the two later releases made the same run
     run_read_only("runs", "report", "runs", "--output", "again.html")
     assert pd.read_csv("again-overall.csv").equals(pd.read_csv("report-overall.csv"))
+
+
+def test_runs_that_encoded_in_another_arithmetic_are_named_whatever_their_order(lightning):
+    config = {"model": {"revision": "abc", "encoder_precision": "auto"}}
+    for name, arithmetic, accuracy in (("a", "float32", 0.6), ("b", "bfloat16", 0.7)):
+        save(name, "Random", 0, [0.5, accuracy], config=config)
+        with closing(Ledger(Path("runs", name, "labels.sqlite"))) as ledger:
+            ledger.arithmetic = arithmetic
+    for folders in (["runs/a", "runs/b"], ["runs/b", "runs/a"]):
+        lightning("report", *folders)
+        assert pd.read_csv("report.csv")["accuracy"].tolist() == [0.6]
+        assert "encoded in bfloat16 and float32" in Path("report.html").read_text(encoding="utf-8")
