@@ -27,7 +27,7 @@ from rumorsift_core.errors import require
 from rumorsift_core.language import ENGLISH
 from rumorsift_core.posts import Corpus, digest, find_event
 from rumorsift_core.snapshot import Holdout, Snapshot
-from rumorsift_core.splits import Split, SplitName
+from rumorsift_core.splits import Split, SplitName, require_shares
 from rumorsift_core.storage import absolute
 from rumorsift_core.task import Task
 
@@ -70,8 +70,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
     def __init__(self, target: str, split: SplitName = "random", test: float = 0.2, validation: float = 0.0) -> None:
         super().__init__()
-        require(0 < test < 1, f"data.test is a share between 0 and 1, not {test}")
-        require(0 <= validation < 1 - test, f"data.validation is a share from 0 to below {1 - test:g}")
+        require_shares(test, validation)
         frame: Any = inspect.currentframe()
         self.settings: dict[str, Any] = collect_init_args(frame, [], classes=(type(self),))[-1]
         """The arguments that it was made with."""

@@ -24,6 +24,10 @@ FAULTS_OF_THE_FILE = {
 T = TypeVar("T")
 
 
+class BusyError(OSError):
+    """Another connection has held the database for too long."""
+
+
 class Format(NamedTuple):
     """A kind of database as this release writes it: its version, and the script that makes its tables."""
 
@@ -165,9 +169,13 @@ def _naming_the_file(method: Callable[..., Any]) -> Any:
         try:
             return method(self, *arguments)
         except sqlite3.DatabaseError as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF not in FAULTS_OF_THE_FILE:  # the other bits are detail
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF  # the other bits are detail
+            if code not in FAULTS_OF_THE_FILE:
                 raise
-            raise OSError(f"{self.path} could not be read or saved: {error}") from error
+            message = f"{self.path} could not be read or saved: {error}"
+            if code == sqlite3.SQLITE_BUSY:
+                raise BusyError(message) from error
+            raise OSError(message) from error
 
     return call
 

@@ -16,6 +16,7 @@ SplitName = Literal["random", "stratified", "chronological"]
 # The values of a corpus's ``split`` column that fix a post's part.
 TEST = "test"
 VALIDATION = "validation"
+TEST_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,17 @@ class Split:
     def target_size(self) -> int:
         """The number of posts in the target event."""
         return len(self.pool) + len(self.validation) + len(self.test)
+
+
+def about_sizes(name: str, split: Split) -> str:
+    """Say how many posts a corpus has in each part."""
+    return f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."
+
+
+def require_shares(test: float, validation: float) -> None:
+    """Refuse shares of held-out posts that are out of range."""
+    require(0 < test < 1, f"data.test is a share between 0 and 1, not {test}")
+    require(0 <= validation < 1 - test, f"data.validation is a share from 0 to below {1 - test:g}")
 
 
 def place_in_order(seed: int, id_: str) -> bytes:

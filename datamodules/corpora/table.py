@@ -16,7 +16,7 @@ from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.reading.summary import about_classes
 from rumorsift_core.run.table import PostsTable
 from rumorsift_core.snapshot import Snapshot
-from rumorsift_core.splits import SplitName
+from rumorsift_core.splits import TEST_SHARE, SplitName
 from rumorsift_core.tables.times import parse_times
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ class Table(PostsDataModule):
         target: str | None = None,
         language: str | None = None,
         split: SplitName = "random",
-        test: float = 0.2,
+        test: float = TEST_SHARE,
         validation: float = 0.0,
         test_path: Source | None = None,
         source: Source | None = None,

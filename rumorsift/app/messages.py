@@ -116,9 +116,11 @@ class Pipes(NamedTuple):
     """The worker's ends. Each process holds only its own, so neither can wait for one that has been killed.
 
     Attributes:
+        opening: Gives the held-out posts, which no folder holds, once the run has been filled.
         requests: Gives each ``Request``.
         reports: Takes each ``Report``.
     """
 
+    opening: Connection
     requests: Connection
     reports: Connection

@@ -19,6 +19,7 @@ from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift_core.errors import require
 from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.finding import RUNS
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.scores import why_no_scores
 
@@ -40,7 +41,7 @@ class Experiment:
     def __init__(
         self,
         settings: Settings,
-        root: Path = Path("runs"),
+        root: Path = RUNS,
         memo: Memo | None = None,
         say: Callable[[str], None] = console.say,
     ) -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -33,12 +32,12 @@ TYPES: dict[str, Any] = {
     "data": str,
     "run_dir": str | None,
     "seed_everything": int | bool,
-    "active.audit": float,
+    "active.audit": float | None,
     "active.settle": float | None,
     "model.encoder": str | None,
     "model.use_source": bool,
 }
-"""The settings whose values are read here."""
+"""The settings whose values are read here. ``Settings`` is given what they came to, and not their texts."""
 OPEN_GROUPS = ("data", "model", "trainer", "optimizer", "lr_scheduler", "active.strategy", "active.oracle")
 """Which settings these have depends on a class, which only ``Settings`` imports."""
 OTHER_NAMES = (
@@ -64,7 +63,25 @@ OTHER_NAMES = (
     "wandb.log_predictions",
     "wandb.log_model",
 )
-PARTS = ("config", "data", "model", "active", "energy", "wandb")
+FILE_PARTS = (
+    "model",
+    "data",
+    "active",
+    "active.strategy",
+    "active.oracle",
+    "energy",
+    "wandb",
+    "stream",
+    "optimizer",
+    "lr_scheduler",
+    "trainer",
+    "trainer.callbacks",
+    "trainer.callbacks+",
+    "trainer.logger",
+    "trainer.logger+",
+)
+"""The settings that may be given as a file of their own, as in ``--data my-data.yaml``."""
+PARTS = ("config", *FILE_PARTS)
 """These may be given as a file, or as YAML on the command line."""
 LISTS = ("data.path", "data.test_path", "data.source", "data.classes")
 NULL = ("null", "Null", "NULL", "~")
@@ -89,7 +106,7 @@ class FitOptions:
     """Takes options in their order, so that a later one wins.
 
     Attributes:
-        arguments: The same options, for ``Settings``. Another process can read them again.
+        arguments: The same options, for ``Settings``. They hold what the configs did, so a later edit changes nothing.
         values: Those of the ``TYPES`` that were given, by their dotted names.
         names: The dotted names of all the settings that were given.
     """
@@ -109,12 +126,17 @@ class FitOptions:
             return
         if name in PARTS and _is_pipe(text):
             text = _read(text)  # which can be done only once
-        self.arguments.append(f"--{name}={text}")
+        written = _value_of(name, text)
         try:
-            for setting, value in _settings_in(name, _value_of(name, text), Path()):
-                self._set(setting, value)
+            value = self._take(name, written, Path())
         except RecursionError:
             raise InputError("A config includes itself") from None
+        self.arguments.append(self._argument(name, text, value))
+
+    @property
+    def is_checked(self) -> bool:
+        """Whether every setting that was given has been read here, so that ``Settings`` has nothing to refuse."""
+        return self.names <= TYPES.keys()
 
     @property
     def asks_for_help(self) -> bool:
@@ -131,12 +153,55 @@ class FitOptions:
         require(seed is not False, "seed_everything must be a number, or a run cannot resume")
         if seed is True:  # as Lightning takes that
             return int(os.environ.get("PL_GLOBAL_SEED", 0))
+        require(0 <= seed < 2**32, f"seed_everything is a number from 0 to {2**32 - 1}, not {seed}")
         return seed
 
     def of(self, group: str) -> dict[str, Any]:
         """Return the values in a group such as ``data``, by their names within it."""
         prefix = f"{group}."
         return {name.removeprefix(prefix): value for name, value in self.values.items() if name.startswith(prefix)}
+
+    def _argument(self, name: str, text: str, value: Any) -> str:
+        """Return the option that gives ``Settings`` the value which was read here. In JSON, a text stays a text."""
+        if self.asks_for_help_on_a_class:  # which takes all that follows it as that class's options
+            return f"--{name}={text}"
+        if _plain_name(name) in TYPES.keys() - {"data"}:
+            return f"--config={json.dumps({_plain_name(name): value})}"
+        if isinstance(value, dict | list):
+            return f"--{name}={json.dumps(value, default=str)}"
+        return f"--{name}={text}"
+
+    def _take(self, name: str, value: Any, home: Path) -> Any:
+        """Note each setting in a value, and return it with its files read. Those are relative to ``home``."""
+        name = _plain_name(name)
+        if name in PARTS and isinstance(value, str):
+            path = home / os.path.expanduser(value)  # noqa: PTH111 - Path raises for an unknown user
+            if os.path.isfile(path):  # noqa: PTH113 - Path raises for a long text
+                value = _load(path)
+                home = path.parent
+        if isinstance(value, dict):
+            return self._take_all(name, value, home)
+        if name == "config":
+            require(value is None, f"{one_line(value)[:200]} is not a config file")
+            return {}
+        self._set(name, value)
+        if name in PARTS and isinstance(value, list):
+            return [self._take(name, item, home) for item in value]
+        if name in TYPES:
+            return self.values[name]
+        return value
+
+    def _take_all(self, group: str, settings: dict[str, Any], home: Path) -> dict[str, Any]:
+        taken = {}
+        for key, value in settings.items():
+            name = f"{group}.{key}".removeprefix("config.")
+            if name == "config":  # one that it includes counts as an earlier option
+                for config in _as_list(value):
+                    included = self._take(name, config, home)
+                    self.arguments.append(f"--config={json.dumps(included, default=str)}")
+            else:
+                taken[key] = self._take(name, value, home)
+        return taken
 
     def _set(self, name: str, value: Any) -> None:
         require(is_setting(name), f"{name} is not a setting")
@@ -165,28 +230,8 @@ def _value_of(name: str, text: str) -> Any:
     return text
 
 
-def _settings_in(name: str, value: Any, home: Path) -> Iterator[tuple[str, Any]]:
-    """Yield each dotted name and value. ``home`` is the folder that any file among them is relative to."""
-    name = _plain_name(name)
-    if name in PARTS and isinstance(value, str):
-        path = home / os.path.expanduser(value)  # noqa: PTH111 - Path raises for an unknown user
-        if os.path.isfile(path):  # noqa: PTH113 - Path raises for a long text
-            value = _load(path)
-            home = path.parent
-    if isinstance(value, dict):
-        for key, item in value.items():
-            yield from _settings_in(f"{name}.{key}".removeprefix("config."), item, home)
-    elif name != "config":
-        yield name, value
-    elif isinstance(value, list):
-        for item in value:
-            yield from _settings_in(name, item, home)
-    else:
-        require(value is None, f"{one_line(value)[:200]} is not a config file")
-
-
 def _plain_name(name: str) -> str:
-    return ".".join(part for part in name.split(".") if part not in ("class_path", "init_args"))
+    return ".".join(part for part in name.split(".") if part not in ("class_path", "init_args", "dict_kwargs"))
 
 
 def _as_list(value: Any) -> list[Any]:

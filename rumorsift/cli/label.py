@@ -26,13 +26,13 @@ from rumorsift.processes import end_with_parent
 from rumorsift.stories.claims import read_claims
 from rumorsift_core.errors import require
 from rumorsift_core.options import in_a_command
-from rumorsift_core.run.finding import folder_for_table, habits_for
+from rumorsift_core.run.finding import RUNS, folder_for_table, habits_for
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.questions import Asking
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.splits import TEST_SHARE, require_shares
 
-RUNS = Path("runs")
 WORKER = "rumorsift.cli.label_worker"
 
 
@@ -76,12 +76,13 @@ def _parser() -> OwnTableParser:
 
 
 def _open_page(own_table: OwnTable, table: PostsTable, folder: RunFolder) -> None:
-    """Check all that can be wrong before there is a folder, which a slip should not leave behind. Then serve."""
+    """Check all that can be wrong before touching the folder, which a slip must not make or change. Then serve."""
     options = own_table.options
     values = own_table.fit.values
     team = _team(options)
     asking = Asking(values["active.audit"], values["active.settle"])
     seed = own_table.fit.seed
+    require_shares(values.get("data.test", TEST_SHARE), values.get("data.validation", 0))
     public = None
     if options.public_url:
         public = PublicAddress.of(options.public_url)
@@ -95,6 +96,13 @@ def _open_page(own_table: OwnTable, table: PostsTable, folder: RunFolder) -> Non
             stack.enter_context(listener)
         pa.set_memory_pool(pa.system_memory_pool())  # Arrow's own keeps tens of megabytes in reserve
         feed = Feed(table)
+        entry = partial(_be_worker, own_table, folder.path, team)
+        worker = None
+        if not own_table.fit.is_checked:
+            worker = WorkerProcess(entry)
+            stack.callback(worker.stop)
+            worker.require_acceptance()
+
         stack.enter_context(folder.locked())
         run = Run(folder, asking)
         for note in feed.fill(run, seed, values.get("model.use_source", True)):
@@ -104,8 +112,8 @@ def _open_page(own_table: OwnTable, table: PostsTable, folder: RunFolder) -> Non
         if claims:
             run.ledger.stories.replace_claims(claims)
 
-        # Only now, since its imports would slow the reading.
-        worker = WorkerProcess(partial(_be_worker, own_table, folder.path, team))
+        worker = worker or WorkerProcess(entry)  # as late as can be, since its imports would slow the reading
+        worker.begin(feed.held_out)
         labelling = Labelling(run, feed, worker, team)
         stack.enter_context(labelling.running())
         listener = listener or stack.enter_context(listen_again(folder.path))

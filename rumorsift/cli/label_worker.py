@@ -4,6 +4,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pytorch_lightning.accelerators import MPSAccelerator
 
 from lightning_modules import KernelDetector
@@ -12,16 +13,14 @@ from rumorsift.app.messages import Pipes
 from rumorsift.app.team import Team
 from rumorsift.app.worker.refits import work_for_page
 from rumorsift.app.worker.stand_in import StandIn
-from rumorsift.cli.own_settings import settings_of, table_of
+from rumorsift.cli.own_settings import accelerator_of, describe, of_model, settings_of, table_of
 from rumorsift.cli.own_table import OwnTable
 from rumorsift.describing.description import Description
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.settings import about_inherited, default_strategy
 from rumorsift_core.errors import require
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.identity import flattened
-from rumorsift_core.run.opening import reading_ledger
-from rumorsift_core.run.questions import SETTLE
+from rumorsift_core.run.opening import reading_ledger, recorded_identity
 from rumorsift_core.run.table import Habits
 from strategies import Strategy
 
@@ -30,7 +29,7 @@ say_once = cache(console.say)
 
 
 def work(own_table: OwnTable, folder: Path, team: Team, pipes: Pipes) -> None:
-    """Be the worker, on the folder that the server has locked and filled."""
+    """Be the worker, on the folder that the server locks and fills."""
     work_for_page(partial(PageLearners, own_table, RunFolder(folder, is_locked=True)), team, pipes)
 
 
@@ -40,18 +39,14 @@ def print_help(own_table: OwnTable) -> None:
 
 
 class PageLearners:
-    """Checks the command's settings, and then makes a learner with them for any encoder.
+    """Checks the command's settings, which changes no folder. Once open, it makes a learner for any encoder.
 
     Attributes:
         model_settings: The arguments of the run's own model.
     """
 
     def __init__(self, own_table: OwnTable, folder: RunFolder) -> None:
-        with reading_ledger(folder) as ledger:
-            recorded = ledger.identity
-            habits = Habits.of(ledger)
-            task = ledger.task
-        assert task
+        recorded = recorded_identity(folder)
         settings = settings_of(own_table)
         require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
         settings = settings.following(recorded)
@@ -59,22 +54,28 @@ class PageLearners:
         self._model(encoder=None)  # which checks the other settings, and needs no download
 
         self._folder = folder
+        self._settings = settings
         self._active = settings.build("active")
         self._default_strategy = default_strategy(recorded)
         self._strategy = self._default_strategy
         if own_table.names_strategy:
             self._strategy = self._active.strategy
-        data = table_of(settings, own_table)
-        self._data = data.with_table(data.table.without_posts().with_habits(habits))
-        self._data.target = str(task.target)  # as the server has found it in the table
-        self._accelerator = settings.config.trainer.accelerator
+        self._data = table_of(settings, own_table)
+        self._accelerator = accelerator_of(settings)
         if MPSAccelerator.is_available():
             self._accelerator = "cpu"  # the worker's threads share it, and torch crashes if two use Apple's GPU at once
 
-        self._chosen = _of_model(settings.description().changed)
-        self._inherited = _of_model(settings.inherited)
-        if self._inherited:
-            console.say(about_inherited(self._inherited))
+    def open(self, held_out: pd.DataFrame) -> None:
+        """Take up the run that the server has filled, whose table has these test and validation posts."""
+        with reading_ledger(self._folder) as ledger:
+            habits = Habits.of(ledger)
+            task = ledger.task
+        assert task
+        self._data = self._data.with_table(self._data.table.without_posts(held_out).with_habits(habits))
+        self._data.target = str(task.target)  # as the server has found it in the table
+        inherited = of_model(self._settings.inherited)
+        if inherited:
+            console.say(about_inherited(inherited))
 
     def make(self, **changes: Any) -> ActiveLearner:
         """Return the run's own learner or, with other settings for its model, one that stands in for it."""
@@ -103,15 +104,5 @@ class PageLearners:
         return KernelDetector(**(self.model_settings | changes))
 
     def _describe(self, model: KernelDetector, strategy: Strategy) -> Description:
-        """Return only the settings that the page uses. Its objects cannot tell which of the model's were chosen."""
-        active = {"strategy": strategy, "settle": self._active.settle}
-        defaults: dict[str, Any] = {"settle": SETTLE}
-        if strategy is self._default_strategy:
-            defaults["strategy"] = strategy
-        config, changed = Description.of(model, self._data, active, defaults)
-        chosen = (flattened(changed).keys() | self._chosen.keys()) - self._inherited.keys()
-        return Description(config, {name: value for name, value in flattened(config).items() if name in chosen})
-
-
-def _of_model(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in flattened(settings).items() if name.startswith("model.")}
+        is_default = strategy is self._default_strategy
+        return describe(self._settings, model, self._data, strategy, is_default, self._active.settle)

@@ -11,6 +11,13 @@ from rumorsift.cli.parser import Parser
 from rumorsift_core.errors import require
 from rumorsift_core.run.folder import LEDGER
 
+TABLE_PATHS = (
+    "Table",
+    "rumorsift.Table",
+    "rumorsift.api.Table",
+    "datamodules.corpora.Table",
+    "datamodules.corpora.table.Table",
+)
 OPTIONS_OF_FIT = """\
 This command also takes the options of fit. These are the most useful:
   --data.classes NAMES  the classes, as in fake,real (default: those of the table's labels)
@@ -42,7 +49,7 @@ class OwnTable(NamedTuple):
     @property
     def is_plain_table(self) -> bool:
         """Whether the DataModule is ``Table`` itself."""
-        return self.fit.values["data"].rpartition(".")[2] == "Table"
+        return self.fit.values["data"] in TABLE_PATHS
 
 
 class _OptionOfFit(argparse.Action):

@@ -19,7 +19,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift import api  # a class must be imported for YAML to know its short name
-from rumorsift.cli.fit_options import decoded_config
+from rumorsift.cli.fit_options import FILE_PARTS, decoded_config
 from rumorsift.describing.class_names import short_name
 from rumorsift.describing.description import Description
 from rumorsift.oracles.base import Oracle
@@ -29,21 +29,7 @@ from strategies import Strategy
 
 STRATEGY = "active.strategy"
 BASES = {"model": PostClassifier, "data": PostsDataModule, STRATEGY: Strategy, "active.oracle": Oracle}
-PARTS = (
-    *BASES,
-    "active",
-    "energy",
-    "wandb",
-    "stream",
-    "optimizer",
-    "lr_scheduler",
-    "trainer",
-    "trainer.callbacks",
-    "trainer.callbacks+",
-    "trainer.logger",
-    "trainer.logger+",
-)
-"""The settings that may be given as a file of their own, as in ``--data my-data.yaml``."""
+_load_yaml = jsonargparse.get_loader("yaml")
 NOISE = re.compile(r"Subtypes|Errors:|Does not validate|Given value( type|: (Namespace|NestedArg))|.*NoneType")
 
 
@@ -57,7 +43,7 @@ class SettingsParser(LightningArgumentParser):
     def finish(self) -> None:
         """Put an ``_Option`` before each one that takes a file or names a strategy. Call it once all are added."""
         actions = self._option_string_actions
-        for option in ("-c", "--config", *(f"--{part}" for part in PARTS)):
+        for option in ("-c", "--config", *(f"--{part}" for part in FILE_PARTS)):
             if option in actions:
                 actions[option] = _Option(actions[option])
         if f"--{STRATEGY}" in actions:
@@ -84,10 +70,10 @@ class SettingsParser(LightningArgumentParser):
             return self.parse_string(text, Path(path).name, *arguments, **options)
 
     def with_files_read(self, name: str, value: Any) -> Any:
-        """Return a setting's value, in which each file that stands for one of the ``PARTS`` has become its content."""
+        """Return a setting's value, in which each file for one of the ``FILE_PARTS`` has become its content."""
         if isinstance(value, dict):
             return {key: self.with_files_read(f"{name}.{key}".lstrip("."), item) for key, item in value.items()}
-        if name not in PARTS:
+        if name not in FILE_PARTS:
             return value
         if isinstance(value, list):
             return [self.with_files_read(name, item) for item in value]
@@ -190,7 +176,16 @@ def _built_in(base: type) -> str:
 
 
 def _load(text: str) -> Any:
-    return jsonargparse.get_loader("yaml")(text)
+    """Read a config or one value. To YAML, a hashtag would be a comment, and some of JSON's escapes an error."""
+    if text.startswith("#") and "\n" not in text:
+        return text
+    if text.startswith("{"):
+        with suppress(ValueError):
+            return json.loads(text)
+    return _load_yaml(text)
+
+
+jsonargparse.set_loader("yaml", _load, exceptions=(yaml.YAMLError,))
 
 
 def _decoded(file: jsonargparse.Path) -> str:

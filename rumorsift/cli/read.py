@@ -17,6 +17,7 @@ from rumorsift_core.reading.notes import Notes, listed
 from rumorsift_core.reading.posts import identified, without_repeats
 from rumorsift_core.reading.rows import Rows, read_rows
 from rumorsift_core.reading.summary import about_table, period
+from rumorsift_core.run.finding import RUNS
 from rumorsift_core.spreadsheet import FORMATS, write_table
 from rumorsift_core.tables.escaping import CLEAN_TABLE
 from rumorsift_core.tables.sheet import Place, in_words
@@ -72,7 +73,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     if options.output:
         options.output = options.output.expanduser()
         check_output(options.output, options.files)
-        refuse_a_runs_input(options.output, Path("runs"), "give another --output")
+        refuse_a_runs_input(options.output, RUNS, "give another --output")
     return options
 
 

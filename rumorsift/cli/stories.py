@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from datamodules.corpora import Table
-from rumorsift.cli.own_settings import settings_of, table_of
+from rumorsift.cli.own_settings import accelerator_of, describe, settings_of, table_of
 from rumorsift.cli.own_table import OwnTableParser
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.setups import following_folder
 from rumorsift.console import say
+from rumorsift.describing.description import Description
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.settings import about_inherited
 from rumorsift.reports.briefing import TABLE, check_output, write_briefing
@@ -15,10 +16,8 @@ from rumorsift.stories.claims import read_claims
 from rumorsift.stories.find import stories_of_learner, stories_of_run
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.sentences import counted
-from rumorsift_core.run.finding import folder_for_table, habits_for, holds_a_persons_labels
+from rumorsift_core.run.finding import RUNS, folder_for_table, habits_for, holds_a_persons_labels
 from rumorsift_core.run.folder import RunFolder
-
-RUNS = Path("runs")
 
 
 def stories(arguments: list[str]) -> None:
@@ -56,8 +55,14 @@ def _learner(data: Table, settings: Settings, run_dir: str | None) -> ActiveLear
         if holds_a_persons_labels(usual_folder):
             say(f"These posts have labels in {usual_folder.path}. To use them, give that folder as --run_dir.")
     assert data.table.contents  # read before there is a folder, which a bad file should not leave behind
-    trainer = {"accelerator": settings.config.trainer.accelerator}
-    return ActiveLearner(settings.build("model"), data, run_dir=run_dir, trainer=trainer, say=say)
+    trainer = {"accelerator": accelerator_of(settings)}
+
+    def description() -> Description:
+        return describe(settings, learner.model, learner.data, learner.cycle.strategy, is_default_strategy=True)
+
+    model = settings.build("model")
+    learner = ActiveLearner(model, data, run_dir=run_dir, trainer=trainer, describe=description, say=say)
+    return learner
 
 
 def _write(overview: Stories, output: Path) -> None:

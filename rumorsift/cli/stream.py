@@ -13,13 +13,11 @@ from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
 from rumorsift.streaming.stream import Stream
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.run.finding import folders_named, new_folder
+from rumorsift_core.run.finding import RUNS, folders_named, new_folder
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity, flattened
 from rumorsift_core.run.journal import UNUSED, in_effect
 from rumorsift_core.run.opening import recorded_identity
-
-RUNS = Path("runs")
 
 
 def stream(arguments: list[str]) -> None:

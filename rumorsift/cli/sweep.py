@@ -19,6 +19,7 @@ from rumorsift.sweeps.cells import Cell, Done, Ran
 from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import in_a_command
+from rumorsift_core.run.finding import RUNS
 from rumorsift_core.run.folder import LEDGER
 
 
@@ -26,7 +27,7 @@ def sweep(arguments: list[str]) -> None:
     """Run or resume a grid of experiments, then report on it. Any option of fit goes to every run."""
     options, path, overrides = with_configs(_parser(), arguments)
     require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
-    root = options.run_dir or Path("runs") / path.stem
+    root = options.run_dir or RUNS / path.stem
     cells = read_grid(path, overrides)
 
     Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours

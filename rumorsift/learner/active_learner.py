@@ -31,6 +31,7 @@ from rumorsift_core.run.posts import as_table
 from rumorsift_core.run.questions import SETTLE, Asking
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import score_columns, scored_rows, why_no_scores
+from rumorsift_core.splits import about_sizes
 from rumorsift_core.tables.times import as_iso, read_times
 from strategies import Strategy
 
@@ -94,9 +95,7 @@ class ActiveLearner:
         self.data = self.cycle.data
         self._detector: Detector | None = None
         self._detector_rounds = 0
-        split = self.data.split
-        sizes = f"{len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts"
-        for note in (f"{self.data.display_name}: {sizes}.", *self.cycle.notes):
+        for note in (about_sizes(self.data.display_name, self.data.split), *self.cycle.notes):
             self.cycle.say(note)
 
     @property

@@ -26,6 +26,7 @@ from rumorsift.learner.settings import (
 )
 from rumorsift.learner.starting import Starter
 from rumorsift_core.arithmetic import Arithmetic
+from rumorsift_core.reading.earlier import about_unused_source
 from rumorsift_core.run.answers import has_two_classes
 from rumorsift_core.run.derived import latest_weights
 from rumorsift_core.run.facts import Basis, Cost, Sizes
@@ -113,7 +114,7 @@ class Cycle:
         if options.is_simulation:
             self.notes += [f"Your own code has {name}={checksum}." for name, checksum in self.settings.code.items()]
         if isinstance(self.data, Table) and self.data.table.earlier and not model.uses_source:
-            self.notes.append(f"{type(model).__name__} learns nothing from that source with these settings.")
+            self.notes.append(about_unused_source(type(model).__name__))
 
     def catch_up(self) -> None:
         """Take in the posts that the run has gained."""

@@ -99,3 +99,8 @@ def labels_of_table(
     if positive is not None:
         named = find_class(positive, contents.classes)
     return EarlierLabels(files.title, list(labelled.itertuples(index=False, name=None)), named or contents.positive)
+
+
+def about_unused_source(model: str) -> str:
+    """Say that the model of this name ignores an earlier event's labels."""
+    return f"{model} learns nothing from that source with these settings."

@@ -6,10 +6,12 @@ out of the folder.
 
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from rumorsift_core.database import Database
 from rumorsift_core.errors import LostFileError, require
@@ -23,9 +25,10 @@ from rumorsift_core.run.schema import FORMAT
 from rumorsift_core.run.scores import ROUND, SAVED, read_saved_scores
 from rumorsift_core.storage import DRAFT, is_within, real_path, replacing, saving
 
-KEPT_AS_THEY_ARE = ("batches/**/*", "round-*/**/*", "pretrained-*.safetensors", "report.html")
+KEPT_AS_THEY_ARE = ("batches/**/*", "round-*/**/*", "pretrained-*.safetensors", "report.html", CSV)
 """A run's files that need not agree with its last round, and that may only be earlier than the copied ledger."""
 STREAM_FILES = ("config.yaml", "report.html", f"model/{DESCRIPTION}", f"model/{WEIGHTS}")
+DRAFT_INSIDE = f".copy{DRAFT}"
 TRIES = 5
 PAUSE_SECONDS = 0.2
 
@@ -35,8 +38,7 @@ def copy_run(source: Path, destination: Path) -> list[str]:
     run = RunFolder(source)
     require(run.has_ledger or run.holds(JOURNAL), f"There is no run in {source}")
     require(not is_within(destination, source), f"{destination} is inside {source}: give a folder outside it")
-    is_free = not destination.exists() or (destination.is_dir() and not any(destination.iterdir()))
-    require(is_free, f"{destination} already exists, and is not an empty folder: give a new one")
+    require(_is_free(destination), f"{destination} already exists, and is not an empty folder: give a new one")
     with saving(destination), _new_folder(real_path(destination)) as copy:
         if run.has_ledger:
             return _copy_rounds(run, copy)
@@ -44,10 +46,20 @@ def copy_run(source: Path, destination: Path) -> list[str]:
         return []
 
 
+def _is_free(path: Path) -> bool:
+    if not path.exists():
+        return True
+    return path.is_dir() and all(entry.name == DRAFT_INSIDE for entry in path.iterdir())
+
+
 @contextmanager
 def _new_folder(path: Path) -> Iterator[RunFolder]:
-    """Yield a private folder to fill, which then becomes ``path`` in one step."""
-    draft = RunFolder(path.with_name(f".{path.name[-48:]}{DRAFT}"))
+    """Yield a private folder to fill. It then becomes ``path`` in one step, or moves into it if that exists."""
+    exists = path.is_dir()  # it may be a mount point or a shell's working folder, so it must stay
+    if exists:
+        draft = RunFolder(path / DRAFT_INSIDE)
+    else:
+        draft = RunFolder(path.with_name(f".{path.name[-48:]}{DRAFT}"))
     require(not draft.path.is_symlink(), f"{draft.path} is in the way: delete it")
     # One level down, a killed copy is never taken for one of its neighbours' runs.
     copy = RunFolder(draft.path / "copy")
@@ -56,9 +68,18 @@ def _new_folder(path: Path) -> Iterator[RunFolder]:
         shutil.rmtree(copy.path, ignore_errors=True)
         copy.path.mkdir(PRIVATE)
         yield copy
-        if path.is_dir():
-            path.rmdir()
-        copy.path.rename(path)
+        if exists:
+            _move_into(copy.path, path)
+        else:
+            copy.path.rename(path)
+
+
+def _move_into(folder: Path, destination: Path) -> None:
+    """The record comes last, since that is what makes a folder a run."""
+    with suppress(OSError):  # some shares and memory sticks have no modes
+        destination.chmod(PRIVATE)
+    for path in sorted(folder.iterdir(), key=lambda path: path.name in (LEDGER, JOURNAL)):
+        path.rename(destination / path.name)
 
 
 def _copy_rounds(run: RunFolder, copy: RunFolder) -> list[str]:
@@ -67,24 +88,17 @@ def _copy_rounds(run: RunFolder, copy: RunFolder) -> list[str]:
             if not path.name.startswith((".", "~$")):  # a draft, or a spreadsheet's lock
                 _copy_file(run, path, copy.path / path.relative_to(run.path))
 
-    with closing(Database(run.path / LEDGER)) as source:
+    with closing(Database(run.path / LEDGER)) as source, _by_way_of_a_local_file(copy.path / LEDGER) as backup:
         require(source.version <= FORMAT.version, f"{source.path} was written by a later rumorsift: upgrade to copy it")
-        is_current = source.version == FORMAT.version
-        for tries_left in reversed(range(TRIES)):
-            with source.holding_still():
-                last_round = source.value("SELECT count(*) FROM rounds") - 1
-                if _copy_scores(run, copy, last_round) or not tries_left:
-                    _copy_weights(run, copy, last_round)
-                    source.copy_to(copy.path / LEDGER)
-                    break
+        for _ in range(TRIES):
+            if _copy_last_round(run, source, backup, copy):
+                break
             time.sleep(PAUSE_SECONDS)  # for the round that gave those scores to be committed
 
-    if not is_current:  # an upgrade may need the texts in it
-        _copy_file(run, run.path / CSV, copy.path / CSV)
     with closing(open_ledger(copy)) as ledger:
         files = DerivedFiles(copy, ledger)
         files.publish()
-        if is_current and (run.path / CSV).exists() and files.has_scores():
+        if (copy.path / CSV).exists() and files.has_scores():
             write_scores(copy.path, ledger)
         lacks_scores = (run.path / SAVED).exists() and not files.has_scores()
         if ledger.model and (lacks_scores or not files.has_weights()):
@@ -92,10 +106,34 @@ def _copy_rounds(run: RunFolder, copy: RunFolder) -> list[str]:
     return []
 
 
-def _copy_scores(run: RunFolder, copy: RunFolder, last_round: int) -> bool:
-    """Copy the saved scores if they are whole and of that round. Return False if a later round is being committed."""
-    path = copy.path / SAVED
-    _copy_file(run, run.path / SAVED, path)
+@contextmanager
+def _by_way_of_a_local_file(path: Path) -> Iterator[Path]:
+    """Yield a file for a database's backup, which is then copied to ``path``. That may be too slow to wait for."""
+    with tempfile.TemporaryDirectory(prefix="rumorsift-") as folder:
+        backup = Path(folder, path.name)
+        yield backup
+        path.touch(0o600)
+        shutil.copyfile(backup, path)
+
+
+def _copy_last_round(run: RunFolder, source: Database, backup: Path, copy: RunFolder) -> bool:
+    """Back the ledger up, and copy its last round's files. Return False if a later round is being committed."""
+    with ExitStack() as stack:
+        # Nobody can save an answer meanwhile, so the files are only opened. They are replaced, and never rewritten.
+        with source.holding_still():
+            last_round = source.value("SELECT count(*) FROM rounds") - 1
+            scores = _open(run, run.path / SAVED, stack)
+            # Staged weights may move at any moment, so they are tried first.
+            weights = _open(run, run.staged(last_round), stack) or _open(run, run.model / WEIGHTS, stack)
+            source.copy_to(backup)
+        _copy_weights(weights, copy.model / WEIGHTS)
+        return _copy_scores(scores, copy.path / SAVED, last_round)
+
+
+def _copy_scores(scores: BinaryIO | None, path: Path, last_round: int) -> bool:
+    """Copy the saved scores if they are whole and of that round. Return False if they are of a later one."""
+    if scores:
+        _write(scores, path)
     try:
         round_ = read_saved_scores(path).attrs.get(ROUND, last_round)
     except LostFileError:
@@ -106,16 +144,16 @@ def _copy_scores(run: RunFolder, copy: RunFolder, last_round: int) -> bool:
     return round_ <= last_round
 
 
-def _copy_weights(run: RunFolder, copy: RunFolder, last_round: int) -> None:
-    """Copy that round's weights, unless they are lost. Staged ones may move at any moment, so they are tried first."""
-    path = copy.model / WEIGHTS
-    for weights in (run.staged(last_round), run.model / WEIGHTS):
-        if _copy_file(run, weights, path):
-            try:
-                read_weights(path)
-            except LostFileError:
-                path.unlink()
-            return
+def _copy_weights(weights: BinaryIO | None, path: Path) -> None:
+    """Copy them, unless they are lost."""
+    path.unlink(missing_ok=True)  # an earlier try's
+    if weights is None:
+        return
+    _write(weights, path)
+    try:
+        read_weights(path)
+    except LostFileError:
+        path.unlink()
 
 
 def _copy_stream(stream: RunFolder, copy: RunFolder) -> None:
@@ -125,10 +163,10 @@ def _copy_stream(stream: RunFolder, copy: RunFolder) -> None:
     predictions = copy.path / "predictions.csv"
     if _copy_file(stream, stream.path / predictions.name, predictions):
         _drop_half_a_line(predictions)
-    with closing(Database(stream.path / JOURNAL)) as source:
+    with closing(Database(stream.path / JOURNAL)) as source, _by_way_of_a_local_file(copy.path / JOURNAL) as backup:
         is_known = source.version <= journal.FORMAT.version
         require(is_known, f"{source.path} was written by a later rumorsift: upgrade to copy it")
-        source.copy_to(copy.path / JOURNAL)
+        source.copy_to(backup)
 
 
 def _drop_half_a_line(path: Path) -> None:
@@ -137,13 +175,27 @@ def _drop_half_a_line(path: Path) -> None:
 
 
 def _copy_file(folder: RunFolder, path: Path, copy: Path) -> bool:
-    """Copy a folder's file with its time but not its mode, which may be read-only. Return whether it is there."""
+    """Copy a folder's file, and return whether it is there."""
+    with ExitStack() as stack:
+        file = _open(folder, path, stack)
+        if file:
+            _write(file, copy)
+        return file is not None
+
+
+def _open(folder: RunFolder, path: Path, stack: ExitStack) -> BinaryIO | None:
+    """Open a folder's file, if it is there."""
     if not path.is_file() or not is_within(path, folder.path):
-        return False
-    with suppress(FileNotFoundError), path.open("rb") as file:
-        with replacing(copy) as draft, draft.open("wb") as written:
-            shutil.copyfileobj(file, written)
-        status = os.fstat(file.fileno())
-        os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))
-        return True
-    return False
+        return None
+    try:
+        return stack.enter_context(path.open("rb"))
+    except FileNotFoundError:
+        return None
+
+
+def _write(file: BinaryIO, copy: Path) -> None:
+    """Copy a file with its time but not its mode, which may be read-only."""
+    with replacing(copy) as draft, draft.open("wb") as written:
+        shutil.copyfileobj(file, written)
+    status = os.fstat(file.fileno())
+    os.utime(copy, ns=(status.st_atime_ns, status.st_mtime_ns))

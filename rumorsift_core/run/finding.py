@@ -16,6 +16,8 @@ from rumorsift_core.run.opening import look_up, recorded_identity
 from rumorsift_core.run.table import Habits, PostsTable
 from rumorsift_core.storage import absolute
 
+RUNS = Path("runs")
+"""Where a command keeps a run whose folder the user does not name."""
 HASH = "[0-9a-f]" * 8
 _identities: dict[tuple[Path, int], Identity] = {}
 """By folder and the time of its last change, since each run of a sweep looks at the folders of all the others."""

@@ -76,6 +76,7 @@ class PostsTable:
         event: What all of its posts belong to if they named none.
         required: The roles whose columns it must have, if the user named them.
         habits: What its run knows of it.
+        known_held_out: Its ``held_out`` posts, where another process has read them.
     """
 
     files: Files = NO_FILES
@@ -88,6 +89,7 @@ class PostsTable:
     event: str = WHOLE_TABLE
     required: Collection[str] = ROLES
     habits: Habits = field(default_factory=Habits)
+    known_held_out: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> Self:
@@ -156,6 +158,8 @@ class PostsTable:
     @property
     def held_out(self) -> pd.DataFrame:
         """The test and validation posts that it names."""
+        if self.known_held_out is not None:
+            return self.known_held_out
         posts = self.contents.corpus.posts
         return posts[posts["split"].ne("")]
 
@@ -177,13 +181,14 @@ class PostsTable:
         """Return a table with these settings, and with other posts alone."""
         return replace(self, files=Files.of(source), test_files=NO_FILES, source_files=NO_FILES)
 
-    def without_posts(self) -> Self:
-        """Return a table that names the same files, and reads none of them."""
+    def without_posts(self, held_out: pd.DataFrame | None = None) -> Self:
+        """Return a table that names the same files, and reads none of them. It may be told its held-out posts."""
         return replace(
             self,
             files=self.files.unread(),
             test_files=self.test_files.unread(),
             source_files=self.source_files.unread(),
+            known_held_out=held_out,
         )
 
     def more(self, source: Any, task: Task) -> "PostsTable":

@@ -3,12 +3,15 @@
 import threading
 from dataclasses import replace
 
+import pandas as pd
 import pyarrow as pa
 
 from rumorsift.app.server.following import Following, wait_for_posts
+from rumorsift_core.reading.earlier import about_unused_source
 from rumorsift_core.run.intake import Kind
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.splits import about_sizes
 
 
 class Feed:
@@ -16,7 +19,10 @@ class Feed:
 
     Attributes:
         table: Its files and settings. It has no posts if a run's folder is opened by itself.
+        held_out: Its test and validation posts, once it has filled a run.
     """
+
+    held_out: pd.DataFrame
 
     def __init__(self, table: PostsTable) -> None:
         self.table = table
@@ -70,17 +76,17 @@ class Feed:
         assert self._first_reading
         table, intake_notes = run.hold_table(self._first_reading, seed, uses_source)
         self._first_reading = None
+        self.held_out = table.held_out
         task = run.snapshot.task
         notes = [*table.notes(task.classes, task.positive), *intake_notes]
         if table.earlier and not uses_source:
-            notes.append("KernelDetector learns nothing from that source with these settings.")
+            notes.append(about_unused_source("KernelDetector"))
         return notes
 
 
 def _about_sizes(run: Run, title: str) -> str:
     snapshot = run.snapshot
-    split = snapshot.split
     name = f"{title}, {snapshot.task.target}"
     if snapshot.has_fixed_test:
         name += ", fixed split"
-    return f"{name}: {len(split.pool)} pool, {len(split.test)} test and {len(split.source)} source posts."
+    return about_sizes(name, snapshot.split)

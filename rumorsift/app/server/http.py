@@ -15,6 +15,7 @@ from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.links import Links
 from rumorsift.app.server.routes import change_routes, file_routes, list_routes
 from rumorsift.console import one_line
+from rumorsift_core.database import BusyError
 from rumorsift_core.errors import InputError
 
 MAX_BODY_BYTES = 2**24
@@ -85,10 +86,12 @@ def make_app(labelling: Labelling, links: Links, public: PublicAddress | None = 
         return PlainTextResponse("The request is malformed", 400)
 
     @app.exception_handler(OSError)
-    def no_room(request: Request, error: OSError) -> Response:
+    def fault_of_a_file(request: Request, error: OSError) -> Response:
         lost = "That could not be done"
         if request.url.path.endswith("/answer"):
             lost = "That answer was not saved"
+        if isinstance(error, BusyError):
+            return PlainTextResponse(f"{lost}: another program is holding the run's ledger. Try again.", 503)
         return PlainTextResponse(f"{lost}: {one_line(error)}. If the disk is full, make room and try again.", 507)
 
     return app

@@ -1,12 +1,15 @@
 """The server's handle on its worker. Nothing here blocks on a worker that has been killed."""
 
 import multiprocessing
+import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from multiprocessing.connection import Connection
+
+import pandas as pd
 
 from rumorsift.app.messages import Job, Pipes, Refusal, Reply, Report, Request, Result, Status
 from rumorsift_core.errors import InputError, require
@@ -19,7 +22,7 @@ Entry = Callable[[Pipes], None]
 
 
 class WorkerProcess:
-    """Starts the worker, gives it jobs, and ends it.
+    """Starts the worker, gives it jobs, and ends it. It only checks its settings until it is told to ``begin``.
 
     Attributes:
         status: The last that it has reported.
@@ -30,6 +33,8 @@ class WorkerProcess:
         self.refusal: str | None = None
         self._entry = entry
         self._has_accepted_settings = False
+        self._has_spoken = threading.Event()
+        self._held_out: pd.DataFrame | None = None
         self._numbers = count()
         self._awaited: dict[int, Future[Reply]] = {}
         self._sending = threading.Lock()
@@ -38,14 +43,30 @@ class WorkerProcess:
     def start(self) -> None:
         """Start it, for the first time or once it is no longer alive."""
         context = multiprocessing.get_context("spawn")
+        opening_in, self._opening = context.Pipe(duplex=False)
         requests_in, self._requests = context.Pipe(duplex=False)
         reports, reports_out = context.Pipe(duplex=False)
         self.status = Status()
-        with requests_in, reports_out:
-            self._process = context.Process(target=self._entry, args=[Pipes(requests_in, reports_out)], daemon=True)
+        pipes = Pipes(opening_in, requests_in, reports_out)
+        with opening_in, requests_in, reports_out, _ignoring_ctrl_c():
+            self._process = context.Process(target=self._entry, args=[pipes], daemon=True)
             self._process.start()
         self._listener = threading.Thread(target=self._listen, args=[reports], daemon=True)
         self._listener.start()
+        if self._held_out is not None:
+            self.begin(self._held_out)
+
+    def require_acceptance(self) -> None:
+        """Wait until it has checked the settings, and raise its refusal if there is one."""
+        while not self._has_spoken.wait(0.1):  # on Windows, Ctrl+C cannot end a wait
+            pass
+        require(self._has_accepted_settings, self.refusal or "The model stopped before it had checked the options")
+
+    def begin(self, held_out: pd.DataFrame) -> None:
+        """Let it open the run, whose table has these test and validation posts."""
+        self._held_out = held_out
+        # It takes seconds to get as far as reading them.
+        threading.Thread(target=_send_once, args=[self._opening, held_out], daemon=True).start()
 
     def ask(self, job: Job[Result], seconds: float = ANSWER_SECONDS) -> Result:
         """Have a job done, and return its result."""
@@ -94,6 +115,8 @@ class WorkerProcess:
         with reports, suppress(EOFError, OSError):
             while True:
                 self._take(reports.recv())
+                self._has_spoken.set()
+        self._has_spoken.set()
         with self._sending:
             self._requests.close()  # so that any later job fails at once
         for number in list(self._awaited):
@@ -108,7 +131,25 @@ class WorkerProcess:
                 future = self._awaited.pop(report.number, None)
                 if future:  # or it has been given up
                     future.set_result(report)
-            case Refusal() if self._has_accepted_settings:  # a config has changed since, which must not end the page
+            case Refusal() if self._has_accepted_settings:  # the user's code has changed, which must not end the page
                 self.status = Status(model=report.reason)
             case Refusal():
                 self.refusal = report.reason
+
+
+def _send_once(pipe: Connection, message: object) -> None:
+    with pipe, suppress(OSError):  # the worker has ended
+        pipe.send(message)
+
+
+@contextmanager
+def _ignoring_ctrl_c() -> Iterator[None]:
+    """A process that starts meanwhile ignores it from its first moment. Only the main thread can arrange that."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)

@@ -38,7 +38,10 @@ def work_for_page(make_learners: Callable[[], Learners], team: Team, pipes: Pipe
         return
     reporter.send(Status())
     try:
+        learners.open(pipes.opening.recv())
         _refit_for_ever(Stages(learners, reporter), team, reporter, jobs)
+    except EOFError:  # the server has gone
+        return
     except (InputError, OSError) as error:
         reporter.update(model=console.one_line(error))
         console.say(f"The model has stopped: {console.one_line(error)}")

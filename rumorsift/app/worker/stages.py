@@ -35,6 +35,9 @@ class Learners(Protocol):
     def model_settings(self) -> Mapping[str, Any]:
         """The arguments of the run's own model."""
 
+    def open(self, held_out: pd.DataFrame) -> None:
+        """Take up the run that the server has filled, whose table has these test and validation posts."""
+
     def make(self, **changes: Any) -> ActiveLearner:
         """Return the run's own learner or, with other settings for its model, a ``StandIn``."""
 

@@ -1,10 +1,14 @@
 """How ``lightning label`` reads its options, without Lightning, and what it hands to its worker."""
 
 import io
+import signal
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
@@ -13,16 +17,22 @@ from rumorsift.cli.fit_options import TABLE_TYPES, is_setting
 from rumorsift.cli.own_settings import settings_of
 from rumorsift.cli.own_table import OwnTableParser
 from rumorsift_core.arguments import defaults_of
+from rumorsift_core.database import Database
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.opening import look_up
-from tests.pages import status
+from rumorsift_core.run.scores import SAVED, read_saved_scores
+from tests.pages import label_next, status
+from tests.read_only import contents
 from tests.support import (
+    eventually,
     fork_the_learner,
+    needs_posix,
     run_child,
     serving,
     start_no_learner,
     table_rows,
+    unpack_released,
     write_rows,
 )
 
@@ -98,6 +108,10 @@ def test_a_config_from_standard_input_reaches_the_worker(monkeypatch):
         (["--modle.encoder", "null"], "--modle.encoder"),
         (["--data.clases", "a,b"], "data.clases"),
         (["--data", "PHEME"], "reads a table"),
+        (["--data", "mymod.Table"], "reads a table"),
+        (["--data.test", "2"], "data.test"),
+        (["--data.validation", "0.9"], "data.validation"),
+        (["--seed_everything", "-1"], "seed_everything"),
         (["--data.classes"], "--data.classes"),
         (["--active.budgte", "5"], "--active.budgte"),
         (["--active.audit", "half"], "active.audit"),
@@ -125,6 +139,7 @@ def keep_errors():
         (["--model", "Stack"], "model"),
         (["--active.strategy", "Entorpy"], "choose from"),
         (["--trainer.acelerator", "cpu"], "acelerator"),
+        (["--trainer.accelerator", "tpu"], "trainer.accelerator cannot be tpu"),
     ],
 )
 def test_a_slip_in_the_workers_options_ends_the_command_with_one_line(options, named):
@@ -132,6 +147,89 @@ def test_a_slip_in_the_workers_options_ends_the_command_with_one_line(options, n
     [line] = Path("errors.txt").read_text().splitlines()
     assert line.startswith("error: ")
     assert named in line
+    assert not Path("run").exists()
+
+
+def test_a_command_that_the_worker_refuses_leaves_an_older_folder_as_it_was():
+    run, *_ = unpack_released("format-7-team")
+    before = contents(run)
+    command = ["label", run, "--port", 0, "--team", "zed,yan", "--model.encodr", "X"]
+    assert run_child(command, prepare=[fork_the_learner], CHILD_OUTPUT="output.txt") == 2
+    assert contents(run) == before
+    assert "http" not in Path("output.txt").read_text()
+
+
+@pytest.mark.parametrize(
+    ("column", "options"),
+    [
+        ("Q1: text", ["--data.text", "Q1: text", "--config", "active: {audit: null}"]),
+        ("#text", ["--data.dict_kwargs.text", "#text", "--config", "empty.yaml"]),
+    ],
+)
+def test_the_worker_gets_the_values_that_the_server_read(column, options):
+    Path("empty.yaml").touch()
+    write_rows(Path("posts.csv"), [{column: row["text"], "label": row["label"]} for row in table_rows(20)])
+    with serving([*LABEL, *options], prepare=[fork_the_learner]) as (client, _):
+        client.get("/scores.csv").raise_for_status()
+    assert look_up(RunFolder("run"), lambda ledger: ledger.identity).settings["data.text"] == column
+
+
+def test_fit_takes_a_hashtag_as_a_text(lightning, quick, capsys):
+    with pytest.raises(SystemExit):
+        lightning("fit", *quick("table", "--data.text", "#text", "--data.positive", "#fake"), "--print_config")
+    data = yaml.safe_load(capsys.readouterr().out)["data"]["init_args"]
+    assert (data["text"], data["positive"]) == ("#text", "#fake")
+
+
+def test_a_worker_that_is_started_again_keeps_the_settings_of_a_config_that_has_changed():
+    Path("desk.yaml").write_text("model: model.yaml")
+    Path("model.yaml").write_text("width: 8")
+    with serving([*LABEL, "--config", "desk.yaml"], prepare=[fork_the_learner]) as (client, server):
+        client.get("/scores.csv").raise_for_status()
+        Path("desk.yaml").unlink()
+        Path("model.yaml").write_text("width: 9")
+        [worker] = server.children()
+        worker.kill()
+        eventually(lambda: "has stopped" in status(client)["model"])
+        label_next(client, "fake")
+        client.get("/scores.csv").raise_for_status()
+        assert status(client)["learnt"] == 21
+    assert look_up(RunFolder("run"), lambda ledger: ledger.identity).settings["model.width"] == 8
+
+
+def test_the_worker_leaves_out_the_folders_copies_of_test_posts():
+    with serving(LABEL, prepare=[start_no_learner]):
+        pass
+    rows = table_rows(40)
+    write_rows(Path("test.csv"), rows[16:24])
+    with serving([*LABEL, "--data.test_path", "test.csv"], prepare=[fork_the_learner]) as (client, _):
+        client.get("/scores.csv").raise_for_status()
+        assert status(client)["learnt"] == status(client)["labelled"] == 16
+    scored = read_saved_scores(Path("run", SAVED)).index
+    assert set(scored) == {row["id"] for row in rows[:16] + rows[24:]}
+
+
+@needs_posix
+def test_ctrl_c_during_the_workers_start_does_not_reach_it():
+    with serving(LABEL) as (client, server):
+        for child in server.children():
+            child.send_signal(signal.SIGINT)
+        eventually(lambda: status(client)["learnt"] == 20 or "has stopped" in status(client)["model"])
+        assert status(client)["learnt"] == 20
+
+
+def wait_for_no_database():
+    connect = sqlite3.connect
+    sqlite3.connect = lambda *arguments, **options: connect(*arguments, **options | {"timeout": 0.1})
+
+
+def test_a_busy_ledger_is_not_called_a_full_disk():
+    page = serving(LABEL, prepare=[start_no_learner, wait_for_no_database])
+    with page as (client, _), closing(Database(Path("run/labels.sqlite"))) as reader:
+        with reader.holding_still(), pytest.raises(httpx.HTTPStatusError) as failure:
+            label_next(client, "fake")
+        assert failure.value.response.text.startswith("That answer was not saved: another program is holding")
+        label_next(client, "fake")
 
 
 def test_the_help_of_a_class_opens_no_page(lightning, capsys):

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -78,7 +79,35 @@ def test_a_copy_is_private_and_follows_no_link_out_of_the_run(lightning, persons
     Path("copy").mkdir(0o755)
     lightning("copy", "run", "copy")
     assert Path("copy").stat().st_mode & 0o777 == 0o700
+    assert Path("copy/labels.sqlite").stat().st_mode & 0o777 == 0o600
     assert not Path("copy/batches/link.csv").exists()
+
+
+def test_an_empty_working_folder_is_filled_and_not_replaced(lightning, persons_fit, monkeypatch):
+    lightning(*persons_fit)
+    Path("here").mkdir()
+    monkeypatch.chdir("here")
+    lightning("copy", "../run", ".")
+    assert files_of(".").keys() == files_of("../run").keys() - {".lock"}
+
+
+def test_the_run_can_save_whenever_the_destination_is_being_written_to(lightning, persons_fit, monkeypatch):
+    lightning(*persons_fit)
+    written = []
+
+    def after_a_commit(write):
+        def checked(*arguments):
+            with closing(sqlite3.connect("run/labels.sqlite", timeout=0)) as ledger:
+                ledger.execute("BEGIN EXCLUSIVE")
+            written.append(write.__name__)
+            return write(*arguments)
+
+        return checked
+
+    for name in ("copyfile", "copyfileobj"):
+        monkeypatch.setattr(shutil, name, after_a_commit(getattr(shutil, name)))
+    lightning("copy", "run", "copy")
+    assert set(written) == {"copyfile", "copyfileobj"}
 
 
 def test_a_copy_needs_a_run_and_a_free_place_outside_it(lightning, persons_fit):

@@ -9,6 +9,8 @@ from filelock import FileLock
 from rumorsift import ActiveLearner, Demo, KernelDetector, Table, find_stories, write_briefing
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.summary import read_summary, save_summary, summary_version
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import recorded_identity
 from tests.events import event
 from tests.read_only import contents, run_read_only
 from tests.support import unpack_released
@@ -94,3 +96,13 @@ def test_a_lost_summary_has_no_version_until_it_is_saved_again(learner, spoil):
         assert summary_version(folder)
         assert read_summary(folder)[0]["labelled"].sum() == 4
         spoil(folder / ".story-summary.parquet")
+
+
+@pytest.mark.parametrize(("options", "pieces"), [([], 1), (["--model.pieces", 4], 4)])
+def test_a_recorded_default_stays_unless_that_setting_is_given(lightning, options, pieces):
+    run, *_ = unpack_released("format-2-person")
+    for _ in range(2):
+        lightning("stories", "posts.csv", "--run_dir", run, "--model.encoder", "null", *options)
+        identity = recorded_identity(RunFolder(run))
+        assert identity.settings["model.pieces"] == pieces
+        assert ("model.pieces" in identity.changed) == bool(options)
