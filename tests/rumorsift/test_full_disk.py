@@ -138,7 +138,7 @@ def test_a_copy_that_does_not_fit_leaves_nothing(lightning):
     run, *_ = unpack_released("format-4-person")
     with room_for(1000):
         [line] = lightning("copy", run, "backups/copy", status=2).err.splitlines()
-    assert "backups" in line
+    assert "runs/mine/labels.sqlite could not be copied to" in line
     assert not list(Path("backups").iterdir())
 
 
