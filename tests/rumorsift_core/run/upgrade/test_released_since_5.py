@@ -36,6 +36,8 @@ def team(request):
         pytest.param("format-6-kernel", marks=pytest.mark.quick),
         "format-7-ddt",
         "format-7-kernel",
+        "format-8-ddt",
+        "format-8-kernel",
     ],
 )
 def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning, name):
@@ -45,7 +47,9 @@ def test_a_simulation_reports_predicts_and_goes_on_as_its_release_did(lightning,
     assert pd.read_csv("report.csv")["labels"].tolist() == [18]
     last, texts = predictions.query("round == 1"), table(".", "posts").set_index("id")["text"]
     scores = (detector := Detector.load(run)).predict(texts[last["id"]])
-    assert detector.model.arithmetic == ("int8" if name in ("format-6-kernel", "format-7-kernel") else "float32")
+    assert detector.model.arithmetic == (
+        "int8" if name in ("format-6-kernel", "format-7-kernel", "format-8-kernel") else "float32"
+    )
     assert scores["p_fake"].tolist() == pytest.approx(last["p_fake"].tolist(), abs=2e-3)
 
     Path("run.yaml").write_bytes((run / "config.yaml").read_bytes())
@@ -121,6 +125,15 @@ def test_a_teams_record_of_changes_is_kept_and_can_still_be_undone():
     assert "saving your note" in said[0]
     assert "removing the class satire" in said[1]
     assert "It is back to satire" in said[2]
+
+
+@pytest.mark.parametrize("path", ["posts.jsonl", None])
+def test_a_learner_of_format_8_keeps_its_answers_picks_and_scores(path):
+    learner = teams_learner("format-8-person", path)
+    assert learner.answers.to_csv(lineterminator="\n") == Path("answers.csv").read_text()
+    assert learner.query(6).to_csv(lineterminator="\n") == Path("next.csv").read_text()
+    assert learner.scores()["p_fake"].tolist() == pytest.approx(table(".", "scores")["p_fake"].tolist(), abs=2e-3)
+    assert list(learner.run.ledger.post_notes.all().values()) == [{"bo": "The council denies it"}]
 
 
 def test_a_stream_of_journal_2_goes_on_as_its_release_did(lightning):
