@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -105,16 +106,29 @@ def full_name(name: str) -> str | None:
 class FitOptions:
     """Takes options in their order, so that a later one wins.
 
+    Args:
+        config: The file of settings that comes before them all.
+
     Attributes:
         arguments: The same options, for ``Settings``. They hold what the configs did, so a later edit changes nothing.
         values: Those of the ``TYPES`` that were given, by their dotted names.
-        names: The dotted names of all the settings that were given.
+        names: The dotted names of all the settings that the user gave.
+        default_names: Those of the settings that ``add_defaults`` gave.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, config: Path) -> None:
         self.arguments: list[str] = []
         self.values: dict[str, Any] = {}
         self.names: set[str] = set()
+        self.default_names: set[str] = set()
+        self.add("config", str(config))
+        self.names.clear()
+
+    def add_defaults(self, settings: Mapping[str, Any]) -> None:
+        """Take settings that the user has not given, as if they came just after the config."""
+        self.arguments[1:1] = [_as_option(name, value) for name, value in settings.items()]
+        self.values |= {name: value for name, value in settings.items() if name in TYPES}
+        self.default_names |= settings.keys()
 
     def add(self, name: str, text: str | None) -> None:
         """Take the option ``--name``, with its value if it has one."""
@@ -166,7 +180,7 @@ class FitOptions:
         if self.asks_for_help_on_a_class:  # which takes all that follows it as that class's options
             return f"--{name}={text}"
         if _plain_name(name) in TYPES.keys() - {"data"}:
-            return f"--config={json.dumps({_plain_name(name): value})}"
+            return _as_option(_plain_name(name), value)
         if isinstance(value, dict | list):
             return f"--{name}={json.dumps(value, default=str)}"
         return f"--{name}={text}"
@@ -214,6 +228,10 @@ class FitOptions:
                 self.values[name] = TypeAdapter(TYPES[name]).validate_python(value)
             except ValidationError as error:
                 raise InputError(f"{name} cannot be {value!r}. {error.errors()[0]['msg']}") from None
+
+
+def _as_option(name: str, value: Any) -> str:
+    return f"--config={json.dumps({name: value})}"
 
 
 def _value_of(name: str, text: str) -> Any:

@@ -19,6 +19,7 @@ from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.links import Links
 from rumorsift.app.server.worker_process import WorkerProcess
 from rumorsift.app.team import OVERLAP, Team
+from rumorsift.cli.earlier_choices import keep_earlier_choices
 from rumorsift.cli.imports import import_command
 from rumorsift.cli.own_table import OwnTable, OwnTableParser
 from rumorsift.console import say
@@ -50,6 +51,7 @@ def label(arguments: list[str]) -> None:
         Links(folder.path).withdraw(options.withdraw)
         say(f"The link of {options.withdraw} no longer works. Their answers are kept.")
     else:
+        keep_earlier_choices(own_table, folder)
         _open_page(own_table, table.with_habits(habits_for(table, folder.path, RUNS)), folder)
 
 

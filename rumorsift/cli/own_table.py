@@ -38,13 +38,16 @@ class OwnTable(NamedTuple):
         command: Its name.
         options: Those that ``fit`` lacks. ``run_dir`` is set if a run's folder was named in any way.
         fit: The others, after the defaults of ``table.yaml``. They name no posts if it was given a run's folder.
-        names_strategy: Whether the user named one. If not, a run keeps the one that it has had by default.
     """
 
     command: str
     options: argparse.Namespace
     fit: FitOptions
-    names_strategy: bool
+
+    @property
+    def names_strategy(self) -> bool:
+        """Whether the user has chosen one, now or earlier. If not, a run keeps the one that it has had by default."""
+        return any(name.startswith("active.strategy") for name in self.fit.names | self.fit.default_names)
 
     @property
     def is_plain_table(self) -> bool:
@@ -93,9 +96,7 @@ class OwnTableParser(Parser):
         require(not (is_run and options.run_dir), "Give a run's folder or --run_dir, not both")
         require(not (is_run and more), "Give a run's folder alone, or the files with that folder as --run_dir")
 
-        fit = FitOptions()
-        fit.add("config", str(packaged_configs() / "table.yaml"))
-        fit.names.clear()  # those are not the user's
+        fit = FitOptions(packaged_configs() / "table.yaml")
         for name, text in options.of_fit:
             fit.add(name, text)
         if is_run:
@@ -104,8 +105,7 @@ class OwnTableParser(Parser):
             fit.add("data.path", _as_one_value(options.files))
         options.run_dir = options.run_dir or fit.values.get("run_dir")
 
-        names_strategy = any(name.startswith("active.strategy") for name in fit.names)
-        own_table = OwnTable(self._command, options, fit, names_strategy)
+        own_table = OwnTable(self._command, options, fit)
         if own_table.is_plain_table:
             for name in sorted(fit.names):
                 group, _, setting = name.partition(".")

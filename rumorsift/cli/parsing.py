@@ -29,7 +29,8 @@ from strategies import Strategy
 
 STRATEGY = "active.strategy"
 BASES = {"model": PostClassifier, "data": PostsDataModule, STRATEGY: Strategy, "active.oracle": Oracle}
-_load_yaml = jsonargparse.get_loader("yaml")
+LOADER = "rumorsift"
+"""The name under which jsonargparse knows ``_load``."""
 NOISE = re.compile(r"Subtypes|Errors:|Does not validate|Given value( type|: (Namespace|NestedArg))|.*NoneType")
 
 
@@ -37,6 +38,7 @@ class SettingsParser(LightningArgumentParser):
     """Reports a bad setting as an ``InputError``, and reads YAML as UTF-8 whatever the system's code page is."""
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
+        options["parser_mode"] = LOADER
         super().__init__(*arguments, **options)
         self._texts: dict[str, str] = {}
 
@@ -182,10 +184,10 @@ def _load(text: str) -> Any:
     if text.startswith("{"):
         with suppress(ValueError):
             return json.loads(text)
-    return _load_yaml(text)
+    return jsonargparse.get_loader("yaml")(text)
 
 
-jsonargparse.set_loader("yaml", _load, exceptions=(yaml.YAMLError,))
+jsonargparse.set_loader(LOADER, _load, exceptions=(yaml.YAMLError,))
 
 
 def _decoded(file: jsonargparse.Path) -> str:

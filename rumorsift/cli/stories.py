@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from datamodules.corpora import Table
+from rumorsift.cli.earlier_choices import keep_earlier_choices
 from rumorsift.cli.own_settings import accelerator_of, describe, settings_of, table_of
-from rumorsift.cli.own_table import OwnTableParser
+from rumorsift.cli.own_table import OwnTable, OwnTableParser
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.setups import following_folder
 from rumorsift.console import say
@@ -29,6 +30,8 @@ def stories(arguments: list[str]) -> None:
     parser.add_argument("--run_dir", help="a folder to save the posts and stories in, so that stories keep their ids")
     own_table = parser.parse(arguments)
     options = own_table.options
+    if options.run_dir and own_table.fit.values.get("data.path"):  # a folder by itself keeps its model as it is
+        keep_earlier_choices(own_table, RunFolder(options.run_dir))
     settings = settings_of(own_table)
     data = table_of(settings, own_table)
     output = Path(options.output).expanduser()
@@ -37,14 +40,15 @@ def stories(arguments: list[str]) -> None:
     if options.claims:
         claims = read_claims(options.claims, say)
     if data.table.has_posts:
-        overview = stories_of_learner(_learner(data, settings, options.run_dir), claims)
+        overview = stories_of_learner(_learner(data, settings, own_table), claims)
     else:
         encoder = settings.config.model.init_args.get("encoder", "auto")
         overview = stories_of_run(RunFolder(options.run_dir), claims, encoder, say)
     _write(overview, output)
 
 
-def _learner(data: Table, settings: Settings, run_dir: str | None) -> ActiveLearner:
+def _learner(data: Table, settings: Settings, own_table: OwnTable) -> ActiveLearner:
+    run_dir = own_table.options.run_dir
     if run_dir:
         settings = following_folder(settings, run_dir)
         if settings.inherited:
@@ -56,12 +60,15 @@ def _learner(data: Table, settings: Settings, run_dir: str | None) -> ActiveLear
             say(f"These posts have labels in {usual_folder.path}. To use them, give that folder as --run_dir.")
     assert data.table.contents  # read before there is a folder, which a bad file should not leave behind
     trainer = {"accelerator": accelerator_of(settings)}
+    strategy = None
+    if own_table.names_strategy:
+        strategy = settings.build("active").strategy
 
     def description() -> Description:
-        return describe(settings, learner.model, learner.data, learner.cycle.strategy, is_default_strategy=True)
+        return describe(settings, learner.model, learner.data, learner.cycle.strategy, is_default_strategy=not strategy)
 
     model = settings.build("model")
-    learner = ActiveLearner(model, data, run_dir=run_dir, trainer=trainer, describe=description, say=say)
+    learner = ActiveLearner(model, data, strategy, run_dir=run_dir, trainer=trainer, describe=description, say=say)
     return learner
 
 

@@ -36,9 +36,7 @@ def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
         if not folder.has_ledger:
             raise
         if not can_mend:
-            raise LostFileError(
-                f"{error}, and the run is read-only: to make it again, use a copy of the run"
-            ) from error
+            raise LostFileError(f"{error}, and the run is read-only: make it again in a copy") from error
         make_again(folder, error)
     return read_model(home)
 

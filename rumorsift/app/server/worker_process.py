@@ -89,8 +89,8 @@ class WorkerProcess:
         message = self.status.of_model
         if is_alive:
             return message
-        if message == Status().model:
-            message = ""
+        if message in ("", Status().model):
+            message = "Start the command again to bring it back."
         return f"The model has stopped, but answers are still saved. {message}"
 
     def is_alive(self) -> bool:

@@ -12,7 +12,7 @@ import httpx
 import pytest
 import yaml
 
-from rumorsift import Table
+from rumorsift import ActiveLearner, KernelDetector, LookAhead, Table
 from rumorsift.cli.fit_options import TABLE_TYPES, is_setting
 from rumorsift.cli.own_settings import settings_of
 from rumorsift.cli.own_table import OwnTableParser
@@ -263,3 +263,38 @@ def test_the_server_knows_by_itself_that_a_source_which_is_not_used_gives_no_sco
     with serving(command, prepare=[start_no_learner]) as (client, _):
         assert "There are no scores until" in client.get("/scores.csv").text
         assert "learns nothing from that source" in " ".join(status(client)["notes"])
+
+
+def settings_after(*command):
+    with serving(["label", *command], prepare=[fork_the_learner]) as (client, _):
+        client.get("/scores.csv").raise_for_status()
+    return look_up(RunFolder("run"), lambda ledger: ledger.identity).settings
+
+
+def test_a_run_keeps_its_choices_until_others_are_given(lightning):
+    chosen = {"model.encoder": None, "model.width": 8, "active.strategy": "Entropy", "data.language": "no"}
+    options = ["--model.width", 8, "--active.strategy", "Entropy", "--data.language", "no"]
+    assert chosen.items() <= settings_after(*LABEL[1:], *options).items()
+    assert chosen.items() <= settings_after("run").items()
+
+    assert "model.width=8" in lightning("stories", "posts.csv", "--run_dir", "run").out
+    assert chosen.items() <= look_up(RunFolder("run"), lambda ledger: ledger.identity).settings.items()
+
+    chosen |= {"model.width": 256, "active.strategy": "Margin"}
+    assert chosen.items() <= settings_after("run", "--model.width", 256, "--active.strategy", "Margin").items()
+    assert chosen.items() <= settings_after("posts.csv", "--run_dir", "run").items()
+
+
+def test_a_page_keeps_the_encoder_and_the_strategys_settings_of_a_script(encoder):
+    learner = ActiveLearner(KernelDetector(encoder, depths=[1.0]), Table("posts.csv"), LookAhead(7), run_dir="run")
+    learner.refit()
+    settings = settings_after("run", "--model.width", 8)
+    assert (settings["model.encoder"], settings["model.depths"], settings["model.width"]) == (encoder, [1.0], 8)
+    assert settings["active.strategy.candidates"] == 7
+
+
+@pytest.mark.parametrize("wanted", ["auto", "no/such-encoder"])
+def test_a_stand_ins_encoder_is_not_taken_for_a_choice(wanted):
+    assert settings_after("posts.csv", "--run_dir", "run", "--model.encoder", wanted)["model.encoder"] is None
+    with serving(["label", "run"], prepare=[start_no_learner]):
+        assert look_up(RunFolder("run"), lambda ledger: ledger.wanted_encoder) == wanted
