@@ -110,7 +110,7 @@ class ActiveLearning(Callback):
 
     def check(self, model: PostClassifier, data: PostsDataModule) -> None:
         """Refuse a strategy or a budget that does not suit this model and its loaded posts."""
-        require_needs(self.strategy, model, data.positive)
+        require_needs(self.strategy, model, data.positive is not None)
         self._schedule(data)
 
     def open(self, model: PostClassifier, data: PostsDataModule, trainer: Trainer) -> None:

@@ -113,14 +113,14 @@ class FitOptions:
         arguments: The same options, for ``Settings``. They hold what the configs did, so a later edit changes nothing.
         values: Those of the ``TYPES`` that were given, by their dotted names.
         names: The dotted names of all the settings that the user gave.
-        default_names: Those of the settings that ``add_defaults`` gave.
+        defaults: The settings that ``add_defaults`` gave.
     """
 
     def __init__(self, config: Path) -> None:
         self.arguments: list[str] = []
         self.values: dict[str, Any] = {}
         self.names: set[str] = set()
-        self.default_names: set[str] = set()
+        self.defaults: dict[str, Any] = {}
         self.add("config", str(config))
         self.names.clear()
 
@@ -128,7 +128,7 @@ class FitOptions:
         """Take settings that the user has not given, as if they came just after the config."""
         self.arguments[1:1] = [_as_option(name, value) for name, value in settings.items()]
         self.values |= {name: value for name, value in settings.items() if name in TYPES}
-        self.default_names |= settings.keys()
+        self.defaults |= settings
 
     def add(self, name: str, text: str | None) -> None:
         """Take the option ``--name``, with its value if it has one."""

@@ -27,6 +27,7 @@ from rumorsift.processes import end_with_parent
 from rumorsift.stories.claims import read_claims
 from rumorsift_core.errors import require
 from rumorsift_core.options import in_a_command
+from rumorsift_core.run.choices import choices_among
 from rumorsift_core.run.finding import RUNS, folder_for_table, habits_for
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.questions import Asking
@@ -51,7 +52,7 @@ def label(arguments: list[str]) -> None:
         Links(folder.path).withdraw(options.withdraw)
         say(f"The link of {options.withdraw} no longer works. Their answers are kept.")
     else:
-        keep_earlier_choices(own_table, folder)
+        keep_earlier_choices(own_table.fit, folder)
         _open_page(own_table, table.with_habits(habits_for(table, folder.path, RUNS)), folder)
 
 
@@ -110,7 +111,7 @@ def _open_page(own_table: OwnTable, table: PostsTable, folder: RunFolder) -> Non
         for note in feed.fill(run, seed, values.get("model.use_source", True)):
             say(note)
         require(run.questions.pool, f"{folder.path} holds no posts: give its table, and this folder as --run_dir")
-        run.ledger.wanted_encoder = values["model.encoder"] or ""
+        run.record_choices(choices_among(own_table.fit.defaults | values))  # the worker adds those that it reads
         if claims:
             run.ledger.stories.replace_claims(claims)
 

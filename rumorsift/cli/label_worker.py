@@ -1,6 +1,7 @@
 """The part of ``lightning label`` that runs in its worker: from the model's options to the page's learners."""
 
-from functools import cache, partial
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,20 +13,21 @@ from rumorsift import console
 from rumorsift.app.messages import Pipes
 from rumorsift.app.team import Team
 from rumorsift.app.worker.refits import work_for_page
+from rumorsift.app.worker.reporter import say_once
 from rumorsift.app.worker.stand_in import StandIn
 from rumorsift.cli.own_settings import accelerator_of, describe, of_model, settings_of, table_of
 from rumorsift.cli.own_table import OwnTable
 from rumorsift.describing.description import Description
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.settings import about_inherited, default_strategy
+from rumorsift.learner.scoring import require_needs, unmet_needs
+from rumorsift.learner.settings import about_inherited, choices_of, default_strategy
 from rumorsift_core.errors import require
+from rumorsift_core.run.choices import ENCODER
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.opening import reading_ledger, recorded_identity
+from rumorsift_core.run.opening import recorded_identity
+from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import Habits
 from strategies import Strategy
-
-say_once = cache(console.say)
-"""The learners of a page's stages have some notes in common."""
 
 
 def work(own_table: OwnTable, folder: Path, team: Team, pipes: Pipes) -> None:
@@ -51,7 +53,7 @@ class PageLearners:
         require(settings.config.model.class_path.endswith(".KernelDetector"), "The page needs the KernelDetector")
         settings = settings.following(recorded)
         self.model_settings: dict[str, Any] = settings.config.model.init_args.as_dict()
-        self._model(encoder=None)  # which checks the other settings, and needs no download
+        self._unloaded = self._model_without_download()
 
         self._folder = folder
         self._settings = settings
@@ -60,6 +62,7 @@ class PageLearners:
         self._strategy = self._default_strategy
         if own_table.names_strategy:
             self._strategy = self._active.strategy
+        require_needs(self._strategy, self._unloaded)
         self._data = table_of(settings, own_table)
         self._accelerator = accelerator_of(settings)
         if MPSAccelerator.is_available():
@@ -67,9 +70,11 @@ class PageLearners:
 
     def open(self, held_out: pd.DataFrame) -> None:
         """Take up the run that the server has filled, whose table has these test and validation posts."""
-        with reading_ledger(self._folder) as ledger:
-            habits = Habits.of(ledger)
-            task = ledger.task
+        with closing(Run(self._folder)) as run:
+            habits = Habits.of(run.ledger)
+            task = run.ledger.task
+            choices = choices_of(self._describe(self._unloaded, self._strategy), self._unloaded)
+            run.record_choices(choices | {ENCODER: self.model_settings["encoder"]})
         assert task
         self._data = self._data.with_table(self._data.table.without_posts(held_out).with_habits(habits))
         self._data.target = str(task.target)  # as the server has found it in the table
@@ -84,7 +89,7 @@ class PageLearners:
         strategy = self._strategy
         if changes:
             kind = StandIn
-            if not model.encoder:  # the run's strategy may need embeddings
+            if unmet_needs(strategy, model):
                 strategy = self._default_strategy
         learner = kind(
             model,
@@ -102,6 +107,12 @@ class PageLearners:
 
     def _model(self, **changes: Any) -> KernelDetector:
         return KernelDetector(**(self.model_settings | changes))
+
+    def _model_without_download(self) -> KernelDetector:
+        """Return one that has checked all the other settings. An encoder of auto is not looked for until it is used."""
+        if self.model_settings["encoder"] is None:
+            return self._model()
+        return self._model(encoder="auto")
 
     def _describe(self, model: KernelDetector, strategy: Strategy) -> Description:
         is_default = strategy is self._default_strategy

@@ -9,6 +9,7 @@ from rumorsift.cli.fit_options import OPEN_GROUPS, OTHER_NAMES, TABLE_TYPES, Fit
 from rumorsift.cli.init import packaged_configs
 from rumorsift.cli.parser import Parser
 from rumorsift_core.errors import require
+from rumorsift_core.run.choices import STRATEGY
 from rumorsift_core.run.folder import LEDGER
 
 TABLE_PATHS = (
@@ -47,7 +48,7 @@ class OwnTable(NamedTuple):
     @property
     def names_strategy(self) -> bool:
         """Whether the user has chosen one, now or earlier. If not, a run keeps the one that it has had by default."""
-        return any(name.startswith("active.strategy") for name in self.fit.names | self.fit.default_names)
+        return any(name.startswith(STRATEGY) for name in (*self.fit.names, *self.fit.defaults))
 
     @property
     def is_plain_table(self) -> bool:

@@ -24,10 +24,10 @@ from rumorsift.describing.class_names import short_name
 from rumorsift.describing.description import Description
 from rumorsift.oracles.base import Oracle
 from rumorsift_core.errors import InputError
+from rumorsift_core.run.choices import STRATEGY
 from rumorsift_core.run.identity import flattened
 from strategies import Strategy
 
-STRATEGY = "active.strategy"
 BASES = {"model": PostClassifier, "data": PostsDataModule, STRATEGY: Strategy, "active.oracle": Oracle}
 LOADER = "rumorsift"
 """The name under which jsonargparse knows ``_load``."""

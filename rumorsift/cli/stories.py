@@ -31,7 +31,7 @@ def stories(arguments: list[str]) -> None:
     own_table = parser.parse(arguments)
     options = own_table.options
     if options.run_dir and own_table.fit.values.get("data.path"):  # a folder by itself keeps its model as it is
-        keep_earlier_choices(own_table, RunFolder(options.run_dir))
+        keep_earlier_choices(own_table.fit, RunFolder(options.run_dir))
     settings = settings_of(own_table)
     data = table_of(settings, own_table)
     output = Path(options.output).expanduser()

@@ -21,6 +21,7 @@ from rumorsift.learner.settings import (
     RunSettings,
     about_inherited,
     changes_of_model,
+    choices_of,
     default_strategy,
     inherited_settings,
 )
@@ -184,6 +185,7 @@ class Cycle:
             return
         config = self.settings.config
         identity = self.settings.identity
+        choices = choices_of(self.settings.description, self.model)
 
         def record() -> None:
             with self.run.locked():
@@ -193,6 +195,8 @@ class Cycle:
                         for change in changes_of_model(self.run.ledger, identity):
                             self.say(change)
                         self.run.record_settings(config, identity)
+                    if not keep_earlier:
+                        self.run.record_choices(choices)
                 self.run.files.publish()
 
         self.ranks.on_first(record)
@@ -272,7 +276,7 @@ class Cycle:
     def _open_benchmark(self, data: PostsDataModule, asking: Asking) -> list[str]:
         data.load(self.model.uses_source, is_new_run=True)
         self.data: PostsDataModule = detached(data)
-        require_needs(self.strategy, self.model, self.data.positive)
+        require_needs(self.strategy, self.model, self.data.positive is not None)
         identity = self.settings.identity
 
         def open_run() -> None:
@@ -299,7 +303,7 @@ class Cycle:
         self.data.seed = seed
         self.data.extractor = Extractor(keep_encoders=True)  # more posts may come
         self.data.show(snapshot, with_source)
-        require_needs(self.strategy, self.model, self.data.positive)
+        require_needs(self.strategy, self.model, self.data.positive is not None)
         return [*self.data.notes, *notes]
 
     def _announce(self, costs: dict[str, Cost]) -> None:

@@ -75,12 +75,17 @@ def _joined(groups: list[Tensor]) -> Tensor:
     return torch.cat([torch.arange(0), *groups])
 
 
-def require_needs(strategy: Strategy, model: PostClassifier, positive: str | None) -> None:
-    """Refuse a strategy that needs what this model cannot give, or a misinformation class where there is none."""
+def unmet_needs(strategy: Strategy, model: PostClassifier, has_positive: bool = True) -> list[str]:
+    """Return what a strategy needs and this model cannot give, such as a misinformation class where there is none."""
     available = {*model.supplies, *FROM_THE_POSTS, *FROM_ANY_MODEL}
-    if positive is not None:
+    if has_positive:
         available.add("positive")
-    unmet = sorted(need for need in strategy.needs if FROM_THE_MODEL.get(need, need) not in available)
+    return sorted(need for need in strategy.needs if FROM_THE_MODEL.get(need, need) not in available)
+
+
+def require_needs(strategy: Strategy, model: PostClassifier, has_positive: bool = True) -> None:
+    """Refuse a strategy that has ``unmet_needs``."""
+    unmet = unmet_needs(strategy, model, has_positive)
     require(
         not unmet,
         f"{type(strategy).__name__} needs {' and '.join(unmet)}, which {type(model).__name__} cannot "

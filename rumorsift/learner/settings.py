@@ -12,11 +12,11 @@ from rumorsift.describing.class_names import class_name, has_users_default
 from rumorsift.describing.code import code_checksums
 from rumorsift.describing.description import Description, is_default, plain
 from rumorsift_core.arguments import defaults_of
-from rumorsift_core.run.identity import Identity
+from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY, choices_among
+from rumorsift_core.run.identity import Identity, flattened
 from rumorsift_core.run.ledger import Ledger
 from strategies import LookAhead, Strategy
 
-STRATEGY = "active.strategy"
 DEFAULT_STRATEGY = LookAhead
 
 
@@ -44,7 +44,7 @@ class RunSettings:
 
     @cached_property
     def config(self) -> dict[str, Any]:
-        return self._description.config
+        return self.description.config
 
     @cached_property
     def code(self) -> dict[str, str]:
@@ -54,7 +54,7 @@ class RunSettings:
     @cached_property
     def identity(self) -> Identity:
         """The one to record. If the folder's is of the same run, that stays, and with it what the user once chose."""
-        identity = Identity.of(self.config, self._description.changed, self._digests())
+        identity = Identity.of(self.config, self.description.changed, self._digests())
         recorded = self._recorded
         if recorded and not identity.differences(recorded):
             identity = replace(recorded, settings=identity.settings | recorded.settings)
@@ -72,7 +72,7 @@ class RunSettings:
         return [checksum for name, checksum in self.code.items() if name.startswith(parts)]
 
     @cached_property
-    def _description(self) -> Description:
+    def description(self) -> Description:
         return self._describe()
 
 
@@ -99,6 +99,23 @@ def default_strategy(recorded: Identity | None) -> Strategy:
     kind = getattr(strategies, str(recorded.settings.get(STRATEGY)), DEFAULT_STRATEGY)
     names = [name for name in defaults_of(kind) if f"{STRATEGY}.{name}" in recorded.settings]
     return kind(**{name: recorded.settings[f"{STRATEGY}.{name}"] for name in names})
+
+
+def choices_of(description: Description, model: PostClassifier) -> dict[str, Any]:
+    """Return what the user has asked for, of the settings that a run keeps for ``label`` and ``stories``."""
+    values = flattened(description.config)
+    if values["model"] != "KernelDetector":
+        return {}
+    choices = choices_among({name: values[name] for name in flattened(description.changed) if name in values})
+    if any(name.startswith(STRATEGY) for name in choices):
+        choices[STRATEGY] = values[STRATEGY]
+    # The description has the exact values that these two turned out to mean.
+    choices[ENCODER] = values[ENCODER]
+    if model.made_with["encoder"] == "auto":
+        choices[ENCODER] = "auto"
+    if not model.made_with["revision"]:
+        choices.pop(REVISION, None)
+    return choices
 
 
 def changes_of_model(ledger: Ledger, identity: Identity) -> list[str]:

@@ -13,6 +13,7 @@ from pytorch_lightning import callbacks
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.choices import STRATEGY
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import CALLBACKS, Identity, flattened
@@ -20,7 +21,6 @@ from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.opening import reading_ledger
 
 SEED = "seed_everything"
-STRATEGY = "active.strategy"
 INITIAL = "active.initial"
 STEP = "active.step"
 SETTLE = "active.settle"

@@ -16,6 +16,7 @@ from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from rumorsift import console
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.rebuilding import make_again
+from rumorsift.learner.settings import choices_of
 from rumorsift.stories.checked import ClaimFinder
 from rumorsift.stories.claims import read_claims
 from rumorsift.stories.copies import Copies
@@ -77,7 +78,8 @@ def stories_of_learner(learner: ActiveLearner, claims: list[Claim] | None, encod
         if len(run.questions.labels) < len(pool):
             learner.refit()
         settings = learner.cycle.settings.config["model"].get("init_args", {})
-        run.ledger.wanted_encoder = settings.get("encoder", "auto") or ""  # a folder has no settings until a fit
+        # A folder has no settings until a fit.
+        run.record_choices(choices_of(learner.cycle.settings.description, learner.model))
         if encoder != "auto":
             settings = {"encoder": encoder}
         language = learner.data.language
@@ -156,7 +158,7 @@ def _updated_stories(run: Run, home: RunFolder, claims: list[Claim] | None, enco
 def _model_settings(ledger: Ledger) -> Mapping[str, Any]:
     saved = ledger.model
     if not ledger.config or (saved and saved.stand_in):  # the page may have stopped early
-        return {"encoder": ledger.wanted_encoder or None}
+        return {"encoder": ledger.wanted_encoder}
     return ledger.config["model"].get("init_args", {})
 
 

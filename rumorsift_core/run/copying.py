@@ -38,7 +38,7 @@ def copy_run(source: Path, destination: Path) -> list[str]:
     run = RunFolder(source)
     require(run.has_ledger or run.holds(JOURNAL), f"There is no run in {source}")
     require(not is_within(destination, source), f"{destination} is inside {source}: give a folder outside it")
-    require(_is_free(destination), f"{destination} already exists, and is not an empty folder: give a new one")
+    _require_free(destination)
     with saving(destination), _new_folder(real_path(destination)) as copy:
         if run.has_ledger:
             return _copy_rounds(run, copy)
@@ -46,10 +46,10 @@ def copy_run(source: Path, destination: Path) -> list[str]:
         return []
 
 
-def _is_free(path: Path) -> bool:
-    if not path.exists():
-        return True
-    return path.is_dir() and all(entry.name == DRAFT_INSIDE for entry in path.iterdir())
+def _require_free(path: Path) -> None:
+    if path.exists():
+        is_empty = path.is_dir() and all(entry.name == DRAFT_INSIDE for entry in path.iterdir())
+        require(is_empty, f"{path} already exists, and is not an empty folder: give a new one")
 
 
 @contextmanager
@@ -68,6 +68,7 @@ def _new_folder(path: Path) -> Iterator[RunFolder]:
         shutil.rmtree(copy.path, ignore_errors=True)
         copy.path.mkdir(PRIVATE)
         yield copy
+        _require_free(path)  # a run may have begun there meanwhile
         if exists:
             _move_into(copy.path, path)
         else:

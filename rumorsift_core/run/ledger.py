@@ -8,6 +8,7 @@ from rumorsift_core.database import Fact, Record
 from rumorsift_core.reading.earlier import EarlierLabels
 from rumorsift_core.run.answers import StoredAnswers
 from rumorsift_core.run.changes import StoredChanges
+from rumorsift_core.run.choices import ENCODER
 from rumorsift_core.run.facts import Basis, Cost, Findings, Guesses, Logged, Map, Sizes, StoryEncoder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.model import SavedModel
@@ -28,6 +29,8 @@ class Ledger(Record):
     config = Fact[dict[str, Any]](dict[str, Any], {})
     """All of them, in the form of a config."""
     identity = Fact[Identity | None](Identity | None)
+    choices = Fact[dict[str, Any]](dict[str, Any], {})
+    """Those that the user last asked for, by their dotted names. See ``choices.py``."""
     arithmetic = Fact[Arithmetic | None](Arithmetic | None)
     """What a precision of auto means for its encoders, as chosen where it first encoded."""
     budget = Fact[int | None](int | None)
@@ -82,8 +85,6 @@ class Ledger(Record):
 
     # For stories
     story_encoder = Fact[StoryEncoder | None](StoryEncoder | None)
-    wanted_encoder = Fact[str](str, "auto")
-    """The one last given to the page or to stories, or an empty string for none. A stand-in does not name it."""
     matcher = Fact[str](str, "")
     """A name for what matched the posts with the known claims."""
 
@@ -104,6 +105,11 @@ class Ledger(Record):
         if task is None:
             return None
         return task.positive
+
+    @property
+    def wanted_encoder(self) -> str | None:
+        """The encoder that was last asked for, though a stand-in may have another."""
+        return self.choices.get(ENCODER, "auto")
 
     def unlearnt(self) -> int:
         """Return how many labels, skips and undos have come since the last round, if there has been one."""

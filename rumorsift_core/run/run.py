@@ -202,6 +202,10 @@ class Run:
             if self.ledger.is_benchmark:
                 self.ledger.encoding = config["data"].get("init_args", {}).get("encoding")
 
+    def record_choices(self, choices: dict[str, Any]) -> None:
+        """Record what the user has asked for, even if no round has used it yet."""
+        self.ledger.choices = choices
+
     def arithmetic(self, preferred: Arithmetic) -> Arithmetic:
         """Return what a precision of auto means in this run. Whoever asks first decides."""
         arithmetic = self.ledger.arithmetic

@@ -4,6 +4,7 @@ import gc
 import threading
 import time
 from collections.abc import Callable
+from functools import partial
 from weakref import WeakKeyDictionary
 
 from tqdm import tqdm
@@ -38,7 +39,8 @@ def work_for_page(make_learners: Callable[[], Learners], team: Team, pipes: Pipe
         return
     reporter.send(Status())
     try:
-        learners.open(pipes.opening.recv())
+        held_out = pipes.opening.recv()
+        reporter.patiently(partial(learners.open, held_out))
         _refit_for_ever(Stages(learners, reporter), team, reporter, jobs)
     except EOFError:  # the server has gone
         return

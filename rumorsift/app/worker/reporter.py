@@ -5,14 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from rumorsift.app.messages import Report, Status
-from rumorsift.console import one_line
+from rumorsift.console import one_line, say
 
 RETRY_SECONDS = 2
 T = TypeVar("T")
+
+say_once = cache(say)
+"""Tells the terminal. The worker comes to the same notes again and again."""
 
 
 class Reporter:

@@ -11,7 +11,7 @@ import pandas as pd
 from datamodules.features.encoder import FrozenEncoder
 from lightning_modules.kernel_detector import frozen_encoder
 from rumorsift.app.worker.encoding import RETRY_SECONDS, BackgroundEncoding
-from rumorsift.app.worker.reporter import Reporter
+from rumorsift.app.worker.reporter import Reporter, say_once
 from rumorsift.app.worker.stand_in import StandIn
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift_core.errors import InputError
@@ -171,7 +171,9 @@ class Stages:
         if learner is self.wording:
             basis = "the wording alone"
         if full.has_failed:
-            return f"Scores come from {basis}, as the encoder {full.state}"
+            news = f"Scores come from {basis}, as the encoder {full.state}"
+            say_once(news)
+            return news
         if learner is self.wording and small and not small.encoding.has_failed:
             return f"A small, quick encoder {small.encoding.state}. Until it is done, scores come from {basis}."
         return f"The encoder {full.state}. Until it is done, scores come from {basis}."

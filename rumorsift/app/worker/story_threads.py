@@ -170,7 +170,7 @@ class StoryThreads:
         ledger = self._claims_ledger
         if self._claims is None:
             self._reporter.update(claims="The known fact-checks are being read.")
-            self._claims = ClaimFinder(ledger, ledger.wanted_encoder or None, self._language)
+            self._claims = ClaimFinder(ledger, ledger.wanted_encoder, self._language)
         has_matched = self._claims.update()
         left = ledger.posts.count() - ledger.stories.matched_posts()
         news = ""

@@ -9,9 +9,31 @@ from rumorsift_core.run.upgrade.models import FIRST_RECIPES, first_recipe_of, up
 
 Facts = dict[str, Any]
 
-RETIRED = ("fitted", "history", "has_first_recipe", "shared_answers")
+RETIRED = ("fitted", "history", "has_first_recipe", "shared_answers", "wanted_encoder")
 USE_TIME = "model.use_time"
 STRATEGY = "active.strategy"
+ENCODER = "model.encoder"
+AUTOMATIC_ENCODERS = (
+    "sentence-transformers/all-mpnet-base-v2",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
+UNCHOSEN: Facts = {
+    STRATEGY: "LookAhead",
+    "active.strategy.candidates": 500,
+    "data.language": None,
+    "model.max_length": 128,
+    "model.encoder_precision": "auto",
+    "model.depths": [0.33, 1.0],
+    "model.width": 256,
+    "model.use_source": True,
+    "model.use_time": None,
+    "model.max_support": 2048,
+    "model.neighbours": 32,
+    "model.pieces": 4,
+    "model.ridge": 0.2,
+    "model.adapt_to_rarity": True,
+}
+"""The defaults of format 8. The page recorded these settings as chosen, whatever their values."""
 TASK_DEFAULTS: Facts = {"classes": [], "positive": None, "domains": [], "target": None, "language": "en"}
 
 
@@ -26,6 +48,7 @@ def facts_of_format_8(old: Facts, version: int, posts: int, rounds: int) -> Fact
     """
     facts = {name: value for name, value in old.items() if name not in RETIRED and not name.startswith("wandb:")}
     facts |= settings_of_format_8(old, version)
+    facts["choices"] = _choices(old, facts.get("identity"))
     config = facts.get("config") or {}
     if not old.get("encoding"):
         facts["encoding"] = config.get("data", {}).get("init_args", {}).get("encoding")
@@ -73,6 +96,28 @@ def settings_of_format_8(old: Facts, version: int) -> Facts:
         if settings.get(STRATEGY) == "Entropy":  # which a learner had by default
             changed.discard(STRATEGY)
     return {"config": config, "identity": {"settings": settings, "changed": sorted(changed), "digests": digests}}
+
+
+def _choices(old: Facts, identity: Facts | None) -> Facts:
+    """Return what the user last asked of the kernel detector, as far as the record shows that."""
+    wanted = old.get("wanted_encoder", "auto") or None
+    if identity is None:
+        return {ENCODER: wanted}
+    settings = identity["settings"]
+    if settings.get("model") != "KernelDetector":
+        return {}
+    choices = {}
+    for name in identity["changed"]:
+        is_kept = name in UNCHOSEN or name.startswith(STRATEGY)
+        if is_kept and settings[name] != UNCHOSEN.get(name):
+            choices[name] = settings[name]
+    if any(name.startswith(STRATEGY) for name in choices):
+        choices[STRATEGY] = settings[STRATEGY]
+    choices[ENCODER] = settings.get(ENCODER)
+    is_stand_in = (old.get("model") or {}).get("stand_in")
+    if is_stand_in or (old.get("wanted_encoder") == "auto" and choices[ENCODER] in AUTOMATIC_ENCODERS):
+        choices[ENCODER] = wanted
+    return choices
 
 
 def _is_benchmark(old: Facts) -> bool:

@@ -137,6 +137,8 @@ def keep_errors():
         (["--model.widht", "8"], "widht"),
         (["--model.width", "0"], "model.width must be above 0"),
         (["--model", "Stack"], "model"),
+        (["--model.encoder", "auto", "--model.depths", "[5]"], "model.depths"),
+        (["--active.strategy", "CoreSet"], "needs embeddings"),
         (["--active.strategy", "Entorpy"], "choose from"),
         (["--trainer.acelerator", "cpu"], "acelerator"),
         (["--trainer.accelerator", "tpu"], "trainer.accelerator cannot be tpu"),
@@ -298,3 +300,36 @@ def test_a_stand_ins_encoder_is_not_taken_for_a_choice(wanted):
     assert settings_after("posts.csv", "--run_dir", "run", "--model.encoder", wanted)["model.encoder"] is None
     with serving(["label", "run"], prepare=[start_no_learner]):
         assert look_up(RunFolder("run"), lambda ledger: ledger.wanted_encoder) == wanted
+
+
+def choices():
+    return look_up(RunFolder("run"), lambda ledger: ledger.choices)
+
+
+def test_choices_are_kept_though_no_round_has_used_them():
+    settings_after(*LABEL[1:])
+    with serving(["label", "run", "--model.encoder", "no/such-encoder"], prepare=[start_no_learner]):
+        assert choices() == {"model.encoder": "no/such-encoder"}
+
+    chosen = {"model.encoder": "no/such-encoder", "model.width": 8, "active.strategy": "Margin"}
+    with serving(["label", "run", "--model.width", 8, "--active.strategy", "Margin"], prepare=[fork_the_learner]):
+        eventually(lambda: choices() == chosen)
+    with serving(["label", "run"], prepare=[fork_the_learner]) as (client, _):
+        label_next(client, "fake")
+        client.get("/scores.csv").raise_for_status()
+    assert choices() == chosen
+    assert look_up(RunFolder("run"), lambda ledger: ledger.rounds.last())["labels"] == 21
+    with closing(Database(Path("run/labels.sqlite"))) as ledger:
+        assert ledger.value("SELECT count(*) FROM picks WHERE strategy = 'Margin'")
+
+
+def test_a_fit_that_has_only_asked_for_labels_leaves_its_choice_of_encoder(lightning, quick, encoder):
+    write_rows(Path("posts.csv"), table_rows(40, labelled=False))
+    lightning("fit", *quick("table", "--data.path", "posts.csv", "--data.classes", "fake,real"))
+    assert choices()["model.encoder"] == encoder
+    assert "model.revision" not in choices()
+
+
+def test_an_older_folder_keeps_only_what_was_not_a_default():
+    run, *_ = unpack_released("format-7-team")
+    assert look_up(RunFolder(run), lambda ledger: ledger.choices) == {"model.encoder": "tests/tiny-bert"}

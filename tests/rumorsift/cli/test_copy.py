@@ -231,3 +231,17 @@ def test_a_folder_of_an_earlier_format_stays_as_it_is_and_its_copy_scores_alike(
 def test_copy_imports_no_torch():
     script = "import sys, rumorsift.cli.copy; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_run_that_begins_in_the_destination_meanwhile_is_not_replaced(lightning, persons_fit, monkeypatch):
+    lightning(*persons_fit)
+    Path("copy").mkdir()
+    write = shutil.copyfile
+
+    def begin_a_run(*arguments):
+        Path("copy/labels.sqlite").write_text("answers")
+        return write(*arguments)
+
+    monkeypatch.setattr(shutil, "copyfile", begin_a_run)
+    assert "not an empty folder" in lightning("copy", "run", "copy", status=2).err
+    assert Path("copy/labels.sqlite").read_text() == "answers"
