@@ -106,7 +106,7 @@ def open_learner(data: Demo | Table, strategy_name: str, run_dir: str | None = N
     questions = learner.run.questions
     if not questions.labels:
         ids = questions.draw(LABELS)
-        learner.teach({id_: data.classes[turn % 2] for turn, id_ in enumerate(ids)})
+        learner.teach({id_: learner.data.classes[turn % 2] for turn, id_ in enumerate(ids)})
     learner.prepare()
     return learner
 

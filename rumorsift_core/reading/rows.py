@@ -100,7 +100,7 @@ def read_rows(source: Any, reading: Reading, notes: Notes, required: Collection[
             tally.add(cells, origin)
             part.cells.append(cells)
             places.append(place)
-            if file_cells == cells:  # as in most tables, which are then held only once
+            if file_cells == values:  # as in most tables, which are then held only once
                 part.file_cells.append(cells)
             else:
                 part.file_cells.append(layout.as_written(file_cells))

@@ -58,6 +58,7 @@ class Matching:
 
     def pair_same_texts(self) -> None:
         """Pair the rows whose wording is as it was."""
+        self._pair_unchanged_start()
         if not self.unpaired:
             return
         # The cells are all that tells copies with no id apart.
@@ -130,6 +131,13 @@ class Matching:
         for position, old in candidates.items():
             if _likeness(stored_texts[old.post], self.texts[position]) >= min_likeness and self._take(position, old):
                 self.corrected.append(position)
+
+    def _pair_unchanged_start(self) -> None:
+        """Pair rows for as long as they are the stored ones in order, as most tables' are. That needs no index."""
+        for position, (row, old) in enumerate(zip(self.rows, list(self.unpaired.values()), strict=False)):
+            is_same = row.cells == old.cells and row.wording == old.wording and row.given == old.given
+            if not (is_same and self._take(position, old)):
+                return
 
     def _pair_by_platform_id(self, rows: Mapping[int, Row], old_texts: OldTexts, ids: Container[str]) -> list[int]:
         counts = Counter(old.given for old in self.unpaired.values() if old.given in ids)

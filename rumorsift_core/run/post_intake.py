@@ -215,6 +215,7 @@ class PostIntake:
         """Take times and events from the run's own table, as other settings may now name their columns."""
         post_by_wording = self._post_by_wording
         copies = self._times_by_wording()
+        copies = copies[copies.ne("")]
         copies = copies.set_axis([post_by_wording.get(wording, wording) for wording in copies.index.tolist()])
         stored_times = pd.Series({post.id: post.time for post in stored_posts}, dtype="str")
         with_other_copies = {row.post for row in matching.unpaired.values() if row.post}

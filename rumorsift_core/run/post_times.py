@@ -19,10 +19,9 @@ def corrected_times(stored: pd.Series, copies: pd.Series, with_other_copies: Col
 
     Args:
         stored: The times that the posts have, by post.
-        copies: The time of each of the table's rows, by its post.
+        copies: The time of each of the table's rows that has one, by its post.
         with_other_copies: The posts that also have rows from earlier tables.
     """
-    copies = copies[copies.ne("")]
     if stored.reindex(copies.index).eq(copies).all():
         return {}
     old = _read(stored)

@@ -123,7 +123,7 @@ class Run:
             table = table.with_habits(Habits.of(ledger))
             # Where a parent process holds the lock, it has taken the table, and people may have changed the classes.
             if not self.folder.is_locked or table.has_posts or not ledger.task:
-                notes = self.add(table, "whole")
+                notes = self._take(table, "whole")
             self._hold(GrowingPosts(ledger, table.held_out, seed, with_source))
         return table, notes
 
@@ -155,11 +155,7 @@ class Run:
             habits = Habits.of(self.ledger)
             if kind != "whole":
                 habits = habits._replace(label_columns=table.habits.label_columns, encoding=table.habits.encoding)
-            table = table.with_habits(habits)
-            intake = Intake(self.ledger, table, kind)
-            with self.ledger.transaction():
-                notes = finish_upgrade(self.ledger, table.contents, is_whole=kind == "whole")
-                return notes + intake.run()
+            return self._take(table.with_habits(habits), kind)
 
     def catch_up(self) -> Snapshot:
         """Take in the posts and classes that the folder has gained, and return the ``snapshot``."""
@@ -242,6 +238,12 @@ class Run:
             ledger.findings = outcome.findings
             ledger.model = outcome.model or ledger.model
         self.files.publish_last_round()
+
+    def _take(self, table: PostsTable, kind: Kind) -> list[str]:
+        intake = Intake(self.ledger, table, kind)
+        with self.ledger.transaction():
+            notes = finish_upgrade(self.ledger, table.contents, is_whole=kind == "whole")
+            return notes + intake.run()
 
     def _hold(self, posts: Posts) -> None:
         self._posts = posts

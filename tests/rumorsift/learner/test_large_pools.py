@@ -13,11 +13,14 @@ import torch
 from datamodules.columns import Pooled, Sequences
 from datamodules.features.cache import Block, Index
 from datamodules.rows_by_id import RowsById
+from rumorsift import ActiveLearner, KernelDetector, Table
 from rumorsift_core import day_order, posts
+from rumorsift_core.reading.contents import ContentsReader
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.posts import Post
 from rumorsift_core.splits import shuffled
 from strategies.base import highest
+from tests.support import table_rows
 
 
 def test_the_random_order_is_that_of_the_ids_checksums():
@@ -91,3 +94,17 @@ def test_the_first_posts_leave_every_index_in_place_whether_or_not_they_are_save
         assert (ledger.select(query), ledger.posts.all()) == (schema, [])
         ledger.posts.add([post])
         assert (ledger.select(query), ledger.posts.find("wording", ["t1"])) == (schema, [post])
+
+
+def test_a_learner_reads_its_table_once(tmp_path, monkeypatch):
+    readers = []
+    read = ContentsReader.read
+
+    def counted(reader):
+        readers.append(reader)
+        return read(reader)
+
+    monkeypatch.setattr(ContentsReader, "read", counted)
+    for openings in (1, 2):
+        ActiveLearner(KernelDetector(None), Table(pd.DataFrame(table_rows(30))), run_dir=tmp_path / "run").refit()
+        assert len(readers) == openings
