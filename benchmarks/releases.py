@@ -10,12 +10,12 @@ from pathlib import Path
 HERE = Path(__file__).parents[1]
 
 
-def add_earlier(parser: argparse.ArgumentParser) -> None:
+def add_earlier(parser: argparse.ArgumentParser, required: bool = True) -> None:
     """Add the option that names the other release."""
     parser.add_argument(
         "--earlier",
         type=lambda name: Path(name).absolute(),
-        required=True,
+        required=required,
         help="a checkout of the release to compare with, such as 'git worktree add ../0.2.0 70c7c64' makes",
     )
 

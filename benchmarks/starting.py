@@ -1,4 +1,4 @@
-"""How soon there are results, beside an earlier release. It prints a Markdown table for each part.
+"""How soon there are results. Each part prints a Markdown table, with a second row for an ``--earlier`` release.
 
 ``fit`` times kernel.yaml with a warm cache and no source. The releases take turns, and each figure is a median.
 ``page`` opens the page on PHEME's tweets, repeated with a number, of which 20 have labels. The cache starts empty and
@@ -23,6 +23,7 @@ import httpx
 import pandas as pd
 import psutil
 from huggingface_hub import snapshot_download
+from markdown_tables import print_header, print_row
 from releases import HERE, add_earlier, seconds_to_run, start
 
 from datamodules.corpora import PHEME
@@ -110,53 +111,55 @@ def numbered_tweets(count: int) -> pd.DataFrame:
     return pd.DataFrame({"text": tweets["text"] + " " + tweets.index.astype("str"), "label": tweets["label"][:LABELS]})
 
 
-def print_fits(earlier: Path, repeats: int) -> None:
+def print_fits(releases: dict[str, Path], repeats: int) -> None:
     """Print the table of the part ``fit``."""
-    now, before = warm_fits([HERE, earlier], repeats)
-    print("| This release | The earlier one | Times as fast |\n| ---: | ---: | ---: |")
-    print(f"| {now:.1f} s | {before:.1f} s | {before / now:.2f} |")
+    seconds = warm_fits(list(releases.values()), repeats)
+    print_header(["Release", "A warm run"])
+    for name, median in zip(releases, seconds, strict=True):
+        print_row([name, f"{median:.1f} s"])
 
 
-def print_first_scores(earlier: Path, posts: pd.DataFrame) -> None:
+def print_first_scores(releases: dict[str, Path], posts: pd.DataFrame) -> None:
     """Print the table of the part ``page``."""
     for name in (ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):  # so that no time is a download's
         snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
-    print("| Release | The wording | MiniLM | The full encoder |\n| --- | ---: | ---: | ---: |")
-    for name, checkout in (("This one", HERE), ("The earlier one", earlier)):
+    print_header(["Release", "The wording", "MiniLM", "The full encoder"])
+    for name, checkout in releases.items():
         cells = dict.fromkeys((None, SMALL_ENGLISH_ENCODER, ENGLISH_ENCODER), "")
         for encoder, seconds in first_scores(checkout, posts).items():
             cells[encoder] = f"{seconds:.0f} s"
-        print(f"| {name} | {' | '.join(cells.values())} |", flush=True)
+        print_row([name, *cells.values()])
 
 
-def print_openings(earlier: Path, posts: pd.DataFrame, repeats: int) -> None:
+def print_openings(releases: dict[str, Path], posts: pd.DataFrame, repeats: int) -> None:
     """Print the table of the part ``opening``."""
-    openings: dict[Path, list[Opening]] = {HERE: [], earlier: []}
+    openings: dict[str, list[Opening]] = {name: [] for name in releases}
     for _ in range(repeats):
-        for checkout, results in openings.items():
-            results.append(opening(checkout, posts))
-    now = pd.DataFrame(openings[HERE]).median()
-    before = pd.DataFrame(openings[earlier]).median()
-    ratios = before / now
-    print("| | This release | The earlier one | Ratio |\n| --- | ---: | ---: | ---: |")
-    print(f"| The first post | {now.seconds:.1f} s | {before.seconds:.1f} s | {ratios.seconds:.1f} |")
-    print(f"| The server's memory | {now.memory:.0f} MB | {before.memory:.0f} MB | {ratios.memory:.1f} |")
+        for name, checkout in releases.items():
+            openings[name].append(opening(checkout, posts))
+    print_header(["Release", "The first post", "The server's memory"])
+    for name, results in openings.items():
+        medians = pd.DataFrame(results).median()
+        print_row([name, f"{medians.seconds:.2f} s", f"{medians.memory:.0f} MB"])
 
 
 def main() -> None:
     """Print the tables."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["fit", "page", "opening"])
-    add_earlier(parser)
+    add_earlier(parser, required=False)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--posts", type=int, default=20_000)
     options = parser.parse_args()
+    releases = {"This one": HERE}
+    if options.earlier:
+        releases["The earlier one"] = options.earlier
     if options.part == "fit":
-        print_fits(options.earlier, options.repeats)
+        print_fits(releases, options.repeats)
     elif options.part == "page":
-        print_first_scores(options.earlier, numbered_tweets(options.posts))
+        print_first_scores(releases, numbered_tweets(options.posts))
     else:
-        print_openings(options.earlier, numbered_tweets(options.posts), options.repeats)
+        print_openings(releases, numbered_tweets(options.posts), options.repeats)
 
 
 if __name__ == "__main__":
