@@ -75,12 +75,13 @@ def sample_texts(count: int | None) -> list[str]:
 def report(results: dict[str, dict[str, torch.Tensor]], count: int) -> None:
     """Print each result's speed beside the earlier release's, and its likeness to the peer's vectors."""
     peer, earlier, _ = results.values()
-    # The peer's vectors have length 1. Without their centre, any two posts of an event would look alike.
-    centre = peer["vectors"].mean(dim=0)
+    peer_vectors = torch.nn.functional.normalize(peer["vectors"])
+    # Unless their centre is subtracted, any two posts of an event look alike.
+    centre = peer_vectors.mean(dim=0)
     print_header(["Encoding", "Posts a second", "Times the earlier release's", "Centred cosine: mean", "Least"])
     for name, result in results.items():
         vectors = torch.nn.functional.normalize(result["vectors"])
-        cosines = torch.cosine_similarity(vectors - centre, peer["vectors"] - centre)
+        cosines = torch.cosine_similarity(vectors - centre, peer_vectors - centre)
         speed = count / result["seconds"]
         ratio = earlier["seconds"] / result["seconds"]
         print_row([name, f"{speed:.1f}", f"{ratio:.2f}", f"{cosines.mean():.4f}", f"{cosines.min():.4f}"])
