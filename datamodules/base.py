@@ -210,7 +210,7 @@ class PostsDataModule(LightningDataModule, ABC):
 
 
 def detached(data: PostsDataModule) -> Any:
-    """Return a copy for one run, which nothing that is later done with the user's own object can reach."""
+    """Return a copy for one run, which keeps its seed and split. It shares the loaded posts and their features."""
     twin = copy.copy(data)
     twin.follows_seed = False
     return twin

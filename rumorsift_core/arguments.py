@@ -17,3 +17,12 @@ def defaults_of(kind: type) -> dict[str, Any]:
         if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
             break
     return defaults
+
+
+def as_list(value: Any) -> list[Any]:
+    """Return as a new list an argument that may be nothing, one value or several."""
+    if value is None:
+        return []
+    if isinstance(value, list):
+        return list(value)
+    return [value]

@@ -153,18 +153,17 @@ def positions(name: str, version: str) -> float:
     return min(limits, default=math.inf)
 
 
-def load_layers(name: str, version: str, start: int | None, stop: int) -> nn.Module:
-    """Return the encoder's layers from ``start`` up to ``stop``, in evaluation mode.
+def load_layers(name: str, version: str, start: int | None) -> nn.Module:
+    """Return the encoder's layers from ``start`` on, in evaluation mode.
 
-    With ``start`` as None the module takes ``input_ids``, and an encoder that cannot be cut keeps its later layers too.
-    Otherwise it takes the output of the layers below as ``inputs_embeds``.
+    With ``start`` as None the module takes ``input_ids``. Otherwise it takes the output of the layers below as
+    ``inputs_embeds``.
     """
     model = load_model(name, version)
-    is_whole = start is None and stop == model.config.num_hidden_layers
-    if is_whole or _cut(model, start, stop):
-        return model
-    require(start is None, f"The encoder {name!r} cannot be cut between its layers: freeze or train all of it")
-    return load_model(name, version)
+    if start is not None:
+        is_cut = _cut(model, start, model.config.num_hidden_layers)
+        require(is_cut, f"The encoder {name!r} cannot be cut between its layers: freeze or train all of it")
+    return model
 
 
 def lower_layers(model: Any, depth: int) -> nn.Module:

@@ -73,7 +73,7 @@ class CrossDomain(PostClassifier):
 
     def pooled(self, batch: Batch) -> Tensor:
         """Return each post's standardised means, ``[B, pooled_width]``."""
-        return self.standardise(batch["pooled"].float()).flatten(1)
+        return self.standardise(batch["pooled"]).flatten(1)
 
     @abstractmethod
     def embed(self, batch: Batch) -> Tensor:

@@ -88,7 +88,7 @@ class TextEncoder(nn.Module):
     def build(self) -> None:
         """Load the layers that train."""
         if self.trains:
-            self.top = load_layers(self.frozen.name, self.frozen.version, self.start, self.depth)
+            self.top = load_layers(self.frozen.name, self.frozen.version, self.start)
 
     def forward(self, batch: Batch) -> Encoded:
         """Return the posts' ``pooled`` vectors ``[B, depths, D]`` and, if they were asked for, their ``tokens``.

@@ -9,7 +9,7 @@ from huggingface_hub import constants
 
 from datamodules.batches import Featurizer
 from datamodules.features.encoder import FrozenEncoder
-from datamodules.features.pretrained import describe, load_layers, load_tokenizer
+from datamodules.features.pretrained import load_model, load_tokenizer
 from lightning_modules import Task
 from rumorsift import console
 from rumorsift.cli.grid import read_grid
@@ -61,7 +61,6 @@ def _load_resources(featurizers: Iterable[Featurizer]) -> None:
     for featurizer in featurizers:
         if isinstance(featurizer, FrozenEncoder):
             load_tokenizer(featurizer.name, featurizer.version)
-            _, depth, _ = describe(featurizer.name, featurizer.version)
-            load_layers(featurizer.name, featurizer.version, None, depth)
+            load_model(featurizer.name, featurizer.version)
         else:
             featurizer(["A post."], cpu)

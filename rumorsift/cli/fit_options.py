@@ -12,6 +12,7 @@ import yaml
 from pydantic import TypeAdapter, ValidationError
 
 from rumorsift.console import one_line
+from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import Name
 from rumorsift_core.run.table import COLUMN_SETTINGS
@@ -139,7 +140,7 @@ class FitOptions:
             self.names.add(name)
             return
         if name in PARTS and _is_pipe(text):
-            text = _read(text)  # which can be done only once
+            text = read_config(text, Path(text))  # which can be done only once
         written = _value_of(name, text)
         try:
             value = self._take(name, written, Path())
@@ -210,7 +211,7 @@ class FitOptions:
         for key, value in settings.items():
             name = f"{group}.{key}".removeprefix("config.")
             if name == "config":  # one that it includes counts as an earlier option
-                for config in _as_list(value):
+                for config in as_list(value):
                     included = self._take(name, config, home)
                     self.arguments.append(f"--config={json.dumps(included, default=str)}")
             else:
@@ -221,7 +222,7 @@ class FitOptions:
         require(is_setting(name), f"{name} is not a setting")
         if name.endswith("+") and name.removesuffix("+") in LISTS:
             name = name.removesuffix("+")
-            value = [*_as_list(self.values.get(name)), *_as_list(value)]
+            value = [*as_list(self.values.get(name)), *as_list(value)]
         self.names.add(name)
         if name in TYPES:
             try:
@@ -252,14 +253,6 @@ def _plain_name(name: str) -> str:
     return ".".join(part for part in name.split(".") if part not in ("class_path", "init_args", "dict_kwargs"))
 
 
-def _as_list(value: Any) -> list[Any]:
-    if value is None:
-        return []
-    if isinstance(value, list):
-        return value
-    return [value]
-
-
 def _is_pipe(name: str) -> bool:
     if name == "-":
         return True
@@ -268,19 +261,20 @@ def _is_pipe(name: str) -> bool:
 
 def _load(path: Path) -> Any:
     try:
-        return jsonargparse.get_loader("yaml")(_read(str(path)))
+        return jsonargparse.get_loader("yaml")(read_config(str(path), path))
     except yaml.YAMLError as error:
         raise InputError(f"{path} is not valid YAML: {error}") from error
 
 
-def _read(name: str) -> str:
+def read_config(name: str, path: Path) -> str:
+    """Return the text of the config that the user calls ``name``, where ``-`` is standard input.
+
+    As YAML's standard says, it is in UTF-8 unless a byte-order mark says otherwise.
+    """
     if name == "-":
-        return decoded_config(sys.stdin.buffer.read(), name)
-    return decoded_config(Path(name).read_bytes(), name)
-
-
-def decoded_config(content: bytes, name: object) -> str:
-    """Read YAML as its standard says: in UTF-8, unless a byte-order mark says otherwise."""
+        content = sys.stdin.buffer.read()
+    else:
+        content = path.read_bytes()
     try:
         return content.decode(json.detect_encoding(content))
     except UnicodeDecodeError:

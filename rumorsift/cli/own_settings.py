@@ -13,6 +13,7 @@ from rumorsift.cli.own_table import OwnTable
 from rumorsift.cli.settings import Settings
 from rumorsift.describing.description import Description
 from rumorsift.learner.fitter import TRAINER
+from rumorsift.learner.settings import learner_description
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.questions import SETTLE
@@ -54,10 +55,7 @@ def describe(
     settle: float | None = SETTLE,
 ) -> Description:
     """Return only the settings that these commands use. The objects cannot tell which of the model's were chosen."""
-    defaults: dict[str, Any] = {"settle": SETTLE}
-    if is_default_strategy:
-        defaults["strategy"] = strategy
-    config, changed = Description.of(model, data, {"strategy": strategy, "settle": settle}, defaults)
+    config, changed = learner_description(model, data, strategy, is_default_strategy, settle)
     chosen = flattened(changed).keys() | of_model(settings.description().changed).keys()
     chosen -= of_model(settings.inherited).keys()
     return Description(config, {name: value for name, value in flattened(config).items() if name in chosen})

@@ -19,7 +19,7 @@ from pytorch_lightning.cli import LightningArgumentParser
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift import api  # a class must be imported for YAML to know its short name
-from rumorsift.cli.fit_options import FILE_PARTS, decoded_config
+from rumorsift.cli.fit_options import FILE_PARTS, read_config
 from rumorsift.describing.class_names import short_name
 from rumorsift.describing.description import Description
 from rumorsift.oracles.base import Oracle
@@ -115,7 +115,7 @@ class SettingsParser(LightningArgumentParser):
     def _read(self, file: jsonargparse.Path) -> str:
         """Return a file's text. It is read only once, since it may be standard input."""
         if file.absolute not in self._texts:
-            self._texts[file.absolute] = _decoded(file)
+            self._texts[file.absolute] = read_config(str(file), Path(file.absolute))
         return self._texts[file.absolute]
 
 
@@ -188,12 +188,6 @@ def _load(text: str) -> Any:
 
 
 jsonargparse.set_loader(LOADER, _load, exceptions=(yaml.YAMLError,))
-
-
-def _decoded(file: jsonargparse.Path) -> str:
-    if str(file) == "-":
-        return decoded_config(sys.stdin.buffer.read(), file)
-    return decoded_config(Path(file.absolute).read_bytes(), file)
 
 
 def _with_short_names(value: Any) -> Any:

@@ -12,12 +12,13 @@ from torch import distributed
 
 from datamodules.ranks import Ranks
 from rumorsift.processes import STARTER, end_with_parent
+from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import InputError, require
 
 
 def placed_trainer(plugins: Any = None, **arguments: Any) -> Trainer:
     """Return a Trainer with these arguments, or refuse them in one line."""
-    plugins = listed(plugins)
+    plugins = as_list(plugins)
     in_job = SLURMEnvironment.detect() and not any(isinstance(plugin, ClusterEnvironment) for plugin in plugins)
     try:
         if not in_job:
@@ -28,15 +29,6 @@ def placed_trainer(plugins: Any = None, **arguments: Any) -> Trainer:
         return _in_script(plugins, arguments)
     except (ValueError, TypeError, RuntimeError, MisconfigurationException) as error:
         raise InputError(f"trainer: {error}") from error
-
-
-def listed(value: Any) -> list[Any]:
-    """Return as a list one of the Trainer's arguments that may be nothing, one object or several."""
-    if value is None:
-        return []
-    if isinstance(value, list):
-        return list(value)
-    return [value]
 
 
 def join(trainer: Trainer) -> Ranks:

@@ -12,8 +12,9 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from datamodules.features.arithmetic import has_bfloat16
 from datamodules.ranks import Ranks
 from lightning_modules.fitting import VanishingBar, interruptible, require_precision
-from rumorsift.cli.placement import join, listed, placed_trainer
+from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
+from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
 
@@ -27,7 +28,7 @@ class Trainers:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._logger = settings.build("trainer").logger
-        self.loggers = [logger for logger in listed(self._logger) if not isinstance(logger, bool)]
+        self.loggers = [logger for logger in as_list(self._logger) if not isinstance(logger, bool)]
         self._tuning: dict[str, Any] = {}
         self.processes = 1
         self.first = self._make(Path(), "Starting")
@@ -92,7 +93,7 @@ class Trainers:
             folder = Path(arguments["default_root_dir"]) / folder.name
         arguments["default_root_dir"] = folder
 
-        callbacks = [*listed(arguments["callbacks"]), *extra_callbacks]
+        callbacks = [*as_list(arguments["callbacks"]), *extra_callbacks]
         arguments["callbacks"] = callbacks
         has_users_bar = any(isinstance(callback, ProgressBar) for callback in callbacks)
         if title and not has_users_bar and arguments["enable_progress_bar"] is not False:

@@ -24,6 +24,7 @@ from rumorsift.learner.settings import (
     choices_of,
     default_strategy,
     inherited_settings,
+    learner_description,
 )
 from rumorsift.learner.starting import Starter
 from rumorsift_core.arithmetic import Arithmetic
@@ -35,7 +36,7 @@ from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity, short_hash
 from rumorsift_core.run.model import SavedModel, read_weights
 from rumorsift_core.run.opening import recorded_identity
-from rumorsift_core.run.questions import SETTLE, Asking
+from rumorsift_core.run.questions import Asking
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import Habits
 from rumorsift_core.snapshot import Snapshot
@@ -95,11 +96,7 @@ class Cycle:
             model.localise(self.data.language)
             if options.describe:
                 return options.describe()
-            active = {"strategy": self.strategy, "settle": options.asking.settle}
-            defaults: dict[str, Any] = {"settle": SETTLE}
-            if strategy is None:
-                defaults["strategy"] = self.strategy
-            return Description.of(model, self.data, active, defaults)
+            return learner_description(model, self.data, self.strategy, strategy is None, options.asking.settle)
 
         def digests() -> dict[str, str]:
             return self.data.checksums(model.uses_time) if options.is_benchmark else {}

@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import strategies
+from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
 from rumorsift.describing.class_names import class_name, has_users_default
 from rumorsift.describing.code import code_checksums
@@ -15,6 +16,7 @@ from rumorsift_core.arguments import defaults_of
 from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY, choices_among
 from rumorsift_core.run.identity import Identity, flattened
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.run.questions import SETTLE
 from strategies import LookAhead, Strategy
 
 DEFAULT_STRATEGY = LookAhead
@@ -74,6 +76,16 @@ class RunSettings:
     @cached_property
     def description(self) -> Description:
         return self._describe()
+
+
+def learner_description(
+    model: PostClassifier, data: PostsDataModule, strategy: Strategy, is_default_strategy: bool, settle: float | None
+) -> Description:
+    """Return the settings of a learner's objects. A strategy that it has by default is not the user's choice."""
+    defaults: dict[str, Any] = {"settle": SETTLE}
+    if is_default_strategy:
+        defaults["strategy"] = strategy
+    return Description.of(model, data, {"strategy": strategy, "settle": settle}, defaults)
 
 
 def inherited_settings(model: PostClassifier, recorded: Identity | None) -> dict[str, Any]:

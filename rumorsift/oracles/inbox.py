@@ -103,7 +103,7 @@ class Inbox:
     def _take_file(self, who: str, replies: Replies, overruling: set[str]) -> int:
         """Record what is new in one person's file, and return how much that is."""
         tally = self._run.ledger.answers.tally()
-        taken_before = self._taken_before(who, replies)
+        taken_before = self._taken_before(tally, who, replies)
         answers: dict[str, str | None] = {}
         blind = set()
         for post, (label, reply) in replies.items():
@@ -116,15 +116,14 @@ class Inbox:
         self._run.questions.record(answers, who, blind=blind)
         return len(answers)
 
-    def _taken_before(self, who: str, replies: Replies) -> set[str]:
+    def _taken_before(self, tally: Tally, who: str, replies: Replies) -> set[str]:
         """Return the posts on which a file says nothing new, even if its answer was since undone on the page."""
         answers = self._run.ledger.answers
-        by_person = answers.by_person()
         givers = answers.ever_given(replies)
         last_labels = answers.last_labels_by(FILE, replies)
         posts = set()
         for post, (label, _) in replies.items():
-            answer = by_person.get(post, {}).get(who)
+            answer = tally.by_person.get(post, {}).get(who)
             if answer:
                 is_old = label in (None, answer.label)
             else:

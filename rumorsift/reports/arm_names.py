@@ -4,7 +4,8 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from rumorsift.reports.names import alike, all_in_words, differences, in_words, numbered, usual, varied
-from rumorsift.reports.results import ENCODER, REVISION, STRATEGY, Result
+from rumorsift.reports.results import Result
+from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY
 from rumorsift_core.run.identity import CODE
 
 EDITED = (

@@ -12,7 +12,8 @@ import numpy as np
 from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import as_key
-from rumorsift.reports.results import ENCODER, NOISE, STRATEGY, Result
+from rumorsift.reports.results import NOISE, Result
+from rumorsift_core.run.choices import ENCODER, STRATEGY
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,7 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from rumorsift.reports.names import alike, as_key, varied
-from rumorsift.reports.results import ENCODER, REVISION, SEED, Result
+from rumorsift.reports.results import SEED, Result
+from rumorsift_core.run.choices import ENCODER, REVISION
 
 OF_THE_ENCODER = (ENCODER, REVISION, "model.max_length", "model.encoder_precision", "model.depths")
 

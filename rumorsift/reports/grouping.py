@@ -9,7 +9,8 @@ from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparable import comparable
 from rumorsift.reports.events import Event, find_events
 from rumorsift.reports.names import alike, in_natural_order, shown, varied
-from rumorsift.reports.results import ENCODER, INITIAL, REVISION, STEP, TIME, Result
+from rumorsift.reports.results import INITIAL, STEP, TIME, Result
+from rumorsift_core.run.choices import ENCODER, REVISION
 
 
 class Grouped(NamedTuple):

@@ -13,7 +13,7 @@ from pytorch_lightning import callbacks
 from rumorsift.console import one_line
 from rumorsift.reports.names import shown
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.run.choices import STRATEGY
+from rumorsift_core.run.choices import REVISION, STRATEGY
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import CALLBACKS, Identity, flattened
@@ -26,8 +26,6 @@ STEP = "active.step"
 SETTLE = "active.settle"
 NOISE = "active.oracle.error_rate"
 TIME = "model.use_time"
-ENCODER = "model.encoder"
-REVISION = "model.revision"
 DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
 

@@ -9,7 +9,8 @@ from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, VERDICTS, Comp
 from rumorsift.reports.comparison_tables import place
 from rumorsift.reports.events import Event
 from rumorsift.reports.names import alike, all_in_words, listed, shared, shown, varied
-from rumorsift.reports.results import DECLINED, ENCODER, INITIAL, NOISE, REVISION, SEED, STEP, STRATEGY, TIME, Result
+from rumorsift.reports.results import DECLINED, INITIAL, NOISE, SEED, STEP, TIME, Result
+from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY
 
 SAID_ELSEWHERE = {
     "model",

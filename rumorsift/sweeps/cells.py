@@ -62,7 +62,7 @@ def _run_cell(cell: Cell, run: Runner, memo: Memo, host_share: float) -> Done:
     started = time.monotonic()
     folder, had_work, notes = run(cell, memo, host_share)
     with reading_ledger(RunFolder(folder)) as ledger:
-        last_round = ledger.rounds.last() or {}
+        last_round = ledger.rounds.last()
         notes = [*notes, *ledger.notes]
     summary = f"{cell.name}: {last_round['accuracy']:.3f} at {last_round['labels']} labels"
     if not had_work:
