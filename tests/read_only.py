@@ -7,14 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import run_child
+from tests.support import contents, run_child
 
 CAPABILITY_VERSION = 0x20080522
-
-
-def contents(folder):
-    """Return every file's bytes, by its path."""
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def run_read_only(folder, *arguments):

@@ -15,6 +15,7 @@ import tarfile
 import tempfile
 import time
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
 
@@ -81,6 +82,39 @@ def write_rows(path, rows, **dialect):
         writer.writeheader()
         writer.writerows(rows)
     return path
+
+
+def write_posts(count):
+    """Write posts.csv, in which only the first 20 posts have labels."""
+    write_rows(Path("posts.csv"), table_rows(20) + table_rows(count, labelled=False)[20:])
+
+
+def contents(folder="."):
+    """Return every file's bytes, by its path."""
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
+
+
+def cut_short(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def zero_a_part(path):
+    quarter = path.stat().st_size // 4
+    with path.open("r+b") as file:
+        file.seek(quarter)
+        file.write(bytes(quarter))
+
+
+def change_default(monkeypatch, kind, name, value):
+    """Have a class take another default, as it might in a later release."""
+    function = kind.__init__
+    names = function.__code__.co_varnames[: function.__code__.co_argcount]
+    defaults = dict(zip(reversed(names), reversed(function.__defaults__), strict=False))
+    assert defaults[name] != value
+    defaults[name] = value
+    monkeypatch.setattr(function, "__defaults__", tuple(reversed(defaults.values())))
+    if is_dataclass(kind):
+        monkeypatch.setattr(kind.__dataclass_fields__[name], "default", value)
 
 
 def unpack_released(name):

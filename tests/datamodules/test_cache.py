@@ -18,7 +18,7 @@ from datamodules.features.pieces import later_pieces
 from datamodules.features.pretrained import describe
 from datamodules.features.reader import Reader
 from datamodules.ranks import Ranks
-from tests.support import demo_rows, needs_posix, start_child, table
+from tests.support import cut_short, demo_rows, needs_posix, start_child, table
 
 TEXTS = [row["text"] for row in demo_rows()[:80]]
 CPU = torch.device("cpu")
@@ -119,10 +119,6 @@ def zero(path):
     with path.open("r+b") as file:
         file.seek(path.stat().st_size // 2)
         file.write(bytes(1000))
-
-
-def cut_short(path):
-    os.truncate(path, path.stat().st_size // 2)
 
 
 def empty(path):

@@ -16,7 +16,16 @@ from rumorsift.learner.scoring import Scorer
 from rumorsift.reports import charts
 from tests.devices.faked import NAME, install
 from tests.devices.public import MODELS, PUBLIC, STRATEGIES
-from tests.support import CONFIGS, demo_rows, eventually, fork_the_learner, serving, table, table_rows, write_rows
+from tests.support import (
+    CONFIGS,
+    demo_rows,
+    eventually,
+    fork_the_learner,
+    serving,
+    table,
+    write_posts,
+    write_rows,
+)
 
 AFFECT = ["sentiment", "hyperbole"]
 CASES = {
@@ -207,7 +216,7 @@ def test_the_page_fits_while_its_threads_encode(encoder, gpu):
         saved = Path("run/model/model.json")
         return saved.exists() and json.loads(saved.read_text())["init_args"]["encoder"]
 
-    write_rows(Path("posts.csv"), table_rows(20) + table_rows(40, labelled=False)[20:])
+    write_posts(40)
     command = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", encoder]
     with serving(command, prepare=[fork_the_learner, partial(install, gpu)], RUMORSIFT_CACHE="cache"):
         eventually(has_encoded)

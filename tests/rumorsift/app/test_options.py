@@ -23,8 +23,8 @@ from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.opening import look_up
 from rumorsift_core.run.scores import SAVED, read_saved_scores
 from tests.pages import label_next, status
-from tests.read_only import contents
 from tests.support import (
+    contents,
     eventually,
     fork_the_learner,
     needs_posix,
@@ -33,6 +33,7 @@ from tests.support import (
     start_no_learner,
     table_rows,
     unpack_released,
+    write_posts,
     write_rows,
 )
 
@@ -41,7 +42,7 @@ LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null"]
 
 @pytest.fixture(autouse=True)
 def _posts(_isolated):
-    write_rows(Path("posts.csv"), table_rows(20) + table_rows(40, labelled=False)[20:])
+    write_posts(40)
 
 
 def parsed(*arguments):

@@ -18,7 +18,7 @@ from rumorsift.app.worker import stages
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import look_up
 from tests.pages import label_next, status
-from tests.support import eventually, fork_the_learner, serving, table_rows, write_rows
+from tests.support import eventually, fork_the_learner, serving, write_posts
 
 
 def name_encoders(full, small):
@@ -76,10 +76,6 @@ def logged(verb):
     return [line.removeprefix(f"{verb} ") for line in Path("log.txt").read_text().splitlines() if line.startswith(verb)]
 
 
-def write_posts(count):
-    write_rows(Path("posts.csv"), table_rows(20) + table_rows(count, labelled=False)[20:])
-
-
 @pytest.fixture
 def page(encoder, tmp_path):
     full = str(shutil.copytree(encoder, tmp_path / "full"))
@@ -122,6 +118,8 @@ def test_the_scores_come_from_each_in_turn(page, caplog):
         eventually(lambda: saved_encoder() == "wording" and Path("small.asked").exists())
         eventually(lambda: news(client).startswith("A small, quick encoder") and "wording alone" in news(client))
         scores = [client.get("/scores.csv").text]
+        Detector.load("run")
+        assert "reads the wording alone" in caplog.text
         assert not Path("full.asked").exists()  # it would take the small one's processor
 
         Path("small.go").touch()

@@ -19,7 +19,7 @@ from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.still import StillLedger
 from tests.events import event
 from tests.pages import label_next, status
-from tests.support import eventually, fork_the_learner, read_rows, serving, table_rows, write_rows
+from tests.support import eventually, fork_the_learner, read_rows, serving, table_rows, write_posts, write_rows
 
 LABEL = ["label", "posts.csv", "--run_dir", "run", "--model.encoder", "null"]
 DERIVED = [".scores.parquet", "model/model.safetensors", "model/model.json", ".story-summary.parquet"]
@@ -27,10 +27,6 @@ DERIVED = [".scores.parquet", "model/model.safetensors", "model/model.json", ".s
 
 def page(*steps, options=()):
     return serving([*LABEL, *options], prepare=[fork_the_learner, *steps])
-
-
-def write_posts():
-    write_rows(Path("posts.csv"), table_rows(20) + table_rows(60, labelled=False)[20:])
 
 
 def stories(client):
@@ -43,7 +39,7 @@ def scores_shown(client):
 
 
 def test_lost_and_damaged_files_come_back_while_the_page_runs():
-    write_posts()
+    write_posts(60)
     with page() as (client, _):
         download = client.get("/scores.csv").raise_for_status().text
         client.get("/briefing.html").raise_for_status()
@@ -79,7 +75,7 @@ def break_explanations():
 
 
 def test_a_job_that_fails_does_not_end_the_refits():
-    write_posts()
+    write_posts(60)
     with page(break_explanations) as (client, _):
         reply = client.get("/api/why", params={"id": table_rows(1)[0]["id"]})
         assert reply.status_code == 400
@@ -97,7 +93,7 @@ def hang_in_explanations():
 
 
 def test_a_worker_that_is_killed_in_a_job_holds_nothing_up_and_a_download_starts_another():
-    write_posts()
+    write_posts(60)
     with page(hang_in_explanations) as (client, server):
         [worker] = server.children()
         threading.Thread(target=lambda: eventually(Path("asked").exists) and worker.kill()).start()

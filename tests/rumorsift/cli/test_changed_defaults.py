@@ -12,7 +12,7 @@ from rumorsift.cli.settings import TRAINER_DEFAULTS, Settings
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import flattened
 from rumorsift_core.run.opening import recorded_identity
-from tests.support import CONFIGS, table, table_rows, write_rows
+from tests.support import CONFIGS, change_default, table, table_rows, write_posts, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts", "no_run_reports")
 
@@ -30,12 +30,7 @@ def new_default(monkeypatch):
     """Return a function that changes a default of a class, as a later release might."""
 
     def change(kind, name, value):
-        function = kind.__init__
-        names = function.__code__.co_varnames[: function.__code__.co_argcount]
-        defaults = dict(zip(reversed(names), reversed(function.__defaults__), strict=False))
-        assert defaults[name] != value
-        defaults[name] = value
-        monkeypatch.setattr(function, "__defaults__", tuple(reversed(defaults.values())))
+        change_default(monkeypatch, kind, name, value)
         forget_parsers(monkeypatch)
 
     return change
@@ -126,8 +121,7 @@ def test_a_new_setting_makes_another_run_only_if_it_is_changed(lightning, kernel
 
 
 def test_a_persons_folder_keeps_its_model_until_another_is_asked_for(lightning, quick, new_default):
-    rows = table_rows(40)
-    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    write_posts(40)
     command = ["fit", *quick("table", "--data.path", "posts.csv", run_dir=None)]
     lightning(*command)
     [run] = runs()
@@ -140,8 +134,7 @@ def test_a_persons_folder_keeps_its_model_until_another_is_asked_for(lightning, 
 
 
 def test_a_command_takes_up_a_folder_that_python_began(lightning):
-    rows = table_rows(40)
-    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    write_posts(40)
     ActiveLearner(KernelDetector(None), Table("posts.csv"), run_dir="run").scores()
     arguments = ["--model", "KernelDetector", "--model.encoder", "null", "--data", "Table", "--data.path", "posts.csv"]
     out = lightning("fit", *arguments, "--run_dir", "run", "--energy.track", "false").out

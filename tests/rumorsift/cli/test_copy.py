@@ -18,6 +18,7 @@ from tests.support import (
     CONFIGS,
     SIGKILL,
     asked,
+    contents,
     eventually,
     needs_posix,
     run_child,
@@ -26,6 +27,7 @@ from tests.support import (
     table,
     table_rows,
     unpack_released,
+    write_posts,
     write_rows,
 )
 
@@ -36,8 +38,7 @@ MODEL = "model/model.safetensors"
 
 
 def files_of(folder):
-    paths = [path for path in Path(folder).rglob("*") if path.is_file()]
-    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return {path.relative_to(folder).as_posix(): content for path, content in contents(folder).items()}
 
 
 def is_sound(database):
@@ -47,8 +48,7 @@ def is_sound(database):
 
 @pytest.fixture
 def persons_fit(quick):
-    rows = table_rows(60)
-    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    write_posts(60)
     return ["fit", *quick("table", "--data.path", "posts.csv", "--model.encoder", "null", "--active.budget", 60)]
 
 

@@ -15,6 +15,7 @@ from rumorsift import Detector
 from tests.support import (
     CONFIGS,
     DEMO_POSTS,
+    contents,
     eventually,
     needs_posix,
     read_rows,
@@ -29,10 +30,6 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 
 PARTLY_LABELLED = [row | {"label": row["label"] * (n < 30)} for n, row in enumerate(table_rows(60))]
 SCORING = "rumorsift.learner.detector.Detector.score"
-
-
-def contents(folder="."):
-    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """A run's derived files are made again when they are lost, and a folder that cannot be written to can be read."""
 
-import os
 import shutil
 import sys
 from pathlib import Path
@@ -12,12 +11,13 @@ from tests.support import (
     DEMO_POSTS,
     SIGKILL,
     asked,
+    cut_short,
     needs_posix,
     run_child,
     table,
-    table_rows,
     unpack_released,
-    write_rows,
+    write_posts,
+    zero_a_part,
 )
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -26,22 +26,7 @@ MODEL_FILES = ["model/model.safetensors", "model/model.json"]
 PREDICT = ["predict", "--run_dir", "run", "--input", DEMO_POSTS, "--output", "out.csv"]
 
 
-def delete(path):
-    path.unlink()
-
-
-def cut(path):
-    os.truncate(path, path.stat().st_size // 2)
-
-
-def zero_a_part(path):
-    with path.open("r+b") as file:
-        size = path.stat().st_size
-        file.seek(size // 4)
-        file.write(bytes(size // 4))
-
-
-DAMAGES = [delete, cut, zero_a_part]
+DAMAGES = [Path.unlink, cut_short, zero_a_part]
 
 
 def contents(names):
@@ -50,8 +35,7 @@ def contents(names):
 
 @pytest.fixture
 def persons_fit(quick):
-    rows = table_rows(60)
-    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    write_posts(60)
     return ["fit", *quick("table", "--data.path", "posts.csv")]
 
 

@@ -13,7 +13,18 @@ import pytest
 from rumorsift import ActiveLearner, Detector, InputError, KernelDetector, Table
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings
-from tests.support import SIGKILL, asked, demo_rows, needs_posix, run_child, start_child, table, table_rows, write_rows
+from tests.support import (
+    SIGKILL,
+    asked,
+    demo_rows,
+    needs_posix,
+    run_child,
+    start_child,
+    table,
+    table_rows,
+    write_posts,
+    write_rows,
+)
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -165,8 +176,7 @@ def test_opening_a_folder_finishes_a_commit_that_a_kill_cut_short(lightning, ope
 
 
 def test_an_emptied_ledger_is_refused_and_the_last_copy_of_the_answers_stays(lightning, quick):
-    rows = table_rows(40)
-    write_rows(Path("posts.csv"), [*rows[:20], *(row | {"label": ""} for row in rows[20:])])
+    write_posts(40)
     command = ["fit", *quick("table", "--data.path", "posts.csv", "--model.encoder", "null")]
     lightning(*command)
     scores = Path("run/scores.csv").read_bytes()

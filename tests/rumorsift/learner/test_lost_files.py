@@ -9,7 +9,7 @@ from pytorch_lightning import Callback, Trainer
 
 from rumorsift import DDT, ActiveLearner, ActiveLearning, BertBaseline, Demo, Detector, KernelDetector, Table
 from rumorsift.learner.fitter import TRAINER
-from tests.support import table_rows
+from tests.support import table_rows, zero_a_part
 
 POSTS = pd.DataFrame(table_rows(70)).set_index("id", drop=False)
 BLANK = POSTS.drop(columns="label")
@@ -26,14 +26,7 @@ def cut(path):
     path.write_bytes(path.read_bytes()[:300])
 
 
-def zero_the_middle(path):
-    content = bytearray(path.read_bytes())
-    middle = len(content) // 4
-    content[middle : 2 * middle] = bytes(middle)
-    path.write_bytes(content)
-
-
-@pytest.mark.parametrize("damage", [Path.unlink, cut, zero_the_middle])
+@pytest.mark.parametrize("damage", [Path.unlink, cut, zero_a_part])
 @pytest.mark.parametrize("name", [".scores.parquet", "model/model.safetensors", "model/model.json"])
 def test_a_lost_file_is_made_again_with_no_further_round(name, damage):
     learner = taught()

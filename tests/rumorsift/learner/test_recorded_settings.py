@@ -8,15 +8,9 @@ from pytorch_lightning import Trainer
 
 from rumorsift import ActiveLearner, ActiveLearning, Demo, Detector, InputError, KernelDetector, Margin, Table
 from rumorsift.learner.fitter import TRAINER
-from rumorsift_core.arguments import defaults_of
-from tests.support import table_rows
+from tests.support import change_default, table_rows
 
 POSTS = pd.DataFrame(table_rows(60)).set_index("id", drop=False)
-
-
-def change_default(monkeypatch, kind, **values):
-    defaults = defaults_of(kind) | values
-    monkeypatch.setattr(kind.__init__, "__defaults__", tuple(defaults.values()))
 
 
 def simulate(model, budget, run_dir):
@@ -34,7 +28,8 @@ def learner_in(run_dir, model):
 def test_a_simulation_goes_on_with_the_defaults_that_it_began_with(monkeypatch, encoder, capsys):
     unbroken = simulate(KernelDetector(encoder), 24, "unbroken")
     simulate(KernelDetector(encoder), 12, "run")
-    change_default(monkeypatch, KernelDetector, ridge=5.0, max_length=8)
+    change_default(monkeypatch, KernelDetector, "ridge", 5.0)
+    change_default(monkeypatch, KernelDetector, "max_length", 8)
 
     model = KernelDetector(encoder)
     assert simulate(model, 24, "run").equals(unbroken)
@@ -54,7 +49,7 @@ def test_a_persons_run_keeps_its_defaults_and_its_scores_until_a_setting_is_chos
     first = learner_in("run", KernelDetector(None))
     first.teach(POSTS["label"][:20])
     scores = first.scores()
-    change_default(monkeypatch, KernelDetector, ridge=5.0)
+    change_default(monkeypatch, KernelDetector, "ridge", 5.0)
     monkeypatch.setattr("rumorsift.learner.settings.DEFAULT_STRATEGY", Margin)
 
     later = learner_in("run", KernelDetector(None))
@@ -72,7 +67,7 @@ def test_an_argument_that_is_given_counts_though_it_equals_the_new_default(monke
     first = learner_in("run", KernelDetector(None))
     first.teach(POSTS["label"][:20])
     first.scores()
-    change_default(monkeypatch, KernelDetector, ridge=5.0)
+    change_default(monkeypatch, KernelDetector, "ridge", 5.0)
     learner_in("run", KernelDetector(None, ridge=5.0)).scores()
     assert Detector.load("run").model.hparams["ridge"] == 5.0
 
@@ -85,7 +80,7 @@ def test_an_edited_default_of_a_users_own_class_counts(monkeypatch):
     first = learner_in("run", Mine())
     first.teach(POSTS["label"][:20])
     first.scores()
-    change_default(monkeypatch, Mine, ridge=5.0)
+    change_default(monkeypatch, Mine, "ridge", 5.0)
     assert learner_in("run", Mine()).model.hparams["ridge"] == 5.0
 
 

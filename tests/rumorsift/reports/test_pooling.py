@@ -11,9 +11,9 @@ import yaml
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.ledger import Ledger
-from tests.read_only import contents, run_read_only
+from tests.read_only import run_read_only
 from tests.reports import CORPUS, save, write_run
-from tests.support import CONFIGS, demo_rows, unpack_released, write_rows
+from tests.support import CONFIGS, contents, demo_rows, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts", "no_run_reports")
 

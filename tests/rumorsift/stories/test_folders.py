@@ -12,8 +12,8 @@ from rumorsift.stories.summary import read_summary, save_summary, summary_versio
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import recorded_identity
 from tests.events import event
-from tests.read_only import contents, run_read_only
-from tests.support import unpack_released
+from tests.read_only import run_read_only
+from tests.support import contents, unpack_released
 
 SCORES = Path("run/.scores.parquet")
 

@@ -1,5 +1,4 @@
 import importlib
-import inspect
 import io
 import json
 import re
@@ -17,7 +16,7 @@ from rumorsift.streaming.learner import Pace
 from rumorsift.streaming.model import StreamEnsemble
 from tests.pages import needs_chromium
 from tests.reports import inspect_page
-from tests.support import CONFIGS, run_child, table, table_rows, unpack_released, write_rows
+from tests.support import CONFIGS, change_default, run_child, table, table_rows, unpack_released, write_rows
 
 ROWS = [row | {"time": 1_700_000_000 + 60 * n} for n, row in enumerate(table_rows(160))]
 OTHER = {"fake": "real", "real": "fake"}
@@ -241,15 +240,6 @@ def test_a_later_copy_lends_no_label_and_equal_times_keep_the_files_order(lightn
 
 def test_a_replay_that_would_predict_nothing_is_refused(lightning, arguments):
     assert "lower --stream.first" in lightning(*arguments(ROWS[:20]), status=2).err
-
-
-def change_default(monkeypatch, kind, name, value):
-    """Have a class take another default, as it might in a later release."""
-    parameters = inspect.signature(kind).parameters
-    defaults = {key: parameter.default for key, parameter in parameters.items()} | {name: value}
-    monkeypatch.setattr(kind.__init__, "__defaults__", tuple(defaults.values()))
-    if kind is Pace:
-        monkeypatch.setattr(Pace.__dataclass_fields__[name], "default", value)
 
 
 def test_a_stream_is_found_and_goes_on_as_it_began_when_defaults_have_changed(lightning, encoder, monkeypatch):

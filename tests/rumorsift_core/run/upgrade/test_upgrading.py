@@ -14,9 +14,11 @@ from rumorsift import Detector, InputError
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger, recorded_identity
 from rumorsift_core.run.run import Run
-from tests.support import ROOT, SIGKILL, asked, start_process, unpack_released
+from rumorsift_core.run.schema import FORMAT
+from tests.support import ROOT, SIGKILL, asked, contents, start_process, unpack_released
 
-ARCHIVES = sorted(path.name.removesuffix(".tar.xz") for path in ROOT.glob("tests/released/format-[1-7]*.tar.xz"))
+FROZEN = sorted(path.name.removesuffix(".tar.xz") for path in ROOT.glob("tests/released/format-*.tar.xz"))
+ARCHIVES = [name for name in FROZEN if int(name.split("-")[1]) < FORMAT.version]
 TEXTS = ["The dam has burst, says a neighbour", "Trains run as usual"]
 
 
@@ -26,8 +28,7 @@ def folders_of(name):
 
 
 def files_of(folder):
-    paths = (path for path in folder.rglob("*") if path.is_file() and path.name != ".lock")
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
+    return {path.relative_to(folder): content for path, content in contents(folder).items() if path.name != ".lock"}
 
 
 def tables_of(folder):
@@ -90,6 +91,7 @@ def test_a_folder_that_is_killed_at_any_step_of_its_upgrade_ends_as_an_unbroken_
         child.join()
         if child.exitcode == 0:
             break
+        assert child.exitcode == -SIGKILL
         assert (folder / "labels.sqlite").read_bytes() == (original / "labels.sqlite").read_bytes()
         upgrade(folder)
         assert files_of(folder) == files_of(unbroken)
