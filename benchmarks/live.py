@@ -68,7 +68,7 @@ def replay(event: pd.DataFrame, arm: str) -> Iterator[pd.DataFrame]:
 def recent_estimate(learner: ActiveLearner, predicted: pd.Series, truth: pd.Series) -> dict[str, Any]:
     """Return whether the last round's intervals for the recent posts hold what is true of them."""
     run = learner.run
-    last_round = run.ledger.rounds.last() or {}
+    last_round = run.ledger.rounds.last()
     intervals = last_round.get("recent", {}).get("estimate")
     if not intervals:
         return {}

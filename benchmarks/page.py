@@ -23,6 +23,7 @@ import httpx
 import numpy as np
 import pandas as pd
 import psutil
+from markdown_tables import print_header, print_row
 from playwright.sync_api import sync_playwright
 
 QUIET = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
@@ -130,12 +131,14 @@ def follow(server: psutil.Popen, feed: Feed, folder: Path, seconds: int, arrivin
 
 def print_tables(waits: np.ndarray, moments: list[Moment]) -> None:
     """Print the ``[answers, 2]`` waits, and the course of the run."""
-    print("\n| Wait | Median | 95th percentile | Longest |\n| --- | ---: | ---: | ---: |")
+    print()
+    print_header(["Wait", "Median", "95th percentile", "Longest"])
     for name, column in zip(("the next post", "a request that does no work"), waits.T, strict=True):
-        print(f"| {name} | {' | '.join(f'{wait:.0f} ms' for wait in np.quantile(column, [0.5, 0.95, 1]))} |")
-    print("\n| Seconds | Posts | Not yet scored | The server's memory | The model's |\n|" + " ---: |" * 5)
+        print_row([name, *(f"{wait:.0f} ms" for wait in np.quantile(column, [0.5, 0.95, 1]))])
+    print()
+    print_header(["Seconds", "Posts", "Not yet scored", "The server's memory", "The model's"], words=0)
     for second, posts, unscored, server_memory, model_memory in moments:
-        print(f"| {second} | {posts:,} | {unscored:,} | {server_memory:.2f} GB | {model_memory:.2f} GB |")
+        print_row([second, f"{posts:,}", f"{unscored:,}", f"{server_memory:.2f} GB", f"{model_memory:.2f} GB"])
 
 
 def main() -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from markdown_tables import format_table
-from studies import UNTUNED_EVENTS
+from studies import UNTUNED_EVENTS, with_interval
 
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
@@ -228,8 +228,8 @@ def table_3(study: Study, figure: str) -> str:
             mean = estimate(*on_events(arm, [event]).at(figure, round_)).mean
             row.append(f"{mean:.3f}" + paper_figure(figures, figure, [event]))
         for events in study.groups.values():
-            mean, _, high = estimate(*on_events(arm, events).at(figure, round_))
-            row.append(f"{mean:.3f} ± {high - mean:.3f}" + paper_figure(figures, figure, events))
+            measured = with_interval(*on_events(arm, events).at(figure, round_))
+            row.append(measured + paper_figure(figures, figure, events))
         rows.append(row)
     titles = [EVENTS[event] for event in study.events]
     return format_table(["Model", *titles, *study.groups], rows)
