@@ -16,7 +16,8 @@ from lightning_modules.internals import uploads_checkpoints
 from rumorsift.console import say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.results import has_finished
-from rumorsift.reports.wandb_values import last_round_charts, queried_posts, report_values, round_rows
+from rumorsift.reports.wandb_report import report_values
+from rumorsift.reports.wandb_values import last_round_charts, queried_posts, round_rows
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.facts import Logged
 from rumorsift_core.run.folder import RunFolder
