@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import asdict
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ from rumorsift.learner.advising import Adviser
 from rumorsift.learner.round import Round
 from rumorsift.learner.scoring import require_needs
 from rumorsift.oracles.base import Oracle
+from rumorsift.oracles.budget import Budget
 from rumorsift.oracles.evaluator import Evaluator
 from rumorsift.oracles.files import FileOracle
 from rumorsift.oracles.interview import Interview
@@ -29,6 +32,7 @@ from rumorsift.oracles.llm.oracle import LLMOracle, as_oracle
 from rumorsift.oracles.schedule import Amount, Schedule, check_amount
 from rumorsift.oracles.simulation import SimulatedOracle
 from rumorsift_core.arguments import defaults_of
+from rumorsift_core.costs import Rates
 from rumorsift_core.errors import require
 from rumorsift_core.figures import COLUMNS
 from rumorsift_core.run.estimates import in_words
@@ -40,6 +44,7 @@ from strategies import Entropy, Strategy
 
 ENTROPY = Entropy()
 SIMULATED = SimulatedOracle()
+NO_RATES = Rates()
 RECORDED = ("strategy", "oracle", "initial", "step", "budget", "audit", "settle")
 
 
@@ -57,11 +62,12 @@ class ActiveLearning(Callback):
             FileOracle. It may be an ``LLM``.
         initial: The first labels, drawn at random. With 0, a strategy that needs no classifier picks them too.
         step: The labels added in each round.
-        budget: The labels to stop at, the first ones included. A question that a program declines counts too. A larger
-            budget continues a run.
+        budget: The labels to stop at, the first ones included, or their cost: "5000 words", "600 seconds" or
+            "20 money". A question that a program declines counts too. A larger budget continues a run.
         audit: The share of later labels that are drawn at random, to estimate the accuracy without test posts.
         settle: Stop once the predictions agree this well (Cohen's kappa) with those of 50 questions before, and
             the questions turn up little misinformation that was not flagged. It needs an audit above 0.
+        rates: What labelling costs in seconds and in money, which a budget in either needs.
         adviser: An ``LLM`` to ask for advice, before the first round and after each.
         run_dir: The folder that keeps the run, from which the same code resumes. With none, nothing is kept.
         energy: An ``Energy`` that measures each round. Without one, only the time is measured.
@@ -78,10 +84,11 @@ class ActiveLearning(Callback):
         oracle: Oracle | LLM = SIMULATED,
         initial: Amount = 0.1,
         step: Amount = 0.05,
-        budget: Amount = 0.5,
+        budget: Amount | str = 0.5,
         audit: float = 0.0,
         settle: float | None = None,
         *,
+        rates: Rates = NO_RATES,
         adviser: Adviser | None = None,
         run_dir: str | Path | None = None,
         energy: Energy | None = None,
@@ -90,7 +97,11 @@ class ActiveLearning(Callback):
     ) -> None:
         check_amount("active.initial", initial, may_be_none=True)
         check_amount("active.step", step)
-        check_amount("active.budget", budget)
+        require(isinstance(rates, Rates), f"rates must be a Rates, such as Rates(seconds_per_word=0.3), not {rates!r}")
+        if isinstance(budget, str):
+            Budget.read(budget, rates)  # which refuses what it cannot read
+        else:
+            check_amount("active.budget", budget)
         Asking(audit, settle)  # which refuses a share that is out of range
         self.strategy = strategy
         if isinstance(oracle, LLM):
@@ -101,6 +112,7 @@ class ActiveLearning(Callback):
         self.initial = initial
         self.step = step
         self.budget = budget
+        self.rates = rates
         self.audit = audit
         self.settle = settle
         self.adviser = adviser
@@ -123,7 +135,7 @@ class ActiveLearning(Callback):
         """Refuse a strategy or a budget that does not suit this model and its loaded posts."""
         ready_for(model, data)
         require_needs(self.strategy, model, data.positive is not None)
-        schedule = self._schedule(data)
+        schedule, _ = self._limits(data)
         if isinstance(self.oracle, LLMOracle):
             self.oracle.check(schedule.budget)
 
@@ -132,8 +144,8 @@ class ActiveLearning(Callback):
         self._given = (model, data)
         self.learner = self._open_learner(model, data, _is_trial(trainer))
         cycle = self.learner.cycle
-        self.schedule = self._schedule(cycle.data)
-        self._interview = Interview(self.learner, self.oracle, self.schedule)
+        self.schedule, budget = self._limits(cycle.data)
+        self._interview = Interview(self.learner, self.oracle, self.schedule, budget)
         self._evaluator = Evaluator(cycle.data) if cycle.data.split.test else None
         if self.settle and not self.audit:
             cycle.say("active.settle has no effect without random checks. To turn them on, set active.audit to 0.2.")
@@ -223,10 +235,21 @@ class ActiveLearning(Callback):
     def _has_labels(self) -> bool:
         return self.learner.cycle.ranks.on_first(lambda: bool(self.learner.run.questions.labels))
 
-    def _schedule(self, data: PostsDataModule) -> Schedule:
+    def _limits(self, data: PostsDataModule) -> tuple[Schedule, Budget]:
+        """Return the label counts of the rounds, and what may be spent on them."""
+        if not isinstance(self.budget, str):
+            schedule = self._schedule(self.budget, data)
+            return schedule, Budget(Fraction(schedule.budget))
+        budget = Budget.read(self.budget, self.rates)
+        texts = data.view.texts(data.split.pool)
+        if self.initial:
+            first = self._schedule(1.0, data).after(0)
+            budget.require_first_labels(texts[:first])
+        return self._schedule(budget.most_posts(texts), data), budget
+
+    def _schedule(self, most: Amount, data: PostsDataModule) -> Schedule:
         split = data.split
-        is_person = self.oracle.is_person
-        return Schedule.of(self.initial, self.step, self.budget, split.target_size, len(split.pool), is_person)
+        return Schedule.of(self.initial, self.step, most, split.target_size, len(split.pool), self.oracle.is_person)
 
     def _open_learner(self, model: PostClassifier, data: PostsDataModule, is_trial: bool) -> ActiveLearner:
         run_dir = None if is_trial else self.run_dir
@@ -240,7 +263,7 @@ class ActiveLearning(Callback):
         self.check(model, data)
 
         def describe() -> Description:
-            active = {name: getattr(self, name) for name in RECORDED}
+            active = {name: getattr(self, name) for name in RECORDED} | {"rates": asdict(self.rates)}
             description = Description.of(model, data, active, defaults_of(ActiveLearning))
             if self.llms:
                 return description.with_llm(self.llms[0].settings)

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, TextIO
 
-from rumorsift_core.figures import COLUMNS
+from rumorsift_core.figures import LABELLING, PRINTED
 
 CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 """The characters that a terminal obeys, and those that break a line or turn it round."""
@@ -124,6 +124,8 @@ def as_metrics(row: Mapping[str, object]) -> dict[str, float]:
             continue
         if name == "labels":
             metrics[name] = value
+        elif name in LABELLING:
+            metrics[f"spent/{name}"] = value
         else:
             metrics[f"round/{name}"] = value
     return metrics
@@ -131,13 +133,13 @@ def as_metrics(row: Mapping[str, object]) -> dict[str, float]:
 
 def table_header() -> str:
     """Return the heading for ``table_row``."""
-    return " ".join(name.rjust(9) for name in COLUMNS)
+    return " ".join(name.rjust(9) for name in PRINTED)
 
 
 def table_row(row: Mapping[str, float]) -> str:
     """Return a round's figures as one line. An unknown one, NaN, is a dash."""
     cells = []
-    for name, form in COLUMNS.items():
+    for name, form in PRINTED.items():
         if math.isnan(row[name]):
             cells.append("-")
         else:

@@ -1,6 +1,6 @@
 """Figures as people are shown them."""
 
-COLUMNS = {
+PRINTED = {
     "round": "d",
     "labels": "d",
     "accuracy": ".3f",
@@ -12,7 +12,20 @@ COLUMNS = {
     "kwh": ".2e",
     "kg_co2": ".2e",
 }
-"""The columns of the table of rounds and of ``rounds.csv``, with the formats that the terminal uses."""
+"""The columns of the terminal's table of rounds, with their formats."""
+VALIDATION = (
+    "val_accuracy",
+    "val_precision",
+    "val_recall",
+    "val_f1",
+    "val_macro_f1",
+    "val_average_precision",
+    "val_loss",
+)
+LABELLING = ("words", "labelling_seconds", "money")
+"""What the labels have cost so far."""
+COLUMNS = (*PRINTED, *VALIDATION, *LABELLING)
+"""Those of ``rounds.csv``."""
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 from rumorsift.cli.llm_options import HELP, STORED_URL
 from rumorsift.console import one_line
 from rumorsift_core.arguments import as_list
+from rumorsift_core.costs import Rates
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import Name
 from rumorsift_core.run.table import COLUMN_SETTINGS
@@ -54,6 +56,8 @@ OTHER_NAMES = (
     "active.initial",
     "active.step",
     "active.budget",
+    "active.rates",
+    *(f"active.rates.{rate.name}" for rate in fields(Rates)),
     "active.audit",
     "active.settle",
     "energy",

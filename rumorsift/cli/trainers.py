@@ -14,12 +14,15 @@ from datamodules.ranks import Ranks
 from lightning_modules.fitting import VanishingBar, interruptible, require_precision
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
+from rumorsift.learner.checkpoints import require_monitors
 from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
 
-CHECKED_LATE = ("val_check_interval", "Early stopping conditioned on")
-"""How Lightning's errors read for the settings that it can check only during a fit."""
+NO_MONITOR = ("Early stopping conditioned on", "could not find the monitored key")
+"""How Lightning's errors read for a monitor that is not logged."""
+CHECKED_LATE = ("val_check_interval", *NO_MONITOR)
+"""The same for all the settings that it can check only during a fit."""
 
 
 class Trainers:
@@ -65,10 +68,10 @@ class Trainers:
         try:
             with saving(folder), interruptible(trainer):
                 trainer.fit(model, datamodule=data)
-        except MisconfigurationException as error:
-            raise InputError(f"trainer: {error}") from error
-        except (ValueError, RuntimeError) as error:
-            if any(sign in str(error) for sign in CHECKED_LATE):
+        except (MisconfigurationException, ValueError, RuntimeError) as error:
+            if any(sign in str(error) for sign in NO_MONITOR):
+                require_monitors(trainer)
+            if isinstance(error, MisconfigurationException) or any(sign in str(error) for sign in CHECKED_LATE):
                 raise InputError(f"trainer: {error}") from error
             raise
 

@@ -1,10 +1,13 @@
 """Lightning's checkpoints and early stopping, within one round."""
 
+from collections.abc import Iterable
+
 from pytorch_lightning import Trainer
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from torch import Tensor
 
 from lightning_modules.internals import forget_last_save
+from rumorsift_core.errors import InputError
 
 
 def forget_earlier_fits(trainer: Trainer) -> None:
@@ -17,6 +20,20 @@ def forget_earlier_fits(trainer: Trainer) -> None:
     for stopping in trainer.early_stopping_callbacks:
         unused = EarlyStopping(stopping.monitor, patience=stopping.patience, mode=stopping.mode)
         stopping.load_state_dict(unused.state_dict())
+
+
+def require_monitors(trainer: Trainer, also_known: Iterable[str] = ()) -> None:
+    """Refuse a monitor that the fit has not logged. Lightning lets a checkpoint's pass, and never saves the best."""
+    logged = {*trainer.callback_metrics, *also_known}
+    stoppings = [stopping for stopping in trainer.early_stopping_callbacks if stopping.strict]
+    monitors = [stopping.monitor for stopping in stoppings]
+    for checkpoint in _monitoring_checkpoints(trainer):
+        if checkpoint.monitor and checkpoint.monitor not in ("epoch", "step"):  # which it counts for itself
+            monitors.append(checkpoint.monitor)
+    for monitor in monitors:
+        if monitor not in logged:
+            names = ", ".join(sorted(logged)) or "nothing"
+            raise InputError(f"There is no {monitor} to monitor: this fit logs {names}")
 
 
 def best_weights(trainer: Trainer) -> dict[str, Tensor] | None:

@@ -12,12 +12,15 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from datamodules.base import teaching
 from datamodules.randomness import derive_seed, reseed
 from rumorsift.energy import together
-from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits
+from rumorsift.learner.checkpoints import best_weights, forget_earlier_fits, require_monitors
 from rumorsift.learner.checks import estimates
 from rumorsift.learner.cycle import Cycle
 from rumorsift.learner.saved import load_weights, weights_of
 from rumorsift.learner.scoring import Scorer, needs_a_classifier
+from rumorsift.learner.spending import paid_labels
 from rumorsift.learner.stopping import stopping_figures
+from rumorsift.learner.validation import validation_figures
+from rumorsift_core.costs import count_words
 from rumorsift_core.errors import LostFileError, require
 from rumorsift_core.options import option
 from rumorsift_core.run.answers import has_two_classes
@@ -63,7 +66,7 @@ class Round(Callback):
         count: How many posts to pick.
         evaluate: What scores the model on test posts, if there are any.
         scores_pool: Whether anything reads the whole pool's scores.
-        declined: How many questions have cost budget and brought no label.
+        declined: The posts whose questions have cost budget and brought no label.
         is_repeat: Whether it is the last round once more, to make its lost files again.
     """
 
@@ -73,7 +76,7 @@ class Round(Callback):
         count: int,
         evaluate: Evaluate | None = None,
         scores_pool: bool = True,
-        declined: int = 0,
+        declined: Sequence[str] = (),
         is_repeat: bool = False,
     ) -> None:
         self.cycle = cycle
@@ -101,6 +104,7 @@ class Round(Callback):
         self._held.enter_context(cycle.energy.running(trainer))
         data = getattr(trainer, "datamodule", None) or cycle.data
         self._held.enter_context(teaching(data, view, self.plan.labels))
+        self._asked = [*cycle.ranks.on_first(lambda: paid_labels(cycle.run.questions)), *self.declined]
         cycle.start(trainer)
         cycle.energy.start()
         forget_earlier_fits(trainer)
@@ -126,8 +130,12 @@ class Round(Callback):
         plan = self.plan
         view = cycle.data.view
         self._settle_weights(trainer)
-        reseed(view.seed, "scoring", plan.number)
         scorer = Scorer(cycle.model, view, trainer)
+        reseed(view.seed, "validation", plan.number)
+        validation = validation_figures(scorer)
+        if trainer.global_step:
+            require_monitors(trainer, validation)
+        reseed(view.seed, "scoring", plan.number)  # so nothing that follows depends on what validation has drawn
         evaluation = Evaluation({}, [], Findings())
         if self.evaluate:
             evaluation = self.evaluate(scorer, list(plan.labels))
@@ -136,7 +144,7 @@ class Round(Callback):
             probabilities = scorer.signals(view.split.pool, set())["probabilities"].cpu()
             scores = pd.DataFrame(probabilities.numpy(), view.split.pool, view.task.classes)
         picks = self._pick(scorer, scores)
-        figures = self._figures(trainer, evaluation)
+        figures = self._figures(trainer, evaluation.figures | validation)
         cycle.ranks.on_first(lambda: cycle.run.commit(self._outcome(figures, evaluation, scores, picks)))
         self._is_committed = True
 
@@ -199,14 +207,16 @@ class Round(Callback):
         picked = iter(scorer.pick(self._strategy, plan.candidates, plan.labels, count, generator, probabilities))
         return [check or next(picked) for check in plan.slots]
 
-    def _figures(self, trainer: Trainer, evaluation: Evaluation) -> dict[str, Any]:
+    def _figures(self, trainer: Trainer, scores: dict[str, Any]) -> dict[str, Any]:
         cycle = self.cycle
         labels = self.plan.labels
         cost = together(cycle.ranks.on_each(cycle.energy.stop))
         figures = {
             "round": self.plan.number,
             "labels": len(labels),
-            **evaluation.figures,
+            **scores,
+            "asked": len(self._asked),
+            "words": count_words(cycle.data.view.texts(self._asked)),
             "positive": cycle.model.task.positive,
             "steps": trainer.global_step,
             "limits": limits_of(trainer),
@@ -216,7 +226,7 @@ class Round(Callback):
         if figures["from_source"] and cycle.model.takes_advice and cycle.data.view.advice:
             figures["from_advice"] = True
         if self.declined:
-            figures["questions"] = len(labels) + self.declined
+            figures["questions"] = len(labels) + len(self.declined)
         return figures
 
     def _outcome(

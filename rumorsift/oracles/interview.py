@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 from rumorsift.learner.active_learner import ActiveLearner
+from rumorsift.learner.spending import paid_labels
 from rumorsift.oracles.base import Oracle
+from rumorsift.oracles.budget import Budget
 from rumorsift.oracles.llm.oracle import LLMOracle
 from rumorsift.oracles.schedule import Schedule
 from rumorsift_core.run.questions import Questions
@@ -12,22 +14,24 @@ from rumorsift_core.run.questions import Questions
 class Interview:
     """Knows how much of the budget is spent, and when to stop."""
 
-    def __init__(self, learner: ActiveLearner, oracle: Oracle, schedule: Schedule) -> None:
+    def __init__(self, learner: ActiveLearner, oracle: Oracle, schedule: Schedule, budget: Budget) -> None:
         self._learner = learner
         self._oracle = oracle
         self._schedule = schedule
+        self._budget = budget
 
     @property
-    def declined(self) -> int:
-        """How many posts a program has skipped. Each cost a question, whereas a person may skip freely."""
+    def declined(self) -> list[str]:
+        """The posts that a program has skipped. Each cost a question, whereas a person may skip freely."""
         if self._oracle.is_person:
-            return 0
-        answers = self._questions.answers.values()
-        return sum(answer.label is None and answer.who == self._oracle.who for answer in answers)
+            return []
+        answers = self._questions.answers.items()
+        return [id_ for id_, answer in answers if answer.label is None and answer.who == self._oracle.who]
 
     @property
     def spent(self) -> int:
-        return self._questions.spent + self.declined
+        """How many questions have cost budget."""
+        return len(self._paid)
 
     def begin(self) -> None:
         """Start the oracle's work."""
@@ -40,7 +44,7 @@ class Interview:
         return self._schedule.next_batch(self.spent)
 
     def is_benchmark_past_budget(self) -> bool:
-        return bool(self._questions.ledger.is_benchmark) and self.spent > self._schedule.budget
+        return bool(self._questions.ledger.is_benchmark) and self._is_past_budget()
 
     def work_done(self) -> tuple[int, int]:
         """Return the numbers of entries and of rounds so far."""
@@ -55,9 +59,7 @@ class Interview:
         """Ask about one batch, or about more until there is a label to fit."""
         questions = self._questions
         while not self._reason_to_stop():
-            count = self.next_batch() if self.declined else self._schedule.after(0)
-            ids = questions.picks() or questions.draw(count)
-            was_answered = self._ask_about(ids[: self._schedule.budget - self.spent])
+            was_answered = self._ask_about(self._affordable(self._wanted()))
             if questions.labels or not was_answered or self._oracle.is_person:
                 return
 
@@ -77,7 +79,7 @@ class Interview:
         """Return why the run ended, or which answers it is waiting for."""
         lines = []
         if self.declined:
-            lines.append(f"The oracle gave no label for {self.declined:,} of its {self.spent:,} questions.")
+            lines.append(f"The oracle gave no label for {len(self.declined):,} of its {self.spent:,} questions.")
         reason = self._reason_to_stop()
         if reason is None:
             return [*lines, self._oracle.instructions]
@@ -87,6 +89,41 @@ class Interview:
     @property
     def _questions(self) -> Questions:
         return self._learner.run.questions
+
+    @property
+    def _paid(self) -> list[str]:
+        return [*paid_labels(self._questions), *self.declined]
+
+    def _texts(self, ids: list[str]) -> list[str]:
+        return self._learner.data.view.texts(ids)
+
+    def _is_past_budget(self) -> bool:
+        return self._budget.cost(self._texts(self._paid)) > self._budget.amount
+
+    def _wanted(self) -> list[str]:
+        """Return the posts to ask about next, whatever the budget."""
+        count = self._schedule.after(0)
+        if self.declined:
+            count = self.next_batch()
+        return self._questions.picks() or self._questions.draw(count)
+
+    def _affordable(self, ids: list[str]) -> list[str]:
+        """Return the posts up to the first that the budget does not pay for. A cheaper one never takes its place."""
+        count = self._budget.affords(self._texts(ids), self._texts(self._paid))
+        return ids[:count]
+
+    def _is_budget_spent(self) -> bool:
+        """Return whether it cannot pay for the next post, or for the one at which the last batch was cut short.
+
+        Without the second, a run would go on with rounds of a post or two for as long as its first pick was cheap.
+        """
+        questions = self._questions
+        last_batch = questions.ledger.rounds.picks_before_last()
+        if last_batch is None:
+            last_batch = questions.ledger.first_picks
+        answers = questions.answers
+        left_out = [id_ for id_ in last_batch if id_ in questions.members and id_ not in answers]
+        return any(not self._affordable([id_]) for id_ in [*left_out[:1], *self._wanted()[:1]])
 
     def _ask_about(self, ids: list[str]) -> bool:
         """Record the answers to a batch, and return whether there were any.
@@ -113,13 +150,12 @@ class Interview:
 
     def _reason_to_stop(self) -> str | None:
         questions = self._questions
-        spent = self.spent
-        if spent > self._schedule.budget:
+        if self._is_past_budget():
             return "the run was already past this budget"
         if len(questions.labels) == len(questions.pool):
             return "the whole pool is labelled"
         if len(questions.answers) == len(questions.pool):
             return "the whole pool is labelled or skipped"
-        if spent == self._schedule.budget:
+        if self._is_budget_spent():
             return "the budget is spent"
         return questions.settled()

@@ -36,6 +36,7 @@ class Schedule:
     initial: Fraction
     step: Fraction
     budget: int
+    """The most posts that can be asked about."""
     full_batches: bool = False
     """Whether each batch is a whole step, as a person who answers only some would want."""
 

@@ -14,7 +14,7 @@ from rumorsift_core.options import option
 # A run may be resumed with other values for these. The data's checksums stand in for its path.
 NO_EFFECT_ON_RESULTS = re.compile(
     r"(energy|wandb|tsne|llm\.url|stream\.stop_after|data\.(path|test_path|source|vectors|encoding|author|url)"
-    r"|active\.(budget|settle|oracle\.(format|folder|overrule))"
+    r"|active\.(budget|rates|settle|oracle\.(format|folder|overrule))"
     r"|trainer\.(accelerator|devices|num_nodes|logger|profiler|default_root_dir"
     r"|log_every_n_steps|enable_(progress_bar|model_summary|checkpointing)))(\.|$)"
 )

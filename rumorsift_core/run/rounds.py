@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from rumorsift_core.costs import Rates, priced
 from rumorsift_core.database import Database
 
 
@@ -26,17 +27,35 @@ class StoredRounds:
         return self._database.value("SELECT max(round) + 1 FROM rounds") or 0
 
     def figures(self, first: int = 0) -> list[dict[str, Any]]:
-        """Return each round's number, label count, scores, steps and cost, from round ``first`` on."""
+        """Return each round's number, label count, scores, steps and cost, from round ``first`` on.
+
+        The time and the money that its labels took are not stored, so that all rounds have them at the same ``rates``.
+        """
         rows = self._database.select("SELECT figures FROM rounds WHERE round >= ? ORDER BY round", first)
-        return [json.loads(figures) for [figures] in rows]
+        rounds = [json.loads(figures) for [figures] in rows]
+        rates = self.rates()
+        for figures in rounds:
+            if "asked" in figures:
+                figures |= priced(rates, figures["asked"], figures["words"])
+        return rounds
+
+    def rates(self) -> Rates:
+        """Return what labelling costs, by the run's latest settings."""
+        config = json.loads(self._database.value("SELECT value FROM facts WHERE name = 'config'") or "{}")
+        return Rates(**config.get("active", {}).get("rates", {}))
 
     def last(self) -> dict[str, Any]:
-        """Return the last round's figures, which are empty if there has been none."""
+        """Return the last round's stored figures, which are empty if there has been none."""
         return json.loads(self._database.value("SELECT figures FROM rounds ORDER BY round DESC LIMIT 1") or "{}")
 
     def last_picks(self) -> list[str] | None:
         """Return the posts that the last round wants asked about, the most wanted first."""
         return json.loads(self._database.value("SELECT picks FROM rounds ORDER BY round DESC LIMIT 1") or "null")
+
+    def picks_before_last(self) -> list[str] | None:
+        """Return the same of the round before that."""
+        query = "SELECT picks FROM rounds ORDER BY round DESC LIMIT 1 OFFSET 1"
+        return json.loads(self._database.value(query) or "null")
 
     def add(self, figures: Mapping[str, Any], picks: Sequence[str], strategy: str) -> None:
         row = (figures["round"], json.dumps(figures), json.dumps(picks), strategy)

@@ -33,7 +33,11 @@ def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
 
     rounds = table("run")
     predictions = table("run", "predictions")
-    assert ",".join(rounds) == "round,labels,accuracy,precision,recall,f1,macro_f1,seconds,kwh,kg_co2"
+    assert ",".join(rounds) == (
+        "round,labels,accuracy,precision,recall,f1,macro_f1,seconds,kwh,kg_co2,"
+        "val_accuracy,val_precision,val_recall,val_f1,val_macro_f1,val_average_precision,val_loss,"
+        "words,labelling_seconds,money"
+    )
     assert ",".join(predictions) == "round,id,label,predicted,p_non-rumour,p_rumour"
     assert rounds["labels"].tolist() == [12, 18, 24]
     assert (rounds["kg_co2"] / rounds["kwh"]).tolist() == pytest.approx([0.2] * 3)
