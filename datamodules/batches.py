@@ -17,7 +17,10 @@ NO_TIME = -(2**62)
 """In a column of times, a post that has none."""
 
 Batch = dict[str, Any]
-"""Each feature by its name, with ``label`` ``[B]`` (class indices or ``UNLABELLED``) and ``domain`` ``[B]``."""
+"""A dictionary of B posts' features by name, with their ``label`` and ``domain``.
+
+Both are ``[B]`` indices, into the task's classes and events. A label that the model may not see is -1.
+"""
 Step = tuple[Tensor, dict[str, float]]
 """A batch's rows, and its ``weight`` if it is one process's part."""
 
@@ -62,19 +65,26 @@ class Column(Protocol):
 
 
 class Features(NamedTuple):
-    """Columns by name, and what a user should know of how they were made."""
+    """What a featurizer may return in place of a dictionary, if it has something to tell the user.
 
-    columns: Mapping[str, Column]
+    Attributes:
+        columns: Each feature by its name, with a row for each text.
+        notes: What the user should know of how they were made.
+    """
+
+    columns: Mapping[str, Any]
     notes: tuple[str, ...] = ()
 
 
 class Featurizer(Protocol):
-    """Turns texts into features. Equal featurizers give equal features, so runs can share their work.
+    """Any function or object that, called with ``(texts, device)``, returns a dictionary of columns or ``Features``.
 
+    A column has a row for each text. It may be a tensor, an array, a sparse matrix, or a list of numbers or of texts.
+    Each row must depend on its own text alone. Runs share the work of featurizers that are equal frozen dataclasses.
     One that is slow can have the attribute ``is_divided`` set, and each rank then takes a part of the texts.
     """
 
-    def __call__(self, texts: Sequence[str], device: torch.device) -> Features: ...
+    def __call__(self, texts: Sequence[str], device: torch.device) -> Features | Mapping[str, Any]: ...
 
 
 def time_column(seconds: Sequence[float] | np.ndarray) -> Tensor:
@@ -92,8 +102,9 @@ class Share(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Batches(Dataset):
-    """Minibatches of ``rows``, each topped up with random rows of ``extras``.
+    """Some posts, as a model's ``observe`` is given them. Iterating over it yields each ``Batch``, on the CPU.
 
+    It serves ``rows`` in batches of ``size``, each topped up with random rows of ``extras``.
     Features are gathered a batch at a time, which is many times cheaper than collating single posts.
     With a ``share``, each batch is divided among the processes, so their number changes no step's posts.
     """

@@ -6,6 +6,7 @@ from typing import Any, Self, cast
 
 import numpy as np
 import torch
+from scipy.sparse import csr_array
 from torch import Tensor
 
 from datamodules.batches import Column, Ragged
@@ -72,13 +73,23 @@ class Pooled:
 
 
 class Strings:
-    """Each post's text, as an array of objects."""
+    """A text for each post, such as its own or its id, as an array of objects."""
 
-    def __init__(self, texts: Sequence[str]) -> None:
+    def __init__(self, texts: Sequence[str | None]) -> None:
         self.texts = np.array(texts, dtype=object)
 
     def __getitem__(self, rows: Tensor) -> np.ndarray:
         return self.texts[rows.numpy()]
+
+
+class SparseRows:
+    """A sparse ``[N, D]`` matrix, of which only a batch is ever dense."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = csr_array(matrix, dtype=np.float32)
+
+    def __getitem__(self, rows: Tensor) -> Tensor:
+        return torch.from_numpy(self.matrix[rows.numpy()].toarray())
 
 
 class Packed:

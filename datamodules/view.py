@@ -1,5 +1,6 @@
 """What models see of a snapshot: its features and batches, and none of its hidden labels."""
 
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
@@ -95,6 +96,7 @@ class View:
 
     def featurize(self, reader: Reader, device: torch.device, ranks: Ranks) -> Features:
         """Give every post the features that the reader names, as its ``observe`` reads them."""
+        reader.start_id = uuid.uuid4().hex
         features = self._extract(reader, device, ranks, first=0)
         self.columns = features.columns
         self._prepared = []
@@ -165,7 +167,7 @@ class View:
         name = None
         if not first:  # those of all the posts are worth keeping for the next run of a sweep
             name = (self.origin, len(texts))
-        columns, notes = self._extractor(reader, texts, device, ranks, name)
+        columns, notes = self._extractor(reader, texts, device, ranks, name, self.posts.index[first:])
         if self.snapshot.vectors:
             columns = {**columns, "pooled": torch.from_numpy(np.stack(self.snapshot.vectors[first:]))[:, None]}
         if reader.uses_time and self.is_live:

@@ -8,8 +8,9 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.utilities import rank_zero_info
+from pytorch_lightning.utilities.model_helpers import is_overridden
 from torch import Tensor, nn
 
 from datamodules.base import PostsDataModule
@@ -197,6 +198,7 @@ class PostClassifier(WithSettings, WithSteps, Reader):
 
 def featurize(model: PostClassifier, view: View, language: str, trainer: Trainer) -> None:
     """Give a model its task, and have the features computed that it reads."""
+    require_training_methods(model)
     model.expect_vectors(bool(view.task.vector_width))
     model.localise(language)
     model.task = replace(view.task, language=language)
@@ -233,6 +235,14 @@ def study_advice(model: PostClassifier, view: View) -> None:
     model.observe_advice(view.batches(list(ids), model.scoring_batch_size))
     model.observed_advice = view.advice
     model.weight_changes += 1
+
+
+def require_training_methods(model: PostClassifier) -> None:
+    """Refuse a model that Lightning could not fit, before its features are computed."""
+    kind = type(model).__name__
+    for name in ("training_step", "configure_optimizers"):
+        is_defined = name in vars(model) or is_overridden(name, model, LightningModule)
+        require(is_defined, f"A subclass of rumorsift.PostClassifier must define {name}, which {kind} lacks")
 
 
 def require_advice_taker(model: PostClassifier) -> None:

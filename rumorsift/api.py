@@ -1,8 +1,11 @@
 """The public names. ``rumorsift`` imports this on the first use of one."""
 
 from datamodules.base import PostsDataModule
+from datamodules.batches import Batch, Batches, Features, Featurizer
 from datamodules.corpora import PHEME, Demo, FakeNewsNet, Table, Telegram
+from datamodules.features.text import Texts
 from lightning_modules import DDT, BertBaseline, KernelDetector, PostClassifier, StackingEnsemble, Task
+from lightning_modules.base import dropout_on
 from lightning_modules.cross_domain import EANN, EDDFN, MDFEND, FinDCL
 from lightning_modules.layers.encoder import TextEncoder
 from rumorsift.callback import ActiveLearning
@@ -41,6 +44,7 @@ from strategies import (
     Strategy,
     TypiClust,
 )
+from strategies.base import highest
 
 __all__ = [
     "BADGE",
@@ -55,6 +59,8 @@ __all__ = [
     "TQS",
     "ActiveLearner",
     "ActiveLearning",
+    "Batch",
+    "Batches",
     "BertBaseline",
     "Claim",
     "Claims",
@@ -67,6 +73,8 @@ __all__ = [
     "Entropy",
     "FactChecks",
     "FakeNewsNet",
+    "Features",
+    "Featurizer",
     "FileOracle",
     "FinDCL",
     "InputError",
@@ -92,8 +100,11 @@ __all__ = [
     "Task",
     "Telegram",
     "TextEncoder",
+    "Texts",
     "TypiClust",
     "as_posts",
+    "dropout_on",
     "find_stories",
+    "highest",
     "write_briefing",
 ]

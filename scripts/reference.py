@@ -13,7 +13,7 @@ PAGE = ROOT / "docs/reference.md"
 GROUPS = {
     "Active learning": ("rumorsift.learner.", "rumorsift.callback.", "rumorsift.energy."),
     "Data": ("datamodules.", "rumorsift_core.errors.", "rumorsift_core.posts."),
-    "Models": ("lightning_modules.", "rumorsift_core.task."),
+    "Models": ("lightning_modules.", "rumorsift_core.task.", "datamodules.batches.", "datamodules.features."),
     "Query strategies": ("strategies.",),
     "Oracles": ("rumorsift.oracles.",),
     "Claims, stories and briefings": (
@@ -26,18 +26,20 @@ GROUPS = {
 """Each section of the page, and how the paths of its names start. A name goes to the last section that suits it."""
 INTERNAL = {
     "ActiveLearning": "check open",
+    "Batches": "groups in_order loader ranks shared source_rows steps target_and_source",
     "DDT": "extract losses",
     "Detector": "load_weights",
     "EDDFN": "observe topics",
     "Energy": "host_share running",
     "FinDCL": "on_train_start",
-    "PostClassifier": "follow is_loaded started_for suits_eight_bits takes_times weight_changes",
+    "PostClassifier": "arithmetic columns_for follow is_loaded start_id started_for suits_eight_bits takes_times "
+    "version weight_changes",
     "PostsDataModule": "follows_seed is_read_once show",
     "Table": "with_table",
     "TQS": "domainness score votes",
 }
 """Each class's members that only rumorsift itself uses, which the page leaves out."""
-PARTS = ("WithSettings", "WithSteps")
+PARTS = ("Reader", "WithSettings", "WithSteps")
 """Base classes that have no entry, and whose members are listed as those of the class that they are a part of."""
 STARS = {griffe.ParameterKind.var_positional: "*", griffe.ParameterKind.var_keyword: "**"}
 WIDTH = 100

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Set
+from typing import TYPE_CHECKING, NoReturn
 
 import torch
 from torch import Generator, Tensor
@@ -27,6 +28,7 @@ class Pool:
             latest labelled posts. It is 1 for a copy and near 0 for an unrelated post, with any model.
         sampler_scores: ``[N]``, from 0 to 1: how much each post resembles the labelled ones.
         labelled_embeddings: ``[L, D]``, the target's labelled posts.
+        labelled_probabilities: ``[L, C]``, the model's probabilities for them, after it has learnt their labels.
         labels: ``[L]``, their class indices.
         source_embeddings: ``[S, D]``, posts of the source events. S is 0 where there are none.
         source_labels: ``[S]``, their class indices.
@@ -44,6 +46,7 @@ class Pool:
     likeness: Callable[[Tensor], Tensor]
     sampler_scores: Tensor
     labelled_embeddings: Tensor
+    labelled_probabilities: Tensor
     labels: Tensor
     source_embeddings: Tensor
     source_labels: Tensor
@@ -55,6 +58,11 @@ class Pool:
     def __init__(self, size: int, **signals: Tensor | list[str] | int | Callable[[Tensor], Tensor]) -> None:
         self.size = size
         vars(self).update(signals)
+
+    if not TYPE_CHECKING:  # which would then allow any name
+
+        def __getattr__(self, name: str) -> NoReturn:
+            raise AttributeError(f"The pool has no {name}: it has only what the strategy lists in needs")
 
 
 class Strategy(ABC):

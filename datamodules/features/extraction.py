@@ -1,17 +1,19 @@
 """Running a model's featurizers on texts."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 
 import torch
 
 from datamodules.batches import Column, Features, Featurizer
-from datamodules.columns import merged
+from datamodules.columns import Strings, merged
 from datamodules.features.cache import mapped_files
+from datamodules.features.checking import features_by, name_of, require_featurizers
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.reader import Reader
 from datamodules.memo import Memo
 from datamodules.ranks import Ranks
+from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
 
 
@@ -32,21 +34,36 @@ class Extractor:
         self._encodings: dict[tuple[FrozenEncoder, torch.device], Encoding] = {}
 
     def __call__(
-        self, reader: Reader, texts: Sequence[str], device: torch.device, ranks: Ranks, name: Hashable = None
+        self,
+        reader: Reader,
+        texts: Sequence[str],
+        device: torch.device,
+        ranks: Ranks,
+        name: Hashable = None,
+        ids: Iterable[str] | None = None,
     ) -> Features:
         """Return the features of all the texts. With a ``name`` for those, a repeat of the call costs nothing."""
         columns: dict[str, Column] = {}
         notes: tuple[str, ...] = ()
-        for place, featurizer in enumerate(reader.featurizers):
+        if reader.uses_ids and ids is None:
+            columns["id"] = Strings([None] * len(texts))
+        elif reader.uses_ids and ids is not None:
+            columns["id"] = Strings(list(ids))
+        featurizers = reader.featurizers
+        require_featurizers(featurizers, type(reader).__name__)
+        for place, featurizer in enumerate(featurizers):
             if isinstance(featurizer, FrozenEncoder):
                 featurizer = featurizer.within(reader.arithmetic)
             make = partial(self._extract, featurizer, texts, reader.keep_links, device, ranks)
-            if name is None:
+            identity = _identity(featurizer, reader)
+            if name is None or identity is None:
                 features = make()
             else:
                 kind = (place, type(featurizer))
-                key = (featurizer, reader.keep_links, name, cache_state(ranks))
+                key = (identity, reader.keep_links, name, cache_state(ranks))
                 features = self.memo.get(kind, key, make)
+            repeated = ", ".join(features.columns.keys() & columns.keys() - {"text"})
+            require(not repeated, f"The featurizer {name_of(featurizer)} gives {repeated}, as an earlier one does")
             columns |= features.columns
             notes += features.notes
         return Features(columns, notes)
@@ -60,7 +77,7 @@ class Extractor:
             return self._encode(featurizer, texts, device, ranks)
         if ranks.size > 1 and texts and getattr(featurizer, "is_divided", False):
             return _extract_in_parts(featurizer, texts, device, ranks)
-        return ranks.together(lambda: featurizer(texts, device))
+        return ranks.together(lambda: features_by(featurizer, texts, device))
 
     def _encode(self, encoder: FrozenEncoder, texts: Sequence[str], device: torch.device, ranks: Ranks) -> Features:
         encoding = self._encodings.get((encoder, device))
@@ -81,6 +98,22 @@ def cache_state(ranks: Ranks) -> int:
     return mapped_files.count_changed()
 
 
+def _identity(featurizer: Featurizer, reader: Reader) -> Hashable:
+    """Return what is equal only where the features are, or None if nothing is known to be.
+
+    A frozen dataclass has all of its state in its fields. Any other featurizer may equal one that gives other features,
+    or read what has changed since, so its work serves one start of one reader.
+    """
+    declared = vars(type(featurizer)).get("__dataclass_params__")  # a subclass's own attributes are not compared
+    if not (declared and declared.frozen):
+        return reader.start_id
+    try:
+        hash(featurizer)
+    except TypeError:  # it holds a list or an array, which can change
+        return reader.start_id
+    return featurizer
+
+
 def _encode_share(encoding: Encoding, texts: Sequence[str], ranks: Ranks) -> None:
     distinct_texts = sorted(set(texts), key=lambda text: (len(text), text))
     share = distinct_texts[ranks.rank :: ranks.size]
@@ -90,7 +123,7 @@ def _encode_share(encoding: Encoding, texts: Sequence[str], ranks: Ranks) -> Non
 
 def _extract_in_parts(featurizer: Featurizer, texts: Sequence[str], device: torch.device, ranks: Ranks) -> Features:
     """Have each rank take a stretch of the texts."""
-    parts = ranks.on_parts(len(texts), lambda rows: featurizer(texts[rows.start : rows.stop], device))
+    parts = ranks.on_parts(len(texts), lambda rows: features_by(featurizer, texts[rows.start : rows.stop], device))
     _, columns = merged([(size, features.columns) for size, features in parts])
     _, first_features = parts[0]
     return Features(columns, first_features.notes)

@@ -24,6 +24,8 @@ class Reader:
     """Whether each training batch is divided among the processes."""
     uses_time = False
     """Whether its batches need ``time`` ``[B]``, in seconds."""
+    uses_ids = False
+    """Whether its batches need ``id``, a NumPy array of the posts' ids. A text that is no post of a corpus has None."""
     keep_links = False
     """Whether its featurizers read links in full, or as one word."""
     arithmetic: Arithmetic | None = None
@@ -36,6 +38,8 @@ class Reader:
     """How many unlabelled posts join each training batch."""
     version: str | None = None
     """Changes whenever ``prepare`` would give other columns."""
+    start_id: str | None = None
+    """Changes whenever it is started anew, since its featurizers may then give other features."""
 
     @property
     def featurizers(self) -> list[Featurizer]:

@@ -11,7 +11,7 @@ from datamodules.columns import Strings
 
 @dataclass(frozen=True)
 class Texts:
-    """Gives the column ``text``, for models that make their own features."""
+    """The featurizer that gives batches the column ``text``, a NumPy array of strings."""
 
     def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
         return Features({"text": Strings(texts)})

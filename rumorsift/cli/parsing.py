@@ -22,6 +22,7 @@ from rumorsift import api  # a class must be imported for YAML to know its short
 from rumorsift.cli.fit_options import FILE_PARTS, NULL, read_config
 from rumorsift.describing.class_names import short_name
 from rumorsift.describing.description import Description
+from rumorsift.describing.kinds import fault_of
 from rumorsift.oracles.base import Oracle
 from rumorsift_core.errors import InputError
 from rumorsift_core.run.choices import STRATEGY
@@ -32,6 +33,13 @@ BASES = {"model": PostClassifier, "data": PostsDataModule, STRATEGY: Strategy, "
 LOADER = "rumorsift"
 """The name under which jsonargparse knows ``_load``."""
 NOISE = re.compile(r"Subtypes|Errors:|Does not validate|Given value( type|: (Namespace|NestedArg))|.*NoneType")
+
+REFUSED_CLASS = re.compile(
+    r"dot import path string: (\S+)|Import path (\S+) does not correspond|, but (\S+) is abstract"
+    r"|(?:Import path does not correspond|, but is abstract).*Given value: (\S+)",
+    re.DOTALL,
+)
+"""The parser's ways to say that a name is of no class that it can use. One of the groups is that name."""
 
 
 class SettingsParser(LightningArgumentParser):
@@ -179,13 +187,28 @@ def as_written(value: Any) -> str:
 
 def brief(message: str) -> str:
     """Cut the parser's account of every type that it tried down to one line."""
-    unknown = re.search(r'key "([\w.]+)".*dot import path string: (\S+)', message, re.DOTALL)
-    if unknown and unknown[1] in BASES:
-        setting, name = unknown.groups()
-        return f"{setting} cannot be {name}: choose from {_built_in(BASES[setting])}, or give module.Class"
-    lines = [line.strip(" -") for line in message.splitlines() if line.strip()]
+    keys = re.findall(r'Parser key "([\w.]+)"', message)
+    refused = REFUSED_CLASS.search(message)
+    if refused and len(keys) == 1 and keys[0] in BASES:  # with more keys, the fault is in one of the part's settings
+        return _about_class(keys[0], next(filter(None, refused.groups())))
+    if "Problem with given class_path" in message:  # so the value was not meant as a file
+        message = re.sub(r"Expected a path but .*", "", message)
+    lines = [line.strip(" -") for line in message.splitlines() if line.strip(" -")]
     kept = [line for line in dict.fromkeys(lines) if not NOISE.match(line)]
     return " ".join(kept or lines).replace("Parser key ", "")[:400]
+
+
+def _about_class(setting: str, name: str) -> str:
+    """Say why the parser would not take this name for one of the ``BASES``."""
+    base = BASES[setting]
+    choices = f"choose from {_built_in(base)}, or give module.Class"
+    module_name, _, attribute = name.rpartition(".")
+    module = sys.modules.get(module_name or api.__name__)  # the parser has imported it, if it can be
+    kind = getattr(module, attribute, None)
+    fault = None
+    if isinstance(kind, type):
+        fault = fault_of(kind, base, setting)
+    return fault or f"{setting} cannot be {name}: {choices} for a subclass of rumorsift.{base.__name__}"
 
 
 def _built_in(base: type) -> str:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self
 
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
-from rumorsift.describing.class_names import class_name
+from rumorsift.describing.class_names import class_name, short_name
 from rumorsift_core.arguments import defaults_of
 
 
@@ -60,7 +60,13 @@ def described(part: object, values: Mapping[str, Any]) -> dict[str, Any]:
 
 def plain(value: Any) -> Any:
     """Return a value as JSON holds it, with any object ``described``."""
-    return json.loads(json.dumps(value, default=lambda part: described(part, getattr(part, "__dict__", {}))))
+    return json.loads(json.dumps(value, default=_described_argument))
+
+
+def _described_argument(part: object) -> dict[str, Any]:
+    if inspect.isfunction(part):  # by its own name, so that its code counts and two functions differ
+        return {"class_path": short_name(f"{part.__module__}.{part.__name__}")}
+    return described(part, getattr(part, "__dict__", {}))
 
 
 def _changed(part: object, values: Mapping[str, Any]) -> dict[str, Any]:

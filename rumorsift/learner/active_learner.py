@@ -19,6 +19,7 @@ from lightning_modules.base import require_advice_taker
 from lightning_modules.fitting import quiet
 from rumorsift import console
 from rumorsift.describing.description import Description
+from rumorsift.describing.kinds import require_kind
 from rumorsift.energy import Energy
 from rumorsift.learner.advising import Adviser
 from rumorsift.learner.claims import Claims
@@ -87,9 +88,10 @@ class ActiveLearner:
         hide_labels: bool = False,
         is_simulation: bool = False,
     ) -> None:
-        require(isinstance(model, PostClassifier), "The first argument is a model, such as KernelDetector()")
+        require_kind(model, PostClassifier, "model")
         require(isinstance(data, PostsDataModule), "The second argument is the posts, such as Table(frame)")
-        require(isinstance(strategy, Strategy | None), "The third argument is a strategy, such as LookAhead()")
+        if strategy is not None:
+            require_kind(strategy, Strategy, "strategy")
         require(isinstance(adviser, Adviser | None), "The adviser is an LLM. Give other advice as Table(advice=...)")
         if not isinstance(run_dir, RunFolder):
             run_dir = RunFolder(run_dir, *data.paths)

@@ -15,7 +15,7 @@ from datamodules.ranks import Ranks
 from datamodules.view import View
 from lightning_modules import PostClassifier
 from rumorsift.learner.posterior import conditioned, embedding_likeness, wording_likeness
-from rumorsift_core.errors import require
+from rumorsift_core.errors import InputError, require
 from rumorsift_core.splits import shuffled
 from strategies import Pool, Strategy
 from strategies.base import subsample
@@ -26,7 +26,11 @@ MAX_CONDITIONED = 2000
 COSTLY = {"embeddings", "samples"}
 FROM_THE_POSTS = {"labels", "source_labels", "texts", "labelled_texts", "times", "labelled_times"}
 FROM_ANY_MODEL = {"covariance", "likeness"}
-FROM_THE_MODEL = {"labelled_embeddings": "embeddings", "source_embeddings": "embeddings"}
+FROM_THE_MODEL = {
+    "labelled_embeddings": "embeddings",
+    "labelled_probabilities": "probabilities",
+    "source_embeddings": "embeddings",
+}
 ALONE = Ranks()
 
 
@@ -62,6 +66,7 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
     for group in groups:
         [batch] = model.on_device([batches.gather(batches.rows[group])])
         output = model.signals(batch, wanted)
+        _require_signals(model, output, wanted, len(group))
         require(output["probabilities"].isfinite().all(), "Training diverged: lower model.learning_rate")
         for name in wanted:
             values = output[name].float()
@@ -69,6 +74,22 @@ def _signals_of(model: PostClassifier, batches: Batches, groups: list[Tensor], n
                 whole[name] = values.new_empty(int(places[-1]) + 1, *values.shape[1:])
             whole[name][places[group]] = values
     return whole
+
+
+def _require_signals(model: PostClassifier, output: object, wanted: Set[str], count: int) -> None:
+    """Refuse what a user's own ``signals`` gave for that many posts, unless it is what the model supplies."""
+    method = f"{type(model).__name__}.signals"
+    if not isinstance(output, Mapping):
+        raise InputError(f'{method} must return a dictionary, as in {{"probabilities": probabilities}}')
+    for name in sorted(wanted):
+        values = output.get(name)
+        require(
+            isinstance(values, Tensor) and values.shape[:1] == (count,),
+            f"{method} must give {name} as a tensor with a row for each post, since the model's supplies has it",
+        )
+    shape = [count, len(model.task.classes)]
+    given = list(output["probabilities"].shape)
+    require(given == shape, f"{method} must give a probability for each class, {shape}, and not {given}")
 
 
 def _joined(groups: list[Tensor]) -> Tensor:
@@ -95,8 +116,8 @@ def require_needs(strategy: Strategy, model: PostClassifier, has_positive: bool 
 
 def needs_a_classifier(strategy: Strategy) -> bool:
     """Return whether a strategy reads anything that means nothing until two classes have been learnt."""
-    harmless = {"embeddings", "positive", *FROM_THE_POSTS, *FROM_THE_MODEL, *FROM_ANY_MODEL}
-    return not (strategy.starts_cold or strategy.needs <= harmless)
+    harmless = {"embeddings", "positive", *FROM_THE_POSTS, *FROM_ANY_MODEL}
+    return not (strategy.starts_cold or {FROM_THE_MODEL.get(need, need) for need in strategy.needs} <= harmless)
 
 
 @dataclass(frozen=True)
@@ -135,7 +156,7 @@ class Scorer:
         pool = self.describe_pool(candidates, labels, set(strategy.needs), probabilities)
 
         def query() -> list[str]:
-            positions = strategy.query(pool, count, generator).tolist()
+            positions = torch.as_tensor(strategy.query(pool, count, generator)).tolist()
             valid = {position for position in positions if position in range(pool.size)}
             require(
                 len(positions) == len(valid) == count,
@@ -166,19 +187,21 @@ class Scorer:
                 inputs[f"{prefix}texts"] = view.texts(posts)
             if f"{prefix}times" in needs:
                 inputs[f"{prefix}times"] = torch.tensor(view.times()[list(posts)].to_numpy()).long()
-        if "labelled_embeddings" in needs:
-            inputs["labelled_embeddings"] = self._embeddings(labelled, ids[0])
+        of_labelled = {name for name in ("embeddings", "probabilities") if f"labelled_{name}" in needs}
+        if of_labelled:
+            for name, values in self._signals_of_any(labelled, of_labelled, ids[0]).items():
+                inputs[f"labelled_{name}"] = values
         if "labels" in needs:
             inputs["labels"] = view.class_indices(list(labels.values())).to(self.model.device)
         if needs & {"source_embeddings", "source_labels"}:
             source = shuffled(view.split.source, 0)[:MAX_SOURCE_EMBEDDINGS]
-            inputs["source_embeddings"] = self._embeddings(source, ids[0])
+            inputs["source_embeddings"] = self._signals_of_any(source, {"embeddings"}, ids[0])["embeddings"]
             inputs["source_labels"] = view.class_indices([view.labels[id_] for id_ in source]).to(self.model.device)
         return Pool(len(ids), **{name: inputs[name] for name in needs})
 
-    def _embeddings(self, ids: Sequence[str], any_post: str) -> Tensor:
-        """Return ``[N, D]`` vectors. Where N is 0, the other post gives the result its width."""
-        return self.signals(ids or [any_post], {"embeddings"})["embeddings"][: len(ids)]
+    def _signals_of_any(self, ids: Sequence[str], needs: Set[str], any_post: str) -> dict[str, Tensor]:
+        """Return ``signals`` for N posts. Where N is 0, the other post gives the results their widths."""
+        return {name: values[: len(ids)] for name, values in self.signals(ids or [any_post], needs).items()}
 
     @torch.no_grad()
     def _covariance(self, ids: Sequence[str], labelled: list[str], positions: Tensor) -> Tensor:

@@ -36,7 +36,8 @@ def test_one_parse_leaves_nothing_for_the_next(capsys):
 
 
 def test_every_public_name_imports():
-    assert [getattr(rumorsift, name).__name__ for name in rumorsift.__all__] == rumorsift.__all__
+    renamed = [name for name in rumorsift.__all__ if getattr(rumorsift, name).__name__ != name]
+    assert renamed == ["Batch"]  # which is a kind of dict
 
 
 def test_init_writes_the_configs_and_keeps_edited_ones(lightning):

@@ -146,3 +146,11 @@ def test_only_the_first_rank_asks_an_llm(start, monkeypatch, tmp_path):
             out = finished(start(*command, *TWO, "--run_dir", "run", "--llm.url", server.url))
             assert out.count("will go to") == 1 and f"Calls to mock: {count}." in out
     assert sorted(server.texts) == sorted(labels)
+
+
+@needs_linux
+def test_each_rank_has_the_ids_and_texts_of_its_posts():
+    arguments = ["--model", "tests.rumorsift.test_own_features.Knowing", "--data", "Demo", "--trainer.max_epochs", 1]
+    arguments += ["--active.budget", 18, "--energy.track", "false", "--tsne", "false", "--run_dir", "run"]
+    on_two_nodes("fit", *arguments)
+    assert table("run")["labels"].tolist() == [12, 18]
