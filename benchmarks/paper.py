@@ -197,7 +197,7 @@ def table_2(study: Study, events: list[str]) -> str:
     for name, (recipe, figures) in TABLE_2.items():
         arm = on_events(study.arm(recipe), events)
         row = [name]
-        for column in range(min(arm.rounds - 1, TABLE_2_COLUMNS)):
+        for column in range(min(arm.points - 1, TABLE_2_COLUMNS)):
             mean = estimate(*arm.at("accuracy", column + 1)).mean
             cell = f"{mean:.3f}"
             if figures:
@@ -256,7 +256,7 @@ def judge(study: Study, claim: Claim) -> list[str]:
     better, worse = comparison.arms
     mean, _, high = comparison.differences[better, worse]
     seeds = min(len(gains) for gains in comparison.gains[better, worse])
-    last_share = 5 + 5 * min(better.rounds, worse.rounds)
+    last_share = 5 + 5 * min(better.points, worse.points)
     tested_on = f"{comparison.name}, {seeds} seeds, to {last_share}%"
     verdict = VERDICTS.get(comparison.outcome(better, worse), "not shown")
     return [claim.statement, claim.config, tested_on, verdict, f"{mean:+.3f} ± {high - mean:.3f}"]

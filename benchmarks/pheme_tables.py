@@ -44,7 +44,7 @@ def column(arm: Arm, random_arm: Arm | None, round_: int) -> dict[str, str]:
     parts["not tuned on"] = on_events(arm, UNTUNED_EVENTS)
     cells = {name: mean_and_margin(part.at("accuracy", round_)) for name, part in parts.items()}
     if random_arm:
-        labels = {event: [counts[round_]] for event, counts in arm.counts.items()}
+        labels = {event: [counts[round_]] for event, counts in arm.amounts.items()}
         cells["gain over random"] = mean_and_margin(arm.less(random_arm, labels), "+")
     for name in OTHER_FIGURES:
         mean = estimate(*arm.at(name, round_)).mean

@@ -1,19 +1,24 @@
 """A sweep file: a config, and a grid of settings to vary."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+from rumorsift.cli import report_terms
+from rumorsift.cli.corpus_events import CorpusEvents
 from rumorsift.cli.llm_options import STORED_URL
 from rumorsift.cli.parsing import as_written
 from rumorsift.cli.settings import read_yaml
 from rumorsift.sweeps.cells import Cell
 from rumorsift_core.errors import require
 
-KEYS = ("config", "settings", "grid", "also")
+KEYS = ("config", "settings", "grid", "also", *report_terms.KEYS)
+EVENTS = ("data.target", "data.site")
+ALL = "all"
 MAX_RUNS = 100_000
-Grid = dict[str, list[Any]]
+Grid = dict[str, Any]
 
 
 def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
@@ -22,16 +27,39 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
     overridden = _option_names(overrides) - {"config"}
     main_grid = {name: values for name, values in main_grid.items() if name not in overridden}
 
+    corpus_events = CorpusEvents()
     cells: dict[tuple[str, ...], Cell] = {}
     for extra_grid in [{}, *extra_grids]:
-        for varied in _combinations(main_grid | extra_grid, path):
-            require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
-            # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
-            kept = {name: varied[name] for name in extra_grid if name != "config"}
-            arguments = (*_arguments(fixed | varied, path.parent), *overrides, *_arguments(kept, path.parent))
-            title = " ".join(f"{name}={as_written(value)}" for name, value in varied.items())
-            cells.setdefault(arguments, Cell(title, arguments))
+        grid = main_grid | extra_grid
+        open_axes = [name for name in EVENTS if grid.get(name) == ALL]
+        listed_grid = {name: values for name, values in grid.items() if name not in open_axes}
+        # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
+        outranking = {*extra_grid} - {"config"}
+        cell_for = partial(_cell, fixed, overrides, outranking, path.parent)
+        for varied in _combinations(listed_grid, path):
+            events: list[dict[str, str]] = [{}]
+            if open_axes:
+                events = corpus_events.of(cell_for(varied).arguments)
+            for event in events:
+                require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
+                cell = cell_for(event | varied)
+                cells.setdefault(cell.arguments, cell)
     return list(cells.values())
+
+
+def read_terms(path: Path) -> report_terms.Given:
+    """Return the terms that a sweep file gives its report."""
+    _read_sweep_file(path)
+    return {key: value for key, value in read_yaml(path).items() if key in report_terms.KEYS and value is not None}
+
+
+def _cell(
+    fixed: Mapping[str, Any], overrides: Sequence[str], outranking: Set[str], folder: Path, varied: Mapping[str, Any]
+) -> Cell:
+    kept = {name: value for name, value in varied.items() if name in outranking}
+    arguments = (*_arguments({**fixed, **varied}, folder), *overrides, *_arguments(kept, folder))
+    title = " ".join(f"{name}={as_written(value)}" for name, value in varied.items())
+    return Cell(title, arguments)
 
 
 def _read_sweep_file(path: Path) -> tuple[dict[str, Any], Grid, list[Grid]]:

@@ -7,7 +7,9 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from rumorsift.cli.parser import Parser
+from rumorsift.cli.report_terms import add_terms, as_options, as_terms, given_in, kept_in, overridden
 from rumorsift.console import say
+from rumorsift.reports import sentences
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
@@ -25,7 +27,9 @@ SWITCHES = {
 def report(arguments: list[str]) -> None:
     """Compare runs and streams in one self-contained HTML page, with its tables as CSV and LaTeX beside it."""
     options = _parser().parse_args(arguments)
-    require(options.accuracy is None or 0 < options.accuracy <= 1, "--accuracy is a share, such as 0.9")
+    given = given_in(options)
+    all_given = overridden(kept_in(options.folders, given), given)
+    terms = as_terms(all_given)
     switches = {name: getattr(options, name) for name in SWITCHES}
     wandb = WeightsAndBiases(options.project, options.entity, **switches)
     if options.dashboard:
@@ -37,7 +41,10 @@ def report(arguments: list[str]) -> None:
     records = _records_in(options.folders)
     runs = [path.parent for path in records if path.name == LEDGER]
     streams = [path.parent for path in records if path.name == JOURNAL]
-    compared = Report.read(runs, streams, options.accuracy)
+    kept = {key: value for key, value in all_given.items() if key not in given}
+    if kept:
+        say(f"As in the sweep: {as_options(kept)}")
+    compared = Report.read(runs, streams, terms)
     publish(compared, outputs, wandb, page.stem, options.dashboard, [run.folder for run in compared.runs])
 
 
@@ -47,11 +54,7 @@ def _parser() -> Parser:
         "folders", metavar="DIR", nargs="+", type=Path, help="a run's or stream's folder, or a folder of them"
     )
     parser.add_argument("--output", type=Path, help="the HTML file to write (default: report.html)")
-    parser.add_argument(
-        "--accuracy",
-        type=float,
-        help="count the labels needed to reach this accuracy (default: the final accuracy of random picks)",
-    )
+    add_terms(parser)
     parser.add_argument(
         "--wandb.project",
         dest="project",
@@ -79,6 +82,10 @@ def publish(
 ) -> None:
     """Write a report's files. If W&B was asked for, then give it those ``runs``, the comparison and any dashboard."""
     compared.write(outputs)
+    for comparison in compared.overall:
+        answer = sentences.answer(comparison)
+        if answer:
+            say(f"{comparison.name}: {answer}")
     if compared.left_out:
         say(f"Left out: {len(compared.left_out)}, which the page lists. {compared.left_out[0]}")
     if wandb.project:

@@ -9,17 +9,21 @@ from tqdm.auto import tqdm
 
 from datamodules.memo import Memo
 from rumorsift.cli.experiment import Experiment
-from rumorsift.cli.grid import read_grid
+from rumorsift.cli.grid import read_grid, read_terms
 from rumorsift.cli.llm_options import without_url
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.report import add_dashboard_switch, publish
+from rumorsift.cli.report_terms import add_terms, as_terms, given_in, keep, overridden
 from rumorsift.cli.settings import Settings, read_yaml, with_configs
+from rumorsift.cli.sweep_terms import check_terms
 from rumorsift.console import say
 from rumorsift.oracles.llm.address import Address
 from rumorsift.oracles.llm.adviser import LLM
 from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
-from rumorsift.sweeps.cells import Cell, Done, Ran
+from rumorsift.reports.terms import METRICS, Terms, on_validation
+from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from rumorsift.sweeps.cells import Cell, Done, Ran, Score
 from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import in_a_command
@@ -36,10 +40,13 @@ def sweep(arguments: list[str]) -> None:
     options, path, overrides = with_configs(_parser(), arguments)
     require(options.workers is None or options.workers > 0, "--workers must be 1 or more")
     root = options.run_dir or RUNS / path.stem
+    given = overridden(read_terms(path), given_in(options))
+    terms = as_terms(given)
     cells = read_grid(path, overrides)
 
     Outputs.beside(root / "report.html", "--run_dir")  # before the runs, which may take hours
-    groups, failures, varies_settle, llms = _plan(cells)
+    groups, failures, parsed, llms = _plan(cells)
+    check_terms(terms, parsed, root, _folders_in(root))
     wandb = Settings(groups[0][0].arguments).build("wandb")
     if options.dashboard:
         wandb.check_dashboard()
@@ -47,7 +54,9 @@ def sweep(arguments: list[str]) -> None:
     if url is not None:
         _announce(Address(url), llms)
         os.environ[URL_VARIABLE] = url
-    run = partial(_run, root, varies_settle, url is not None)
+    keep(root, given)
+    varies_settle = len({settings.config.active.settle for settings in parsed}) > 1
+    run = partial(_run, root, terms, varies_settle, url is not None)
     total = sum(len(group) for group in groups)
     if options.slurm:
         from rumorsift.sweeps.slurm import run_on_slurm
@@ -63,11 +72,13 @@ def sweep(arguments: list[str]) -> None:
     failures += progress.failures
 
     if len(failures) < len(cells):
-        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
-        folders = sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
         outputs = Outputs.beside(root / "report.html", "--run_dir")
-        report = Report.read(folders, failures=[*failures, *progress.repeats])
-        publish(report, outputs, wandb, path.stem, options.dashboard)
+        # All the folder's runs, or repeating a part of the grid would drop the rest from the report.
+        report = Report.read(_folders_in(root), terms=terms, failures=[*failures, *progress.repeats])
+        unlogged = []
+        if terms.choose:
+            unlogged = [result.folder for result in report.runs]
+        publish(report, outputs, wandb, path.stem, options.dashboard, unlogged)
     if failures:
         raise InputError(
             f"{len(failures)} of {len(cells)} runs failed; the same command tries them again. {failures[0]}"
@@ -97,8 +108,13 @@ def _parser() -> Parser:
         metavar="RESOURCES",
         help="submit the runs to SLURM, with the resources that this YAML file lists",
     )
+    add_terms(parser)
     add_dashboard_switch(parser)
     return parser
+
+
+def _folders_in(root: Path) -> list[Path]:
+    return sorted(ledger.parent for ledger in root.glob(f"*/{LEDGER}"))
 
 
 def _announce(address: Address, llms: list[LLM]) -> None:
@@ -111,7 +127,9 @@ def _announce(address: Address, llms: list[LLM]) -> None:
 
 
 @in_a_command()  # in whichever process runs it
-def _run(root: Path, varies_settle: bool, has_url: bool, cell: Cell, memo: Memo, host_share: float) -> Ran:
+def _run(
+    root: Path, terms: Terms, varies_settle: bool, has_url: bool, cell: Cell, memo: Memo, host_share: float
+) -> Ran:
     settings = Settings(cell.arguments)
     if has_url and settings.config.llm.model:
         settings.llm_url = os.environ.get(URL_VARIABLE)
@@ -124,9 +142,13 @@ def _run(root: Path, varies_settle: bool, has_url: bool, cell: Cell, memo: Memo,
     require(not trainers.is_trial, "A sweep compares whole runs: try trainer.fast_dev_run with fit")
     require(experiment.is_benchmark and not active.oracle.is_person, "A sweep needs every post's label")
     experiment.energy.host_share = host_share
+    score = Score(terms.metric, METRICS[terms.metric])
+    if terms.choose:  # it may yet be rejected, so nobody is shown its test scores
+        score = Score(on_validation(score.figure), f"validation {score.name}")
+        experiment.wandb = WeightsAndBiases()
     had_work = experiment.fit()
     usage = [f"{experiment.folder.path.name}: {llm.usage}" for llm in active.llms if llm.calls]
-    return Ran(experiment.folder.path, had_work, [*experiment.notes, *usage])
+    return Ran(experiment.folder.path, had_work, score, [*experiment.notes, *usage])
 
 
 class _Progress:
@@ -175,15 +197,14 @@ class _Progress:
         return f", about {tqdm.format_interval(median(self._durations) * runs_left)} left"
 
 
-def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], bool, list[LLM]]:
+def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], list[Settings], list[LLM]]:
     """Parse every run before any starts.
 
-    Return groups that share their pre-training, the failures, whether the runs differ in their stopping rule, and
-    their LLMs.
+    Return groups that share their pre-training, the failures, the other runs' settings, and their LLMs.
     """
     groups: dict[tuple[str, ...], list[Cell]] = {}
     failures = []
-    rules = set()
+    parsed = []
     llms = []
     for cell in tqdm(cells, desc="Checking the grid", leave=False, disable=None):
         try:
@@ -193,11 +214,11 @@ def _plan(cells: list[Cell]) -> tuple[list[list[Cell]], list[str], bool, list[LL
             if llm:
                 llms.append(llm)
             groups.setdefault(settings.start, []).append(cell)
-            rules.add(settings.config.active.settle)
+            parsed.append(settings)
         except InputError as error:
             failures.append(Done.failure(cell, error).summary)
     if not groups:
         raise InputError(failures[0])
     for failure in failures:
         say(failure)
-    return [groups[shared] for shared in sorted(groups)], failures, len(rules) > 1, llms
+    return [groups[shared] for shared in sorted(groups)], failures, parsed, llms

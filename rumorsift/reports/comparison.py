@@ -1,8 +1,9 @@
 """What a comparison of arms shows, on one event or over several."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import permutations
 from typing import Any
@@ -11,16 +12,18 @@ import numpy as np
 
 from rumorsift.reports.advisers import LoneAdviser, lone_advisers
 from rumorsift.reports.arms import Arm
+from rumorsift.reports.baseline import RANDOM, Baseline
+from rumorsift.reports.costs import LABELS, Cost
 from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING, UNKNOWN, Estimate, estimate
-from rumorsift.reports.names import alike, listed, numbered, shown
+from rumorsift.reports.names import all_in_words, in_natural_order, shown
 from rumorsift.reports.results import INITIAL, SETTLE, STEP, Result
+from rumorsift.reports.terms import METRICS, on_validation
 
 MIN_SEEDS_FOR_A_VERDICT = 3
 LAST_FIGURES = ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")
 CLASS_FIGURES = ("precision", "recall", "f1", "average_precision")
 COST_FIGURES = ("seconds", "kwh", "kg_co2")
-VERDICTS = {1: "better than random", 0: "no clear difference", -1: "worse than random", None: "too few seeds to tell"}
 GIVEN = "given"
 Row = dict[str, Any]
 
@@ -32,14 +35,28 @@ class Comparison:
     Attributes:
         name: Its data and split.
         arms: The arms.
-        goal: The accuracy to count the labels to. By default each arm has that of its random picks.
+        goal: The score to count the cost to. By default each arm has the last of its baseline.
+        baseline: What the arms are compared with.
         family: How many comparisons of two arms its differences are corrected for.
     """
 
     name: str
     arms: Sequence[Arm]
     goal: float | None = None
+    baseline: Baseline = RANDOM
     family: int = 1
+
+    @property
+    def metric(self) -> str:
+        return self.arms[0].metric
+
+    @property
+    def metric_in_words(self) -> str:
+        return METRICS[self.metric]
+
+    @property
+    def cost(self) -> Cost:
+        return self.arms[0].axis.cost
 
     @property
     def events(self) -> list[Event]:
@@ -47,7 +64,7 @@ class Comparison:
 
     @cached_property
     def gains(self) -> dict[tuple[Arm, Arm], list[np.ndarray]]:
-        """One arm's paired gains over another, for every two that share seeds and label counts."""
+        """One arm's paired gains over another, for every two that share seeds and amounts."""
         by_pair = {}
         for arm, other in permutations(self.arms, 2):
             gains = arm.gains(other)
@@ -81,22 +98,41 @@ class Comparison:
         return [other for other in self.arms if self.outcome(arm, other) == 1]
 
     def control(self, arm: Arm) -> Arm | None:
-        """Return the random picks that have all of the arm's other settings, unless it is unclear which those are."""
-        random_arms = [other for other in self.arms if other.strategy == "Random" and (arm, other) in self.gains]
-        controls = [other for other in random_arms if other.apart_from_strategy == arm.apart_from_strategy]
+        """Return the baseline that the arm is paired with, unless it has none or it is unclear which that is."""
+        paired = [other for other in self.arms if (arm, other) in self.gains]
+        controls = [other for other in paired if self.baseline.is_control(other, arm)]
         if len(controls) != 1:
             return None
         return controls[0]
 
+    def leaders(self) -> tuple[Arm, Arm] | None:
+        """Return the arm that is ahead of the most others, and the nearest to it, if any two are paired.
+
+        A fit on every label competes only where nothing else does.
+        """
+        pairs = [pair for pair in self.gains if not any(arm.is_reference for arm in pair)] or list(self.gains)
+        if not pairs:
+            return None
+        leads: dict[Arm, dict[Arm, float]] = {}
+        for arm, other in pairs:
+            leads.setdefault(arm, {})[other] = self.differences[arm, other].mean
+
+        def standing(arm: Arm) -> tuple[int, float]:
+            margins = leads[arm].values()
+            return sum(margin > -ROUNDING for margin in margins), round(sum(margins), 6)
+
+        leader = max(leads, key=standing)
+        return leader, min(leads[leader], key=lambda other: leads[leader][other])
+
     def gains_over_control(self, arm: Arm) -> list[np.ndarray]:
-        """Return the arm's gains over its random picks, ``[seeds]`` for each event, or none if it has no control."""
+        """Return the arm's gains over its baseline, ``[seeds]`` for each event, or none if it has no control."""
         control = self.control(arm)
         if control is None:
             return []
         return self.gains[arm, control]
 
     def across_events(self, arm: Arm) -> Row:
-        """Return the difference from random with each event as one observation, which speaks of other events too."""
+        """Return the difference from the baseline with each event as one observation, which speaks of other events too."""
         means = [event_gains.mean() for event_gains in self.gains_over_control(arm)]
         difference = UNKNOWN
         if len(means) > 1:
@@ -111,14 +147,20 @@ class Comparison:
     @cached_property
     def is_in_shares(self) -> bool:
         """Whether several events are aligned by the share of their posts that is labelled."""
-        return len(self.events) > 1 and all(isinstance(run.settings.get(INITIAL), float) for run in self.runs)
+        has_shares = all(isinstance(run.settings.get(INITIAL), float) for run in self.runs)
+        return len(self.events) > 1 and self.cost == LABELS and has_shares
+
+    @cached_property
+    def has_validation(self) -> bool:
+        """Whether any run has validation scores."""
+        return any(run.has(on_validation("accuracy")) for run in self.runs)
 
     @cached_property
     def curves(self) -> dict[Arm, list[Row]]:
-        """A row for each of an arm's rounds."""
+        """A row for each point of an arm's curve."""
         curves = {}
         for arm in self.arms:
-            curves[arm] = [_curve_row(self, arm, round_) for round_ in range(arm.rounds)]
+            curves[arm] = [_curve_row(self, arm, point) for point in range(arm.points)]
         return curves
 
     @cached_property
@@ -132,72 +174,26 @@ class Comparison:
         return [_adviser_row(self, adviser) for adviser in lone_advisers(self.arms)]
 
 
-def over_events(arms: Sequence[Arm], goal: float | None = None) -> list[Comparison]:
-    """Return the overall comparisons, corrected together for every pair of arms that any of them tests.
-
-    Each kind of event gets one. An arm that lacks some of the events gets another, on the events that it has.
-    """
-    event_sets = sorted(_event_sets(arms), key=_widest_first)
-    names = numbered(_name(events) for events in event_sets)
-    comparisons = [_comparison_on(events, arms, name, goal) for events, name in zip(event_sets, names, strict=True)]
-    ordered_pairs = sum(len(comparison.testable) for comparison in comparisons)
-    family = max(1, ordered_pairs // 2)
-    return [replace(comparison, family=family) for comparison in comparisons]
-
-
-def by_event(arms: Sequence[Arm], goal: float | None = None) -> list[Comparison]:
-    """Return a comparison for each event, with no correction."""
-    events = {event for arm in arms for event in arm.runs}
-    return [_comparison_on([event], arms, event.name, goal) for event in sorted(events)]
-
-
-def _event_sets(arms: Sequence[Arm]) -> set[tuple[Event, ...]]:
-    """Return the events of each kind that each arm was run on."""
-    event_sets = set()
-    for arm in arms:
-        for events in alike(arm.runs, lambda event: event.kind):
-            event_sets.add(tuple(events))
-    return event_sets
-
-
-def _widest_first(events: tuple[Event, ...]) -> tuple[int, bool, tuple[Event, ...]]:
-    """Sort by the number of events, and then with random splits first."""
-    return -len(events), "random" not in events[0].protocol, events
-
-
-def _comparison_on(events: Sequence[Event], arms: Sequence[Arm], name: str, goal: float | None) -> Comparison:
-    complete_arms = [arm.on(events) for arm in arms if set(events).issubset(arm.runs)]
-    return Comparison(name, complete_arms, goal)
-
-
-def _name(events: Sequence[Event]) -> str:
-    if len(events) == 1:
-        return events[0].name
-    corpora = dict.fromkeys(event.corpus for event in events)
-    origin = listed(corpora)
-    if len(corpora) > 3:
-        origin = f"{len(corpora)} corpora"
-    parts = [origin, f"{len(events)} events", events[0].protocol]
-    return ", ".join(part for part in parts if part)
-
-
-def _curve_row(comparison: Comparison, arm: Arm, round_: int) -> Row:
-    """Return an arm's figures at one round, in the order of the CSV file's columns."""
+def _curve_row(comparison: Comparison, arm: Arm, point: int) -> Row:
+    """Return an arm's figures at one point, in the order of the CSV file's columns."""
     difference = UNKNOWN
     control = comparison.control(arm)
     if control:
-        counts = {event: [event_counts[round_]] for event, event_counts in arm.counts.items()}
-        difference = estimate(*arm.less(control, counts))
+        amounts = {event: [event_amounts[point]] for event, event_amounts in arm.amounts.items()}
+        difference = estimate(*arm.less(control, amounts))
     return {
         "data": comparison.name,
         "strategy": arm.name,
-        "labels": _mean(arm.at("labels", round_)),
+        "labels": _mean(arm.at("labels", point)),
         "seeds": arm.seed_count,
-        **_score_columns("accuracy", estimate(*arm.at("accuracy", round_))),
-        **_score_columns("macro_f1", estimate(*arm.at("macro_f1", round_))),
+        **_scores_at(arm, point, ["accuracy", "macro_f1"]),
         **_difference_columns("difference", difference),
-        "percent_labelled": _percent_labelled(arm, round_),
+        "percent_labelled": _percent_labelled(arm, point),
         **_made_by(arm),
+        **_terms(comparison),
+        "cost": _mean([[amounts[point]] for amounts in arm.amounts.values()]),
+        **_scores_at(arm, point, [comparison.metric]),
+        **_validation(comparison, arm, point),
     }
 
 
@@ -208,8 +204,8 @@ def _summary_row(comparison: Comparison, arm: Arm) -> Row:
     costs = {figure: _total(arm, figure) for figure in COST_FIGURES}
     gains = comparison.gains_over_control(arm)
     goal, goal_from = _goal(comparison, arm)
-    labels_to_goal = _labels_to(comparison, arm, goal)
-    labels_by_chance = _labels_to(comparison, comparison.control(arm), goal)
+    at_goal = _point_at(comparison, arm, goal)
+    control_at_goal = _point_at(comparison, comparison.control(arm), goal)
     return {
         "data": comparison.name,
         "strategy": arm.name,
@@ -221,19 +217,27 @@ def _summary_row(comparison: Comparison, arm: Arm) -> Row:
         "pairs": sum(len(event_gains) for event_gains in gains),
         "verdict": _verdict(comparison, arm),
         "goal": goal,
-        "labels_to_goal": labels_to_goal,
+        "labels_to_goal": at_goal["labels"],
         **costs,
         "points_per_wh": _points_per_wh(accuracy.mean - last_figures["majority_accuracy"], costs["kwh"]),
-        **_class_scores(arm),
+        **_scores_at(arm, -1, CLASS_FIGURES),
         **_score_columns("area", _area(comparison, arm)),
         "goal_from": goal_from,
-        "labels_saved": labels_by_chance - labels_to_goal,
-        "share_saved": 1 - labels_to_goal / (labels_by_chance or 1),
+        "labels_saved": control_at_goal["labels"] - at_goal["labels"],
+        "share_saved": 1 - at_goal["cost"] / (control_at_goal["cost"] or 1),
         "events_ahead": _events_ahead(gains),
         "labels_at_stop": _at_stop(arm, "labels"),
         "accuracy_at_stop": _at_stop(arm, "accuracy"),
         **_made_by(arm),
         "folders": " | ".join(shown(run.folder) for run in arm.results),
+        **_scores_at(arm, -1, ["macro_f1"]),
+        **_terms(comparison),
+        "cost": comparison.curves[arm][-1]["cost"],
+        "cost_to_goal": at_goal["cost"],
+        "cost_saved": control_at_goal["cost"] - at_goal["cost"],
+        f"{comparison.metric}_at_stop": _at_stop(arm, comparison.metric),
+        "choices": _choices(arm),
+        **_validation(comparison, arm, -1),
     }
 
 
@@ -253,65 +257,93 @@ def _adviser_row(comparison: Comparison, adviser: LoneAdviser) -> Row:
 
 
 def _verdict(comparison: Comparison, arm: Arm) -> str:
-    if arm.strategy == "Random" or arm.is_reference:
-        return ""
+    baseline = comparison.baseline
     control = comparison.control(arm)
-    if control is None:
-        return "no random run to compare with"
-    return VERDICTS[comparison.outcome(arm, control)]
+    if baseline.includes(arm):
+        return ""
+    if control:
+        return baseline.verdict(comparison.outcome(arm, control))
+    if arm.is_reference:
+        return ""
+    return f"no {baseline.word} run to compare with"
 
 
 def _goal(comparison: Comparison, arm: Arm) -> tuple[float, str]:
-    """Return the accuracy to count an arm's labels to, and the name of the arm that ends at it."""
+    """Return the score to count an arm's cost to, and the name of the arm that ends at it."""
     if comparison.goal is not None:
         return comparison.goal, GIVEN
-    same_model = [other for other in comparison.arms if other.rounds > 1 and other.model == arm.model]
-    random_arms = [other for other in same_model if other.strategy == "Random"]
-    controls = [other for other in random_arms if other.apart_from_strategy == arm.apart_from_strategy]
+    baseline = comparison.baseline
+    same_model = [other for other in comparison.arms if other.points > 1 and other.model == arm.model]
+    baselines = [other for other in same_model if baseline.includes(other)]
+    if not baseline.is_strategy:
+        baselines = [other for other in comparison.arms if baseline.includes(other)]
+    controls = [other for other in baselines if baseline.is_control(other, arm)]
     unadvised = [other for other in same_model if not other.results[0].advisers]
-    yardsticks = controls or random_arms or unadvised or same_model
-    ends = [(comparison.curves[other][-1]["accuracy"], other.name) for other in yardsticks]
+    yardsticks = controls or baselines or unadvised or same_model
+    ends = [(comparison.curves[other][-1][comparison.metric], other.name) for other in yardsticks]
     return min(ends, default=(math.nan, ""))
 
 
-def _labels_to(comparison: Comparison, arm: Arm | None, goal: float) -> float:
-    """Return the labels of the first round that reaches the goal, or NaN if there is none."""
-    if arm is None:
-        return math.nan
-    for row in comparison.curves[arm]:
-        if row["accuracy"] >= goal - ROUNDING:
-            return row["labels"]
-    return math.nan
+def _point_at(comparison: Comparison, arm: Arm | None, goal: float) -> Row:
+    """Return the first point that reaches the goal. If there is none, its ``labels`` and ``cost`` are NaN."""
+    if arm:
+        for row in comparison.curves[arm]:
+            if row[comparison.metric] >= goal - ROUNDING:
+                return row
+    return {"labels": math.nan, "cost": math.nan}
 
 
 def _area(comparison: Comparison, arm: Arm) -> Estimate:
-    """Return the mean height of the arm's curves, over the labels that every arm's curve spans."""
+    """Return the mean height of the arm's curves, over the cost that every arm's curve spans."""
     areas = []
-    for event, counts in arm.counts.items():
-        if len(counts) < 2:
+    for event, amounts in arm.amounts.items():
+        if len(amounts) < 2:
             return UNKNOWN
-        spans = [other.counts[event] for other in comparison.arms if len(other.counts[event]) > 1]
+        spans = [other.amounts[event] for other in comparison.arms if len(other.amounts[event]) > 1]
         start = max(span[0] for span in spans)
         end = min(span[-1] for span in spans)
         if start >= end:
             return UNKNOWN
-        inner_counts = [count for count in counts if start < count < end]
-        places = [start, *inner_counts, end]
-        heights = [np.interp(places, counts, curve) for curve in arm.scores("accuracy", event, counts)]
+        inner_amounts = [amount for amount in amounts if start < amount < end]
+        places = [start, *inner_amounts, end]
+        heights = [np.interp(places, amounts, curve) for curve in arm.scores(arm.metric, event, amounts)]
         areas.append(np.trapezoid(heights, places) / (end - start))
     return estimate(*areas)
 
 
-def _class_scores(arm: Arm) -> Row:
+def _scores_at(arm: Arm, point: int, figures: Sequence[str]) -> Row:
     columns: Row = {}
-    for figure in CLASS_FIGURES:
-        columns |= _score_columns(figure, estimate(*arm.at(figure, -1)))
+    for figure in figures:
+        columns |= _score_columns(figure, estimate(*arm.at(figure, point)))
     return columns
 
 
+def _validation(comparison: Comparison, arm: Arm, point: int) -> Row:
+    """Return the validation scores, if the comparison has any. That of the metric has its interval."""
+    if not comparison.has_validation:
+        return {}
+    names = [on_validation(figure) for figure in (*METRICS, "loss")]
+    means = {name: _mean(arm.at(name, point)) for name in names}
+    return means | _scores_at(arm, point, [on_validation(comparison.metric)])
+
+
+def _terms(comparison: Comparison) -> Row:
+    return {"metric": comparison.metric, "baseline": comparison.baseline.name, "cost_unit": comparison.cost.unit}
+
+
+def _choices(arm: Arm) -> str:
+    """Say which values were chosen for how many of an arm's runs, with the commonest first."""
+    counts = Counter(all_in_words(run.tuned, longest=None) for run in arm.results if run.tuned)
+    names = sorted(counts, key=lambda name: (-counts[name], in_natural_order(name)))
+    return " | ".join(f"{name} in {counts[name]} of {len(arm.results)}" for name in names)
+
+
 def _total(arm: Arm, figure: str) -> float:
-    """Return the mean of a figure's sum over a run's rounds."""
-    totals = [arm.scores(figure, event, counts).sum(axis=1) for event, counts in arm.counts.items()]
+    """Return the mean of a figure's sum over a run's rounds, up to the end of the curve."""
+    totals = []
+    for event, amounts in arm.amounts.items():
+        rounds_by_seed = [run.rounds_afforded(arm.axis.cost.figure, amounts[-1]) for run in arm.runs[event].values()]
+        totals.append([sum(row.get(figure, math.nan) for row in rounds) for rounds in rounds_by_seed])
     return _mean(totals)
 
 
@@ -333,20 +365,20 @@ def _at_stop(arm: Arm, figure: str) -> float:
         return _mean(arm.at(figure, -1))
     last_values = []
     for by_seed in arm.runs.values():
-        last_values.append([run.rounds[-1][figure] for run in by_seed.values()])
+        last_values.append([run.rounds[-1].get(figure) for run in by_seed.values()])
     return _mean(last_values)
 
 
-def _percent_labelled(arm: Arm, round_: int) -> float:
+def _percent_labelled(arm: Arm, point: int) -> float:
     """Return the share that the schedule asked for, where whole posts came as near to it as they could."""
     shares = []
-    for event, counts in arm.counts.items():
+    for event, counts in zip(arm.amounts, arm.at("labels", point), strict=True):
         run = arm.first_run(event)
-        asked_share = run.settings.get(INITIAL, 0) + round_ * run.settings.get(STEP, 0)
-        if abs(asked_share * run.data.event - counts[round_]) < 1:
+        asked_share = run.settings.get(INITIAL, 0) + point * run.settings.get(STEP, 0)
+        if abs(asked_share * run.data.event - counts.mean()) < 1:
             shares.append(asked_share)
         else:
-            shares.append(counts[round_] / run.data.event)
+            shares.append(counts.mean() / run.data.event)
     return round(100 * float(np.mean(shares)), 2)
 
 

@@ -6,9 +6,10 @@ from itertools import chain
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import GIVEN, Comparison, Row
-from rumorsift.reports.names import alike, in_words, shown, varied
+from rumorsift.reports.costs import LABELS
+from rumorsift.reports.names import alike, capitalised, in_words, shown, varied
 from rumorsift.reports.tables import MOST_COLUMNS, Cell, Table, figures, number, words
-from rumorsift_core.options import option
+from rumorsift.reports.terms import METRICS, on_validation
 
 SIGNED = "+z.3f"
 MOST_RIVALS = 12
@@ -23,29 +24,31 @@ OUTCOMES = {1: "beats", 0: "", -1: "loses", None: "untested"}
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
     rows = list(comparison.summary.values())
-    caption = "Accuracy"
-    columns = _accuracy_columns(comparison)
+    caption = capitalised(comparison.metric_in_words)
+    columns = _main_columns(comparison)
     if any(row["pairs"] for row in rows):
-        caption = f"Accuracy, and the difference from random picks{_correction(comparison)}"
+        caption += f", and the difference from {comparison.baseline.phrase}{_correction(comparison)}"
         columns["Verdict"] = words([row["verdict"] for row in rows])
     return [
         _table(caption, comparison, columns),
+        *_choices(comparison),
         *_advisers(comparison),
         *_across_events(comparison),
-        *_labels_to_goal(comparison),
+        *_cost_to_goal(comparison),
         *_curves(comparison),
         *_wins(comparison),
     ]
 
 
 def event_tables(comparison: Comparison) -> list[Table]:
-    """Return one event's accuracy. They name no winner, since one of many events would show one by chance."""
-    accuracy = _table("Accuracy, with uncorrected intervals", comparison, _accuracy_columns(comparison))
-    return [accuracy, *_advisers(comparison), *_labels_to_goal(comparison)]
+    """Return one event's scores. They name no winner, since one of many events would show one by chance."""
+    caption = f"{capitalised(comparison.metric_in_words)}, with uncorrected intervals"
+    scores = _table(caption, comparison, _main_columns(comparison))
+    return [scores, *_choices(comparison), *_advisers(comparison), *_cost_to_goal(comparison)]
 
 
 def detail_tables(comparison: Comparison) -> list[Table]:
-    """Return the misinformation class's scores, and the costs."""
+    """Return the misinformation class's scores, any validation scores, and the costs."""
     rows = list(comparison.summary.values())
     scores = {
         "Precision": figures(rows, "precision"),
@@ -61,7 +64,13 @@ def detail_tables(comparison: Comparison) -> list[Table]:
         "kg CO2": figures(rows, "kg_co2", ".2e"),
         "Points per Wh": figures(rows, "points_per_wh", ",.1f"),
     }
-    return [_table("The last round", comparison, scores), _table("A run's cost", comparison, costs)]
+    validation = {capitalised(name): figures(rows, on_validation(figure)) for figure, name in METRICS.items()}
+    validation["Loss"] = figures(rows, on_validation("loss"))
+    return [
+        _table("The last round", comparison, scores),
+        _table("The last round, on the validation posts", comparison, validation),
+        _table("A run's cost", comparison, costs),
+    ]
 
 
 def runs_table(comparison: Comparison) -> Table:
@@ -92,16 +101,16 @@ def _folders(arm: Arm) -> str:
 
 
 def place(comparison: Comparison, point: Row) -> str:
-    """Return where a point is along the curves: its share of the event, or its labels."""
+    """Return where a point is along the curves: its share of the event, or its cost."""
     if comparison.is_in_shares:
         return f"{point['percent_labelled']:g}%"
-    return f"{point['labels']:.0f}"
+    return format(point["cost"], comparison.cost.form.lstrip(","))
 
 
 def _table(caption: str, comparison: Comparison, columns: dict[str, list[Cell]]) -> Table:
     """Return a table with a row for each arm."""
     corner = "Model"
-    if any(arm.rounds > 1 for arm in comparison.arms):
+    if any(arm.points > 1 for arm in comparison.arms):
         corner = "Strategy"
     return Table(caption, corner, [arm.name for arm in comparison.arms], columns)
 
@@ -112,16 +121,35 @@ def _correction(comparison: Comparison) -> str:
     return ""
 
 
-def _accuracy_columns(comparison: Comparison) -> dict[str, list[Cell]]:
+def _main_columns(comparison: Comparison) -> dict[str, list[Cell]]:
     rows = list(comparison.summary.values())
-    return {
-        "Seeds": figures(rows, "seeds", "d"),
-        "Labels": figures(rows, "labels", ",.0f"),
-        "Last accuracy": figures(rows, "accuracy"),
-        "Macro F1": figures(rows, "macro_f1"),
-        "Area under the curve": figures(rows, "area"),
-        "Difference from random": figures(rows, "difference", SIGNED),
+    metric = comparison.metric
+    cost = comparison.cost
+    columns = {"Seeds": figures(rows, "seeds", "d"), "Labels": figures(rows, "labels", ",.0f")}
+    columns[capitalised(cost.noun)] = figures(rows, "cost", cost.form)
+    columns[f"Last {comparison.metric_in_words}"] = figures(rows, metric)
+    for figure in ("accuracy", "macro_f1"):
+        if figure != metric:
+            columns[capitalised(METRICS[figure])] = figures(rows, figure)
+    columns["Area under the curve"] = figures(rows, "area")
+    columns[_difference_heading(comparison)] = figures(rows, "difference", SIGNED)
+    return columns
+
+
+def _difference_heading(comparison: Comparison) -> str:
+    return f"Difference from {comparison.baseline.word}"
+
+
+def _choices(comparison: Comparison) -> list[Table]:
+    """Return the validation score of the metric where the runs have it, and the values that it chose."""
+    if not comparison.has_validation:
+        return []
+    rows = list(comparison.summary.values())
+    columns = {
+        f"Last validation {comparison.metric_in_words}": figures(rows, on_validation(comparison.metric)),
+        "Chosen, and for how many runs": words([row["choices"].replace(" | ", "; ") for row in rows]),
     }
+    return [_table("On the validation posts", comparison, columns)]
 
 
 def _advisers(comparison: Comparison) -> list[Table]:
@@ -148,33 +176,36 @@ def _across_events(comparison: Comparison) -> list[Table]:
     differences = [comparison.across_events(arm) for arm in paired]
     columns = {
         "Ahead on": [Cell(f"{row['events_ahead']} of {events}") for row in paired.values()],
-        "Difference from random": figures(differences, "difference_across_events", SIGNED),
+        _difference_heading(comparison): figures(differences, "difference_across_events", SIGNED),
     }
-    caption = f"Across events, each as one observation: the difference from random picks{_correction(comparison)}"
+    caption = f"Across events, each as one observation: the difference from {comparison.baseline.phrase}"
+    caption += _correction(comparison)
     return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
 
 
-def _labels_to_goal(comparison: Comparison) -> list[Table]:
-    if all(arm.rounds == 1 for arm in comparison.arms):
+def _cost_to_goal(comparison: Comparison) -> list[Table]:
+    if all(arm.points == 1 for arm in comparison.arms):
         return []
     rows = list(comparison.summary.values())
     sources = [_goal_source(row) for row in rows]
     columns = {}
     if len(set(sources)) == 1:
-        goal = f"{rows[0]['goal']:.3f}, {sources[0]}"
+        goal = f"{comparison.metric_in_words} {rows[0]['goal']:.3f}, {sources[0]}"
     else:
-        goal = "a goal"
+        goal = f"a goal in {comparison.metric_in_words}"
         columns["Goal"] = figures(rows, "goal")
         columns["Which is"] = words(sources)
-    columns["Labels to reach it"] = [_labels_needed(row) for row in rows]
-    columns["Labels saved against random"] = [_labels_saved(row) for row in rows]
+    cost = comparison.cost
+    heading = capitalised(cost.noun)
+    columns[f"{heading} to reach it"] = [_cost_needed(row, cost.form) for row in rows]
+    columns[f"{heading} saved against {comparison.baseline.word}"] = [_cost_saved(row, cost.form) for row in rows]
     if any(not math.isclose(row["labels_at_stop"], row["labels"]) for row in rows):
         columns["Labels at a run's stop"] = figures(rows, "labels_at_stop", ",.0f")
-        columns["Accuracy there"] = figures(rows, "accuracy_at_stop")
+        columns[f"{capitalised(comparison.metric_in_words)} there"] = figures(rows, f"{comparison.metric}_at_stop")
 
-    caption = f"Labels to reach {goal}"
+    caption = f"{heading} to reach {goal}"
     if len(comparison.events) > 1:
-        caption = f"Mean labels per event to reach {goal}"
+        caption = f"Mean {cost.noun} per event to reach {goal}"
     return [_table(caption, comparison, columns)]
 
 
@@ -182,25 +213,25 @@ def _goal_source(row: Row) -> str:
     if not row["goal_from"]:
         return ""
     if row["goal_from"] == GIVEN:
-        return f"given as {option('accuracy')}"
+        return "as given"
     return f"where {row['goal_from']} ends"
 
 
-def _labels_needed(row: Row) -> Cell:
+def _cost_needed(row: Row, form: str) -> Cell:
     if math.isnan(row["goal"]):
         return Cell()
-    if math.isnan(row["labels_to_goal"]):
+    if math.isnan(row["cost_to_goal"]):
         return Cell("not reached")
-    return Cell(number(row["labels_to_goal"], ",.0f"))
+    return Cell(number(row["cost_to_goal"], form))
 
 
-def _labels_saved(row: Row) -> Cell:
-    return Cell(number(row["labels_saved"], "z,.0f"), note=number(row["share_saved"], "z.0%"))
+def _cost_saved(row: Row, form: str) -> Cell:
+    return Cell(number(row["cost_saved"], f"z{form}"), note=number(row["share_saved"], "z.0%"))
 
 
 def _curves(comparison: Comparison) -> list[Table]:
     curves = {arm: rows for arm, rows in comparison.curves.items() if not arm.is_reference}
-    if all(arm.rounds == 1 for arm in curves):
+    if all(arm.points == 1 for arm in curves):
         return []
     curves_by_place = []
     for rows in curves.values():
@@ -208,11 +239,14 @@ def _curves(comparison: Comparison) -> list[Table]:
     columns = {}
     for heading in _shown_places(comparison, curves.values()):
         points = [curve.get(heading, {}) for curve in curves_by_place]
-        columns[heading] = figures(points, "accuracy")
+        columns[heading] = figures(points, comparison.metric)
 
-    caption = "Mean accuracy by the number of labels"
+    along = f"the {comparison.cost.noun} spent"
     if comparison.is_in_shares:
-        caption = "Mean accuracy by the share labelled"
+        along = "the share labelled"
+    elif comparison.cost == LABELS:
+        along = "the number of labels"
+    caption = f"Mean {comparison.metric_in_words} by {along}"
     names = [arm.name for arm in curves]
     most_columns = MOST_COLUMNS
     if any(len(name) > LONG_NAME for name in names):
@@ -222,7 +256,7 @@ def _curves(comparison: Comparison) -> list[Table]:
 
 def _shown_places(comparison: Comparison, curves: Iterable[list[Row]]) -> list[str]:
     """Return the places of the curves' points, in order. A long curve is thinned, and keeps its end."""
-    points = sorted(chain.from_iterable(curves), key=lambda point: point["labels"])
+    points = sorted(chain.from_iterable(curves), key=lambda point: point["cost"])
     places = list(dict.fromkeys(place(comparison, point) for point in points))
     stride = math.ceil(len(places) / (2 * MOST_COLUMNS))
     first = (len(places) - 1) % stride
@@ -241,7 +275,7 @@ def _wins(comparison: Comparison) -> list[Table]:
     columns = {}
     for heading, rival in zip(headings, arms, strict=True):
         columns[heading] = [_outcome_cell(comparison, arm, rival) for arm in arms]
-    caption = "Who beats whom: the row's accuracy less the column's, marked where that is clear"
+    caption = f"Who beats whom: the row's {comparison.metric_in_words} less the column's, marked where that is clear"
     return [Table(caption + _correction(comparison), "", names, columns, MOST_RIVALS)]
 
 

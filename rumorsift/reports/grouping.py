@@ -7,6 +7,7 @@ from typing import NamedTuple
 from rumorsift.reports.arm_names import name_arms
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparable import comparable
+from rumorsift.reports.costs import LABELS, Axis, Cost
 from rumorsift.reports.events import Event, find_events
 from rumorsift.reports.names import alike, in_natural_order, shown, varied
 from rumorsift.reports.results import INITIAL, STEP, TIME, Result
@@ -20,8 +21,8 @@ class Grouped(NamedTuple):
     notes: list[str]
 
 
-def group(results: Sequence[Result]) -> Grouped:
-    """Sort runs into arms."""
+def group(results: Sequence[Result], metric: str = "accuracy", cost: Cost = LABELS) -> Grouped:
+    """Sort runs into arms, which are compared on that metric at equal cost."""
     results = comparable(results)
     events, event_notes = find_events(results)
     suited = _suited_to_the_data(results, events)
@@ -34,10 +35,10 @@ def group(results: Sequence[Result]) -> Grouped:
     names, notes = name_arms({run: methods[run] for run in samples})
     notes += event_notes
 
-    arms = []
-    for name, sample, runs in zip(names, samples, groups, strict=True):
+    counted = []
+    for name, runs in zip(names, groups, strict=True):
         by_event, uncounted_notes = _by_event_and_seed(runs, events)
-        arms.append(Arm(name, methods[sample], by_event))
+        counted.append(by_event)
         notes += uncounted_notes
         arithmetics = sorted({run.arithmetic for run in runs if run.arithmetic})
         if len(arithmetics) > 1:
@@ -45,6 +46,11 @@ def group(results: Sequence[Result]) -> Grouped:
                 f"The runs of {name} encoded in {' and '.join(arithmetics)}, as their machines chose. "
                 "To rule out that difference, set model.encoder_precision."
             )
+
+    axis = Axis(cost, [(event, list(by_seed.values())) for runs in counted for event, by_seed in runs.items()])
+    arms = []
+    for name, sample, by_event in zip(names, samples, counted, strict=True):
+        arms.append(Arm(name, methods[sample], by_event, metric, axis))
     arms.sort(key=lambda arm: (arm.is_reference, in_natural_order(arm.name)))
     return Grouped(arms, notes)
 

@@ -38,7 +38,7 @@ def estimate(*events: ArrayLike, family: int = 1) -> Estimate:
     The interval is Student's t from the spread of the seeds within each event, with Welch and Satterthwaite's degrees
     of freedom. It is widened so that a ``family`` of such intervals all hold 95% of the time (Bonferroni).
     """
-    known = [_without_nan(values) for values in events]
+    known = [without_nan(values) for values in events]
     seeds = np.array([len(values) for values in known])
     if not known or not seeds.all():
         return UNKNOWN
@@ -56,6 +56,7 @@ def estimate(*events: ArrayLike, family: int = 1) -> Estimate:
     return Estimate(mean, mean - margin, mean + margin)
 
 
-def _without_nan(values: ArrayLike) -> np.ndarray:
+def without_nan(values: ArrayLike) -> np.ndarray:
+    """Return the values that are known."""
     array = np.asarray(values, dtype=float)
     return array[~np.isnan(array)]

@@ -10,18 +10,22 @@ import pandas as pd
 
 from rumorsift.reports import sentences
 from rumorsift.reports.arms import Arm
+from rumorsift.reports.baseline import Baseline
 from rumorsift.reports.charts import Chart
-from rumorsift.reports.comparison import Comparison, Row, by_event, over_events
-from rumorsift.reports.comparison_charts import Styles, accuracy_charts, energy_charts, styles_of
+from rumorsift.reports.comparison import Comparison, Row
+from rumorsift.reports.comparison_charts import Styles, energy_charts, score_charts, styles_of
 from rumorsift.reports.comparison_tables import detail_tables, event_tables, overall_tables, place, runs_table
+from rumorsift.reports.entries import enter
 from rumorsift.reports.grouping import group
 from rumorsift.reports.latex import write_latex
 from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.page import write_page
+from rumorsift.reports.pooling import by_event, over_events
 from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.stream import StreamResult
 from rumorsift.reports.streams import Streams
 from rumorsift.reports.tables import Table
+from rumorsift.reports.terms import USUAL_TERMS, Terms
 from rumorsift_core.errors import InputError
 from rumorsift_core.spreadsheet import write_csv
 
@@ -45,7 +49,7 @@ class Report:
     """All that was found in some folders.
 
     Attributes:
-        runs: The finished runs.
+        runs: The finished runs, less those that lost a choice.
         overall: Their comparisons over events.
         events: A comparison for each event.
         looks: How each arm is drawn.
@@ -64,9 +68,13 @@ class Report:
 
     @classmethod
     def read(
-        cls, runs: Sequence[Path], streams: Sequence[Path] = (), goal: float | None = None, failures: Sequence[str] = ()
+        cls,
+        runs: Sequence[Path],
+        streams: Sequence[Path] = (),
+        terms: Terms = USUAL_TERMS,
+        failures: Sequence[str] = (),
     ) -> Self:
-        """Read the folders. ``goal`` is the accuracy to count the labels to."""
+        """Read the folders, and compare their runs on those terms."""
         results, unread_runs = read_each(runs, Result.read)
         stream_results, unread_streams = read_each(streams, StreamResult.read)
         unread = unread_runs + unread_streams
@@ -75,15 +83,17 @@ class Report:
             if unread:
                 message = f"{unread[0]} {message}"
             raise InputError(message)
-        arms, notes = group(results)
+        entries = enter(results, terms)
+        arms, notes = group(entries.runs, terms.metric, entries.cost)
+        baseline = Baseline.among(arms, terms.baseline)
         return cls(
-            runs=results,
-            overall=over_events(arms, goal),
-            events=by_event(arms, goal),
-            looks=styles_of(arms),
+            runs=entries.runs,
+            overall=over_events(arms, terms.goal, baseline),
+            events=by_event(arms, terms.goal, baseline),
+            looks=styles_of(arms, baseline),
             streams=Streams(stream_results),
-            notes=notes,
-            left_out=[*failures, *unread],
+            notes=[*entries.notes, *notes],
+            left_out=[*failures, *entries.left_out, *unread],
         )
 
     @cached_property
@@ -110,6 +120,7 @@ class Report:
             overall=overall,
             events=events,
             streams=self.streams,
+            comparison=next(iter(self.overall), None),
             has_advisers="advisers" in self.frames,
             notes=self.notes,
             left_out=self.left_out,
@@ -124,7 +135,8 @@ class Report:
         for section in events:
             sections.append((f"{section.name}. {section.made_by}", section.tables))
         sections.append(("Each post is predicted before it is learnt.", self.streams.tables))
-        write_latex(path, sections, self.notes)
+        answers = [f"{section.name}: {section.answer} {section.scope}" for section in overall if section.answer]
+        write_latex(path, sections, [*answers, *self.notes])
 
     def _write_csv_files(self, outputs: Outputs) -> None:
         for name, path in outputs._asdict().items():
@@ -142,17 +154,17 @@ class Report:
             answer=sentences.answer(comparison),
             scope=sentences.scope(comparison),
             tables=overall_tables(comparison),
-            charts=accuracy_charts(comparison, self.looks),
+            charts=score_charts(comparison, self.looks),
             notes=sentences.shortened_curves(comparison),
         )
 
     def _event_section(self, comparison: Comparison) -> Section:
         tables = []
         charts = []
-        is_accuracy_shown = any(overall.events == comparison.events for overall in self.overall)
-        if not is_accuracy_shown:
+        is_shown = any(overall.events == comparison.events for overall in self.overall)
+        if not is_shown:
             tables += event_tables(comparison)
-            charts += accuracy_charts(comparison, self.looks)
+            charts += score_charts(comparison, self.looks)
         tables += detail_tables(comparison)
         charts += energy_charts(comparison, self.looks)
         notes = [note for run in comparison.runs for note in run.notes]
@@ -213,5 +225,5 @@ def _overall_row(comparison: Comparison, arm: Arm) -> Row:
     }
     row |= summary
     for point in comparison.curves[arm]:
-        row[f"accuracy_at_{place(comparison, point)}"] = point["accuracy"]
+        row[f"{comparison.metric}_at_{place(comparison, point)}"] = point[comparison.metric]
     return row

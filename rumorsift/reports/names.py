@@ -133,9 +133,14 @@ def _list_in_words(values: list[Any], longest: int | None) -> str:
     return text
 
 
-def all_in_words(settings: Settings) -> str:
+def all_in_words(settings: Settings, longest: int | None = LONGEST_VALUE) -> str:
     """Return each setting as ``name=value``, with commas between them."""
-    return ", ".join(in_words(name, value) for name, value in settings.items())
+    return ", ".join(in_words(name, value, longest) for name, value in settings.items())
+
+
+def capitalised(text: str) -> str:
+    """Return a text with a capital first, and its other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def shown(folder: Path) -> str:

@@ -2,8 +2,9 @@
 
 import inspect
 import math
+from bisect import bisect_right
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -11,6 +12,7 @@ from typing import Any, Self, TypeVar
 from pytorch_lightning import callbacks
 
 from rumorsift.console import one_line
+from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import shown
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.choices import REVISION, STRATEGY
@@ -48,6 +50,9 @@ class Result:
         rounds: Each round's figures. Their ``labels`` count every question, whether or not it was answered.
         arithmetic: What its encoder's precision of auto came to, if it has that.
         advisers: Each adviser's own scores on the test posts, and on how many ``posts``.
+        budget_unit: What its budget is counted in.
+        budget_amount: How much of that it had, if that is not labels.
+        tuned: Its values of the settings for which it was chosen on the validation posts.
     """
 
     folder: Path
@@ -60,6 +65,9 @@ class Result:
     rounds: list[dict[str, Any]]
     arithmetic: str | None = None
     advisers: dict[str, dict[str, float]] = field(default_factory=dict)
+    budget_unit: str = "labels"
+    budget_amount: float = 0
+    tuned: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -85,6 +93,17 @@ class Result:
             notes.append(DECLINED)
             rounds = [_counting_questions(row) for row in rounds]
 
+        run = replace(
+            cls.of(folder, identity, config, data, rounds), notes=notes, arithmetic=arithmetic, advisers=advisers
+        )
+        require(_is_whole(run), f"{folder} is damaged")
+        return run
+
+    @classmethod
+    def of(
+        cls, folder: Path, identity: Identity, config: dict[str, Any], data: Sizes, rounds: list[dict[str, Any]]
+    ) -> Self:
+        """Make one from what a run records, or will. ``config`` has all its settings, by their dotted names."""
         settings = dict(identity.with_callbacks_apart().settings)
         changed = {*identity.changed, *_chosen_for_callbacks(settings)}
         # A run may be resumed with another stopping rule, so its identity has none. But the rule decides where it ends.
@@ -98,11 +117,7 @@ class Result:
         if settings[ADVICE] == NONE:
             changed.discard(ADVICE)
         settings.setdefault("llm.model", NONE)  # so that an arm's name can say that it has none
-
-        files = _files(config)
-        run = cls(folder, data, settings, changed, identity.digests, files, notes, rounds, arithmetic, advisers)
-        require(_is_whole(run), f"{folder} is damaged")
-        return run
+        return cls(folder, data, settings, changed, identity.digests, _files(config), [], rounds)
 
     @cached_property
     def by_labels(self) -> dict[int, dict[str, float]]:
@@ -112,6 +127,24 @@ class Result:
             figures = {name: value for name, value in row.items() if isinstance(value, int | float)}
             by_labels[int(row["labels"])] = figures
         return by_labels
+
+    def has(self, figure: str) -> bool:
+        """Return whether any round has a figure."""
+        return any(not math.isnan(figures.get(figure, math.nan)) for figures in self.by_labels.values())
+
+    def rounds_afforded(self, cost: str, amount: float) -> list[dict[str, float]]:
+        """Return the figures of the rounds that an amount pays for. ``cost`` is the figure that it is an amount of."""
+        rounds = list(self.by_labels.values())
+        count = bisect_right(rounds, amount + ROUNDING, key=lambda figures: figures[cost])
+        return rounds[:count]
+
+    def afforded(self, figure: str, cost: str, amounts: Iterable[float]) -> list[float]:
+        """Return a figure of the last round that each amount pays for, or NaN. No later round has a part in it."""
+        values = []
+        for amount in amounts:
+            rounds = self.rounds_afforded(cost, amount) or [{}]
+            values.append(rounds[-1].get(figure, math.nan))
+        return values
 
     @property
     def seed(self) -> int:
@@ -166,8 +199,8 @@ class Result:
         step = self.settings.get(STEP) or 0
         if not isinstance(initial, float) and not isinstance(step, float):
             return f"{count} labels"
-        first = _in_posts(initial, self.data)
-        step = max(_in_posts(step, self.data), 1)
+        first = in_posts(initial, self.data)
+        step = max(in_posts(step, self.data), 1)
         steps = round((count - first) / step)
         if abs(first + steps * step - count) < 1:
             return f"step {steps}"
@@ -213,7 +246,7 @@ def _counting_questions(row: dict[str, Any]) -> dict[str, Any]:
     return row | {"answered": row["labels"], "labels": row.get("questions", row["labels"])}
 
 
-def _in_posts(amount: float, data: Sizes) -> float:
+def in_posts(amount: float, data: Sizes) -> float:
     """Return an amount of a schedule, where a float is a share of the event, as a number of posts."""
     if isinstance(amount, float):
         return amount * data.event

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 from rumorsift.reports.arms import Arm
-from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, VERDICTS, Comparison
+from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, Comparison
 from rumorsift.reports.comparison_tables import place
 from rumorsift.reports.events import Event
-from rumorsift.reports.names import alike, all_in_words, listed, shared, shown, varied
+from rumorsift.reports.intervals import ROUNDING
+from rumorsift.reports.names import alike, all_in_words, capitalised, listed, shared, shown, varied
 from rumorsift.reports.results import DECLINED, INITIAL, NOISE, SEED, STEP, TIME, Result
 from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY
 
@@ -101,33 +102,36 @@ def _share_declined(arm: Arm) -> float:
 
 
 def answer(comparison: Comparison) -> str:
-    """Say what the comparison shows: against random picks where those differ, or else who wins most."""
+    """Say which arm leads and whether that is clear, and which arms differ clearly from the baseline."""
     if len(comparison.arms) == 1:
         return ""
+    sentences = _lead(comparison)
     if not comparison.testable:
-        return (
-            f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same number of labels, "
-            "and accuracies that depend on the seed."
+        sentences.append(
+            f"A verdict needs two arms with {MIN_SEEDS_FOR_A_VERDICT} seeds in common, at the same cost in "
+            f"{comparison.cost.unit}, and scores that depend on the seed."
         )
-    against_random = _against_random(comparison)
-    if against_random:
-        return against_random
-    wins = {arm.name: len(comparison.beaten_by(arm)) for arm in comparison.arms}
-    most_wins = max(wins.values())
-    if most_wins == 0:
-        return "None clearly beats another."
-    winners = "; ".join(name for name, count in wins.items() if count == most_wins)
-    return f"Most wins ({most_wins}): {winners}."
-
-
-def _against_random(comparison: Comparison) -> str:
-    """Name the arms that are clearly better or worse than random picks."""
-    sentences = []
-    for verdict in (VERDICTS[1], VERDICTS[-1]):
+    for outcome in (1, -1):
+        verdict = comparison.baseline.verdict(outcome)
         names = [arm.name for arm, row in comparison.summary.items() if row["verdict"] == verdict]
         if names:
-            sentences.append(f"{verdict.capitalize()}: {'; '.join(names)}.")
+            sentences.append(f"{capitalised(verdict)}: {'; '.join(names)}.")
     return " ".join(sentences)
+
+
+def _lead(comparison: Comparison) -> list[str]:
+    leaders = comparison.leaders()
+    if leaders is None:
+        return []
+    leader, runner_up = leaders
+    lead = comparison.differences[leader, runner_up].mean
+    metric = comparison.metric_in_words
+    if abs(lead) <= ROUNDING:
+        return [f"In {metric}, {leader.name} is level with {runner_up.name}, and nothing is ahead of them."]
+    if lead < 0:  # pairs may share different seeds or amounts, and so go round in a circle
+        return [f"No arm leads all the others in {metric}."]
+    clarity = {1: "is clear", 0: "is not clear", None: "cannot be tested"}[comparison.outcome(leader, runner_up)]
+    return [f"{leader.name} leads in {metric}. Its lead of {lead:.3f} over the next, {runner_up.name}, {clarity}."]
 
 
 def scope(comparison: Comparison) -> str:
@@ -146,8 +150,10 @@ def events_covered(comparison: Comparison) -> str:
     sentences = [f"The mean over: {'; '.join(_short_names(comparison.events))}."]
 
     ends = [place(comparison, curve[-1]) for arm, curve in comparison.curves.items() if not arm.is_reference]
-    if ends:
-        unit = "labelled" if comparison.is_in_shares else "labels"
+    if ends and comparison.arms[0].axis.follows_rounds:
+        unit = comparison.cost.unit
+        if comparison.is_in_shares:
+            unit = "labelled"
         sentences.append(f"An arm is taken up to the budget that it reached on all of them: {listed(ends)} {unit}.")
 
     differing = []
@@ -182,13 +188,31 @@ def posts_of(comparison: Comparison) -> str:
 
 def shortened_curves(comparison: Comparison) -> list[str]:
     """Say which curves are cut short by a run or an event that ended early."""
+    if not comparison.arms[0].axis.follows_rounds:
+        return _shared_ranges(comparison)
     notes = []
     for arm in comparison.arms:
-        for by_seed in arm.runs.values():
+        for event, by_seed in arm.runs.items():
             folders_by_end = {run.rounds[-1]["labels"]: shown(run.folder) for run in by_seed.values()}
             if len(folders_by_end) > 1:
-                end = min(folders_by_end)
-                notes.append(f"{arm.name} is shown only up to {end} labels, where {folders_by_end[end]} ends.")
-        if arm.counts != arm.reached:
-            notes.append(f"The mean curve of {arm.name} has only the {arm.rounds} rounds that all its events have.")
+                end = comparison.cost.in_words(max(arm.reached[event]))
+                folder = folders_by_end[min(folders_by_end)]
+                notes.append(f"{arm.name} is shown only up to {end}, which all its seeds reach. {folder} ends first.")
+        if any(len(points) > arm.points for points in arm.reached.values()):
+            notes.append(f"The mean curve of {arm.name} has only the {arm.points} rounds that all its events have.")
+    return notes
+
+
+def _shared_ranges(comparison: Comparison) -> list[str]:
+    """Say over which amounts each event's curves are read, where those are not the rounds'."""
+    curves = [arm for arm in comparison.arms if arm.points > 1]
+    if not curves:
+        return []
+    cost = comparison.cost
+    notes = []
+    for event, amounts in curves[0].amounts.items():
+        notes.append(
+            f"On {event.name}, the curves go from {amounts[0]:{cost.form}} to {cost.in_words(amounts[-1])}, which all "
+            f"the runs cover. The first to end is {shown(curves[0].axis.shortest(event).folder)}."
+        )
     return notes

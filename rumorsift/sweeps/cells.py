@@ -19,11 +19,19 @@ class Cell(NamedTuple):
     arguments: tuple[str, ...]
 
 
+class Score(NamedTuple):
+    """One of a round's figures, and its name in words."""
+
+    figure: str
+    name: str
+
+
 class Ran(NamedTuple):
-    """A run's folder, whether any round remained, and what the user should know of its settings."""
+    """A run's folder, whether any round remained, the score to show, and what the user should know of its settings."""
 
     folder: Path
     had_work: bool
+    score: Score
     notes: Sequence[str] = ()
 
 
@@ -60,11 +68,14 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
 
 def _run_cell(cell: Cell, run: Runner, memo: Memo, host_share: float) -> Done:
     started = time.monotonic()
-    folder, had_work, notes = run(cell, memo, host_share)
+    folder, had_work, score, notes = run(cell, memo, host_share)
     with reading_ledger(RunFolder(folder)) as ledger:
         last_round = ledger.rounds.last()
         notes = [*notes, *ledger.notes]
-    summary = f"{cell.name}: {last_round['accuracy']:.3f} at {last_round['labels']} labels"
+    value = f"no {score.name}"
+    if last_round.get(score.figure) is not None:
+        value = f"{score.name} {last_round[score.figure]:.3f}"
+    summary = f"{cell.name}: {value} at {last_round['labels']} labels"
     if not had_work:
         return Done(cell.name, f"{summary}, from an earlier run", folder, notes)
     return Done(cell.name, summary, folder, notes, seconds=time.monotonic() - started)

@@ -14,9 +14,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rumorsift.reports.comparison import over_events
 from rumorsift.reports.grouping import group
 from rumorsift.reports.intervals import estimate
+from rumorsift.reports.pooling import over_events
 from rumorsift.reports.results import Result
 from rumorsift_core.run.facts import Sizes
 from tests.reports import save
@@ -93,7 +93,7 @@ def test_seeds_that_change_nothing_give_no_winner_and_no_interval(lightning):
     for (model, accuracy), seed in product({"One": 0.56, "Other": 0.58}.items(), range(5)):
         save(f"{model}{seed}", "Random", seed, [accuracy], first=100, model=model, **event("a", "chronological"))
     assert overall(lightning)["beats"].isna().all()
-    assert "accuracies that depend on the seed" in page()
+    assert "scores that depend on the seed" in page()
     assert "<small>[" not in page()
 
 

@@ -75,7 +75,7 @@ def test_a_seed_that_ends_early_is_named(lightning):
     save("long", "Random", 0, [0.5, 0.6, 0.99])
     save("short", "Random", 1, [0.5, 0.98])
     assert summary(lightning)[["labels", "accuracy_high"]].values.tolist() == [[20, 1]]
-    assert f"only up to 20 labels, where {Path('runs/short')} ends" in Path("report.html").read_text()
+    assert f"20 labels, which all its seeds reach. {Path('runs/short')} ends" in Path("report.html").read_text()
 
 
 def test_a_folder_without_runs_is_refused(lightning):

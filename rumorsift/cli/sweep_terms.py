@@ -1,0 +1,69 @@
+"""Checking, before any run starts, that a sweep's runs can be compared on its terms."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from datamodules.memo import Memo
+from rumorsift.cli.settings import Settings
+from rumorsift.cli.setups import set_up
+from rumorsift.reports.baseline import Baseline
+from rumorsift.reports.grouping import group
+from rumorsift.reports.names import varied
+from rumorsift.reports.results import INITIAL, Result, in_posts, read_each
+from rumorsift.reports.terms import Terms, is_under
+from rumorsift.reports.tuning import Tuning, is_candidate, require_settings
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.identity import flattened
+
+
+def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_folders: Sequence[Path]) -> None:
+    """Refuse terms that neither these runs nor the folder's earlier ones could be reported on."""
+    if terms.baseline is None and not terms.choose:
+        return
+    planned = _planned(runs, terms, root)
+    earlier, _ = read_each(earlier_folders, Result.read)
+    # A run that has been made stands for itself.
+    made = {run.folder for run in earlier}
+    results = [run for run in planned if run.folder not in made] + earlier
+    require_settings(results, terms.choose)
+    differing = varied([run.settings for run in results])
+    for name in terms.choose:
+        require(
+            any(is_under(other, name) for other in differing),
+            f"{name} cannot be chosen, because every run has the same value: give it several in the grid",
+        )
+    Baseline.among(group(Tuning(results, terms).as_if_made()).arms, terms.baseline)
+
+
+def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]:
+    """Return the runs as a report will know them, with no scores. One seed stands for all."""
+    memo = Memo()
+    distinct: dict[str, Settings] = {}
+    for settings in runs:
+        config = settings.config.clone()
+        config.seed_everything = 0
+        distinct.setdefault(repr(config), settings)
+
+    results = []
+    failures = []
+    for settings in sorted(distinct.values(), key=lambda settings: settings.start):
+        try:
+            setup, folder = set_up(settings, root, memo)
+        except InputError as error:  # the run will fail by itself, and stop no other
+            failures.append(error)
+            continue
+        split = setup.data.split
+        require(setup.is_benchmark, "A sweep needs every post's label")
+        sizes = Sizes(setup.data.display_name, split.target_size, len(split.pool), len(split.test))
+        config = flattened(setup.description.config)
+        first_round = {"labels": min(sizes.pool, round(in_posts(config[INITIAL], sizes)))}
+        result = Result.of(folder, setup.identity, config, sizes, [first_round])
+        require(
+            split.validation or not is_candidate(result, terms),
+            "Choosing among settings needs validation posts: set data.validation to a share such as 0.1",
+        )
+        results.append(result)
+    if not results:
+        raise failures[0]
+    return results

@@ -1,0 +1,161 @@
+"""Choosing among settings on the validation posts, so that the test posts score only the choice."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from rumorsift.reports.comparable import comparable
+from rumorsift.reports.costs import Axis, Cost
+from rumorsift.reports.names import alike, all_in_words, as_key, in_natural_order, listed, varied
+from rumorsift.reports.results import SEED, TIME, Result
+from rumorsift.reports.terms import METRICS, Terms, is_under, on_validation
+from rumorsift_core.errors import InputError
+from rumorsift_core.run.choices import REVISION, STRATEGY
+from rumorsift_core.run.identity import CODE
+
+CHOSEN = "chosen"
+"""The value that an arm has for a setting that was chosen."""
+DECIMALS = 6
+"""Scores that agree this far are tied."""
+
+
+class Tuning:
+    """The runs that compete, and the choices among them.
+
+    Each event and seed has its own choice. With random splits one seed's validation posts are another's test posts, so
+    a choice that was shared between seeds would have seen them.
+
+    Args:
+        runs: All the runs. One that has none of the settings to choose competes with no other.
+        terms: The settings to choose, and the metric that decides.
+    """
+
+    def __init__(self, runs: Sequence[Result], terms: Terms) -> None:
+        self._terms = terms
+        runs = comparable(runs)
+        self._candidates = [run for run in runs if is_candidate(run, terms)]
+        self._others = [run for run in runs if not is_candidate(run, terms)]
+        self._telling = self._telling_settings()
+        self._following = self._following_settings()
+
+    def as_if_made(self) -> list[Result]:
+        """Return every run with the settings that it would have if it were chosen."""
+        return self._others + [self._as_chosen(run, [run]) for run in self._candidates]
+
+    def made(self, cost: Cost) -> tuple[list[Result], list[str]]:
+        """Return the runs that remain after the choices, and a sentence on each choice that lacked a candidate."""
+        on_offer = defaultdict(set)
+        for run in self._candidates:
+            on_offer[self._family(run)].add(self._name(run))
+        winners = []
+        gaps = []
+        for rivals in alike(self._candidates, self._contest):
+            winner = self._as_chosen(self._best(rivals, cost), rivals)
+            winners.append(winner)
+            missing = on_offer[self._family(rivals[0])] - {self._name(run) for run in rivals}
+            if missing:
+                gaps.append(
+                    f"The choice for {winner.data.name}, seed {winner.seed} and {winner.settings[STRATEGY]} picks was "
+                    f"made without {'; '.join(sorted(missing, key=in_natural_order))}, whose run is missing."
+                )
+        return self._others + winners, gaps
+
+    def notes(self) -> list[str]:
+        """Say how the choices are made, and among what."""
+        if not self._candidates:
+            return []
+        names = sorted({self._name(run) for run in self._candidates}, key=in_natural_order)
+        return [
+            f"Each event and seed has its own choice of {listed(self._terms.choose)}: the candidate with the highest "
+            f"mean validation {METRICS[self._terms.metric]} over its curve. Only that run is reported, and the choice "
+            f"flatters its validation scores. The candidates: {'; '.join(names)}."
+        ]
+
+    def _best(self, rivals: Sequence[Result], cost: Cost) -> Result:
+        """Return the one with the best validation curve. A tie goes to the first by name, and then to the longest."""
+        amounts = list(Axis(cost, [(None, rivals)]).points(None, rivals))
+        figure = on_validation(self._terms.metric)
+        curves = np.array([run.afforded(figure, cost.figure, amounts) for run in rivals])
+        are_known = ~np.isnan(curves).any(axis=0)
+        totals = dict(zip(rivals, curves[:, are_known].sum(axis=1), strict=True))
+
+        def rank(run: Result) -> tuple[Any, ...]:
+            mean = totals[run] / max(1, are_known.sum())
+            return -round(mean, DECIMALS), in_natural_order(self._name(run)), -len(run.rounds), run.folder
+
+        return min(rivals, key=rank)
+
+    def _as_chosen(self, run: Result, rivals: Sequence[Result]) -> Result:
+        """Return a run with nothing in its settings that tells which candidate it is."""
+        chosen = {name: CHOSEN for name in self._terms.choose if name in run.settings}
+        digests = {name: digest for rival in rivals for name, digest in rival.digests.items()}
+        settings = self._rest(run) | chosen
+        return replace(run, settings=settings, changed={*run.changed, *chosen}, digests=digests, tuned=self._tuned(run))
+
+    def _contest(self, run: Result) -> list[Any]:
+        """Return what is equal for runs that compete. Only some of them may read the source posts, or have a time."""
+        digests = {name: digest for name, digest in run.digests.items() if name != "source"}
+        settings = self._rest(run) | {TIME: bool(run.settings.get(TIME))}
+        return [settings, digests, run.files.get("data.source"), run.is_reference]
+
+    def _family(self, run: Result) -> str:
+        """Return what is equal for runs that should all have had the same rivals."""
+        return as_key([self._rest(run).get("model"), self._names_to_choose(run)])
+
+    def _names_to_choose(self, run: Result) -> list[str]:
+        return [name for name in self._terms.choose if name in run.settings]
+
+    def _name(self, run: Result) -> str:
+        return all_in_words(self._tuned(run), longest=None)
+
+    def _tuned(self, run: Result) -> dict[str, Any]:
+        return {name: value for name, value in sorted(run.settings.items()) if name in self._telling}
+
+    def _rest(self, run: Result) -> dict[str, Any]:
+        """Return the settings that are no part of the choice."""
+        unchosen = [name for name in run.settings if not self._is_chosen(name) and name not in self._following]
+        return {name: run.settings[name] for name in unchosen}
+
+    def _is_chosen(self, name: str) -> bool:
+        """Return whether a setting is one to choose. A class comes with its own settings."""
+        return name != TIME and any(is_under(name, owner) for owner in self._terms.choose)
+
+    def _telling_settings(self) -> set[str]:
+        """Return those that name a candidate: the settings to choose, and any that differ within one of their classes."""
+        names = set(self._terms.choose)
+        for runs in alike(self._candidates, lambda run: [run.settings.get(name) for name in self._terms.choose]):
+            names.update(filter(self._is_chosen, varied([run.settings for run in runs])))
+        return names
+
+    def _following_settings(self) -> set[str]:
+        """Return those that nobody varied, and that differ only as the candidates do, such as an encoder's revision."""
+        following = set()
+        for runs in alike(self._candidates, lambda run: [run.settings["model"], run.settings[STRATEGY]]):
+            given = {name for run in runs for name in run.changed if name != REVISION and not name.endswith(CODE)}
+            names = _unequal(runs) - given - {SEED, TIME}
+            for namesakes in alike(runs, self._name):
+                names -= _unequal(namesakes)
+            following |= {name for name in names if not is_under(name, "data")}
+        return following
+
+
+def is_candidate(run: Result, terms: Terms) -> bool:
+    """Return whether a run has any of the settings to choose."""
+    return any(name in run.settings for name in terms.choose)
+
+
+def require_settings(runs: Sequence[Result], names: Sequence[str]) -> None:
+    """Refuse to choose a setting that no run has."""
+    for name in names:
+        if not any(name in run.settings for run in runs):
+            others = ", ".join(varied([run.method for run in runs])) or "none"
+            raise InputError(f"{name} cannot be chosen, because no run has it. The settings that are varied: {others}")
+
+
+def _unequal(runs: Sequence[Result]) -> set[str]:
+    """Return the settings that the runs differ in, or that only some of them have."""
+    names = {name for run in runs for name in run.settings}
+    return {name for name in names if len({as_key(run.settings.get(name)) for run in runs}) > 1}
