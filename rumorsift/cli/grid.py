@@ -25,6 +25,8 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
     """Return a sweep's runs. ``overrides`` go to every run, and replace any axis of that name in the main grid."""
     fixed, main_grid, extra_grids = _read_sweep_file(path)
     overridden = _option_names(overrides) - {"config"}
+    if overridden & {*EVENTS}:
+        overridden |= {name for name in EVENTS if main_grid.get(name) == ALL}
     main_grid = {name: values for name, values in main_grid.items() if name not in overridden}
 
     corpus_events = CorpusEvents()

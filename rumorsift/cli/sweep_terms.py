@@ -6,7 +6,10 @@ from pathlib import Path
 from datamodules.memo import Memo
 from rumorsift.cli.settings import Settings
 from rumorsift.cli.setups import set_up
+from rumorsift.describing.code import code_checksums
+from rumorsift.oracles.budget import NEEDED_RATES
 from rumorsift.reports.baseline import Baseline
+from rumorsift.reports.costs import COSTS, PRICED
 from rumorsift.reports.grouping import group
 from rumorsift.reports.names import varied
 from rumorsift.reports.results import INITIAL, Result, in_posts, read_each
@@ -19,6 +22,8 @@ from rumorsift_core.run.identity import flattened
 
 def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_folders: Sequence[Path]) -> None:
     """Refuse terms that neither these runs nor the folder's earlier ones could be reported on."""
+    if terms.cost and COSTS[terms.cost] in PRICED:
+        _require_rates(terms.cost, runs)
     if terms.baseline is None and not terms.choose:
         return
     planned = _planned(runs, terms, root)
@@ -34,6 +39,15 @@ def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_fold
             f"{name} cannot be chosen, because every run has the same value: give it several in the grid",
         )
     Baseline.among(group(Tuning(results, terms).as_if_made()).arms, terms.baseline)
+
+
+def _require_rates(unit: str, runs: Sequence[Settings]) -> None:
+    for settings in runs:
+        rates = settings.build("active").rates
+        require(
+            getattr(rates, unit),
+            f"A comparison in {unit} needs to know what labelling costs: give {NEEDED_RATES[unit]}",
+        )
 
 
 def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]:
@@ -58,7 +72,8 @@ def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]
         sizes = Sizes(setup.data.display_name, split.target_size, len(split.pool), len(split.test))
         config = flattened(setup.description.config)
         first_round = {"labels": min(sizes.pool, round(in_posts(config[INITIAL], sizes)))}
-        result = Result.of(folder, setup.identity, config, sizes, [first_round])
+        identity = setup.identity.with_choices(code_checksums(setup.description.config))
+        result = Result.of(folder, identity, config, sizes, [first_round])
         require(
             split.validation or not is_candidate(result, terms),
             "Choosing among settings needs validation posts: set data.validation to a share such as 0.1",

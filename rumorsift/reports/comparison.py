@@ -132,7 +132,7 @@ class Comparison:
         return self.gains[arm, control]
 
     def across_events(self, arm: Arm) -> Row:
-        """Return the difference from the baseline with each event as one observation, which speaks of other events too."""
+        """Return the difference from the baseline with each event as one observation, for events in general."""
         means = [event_gains.mean() for event_gains in self.gains_over_control(arm)]
         difference = UNKNOWN
         if len(means) > 1:

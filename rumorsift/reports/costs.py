@@ -41,6 +41,8 @@ WORDS = Cost("words", "words", "words", source="which earlier releases did not k
 SECONDS = Cost("seconds", "labelling_seconds", "seconds of labelling", source="which needs active.rates")
 MONEY = Cost("money", "money", "money", ",.5g", source="which needs active.rates")
 COSTS = {cost.unit: cost for cost in (LABELS, WORDS, SECONDS, MONEY)}
+PRICED = (SECONDS, MONEY)
+"""The costs that follow from a run's rates."""
 
 
 def cost_of_budgets(runs: Iterable[Result]) -> Cost:
@@ -107,8 +109,8 @@ class Axis:
     def _end(self, run: Result) -> float:
         """Return the most at which a run's score is known. Its budget bought no further round."""
         spent = run.rounds[-1][self.cost.figure]
-        if run.budget_unit == self.cost.unit and not run.settings.get(SETTLE):
-            return max(spent, run.budget_amount)
+        if run.budget and run.budget.unit == self.cost.unit and not run.settings.get(SETTLE):
+            return max(spent, float(run.budget.amount))
         return spent
 
     def _amount_at(self, run: Result, count: int) -> float:

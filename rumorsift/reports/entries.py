@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from rumorsift.reports.costs import COSTS, Cost, cost_of_budgets
+from rumorsift.reports.costs import COSTS, PRICED, Cost, cost_of_budgets
 from rumorsift.reports.names import shown
 from rumorsift.reports.results import Result
 from rumorsift.reports.terms import METRICS, Terms, on_validation
@@ -34,7 +34,10 @@ def enter(results: Sequence[Result], terms: Terms) -> Entries:
 
     tuning = Tuning(runs, terms)
     runs, gaps = tuning.made(cost)
-    return Entries(runs, cost, tuning.notes(), [*left_out, *gaps])
+    notes = tuning.notes()
+    if cost in PRICED and len({run.rates for run in runs}) > 1:
+        notes.append("The runs differ in active.rates, and each one's labelling is priced at its own.")
+    return Entries(runs, cost, notes, [*left_out, *gaps])
 
 
 def _lack(run: Result, terms: Terms, cost: Cost) -> str | None:

@@ -12,8 +12,10 @@ from typing import Any, Self, TypeVar
 from pytorch_lightning import callbacks
 
 from rumorsift.console import one_line
+from rumorsift.oracles.budget import Budget
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import shown
+from rumorsift_core.costs import Rates
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.choices import REVISION, STRATEGY
 from rumorsift_core.run.facts import Sizes
@@ -26,6 +28,7 @@ from rumorsift_core.run.table import named_advice
 SEED = "seed_everything"
 INITIAL = "active.initial"
 STEP = "active.step"
+BUDGET = "active.budget"
 SETTLE = "active.settle"
 NOISE = "active.oracle.error_rate"
 TIME = "model.use_time"
@@ -50,8 +53,8 @@ class Result:
         rounds: Each round's figures. Their ``labels`` count every question, whether or not it was answered.
         arithmetic: What its encoder's precision of auto came to, if it has that.
         advisers: Each adviser's own scores on the test posts, and on how many ``posts``.
-        budget_unit: What its budget is counted in.
-        budget_amount: How much of that it had, if that is not labels.
+        rates: What its labelling costs.
+        budget: Its budget, if that names a unit.
         tuned: Its values of the settings for which it was chosen on the validation posts.
     """
 
@@ -65,8 +68,8 @@ class Result:
     rounds: list[dict[str, Any]]
     arithmetic: str | None = None
     advisers: dict[str, dict[str, float]] = field(default_factory=dict)
-    budget_unit: str = "labels"
-    budget_amount: float = 0
+    rates: Rates = field(default_factory=Rates)
+    budget: Budget | None = None
     tuned: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
@@ -84,6 +87,7 @@ class Result:
             config = flattened(ledger.config)
             notes = list(ledger.notes)
             advisers = ledger.findings.advisers
+            rates = ledger.rounds.rates()
             arithmetic = None
             if config.get(REVISION) and config.get("model.encoder_precision") == "auto":
                 arithmetic = ledger.arithmetic
@@ -93,9 +97,12 @@ class Result:
             notes.append(DECLINED)
             rounds = [_counting_questions(row) for row in rounds]
 
-        run = replace(
-            cls.of(folder, identity, config, data, rounds), notes=notes, arithmetic=arithmetic, advisers=advisers
-        )
+        budget = None
+        if isinstance(config.get(BUDGET), str):
+            budget = Budget.read(config[BUDGET], rates)
+
+        run = cls.of(folder, identity, config, data, rounds)
+        run = replace(run, notes=notes, arithmetic=arithmetic, advisers=advisers, rates=rates, budget=budget)
         require(_is_whole(run), f"{folder} is damaged")
         return run
 
@@ -149,6 +156,12 @@ class Result:
     @property
     def seed(self) -> int:
         return self.settings[SEED] or 0
+
+    @property
+    def budget_unit(self) -> str:
+        if self.budget is None:
+            return "labels"
+        return self.budget.unit
 
     @property
     def kind(self) -> tuple[str, bool]:

@@ -124,7 +124,7 @@ class Tuning:
         return name != TIME and any(is_under(name, owner) for owner in self._terms.choose)
 
     def _telling_settings(self) -> set[str]:
-        """Return those that name a candidate: the settings to choose, and any that differ within one of their classes."""
+        """Return those that name a candidate: the ones to choose, and any that differ within one of their classes."""
         names = set(self._terms.choose)
         for runs in alike(self._candidates, lambda run: [run.settings.get(name) for name in self._terms.choose]):
             names.update(filter(self._is_chosen, varied([run.settings for run in runs])))
