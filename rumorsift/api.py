@@ -27,7 +27,9 @@ from rumorsift_core.posts import Corpus, as_posts
 from strategies import (
     BADGE,
     BALD,
+    CAL,
     CLUE,
+    EPIG,
     TQS,
     CoreSet,
     DualAspect,
@@ -43,16 +45,19 @@ from strategies import (
     Random,
     Strategy,
     TypiClust,
+    UncertaintyHerding,
 )
 from strategies.base import highest
 
 __all__ = [
     "BADGE",
     "BALD",
+    "CAL",
     "CLUE",
     "DDT",
     "EANN",
     "EDDFN",
+    "EPIG",
     "LLM",
     "MDFEND",
     "PHEME",
@@ -102,6 +107,7 @@ __all__ = [
     "TextEncoder",
     "Texts",
     "TypiClust",
+    "UncertaintyHerding",
     "as_posts",
     "dropout_on",
     "find_stories",

@@ -1,7 +1,8 @@
 """What a query strategy is given, and what it must do."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterator, Set
 from typing import TYPE_CHECKING, NoReturn
 
 import torch
@@ -9,6 +10,7 @@ from torch import Generator, Tensor
 
 CHUNK = 512
 """Rows worked on at once: enough for fast matrix products, few enough to stay in the processor's cache."""
+CANDIDATES_PER_PICK = 5
 
 
 class Pool:
@@ -21,7 +23,10 @@ class Pool:
         positive: Index of the misinformation class.
         probabilities: ``[N, C]``, the model's probability of each of the C classes.
         embeddings: ``[N, D]``, the model's vector for each post.
-        samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior).
+        samples: ``[N, T, C]``, probabilities from T draws of the model (dropout or a posterior). They show how far
+            each post's probabilities vary, but not which posts' vary together.
+        joint_samples: From ``[n]`` positions and the generator to ``[n, T, C]`` probabilities, which vary as far as
+            ``samples`` do, and together as ``covariance`` says.
         covariance: From ``[n]`` positions to the ``[n, n]`` posterior covariance of those posts' scores, where a
             label's noise has a variance of 1. It is the model's own, or that of a Gaussian process on its embeddings.
         likeness: From ``[n]`` positions to how alike those posts are, ``[n, n + L]``: to each other, and then to the
@@ -42,6 +47,7 @@ class Pool:
     probabilities: Tensor
     embeddings: Tensor
     samples: Tensor
+    joint_samples: Callable[[Tensor, Generator], Tensor]
     covariance: Callable[[Tensor], Tensor]
     likeness: Callable[[Tensor], Tensor]
     sampler_scores: Tensor
@@ -55,7 +61,7 @@ class Pool:
     labelled_texts: list[str]
     labelled_times: Tensor
 
-    def __init__(self, size: int, **signals: Tensor | list[str] | int | Callable[[Tensor], Tensor]) -> None:
+    def __init__(self, size: int, **signals: Tensor | list[str] | int | Callable[..., Tensor]) -> None:
         self.size = size
         vars(self).update(signals)
 
@@ -93,11 +99,52 @@ def highest(scores: Tensor, count: int) -> Tensor:
     return rows[order[:count]]
 
 
+def highest_of_costly(score: Callable[[Tensor], Tensor], bounds: Tensor, count: int) -> Tensor:
+    """Return what ``highest`` would for all N scores, but compute only those that could be among them.
+
+    Args:
+        score: From ``[n]`` positions to their ``[n]`` scores.
+        bounds: ``[N]``. No score is above its bound.
+        count: How many positions are wanted.
+    """
+    if not (count and len(bounds)):
+        return torch.arange(0)
+    scores = torch.full_like(bounds, -torch.inf)
+    waiting = bounds.argsort(descending=True, stable=True)
+    step = count
+    while len(waiting):
+        rows = waiting[:step]
+        scores[rows] = in_chunks(score, rows)
+        bar = scores.topk(min(count, len(scores))).values[-1]
+        waiting = waiting[step:]
+        waiting = waiting[bounds[waiting] >= bar]
+        step *= 2  # Each step reads every score, so there must be few of them.
+    return highest(scores, count)
+
+
 def subsample(size: int, limit: int, generator: Generator) -> Tensor:
     """Return the positions below ``size`` in order, or a random ``limit`` of them where there are more."""
     if size <= limit:
         return torch.arange(size)
     return torch.randperm(size, generator=generator)[:limit].sort().values
+
+
+def samples_with_shares(size: int, limit: int, count: int, generator: Generator) -> Iterator[tuple[Tensor, int]]:
+    """Yield random samples of at most ``limit`` positions below ``size``, each with its share of ``count`` picks.
+
+    There is one sample, unless that would leave too few candidates for each pick. No position is in two.
+    """
+    if not size:
+        return
+    rows = torch.randperm(size, generator=generator)[: max(limit, CANDIDATES_PER_PICK * count)]
+    rows_left = len(rows)
+    picks_left = min(count, size)
+    for sample in rows.tensor_split(math.ceil(len(rows) / limit)):
+        share = picks_left * len(sample) // rows_left
+        rows_left -= len(sample)
+        picks_left -= share
+        if share:
+            yield sample.sort().values, share
 
 
 def in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
@@ -123,3 +170,9 @@ def require_at_least(minimum: float, **settings: float) -> None:
     for name, value in settings.items():
         if not value >= minimum:
             raise ValueError(f"{name} must be {minimum} or more, not {value}")
+
+
+def require_temperature(temperature: float) -> None:
+    """Refuse a number that logits cannot be divided by."""
+    if not 0 < temperature < torch.inf:
+        raise ValueError(f"temperature must be a number above 0, not {temperature}")

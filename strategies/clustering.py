@@ -3,9 +3,9 @@
 import torch
 from torch import Generator, Tensor
 
-from strategies.base import CHUNK, Pool, Strategy, highest, precise, require_at_least, subsample
+from strategies.base import CHUNK, Pool, Strategy, highest, require_at_least, require_temperature, subsample
 from strategies.geometry import kmeans, squared_distances
-from strategies.uncertainty import closeness, entropy
+from strategies.uncertainty import closeness, entropy, relative, tempered
 
 
 def representatives(points: Tensor, weights: Tensor, count: int, iterations: int, generator: Generator) -> Tensor:
@@ -63,8 +63,7 @@ class CLUE(Strategy):
     needs = frozenset({"probabilities", "embeddings"})
 
     def __init__(self, temperature: float = 1.0, iterations: int = 10, sample_size: int = 20_000) -> None:
-        if not 0 < temperature < torch.inf:
-            raise ValueError(f"temperature must be a number above 0, not {temperature}")
+        require_temperature(temperature)
         require_at_least(1, iterations=iterations, sample_size=sample_size)
         self.temperature = temperature
         self.iterations = iterations
@@ -72,13 +71,5 @@ class CLUE(Strategy):
 
     def query(self, pool: Pool, count: int, generator: Generator) -> Tensor:
         rows = subsample(pool.size, max(self.sample_size, count), generator)
-        weights = self._weights(pool.probabilities[rows])
+        weights = relative(entropy(tempered(pool.probabilities[rows], self.temperature)))
         return rows[representatives(pool.embeddings[rows], weights, count, self.iterations, generator)]
-
-    def _weights(self, probabilities: Tensor) -> Tensor:
-        """From ``[N, C]`` probabilities to ``[N]`` weights, the greatest of which is 1."""
-        logits = precise(probabilities).log() / self.temperature
-        doubt = entropy(logits.softmax(dim=1))
-        if not doubt.any():
-            return torch.ones_like(doubt).float()
-        return (doubt / doubt.max()).float()

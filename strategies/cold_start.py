@@ -5,13 +5,10 @@ from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
 from strategies.base import Pool, Strategy, in_chunks, require_at_least, subsample
-from strategies.geometry import kmeans, nearest_distances, squared_distances
+from strategies.geometry import SAME, kmeans, nearest_distances, squared_distances
 
 ITERATIONS = 5
 """The most steps of k-means. Both strategies need only rough clusters."""
-
-SAME = 1e-5
-"""Unit vectors whose squared distance is below this differ only by rounding."""
 
 
 def spread(points: Tensor, neighbours: int) -> Tensor:

@@ -11,6 +11,9 @@ from strategies.base import in_chunks
 PROPOSALS = 128
 """Rows that k-means++ draws at once."""
 
+SAME = 1e-5
+"""Unit vectors whose squared distance is below this differ only by rounding."""
+
 
 def squared_norms(points: Tensor) -> Tensor:
     """Return the squared lengths of ``[N, D]`` points, as ``[N]``."""

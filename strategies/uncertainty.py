@@ -25,6 +25,18 @@ def closeness(probabilities: Tensor) -> Tensor:
     return others.sum(dim=1) + others[:, -1]
 
 
+def tempered(probabilities: Tensor, temperature: float) -> Tensor:
+    """Return ``[N, C]`` probabilities as they would be if their logits were divided by the temperature."""
+    return (precise(probabilities).log() / temperature).softmax(dim=1)
+
+
+def relative(doubt: Tensor) -> Tensor:
+    """Return ``[N]`` doubts as weights, the greatest of which is 1. Where there is no doubt at all, each is 1."""
+    if not doubt.any():
+        return torch.ones_like(doubt).float()
+    return (doubt / doubt.max()).float()
+
+
 def highest_entropy(probabilities: Tensor, count: int) -> Tensor:
     """Return the positions of the ``count`` rows of ``[N, C]`` probabilities with the highest entropy."""
     if probabilities.shape[1] == 2:

@@ -1,4 +1,4 @@
-"""A Gaussian process for a model that has no posterior of its own."""
+"""A Gaussian process for a model that has no posterior of its own, and draws from a posterior."""
 
 from collections.abc import Sequence
 
@@ -10,8 +10,12 @@ from lightning_modules.layers.kernel import BIAS, wording_kernel
 from lightning_modules.layers.ridge import RIDGE, KernelRidge
 from lightning_modules.layers.scaling import TfIdf
 from lightning_modules.layers.text_scaling import TextScaling, ngrams_of
+from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
 from strategies.geometry import squared_distances
+
+JOINT_DRAWS = 256
+"""With T draws, chance alone gives two unrelated posts a squared correlation of 1 / T."""
 
 
 def embedding_likeness(embeddings: Tensor) -> Tensor:
@@ -46,3 +50,32 @@ def conditioned(likeness: Tensor, labelled: int) -> Tensor:
     cross = prior[:labelled, labelled:]
     removed = cross.T @ torch.linalg.solve(prior[:labelled, :labelled] + torch.eye(labelled), cross)
     return (prior[labelled:, labelled:] - removed).float()
+
+
+def joint_draws(samples: Tensor, covariance: Tensor, generator: torch.Generator) -> Tensor:
+    """Return ``[N, JOINT_DRAWS, C]`` probabilities, in which each draw is of one model for all the posts.
+
+    Each post's logits are Gaussian, with the mean and the spread of its ``[N, T, C]`` samples. Different posts' are
+    correlated as in the ``[N, N]`` covariance. Dropout could not show that, since it gives each post a mask of its own.
+    """
+    logits = samples.double().clamp_min(1e-30).log()
+    logits -= logits.mean(dim=2, keepdim=True)
+    count, _, classes = logits.shape
+    # Centring the logits has taken one class's share of their variance.
+    spreads = (logits.var(dim=1, correction=0).sum(dim=1) / (classes - 1)).sqrt()
+    noise = torch.randn(count, JOINT_DRAWS * classes, generator=generator, dtype=torch.float64)
+    shifts = spreads[:, None] * (_correlating(covariance) @ noise)
+    return (logits.mean(dim=1, keepdim=True) + shifts.view(count, JOINT_DRAWS, classes)).softmax(dim=2).float()
+
+
+def _correlating(covariance: Tensor) -> Tensor:
+    """Return the ``[N, N]`` matrix that gives independent noise this covariance's correlations, and a variance of 1."""
+    require(covariance.isfinite().all(), "The model's covariance has values that are NaN or infinite")
+    scales = covariance.diag().double().clamp_min(1e-12).sqrt()
+    correlations = (covariance.double() / scales[:, None] / scales).clamp_(-1, 1)
+    excess = 1e-4  # Copies of a post make the matrix singular, and rounding can make it worse.
+    while True:
+        factor, has_failed = torch.linalg.cholesky_ex(correlations.fill_diagonal_(1 + excess))
+        if not has_failed:
+            return factor / (1 + excess) ** 0.5
+        excess *= 10

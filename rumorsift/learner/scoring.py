@@ -14,7 +14,7 @@ from datamodules.batches import Batches
 from datamodules.ranks import Ranks
 from datamodules.view import View
 from lightning_modules import PostClassifier
-from rumorsift.learner.posterior import conditioned, embedding_likeness, wording_likeness
+from rumorsift.learner.posterior import conditioned, embedding_likeness, joint_draws, wording_likeness
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.splits import shuffled
 from strategies import Pool, Strategy
@@ -27,6 +27,7 @@ COSTLY = {"embeddings", "samples"}
 FROM_THE_POSTS = {"labels", "source_labels", "texts", "labelled_texts", "times", "labelled_times"}
 FROM_ANY_MODEL = {"covariance", "likeness"}
 FROM_THE_MODEL = {
+    "joint_samples": "samples",
     "labelled_embeddings": "embeddings",
     "labelled_probabilities": "probabilities",
     "source_embeddings": "embeddings",
@@ -175,6 +176,7 @@ class Scorer:
         inputs: dict[str, Any] = {
             "positive": self.model.task.positive_index,
             "covariance": partial(self._covariance, ids, labelled[-MAX_CONDITIONED:]),
+            "joint_samples": partial(self._joint_samples, ids, labelled[-MAX_CONDITIONED:]),
             "likeness": partial(self._likeness, ids, labelled[-MAX_CONDITIONED:]),
         }
         if probabilities is not None:
@@ -216,6 +218,14 @@ class Scorer:
         else:
             likeness = wording_likeness(self.view.texts(labelled + asked))
         return conditioned(likeness, len(labelled))
+
+    def _joint_samples(
+        self, ids: Sequence[str], labelled: list[str], positions: Tensor, generator: torch.Generator
+    ) -> Tensor:
+        """Work on this rank alone, and on the CPU, where the generator is."""
+        asked = [ids[position] for position in positions.tolist()]
+        samples = self.signals(asked, {"samples"}, ALONE)["samples"]
+        return joint_draws(samples.cpu(), self._covariance(ids, labelled, positions).cpu(), generator)
 
     def _likeness(self, ids: Sequence[str], labelled: list[str], positions: Tensor) -> Tensor:
         """Return the mean of the cosines of the posts' wording and of any embeddings, on this rank alone."""

@@ -23,16 +23,19 @@ def signals(size=60, labelled=12, source=20, classes=2, seen=None, sharpness=1.0
 
     factors = change(normal(size, 8)).float()
     directions = torch.nn.functional.normalize(factors)
+    samples = (sharpness * normal(size, 4, classes)).softmax(dim=-1)
     return {
         "covariance": lambda rows: factors[rows] @ factors[rows].T,
         "likeness": lambda rows: directions[rows] @ torch.cat([directions[rows], torch.eye(8)[:labelled]]).T,
         "positive": 1,
         "probabilities": (sharpness * normal(size, classes)).softmax(dim=-1),
-        "samples": (sharpness * normal(size, 4, classes)).softmax(dim=-1),
+        "samples": samples,
+        "joint_samples": lambda rows, generator: samples[rows],
         "sampler_scores": normal(size).sigmoid(),
         "embeddings": change(normal(size, 8)),
         "labelled_embeddings": change(normal(labelled, 8)),
         "source_embeddings": change(normal(source, 8)),
+        "labelled_probabilities": (sharpness * normal(labelled, classes)).softmax(dim=-1),
         "labels": torch.arange(labelled) % (seen or classes),
         "source_labels": torch.arange(source) % (seen or classes),
     }
@@ -62,6 +65,7 @@ CASES = {
     "three classes": signals(classes=3),
     "no source": signals(source=0),
     "no labelled posts": signals(labelled=0),
+    "one labelled post": signals(labelled=1),
     "no labels at all": signals(labelled=0, source=0),
     "a model that is sure of everything": signals(sharpness=1e9),
     "half precision": signals(change=torch.Tensor.bfloat16),
