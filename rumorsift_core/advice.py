@@ -183,7 +183,7 @@ def _by_class(text: str, classes: Sequence[str]) -> Opinion:
         chance = _chance(as_text(value))
         if not (class_name and 0 <= chance <= 1):
             return {}
-        opinion[class_name] = chance
+        opinion[class_name] = opinion.get(class_name, 0) + chance  # a group has those of its members
     others = [name for name in classes if name not in opinion]
     if opinion and others:
         opinion |= dict.fromkeys(others, max(0, 1 - sum(opinion.values())) / len(others))

@@ -16,6 +16,8 @@ Name = str | int | bool
 """A class's name in the settings, where YAML reads ``1`` as a number and ``yes`` as true."""
 
 MAX_CLASSES = 1000
+OR = " or "
+"""Joins the labels that are read as one class into its name. So a group is kept wherever its class is."""
 DECIMALS = re.compile(r"(?<=\d)[.,]0+$")
 DEFAULT_CLASSES = ("misinformation", "other")
 # "False" is not here: in a column called is_fake it means the opposite.
@@ -65,7 +67,33 @@ def none_keys(labels: Iterable[str]) -> set[str]:
     return keys
 
 
-def find_class(name: Name, classes: Iterable[str]) -> str | None:
+def members(name: str) -> list[str]:
+    """Return the labels that a class stands for."""
+    return name.split(OR)
+
+
+def is_group(name: str) -> bool:
+    """Return whether a class stands for several labels."""
+    return OR in name
+
+
+def is_within(name: Name, class_name: str) -> bool:
+    """Return whether a class stands for every label that ``name`` does."""
+    labels = members(class_name)
+    if isinstance(name, str):
+        return all(find_namesake(label, labels) for label in members(name))
+    return find_namesake(name, labels) is not None
+
+
+def find_class(name: Name, classes: Collection[str]) -> str | None:
+    """Return the class that ``name`` spells, or else the group that it is within, if any."""
+    namesake = find_namesake(name, classes)
+    if namesake:
+        return namesake
+    return next((group for group in classes if is_group(group) and is_within(name, group)), None)
+
+
+def find_namesake(name: Name, classes: Iterable[str]) -> str | None:
     """Return the class that ``name`` spells, if any."""
     keys = {label_key(name)} - {""}
     if name is True:
@@ -125,7 +153,7 @@ def _named_classes(names: Sequence[Name], spellings: Collection[str]) -> list[st
         if isinstance(name, str):
             classes.append(name)
         else:
-            classes.append(find_class(name, spellings) or str(name).lower())
+            classes.append(find_namesake(name, spellings) or str(name).lower())
     keys = {label_key(name) for name in classes} - {""}
     require(
         len(classes) > 1 and len(keys) == len(classes),
@@ -142,6 +170,9 @@ def _classes_of_column(spellings: Mapping[str, str], known: Sequence[Name]) -> l
         return list(DEFAULT_CLASSES)
     if not known:
         _require_clear_markers(classes, {key: spellings[key] for key in markers & spellings.keys()})
+    known_names = [str(name) for name in known]
+    if len(classes) == 1 and find_class(classes[0], known_names):
+        return known_names
     if len(classes) == 1:
         require(
             recognise(classes), f"Every label is {classes[0][:60]!r}: name all the classes as {option('data.classes')}"

@@ -10,8 +10,9 @@ import pandas as pd
 
 from datamodules.base import PostsDataModule, detached
 from rumorsift_core.advice import Advice
-from rumorsift_core.labels import Name
+from rumorsift_core.labels import Name, members
 from rumorsift_core.language import MIXED, detect_language
+from rumorsift_core.positive import names_in
 from rumorsift_core.posts import Corpus
 from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.reading.summary import about_classes
@@ -49,7 +50,8 @@ class Table(PostsDataModule):
         domain: The column of events, if it is not called domain.
         time: The column of times, if it has no usual name.
         classes: The label names, such as fake,real. By default, those in the file.
-        positive: The class that is misinformation. Common names for it are recognised.
+        positive: The class that is misinformation. Common names for it are recognised. Several, such as
+            false,pants-fire, are read as one class.
         target: The event to detect misinformation in, with the others as the source. By default, the whole table.
         language: The posts' ISO 639-1 code, such as en. By default it is detected.
         split: Whether the test posts are drawn at random, within each class, or are the last.
@@ -81,7 +83,7 @@ class Table(PostsDataModule):
         domain: Column = None,
         time: Column = None,
         classes: list[Name] | str | None = None,
-        positive: Name | None = None,
+        positive: list[Name] | Name | None = None,
         target: str | None = None,
         language: str | None = None,
         split: SplitName = "random",
@@ -174,7 +176,7 @@ class Table(PostsDataModule):
     @property
     def exact_settings(self) -> dict[str, Any]:
         table = self.table
-        return {
+        settings: dict[str, Any] = {
             "path": table.files.exact,
             "test_path": table.test_files.exact,
             "source": table.source_files.exact,
@@ -182,6 +184,9 @@ class Table(PostsDataModule):
             "target": self.target if table.target else None,
             "encoding": table.encoding,
         }
+        if table.positive is not None and self.positive and len(names_in(table.positive, self.classes)) > 1:
+            settings["positive"] = members(self.positive)  # one run, however the group was written
+        return settings
 
     @property
     def notes(self) -> list[str]:

@@ -30,7 +30,7 @@ TABLE_PATHS = (
 OPTIONS_OF_FIT = """\
 This command also takes the options of fit. These are the most useful:
   --data.classes NAMES  the classes, as in fake,real (default: those of the table's labels)
-  --data.positive NAME  the class that is misinformation, if its name does not show that
+  --data.positive NAME  the class that is misinformation, or several, as in false,pants-fire
   --data.text COLUMN    the column of texts, if it is not recognised
   --data.label COLUMN   the column of labels, or none to ignore the table's labels
   --data.source PATH    an earlier event's run folder or labelled table, to learn from first

@@ -28,6 +28,7 @@ from rumorsift.ownership import refuse_a_runs_input
 from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.figures import counted
 from rumorsift_core.labels import find_class
+from rumorsift_core.positive import names_in
 from rumorsift_core.reading.notes import Notes
 from rumorsift_core.reading.sources import Reading, Tables
 from rumorsift_core.run.folder import RunFolder
@@ -47,7 +48,7 @@ def predict(arguments: list[str]) -> None:
     _import_modules(options.modules)
     trainer = _trainer(options)
     detector = _load(options.run_dir, trainer.strategy.root_device)
-    positive = _positive(options, detector.model.task)
+    sought = _sought_classes(options, detector.model.task)
     source = as_source(options.input)
     file = PostsFile(source, _reading(options, source), keeps_types=options.output.suffix.lower() == ".jsonl")
     header = with_columns(file.columns.header, detector.columns)
@@ -66,7 +67,7 @@ def predict(arguments: list[str]) -> None:
     counts: Counter[str | None] = Counter()
     rows = _tallied(rows, -len(detector.columns), counts)
     if options.sort:
-        rows = sorted_rows(rows, header.index(f"p_{positive}"))
+        rows = sorted_rows(rows, [header.index(f"p_{name}") for name in sought])
     write_table(options.output, header, rows, for_excel=is_from_excel(Path(options.input[0]).expanduser()))
     _sum_up(detector, file, advice, counts, options.output)
 
@@ -89,7 +90,7 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
         help="a .npy file with a vector for each row, if the model has learnt from vectors of your own",
     )
     parser.add_argument(
-        "--data.positive", dest="positive", help="the class to sort by, if the run has no misinformation class"
+        "--data.positive", dest="positive", help="another class to sort by, or several with commas, whose scores add up"
     )
     parser.add_argument(
         "--import", dest="modules", action="append", default=[], help="the module that defines a model of your own"
@@ -139,14 +140,14 @@ def _load(run_dir: Path, device: torch.device) -> Detector:
     return Detector.load(run_dir, device)
 
 
-def _positive(options: argparse.Namespace, task: Task) -> str | None:
-    """Return the class to sort by."""
-    positive = task.positive
+def _sought_classes(options: argparse.Namespace, task: Task) -> list[str]:
+    """Return the classes to sort by."""
+    sought = {task.positive}
     if options.positive:
-        positive = find_class(options.positive, task.classes)
+        sought = {find_class(name, task.classes) for name in names_in(options.positive, task.classes)}
     if options.sort or options.positive:
-        require(positive, f"Say which of {', '.join(task.classes)} is misinformation, as --data.positive")
-    return positive
+        require(None not in sought, f"Say which of {', '.join(task.classes)} is misinformation, as --data.positive")
+    return [name for name in task.classes if name in sought]
 
 
 def _reading(options: argparse.Namespace, source: str | list[str]) -> Reading:

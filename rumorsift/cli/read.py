@@ -13,7 +13,7 @@ from rumorsift.console import one_line
 from rumorsift.ownership import refuse_a_runs_input
 from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.errors import require
-from rumorsift_core.labels import class_names, find_class, recognise
+from rumorsift_core.labels import class_names
 from rumorsift_core.reading.advice import AdviceColumns, require_advice_columns
 from rumorsift_core.reading.classes import classified, with_usable_labels, without_advice_as_labels
 from rumorsift_core.reading.notes import Notes, listed
@@ -48,8 +48,7 @@ def _show_posts(options: argparse.Namespace) -> None:
     rows = without_advice_as_labels(rows, advisers)
     if not options.label:
         rows = with_usable_labels(rows, names, notes)
-    posts, classes = classified(identified(rows.frame, notes), rows.origin, names, notes)
-    positive = _positive(options.positive, classes)
+    posts, classes, positive = classified(identified(rows.frame, notes), rows.origin, names, options.positive, notes)
     wordings = rows.frame["wording"].where(rows.frame["text"].ne(""))
     _, about_advice = AdviceColumns(rows.parts, advisers, wordings).read(classes, positive)
     notes.add(*about_advice)
@@ -84,7 +83,9 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
     )
     add_reading_options(parser, COLUMNS)
     parser.add_argument("--data.classes", dest="classes", type=_unbracketed, help="the label names, as in fake,real")
-    parser.add_argument("--data.positive", dest="positive", help="the class that is misinformation")
+    parser.add_argument(
+        "--data.positive", dest="positive", help="the class that is misinformation, or several with commas"
+    )
     parser.add_argument("--data.advice", dest="advice", type=_unbracketed, help="the columns of advice, as in llm,rule")
     add_fact_check_options(parser)
     options = parser.parse_intermixed_args(arguments)
@@ -99,14 +100,6 @@ def _parse(arguments: list[str]) -> argparse.Namespace:
 
 def _unbracketed(names: str) -> str:
     return names.strip("[]")  # as fit takes a list
-
-
-def _positive(name: str | None, classes: tuple[str, ...]) -> str | None:
-    if name is None:
-        return recognise(classes)
-    positive = find_class(name, classes)
-    require(positive, f"data.positive is {name}, but the classes are {', '.join(classes)}")
-    return positive
 
 
 def _note_times(written: pd.Series, times: Times, notes: Notes) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import PurePath
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,12 +16,15 @@ from rumorsift_core.labels import (
     are_several,
     choose_classes,
     find_class,
+    is_group,
     label_key,
     likely_slips,
     none_keys,
+    plain_label,
     recognise,
 )
 from rumorsift_core.options import option
+from rumorsift_core.positive import Positive, grouped, with_positive
 from rumorsift_core.posts import refuse_rows
 from rumorsift_core.reading.layout import Columns
 from rumorsift_core.reading.notes import Notes, first_and_more, listed
@@ -30,6 +34,14 @@ from rumorsift_core.tables.roles import WEAK_NAMES, spelling
 
 MAX_GUESSED_CLASSES = 20
 CONFIDENCE = re.compile(r"confidence|probabilit|^proba?s?$")
+
+
+class Classified(NamedTuple):
+    """Rows with each label in its class's spelling, the classes, and the one that is misinformation, if any."""
+
+    rows: pd.DataFrame
+    classes: tuple[str, ...]
+    positive: str | None
 
 
 def label_column(columns: Columns) -> str:
@@ -108,18 +120,23 @@ def classified(
     rows: pd.DataFrame,
     origin: str,
     names: Sequence[Name] | None,
+    positive: Positive | None,
     notes: Notes,
     known: Sequence[Name] | None = None,
     written: Sequence[str] | None = None,
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    """Return the rows with each label in its class's spelling, and the classes, as ``choose_classes`` finds them."""
+) -> Classified:
+    """Give the rows the classes that ``choose_classes`` finds, in the groups that are ``known`` or are ``positive``."""
     if written is None:
         written = rows["label"].tolist()
-    classes = choose_classes(written, names, known)
+    classes = grouped(choose_classes(written, names, known), [str(name) for name in known or ()])
+    if positive is None:
+        positive_class = recognise(classes)
+    else:
+        classes, positive_class = with_positive(classes, positive, map(plain_label, rows["label"].unique()))
     rows = rows.assign(label=_spelt_as_classes(rows, classes, origin, notes))
     if names is None:
         _ask_about_slips(rows["label"], notes)
-    return rows, classes
+    return Classified(rows, classes, positive_class)
 
 
 def _labels_by_part(rows: Rows) -> list[list[str]]:
@@ -150,7 +167,9 @@ def _doubt(columns: Columns, labels: list[str], classes: Sequence[Name] | None, 
 
 
 def _spells_a_class(label: str, classes: Sequence[Name]) -> bool:
-    return any(find_class(name, [label]) for name in classes)
+    if find_class(label, [str(name) for name in classes]):
+        return True
+    return any(find_class(name, [label]) for name in classes)  # as YAML reads yes as true
 
 
 def _look_like_classes(labels: list[str], column: str, has_peers: bool) -> bool:
@@ -178,6 +197,11 @@ def _spelt_as_classes(rows: pd.DataFrame, classes: tuple[str, ...], origin: str,
     refuse_rows(rows, rows["label"].isin(several), "label", "is several, but a post can have only one", origin)
 
     class_by_key = dict.fromkeys(none_keys([*written, *classes]), "")
+    groups = [name for name in classes if is_group(name)]
+    for label in written:
+        group = find_class(plain_label(label), groups)
+        if group:
+            class_by_key[label_key(label)] = group
     for name in classes:
         class_by_key[label_key(name)] = name
     labels = rows["label"].map({label: class_by_key.get(label_key(label)) for label in written})

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from rumorsift_core.errors import require
-from rumorsift_core.labels import NO_LABEL, Name, find_class, label_key, recognise
+from rumorsift_core.labels import NO_LABEL, Name, find_class, label_key
 from rumorsift_core.options import option
+from rumorsift_core.positive import Positive
 from rumorsift_core.posts import Corpus, find_event, one_spelling, refuse_rows
 from rumorsift_core.reading.advice import AdviceColumns, require_advice_columns
 from rumorsift_core.reading.classes import classified, with_usable_labels, without_advice_as_labels
@@ -70,7 +71,7 @@ class ContentsReader:
         test_files: A second table, of test posts.
         required: The roles whose columns it must have, if the user named them.
         classes: The label names that the user gave.
-        positive: The one that they gave as misinformation.
+        positive: The one, or the several, that they gave as misinformation.
         advice: The columns that they named as advice.
         vectors: Those that they gave for its rows.
         past_advice: The columns that have ever given its run advice, which are labels only if they are named so.
@@ -88,7 +89,7 @@ class ContentsReader:
     test_files: Files = field(default_factory=lambda: Files.of(None))
     required: Collection[str] = ALL_NAMED
     classes: Sequence[Name] | None = None
-    positive: Name | None = None
+    positive: Positive | None = None
     advice: Sequence[str] = ()
     vectors: GivenVectors = NO_VECTORS
     past_advice: Collection[str] = ()
@@ -120,7 +121,9 @@ class ContentsReader:
 
         inherited = self._inherited_classes(rows["label"].unique().tolist())
         known = self.known_classes or inherited
-        rows, classes = classified(rows, table.origin, self.classes, notes, known=known, written=inherited)
+        rows, classes, positive = classified(rows, table.origin, self.classes, self.positive, notes, known, inherited)
+        if not positive and self.source_positive:
+            positive = find_class(self.source_positive, classes)
         rows = rows.assign(split=post_parts(rows, table.origin, notes))
         labels = rows["label"].reindex(table.frame.index).fillna("")
         named_rows = table.frame.assign(given=table.frame["id"], name=names, label=labels)
@@ -141,7 +144,7 @@ class ContentsReader:
             unmerged=unmerged,
             corpus=Corpus(posts, notes.sentences()),
             classes=classes,
-            positive=self._find_positive(classes),
+            positive=positive,
             target=target,
             advice=self._advice(tables, posts),
             notes=notes,
@@ -229,13 +232,3 @@ class ContentsReader:
         is_held_out = rows["domain"].ne(target) & rows["split"].eq(TEST)
         rows = notes.leave_out(rows, is_held_out, "another domain among the test posts")
         return rows, target
-
-    def _find_positive(self, classes: tuple[str, ...]) -> str | None:
-        if self.positive is not None:
-            positive = find_class(self.positive, classes)
-            require(positive, f"data.positive is {self.positive}, but the classes are {', '.join(classes)}")
-            return positive
-        positive = recognise(classes)
-        if not positive and self.source_positive:
-            return find_class(self.source_positive, classes)
-        return positive

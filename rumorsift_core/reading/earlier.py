@@ -8,6 +8,7 @@ import pandas as pd
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import require
 from rumorsift_core.labels import Name, find_class
+from rumorsift_core.positive import Positive, names_in
 from rumorsift_core.posts import one_spelling
 from rumorsift_core.reading.contents import ContentsReader
 from rumorsift_core.reading.files import Files
@@ -95,7 +96,7 @@ class EarlierLabels:
 
 
 def labels_of_table(
-    files: Files, reading: Reading, classes: Sequence[Name] | None, positive: Name | None
+    files: Files, reading: Reading, classes: Sequence[Name] | None, positive: Positive | None
 ) -> EarlierLabels:
     """Return a table's labels. ``classes`` and ``positive`` are the new event's, if they are known."""
     contents = ContentsReader(files, reading, known_classes=classes).read()
@@ -105,7 +106,8 @@ def labels_of_table(
     labelled = posts.loc[posts["label"].ne(""), ["text", "label", "domain"]]
     named = None
     if positive is not None:
-        named = find_class(positive, contents.classes)
+        namesakes = [find_class(name, contents.classes) for name in names_in(positive, contents.classes)]
+        named = next(filter(None, namesakes), None)
     return EarlierLabels(files.title, list(labelled.itertuples(index=False, name=None)), named or contents.positive)
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from rumorsift_core.errors import require
 from rumorsift_core.labels import find_class
 from rumorsift_core.options import option
+from rumorsift_core.positive import grouped
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.table import PostsTable
 from rumorsift_core.task import Task
@@ -62,6 +63,7 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
     if stored.target and not table.has_posts and table.target is None:
         target = stored.target
     used = ledger.answers.classes_used()
+    stored = _regrouped(stored, contents.positive, used, ledger)
     written = [label for label in contents.corpus.posts["label"].unique() if label]
     if not used and (table.classes is not None or written or table.earlier):
         classes = named
@@ -84,3 +86,16 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
         candidates.reverse()
     positives = [find_class(name, classes) for name in candidates if name]
     return Task(classes, next(filter(None, positives), None), target=target)
+
+
+def _regrouped(stored: Task, positive: str | None, used: set[str], ledger: Ledger) -> Task:
+    """Return a run's task with any new group as one class. Labels that were given to its members would lose that."""
+    if positive is None or find_class(positive, stored.classes):
+        return stored
+    classes = list(grouped(stored.classes, [positive]))
+    require(
+        classes == stored.classes or not used,
+        f"The labels in {ledger.path.parent} were given as {', '.join(stored.classes)}, so {positive!r} cannot be one "
+        f"class there: give that run's scores as the table, with another {option('run_dir')}",
+    )
+    return replace(stored, classes=classes)

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from rumorsift_core.labels import find_class, label_key, none_keys
+from rumorsift_core.labels import find_class, is_group, label_key, none_keys
 from rumorsift_core.reading.layout import Columns, merged
 from rumorsift_core.run.advice_columns import advice_columns
 from rumorsift_core.run.ledger import Ledger
@@ -98,7 +98,7 @@ class Download:
             label = self._label(row, scores[0], status)
             if self._label_place is None:
                 line.append(label)
-            else:
+            elif not self._is_member(line[self._label_place], label):
                 line[self._label_place] = label
             line += scores
             line.append(self._status(row, status))
@@ -142,6 +142,10 @@ class Download:
         if row.post in self._answers:
             return ""
         return row.label
+
+    def _is_member(self, cell: str, label: str | None) -> bool:
+        """Return whether the table's own cell says which of a group's labels a row has."""
+        return label is not None and is_group(label) and find_class(cell, self._classes) == label
 
     def _status(self, row: Row, status: str) -> str:
         """Return why a post that has an answer has no label, or else the ``status`` of its scores."""

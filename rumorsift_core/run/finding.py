@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from rumorsift_core.errors import InputError
+from rumorsift_core.labels import is_group
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.opening import look_up, recorded_identity
@@ -90,7 +91,7 @@ def _habits_of_a_simulation(table: PostsTable, root: Path) -> Habits:
             classes = look_up(
                 RunFolder(config.parent), lambda ledger: ledger.is_benchmark and Habits.of(ledger).classes
             )
-            if classes:
+            if classes and not any(is_group(str(name)) for name in classes):  # a group holds for its own run alone
                 return Habits(classes=classes)
     return Habits()
 

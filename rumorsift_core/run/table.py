@@ -13,6 +13,7 @@ from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.labels import Name, class_names, find_class, label_key, none_keys
 from rumorsift_core.options import option
+from rumorsift_core.positive import Positive, grouped
 from rumorsift_core.reading.classes import label_column
 from rumorsift_core.reading.contents import ALL_NAMED, WHOLE_TABLE, Contents, ContentsReader
 from rumorsift_core.reading.earlier import EarlierLabels, labels_of_table
@@ -87,7 +88,7 @@ class PostsTable:
         source_files: An earlier event's run folder or labelled table.
         reading: How the user wants the files read.
         classes: The label names that the user gave.
-        positive: The one that they gave as misinformation.
+        positive: The one, or the several, that they gave as misinformation.
         advice: The columns that they named as advice. With None, a run reads those that it had.
         vectors: Those that they gave for its rows.
         target: The event that they named.
@@ -102,7 +103,7 @@ class PostsTable:
     source_files: Files = NO_FILES
     reading: Reading = field(default_factory=Reading)
     classes: Sequence[Name] | None = None
-    positive: Name | None = None
+    positive: Positive | None = None
     advice: Sequence[str] | None = None
     vectors: GivenVectors = NO_VECTORS
     target: str | None = None
@@ -277,6 +278,8 @@ class PostsTable:
             guessed = {label_column(part.columns) for part in self.contents.read.parts} - {"", "label"}
             if not guessed <= set(habits.label_columns):
                 return False
+        if grouped(self.contents.classes, [str(name) for name in habits.classes or ()]) != self.contents.classes:
+            return False
         # A class such as none was taken to mean no label.
         lost = {label_key(name) for name in habits.classes or () if not find_class(name, self.contents.classes)}
         return lost.isdisjoint(none_keys(["0"]) - {""})
