@@ -177,7 +177,7 @@ def _by_class(text: str, classes: Sequence[str]) -> Opinion:
         written: dict[str, Any] = json.loads(text)
     except (ValueError, RecursionError):
         return {}
-    opinion = {}
+    opinion: Opinion = {}
     for name, value in written.items():
         class_name = find_class(name, classes)
         chance = _chance(as_text(value))

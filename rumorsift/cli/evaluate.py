@@ -1,20 +1,22 @@
 """``lightning validate`` and ``lightning test``."""
 
+import argparse
 from dataclasses import replace
 from pathlib import Path
-from pickle import UnpicklingError
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import torch
 from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
-from lightning_modules import PostClassifier, Task
-from lightning_modules.base import bring_up_to_date
+from lightning_modules import PostClassifier
+from rumorsift.cli.checkpoints import find_checkpoint, load_checkpoint
 from rumorsift.cli.experiment import Experiment
+from rumorsift.cli.other_posts import names_other_posts, settings_for
+from rumorsift.cli.other_scores import score_other_posts
 from rumorsift.cli.parser import Parser
 from rumorsift.cli.rebuilding import rebuild_model
 from rumorsift.cli.settings import Settings, config_option
+from rumorsift.cli.trained import add_model_options, import_modules
 from rumorsift.console import say
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.rebuilding import saved_model
@@ -37,7 +39,8 @@ class Trained(NamedTuple):
 
 def validate(arguments: list[str]) -> None:
     """Score the validation posts or, where there are none, the pool posts that were never labelled."""
-    trainer, model, data, labels = _trained(arguments, "validate", validate.__doc__)
+    options, options_of_fit = _parse(arguments, "validate", validate.__doc__)
+    trainer, model, data, labels = _trained(_settings(options.folder, options_of_fit, "validate"), options.ckpt_path)
     ids = data.split.validation
     kind = "validation posts"
     if not ids:
@@ -50,25 +53,41 @@ def validate(arguments: list[str]) -> None:
 
 
 def test(arguments: list[str]) -> None:
-    """Score the test posts."""
-    trainer, model, data, _ = _trained(arguments, "test", test.__doc__)
+    """Score the test posts, or all the labelled posts of another event or file, as --data.target or --data.path."""
+    options, options_of_fit = _parse(arguments, "test", test.__doc__)
+    folder = options.folder
+    if folder and folder.path.is_dir() and not folder.has_ledger:  # a model has no posts of its own
+        score_other_posts(settings_for("Table", options_of_fit), options_of_fit, folder, options.ckpt_path)
+        return
+    settings = _settings(folder, options_of_fit, "test")
+    if settings.config.run_dir:
+        folder = RunFolder(settings.config.run_dir)
+    if folder and folder.has_ledger and names_other_posts(settings, folder):
+        score_other_posts(settings, options_of_fit, folder, options.ckpt_path)
+        return
+    trainer, model, data, _ = _trained(settings, options.ckpt_path)
     trainer.test(model, datamodule=data)
 
 
-def _trained(arguments: list[str], command: str, description: str | None) -> Trained:
+def _parse(arguments: list[str], command: str, description: str | None) -> tuple[argparse.Namespace, list[str]]:
+    """Return the command's own options, and those of ``fit``. The user's modules are imported."""
     parser = Parser(prog=f"lightning {command}", description=description, epilog=OPTIONS_OF_FIT, allow_abbrev=False)
-    parser.add_argument("--run_dir", help="the run's folder")
-    parser.add_argument("--ckpt_path", type=Path, help="a checkpoint to score instead of the latest model")
+    add_model_options(parser)
     options, options_of_fit = parser.parse_known_args(arguments)
-    require(options.run_dir or options_of_fit, f"Name a run, as in: lightning {command} --run_dir runs/my-run")
-    options_of_fit += ON_ONE_DEVICE
+    require(options.folder or options_of_fit, f"Name a run, as in: lightning {command} --run_dir runs/my-run")
+    import_modules(options.modules)
+    return options, [*options_of_fit, *ON_ONE_DEVICE]
 
-    experiment = Experiment(_settings(options.run_dir, options_of_fit, command), say=lambda _: None)
+
+def _trained(settings: Settings, ckpt_path: str | None) -> Trained:
+    experiment = Experiment(settings, say=lambda _: None)
     for note in experiment.notes:
         say(note)
     folder = experiment.folder
     require(
-        experiment.data.split.test, "This table has no test posts, as it lacks labels: its report has the estimates"
+        experiment.data.split.test,
+        "This table has no test posts, as it lacks labels: its report has the estimates. "
+        "test can score a labelled file, as --data.path",
     )
     with reading_ledger(folder) as ledger:
         labels = ledger.answers.labels()
@@ -80,25 +99,26 @@ def _trained(arguments: list[str], command: str, description: str | None) -> Tra
     if experiment.is_benchmark and recorded:
         experiment.identity.require_same(recorded, folder.path)
 
-    experiment.data.view.advise(advice.of(saved.task.advisers))
-    if options.ckpt_path:
-        _load_checkpoint(experiment.model, options.ckpt_path, saved.task)
+    checkpoint = find_checkpoint(ckpt_path, folder)
+    if checkpoint:
+        load_checkpoint(checkpoint, folder, experiment.model)
     else:
         _load_latest(experiment)
+    experiment.data.view.advise(advice.of(experiment.model.task.advisers))
     return Trained(experiment.trainers.for_scoring(folder.path), experiment.model, experiment.data, labels)
 
 
-def _settings(run_dir: str | None, options_of_fit: list[str], command: str) -> Settings:
+def _settings(folder: RunFolder | None, options_of_fit: list[str], command: str) -> Settings:
     """Let a run be named by the settings that made it, by its folder alone, or by the config in that."""
-    if not run_dir:
+    if folder is None:
         settings = Settings(options_of_fit, command)
         if not settings.config.run_dir and settings.files and _is_a_runs_config(settings.files[0]):
             settings.config.run_dir = str(settings.files[0].parent)
         return settings
-    recorded = look_up(RunFolder(run_dir), lambda ledger: ledger.config)
+    recorded = look_up(folder, lambda ledger: ledger.config)
     if not recorded:
-        raise InputError(f"There is no run in {run_dir}: fit with the same settings first")
-    arguments = [*options_of_fit, f"--run_dir={run_dir}"]
+        raise InputError(f"There is no run in {folder.path}: fit with the same settings first")
+    arguments = [*options_of_fit, f"--run_dir={folder.path}"]
     settings = Settings([config_option(recorded), *arguments], command)
     if settings.files:  # the user's own config takes the place of the recorded one
         return Settings(arguments, command)
@@ -120,14 +140,3 @@ def _load_latest(experiment: Experiment) -> None:
     experiment.model.arithmetic = saved.arithmetic
     experiment.model.build(saved.task)
     Detector(experiment.model).load_weights(weights, folder)
-
-
-def _load_checkpoint(model: PostClassifier, path: Path, task: Task) -> None:
-    try:
-        checkpoint: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
-        bring_up_to_date(checkpoint)
-        model.arithmetic = checkpoint["arithmetic"]
-    except (UnpicklingError, RuntimeError, KeyError, EOFError, AttributeError) as error:
-        raise InputError(f"{path} is not a Lightning checkpoint") from error
-    model.build(task)
-    Detector(model).load_weights(checkpoint["state_dict"], None)

@@ -37,18 +37,8 @@ class EarlierLabels:
         return sorted({label for _, label, _ in self.posts})
 
     def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
-        """Return the new event's class for each of these that it has. Two classes may go by other names there."""
-        earlier_classes = self.classes
-        by_name = {}
-        for name in earlier_classes:
-            namesake = find_class(name, classes)
-            if namesake:
-                by_name[name] = namesake
-        are_pairs = len(earlier_classes) == len(classes) == 2
-        if are_pairs and len(by_name) < 2 and self.positive in earlier_classes and positive:
-            other = next(name for name in classes if name != positive)
-            return dict.fromkeys(earlier_classes, other) | {self.positive: positive}
-        return by_name
+        """Return the new event's class for each of these that it has."""
+        return matched_classes(self.classes, self.positive, classes, positive)
 
     def respelt(self, classes: Sequence[str], positive: str | None) -> "EarlierLabels":
         """Return the labels that the new event has classes for, under its names."""
@@ -93,6 +83,22 @@ class EarlierLabels:
         # A wording is a hash, so the first ones are a random sample.
         posts = posts.drop_duplicates("wording").sort_values("wording")[:MAX_POSTS]
         return posts.assign(time="", split="").set_axis("source#" + posts["wording"].rename(None))
+
+
+def matched_classes(
+    labels: Sequence[str], positive_label: str | None, classes: Sequence[str], positive: str | None
+) -> dict[str, str]:
+    """Return the class for each of another event's labels that has one. Two classes may go by other names there."""
+    by_name = {}
+    for name in labels:
+        namesake = find_class(name, classes)
+        if namesake:
+            by_name[name] = namesake
+    are_pairs = len(labels) == len(classes) == 2
+    if are_pairs and len(by_name) < 2 and positive_label and positive_label in labels and positive:
+        other = next(name for name in classes if name != positive)
+        return dict.fromkeys(labels, other) | {positive_label: positive}
+    return by_name
 
 
 def labels_of_table(

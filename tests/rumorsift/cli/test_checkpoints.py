@@ -1,0 +1,77 @@
+"""What --ckpt_path names."""
+
+import json
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import torch
+
+from rumorsift import DDT, Detector
+from tests.support import DEMO_POSTS
+
+pytestmark = pytest.mark.usefixtures("no_charts")
+
+PREDICT = ["predict", "--input", DEMO_POSTS, "--output", "out.csv"]
+
+
+def checkpointing(**arguments):
+    callback = {"class_path": "ModelCheckpoint", "init_args": arguments}
+    return ["--trainer.callbacks", json.dumps([callback]), "--data.validation", 0.1, "--active.budget", 18]
+
+
+@pytest.fixture
+def predicted(lightning):
+    def chances(*options):
+        lightning(*PREDICT, *options)
+        return pd.read_csv("out.csv")["p_rumour"].tolist()
+
+    return chances
+
+
+def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
+    # The first epoch is the best by this monitor.
+    lightning("fit", *quick("demo", *checkpointing(monitor="step", mode="min", save_top_k=2, save_last=True)))
+    files = {"best": next(Path("run/round-1").glob("epoch=0*")), "last": Path("run/round-1/last.ckpt")}
+    chances = {}
+    for name, file in files.items():
+        detector = Detector(DDT.load_from_checkpoint(file))
+        chances[name] = detector.predict(pd.read_csv(DEMO_POSTS)["text"])["p_rumour"].tolist()
+        assert predicted("--run_dir", "run", "--ckpt_path", name) == pytest.approx(chances[name], abs=1e-5)
+    assert chances["best"] != pytest.approx(chances["last"], abs=1e-5)
+    for command in ("validate", "test"):
+        best, last, file = (
+            lightning(command, "--run_dir", "run", "--ckpt_path", name).out for name in ("best", "last", files["best"])
+        )
+        assert best == file != last
+    new = pd.DataFrame({"text": ["I hear the fire has spread", "The road is open"], "label": ["rumour", "non-rumour"]})
+    new.to_csv("new.csv")
+    other = ["test", "--run_dir", "run", "--data", "Table", "--data.path", "new.csv", "--ckpt_path"]
+    assert lightning(*other, files["best"]).out == lightning(*other, "best").out != lightning(*other, "last").out
+
+
+def test_a_checkpoint_that_a_run_lacks_is_refused(lightning, quick, predicted):
+    demo = ["--data", "Demo", "--model.use_source", "false"]
+    lightning("fit", *quick("kernel", *demo, *checkpointing(dirpath="elsewhere")))
+    assert predicted("--run_dir", "run", "--ckpt_path", "last") == predicted("--run_dir", "run")
+    assert "that has a monitor" in lightning("test", "--run_dir", "run", "--ckpt_path", "best", status=2).err
+
+    checkpoint = torch.load(next(Path("elsewhere").iterdir()))
+    Path("elsewhere").rename("gone")
+    assert "save_last" in lightning("validate", "--run_dir", "run", "--ckpt_path", "last", status=2).err
+    assert "--run_dir" in lightning(*PREDICT, "--ckpt_path", "best", status=2).err
+    assert "Name a model" in lightning(*PREDICT, status=2).err
+
+    Path("planted.py").write_text("class Model: ...")
+    faulty = {
+        "which class": {name: value for name, value in checkpoint.items() if name != "class_path"},
+        "import that class first": checkpoint | {"class_path": "planted.Model"},
+        "not a Lightning checkpoint": checkpoint | {"extra": Path()},
+        "of a rumorsift model": {"state_dict": {}},
+    }
+    for message, content in faulty.items():
+        torch.save(content, "faulty.ckpt")
+        assert message in lightning(*PREDICT, "--ckpt_path", "faulty.ckpt", status=2).err
+    assert "planted" not in sys.modules
+    assert "not a Lightning checkpoint" in lightning(*PREDICT, "--ckpt_path", DEMO_POSTS, status=2).err
