@@ -16,6 +16,7 @@ from rumorsift.learner.round import Round
 from rumorsift.learner.settings import about_inherited
 from rumorsift.oracles.llm.oracle import LLMOracle
 from rumorsift.oracles.query_map import lacks_map, map_queries
+from rumorsift.reports.model_logs import log_path
 from rumorsift.reports.single import write_run_report
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift_core.errors import require
@@ -136,7 +137,11 @@ class Experiment:
     def _run_rounds(self, ranks: Ranks, send_rounds: Callable[[], None]) -> None:
         shown = 0
         while not self.active.done:
-            self.trainers.fit(self.model, self.data, self.active, self._folder_of_round(self._next_round()))
+            number = self._next_round()
+            log = None
+            if self.wandb.project:
+                log = log_path(self.folder, number)
+            self.trainers.fit(self.model, self.data, self.active, self._folder_of_round(number), log)
             shown = self._show_rounds(shown)
             ranks.on_first(send_rounds)
         self._show_rounds(shown)

@@ -15,6 +15,7 @@ from lightning_modules.fitting import VanishingBar, interruptible, require_preci
 from rumorsift.cli.placement import join, placed_trainer
 from rumorsift.cli.settings import Settings
 from rumorsift.learner.checkpoints import require_monitors
+from rumorsift.reports.model_logs import ModelLog
 from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.storage import saving
@@ -62,9 +63,13 @@ class Trainers:
         """Start the other processes, if the settings ask for any."""
         return join(self.first)
 
-    def fit(self, model: LightningModule, data: LightningDataModule, active: Callback, folder: Path) -> None:
-        """Fit one round, whose checkpoints and logs go to ``folder``."""
+    def fit(
+        self, model: LightningModule, data: LightningDataModule, active: Callback, folder: Path, log: Path | None = None
+    ) -> None:
+        """Fit one round, whose checkpoints and logs go to ``folder``. What is logged also goes to any ``log`` file."""
         trainer = self._make(folder, folder.name.replace("-", " ").capitalize(), active)
+        if log:
+            trainer.loggers = [*trainer.loggers, ModelLog(log, trainer.default_root_dir)]
         try:
             with saving(folder), interruptible(trainer):
                 trainer.fit(model, datamodule=data)

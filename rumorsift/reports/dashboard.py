@@ -1,14 +1,19 @@
 """A ready view of a Weights & Biases project."""
 
-NAME = "Query strategies compared"
+NAME = "Arms compared"
 SCORES = {"round/accuracy": "Accuracy", "round/macro_f1": "Macro F1", "round/average_precision": "Average precision"}
-AXES = {"labels": "Labels", "spent/percent_labelled": "Labelled (% of the event)", "spent/wh": "Energy so far (Wh)"}
+AXES = {
+    "labels": "Labels",
+    "spent/percent_labelled": "Labelled (% of the event)",
+    "spent/words": "Words labelled",
+    "spent/wh": "Energy so far (Wh)",
+}
 COMPARISON = "comparison"
 """The job type of the run that holds a report's tables."""
 
 
 def save_dashboard(entity: str, project: str) -> str:
-    """Save a new view with each score against the labels and the energy, a line for each strategy. Return its URL."""
+    """Save a new view with each score against the labels and their cost, a line for each arm. Return its URL."""
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as views
 

@@ -21,7 +21,8 @@ ESTIMATES = {
     "accuracy": (COLOURS[2], "Estimated accuracy on the unlabelled posts"),
     "precision": (COLOURS[3], "Estimated precision on the unlabelled posts"),
 }
-FIRST_ADVISER_STYLE = 4
+VALIDATION_COLOUR = COLOURS[4]
+FIRST_ADVISER_STYLE = 5
 """The scores and the estimates have the colours before it."""
 SOURCES = {"column": "a column of the data", "given": "given in Python", "asked": "asked post by post"}
 
@@ -60,6 +61,7 @@ def _values(ledger: Ledger) -> dict[str, Any]:
         "settings": identity.settings,
         "notes": ledger.notes,
         "rounds": rounds,
+        "validation": [row for row in rounds if "val_accuracy" in row],
         "estimate": estimate,
         "stopped": ledger.stopped,
         "chart": _learning_curve(rounds, _adviser_lines(ledger.findings.advisers, data.test), made_by),
@@ -106,6 +108,7 @@ def _learning_curve(rounds: list[dict[str, Any]], advisers: dict[str, float], ma
     axes = new_chart("Labels", "Score")
     if "accuracy" in rounds[-1]:
         _plot_test_scores(axes, rounds)
+    _plot_validation_scores(axes, rounds)
     for figure in ESTIMATES:
         _plot_estimates(axes, rounds, figure)
     for (name, accuracy), style in zip(advisers.items(), islice(styles(), FIRST_ADVISER_STYLE, None), strict=False):
@@ -123,6 +126,15 @@ def _plot_test_scores(axes: Axes, rounds: list[dict[str, Any]]) -> None:
     axes.plot(labels, accuracy, "o-", color=COLOURS[0], markersize=4, label="Accuracy")
     axes.plot(labels, macro_f1, "o-", color=COLOURS[1], markersize=4, label="Macro F1")
     axes.axhline(rounds[-1]["majority_accuracy"], color="grey", linestyle=":", label="Best constant answer")
+
+
+def _plot_validation_scores(axes: Axes, rounds: list[dict[str, Any]]) -> None:
+    validated = [row for row in rounds if "val_accuracy" in row]
+    if not validated:
+        return
+    labels = [row["labels"] for row in validated]
+    accuracy = [row["val_accuracy"] for row in validated]
+    axes.plot(labels, accuracy, ".--", color=VALIDATION_COLOUR, label="Accuracy on the validation posts")
 
 
 def _plot_estimates(axes: Axes, rounds: list[dict[str, Any]], figure: str) -> None:

@@ -7,21 +7,24 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache, cached_property
 from itertools import takewhile
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from lightning_modules.internals import uploads_checkpoints
-from rumorsift.console import say
+from rumorsift.console import one_line, say
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
+from rumorsift.reports.model_logs import STEP, logged_rows
 from rumorsift.reports.results import has_finished
+from rumorsift.reports.wandb_names import given_rates, names_of
 from rumorsift.reports.wandb_report import report_values
 from rumorsift.reports.wandb_values import last_round_charts, queried_posts, round_rows
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.facts import Logged
 from rumorsift_core.run.folder import RunFolder
-from rumorsift_core.run.identity import flattened
+from rumorsift_core.run.identity import flattened, short_hash
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.opening import look_up, working_copy
 from rumorsift_core.run.run import Run
@@ -35,7 +38,7 @@ PUBLIC_CORPORA = ("Demo", "FakeNewsNet", "PHEME", "Telegram")
 
 
 class WeightsAndBiases:
-    """One W&B run for each experiment, grouped by strategy, with the number of labels as its x axis.
+    """One W&B run for each experiment, grouped by its arm, with the number of labels as its x axis.
 
     Args:
         project: The project to log to. With none, W&B is never started.
@@ -43,9 +46,11 @@ class WeightsAndBiases:
         offline: Whether to keep the record on disk, for 'wandb sync' to send later.
         log_posts: Whether to log the text of the queried posts too.
         log_predictions: Whether to log the test posts' ids, labels and scores as an artifact.
-        log_model: Whether to log the latest model as an artifact. It gives away its posts' words, so it is logged only
-            for a built-in corpus that is read without a data.path.
+        log_model: Whether to log the export of the latest model, which holds no post, as an artifact.
     """
+
+    export: Callable[[RunFolder, Path], object] | None = None
+    """Writes a run's exported model into an empty folder. The command line gives it, since it builds the model."""
 
     def __init__(
         self,
@@ -152,6 +157,7 @@ class WeightsAndBiases:
             save_code=False,
             x_disable_meta=True,
             x_save_requirements=False,
+            reinit="create_new",  # or it would be handed the run of a user's own WandbLogger, with W&B's defaults
         )
         folder = folder.absolute()  # W&B's service outlives a run, and keeps the working folder that it began in
         with _as_input_error("could not start"):
@@ -176,6 +182,10 @@ class _Recorder:
         self._home = home
         self._runs = runs
         self._project = f"{wandb.entity or ''}/{wandb.project}"
+        rates = given_rates(ledger)
+        if rates:  # other rates price every round anew, and W&B cannot change those that it has had
+            self._project += f" at {short_hash(rates)}"
+        self._plotted = {STEP}
 
     def send_rounds(self) -> None:
         if not self._is_behind(ROUNDS):
@@ -184,7 +194,8 @@ class _Recorder:
         rows = list(round_rows(self._ledger))[sent:]
         if has_finished(self._ledger):
             rows[-1] |= last_round_charts(self._ledger)
-        for row in rows:
+        for number, row in enumerate(rows, sent):
+            self._send_model_logs(number)
             self._run.log(row)
         self._mark(ROUNDS)
 
@@ -192,6 +203,14 @@ class _Recorder:
         """Send what follows the rounds."""
         self._send_extras()
         self._retire_records()
+
+    def _send_model_logs(self, number: int) -> None:
+        for row in logged_rows(self._folder, number):
+            for name in sorted(row.keys() - self._plotted):
+                self._plotted.add(name)
+                if "*" not in name:  # which W&B would take for a pattern
+                    self._run.define_metric(name, step_metric=STEP)
+            self._run.log(row)
 
     def _send_extras(self) -> None:
         for name in self._wandb.extras:
@@ -207,15 +226,26 @@ class _Recorder:
         if name == "posts":
             self._run.log({"queried_posts": queried_posts(self._ledger)})
             return True
-        if name == "model" and not _has_public_posts(self._ledger):
-            say(f"The model in {self._folder.path} is not sent to W&B: it gives away the words of your posts.")
-            return False
-        files = {"predictions": self._folder.path / "predictions.csv", "model": self._folder.model}
-        path = files[name]
+        if name == "model":
+            return self._send_model()
+        path = self._folder.path / "predictions.csv"
         if not path.exists():
             say(f"{self._folder.path} has no {path.name} for W&B.")
             return False
         self._run.log_artifact(path, f"{name}-{self._id}", name)
+        return True
+
+    def _send_model(self) -> bool:
+        export = self._wandb.export
+        with TemporaryDirectory() as exported:
+            try:
+                require(export, "this command cannot export a model")
+                assert export
+                export(self._folder, Path(exported))
+            except InputError as error:
+                say(f"The model in {self._folder.path} is not sent to W&B: {one_line(error)}")
+                return False
+            self._run.log_artifact(exported, f"model-{self._id}", "model")  # which takes a copy
         return True
 
     def _retire_records(self) -> None:
@@ -237,16 +267,13 @@ class _Recorder:
     @cached_property
     def _run(self) -> Any:
         identity = self._ledger.identity
-        data = self._ledger.data
-        assert identity and data
+        assert identity
         run = self._wandb.start(
             self._home,
             id=self._id,
             resume="allow",
-            config=identity.settings,
-            name=self._folder.path.name,
-            group=identity.settings["active.strategy"],
-            job_type=data.name[:64],
+            config=identity.settings | given_rates(self._ledger),
+            **names_of(self._ledger),
         )
         _plot_against_labels(self._runs.enter_context(run))
         return run

@@ -1,11 +1,13 @@
 """What Weights & Biases is sent, and what is kept from it."""
 
 import json
+import re
 import socket
 import struct
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from signal import SIGINT
 from typing import Any, NamedTuple
 
 import pytest
@@ -14,10 +16,15 @@ import yaml
 from sklearn.metrics import precision_recall_curve
 from wandb.proto.wandb_internal_pb2 import Record
 
+from rumorsift.reports.wandb_names import names_of
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
+from rumorsift_core.errors import InputError
+from rumorsift_core.run.facts import Sizes
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.run.opening import reading_ledger
 from tests.read_only import run_read_only
 from tests.reports import save
-from tests.support import CONFIGS, asked, demo_rows, table, unpack_released, write_rows
+from tests.support import CONFIGS, asked, demo_rows, run_child, table, unpack_released, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 BLOCK = 32768
@@ -63,7 +70,8 @@ def recording_in(path):
     entries = list(records(path))
     run = next(record.run for record in entries if record.HasField("run"))
     history = [logged_values(record) for record in entries if record.HasField("history")]
-    axes = {record.metric.glob_name: record.metric.step_metric for record in entries if record.HasField("metric")}
+    metrics = [record.metric for record in entries if record.HasField("metric")]
+    axes = {metric.glob_name or metric.name: metric.step_metric for metric in metrics}
     tables = {file.name.split("_")[0]: json.loads(file.read_text()) for file in path.parent.rglob("*.table.json")}
     return Recording(run, history, axes, tables)
 
@@ -74,7 +82,7 @@ def recorded(folder):
 
 
 def logged(recording, name):
-    return [row[name] for row in recording.history]
+    return [row[name] for row in recording.history if name in row]
 
 
 def artifacts(folder):
@@ -94,11 +102,12 @@ def test_an_experiment_is_one_run_with_labels_on_the_x_axis_and_no_text(lightnin
     first, second = recorded("run")
     assert first.run.run_id == second.run.run_id
     assert first.run.project == "trial"
-    assert first.run.run_group == "Entropy"
+    assert first.run.run_group.startswith("BertBaseline, Entropy, ")
     assert first.axes["round/*"] == "labels"
-    history = first.history + second.history
+    history = [row for row in first.history + second.history if "labels" in row]
     assert [row["labels"] for row in history] == [12, 18, 24]
     assert [row["round/accuracy"] for row in history] == pytest.approx(table("run")["accuracy"].tolist())
+    assert [row["spent/words"] for row in history] == table("run")["words"].tolist()
     tables = second.tables
     last = table("run", "predictions").query("round == 2")
     counts = {(label, predicted): count for label, predicted, count in tables["confusion"]["data"] if count}
@@ -124,7 +133,7 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
         [recording] = recorded(folder)
         groups[recording.run.run_id] = recording.run.run_group
         assert [row[1] for row in recording.tables["queried"]["data"]] == asked(folder)["id"].tolist()[12:]
-    assert sorted(groups.values()) == ["Entropy", "Random"]
+    assert sorted(group.split(", ")[1] for group in groups.values()) == ["Entropy", "Random"]
     [comparison] = recorded("run")
     tables = comparison.tables
     assert [row[1] for row in tables["comparison"]["data"]] == ["Entropy", "Random"]
@@ -137,16 +146,19 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
     assert "visualize" in str(list(records(record_files("run")[0])))
 
 
+def export_a_card(folder, output):
+    (output / "README.md").write_text(folder.path.name)
+
+
 def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     run = unpack_released("format-3")[0]
-    for more in ([], ["--wandb.log_model", "true", "--wandb.log_predictions", "true"], ["--wandb.log_model", "true"]):
+    for more in ([], ["--wandb.log_predictions", "true"], ["--wandb.log_predictions", "true"]):
         lightning("report", run, "--wandb.project", "trial", *more)
     first, second = recorded(run)
     assert first.run.run_id == second.run.run_id
     assert second.history == []
     assert logged(first, "round/accuracy") == pytest.approx(table(run)["accuracy"].tolist())
     assert first.tables.keys() == {"confusion", "precision"}
-    assert artifacts(run)["model"] == ["model.json", "model.safetensors"]
     assert artifacts(run)["predictions"] == ["predictions.csv"]
 
 
@@ -154,7 +166,7 @@ def test_a_read_only_run_is_logged_with_its_record_beside_the_report():
     [run] = unpack_released("format-5-kernel")
     options = ["--wandb.project", "trial", "--wandb.log_predictions", "true", "--output", "out/report.html"]
     assert "cannot note what W&B has had" in run_read_only(run, "report", run, *options)
-    [recording] = [recording for recording in recorded("out") if recording.run.display_name == run.name]
+    [recording] = [recording for recording in recorded("out") if recording.run.job_type != "comparison"]
     assert logged(recording, "round/accuracy") == pytest.approx(table(run)["accuracy"].tolist())
     assert artifacts("out")["predictions"] == ["predictions.csv"]
 
@@ -216,7 +228,6 @@ class Mine(Demo):
 """
 
 
-@pytest.mark.usefixtures("no_run_reports")
 @pytest.mark.parametrize(
     "data",
     [
@@ -226,21 +237,121 @@ class Mine(Demo):
     ],
     ids=["table", "path", "class"],
 )
-def test_the_model_of_a_users_own_posts_is_never_sent(lightning, quick, data):
+def test_lightnings_own_logger_may_not_send_checkpoints_of_a_users_own_posts(lightning, quick, data):
     write_rows(Path("posts.csv"), demo_rows())
     Path("private_corpus.py").write_text(PRIVATE_CORPUS)
-    asked_for = ["--wandb.project", "trial", "--wandb.log_model", "true"]
-    fitted = lightning("fit", *quick("kernel", *data, "--active.budget", 12), *asked_for)
-    WeightsAndBiases("trial", log_model=True).log_finished(Path("run"))  # as report does
-    assert recorded("run")
-    assert "model" not in artifacts("run")
-    assert "is not sent to W&B" in fitted.out
-
-
-def test_nor_may_lightnings_own_logger_send_their_checkpoints(lightning, quick):
-    data = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), demo_rows()[:60])]
     logger = ["--trainer.logger", "WandbLogger", "--trainer.logger.log_model", "true"]
     assert "leave the logger's log_model out" in lightning("fit", *quick("kernel", *data, *logger), status=2).err
+
+
+def test_the_export_is_sent_once_and_one_that_fails_is_only_said(capsys):
+    def refuse(folder, output):
+        raise InputError("It has one class")
+
+    save("a", "Random", 0, [0.5, 0.6])
+    project = WeightsAndBiases("trial", log_model=True)
+    project.export = refuse
+    project.log_finished(Path("runs/a"))
+    assert "is not sent to W&B: It has one class" in capsys.readouterr().out
+    project.export = export_a_card
+    for _ in range(2):
+        project.log_finished(Path("runs/a"))
+    assert len(recorded("runs/a")) == 2
+    assert artifacts("runs/a")["model"] == ["README.md"]
+
+
+TALKATIVE = """
+from rumorsift import BertBaseline
+
+
+class Talkative(BertBaseline):
+    def on_train_epoch_end(self):
+        self.log_dict({"mine/twice": 2.0 * self.current_epoch, "labels": -1.0})
+"""
+
+
+@pytest.mark.usefixtures("no_run_reports")
+def test_what_a_model_logs_is_sent_once_on_steps_that_go_on_across_rounds_and_a_kill(lightning, quick):
+    Path("talkative.py").write_text(TALKATIVE)
+    fit = ["fit", *quick("bert", "--model", "talkative.Talkative", "--data.validation", 0.1)]
+    fit += ["--trainer.logger", "CSVLogger", "--trainer.logger.save_dir", "logs", "--wandb.project", "trial"]
+    # Round 1 has been fitted by then, and is fitted again.
+    assert run_child(fit, "rumorsift_core.run.rounds.StoredRounds.add", 2, SIGINT)
+    lightning(*fit)
+    first, second = recorded("run")
+    whole = Recording(second.run, first.history + second.history, second.axes, {})
+    assert first.run.run_id == second.run.run_id
+    assert logged(whole, "labels") == [12, 18, 24]
+    assert logged(whole, "round/val_macro_f1") == pytest.approx(table("run")["val_macro_f1"].tolist())
+    assert logged(whole, "mine/twice") == [0, 2] * 3
+    assert len(logged(whole, "val_loss")) == 6
+    steps = [row["trainer/global_step"] for row in whole.history if "train_loss" in row]
+    assert len(steps) >= 6
+    assert steps == list(range(len(steps)))
+    assert whole.axes["train_loss"] == whole.axes["mine/twice"] == "trainer/global_step"
+    assert "train_loss" in next(Path("logs").rglob("metrics.csv")).read_text()
+
+
+@pytest.mark.usefixtures("no_run_reports")
+def test_a_users_own_wandb_logger_keeps_a_run_apart(lightning, quick):
+    logger = ["--trainer.logger", "WandbLogger", "--trainer.logger.project", "mine"]
+    lightning("fit", *quick("bert", *logger, "--wandb.project", "trial", "--active.budget", 12))
+    [ours] = recorded("run")
+    [theirs] = recorded(".")
+    assert (ours.run.project, theirs.run.project) == ("trial", "mine")
+    assert logged(ours, "train_loss") == logged(theirs, "train_loss") != []
+
+
+@pytest.mark.usefixtures("no_run_reports")
+def test_other_rates_make_another_wandb_run_with_every_round(lightning, quick):
+    for rate, budget in ((1, 12), (2, 18)):
+        more = ["--active.rates.money_per_post", rate, "--active.budget", budget, "--wandb.project", "trial"]
+        lightning("fit", *quick("kernel", *more))
+    recordings = sorted(recorded("run"), key=lambda recording: len(recording.history))
+    assert [logged(recording, "spent/money") for recording in recordings] == [[12], [24, 36]]
+    assert len({recording.run.run_id for recording in recordings}) == 2
+    assert len({recording.run.run_group for recording in recordings}) == 2
+
+
+def names(folder, strategy="Entropy", seed=0, **settings):
+    save(folder, strategy, seed, [0.5], **settings)
+    with reading_ledger(RunFolder(Path("runs", folder))) as ledger:
+        return names_of(ledger)
+
+
+@pytest.mark.quick
+def test_seeds_and_events_share_a_group_and_methods_never_do():
+    first = names("a")
+    other_event = names("b", seed=3, checksum="bbbb", data=Sizes("PHEME, ferguson", 9, 6, 3), **{"data.target": "f"})
+    assert re.fullmatch(r"DDT, Entropy, initial=10 \([0-9a-f]{8}\)", first["group"])
+    assert other_event["name"] == f"{first['group']}: PHEME, ferguson, seed 3"
+    methods = [
+        {"model": "EANN"},
+        {"model": "mine.DDT"},
+        {"strategy": "Random"},
+        {"model.learning_rate": 0.1},
+        {"model.layers": [1, 2]},
+        {"model.code_checksum": "abc"},
+        {"data.advice": "llm"},
+        {"config": {"active": {"settle": 0.9}}},
+        {"config": {"data": {"source": "earlier.csv"}}},
+        {"model.encoder": "/home/ann/one/encoder"},
+        {"model.encoder": "C:\\Users\\ann\\encoder"},
+    ]
+    groups = [names(f"method-{number}", **method)["group"] for number, method in enumerate(methods)]
+    assert len({first["group"], *groups}) == len(methods) + 1
+    assert "learning_rate=0.1" in groups[3]
+    assert all(group.startswith("DDT, Entropy, encoder=encoder, ") for group in groups[-2:])
+
+
+@pytest.mark.quick
+def test_names_keep_to_wandbs_limits():
+    settings = {f"model.setting_{number}": "слово" * 30 for number in range(20)}
+    found = names("a", "S" * 200, 2**32 - 1, data=Sizes("таблица" * 40, 9, 6, 3), **settings)
+    assert len(found["name"].encode()) <= 128
+    assert len(found["job_type"].encode()) <= 64
+    assert found["name"].startswith(found["group"])
+    assert found["name"].endswith(f"таблица, seed {2**32 - 1}")
 
 
 @pytest.fixture
@@ -273,8 +384,8 @@ def views(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")  # in W&B's library
-def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy(lightning, views, monkeypatch):
-    save("a", "Random", 0, [0.5, 0.6])
+def test_the_dashboard_plots_what_runs_log_against_labels_and_costs_by_arm(lightning, quick, views, monkeypatch):
+    lightning("fit", *quick("kernel", "--energy.track", "true", "--active.budget", 12, run_dir="runs/a"))
     command = ["report", "runs", "--wandb.project", "trial", "--wandb.dashboard", "true"]
     assert "leave wandb.offline and WANDB_MODE out" in lightning(*command, status=2).err
     assert "need a wandb.project" in lightning("report", "runs", "--wandb.dashboard", "true", status=2).err
@@ -289,10 +400,10 @@ def test_the_dashboard_plots_what_runs_log_against_labels_and_energy_by_strategy
     recording = recorded("runs/a")[-1]
     assert view["entityName"] == "team"
     assert view["projectName"] == "trial"
-    assert recording.run.run_group == "Random"
+    assert recording.run.run_group.startswith("KernelDetector, LookAhead, ")
     spec = json.loads(view["spec"])["section"]
     plots = [panel["config"] for section in spec["panelBankConfig"]["sections"] for panel in section["panels"]]
-    assert {plot["xAxis"] for plot in plots} == {"labels", "spent/percent_labelled", "spent/wh"}
+    assert {plot["xAxis"] for plot in plots} == {"labels", "spent/percent_labelled", "spent/words", "spent/wh"}
     for plot in plots:
         assert {plot["xAxis"], *plot["metrics"]} <= recording.history[0].keys()
     assert {(plot["groupBy"], plot["aggregate"]) for plot in plots} == {("group", True)}
