@@ -97,12 +97,15 @@ def test_two_nodes_pick_what_one_process_does_for_a_fixed_model(lightning, quick
         "        return self.adam(0.0, {})\n"
     )
     fixed = ["--model", "small.Small", "--model.encoder_precision", "float32", "--energy.track", "true"]
+    fixed += ["--data.validation", 0.1, "--active.budget", "330 words"]
     lightning("fit", *quick("demo", *fixed, run_dir="alone"))
     first, second = on_two_nodes("fit", *quick("demo", *fixed))
     assert "sum of 2 nodes" in first
     assert second == ""
     assert asked("run").equals(asked("alone"))
     pd.testing.assert_frame_equal(table("run", "predictions"), table("alone", "predictions"), atol=1e-5)
+    figures = ["labels", "words", "val_loss"]
+    pd.testing.assert_frame_equal(table("run")[figures], table("alone")[figures], atol=1e-5)
 
 
 @needs_linux
