@@ -245,7 +245,9 @@ class ActiveLearning(Callback):
         if self.initial:
             first = self._schedule(1.0, data).after(0)
             budget.require_first_labels(texts[:first])
-        return self._schedule(budget.most_posts(texts), data), budget
+        most = budget.most_posts(texts)
+        require(most or not texts, f"active.budget ({self.budget}) does not pay for a single post")
+        return self._schedule(most, data), budget
 
     def _schedule(self, most: Amount, data: PostsDataModule) -> Schedule:
         split = data.split

@@ -70,6 +70,7 @@ def test_a_budget_is_counted_exactly_and_in_order():
         (["-5 words"], "or an amount such as"),
         (["0 words"], "must be above 0"),
         (["20 words"], "active.budget (20 words) includes the first labels"),
+        (["1 word", "--active.initial", 0], "does not pay for a single post"),
         (["10 minutes", "--active.rates.money_per_post", 1], "give active.rates.seconds_per_post or seconds_per_word"),
         (["20 money", "--active.rates.seconds_per_post", 1], "give active.rates.money_per_post, money_per_word or"),
         (["20 money", "--active.rates.money_per_hour", 10], "money_per_hour needs the time too"),
