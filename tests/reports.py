@@ -39,8 +39,8 @@ FAULTS = """() => {
 }"""
 
 
-def write_run(folder, identity, data, scores, config=None, kwh=0.001, advisers=None):
-    """Write the ledger of a finished run with these accuracies by label count."""
+def write_run(folder, identity, data, scores, config=None, kwh=0.001, advisers=None, others=None):
+    """Write the ledger of a finished run with these accuracies by label count, and a list for any other figure."""
     Path(folder).mkdir(parents=True)
     with closing(Ledger(Path(folder, "labels.sqlite"), create=True)) as ledger, ledger.transaction():
         ledger.identity, ledger.budget, ledger.data, ledger.config = identity, min(scores), data, config or {}
@@ -49,12 +49,23 @@ def write_run(folder, identity, data, scores, config=None, kwh=0.001, advisers=N
             names = ("accuracy", "macro_f1", "accuracy_without_duplicates", "precision", "recall", "f1")
             figures = dict.fromkeys((*names, "average_precision"), accuracy)
             figures |= {"majority_accuracy": 0.5, "near_duplicates": 0.1}
+            figures |= {name: values[number] for name, values in (others or {}).items()}
             cost = Cost(2, kwh, kwh and kwh / 2, "Estimated.")._asdict()
             ledger.rounds.add({"round": number, "labels": labels} | figures | cost, [], "")
 
 
 def save(
-    name, strategy, seed, accuracies, checksum="aaaa", first=10, data=CORPUS, config=None, corpus=None, **settings
+    name,
+    strategy,
+    seed,
+    accuracies,
+    checksum="aaaa",
+    first=10,
+    data=CORPUS,
+    config=None,
+    corpus=None,
+    others=None,
+    **settings,
 ):
     """Write a run in ``runs``, with ten more labels in each round."""
     settings = {
@@ -66,7 +77,14 @@ def save(
     if corpus:
         settings["data"] = corpus
     scores = {first + 10 * number: accuracy for number, accuracy in enumerate(accuracies)}
-    write_run(Path("runs", name), Identity(settings, list(settings), {"target": checksum}), data, scores, config)
+    write_run(
+        Path("runs", name),
+        Identity(settings, list(settings), {"target": checksum}),
+        data,
+        scores,
+        config,
+        others=others,
+    )
 
 
 def inspect_page(browser, path):

@@ -14,7 +14,7 @@ from rumorsift.reports.grouping import group
 from rumorsift.reports.names import varied
 from rumorsift.reports.results import INITIAL, Result, in_posts, read_each
 from rumorsift.reports.terms import Terms, is_under
-from rumorsift.reports.tuning import Tuning, is_candidate, require_settings
+from rumorsift.reports.tuning import Tuning, require_settings, to_choose
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.identity import flattened
@@ -75,7 +75,7 @@ def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]
         identity = setup.identity.with_choices(code_checksums(setup.description.config))
         result = Result.of(folder, identity, config, sizes, [first_round])
         require(
-            split.validation or not is_candidate(result, terms),
+            split.validation or not to_choose(result, terms),
             "Choosing among settings needs validation posts: set data.validation to a share such as 0.1",
         )
         results.append(result)

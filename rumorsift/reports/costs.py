@@ -87,13 +87,16 @@ class Axis:
         amounts = np.linspace(*self._range(event), STEPS + 1)
         return {amount: f"step {step}" for step, amount in enumerate(amounts.tolist())}
 
-    def shortest(self, event: Hashable) -> Result:
-        """Return the run of an event whose curve ends first."""
-        return min(self._curves[event], key=self._end)
+    def cut_by(self, event: Hashable) -> Result | None:
+        """Return the run whose end cuts an event's curves short, unless all of them end together."""
+        runs = self._curves[event]
+        if len({self._end(run) for run in runs}) == 1:
+            return None
+        return min(runs, key=self._end)
 
     def _range(self, event: Hashable) -> tuple[float, float]:
         latest = max(self._curves[event], key=self._start)
-        shortest = self.shortest(event)
+        shortest = min(self._curves[event], key=self._end)
         start = self._start(latest)
         end = self._end(shortest)
         require(

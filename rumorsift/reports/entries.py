@@ -7,7 +7,7 @@ from rumorsift.reports.costs import COSTS, PRICED, Cost, cost_of_budgets
 from rumorsift.reports.names import shown
 from rumorsift.reports.results import Result
 from rumorsift.reports.terms import METRICS, Terms, on_validation
-from rumorsift.reports.tuning import Tuning, is_candidate, require_settings
+from rumorsift.reports.tuning import Tuning, require_settings, to_choose
 from rumorsift_core.errors import InputError
 
 
@@ -47,6 +47,6 @@ def _lack(run: Result, terms: Terms, cost: Cost) -> str | None:
         return f"{metric} on its test posts"
     if not all(cost.figure in row for row in run.rounds):
         return f"count of its {cost.noun}, {cost.source}"
-    if is_candidate(run, terms) and not run.has(on_validation(terms.metric)):
+    if to_choose(run, terms) and not run.has(on_validation(terms.metric)):
         return f"validation {metric} to be chosen by, which needs data.validation"
     return None

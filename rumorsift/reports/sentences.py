@@ -131,7 +131,7 @@ def _lead(comparison: Comparison) -> list[str]:
     if lead < 0:  # pairs may share different seeds or amounts, and so go round in a circle
         return [f"No arm leads all the others in {metric}."]
     clarity = {1: "is clear", 0: "is not clear", None: "cannot be tested"}[comparison.outcome(leader, runner_up)]
-    return [f"{leader.name} leads in {metric}. Its lead of {lead:.3f} over the next, {runner_up.name}, {clarity}."]
+    return [f"{leader.name} leads in {metric}. Its mean lead of {lead:.3f} over the next, {runner_up.name}, {clarity}."]
 
 
 def scope(comparison: Comparison) -> str:
@@ -211,8 +211,9 @@ def _shared_ranges(comparison: Comparison) -> list[str]:
     cost = comparison.cost
     notes = []
     for event, amounts in curves[0].amounts.items():
-        notes.append(
-            f"On {event.name}, the curves go from {amounts[0]:{cost.form}} to {cost.in_words(amounts[-1])}, which all "
-            f"the runs cover. The first to end is {shown(curves[0].axis.shortest(event).folder)}."
-        )
+        note = f"On {event.name}, the curves go from {amounts[0]:{cost.form}} to {cost.in_words(amounts[-1])}"
+        shortest = curves[0].axis.cut_by(event)
+        if shortest:
+            note += f", where {shown(shortest.folder)} ends"
+        notes.append(f"{note}.")
     return notes

@@ -36,8 +36,8 @@ class Tuning:
     def __init__(self, runs: Sequence[Result], terms: Terms) -> None:
         self._terms = terms
         runs = comparable(runs)
-        self._candidates = [run for run in runs if is_candidate(run, terms)]
-        self._others = [run for run in runs if not is_candidate(run, terms)]
+        self._candidates = [run for run in runs if to_choose(run, terms)]
+        self._others = [run for run in runs if not to_choose(run, terms)]
         self._telling = self._telling_settings()
         self._following = self._following_settings()
 
@@ -90,7 +90,7 @@ class Tuning:
 
     def _as_chosen(self, run: Result, rivals: Sequence[Result]) -> Result:
         """Return a run with nothing in its settings that tells which candidate it is."""
-        chosen = {name: CHOSEN for name in self._terms.choose if name in run.settings}
+        chosen = dict.fromkeys(to_choose(run, self._terms), CHOSEN)
         digests = {name: digest for rival in rivals for name, digest in rival.digests.items()}
         settings = self._rest(run) | chosen
         return replace(run, settings=settings, changed={*run.changed, *chosen}, digests=digests, tuned=self._tuned(run))
@@ -103,31 +103,30 @@ class Tuning:
 
     def _family(self, run: Result) -> str:
         """Return what is equal for runs that should all have had the same rivals."""
-        return as_key([self._rest(run).get("model"), self._names_to_choose(run)])
-
-    def _names_to_choose(self, run: Result) -> list[str]:
-        return [name for name in self._terms.choose if name in run.settings]
+        return as_key([self._rest(run).get("model"), to_choose(run, self._terms)])
 
     def _name(self, run: Result) -> str:
         return all_in_words(self._tuned(run), longest=None)
 
     def _tuned(self, run: Result) -> dict[str, Any]:
-        return {name: value for name, value in sorted(run.settings.items()) if name in self._telling}
+        return {name: value for name, value in sorted(self._open(run).items()) if name in self._telling}
 
     def _rest(self, run: Result) -> dict[str, Any]:
         """Return the settings that are no part of the choice."""
-        unchosen = [name for name in run.settings if not self._is_chosen(name) and name not in self._following]
-        return {name: run.settings[name] for name in unchosen}
+        excluded = self._following.union(self._open(run))
+        return {name: value for name, value in run.settings.items() if name not in excluded}
 
-    def _is_chosen(self, name: str) -> bool:
-        """Return whether a setting is one to choose. A class comes with its own settings."""
-        return name != TIME and any(is_under(name, owner) for owner in self._terms.choose)
+    def _open(self, run: Result) -> dict[str, Any]:
+        """Return the settings that are left to the choice. A class comes with its own, but for its use of time."""
+        owners = to_choose(run, self._terms)
+        names = [name for name in run.settings if any(is_under(name, owner) for owner in owners)]
+        return {name: run.settings[name] for name in names if name != TIME}
 
     def _telling_settings(self) -> set[str]:
         """Return those that name a candidate: the ones to choose, and any that differ within one of their classes."""
         names = set(self._terms.choose)
         for runs in alike(self._candidates, lambda run: [run.settings.get(name) for name in self._terms.choose]):
-            names.update(filter(self._is_chosen, varied([run.settings for run in runs])))
+            names.update(varied([self._open(run) for run in runs]))
         return names
 
     def _following_settings(self) -> set[str]:
@@ -142,9 +141,12 @@ class Tuning:
         return following
 
 
-def is_candidate(run: Result, terms: Terms) -> bool:
-    """Return whether a run has any of the settings to choose."""
-    return any(name in run.settings for name in terms.choose)
+def to_choose(run: Result, terms: Terms) -> list[str]:
+    """Return those of the settings to choose that a run has. The baseline's strategy stays out of a choice of one."""
+    names = [name for name in terms.choose if name in run.settings]
+    if run.settings[STRATEGY] == terms.baseline:
+        return [name for name in names if name != STRATEGY]
+    return names
 
 
 def require_settings(runs: Sequence[Result], names: Sequence[str]) -> None:
