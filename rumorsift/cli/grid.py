@@ -1,7 +1,6 @@
 """A sweep file: a config, and a grid of settings to vary."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from functools import partial
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -33,18 +32,17 @@ def read_grid(path: Path, overrides: Sequence[str] = ()) -> list[Cell]:
     cells: dict[tuple[str, ...], Cell] = {}
     for extra_grid in [{}, *extra_grids]:
         grid = main_grid | extra_grid
-        open_axes = [name for name in EVENTS if grid.get(name) == ALL]
-        listed_grid = {name: values for name, values in grid.items() if name not in open_axes}
-        # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
-        outranking = {*extra_grid} - {"config"}
-        cell_for = partial(_cell, fixed, overrides, outranking, path.parent)
+        listed_grid = {name: values for name, values in grid.items() if name not in EVENTS or values != ALL}
         for varied in _combinations(listed_grid, path):
-            events: list[dict[str, str]] = [{}]
-            if open_axes:
-                events = corpus_events.of(cell_for(varied).arguments)
-            for event in events:
-                require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
-                cell = cell_for(event | varied)
+            require(len(cells) < MAX_RUNS, f"{path} has more than {MAX_RUNS:,} runs")
+            # What makes an extra grid what it is, such as a budget of all labels, outranks the command line.
+            kept = {name: value for name, value in varied.items() if name in extra_grid and name != "config"}
+            arguments = (*_arguments(fixed | varied, path.parent), *overrides, *_arguments(kept, path.parent))
+            title = " ".join(f"{name}={as_written(value)}" for name, value in varied.items())
+            new_cells = [Cell(title, arguments)]
+            if listed_grid != grid:
+                new_cells = corpus_events.on_each(new_cells[0])
+            for cell in new_cells:
                 cells.setdefault(cell.arguments, cell)
     return list(cells.values())
 
@@ -53,15 +51,6 @@ def read_terms(path: Path) -> report_terms.Given:
     """Return the terms that a sweep file gives its report."""
     _read_sweep_file(path)
     return {key: value for key, value in read_yaml(path).items() if key in report_terms.KEYS and value is not None}
-
-
-def _cell(
-    fixed: Mapping[str, Any], overrides: Sequence[str], outranking: Set[str], folder: Path, varied: Mapping[str, Any]
-) -> Cell:
-    kept = {name: value for name, value in varied.items() if name in outranking}
-    arguments = (*_arguments({**fixed, **varied}, folder), *overrides, *_arguments(kept, folder))
-    title = " ".join(f"{name}={as_written(value)}" for name, value in varied.items())
-    return Cell(title, arguments)
 
 
 def _read_sweep_file(path: Path) -> tuple[dict[str, Any], Grid, list[Grid]]:

@@ -1,10 +1,13 @@
 """``lightning sweep``."""
 
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
+from pytorch_lightning.loggers import Logger
 from tqdm.auto import tqdm
 
 from datamodules.memo import Memo
@@ -28,7 +31,7 @@ from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import in_a_command
 from rumorsift_core.run.finding import RUNS
-from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.run.folder import LEDGER, RunFolder
 
 URL_VARIABLE = "RUMORSIFT_SWEEP_URL"
 """How a typed address reaches the runs. Their arguments would not do, since SLURM's are pickled into the folder."""
@@ -145,10 +148,17 @@ def _run(
     score = Score(terms.metric, METRICS[terms.metric])
     if terms.choose:  # it may yet be rejected, so nobody is shown its test scores
         score = Score(on_validation(score.figure), f"validation {score.name}")
-        experiment.wandb = WeightsAndBiases()
+        experiment.wandb = _Withheld(experiment.wandb.project)
     had_work = experiment.fit()
     usage = [f"{experiment.folder.path.name}: {llm.usage}" for llm in active.llms if llm.calls]
     return Ran(experiment.folder.path, had_work, score, [*experiment.notes, *usage])
+
+
+class _Withheld(WeightsAndBiases):
+    """Has a run keep all that W&B is owed, and sends none of it."""
+
+    def logging(self, folder: RunFolder, loggers: Sequence[Logger] = ()) -> Any:
+        return WeightsAndBiases().logging(folder, loggers)
 
 
 class _Progress:

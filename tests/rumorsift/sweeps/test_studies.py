@@ -92,12 +92,13 @@ def test_all_stands_for_the_events_of_any_corpus():
     assert targets() == ["dam-warning", "harbour-fire", "metro-blackout", "politifact", "gossipcop"]
     write_sweep({"data.target": "all"})
     assert len(targets("--data", "PHEME")) == 5
+    assert targets("--data", "FakeNewsNet") == ["politifact", "gossipcop"]
     assert targets("--data.target", "dam") == ["dam"]
     assert targets("--data", "FakeNewsNet", "--data.site", "gossipcop") == ["gossipcop"]
 
 
 def test_a_sweep_goes_over_the_events_of_a_table_on_the_command_line(lightning):
-    names = {"dam-warning": "2020", "harbour-fire": "null", "metro-blackout": "Kyiv: [day 1]"}
+    names = {"dam-warning": "2020", "harbour-fire": "no", "metro-blackout": "Kyiv: [day 1]"}
     rows = [row | {"event": names[row["event"]]} for row in demo_rows()]
     sweep = write_sweep({"data.target": "all"}, {"data": "Table", "active.budget": 12})
     assert "--data.path" in lightning(*sweep, status=2).err
@@ -112,4 +113,7 @@ def test_posts_without_events_have_none_to_go_over(lightning):
     sweep = write_sweep({"data.target": "all"})
     assert "Telegram has no events" in lightning(*sweep, "--data", "Telegram", status=2).err
     path = write_rows(Path("posts.csv"), [{"text": row["text"], "label": row["label"]} for row in demo_rows()])
-    assert "no column of events" in lightning(*sweep, "--data", "Table", "--data.path", path, status=2).err
+    sweep += ["--data", "Table", "--data.path", path]
+    assert "no column of events" in lightning(*sweep, status=2).err
+    write_rows(path, [{"text": row["text"], "label": row["label"], "domain": "null"} for row in demo_rows()])
+    assert "an event called null" in lightning(*sweep, status=2).err
