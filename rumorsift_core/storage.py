@@ -45,6 +45,14 @@ def stamp_of(path: Path) -> Stamp:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
+def changed_at(path: Path) -> int | None:
+    """Return when a file was last written, in nanoseconds, or None if there is no file."""
+    try:
+        return path.stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
 def real_path(path: Path) -> Path:
     """Return where a path leads. Unlike ``resolve``, it leaves a loop of links for the write to report."""
     return Path(os.path.realpath(path))

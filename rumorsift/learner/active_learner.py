@@ -38,7 +38,7 @@ from rumorsift_core.run.estimates import in_words
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.forgetting.erasure import Erasure
 from rumorsift_core.run.posts import as_table
-from rumorsift_core.run.questions import SETTLE, Asking
+from rumorsift_core.run.questions import SETTLE, Asking, require_count
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import score_columns, scored_rows, why_no_scores
 from rumorsift_core.splits import about_sizes
@@ -125,7 +125,7 @@ class ActiveLearner:
 
     def query(self, count: int = 20) -> pd.DataFrame:
         """Return the posts to label next, indexed by id. It returns the same posts until some are answered."""
-        require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 post or more, not {count!r}")
+        require_count(count)
         cycle = self.cycle
         questions = self.run.questions
         self.fitter.count = int(count)

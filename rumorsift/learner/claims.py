@@ -14,10 +14,11 @@ from rumorsift.stories.claims.export import claims_table
 from rumorsift.stories.claims.model import ClaimModel
 from rumorsift.stories.claims.reach import Reach
 from rumorsift.stories.claims.tally import Tally
-from rumorsift.stories.period import period_of
+from rumorsift.stories.period import as_times, period_of
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.claim_records import ClaimChange, ClaimRecord
 from rumorsift_core.run.posts import as_table
+from rumorsift_core.run.questions import require_count
 from rumorsift_core.run.run import Run
 
 POST_COLUMNS = ["text", "author", "time", "url", "confirmed", "label", "guess", "story"]
@@ -152,7 +153,7 @@ class Claim:
 
         One at a time teaches most, since each answer then has a say in the next question.
         """
-        require(isinstance(count, int | np.integer) and count > 0, f"Ask for 1 post or more, not {count!r}")
+        require_count(count)
         run = self._run
         with run.locked():
             model = ClaimModel(self._keeper.pool(), self._record, run.ledger.claims.answers(self.id))
@@ -165,12 +166,7 @@ class Claim:
         """
         require(isinstance(answers, Mapping | pd.Series), 'Give the answers by id, as in {"17": True}')
         with _changing(self._run) as run:
-            posts = run.posts_named(answers.keys())
-            by_post: dict[str, bool | None] = {}
-            for id_, written in answers.items():
-                answer = _as_answer(id_, written)
-                answer_of_copy = by_post.setdefault(posts[str(id_)], answer)
-                require(answer_of_copy == answer, f"Post {id_} and a copy of it got different answers")
+            by_post = run.by_post(answers, _as_answer, "answers")
             if by_post:
                 run.claims.answer(self.id, by_post, who)
 
@@ -189,7 +185,7 @@ class Claim:
         has_zone = bool(rows.dropna(subset="seconds")["has_zone"].all())
         rows = rows.assign(
             text=rows["post"].map(texts).astype("str"),
-            time=pd.to_datetime(rows["seconds"].round(), unit="s", utc=has_zone, errors="coerce"),
+            time=as_times(rows["seconds"], has_zone),
             confirmed=rows["post"].isin(confirmed),
         )
         return rows.set_index("id")[POST_COLUMNS]

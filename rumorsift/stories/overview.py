@@ -8,7 +8,7 @@ import pandas as pd
 from rumorsift.stories.claims.queue import in_queue_order
 from rumorsift.stories.claims.tally import Tally
 from rumorsift.stories.copies import Copies
-from rumorsift.stories.period import period_of
+from rumorsift.stories.period import as_times, period_of
 from rumorsift.stories.summary import described_rows, summarise
 from rumorsift_core.run.advisers import track_records
 from rumorsift_core.run.estimates import in_words
@@ -115,7 +115,7 @@ class Stories:
 
     def _as_times(self, seconds: pd.Series) -> pd.Series:
         is_utc = not self.period or self.period.has_zone
-        return pd.to_datetime(seconds.round(), unit="s", utc=is_utc, errors="coerce")
+        return as_times(seconds, is_utc)
 
 
 def _surest_post(ledger: Ledger, claim: int) -> str:

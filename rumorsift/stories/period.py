@@ -34,6 +34,11 @@ def period_of(rows: pd.DataFrame) -> Period | None:
     return Period(float(seconds.min()), float(seconds.max()), _window(rows), bool(rows["has_zone"].all()))
 
 
+def as_times(seconds: pd.Series, is_utc: bool) -> pd.Series:
+    """Return seconds since 1970 as pandas' times. One that is missing or out of range is NaT."""
+    return pd.to_datetime(seconds.round(), unit="s", utc=is_utc, errors="coerce")
+
+
 def _window(rows: pd.DataFrame) -> str | None:
     """Return the shortest window in which some story bursts or is large, or else the longest that fits.
 

@@ -1,6 +1,7 @@
 """The claims that a run's people follow, as the changes that made them. An undo only marks a change as undone."""
 
 import json
+import math
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 
@@ -11,6 +12,10 @@ FORGOTTEN = "[a forgotten post]"
 """What takes the place of a quotation of one."""
 VERSION = "count(*) + sum(is_undone)"
 STANDING = "JOIN claim_changes USING (change) WHERE NOT is_undone"
+ATTACHED_LEANING = 0.2
+"""The least that a post leans which was attached with its story. It is listed, but nobody need have read it."""
+UNKEPT_LEANING = -1000
+"""For a post that has no guess. Unlike an answer, it leaves open that the post is about the claim."""
 
 
 class ClaimRecord(NamedTuple):
@@ -97,6 +102,19 @@ class ClaimChange(NamedTuple):
     who: str
     when: str
     is_undone: bool
+
+
+def leanings_of(guesses: Mapping[str, float], answers: Mapping[str, ClaimAnswer]) -> dict[str, float]:
+    """Return how far each post leans to a claim. That is infinite if a person has decided, and above 0 if listed."""
+    leanings = dict(guesses)
+    for post, answer in answers.items():
+        if answer.is_attached:
+            leanings[post] = max(guesses.get(post, UNKEPT_LEANING), ATTACHED_LEANING)
+        elif answer.is_about:
+            leanings[post] = math.inf
+        elif answer.is_about is not None:
+            leanings[post] = -math.inf
+    return leanings
 
 
 class StoredClaims:
@@ -197,13 +215,8 @@ class StoredClaims:
 
     def posts(self, claim: int) -> set[str]:
         """Return the posts that are about a claim: as people have said, or else as they were last guessed."""
-        posts = {post for post, leaning in self.guesses(claim).items() if leaning > 0}
-        for post, answer in self.answers(claim).items():
-            if answer.is_about:
-                posts.add(post)
-            elif answer.is_about is not None:
-                posts.discard(post)
-        return posts
+        leanings = leanings_of(self.guesses(claim), self.answers(claim))
+        return {post for post, leaning in leanings.items() if leaning > 0}
 
     def by_post(self) -> dict[str, list[ClaimRecord]]:
         """Return the claims that each post is about."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, filterfalse, islice
+from numbers import Integral
 from typing import NamedTuple
 
 from rumorsift_core.errors import InputError, require
@@ -278,3 +279,8 @@ def labels_wanted(size: int, given: Sequence[str | None]) -> int:
 def _is_check(turn: int, share: float) -> bool:
     """Return whether that question is a random check, so that the checks are evenly spaced."""
     return int((turn + 1) * share + 1e-9) > int(turn * share + 1e-9)
+
+
+def require_count(count: object) -> None:
+    """Refuse what is no number of posts to ask about."""
+    require(isinstance(count, Integral) and int(count) > 0, f"Ask for 1 post or more, not {count!r}")

@@ -1,8 +1,8 @@
 """The one owner of a run's posts, classes, answers, claims and questions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
@@ -31,6 +31,8 @@ from rumorsift_core.run.questions import Asking, Questions
 from rumorsift_core.run.rounds import Prediction
 from rumorsift_core.run.table import Habits, PostsTable
 from rumorsift_core.snapshot import Snapshot
+
+T = TypeVar("T")
 
 
 class Outcome(NamedTuple):
@@ -238,6 +240,16 @@ class Run:
             require(posts.get(name) in self.questions.members, f"No post in the pool has the id {name!r}")
         return posts
 
+    def by_post(self, answers: Mapping[Any, Any] | pd.Series, read: Callable[[Any, Any], T], noun: str) -> dict[str, T]:
+        """Return what ``read`` makes of each of a user's ids and its answer, by post. Copies of a post must agree."""
+        posts = self.posts_named(answers.keys())
+        by_post: dict[str, T] = {}
+        for id_, written in answers.items():
+            answer = read(id_, written)
+            answer_of_copy = by_post.setdefault(posts[str(id_)], answer)
+            require(answer_of_copy == answer, f"Post {id_} and a copy of it got different {noun}")
+        return by_post
+
     def record_settings(self, config: dict[str, Any], identity: Identity) -> None:
         """Record the settings that the run goes on with."""
         with self.ledger.transaction():
@@ -324,16 +336,15 @@ class Run:
 
     def _labels_by_post(self, answers: Mapping[Any, Any] | pd.Series) -> dict[str, str | None]:
         classes = self.questions.classes
-        posts = self.posts_named(answers.keys())
-        labels: dict[str, str | None] = {}
-        for id_, written in answers.items():
-            label = None
-            if not pd.isna(written):
-                label = find_class(written, classes)
-                require(label, f"Post {id_} got {written!r}, which is not one of {', '.join(classes)}")
-            label_of_copy = labels.setdefault(posts[str(id_)], label)
-            require(label_of_copy == label, f"Post {id_} and a copy of it got different labels")
-        return labels
+
+        def as_label(id_: Any, written: Any) -> str | None:
+            if pd.isna(written):
+                return None
+            label = find_class(written, classes)
+            require(label, f"Post {id_} got {written!r}, which is not one of {', '.join(classes)}")
+            return label
+
+        return self.by_post(answers, as_label, "labels")
 
 
 def _pool_of(snapshot: Snapshot) -> Iterator[Post]:

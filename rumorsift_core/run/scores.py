@@ -13,7 +13,7 @@ from rumorsift_core.options import option
 from rumorsift_core.run.answers import THE_TABLE, has_two_classes
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.posts import Row
-from rumorsift_core.storage import replacing
+from rumorsift_core.storage import changed_at, replacing
 
 SAVED = ".scores.parquet"
 ROUND = "round"
@@ -38,10 +38,7 @@ def scores_path(ledger: Ledger) -> Path:
 
 def scores_version(ledger: Ledger) -> int | None:
     """Return a number that changes whenever they are saved, or None if there is no file."""
-    try:
-        return scores_path(ledger).stat().st_mtime_ns
-    except FileNotFoundError:
-        return None
+    return changed_at(scores_path(ledger))
 
 
 def write_saved_scores(path: Path, scores: pd.DataFrame) -> None:

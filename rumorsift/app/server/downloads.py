@@ -23,8 +23,8 @@ def scores(labelling: Labelling, name: str, who: str) -> Path:
     """Write every row's score, as that person may see it, to a file of the run's folder."""
     folder = labelling.run.folder.path
     with labelling.lock:
-        require(labelling.run.questions.pool, NO_POSTS)
-        require(labelling.can_score(), why_no_scores())
+        if labelling.run.questions.pool:
+            require(labelling.can_score(), why_no_scores())
     _wait_for_all(labelling)
     with closing(StillLedger(folder)) as ledger:
         hidden = set(labelling.team.second_posts(ledger, who))
@@ -35,8 +35,6 @@ def scores(labelling: Labelling, name: str, who: str) -> Path:
 
 def briefing(labelling: Labelling, who: str) -> Path:
     """Have the briefing written as that person may see it. It needs no label."""
-    with labelling.lock:
-        require(labelling.run.questions.pool, NO_POSTS)
     _wait_for_all(labelling)
     path = labelling.run.folder.path / _private("briefing.html", who)
     labelling.worker.ask(WriteBriefing(who, path), WAIT_SECONDS)
@@ -46,8 +44,6 @@ def briefing(labelling: Labelling, who: str) -> Path:
 def claims(labelling: Labelling, claim_list: ClaimList, who: str) -> Path:
     """Write the claims and their figures as a table."""
     require(claim_list.records(), "There are no claims yet")
-    with labelling.lock:
-        require(labelling.run.questions.pool, NO_POSTS)
     _wait_for_all(labelling)
     reaches = claim_list.summary.reaches
     records = claim_list.records()
@@ -71,6 +67,8 @@ def _private(name: str, who: str) -> str:
 
 def _wait_for_all(labelling: Labelling) -> None:
     """Wait for the scores, then for the stories that rest on those, and then for any claims."""
+    with labelling.lock:
+        require(labelling.run.questions.pool, NO_POSTS)
     _wait(labelling, lambda status: status.caught_up_at)
     _wait(labelling, lambda status: status.grouped_at)
     with labelling.lock:

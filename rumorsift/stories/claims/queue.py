@@ -10,7 +10,7 @@ from pydantic import TypeAdapter
 from rumorsift.stories.claims.reach import Reach
 from rumorsift_core.run.claim_records import ClaimRecord
 from rumorsift_core.run.folder import CLAIM_SUMMARY
-from rumorsift_core.storage import replacing
+from rumorsift_core.storage import changed_at, replacing
 
 
 class ClaimSummary(NamedTuple):
@@ -50,9 +50,7 @@ def save_claim_summary(folder: Path, summary: ClaimSummary) -> None:
 
 def summary_stamp(folder: Path) -> int | None:
     """Return a number that changes whenever the file does, or None if there is no file."""
-    with suppress(FileNotFoundError):
-        return (folder / CLAIM_SUMMARY).stat().st_mtime_ns
-    return None
+    return changed_at(folder / CLAIM_SUMMARY)
 
 
 def read_claim_summary(folder: Path) -> ClaimSummary | None:

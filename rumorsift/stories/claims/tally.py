@@ -12,14 +12,10 @@ from rumorsift.stories.claims.counts import Count, about_chances, class_chances,
 from rumorsift.stories.claims.reach import MIN_ANSWERS, Need, Reach
 from rumorsift.stories.growth import MIN_BURST, WINDOWS, Period
 from rumorsift_core.duplicates import links_of
-from rumorsift_core.run.claim_records import ClaimAnswer
+from rumorsift_core.run.claim_records import UNKEPT_LEANING, ClaimAnswer, leanings_of
 from rumorsift_core.run.details import details_of
 from rumorsift_core.run.ledger import Ledger
 
-ATTACHED_LEANING = 0.2
-"""The least that a post leans which was attached with its story. It is listed, but nobody need have read it."""
-UNKEPT_LEANING = -1000
-"""For a post that has no guess. Unlike an answer, it leaves open that the post is about the claim."""
 NAMED_SPREADERS = 10
 
 
@@ -102,8 +98,7 @@ class Tally:
     def _leanings(self, guesses: Mapping[str, float], answers: Mapping[str, ClaimAnswer]) -> np.ndarray:
         """Return each post's, ``[N]``. It is infinite where a person has decided, and above 0 if it is listed."""
         leanings = np.full(len(self._ids), float(UNKEPT_LEANING))
-        self._put(leanings, guesses)
-        self._put(leanings, {post: _leaning(answer, guesses.get(post)) for post, answer in answers.items()})
+        self._put(leanings, leanings_of(guesses, answers))
         return leanings
 
     def _put(self, values: np.ndarray, by_post: Mapping[str, float]) -> None:
@@ -197,15 +192,3 @@ class Tally:
             "untimed": int((is_row_listed & ~is_timed).sum()),
             "chart": chart,
         }
-
-
-def _leaning(answer: ClaimAnswer, guess: float | None) -> float:
-    if guess is None:
-        guess = UNKEPT_LEANING
-    if answer.is_about is None:
-        return guess
-    if answer.is_attached:
-        return max(guess, ATTACHED_LEANING)
-    if answer.is_about:
-        return np.inf
-    return -np.inf
