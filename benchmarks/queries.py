@@ -1,6 +1,9 @@
-"""Time core-set and BADGE beside scikit-activeml's, on synthetic vectors, and print a Markdown table.
+"""Time strategies beside other libraries', on synthetic vectors, and print a Markdown table.
 
 Every measurement has a process of its own, so that its peak memory is its own. Linux and macOS only.
+
+EPIG and UncertaintyHerding choose within a sample of the pool, and their peers are handed the same sample.
+scikit-activeml has only MaxHerding, so UncertaintyHerding is set to be that: its radius is 1, and all doubts are equal.
 """
 
 import argparse
@@ -18,6 +21,7 @@ import numpy as np
 from markdown_tables import print_header, print_row
 
 Query = Callable[[], list[int]]
+DRAWS = 256
 
 
 class Result(NamedTuple):
@@ -42,42 +46,75 @@ def synthetic(rows: int, width: int, topics: int) -> tuple[np.ndarray, np.ndarra
     return vectors, np.stack([1 - positive, positive], axis=1)
 
 
+def synthetic_draws(vectors: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    """Return ``[rows, DRAWS, 2]`` probabilities, from linear models that scatter around the one that gave these."""
+    width = vectors.shape[1]
+    directions = np.random.default_rng(1).standard_normal((width, DRAWS), dtype=np.float32)
+    odds = probabilities[:, :1] / probabilities[:, 1:] * np.exp(vectors @ directions / width**0.5)
+    positive = 1 / (1 + odds)
+    return np.stack([1 - positive, positive], axis=2)
+
+
+def sample_of(name: str, rows: int, count: int) -> np.ndarray:
+    """Return the pool positions among which one of rumorsift's strategies chooses."""
+    import torch
+
+    import strategies
+    from strategies.base import samples_with_shares
+
+    limit = getattr(strategies, name)().sample_size
+    [(sample, _)] = samples_with_shares(rows, limit, count, torch.Generator().manual_seed(0))
+    return sample.numpy()
+
+
 def rumorsift_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
     """Prepare rumorsift's query. The first ``labelled`` rows have labels."""
     import torch
 
     import strategies
 
+    strategy = getattr(strategies, name)()
     pool = strategies.Pool(
         len(vectors) - labelled,
         embeddings=torch.from_numpy(vectors[labelled:]),
         labelled_embeddings=torch.from_numpy(vectors[:labelled]),
         probabilities=torch.from_numpy(probabilities[labelled:]),
+        labelled_probabilities=torch.from_numpy(probabilities[:labelled]),
     )
+    if name == "EPIG":
+        sample = labelled + sample_of(name, pool.size, count)
+        draws = torch.from_numpy(synthetic_draws(vectors[sample], probabilities[sample]))
+        pool.joint_samples = lambda rows, generator: draws
+    if name == "UncertaintyHerding":
+        strategy.radius = 1.0
+        pool.probabilities = torch.full((pool.size, 2), 0.5)
+    return lambda: strategy.query(pool, count, torch.Generator().manual_seed(0)).tolist()
 
-    def query() -> list[int]:
-        strategy = getattr(strategies, name)()
-        return strategy.query(pool, count, torch.Generator().manual_seed(0)).tolist()
 
-    return query
-
-
-def peer_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
+def activeml_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
     """Prepare scikit-activeml's query, which is handed the same probabilities and fits no model."""
     from skactiveml.base import SkactivemlClassifier
-    from skactiveml.pool import Badge, CoreSet
+    from skactiveml.pool import Badge, ContrastiveAL, CoreSet, MaxHerding
 
     class Fitted(SkactivemlClassifier):
         def fit(self, *data: np.ndarray) -> "Fitted":
             return self
 
-        def predict_proba(self, unlabelled: np.ndarray) -> np.ndarray:
+        def predict_proba(self, posts: np.ndarray) -> np.ndarray:
+            if np.array_equal(posts[0], vectors[0]):
+                return probabilities[:labelled]
             return probabilities[labelled:]
 
     labels = np.full(len(vectors), np.nan)
     labels[:labelled] = np.arange(labelled) % 2
+    model = {"clf": Fitted(classes=[0, 1]), "fit_clf": False}
     if name == "BADGE":
-        choose_rows = partial(Badge(random_state=0).query, clf=Fitted(classes=[0, 1]), fit_clf=False)
+        choose_rows = partial(Badge(random_state=0).query, **model)
+    elif name == "CAL":
+        choose_rows = partial(ContrastiveAL({"n_neighbors": 10}, random_state=0).query, **model)
+    elif name == "UncertaintyHerding":
+        sample = labelled + sample_of(name, len(vectors) - labelled, count)
+        choose_rows = partial(MaxHerding(metric_dict={"gamma": 1.0}, random_state=0).query, candidates=sample)
     else:
         choose_rows = CoreSet(random_state=0).query
 
@@ -86,6 +123,41 @@ def peer_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labell
         return [int(row) - labelled for row in rows]
 
     return query
+
+
+def small_text_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
+    """Prepare small-text's CAL. It seeks neighbours among all the posts, where the paper has the labelled ones."""
+    from small_text import ContrastiveActiveLearning
+
+    strategy = ContrastiveActiveLearning(normalize=False, pbar=None)
+    unlabelled = np.arange(labelled, len(vectors))
+    return lambda: strategy.sample(None, vectors, unlabelled, None, None, count, vectors, probabilities).tolist()
+
+
+def baal_query(name: str, vectors: np.ndarray, probabilities: np.ndarray, labelled: int, count: int) -> Query:
+    """Prepare baal's EPIG, which is handed the same draws."""
+    from baal.active.heuristics import EPIG
+
+    sample = sample_of(name, len(vectors) - labelled, count)
+    draws = synthetic_draws(vectors[labelled + sample], probabilities[labelled + sample]).transpose(0, 2, 1).copy()
+    return lambda: sample[np.argsort(-EPIG().compute_score(draws, draws))[:count]].tolist()
+
+
+class Peer(NamedTuple):
+    """Another library's form of a strategy, and whether it should pick the same posts."""
+
+    library: str
+    prepare: Callable[..., Query]
+    agrees: bool
+
+
+PEERS = {
+    "CoreSet": [Peer("scikit-activeml", activeml_query, agrees=True)],
+    "BADGE": [Peer("scikit-activeml", activeml_query, agrees=False)],
+    "CAL": [Peer("scikit-activeml", activeml_query, agrees=True), Peer("small-text", small_text_query, agrees=False)],
+    "EPIG": [Peer("baal", baal_query, agrees=True)],
+    "UncertaintyHerding": [Peer("scikit-activeml", activeml_query, agrees=True)],
+}
 
 
 def peak_megabytes() -> float:
@@ -116,26 +188,38 @@ def fastest(prepare: Callable[..., Query], name: str, rows: int, options: argpar
         return min(processes.submit(measure, prepare, name, rows, options).result() for _ in range(options.repeats))
 
 
-def show(name: str, library: str, rows: int, result: Result, ratio: str = "") -> None:
+def show(name: str, library: str, rows: int, result: Result, ratio: str = "", same: str = "") -> None:
     """Print a row of the table."""
-    print_row([name, library, f"{rows:,}", f"{result.seconds:.2f}", f"{result.megabytes:.0f}", ratio])
+    print_row([name, library, f"{rows:,}", f"{result.seconds:.3f}", f"{result.megabytes:.0f}", ratio, same])
 
 
 def compare(name: str, options: argparse.Namespace) -> bool:
-    """Print a strategy's rows, and return whether the two libraries made the same picks."""
-    peer_result = fastest(peer_query, name, options.rows, options)
+    """Print a strategy's rows, and return whether the libraries that should pick the same posts did, in order."""
     result = fastest(rumorsift_query, name, options.rows, options)
-    show(name, "scikit-activeml", options.rows, peer_result)
-    show(name, "rumorsift", options.rows, result, f"{peer_result.seconds / result.seconds:.1f}")
+    show(name, "rumorsift", options.rows, result)
+    all_agree = True
+    for peer in PEERS[name]:
+        if peer.library not in options.peers:
+            continue
+        peer_result = fastest(peer.prepare, name, options.rows, options)
+        same = ""
+        if peer.agrees:
+            same = str(len(set(result.picks) & set(peer_result.picks)))
+            all_agree &= result.picks == peer_result.picks
+        library = f"{peer.library} {version(peer.library)}"
+        show(name, library, options.rows, peer_result, f"{peer_result.seconds / result.seconds:.1f}", same)
     for rows in options.scaling:
         show(name, "rumorsift", rows, fastest(rumorsift_query, name, rows, options))
-    return result.picks == peer_result.picks
+    return all_agree
 
 
 def main() -> None:
-    """Print the table, and fail if the two libraries' core-set picks differ."""
+    """Print the table, and fail if a peer with the same method picks other posts."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter)
-    parser.add_argument("--rows", type=int, default=50_000, help="pool size for both libraries")
+    parser.add_argument("--strategies", nargs="+", choices=list(PEERS), default=list(PEERS), help="those to time")
+    libraries = ["scikit-activeml", "small-text", "baal"]
+    parser.add_argument("--peers", nargs="*", choices=libraries, default=libraries, help="libraries to time as well")
+    parser.add_argument("--rows", type=int, default=50_000, help="pool size for all libraries")
     parser.add_argument("--scaling", type=int, nargs="*", default=[5_000, 500_000], help="sizes for ours alone")
     parser.add_argument("--width", type=int, default=768, help="length of a vector")
     parser.add_argument("--topics", type=int, default=50, help="Gaussians in the mixture")
@@ -146,14 +230,13 @@ def main() -> None:
 
     print(
         f"{options.picks} picks from synthetic {options.width}-wide vectors, {options.labelled} labelled; "
-        f"fastest of {options.repeats}; scikit-activeml {version('scikit-activeml')}.\n"
+        f"fastest of {options.repeats}.\n"
     )
-    print_header(["Strategy", "Library", "Pool", "Seconds", "MB beyond the inputs", "Times as fast"], words=2)
-    core_sets_agree = compare("CoreSet", options)
-    compare("BADGE", options)
-    if not core_sets_agree:
-        sys.exit("The two libraries' core-set picks differ.")
-    print("\nThe two libraries' core-set picks are the same, in the same order.")
+    columns = ["Strategy", "Library", "Pool", "Seconds", "MB beyond the inputs", "Times as long", "Same picks"]
+    print_header(columns, words=2)
+    differing = [name for name in options.strategies if not compare(name, options)]
+    if differing:
+        sys.exit(f"The libraries' picks, or their order, differ for {', '.join(differing)}.")
 
 
 if __name__ == "__main__":

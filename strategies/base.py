@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import TYPE_CHECKING, NoReturn
 
 import torch
@@ -99,23 +99,29 @@ def highest(scores: Tensor, count: int) -> Tensor:
     return rows[order[:count]]
 
 
-def highest_of_costly(score: Callable[[Tensor], Tensor], bounds: Tensor, count: int) -> Tensor:
+def highest_of_costly(bounds: Tensor, measures: Sequence[Callable[[Tensor], Tensor]], count: int) -> Tensor:
     """Return what ``highest`` would for all N scores, but compute only those that could be among them.
 
     Args:
-        score: From ``[n]`` positions to their ``[n]`` scores.
         bounds: ``[N]``. No score is above its bound.
+        measures: Each goes from ``[n]`` positions to ``[n]`` values. The last gives the scores, and any others give
+            closer bounds at less cost.
         count: How many positions are wanted.
     """
     if not (count and len(bounds)):
         return torch.arange(0)
     scores = torch.full_like(bounds, -torch.inf)
     waiting = bounds.argsort(descending=True, stable=True)
+    bar = -torch.inf
     step = count
     while len(waiting):
         rows = waiting[:step]
-        scores[rows] = in_chunks(score, rows)
-        bar = scores.topk(min(count, len(scores))).values[-1]
+        for measure in measures:
+            values = in_chunks(measure, rows, CHUNK // 2)  # A measure makes many copies, whose pages must be reused.
+            is_open = values >= bar
+            rows = rows[is_open]
+        scores[rows] = values[is_open]
+        bar = float(scores.topk(min(count, len(scores))).values[-1])
         waiting = waiting[step:]
         waiting = waiting[bounds[waiting] >= bar]
         step *= 2  # Each step reads every score, so there must be few of them.
@@ -147,14 +153,14 @@ def samples_with_shares(size: int, limit: int, count: int, generator: Generator)
             yield sample.sort().values, share
 
 
-def in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor) -> Tensor:
+def in_chunks(function: Callable[[Tensor], Tensor], rows: Tensor, size: int = CHUNK) -> Tensor:
     """Return ``function(rows)``, ``[N, ...]`` to ``[N, ...]``, working on a few rows at a time."""
-    first = function(rows[:CHUNK])
+    first = function(rows[:size])
     # Small results kept in a list would pin the freed chunks between them, and memory would grow with N.
     result = first.new_empty(len(rows), *first.shape[1:])
-    result[:CHUNK] = first
-    for start in range(CHUNK, len(rows), CHUNK):
-        result[start : start + CHUNK] = function(rows[start : start + CHUNK])
+    result[:size] = first
+    for start in range(size, len(rows), size):
+        result[start : start + size] = function(rows[start : start + size])
     return result
 
 

@@ -29,8 +29,9 @@ class PredictiveInformation:
         ratios = self.deviations[rows].flatten(0, 1) @ self.deviations.flatten(0, 1).T
         ratios.clamp_(min=-1 + 1e-7)
         terms = ratios.log1p().mul_(ratios + 1).sub_(ratios)
-        by_class = (terms @ self.means.flatten()).view_as(self.means[rows])
-        return (by_class * self.means[rows]).sum(dim=1) / len(self.means)
+        means = self.means[rows]
+        by_class = (terms @ self.means.flatten()).view_as(means)
+        return (by_class * means).sum(dim=1) / len(self.means)
 
     def bounds(self) -> Tensor:
         """Return ``[N]`` upper bounds. No term exceeds ``p p' r²``, and the sum of those takes no pair of posts."""
@@ -56,6 +57,6 @@ class EPIG(Strategy):
         picks = torch.arange(0)
         for rows, share in samples_with_shares(pool.size, self.sample_size, count, generator):
             information = PredictiveInformation(pool.joint_samples(rows, generator))
-            best = highest_of_costly(information, information.bounds(), share)
+            best = highest_of_costly(information.bounds(), [information], share)
             picks = torch.cat([picks, rows[best.cpu()]])
         return picks
