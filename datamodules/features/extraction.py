@@ -98,7 +98,7 @@ def cache_state(ranks: Ranks) -> int:
     return mapped_files.count_changed()
 
 
-def _identity(featurizer: Featurizer, reader: Reader) -> Hashable:
+def _identity(featurizer: Featurizer, reader: Reader) -> object:
     """Return what is equal only where the features are, or None if nothing is known to be.
 
     A frozen dataclass has all of its state in its fields. Any other featurizer may equal one that gives other features,

@@ -243,7 +243,7 @@ def test_a_fast_dev_run_leaves_no_run_behind_and_no_mark_on_the_model(lightning,
     assert not model.is_pretrained
 
 
-@pytest.mark.parametrize("strategy", ["TypiClust", "ProbCover", "LookAhead", "Entropy"])
+@pytest.mark.parametrize("strategy", ["TypiClust", "ProbCover", "UncertaintyHerding", "LookAhead", "Entropy"])
 def test_a_cold_start_draws_no_label_at_random_if_the_strategy_can_pick(lightning, quick, strategy):
     cold = ["--active.initial", 0, "--active.strategy", strategy, "--model.use_source", "false"]
     lightning("fit", *quick("kernel", *cold, "--active.budget", 12))

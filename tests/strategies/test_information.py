@@ -2,16 +2,17 @@
 
 import math
 
+import pandas as pd
 import pytest
 import torch
 from torch import tensor
 
+from rumorsift import ActiveLearner, BertBaseline, KernelDetector, Table
 from rumorsift.learner.posterior import joint_draws
 from strategies import EPIG, Pool
 from strategies.information import PredictiveInformation
 from strategies.uncertainty import entropy
-
-pytestmark = pytest.mark.quick
+from tests.support import table_rows
 
 
 def two_classes(first_class):
@@ -23,6 +24,7 @@ def picks(draws, count):
     return EPIG().query(pool, count, torch.Generator()).tolist()
 
 
+@pytest.mark.quick
 def test_a_label_is_worth_what_it_tells_of_the_other_posts():
     alone = [1.0, 0.0, 1.0, 0.0]
     noisy = [0.5, 0.5, 0.5, 0.5]
@@ -35,6 +37,7 @@ def test_a_label_is_worth_what_it_tells_of_the_other_posts():
     assert picks(draws, 4) == [2, 3, 0, 1]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("classes", [2, 4])
 @pytest.mark.parametrize("seed", range(3))
 def test_the_information_is_the_papers_and_its_bounds_change_no_pick(seed, classes):
@@ -51,6 +54,7 @@ def test_the_information_is_the_papers_and_its_bounds_change_no_pick(seed, class
     assert picks(draws, 10) == expected.argsort(descending=True)[:10].tolist()
 
 
+@pytest.mark.quick
 def test_joint_draws_vary_as_far_as_the_samples_and_together_as_the_covariance():
     odds = tensor([[0.0, 2.0], [-3.0, 3.0], [1.0, -1.0], [2.0, 2.0]])
     covariance = tensor([[4.0, 2.0, 0, 0], [2.0, 1.0, 0, 0], [0, 0, 9.0, 0], [0, 0, 0, 0]])  # singular, as with copies
@@ -61,3 +65,27 @@ def test_joint_draws_vary_as_far_as_the_samples_and_together_as_the_covariance()
     _, with_copy, with_other = drawn_odds[:3].corrcoef()[0].tolist()
     assert with_copy > 0.99
     assert abs(with_other) < 0.15
+
+
+class Drawing(EPIG):
+    needs = frozenset({"joint_samples", "texts"})
+
+    def query(self, pool, count, generator):
+        self.texts = pool.texts
+        self.draws = pool.joint_samples(torch.arange(pool.size), generator)
+        return super().query(pool, count, generator)
+
+
+@pytest.mark.parametrize("kind", [KernelDetector, BertBaseline])
+def test_a_models_draws_move_rewordings_together_and_other_posts_hardly(kind, encoder):
+    rows = table_rows(40)
+    texts = [row["text"] for row in rows]
+    reworded = f"{texts[-1]} today"
+    posts = Table(pd.DataFrame({"id": range(41), "text": [*texts, reworded]}), classes=["fake", "real"])
+    strategy = Drawing()
+    learner = ActiveLearner(kind(encoder), posts, strategy, audit=0, trainer={"max_epochs": 2})
+    learner.teach({number: row["label"] for number, row in enumerate(rows[:10])})
+    learner.query(3)
+    correlations = pd.DataFrame(strategy.draws[:, :, 0].T.numpy(), columns=strategy.texts).corr()[reworded]
+    assert correlations.drop(reworded).idxmax() == texts[-1]
+    assert correlations.abs().median() < 0.3
