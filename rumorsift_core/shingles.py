@@ -1,6 +1,6 @@
 """Finding posts that nearly repeat each other."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -26,6 +26,19 @@ class Shingles:
     def nearly_repeat(self, others: "Shingles") -> np.ndarray:
         """Return, for each text, whether its Jaccard overlap with any of ``others`` reaches ``MIN_OVERLAP``."""
         repeats = np.zeros(len(self.sizes), dtype=bool)
+        for rows, _ in self._near_pairs(others):
+            repeats[rows] = True
+        return repeats
+
+    def nearly_repeat_earlier(self) -> np.ndarray:
+        """Return, for each text, whether it nearly repeats one that comes before it."""
+        repeats = np.zeros(len(self.sizes), dtype=bool)
+        for rows, other_rows in self._near_pairs(self):
+            repeats[rows[other_rows < rows]] = True
+        return repeats
+
+    def _near_pairs(self, others: "Shingles") -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield the rows, here and in ``others``, of the pairs that overlap enough, a block at a time."""
         for other_start in range(0, len(others.sizes), CHUNK):
             block = others.sets[other_start : other_start + CHUNK].T.tocsr()
             for start in range(0, len(self.sizes), 8 * CHUNK):
@@ -34,5 +47,4 @@ class Shingles:
                 other_rows = other_start + shared.col
                 union_sizes = self.sizes[rows] + others.sizes[other_rows] - shared.data
                 is_near = shared.data >= MIN_OVERLAP * union_sizes
-                repeats[rows[is_near]] = True
-        return repeats
+                yield rows[is_near], other_rows[is_near]

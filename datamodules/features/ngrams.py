@@ -3,9 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
+import xxhash
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import HashingVectorizer
 
@@ -38,23 +40,48 @@ class Ngrams:
         hashing = {"n_features": BUCKETS, "alternate_sign": False, "norm": None, "dtype": "f4"}
         # No n-gram crosses a space, and words repeat, so each distinct word is cut up and hashed once.
         words, word_counts = _opening_words(texts)
-        ngrams_of_words = HashingVectorizer(analyzer=self._analyzer(), **hashing).transform(words)
+        ngrams_of_words = HashingVectorizer(analyzer=_analyzer(self.suits_script), **hashing).transform(words)
         later_words = HashingVectorizer(**hashing).transform(text[OPENING:MAX_CHARACTERS] for text in texts)
         counts = word_counts @ ngrams_of_words + later_words
         counts.sort_indices()
         return Features({"ngrams": Sequences.of(counts.indices, counts.indptr)})
 
-    def _analyzer(self) -> Callable[[str], list[str]]:
-        """Return what cuts a word into n-grams."""
-        long_ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer()
-        short_ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(1, 3)).build_analyzer()
 
-        def ngrams(word: str) -> list[str]:
-            if self.suits_script and SYLLABIC.search(word):
-                return short_ngrams(word)
-            return long_ngrams(word)
+@dataclass(frozen=True)
+class NgramKeys:
+    """The same n-grams and words as sorted 64-bit keys. Unlike a bucket, a key stands for one of them alone."""
 
-        return ngrams
+    is_divided = True
+
+    def __call__(self, texts: Sequence[str], device: torch.device) -> Features:
+        ngrams_of = _analyzer(suits_script=True)
+        words_of = HashingVectorizer().build_analyzer()
+        keys_of_word = cache(lambda word: _keys(ngrams_of(word)))
+        keys_by_text = []
+        for text in texts:
+            opening = [keys_of_word(word) for word in text[:OPENING].split()]
+            rest = _keys(words_of(text[OPENING:MAX_CHARACTERS]))
+            keys_by_text.append(np.unique(np.concatenate([*opening, rest])))
+        offsets = np.cumsum([0, *map(len, keys_by_text)])
+        return Features({"ngram_keys": Sequences.of(np.concatenate(keys_by_text), offsets)})
+
+
+def _keys(ngrams: Sequence[str]) -> np.ndarray:
+    hashes = [xxhash.xxh3_64_intdigest(ngram.encode(errors="replace")) for ngram in ngrams]
+    return np.array(hashes, np.uint64).view(np.int64)
+
+
+def _analyzer(suits_script: bool) -> Callable[[str], list[str]]:
+    """Return what cuts a word into n-grams."""
+    long_ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(2, 5)).build_analyzer()
+    short_ngrams = HashingVectorizer(analyzer="char_wb", ngram_range=(1, 3)).build_analyzer()
+
+    def ngrams(word: str) -> list[str]:
+        if suits_script and SYLLABIC.search(word):
+            return short_ngrams(word)
+        return long_ngrams(word)
+
+    return ngrams
 
 
 def _opening_words(texts: Sequence[str]) -> tuple[list[str], csr_matrix]:
