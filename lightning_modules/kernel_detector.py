@@ -16,7 +16,7 @@ from lightning_modules.base import DRAWS
 from lightning_modules.closed_form import ClosedForm
 from lightning_modules.internals import attached_trainer
 from lightning_modules.layers.advice_prior import AdvicePrior
-from lightning_modules.layers.calibration import Threshold
+from lightning_modules.layers.calibration import Threshold, with_likeliest_flagged
 from lightning_modules.layers.encoder import TextEncoder
 from lightning_modules.layers.kernel import Points, kernel
 from lightning_modules.layers.neighbours import NEIGHBOURS, Neighbours, blank_context, sample_of
@@ -281,12 +281,7 @@ class KernelDetector(ClosedForm):
         return self.flagging.value
 
     def decide(self, probabilities: Tensor) -> Tensor:
-        likeliest = probabilities.argmax(dim=1)
-        positive = self.task.positive_index
-        if positive is None or len(self.task.classes) == 2:
-            return super().decide(probabilities)
-        # Among several classes the likeliest can be below the threshold, which is only meant to flag more.
-        return super().decide(probabilities).masked_fill(likeliest == positive, positive)
+        return with_likeliest_flagged(super().decide(probabilities), probabilities, self.task.positive_index)
 
     def covariance(self, batch: Batch) -> Tensor:
         is_advised = self.advice is not None

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Self
 
 from pytorch_lightning import LightningModule
@@ -41,7 +42,7 @@ class WithSettings(LightningModule):
 
     def localise(self, language: str) -> None:
         """Choose any automatic settings to suit posts in this language, and record their exact values."""
-        for encoder in _encoders(self):
+        for encoder in encoders_of(self):
             if encoder.name == "auto":
                 encoder.choose(encoder_for(language, encoder.auto_encoders))
                 self.note(f"The posts' language is {language}, so the encoder is {encoder.name}.")
@@ -61,7 +62,7 @@ class WithSettings(LightningModule):
         """Take saved settings that it was not made with, such as those of its base class, before it is built."""
         news = self._news_in(settings)
         self.pin(**settings)
-        for encoder in _encoders(self):
+        for encoder in encoders_of(self):
             encoder.adopt(news)
 
     @property
@@ -91,6 +92,9 @@ class WithSettings(LightningModule):
         self.made_with = made_with
         self.followed = recorded
         self.trainer = trainer
+
+    def read_files(self, folder: Path) -> None:
+        """Take what a saved model keeps in its folder beside its settings and weights, before it is built."""
 
     def note(self, *notes: str) -> None:
         """Add messages for the user about how the model reads these posts."""
@@ -123,12 +127,13 @@ class WithSettings(LightningModule):
 
 def require_known_recipes(model: LightningModule) -> None:
     """Refuse to guess how a saved model's encoder was used, which was known when the model was fitted."""
-    for encoder in _encoders(model):
+    for encoder in encoders_of(model):
         require(
             encoder.name == "auto" or not encoder.guessed_settings,
             f"The hub must be asked once how {encoder.name} is meant to be used: run this with a network",
         )
 
 
-def _encoders(model: LightningModule) -> list[TextEncoder]:
+def encoders_of(model: LightningModule) -> list[TextEncoder]:
+    """Return the pretrained encoders that a model reads."""
     return [module for module in model.modules() if isinstance(module, TextEncoder)]

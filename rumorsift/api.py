@@ -10,6 +10,7 @@ from lightning_modules.cross_domain import EANN, EDDFN, MDFEND, FinDCL
 from lightning_modules.layers.encoder import TextEncoder
 from rumorsift.callback import ActiveLearning
 from rumorsift.energy import Energy
+from rumorsift.exporting.export import export_model
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.claims import Claim, Claims
 from rumorsift.learner.detector import Detector
@@ -22,6 +23,8 @@ from rumorsift.reports.briefing import write_briefing
 from rumorsift.stories.claims.reach import Reach
 from rumorsift.stories.fact_checks.source import FactChecks
 from rumorsift.stories.overview import Stories
+from rumorsift.text_classifier import TextClassifier
+from rumorsift_core.costs import Rates
 from rumorsift_core.errors import InputError
 from rumorsift_core.posts import Corpus, as_posts
 from strategies import (
@@ -96,6 +99,7 @@ __all__ = [
     "PostsDataModule",
     "ProbCover",
     "Random",
+    "Rates",
     "Reach",
     "SimulatedOracle",
     "StackingEnsemble",
@@ -104,12 +108,14 @@ __all__ = [
     "Table",
     "Task",
     "Telegram",
+    "TextClassifier",
     "TextEncoder",
     "Texts",
     "TypiClust",
     "UncertaintyHerding",
     "as_posts",
     "dropout_on",
+    "export_model",
     "find_stories",
     "highest",
     "write_briefing",

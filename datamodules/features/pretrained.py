@@ -183,26 +183,52 @@ def lower_layers(model: Any, depth: int) -> nn.Module:
 def load_model(name: str, version: str) -> Any:
     """Return the whole encoder, in float32 and in evaluation mode."""
     from transformers import AutoModel
-    from transformers.utils.logging import set_tqdm_hook
 
-    set_tqdm_hook(_hidden_bar)
-    load = partial(
-        _pretrained,
-        AutoModel,
-        name,
-        version,
-        config=_config(name, version),
-        dtype=torch.float32,
-        output_loading_info=True,
-        # Left to itself, transformers swaps layers for code from the hub at each change between training and scoring.
-        use_kernels=False,
-    )
-    model, loading = local_first(name, load)
+    model, loading = _load_weights(AutoModel, name, version, _config(name, version))
     missing = [key for key in loading["missing_keys"] if "pooler" not in key]
     require(not missing, f"The encoder {name!r} lacks {len(missing)} of its weights")
     if hasattr(model, "pooler"):
         model.pooler = None  # never read, and often not among the saved weights
     return model
+
+
+def load_classifier(name: str, version: str, classes: Sequence[str]) -> Any:
+    """Return the encoder under the untrained head that ``transformers`` has for its kind."""
+    from transformers import AutoModelForSequenceClassification, logging
+
+    config = _config(name, version)
+    config.id2label = dict(enumerate(classes))
+    config.label2id = {label: place for place, label in enumerate(classes)}
+    config.problem_type = "single_label_classification"
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # or it would warn that the head is new
+    try:
+        model, _ = _load_weights(
+            AutoModelForSequenceClassification, name, version, config, ignore_mismatched_sizes=True
+        )
+    finally:
+        logging.set_verbosity(verbosity)
+    return model
+
+
+def _load_weights(kind: Any, name: str, version: str, config: Any, **options: Any) -> tuple[Any, dict[str, Any]]:
+    """Return a model of that kind, and transformers' account of which weights it found."""
+    from transformers.utils.logging import set_tqdm_hook
+
+    set_tqdm_hook(_hidden_bar)
+    load = partial(
+        _pretrained,
+        kind,
+        name,
+        version,
+        config=config,
+        dtype=torch.float32,
+        output_loading_info=True,
+        # Left to itself, transformers swaps layers for code from the hub at each change between training and scoring.
+        use_kernels=False,
+        **options,
+    )
+    return local_first(name, load)
 
 
 def _hidden_bar(make_bar: Callable[..., Any], arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:

@@ -18,6 +18,17 @@ def add_adapters(layers: nn.Module, rank: int) -> None:
     layers.register_load_state_dict_pre_hook(_put_back_frozen)
 
 
+def merged_weights(layers: nn.Module) -> dict[str, Tensor]:
+    """Return the layers' weights with any adapters added in, under the names that they had without those."""
+    weights: dict[str, Tensor] = {}
+    for name, weight in _frozen_weights(layers, "").items():
+        weights[name.replace(".base_layer.", ".")] = weight
+    adapted: dict[str, Any] = {name: layer for name, layer in layers.named_modules() if hasattr(layer, "lora_A")}
+    for name, layer in adapted.items():
+        weights[f"{name}.weight"] = layer.base_layer.weight + layer.get_delta_weight("default")
+    return weights
+
+
 def encoder_rate(settings: Mapping[str, Any]) -> float:
     """Return the learning rate of what trains in a model's encoder. Adapters need a far higher one than layers."""
     if settings["lora_rank"]:

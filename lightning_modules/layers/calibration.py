@@ -179,6 +179,16 @@ class Threshold(Resizing):
         self.chosen = self.chosen.new_tensor([min(balanced, self.value or 1)])
 
 
+def with_likeliest_flagged(predicted: Tensor, probabilities: Tensor, positive: int | None) -> Tensor:
+    """Among three classes or more, also flag those of ``[B]`` predictions whose likeliest class is misinformation.
+
+    Its probability can be below a ``Threshold``, which is only meant to flag more.
+    """
+    if positive is None or probabilities.shape[1] == 2:
+        return predicted
+    return predicted.masked_fill(probabilities.argmax(dim=1) == positive, positive)
+
+
 def best_for_macro_f1(chances: Tensor) -> float:
     """Return the threshold at which ``[N]`` calibrated chances of one class expect the best mean of two F1 scores.
 

@@ -151,6 +151,23 @@ class TextEncoder(nn.Module):
             return replace(frozen, head=self.recipe.head, head_layer=self.depth, width=self.width)
         return frozen
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The arguments of an encoder that pools the same layers of the pretrained weights, with none left open."""
+        frozen = self.frozen
+        pooling = frozen.pooling
+        if frozen.head:
+            pooling = "auto"
+        return {
+            "name": self.name,
+            "revision": self.version,
+            "depths": list(self._depths),
+            "pooling": pooling,
+            "max_length": frozen.max_length,
+            "precision": frozen.precision,
+            "prompt": frozen.prompt,
+        }
+
     def build(self) -> None:
         """Load the layers that train."""
         if not self.trains:

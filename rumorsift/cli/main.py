@@ -20,6 +20,7 @@ COMMANDS = {
     "stories": ("stories", "group posts by their claims, and write a briefing"),
     "claims": ("claims", "write a run's claims as a table, or their verdicts as ClaimReview"),
     "predict": ("predict", "score a file of posts with a run's model"),
+    "export": ("export", "write a small model that holds no post, with its model card"),
     "stream": ("stream", "predict, then learn, along a stream of posts"),
     "sweep": ("sweep", "run or resume a grid of experiments, then report on it"),
     "report": ("report", "compare runs and streams in one page, with CSV and LaTeX tables"),

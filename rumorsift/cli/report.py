@@ -20,7 +20,7 @@ SWITCHES = {
     "offline": "keep the record on disk, for 'wandb sync'",
     "log_posts": "log the queried posts' text too",
     "log_predictions": "log each run's predictions as an artifact",
-    "log_model": "log each run's model as an artifact, unless the posts are your own",
+    "log_model": "log each run's exported model as an artifact",
 }
 
 
@@ -103,7 +103,7 @@ def publish(
 
 def add_dashboard_switch(parser: argparse.ArgumentParser) -> None:
     """Add ``--wandb.dashboard``."""
-    add_switch(parser, "dashboard", "save a view of the project, with curves by strategy, on W&B's server")
+    add_switch(parser, "dashboard", "save a view of the project, with curves by arm, on W&B's server")
 
 
 def add_switch(parser: argparse.ArgumentParser, name: str, meaning: str) -> None:

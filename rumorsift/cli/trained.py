@@ -30,10 +30,15 @@ def add_model_options(parser: argparse.ArgumentParser) -> None:
         "--run_dir",
         dest="folder",
         metavar="FOLDER",
-        type=_folder_of,
+        type=folder_of,
         help="a run's folder or, for other posts, a model's",
     )
     parser.add_argument("--ckpt_path", help=HELP)
+    add_import_option(parser)
+
+
+def add_import_option(parser: argparse.ArgumentParser) -> None:
+    """Add ``--import``."""
     parser.add_argument(
         "--import", dest="modules", action="append", default=[], help="the module that defines a model of your own"
     )
@@ -49,7 +54,7 @@ def import_modules(modules: Iterable[str]) -> None:
             raise InputError(f"--import: {error}") from error
 
 
-def _folder_of(run_dir: str) -> RunFolder:
+def folder_of(run_dir: str) -> RunFolder:
     """Return the folder that ``--run_dir`` names. A ``model`` folder that is still in its run stands for that."""
     path = Path(run_dir).expanduser()
     if path.name == "model" and RunFolder(path.parent).has_ledger and not RunFolder(path).has_ledger:

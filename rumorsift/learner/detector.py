@@ -45,24 +45,35 @@ Columns: TypeAlias = Mapping[str, Iterable[Any]] | pd.DataFrame
 
 
 class Detector:
-    """Scores texts that the model has never seen. It reads the feature cache, and adds nothing to it.
+    """Scores texts that the model has never seen. It reads the feature cache.
 
-    To score with a saved model, use ``Detector.load``.
+    To score with a saved or an exported model, use ``Detector.load``.
 
     Args:
         model: A fitted model.
         device: The device to score on.
         timezone: The zone of times that state none. A run's model has its run's.
+        store: Whether it adds the texts that it encodes to the feature cache.
     """
 
-    def __init__(self, model: PostClassifier, device: str | torch.device = "cpu", timezone: str | None = None) -> None:
+    def __init__(
+        self,
+        model: PostClassifier,
+        device: str | torch.device = "cpu",
+        timezone: str | None = None,
+        store: bool = False,
+    ) -> None:
         self.timezone = timezone
         self.model = model.to(device).eval()
-        self._extractor = Extractor(store=False, keep_encoders=True)
+        self._extractor = Extractor(store, keep_encoders=True)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A pickle takes nothing of the feature cache with it.
+        return type(self), (self.model, self.model.device, self.timezone, self._extractor.store)
 
     @classmethod
     def load(cls, folder: str | Path, device: str | torch.device = "cpu") -> Self:
-        """Load a run's latest model from the run's folder, or from a copy of its ``model`` folder."""
+        """Load a run's latest model from the run's folder or a copy of its ``model`` folder, or load an export."""
         path = Path(folder).expanduser()
         require(path.suffix != ".ckpt", f"{path} is a checkpoint: give its model's load_from_checkpoint to Detector")
         run = RunFolder(path)
@@ -127,7 +138,7 @@ class Detector:
         require("embeddings" in self.model.supplies, f"This {type(self.model).__name__} has no vectors for its posts")
         checked_texts, seconds = self._checked(texts, times)
         checked_vectors = self.checked_vectors(vectors, len(checked_texts))
-        return self._signal("embeddings", checked_texts, seconds, vectors=checked_vectors).numpy()
+        return self.signal("embeddings", checked_texts, seconds, vectors=checked_vectors).numpy()
 
     def explain(
         self,
@@ -176,7 +187,7 @@ class Detector:
     ) -> pd.DataFrame:
         """Return the same as ``predict``, given the times as seconds since 1970, and advice by the texts' positions."""
         classes = self.model.task.classes
-        probabilities = self._signal("probabilities", texts, seconds, advice, vectors)
+        probabilities = self.signal("probabilities", texts, seconds, advice, vectors)
         probabilities = probabilities.reshape(len(texts), len(classes))
         table = pd.DataFrame(probabilities.numpy(), columns=self.columns[1:])
         table.insert(0, "predicted", [classes[index] for index in self.model.decide(probabilities).tolist()])
@@ -226,7 +237,7 @@ class Detector:
             return texts, seconds.tolist()
         return texts, parse_times(written).tolist()
 
-    def _signal(
+    def signal(
         self,
         name: str,
         texts: Sequence[str],
@@ -234,6 +245,7 @@ class Detector:
         advice: Advice | None = None,
         vectors: np.ndarray | None = None,
     ) -> Tensor:
+        """Return one of the model's signals, ``[N, ...]``. The other arguments are those of ``score``."""
         if not len(texts):
             return torch.empty(0, 0)
         if vectors is None:
@@ -253,7 +265,27 @@ class Detector:
         return torch.cat(parts)
 
     @torch.no_grad()
+    def observe(self, texts: Sequence[str]) -> None:
+        """Have a model that has just been built take these texts, in random order, as its pool."""
+        pool = self._unprepared_batches(texts, None)
+        self.model.observe(pool, replace(pool, rows=pool.rows[:0]))
+
+    @torch.no_grad()
+    def learn(self, texts: Sequence[str], classes: Tensor) -> None:
+        """Fit a closed-form model to the texts' ``[N]`` classes."""
+        assert isinstance(self.model, ClosedForm)
+        batches = self._batches(texts, None)
+        [batch] = self.model.on_device([batches.gather(batches.rows) | {"label": classes}])
+        self.model.learn(batch)
+
+    @torch.no_grad()
     def _batches(self, texts: Sequence[str], seconds: Sequence[float] | None, pooled: Tensor | None = None) -> Batches:
+        posts = self._unprepared_batches(texts, seconds, pooled)
+        return Batches(self.model.prepare(posts), posts.rows, posts.size)
+
+    def _unprepared_batches(
+        self, texts: Sequence[str], seconds: Sequence[float] | None, pooled: Tensor | None = None
+    ) -> Batches:
         model = self.model.eval()
         domain = 0
         if model.task.target:
@@ -267,8 +299,7 @@ class Detector:
             columns["pooled"] = pooled
         if seconds:
             columns["time"] = time_column(seconds)
-        posts = Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
-        return Batches(model.prepare(posts), posts.rows, posts.size)
+        return Batches(columns, torch.arange(len(texts)), model.scoring_batch_size)
 
     def _fit_again(self, run: RunFolder) -> bool:
         """Repeat the last round's fit, if the folder holds its posts. Return whether it does."""
@@ -283,12 +314,10 @@ class Detector:
         ids = [id_ for id_ in labels if id_ in texts]
         if not ids:
             return False
-        assert isinstance(self.model, ClosedForm)
-        batches = self._batches([texts[id_] for id_ in ids], None)
         reseed(seed, "training", rounds - 1)
-        order = torch.randperm(len(ids))
+        ids = [ids[position] for position in torch.randperm(len(ids)).tolist()]
         classes = torch.tensor([self.model.task.classes.index(labels[id_]) for id_ in ids])
-        self.model.learn(batches.gather(order) | {"label": classes[order]})
+        self.learn([texts[id_] for id_ in ids], classes)
         return True
 
 

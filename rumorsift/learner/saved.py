@@ -60,6 +60,7 @@ def make_model(folder: Path, saved: SavedModel) -> PostClassifier:
     except TypeError as error:
         raise InputError(f"{folder / DESCRIPTION} has settings that {name} does not take") from error
     model.adopt(saved.base_settings)
+    model.read_files(folder)
     require_known_recipes(model)
     for setting, exact in model.exact_settings.items():
         recorded = saved.init_args.get(setting, exact)

@@ -15,6 +15,7 @@ from pytorch_lightning.loggers import Logger, WandbLogger
 
 from lightning_modules.internals import uploads_checkpoints
 from rumorsift.console import one_line, say
+from rumorsift.exporting.export import export_model
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.model_logs import STEP, logged_rows
 from rumorsift.reports.results import has_finished
@@ -48,9 +49,6 @@ class WeightsAndBiases:
         log_predictions: Whether to log the test posts' ids, labels and scores as an artifact.
         log_model: Whether to log the export of the latest model, which holds no post, as an artifact.
     """
-
-    export: Callable[[RunFolder, Path], object] | None = None
-    """Writes a run's exported model into an empty folder. The command line gives it, since it builds the model."""
 
     def __init__(
         self,
@@ -236,12 +234,9 @@ class _Recorder:
         return True
 
     def _send_model(self) -> bool:
-        export = self._wandb.export
         with TemporaryDirectory() as exported:
             try:
-                require(export, "this command cannot export a model")
-                assert export
-                export(self._folder, Path(exported))
+                export_model(self._folder.path, exported)
             except InputError as error:
                 say(f"The model in {self._folder.path} is not sent to W&B: {one_line(error)}")
                 return False

@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -18,17 +18,17 @@ from rumorsift_core.errors import LostFileError, require
 from rumorsift_core.run import journal
 from rumorsift_core.run.derived import DerivedFiles
 from rumorsift_core.run.download import CSV, write_scores
-from rumorsift_core.run.folder import JOURNAL, LEDGER, PRIVATE, RunFolder
+from rumorsift_core.run.folder import JOURNAL, LEDGER, RunFolder
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS, read_weights
+from rumorsift_core.run.new_folder import new_folder
 from rumorsift_core.run.opening import open_ledger
 from rumorsift_core.run.schema import FORMAT
 from rumorsift_core.run.scores import ROUND, SAVED, read_saved_scores
-from rumorsift_core.storage import DRAFT, is_within, real_path, replacing, saving
+from rumorsift_core.storage import is_within, replacing
 
 KEPT_AS_THEY_ARE = ("batches/**/*", "round-*/**/*", "pretrained-*.safetensors", "report.html", CSV)
 """A run's files that need not agree with its last round, and that may only be earlier than the copied ledger."""
 STREAM_FILES = ("config.yaml", "report.html", f"model/{DESCRIPTION}", f"model/{WEIGHTS}")
-DRAFT_INSIDE = f".copy{DRAFT}"
 TRIES = 5
 PAUSE_SECONDS = 0.2
 
@@ -38,49 +38,12 @@ def copy_run(source: Path, destination: Path) -> list[str]:
     run = RunFolder(source)
     require(run.has_ledger or run.holds(JOURNAL), f"There is no run in {source}")
     require(not is_within(destination, source), f"{destination} is inside {source}: give a folder outside it")
-    _require_free(destination)
-    with saving(destination), _new_folder(real_path(destination)) as copy:
+    with new_folder(destination, is_private=True) as path:
+        copy = RunFolder(path)
         if run.has_ledger:
             return _copy_rounds(run, copy)
         _copy_stream(run, copy)
         return []
-
-
-def _require_free(path: Path) -> None:
-    if path.exists():
-        is_empty = path.is_dir() and all(entry.name == DRAFT_INSIDE for entry in path.iterdir())
-        require(is_empty, f"{path} already exists, and is not an empty folder: give a new one")
-
-
-@contextmanager
-def _new_folder(path: Path) -> Iterator[RunFolder]:
-    """Yield a private folder to fill. It then becomes ``path`` in one step, or moves into it if that exists."""
-    exists = path.is_dir()  # it may be a mount point or a shell's working folder, so it must stay
-    if exists:
-        draft = RunFolder(path / DRAFT_INSIDE)
-    else:
-        draft = RunFolder(path.with_name(f".{path.name[-48:]}{DRAFT}"))
-    require(not draft.path.is_symlink(), f"{draft.path} is in the way: delete it")
-    # One level down, a killed copy is never taken for one of its neighbours' runs.
-    copy = RunFolder(draft.path / "copy")
-    with ExitStack() as cleanup, draft.locked():
-        cleanup.callback(shutil.rmtree, draft.path, ignore_errors=True)  # after the lock, which Windows cannot delete
-        shutil.rmtree(copy.path, ignore_errors=True)
-        copy.path.mkdir(PRIVATE)
-        yield copy
-        _require_free(path)  # a run may have begun there meanwhile
-        if exists:
-            _move_into(copy.path, path)
-        else:
-            copy.path.rename(path)
-
-
-def _move_into(folder: Path, destination: Path) -> None:
-    """The record comes last, since that is what makes a folder a run."""
-    with suppress(OSError):  # some shares and memory sticks have no modes
-        destination.chmod(PRIVATE)
-    for path in sorted(folder.iterdir(), key=lambda path: path.name in (LEDGER, JOURNAL)):
-        path.rename(destination / path.name)
 
 
 def _copy_rounds(run: RunFolder, copy: RunFolder) -> list[str]:

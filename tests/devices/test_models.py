@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from pytorch_lightning import Trainer
 
-from rumorsift import ActiveLearner, Detector, FinDCL, Table, find_stories
+from rumorsift import ActiveLearner, Detector, FinDCL, Table, TextClassifier, export_model, find_stories
 from rumorsift.cli import experiment
 from rumorsift.cli.main import main
 from rumorsift.learner.scoring import Scorer
@@ -129,8 +130,31 @@ def test_a_learner_with_advice(machine, encoder):
     compare(machine, use_advice, encoder)
 
 
+def use_an_export(encoder, name):
+    learner = new_learner(encoder, name)
+    learner.teach(TRUTH[POOL["id"][:14]])
+    learner.refit()
+    export_model("run", "small", learner.device)
+    return {"scores": Detector.load("small", learner.device).predict(OTHERS["text"])}
+
+
+@pytest.mark.parametrize("name", ["kernel", "baseline fine-tuned"])
+def test_an_export(machine, encoder, name):
+    compare(machine, use_an_export, encoder, name)
+
+
+def use_an_estimator(encoder):
+    device = Trainer(logger=False).strategy.root_device
+    classifier = TextClassifier(encoder, settings={"encoder_precision": "float32"}, device=str(device))
+    return {"scores": classifier.fit(POOL["text"], POOL["label"]).predict_proba(OTHERS["text"])}
+
+
+def test_the_estimator(machine, encoder):
+    compare(machine, use_an_estimator, encoder)
+
+
 def test_no_model_is_left_out():
-    assert {kind for kind, _ in CASES.values()} | {"StreamDetector"} == set(MODELS)
+    assert {kind for kind, _ in CASES.values()} | {"Distilled", "FineTuned", "StreamDetector"} == set(MODELS)
 
 
 def learn_misinformation_alone(encoder):

@@ -23,6 +23,7 @@ MAX_FAILURES = 100
 """A server that fails on this many posts in a row is taken to be down, though it answers a trial."""
 MAX_USELESS = 30
 """A model whose first replies are this many that name no class is asked no more."""
+NAME_PREFIX = "llm_"
 
 
 class LLM(Adviser):
@@ -194,4 +195,4 @@ class LLM(Adviser):
         checksum = key_of(self.model, self.question, meanings)[:6]
         short_name = re.split(r"[/\\]", self.model.rstrip("/\\"))[-1]
         short_name = re.sub(r"[\W_]+", "-", short_name)[:30].strip("-")
-        return f"llm_{short_name}_{checksum}"
+        return f"{NAME_PREFIX}{short_name}_{checksum}"

@@ -18,7 +18,6 @@ from wandb.proto.wandb_internal_pb2 import Record
 
 from rumorsift.reports.wandb_names import names_of
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
-from rumorsift_core.errors import InputError
 from rumorsift_core.run.facts import Sizes
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger
@@ -146,10 +145,6 @@ def test_a_sweep_logs_a_run_each_and_a_comparison_and_posts_on_request(lightning
     assert "visualize" in str(list(records(record_files("run")[0])))
 
 
-def export_a_card(folder, output):
-    (output / "README.md").write_text(folder.path.name)
-
-
 def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     run = unpack_released("format-3")[0]
     for more in ([], ["--wandb.log_predictions", "true"], ["--wandb.log_predictions", "true"]):
@@ -244,20 +239,21 @@ def test_lightnings_own_logger_may_not_send_checkpoints_of_a_users_own_posts(lig
     assert "leave the logger's log_model out" in lightning("fit", *quick("kernel", *data, *logger), status=2).err
 
 
-def test_the_export_is_sent_once_and_one_that_fails_is_only_said(capsys):
-    def refuse(folder, output):
-        raise InputError("It has one class")
+@pytest.mark.usefixtures("no_run_reports")
+def test_the_export_of_a_users_own_posts_is_sent_once(lightning, quick):
+    write_rows(Path("posts.csv"), demo_rows()[:60])
+    log_model = ["--wandb.project", "trial", "--wandb.log_model", "true"]
+    lightning("fit", *quick("table", "--data.path", "posts.csv", "--active.budget", 12), *log_model)
+    lightning("report", "run", *log_model)
+    assert len(recorded("run")) == 1
+    assert sorted(artifacts("run")["model"]) == ["README.md", "model.json", "model.safetensors"]
 
+
+def test_a_model_that_cannot_be_exported_is_only_said_to_be_kept_back(capsys):
     save("a", "Random", 0, [0.5, 0.6])
-    project = WeightsAndBiases("trial", log_model=True)
-    project.export = refuse
-    project.log_finished(Path("runs/a"))
-    assert "is not sent to W&B: It has one class" in capsys.readouterr().out
-    project.export = export_a_card
-    for _ in range(2):
-        project.log_finished(Path("runs/a"))
-    assert len(recorded("runs/a")) == 2
-    assert artifacts("runs/a")["model"] == ["README.md"]
+    WeightsAndBiases("trial", log_model=True).log_finished(Path("runs/a"))
+    assert "is not sent to W&B: " in capsys.readouterr().out
+    assert "model" not in artifacts("runs/a")
 
 
 TALKATIVE = """

@@ -1,0 +1,1 @@
+"""The models that ``lightning export`` writes. They hold no post, and only score."""
