@@ -182,6 +182,7 @@ class PostClassifier(WithSettings, WithSteps, Reader):
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint |= {"format": FORMAT.version, "task": asdict(self.task), "arithmetic": self.arithmetic}
         checkpoint["base_settings"] = self.base_settings
+        checkpoint["class_path"] = f"{type(self).__module__}.{type(self).__name__}"
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         bring_up_to_date(checkpoint)

@@ -17,6 +17,7 @@ from lightning_modules.base import ready_for
 from lightning_modules.internals import start_logging_at
 from rumorsift import console
 from rumorsift.describing.description import Description
+from rumorsift.describing.kinds import require_kind
 from rumorsift.energy import Energy
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.advising import Adviser
@@ -95,6 +96,7 @@ class ActiveLearning(Callback):
         describe: Callable[[], Description] | None = None,
         say: Callable[[str], None] = console.say,
     ) -> None:
+        require_kind(strategy, Strategy, "strategy")
         check_amount("active.initial", initial, may_be_none=True)
         check_amount("active.step", step)
         require(isinstance(rates, Rates), f"rates must be a Rates, such as Rates(seconds_per_word=0.3), not {rates!r}")
@@ -164,6 +166,7 @@ class ActiveLearning(Callback):
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
         if stage != "fit":
             return
+        require_kind(pl_module, PostClassifier, "model")
         data = getattr(trainer, "datamodule", None)
         require(isinstance(data, PostsDataModule), "ActiveLearning needs its posts as fit's datamodule")
         assert isinstance(pl_module, PostClassifier) and data

@@ -27,7 +27,7 @@ TABLE_TYPES: dict[str, Any] = {
     **dict.fromkeys(("sheet", "target", "language", "encoding", "timezone", "vectors"), str | None),
     "advice": list[str] | str | None,
     "classes": list[Name] | str | None,
-    "positive": Name | None,
+    "positive": list[Name] | Name | None,
     "split": SplitName,
     "test": float,
     "validation": float,
@@ -91,7 +91,7 @@ FILE_PARTS = (
 """The settings that may be given as a file of their own, as in ``--data my-data.yaml``."""
 PARTS = ("config", *FILE_PARTS)
 """These may be given as a file, or as YAML on the command line."""
-LISTS = ("data.path", "data.test_path", "data.source", "data.classes")
+LISTS = ("data.path", "data.test_path", "data.source", "data.classes", "data.positive")
 LLM_NAMES = tuple(f"llm.{name}" for name in HELP)
 NULL = ("null", "Null", "NULL", "~")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from rumorsift.oracles.replies import SKIP, Reply, read_replies
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.labels import label_key, none_keys
+from rumorsift_core.labels import find_class, label_key, none_keys
 from rumorsift_core.options import option
 from rumorsift_core.run.answers import Tally
 from rumorsift_core.run.questions import Questions
@@ -83,21 +83,21 @@ class Inbox:
         """Return the first reply that gives each label, or a skip, to a post of the pool."""
         questions = self._run.questions
         finder = PostFinder(questions, self._run.snapshot.posts["text"].to_dict(), replies)
-        label_by_key = {SKIP: None} | {label_key(name): name for name in questions.classes}
         blanks = none_keys(questions.classes)
         grouped: dict[tuple[str, str], dict[str | None, Reply]] = defaultdict(dict)
         for reply in replies:
             key = label_key(reply.label)
+            label = find_class(reply.label, questions.classes)
             post = finder.post_of(reply)
             if post is None:
                 self._refuse(reply, f"the id {reply.id} has named two posts, so this answer needs its ref")
-            elif key not in label_by_key:
+            elif label is None and key != SKIP:
                 if key not in blanks:
                     self._refuse(reply, f"the label {reply.label[:60]!r} is not one of {', '.join(questions.classes)}")
             elif post not in questions.members:
                 self._refuse(reply, "its ref or id is not that of a post in the pool")
             else:
-                grouped[reply.file, post].setdefault(label_by_key[key], reply)
+                grouped[reply.file, post].setdefault(label, reply)
         return grouped
 
     def _take_file(self, who: str, replies: Replies, overruling: set[str]) -> int:

@@ -126,13 +126,6 @@ class Questions:
         """The answered posts that neither came with a label nor were chosen by a person, the latest last."""
         return [id_ for id_, answer in self.answers.items() if answer.origin != "import" and answer.strategy != SOUGHT]
 
-    @property
-    def spent(self) -> int:
-        """The labels that count against a budget: all but those that came with the posts. A disputed post has one."""
-        disputes = self.ledger.answers.disputes()
-        paid = {id_: answer for id_, answer in self.answers.items() if answer.origin != "import"}
-        return sum(answer.label is not None or id_ in disputes for id_, answer in paid.items())
-
     def fresh_labels_wanted(self) -> dict[int, int]:
         """Return, for each late arrival that is not yet vouched for, how many more of its posts need a label."""
         labels: dict[int, list[str | None]] = {number: [] for number in sorted(self.arrivals) if number}

@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from rumorsift import ActiveLearner, InputError, KernelDetector, Table
+from rumorsift.cli.own_table import OwnTableParser
+from rumorsift.oracles.llm.meanings import meanings_for
 from rumorsift_core.labels import find_class
 from tests.support import asked, read_rows, table, table_rows, write_rows
 
@@ -160,6 +162,32 @@ def test_a_folder_with_labels_refuses_another_group(before, after):
             learner(posts, positive=after)
     assert learner().run.ledger.task == task
     assert asked("run").equals(answers)
+
+
+def test_a_batch_file_may_give_either_name(lightning, quick):
+    posts = write_rows(Path("posts.csv"), PARTLY.to_dict("records"))
+    fit = ["fit", *quick("table", "--data.path", posts, "--data.positive", "false,pants-fire", "--active.budget", 60)]
+    lightning(*fit)
+    [batch] = Path("run/batches").glob("batch-*.csv")
+    write_rows(
+        batch, [row | {"label": name} for row, name in zip(read_rows(batch), ["Pants Fire", GROUP], strict=False)]
+    )
+    lightning(*fit)
+    assert asked("run")["label"].tolist()[40:] == [GROUP] * 2
+
+
+@pytest.mark.quick
+def test_an_llm_is_given_the_meaning_of_each_label_of_a_group():
+    meanings = {"false": "it is wrong", "pants-fire": "it is absurd"}
+    assert meanings_for([GROUP, "true"], meanings) == {GROUP: "it is wrong; or it is absurd", "true": ""}
+
+
+@pytest.mark.quick
+def test_label_takes_a_group_as_a_list():
+    parser = OwnTableParser("label", None)
+    parser.add_argument("--run_dir")
+    own_table = parser.parse(["posts.csv", "--data", "{init_args: {positive: [false, pants-fire]}}"])
+    assert Table(POSTS, positive=own_table.fit.values["data.positive"]).positive == GROUP
 
 
 def test_a_folder_without_labels_takes_a_group():

@@ -43,7 +43,7 @@ def meanings_for(classes: Sequence[str], meanings: Mapping[str, str]) -> dict[st
         class_name = find_class(name, classes)
         if class_name is None:
             raise InputError(f"{option('llm.classes')} has {name}, but the classes are {', '.join(classes)}")
-        by_class[class_name] = meaning
+        by_class[class_name] = "; or ".join(filter(None, [by_class[class_name], meaning]))  # a group has several
     return by_class
 
 

@@ -15,6 +15,7 @@ import pytest
 from playwright.sync_api import expect
 
 from rumorsift import ActiveLearner, KernelDetector, Table
+from rumorsift.learner.spending import paid_labels
 from rumorsift.oracles.files import FileOracle
 from rumorsift_core.errors import InputError
 from tests.events import event
@@ -184,7 +185,7 @@ def bring_back_a_download(learner):
 
 def test_a_dispute_costs_one_label_and_neither_the_table_nor_an_old_download_settles_it():
     learner, id_ = disputed()
-    assert learner.run.questions.spent == 1
+    assert len(paid_labels(learner.run.questions)) == 1
     learner.add(pd.DataFrame(with_first_label("fake")[:1]))
     assert not new_learner(with_first_label("fake")).run.questions.labels
     bring_back_a_download(learner)

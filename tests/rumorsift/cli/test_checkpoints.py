@@ -39,6 +39,7 @@ def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
         detector = Detector(DDT.load_from_checkpoint(file))
         chances[name] = detector.predict(pd.read_csv(DEMO_POSTS)["text"])["p_rumour"].tolist()
         assert predicted("--run_dir", "run", "--ckpt_path", name) == pytest.approx(chances[name], abs=1e-5)
+        assert predicted("--ckpt_path", file) == pytest.approx(chances[name], abs=1e-5)
     assert chances["best"] != pytest.approx(chances["last"], abs=1e-5)
     for command in ("validate", "test"):
         best, last, file = (
