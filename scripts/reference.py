@@ -11,9 +11,10 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 ROOT = Path(__file__).parents[1]
 PAGE = ROOT / "docs/reference.md"
 GROUPS = {
-    "Active learning": ("rumorsift.learner.", "rumorsift.callback.", "rumorsift.energy."),
+    "Active learning": ("rumorsift.learner.", "rumorsift.callback.", "rumorsift.energy.", "rumorsift_core.costs."),
     "Data": ("datamodules.", "rumorsift_core.errors.", "rumorsift_core.posts."),
     "Models": ("lightning_modules.", "rumorsift_core.task.", "datamodules.batches.", "datamodules.features."),
+    "Exports and scikit-learn": ("rumorsift.exporting.", "rumorsift.text_classifier."),
     "Query strategies": ("strategies.",),
     "Oracles": ("rumorsift.oracles.",),
     "Claims, stories and briefings": (
@@ -28,14 +29,15 @@ INTERNAL = {
     "ActiveLearning": "check open",
     "Batches": "groups in_order loader ranks shared source_rows steps target_and_source",
     "DDT": "extract losses",
-    "Detector": "load_weights",
+    "Detector": "learn load_weights observe signal",
     "EDDFN": "observe topics",
     "Energy": "host_share running",
     "FinDCL": "on_train_start",
-    "PostClassifier": "arithmetic columns_for follow is_loaded start_id started_for suits_eight_bits takes_times "
-    "version weight_changes",
+    "PostClassifier": "arithmetic columns_for follow is_loaded read_files start_id started_for "
+    "suits_eight_bits takes_times version weight_changes",
     "PostsDataModule": "follows_seed is_read_once show",
     "Table": "with_table",
+    "TextEncoder": "settings",
     "TQS": "domainness score votes",
 }
 """Each class's members that only rumorsift itself uses, which the page leaves out."""
