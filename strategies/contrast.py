@@ -36,9 +36,9 @@ class Contrast:
         self.labelled = labelled - self.middle
         self.norms = squared_norms(self.labelled)
         self.rough_labelled = self.labelled.bfloat16()
-        # A divergence is the dot product of (p, H(p)) with (-log q, -1), so one product sums those of many p.
-        self.references = pool.labelled_probabilities.float().cpu()
-        self.terms = _with_entropy(self.references)
+        # A divergence is the dot product of (p, H(p)) with (-log q, -1), so one product gives those of many p.
+        references = pool.labelled_probabilities.float().cpu()
+        self.terms = torch.cat([references, entropy(references)[:, None]], dim=1)
         logs = pool.probabilities.float().cpu().clamp_min(LEAST_PROBABILITY).log()
         self.factors = -torch.cat([logs, torch.ones(len(logs), 1)], dim=1)
 
@@ -52,11 +52,12 @@ class Contrast:
     def loose_bounds(self) -> Tensor:
         """Return ``[N]`` upper bounds that take no distance.
 
-        Each p gives every class at least the least that any of them does. At the worst, the rest is in one class.
+        On average, no neighbours give a class less than those that give it the least, and none have less entropy than
+        the surest. At the worst, the rest of their probability is in the post's least likely class.
         """
-        floors = self.references.amin(dim=0)
-        corners = floors + (1 - floors.sum()).clamp_min(0) * torch.eye(len(floors))
-        return (self.factors @ _with_entropy(corners).T).amax(dim=1)
+        floors = self.terms.topk(self.neighbours, dim=0, largest=False).values.mean(dim=0)
+        rest = (1 - floors[:-1].sum()).clamp_min(0)
+        return self.factors @ floors + rest * self.factors[:, :-1].amax(dim=1)
 
     def close_bounds(self, rows: Tensor) -> Tensor:
         """Return ``[n]`` upper bounds from distances in bfloat16, by counting each post that may be a neighbour."""
@@ -78,11 +79,7 @@ class Contrast:
 
     def _sums(self, rows: Tensor, is_near: Tensor) -> Tensor:
         """Add up the divergences from the labelled posts that have a 1 in ``[n, L]``."""
-        return (is_near @ self.terms * self.factors[rows]).sum(dim=1)
-
-
-def _with_entropy(probabilities: Tensor) -> Tensor:
-    return torch.cat([probabilities, entropy(probabilities)[:, None]], dim=1)
+        return (self.factors[rows] @ self.terms.T).mul_(is_near).sum(dim=1)
 
 
 class CAL(Strategy):

@@ -34,10 +34,20 @@ class PredictiveInformation:
         return (by_class * means).sum(dim=1) / len(self.means)
 
     def bounds(self) -> Tensor:
-        """Return ``[N]`` upper bounds. No term exceeds ``p p' r²``, and the sum of those takes no pair of posts."""
-        weighted = (self.deviations * self.means.sqrt()[:, :, None]).flatten(0, 1)
-        by_class = (weighted @ (weighted.T @ weighted) * weighted).sum(dim=1)
-        return by_class.view_as(self.means).sum(dim=1) / len(self.means)
+        """Return ``[N]`` upper bounds, from sums that take no pair of posts.
+
+        No term exceeds ``p p' r²``. Nor does any exceed ``p p' r² (0.52 + 0.48 r²)``, which is about half of that
+        for most pairs. The last ``r²`` is at most the product of the two deviations' squared lengths.
+        """
+        plain = self._sums_of_squares(self.means)
+        by_length = self._sums_of_squares(self.means * self.deviations.square().sum(dim=2))
+        return plain.minimum(0.52 * plain + 0.48 * by_length) / len(self.means)
+
+    def _sums_of_squares(self, weights: Tensor) -> Tensor:
+        """From ``[N, C]`` weights to each post's sum of ``w w' r²`` over its classes and all the posts', ``[N]``."""
+        weighted = (self.deviations * weights.sqrt()[:, :, None]).flatten(0, 1)
+        by_class = (weighted @ (weighted.T @ weighted)).mul_(weighted).sum(dim=1)
+        return by_class.view_as(weights).sum(dim=1)
 
 
 class EPIG(Strategy):
