@@ -39,10 +39,18 @@ def find_checkpoint(name: str | None, folder: RunFolder | None) -> Path | None:
     if name == BEST:
         require(files and has_monitor, f"{lack}: fit with a ModelCheckpoint that has a monitor, or name a file")
         return None  # a round ends by taking its best weights as the model
-    if has_monitor or any(file.stem.startswith(LAST) for file in files):
-        files = [file for file in files if file.stem.startswith(LAST)]
+    if not has_monitor:
+        return None  # or else its last ones
+    files = [file for file in files if file.stem.startswith(LAST)]
     require(files, f"{lack}: fit with a ModelCheckpoint that has save_last, or name a file")
+    files = [file for file in files if file.is_relative_to(folder.path / round_name)]
+    require(files, f"{lack} of its own, and one outside {round_name} may be another round's or run's: name a file")
     return max(files, key=lambda file: file.stat().st_mtime_ns)
+
+
+def is_kept_in(checkpoint: Path, folder: RunFolder) -> bool:
+    """Return whether a checkpoint is in a run's folder. Nothing in the file says which run made it."""
+    return checkpoint.resolve().is_relative_to(folder.path.resolve())
 
 
 def load_checkpoint(path: Path, folder: RunFolder | None, model: PostClassifier | None = None) -> PostClassifier:
@@ -62,7 +70,7 @@ def _model_checkpoints(trainer: dict[str, Any]) -> list[dict[str, Any]]:
 
 
 def _files_of_round(trainer: dict[str, Any], folder: RunFolder, round_name: str) -> list[Path]:
-    """Return a round's checkpoints. A callback's own ``dirpath`` holds those of earlier rounds too."""
+    """Return a round's checkpoints. A callback's own ``dirpath`` holds those of other rounds too."""
     files = list(Path(trainer.get("default_root_dir") or folder.path, round_name).rglob("*.ckpt"))
     for settings in _model_checkpoints(trainer):
         if settings.get("dirpath"):

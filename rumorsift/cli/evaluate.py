@@ -9,7 +9,7 @@ from pytorch_lightning import Trainer
 
 from datamodules.base import PostsDataModule
 from lightning_modules import PostClassifier
-from rumorsift.cli.checkpoints import find_checkpoint, load_checkpoint
+from rumorsift.cli.checkpoints import find_checkpoint, is_kept_in, load_checkpoint
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.other_posts import names_other_posts, settings_for
 from rumorsift.cli.other_scores import score_other_posts
@@ -17,7 +17,7 @@ from rumorsift.cli.parser import Parser
 from rumorsift.cli.rebuilding import rebuild_model
 from rumorsift.cli.settings import Settings, config_option
 from rumorsift.cli.trained import add_model_options, import_modules
-from rumorsift.console import say
+from rumorsift.console import one_line, say
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.rebuilding import saved_model
 from rumorsift_core.errors import InputError, LostFileError, require
@@ -104,6 +104,9 @@ def _trained(settings: Settings, ckpt_path: str | None) -> Trained:
         load_checkpoint(checkpoint, folder, experiment.model)
     else:
         _load_latest(experiment)
+    if checkpoint and not is_kept_in(checkpoint, folder):
+        doubt = "If another run made it, it may have learnt these posts, which inflates the scores."
+        say(one_line(f"{checkpoint} is not in {folder.path}. {doubt}"))
     experiment.data.view.advise(advice.of(experiment.model.task.advisers))
     return Trained(experiment.trainers.for_scoring(folder.path), experiment.model, experiment.data, labels)
 

@@ -1,11 +1,13 @@
 """Keeping the posts whose labels a model has learnt out of its score."""
 
 import html
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
 
 from lightning_modules import PostClassifier
+from rumorsift.cli.checkpoints import is_kept_in
 from rumorsift.cli.other_posts import OtherPosts, loaded_as_its_run, settings_for
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
@@ -28,9 +30,9 @@ class Learnt(NamedTuple):
     is_all: bool
 
 
-def without_learnt(other: OtherPosts, model: PostClassifier, folder: RunFolder) -> OtherPosts:
+def without_learnt(other: OtherPosts, model: PostClassifier, folder: RunFolder, checkpoint: Path | None) -> OtherPosts:
     """Leave out the posts that the model has learnt, and note any doubt about the rest. Refuse if none remains."""
-    learnt = _learnt(model, folder)
+    learnt = _learnt(model, folder, checkpoint)
     notes = list(other.notes)
     if not learnt.is_all:
         _refuse_a_source_event(other, model)
@@ -66,23 +68,22 @@ def _wordings(texts: list[str]) -> pd.Series:
     return pd.Series([wording_key(html.unescape(text)) for text in texts], dtype=object)
 
 
-def _learnt(model: PostClassifier, folder: RunFolder) -> Learnt:
+def _learnt(model: PostClassifier, folder: RunFolder, checkpoint: Path | None) -> Learnt:
     if not folder.has_ledger:
         return Learnt([], [], is_all=False)
     with reading_ledger(folder) as ledger:
-        answered = _answered(ledger, model.uses_source)
+        may_know_undone = bool(checkpoint or model.warm_start or ledger.unlearnt())
+        answered = _answered(ledger, model.uses_source, may_know_undone)
         source = _source(ledger, folder, model)
-        saved = ledger.model
-    # A checkpoint may be another run's.
-    is_of_this_run = saved is not None and saved.task == model.task
+    is_of_this_run = checkpoint is None or is_kept_in(checkpoint, folder)
     is_all = is_of_this_run and source is not None and None not in answered
     return Learnt([text for text in answered if text], source or [], is_all)
 
 
-def _answered(ledger: Ledger, uses_source: bool) -> list[str | None]:
+def _answered(ledger: Ledger, uses_source: bool, with_undone: bool) -> list[str | None]:
     """Return the texts of the ledger's labelled posts. Those of a table's other events are its source."""
     ids = set(ledger.answers.labels())
-    if ledger.unlearnt():  # so a label that the model has learnt may have been undone
+    if with_undone:
         ids |= {id_ for id_, _ in ledger.answers.ever_given(post.id for post in ledger.posts.all())}
     posts = ledger.posts.find("id", ids)
     if uses_source:

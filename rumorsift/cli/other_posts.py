@@ -98,6 +98,12 @@ def read_other_posts(data: PostsDataModule, task: Task) -> OtherPosts:
         sentences.append(f"Posts with no label, which are not scored: {len(posts) - len(labelled):,}.")
     sentences += [f"Its {old!r} counts as {new!r}." for old, new in spelling.items() if not find_class(old, [new])]
     if data.positive in spelling and task.positive and spelling[data.positive] != task.positive:
+        # The same names may mean the opposite here, as 0 and 1 often do.
+        require(
+            not isinstance(data, Table) or data.table.positive is None,
+            f"data.positive is {data.positive!r}, but the model's misinformation class is {task.positive!r}: "
+            "leave it out if the labels mean what the model's do, or else rename them",
+        )
         sentences.append(f"Precision, recall and F1 are those of the model's misinformation class, {task.positive!r}.")
     labelled = labelled.assign(label=labelled["label"].map(spelling))
     return OtherPosts(name, event, labelled, _advice(data, spelling, task), sentences)
@@ -152,12 +158,12 @@ def _spelling(labels: Sequence[str], positive: str | None, task: Task, name: str
     spelling = {label: namesake for label, namesake in namesakes.items() if namesake}
     if not spelling:
         spelling = matched_classes(labels, positive, task.classes, task.positive)
+    remedy = "rename those labels, or leave them blank"
+    if not spelling and task.positive and len(labels) == len(task.classes) == 2:
+        remedy = "say which of those is misinformation, as --data.positive"
     strange = ", ".join(repr(label[:60]) for label in labels if label not in spelling)[:300]
-    require(
-        not strange,
-        f"{name} has posts of {strange}, but the model's classes are {', '.join(task.classes)}: "
-        "rename those labels, or leave them blank",
-    )
+    classes = ", ".join(task.classes)
+    require(not strange, f"{name} has posts of {strange}, but the model's classes are {classes}: {remedy}")
     return spelling
 
 

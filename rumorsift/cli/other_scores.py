@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader
 from datamodules.base import PostsDataModule
 from datamodules.batches import Batch
 from lightning_modules.steps import WithSteps
+from rumorsift.cli.checkpoints import find_checkpoint
 from rumorsift.cli.learnt_posts import without_learnt
 from rumorsift.cli.other_posts import OtherPosts, data_to_read, read_other_posts, settings_for
 from rumorsift.cli.settings import Settings
@@ -47,10 +48,11 @@ def score_other_posts(settings: Settings, arguments: Sequence[str], folder: RunF
     """
     # The run's own Trainer may log to its folder.
     trainers = Trainers(settings_for(settings.description().config["data"], arguments))
-    detector = load_detector(folder, ckpt_path, trainers.device)
+    checkpoint = find_checkpoint(ckpt_path, folder)
+    detector = load_detector(folder, checkpoint, trainers.device)
     task = detector.model.task
     data = data_to_read(settings, arguments, folder, task)
-    other = without_learnt(read_other_posts(data, task), detector.model, folder)
+    other = without_learnt(read_other_posts(data, task), detector.model, folder, checkpoint)
     for sentence in (*other.notes, *_about_lacks(other, detector)):
         say(one_line(sentence))
     say(one_line(f"Scoring {counted(len(other.posts), 'labelled post')} of {other.name}."))

@@ -12,6 +12,7 @@ from pytorch_lightning import Trainer
 from tqdm.auto import tqdm
 
 from rumorsift import console
+from rumorsift.cli.checkpoints import find_checkpoint
 from rumorsift.cli.input_advice import InputAdvice
 from rumorsift.cli.llm_options import add_llm_options, llm_from
 from rumorsift.cli.parser import Parser
@@ -48,7 +49,7 @@ def predict(arguments: list[str]) -> None:
     import_modules(options.modules)
     folder = options.folder
     trainer = _trainer(options)
-    detector = load_detector(folder, options.ckpt_path, trainer.strategy.root_device)
+    detector = load_detector(folder, find_checkpoint(options.ckpt_path, folder), trainer.strategy.root_device)
     sought = _sought_classes(options, detector.model.task)
     source = as_source(options.input)
     reading = as_its_run_read(replace(reading_from(options), whole=False), source, folder, ROLES)

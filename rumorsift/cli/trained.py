@@ -12,7 +12,7 @@ import torch
 import yaml
 
 from rumorsift import api  # noqa: F401 - a saved model can name only a class that is imported
-from rumorsift.cli.checkpoints import HELP, find_checkpoint, load_checkpoint
+from rumorsift.cli.checkpoints import HELP, load_checkpoint
 from rumorsift.cli.parsing import allow_local_classes
 from rumorsift.learner.detector import Detector
 from rumorsift_core.errors import InputError, LostFileError
@@ -62,9 +62,8 @@ def folder_of(run_dir: str) -> RunFolder:
     return RunFolder(path)
 
 
-def load_detector(folder: RunFolder | None, ckpt_path: str | None, device: torch.device) -> Detector:
-    """Load the checkpoint, if one is named, or else the folder's model."""
-    checkpoint = find_checkpoint(ckpt_path, folder)
+def load_detector(folder: RunFolder | None, checkpoint: Path | None, device: torch.device) -> Detector:
+    """Load the checkpoint, if there is one, or else the folder's model."""
     if checkpoint:
         timezone = None
         if folder:

@@ -1,6 +1,7 @@
 """What --ckpt_path names."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -52,6 +53,26 @@ def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
     assert lightning(*other, files["best"]).out == lightning(*other, "best").out != lightning(*other, "last").out
 
 
+def test_another_runs_checkpoint_never_passes_for_this_ones(lightning, quick, predicted):
+    demo = ["--data", "Demo", "--model.use_source", "false"]
+    for name, arguments in {"plain": {}, "monitored": {"monitor": "val_loss", "save_last": True}}.items():
+        for seed in (0, 1):
+            options = [*demo, *checkpointing(dirpath=f"shared-{name}", **arguments), "--seed_everything", seed]
+            lightning("fit", *quick("kernel", *options, run_dir=f"{name}-{seed}"))
+    assert predicted("--run_dir", "plain-0", "--ckpt_path", "last") == predicted("--run_dir", "plain-0")
+    assert "or run's" in lightning("test", "--run_dir", "monitored-0", "--ckpt_path", "last", status=2).err
+
+    outside = next(Path("shared-plain").iterdir())
+    inside = shutil.copy(outside, "plain-0")
+    for command in (["validate"], ["test"], ["test", "--data.target", "dam"]):
+        assert "inflates" in lightning(*command, "--run_dir", "plain-0", "--ckpt_path", outside).out
+        assert "inflates" not in lightning(*command, "--run_dir", "plain-0", "--ckpt_path", inside).out
+
+    for file in Path("shared-monitored").glob("last*"):
+        file.unlink()
+    assert "save_last" in lightning("test", "--run_dir", "monitored-0", "--ckpt_path", "last", status=2).err
+
+
 def test_a_checkpoint_that_a_run_lacks_is_refused(lightning, quick, predicted):
     demo = ["--data", "Demo", "--model.use_source", "false"]
     lightning("fit", *quick("kernel", *demo, *checkpointing(dirpath="elsewhere")))
@@ -59,8 +80,6 @@ def test_a_checkpoint_that_a_run_lacks_is_refused(lightning, quick, predicted):
     assert "that has a monitor" in lightning("test", "--run_dir", "run", "--ckpt_path", "best", status=2).err
 
     checkpoint = torch.load(next(Path("elsewhere").iterdir()))
-    Path("elsewhere").rename("gone")
-    assert "save_last" in lightning("validate", "--run_dir", "run", "--ckpt_path", "last", status=2).err
     assert "--run_dir" in lightning(*PREDICT, "--ckpt_path", "best", status=2).err
     assert "Name a model" in lightning(*PREDICT, status=2).err
 

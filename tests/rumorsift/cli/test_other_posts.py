@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score, average_precision_score, f1_score
 
-from rumorsift import ActiveLearner, Detector, KernelDetector, Table
+from rumorsift import DDT, ActiveLearner, Detector, KernelDetector, Table
 from tests.support import DEMO_POSTS, asked, contents, demo_rows, table, table_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -149,6 +149,13 @@ def test_a_persons_run_is_scored_without_the_posts_that_it_has_learnt(score):
     assert "Left out 31 posts" in score("--data.path", saved(OWN), run="run/model").out
 
 
+def test_a_model_that_starts_warm_still_knows_a_label_that_was_undone(score, encoder):
+    learner = person(model=DDT(encoder, warm_start=True))
+    learner.undo([OWN["id"][0]])
+    learner.refit()
+    assert "Left out 30 posts" in score("--data.path", saved(POSTS)).out
+
+
 def test_a_persons_own_test_posts_are_scored_after_a_move(score):
     person(OWN.assign(split=["test"] * 10 + [""] * 110))
     own = score().out
@@ -175,6 +182,16 @@ def test_a_file_may_lack_labels_and_classes_but_may_have_no_others(score):
     satire = OTHER.replace({"label": {"real": "satire"}})
     assert "has posts of 'satire', but" in score("--data.path", saved(satire), status=2).err
     assert "no labels" in score("--data.path", saved(OTHER[["text"]]), status=2).err
+
+
+def test_labels_that_may_mean_the_opposite_are_not_guessed_at(score):
+    person(OWN.replace({"label": {"fake": "1", "real": "0"}}), positive="1")
+    opposite = saved(OTHER.replace({"label": {"fake": "0", "real": "1"}}))
+    assert "misinformation class is '1'" in score("--data.path", opposite, "--data.positive", 0, status=2).err
+    renamed = saved(OTHER.replace({"label": {"fake": "bad", "real": "good"}}))
+    assert "as --data.positive" in score("--data.path", renamed, status=2).err
+    out = score("--data.path", renamed, "--data.positive", "bad").out
+    assert_scores(out, OTHER.replace({"label": {"fake": "1", "real": "0"}}), positive="1")
 
 
 def test_a_group_takes_either_name(score):
