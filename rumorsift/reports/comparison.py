@@ -54,9 +54,10 @@ class Comparison:
     def metric_in_words(self) -> str:
         return METRICS[self.metric]
 
-    @property
+    @cached_property
     def cost(self) -> Cost:
-        return self.arms[0].axis.cost
+        largest = max(amounts[-1] for arm in self.arms for amounts in arm.amounts.values())
+        return self.arms[0].axis.cost.up_to(largest)
 
     @property
     def events(self) -> list[Event]:
@@ -123,6 +124,11 @@ class Comparison:
 
         leader = max(leads, key=standing)
         return leader, min(leads[leader], key=lambda other: leads[leader][other])
+
+    def unpaired_with(self, arm: Arm) -> list[Arm]:
+        """Return the arms that it cannot be compared with, but for the fits on every label."""
+        rivals = [other for other in self.arms if other is not arm and not other.is_reference]
+        return [other for other in rivals if (arm, other) not in self.gains]
 
     def gains_over_control(self, arm: Arm) -> list[np.ndarray]:
         """Return the arm's gains over its baseline, ``[seeds]`` for each event, or none if it has no control."""

@@ -2,17 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rumorsift.reports.names import shown
-from rumorsift.reports.results import SETTLE, Result
+from rumorsift.reports.results import FIRST, SETTLE, Result
 from rumorsift_core.errors import require
 
 STEPS = 20
 """Of a curve whose runs' rounds do not cost the same."""
 DECIMALS = 7
+WHOLE = ",.0f"
+LARGE = 10_000
+"""From this amount on, five digits leave no room for decimals, and would soon need an exponent."""
 
 
 class Cost(NamedTuple):
@@ -29,11 +32,17 @@ class Cost(NamedTuple):
     unit: str
     figure: str
     noun: str
-    form: str = ",.0f"
+    form: str = WHOLE
     source: str = ""
 
     def in_words(self, amount: float) -> str:
         return f"{amount:{self.form}} {self.unit}"
+
+    def up_to(self, amount: float) -> Self:
+        """Return it with a format that suits amounts up to that one."""
+        if amount < LARGE:
+            return self
+        return self._replace(form=WHOLE)
 
 
 LABELS = Cost("labels", "labels", "labels")
@@ -69,7 +78,7 @@ class Axis:
         self._curves: dict[Hashable, list[Result]] = defaultdict(list)
         self._single_fits: dict[Hashable, list[Result]] = defaultdict(list)
         for event, runs in groups:
-            if _fit_once(runs):
+            if self._is_one_point(runs):
                 self._single_fits[event] += runs
             else:
                 self._curves[event] += runs
@@ -81,11 +90,12 @@ class Axis:
         if self.follows_rounds:
             counts = set.intersection(*[set(run.by_labels) for run in runs])
             return {self._amount_at(runs[0], count): runs[0].place(count) for count in sorted(counts)}
-        if _fit_once(runs):
+        if self._is_one_point(runs):
             peers = [other for other in self._single_fits[event] if other.by_labels.keys() == runs[0].by_labels.keys()]
-            return {max(self._start(run) for run in peers or runs): "first"}
-        amounts = np.linspace(*self._range(event), STEPS + 1)
-        return {amount: f"step {step}" for step, amount in enumerate(amounts.tolist())}
+            return {max(self._start(run) for run in peers or runs): FIRST}
+        start, *later = np.linspace(*self._range(event), STEPS + 1).tolist()
+        steps = {amount: f"step {step}" for step, amount in enumerate(later, start=1) if amount > start}
+        return {start: FIRST} | steps
 
     def cut_by(self, event: Hashable) -> Result | None:
         """Return the run whose end cuts an event's curves short, unless all of them end together."""
@@ -116,13 +126,13 @@ class Axis:
             return max(spent, float(run.budget.amount))
         return spent
 
+    def _is_one_point(self, runs: Iterable[Result]) -> bool:
+        """Return whether the runs fit once. One whose budget paid for no second round has a flat curve instead."""
+        return all(len(run.by_labels) == 1 and (run.is_reference or self._end(run) == self._start(run)) for run in runs)
+
     def _amount_at(self, run: Result, count: int) -> float:
         return round(run.by_labels[count][self.cost.figure], DECIMALS)
 
     def _has_one_price(self, runs: Iterable[Result]) -> bool:
         prices = [row[self.cost.figure] / row["labels"] for run in runs for row in run.rounds if row["labels"]]
         return len({f"{price:.9g}" for price in prices}) <= 1
-
-
-def _fit_once(runs: Iterable[Result]) -> bool:
-    return all(len(run.by_labels) == 1 for run in runs)

@@ -34,6 +34,8 @@ NOISE = "active.oracle.error_rate"
 TIME = "model.use_time"
 ADVICE = "data.advice"
 NONE = "none"
+FIRST = "first"
+"""The place that every curve starts at."""
 DECLINED = "Questions that the oracle declined cost budget, so they are counted among the labels."
 T = TypeVar("T")
 
@@ -207,7 +209,7 @@ class Result:
     def place(self, count: int) -> str:
         """Return where a label count lies along the schedule, as a name that is the same on an event of any size."""
         if count == self.rounds[0]["labels"]:
-            return "first"
+            return FIRST
         initial = self.settings.get(INITIAL) or 0
         step = self.settings.get(STEP) or 0
         if not isinstance(initial, float) and not isinstance(step, float):

@@ -11,6 +11,7 @@ from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import alike, all_in_words, capitalised, listed, shared, shown, varied
 from rumorsift.reports.results import DECLINED, INITIAL, NOISE, SEED, STEP, TIME, Result
+from rumorsift_core.figures import counted
 from rumorsift_core.run.choices import ENCODER, REVISION, STRATEGY
 
 SAID_ELSEWHERE = {
@@ -29,6 +30,7 @@ SAID_ELSEWHERE = {
     "data.split",
 }
 """The settings that a section's name, its first sentence or its curves already give."""
+CLARITIES = {1: "is clear", 0: "is not clear", None: "cannot be tested"}
 
 
 def made_by(comparison: Comparison) -> str:
@@ -126,12 +128,21 @@ def _lead(comparison: Comparison) -> list[str]:
     leader, runner_up = leaders
     lead = comparison.differences[leader, runner_up].mean
     metric = comparison.metric_in_words
-    if abs(lead) <= ROUNDING:
-        return [f"In {metric}, {leader.name} is level with {runner_up.name}, and nothing is ahead of them."]
-    if lead < 0:  # pairs may share different seeds or amounts, and so go round in a circle
+    if lead < -ROUNDING:  # pairs may share different seeds or amounts, and so go round in a circle
         return [f"No arm leads all the others in {metric}."]
-    clarity = {1: "is clear", 0: "is not clear", None: "cannot be tested"}[comparison.outcome(leader, runner_up)]
-    return [f"{leader.name} leads in {metric}. Its mean lead of {lead:.3f} over the next, {runner_up.name}, {clarity}."]
+
+    if lead <= ROUNDING:
+        sentences = [f"In {metric}, {leader.name} is level with {runner_up.name}, and nothing is ahead of them."]
+    else:
+        size = f"{lead:.3f}".replace("0.000", "less than 0.001")
+        clarity = CLARITIES[comparison.outcome(leader, runner_up)]
+        sentences = [
+            f"{leader.name} leads in {metric}. Its mean lead of {size} over the next, {runner_up.name}, {clarity}."
+        ]
+    unpaired = "; ".join(arm.name for arm in comparison.unpaired_with(leader))
+    if unpaired:
+        sentences.append(f"That leaves out what has no run with the same seed and cost as {leader.name}: {unpaired}.")
+    return sentences
 
 
 def scope(comparison: Comparison) -> str:
@@ -188,8 +199,19 @@ def posts_of(comparison: Comparison) -> str:
 
 def shortened_curves(comparison: Comparison) -> list[str]:
     """Say which curves are cut short by a run or an event that ended early."""
-    if not comparison.arms[0].axis.follows_rounds:
-        return _shared_ranges(comparison)
+    if comparison.arms[0].axis.follows_rounds:
+        notes = _shortest_seeds(comparison)
+    else:
+        notes = _shared_ranges(comparison)
+    for arm in comparison.arms:
+        if any(len(points) > arm.points for points in arm.reached.values()):
+            rounds = counted(arm.points, "round")
+            notes.append(f"The mean curve of {arm.name} has only the {rounds} that all its events have.")
+    return notes
+
+
+def _shortest_seeds(comparison: Comparison) -> list[str]:
+    """Say where each arm's curves end, if some of its seeds went further."""
     notes = []
     for arm in comparison.arms:
         for event, by_seed in arm.runs.items():
@@ -198,8 +220,6 @@ def shortened_curves(comparison: Comparison) -> list[str]:
                 end = comparison.cost.in_words(max(arm.reached[event]))
                 folder = folders_by_end[min(folders_by_end)]
                 notes.append(f"{arm.name} is shown only up to {end}, which all its seeds reach. {folder} ends first.")
-        if any(len(points) > arm.points for points in arm.reached.values()):
-            notes.append(f"The mean curve of {arm.name} has only the {arm.points} rounds that all its events have.")
     return notes
 
 
