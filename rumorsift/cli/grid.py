@@ -73,7 +73,7 @@ def _read_sweep_file(path: Path) -> tuple[dict[str, Any], Grid, list[Grid]]:
 
 def _option_names(arguments: Sequence[str]) -> set[str]:
     options = [argument for argument in arguments if argument.startswith("--")]
-    return {option.removeprefix("--").partition("=")[0] for option in options}
+    return {option.removeprefix("--").partition("=")[0].replace(".init_args", "") for option in options}
 
 
 def _combinations(grid: Grid, path: Path) -> Iterator[dict[str, Any]]:

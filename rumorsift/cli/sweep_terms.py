@@ -38,7 +38,9 @@ def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_fold
             any(is_under(other, name) for other in differing),
             f"{name} cannot be chosen, because every run has the same value: give it several in the grid",
         )
-    Baseline.among(group(Tuning(results, terms).as_if_made()).arms, terms.baseline)
+    tuning = Tuning(results, terms)
+    tuning.require_rivals()
+    Baseline.among(group(tuning.as_if_made()).arms, terms.baseline)
 
 
 def _require_rates(unit: str, runs: Sequence[Settings]) -> None:

@@ -33,6 +33,7 @@ def enter(results: Sequence[Result], terms: Terms) -> Entries:
         raise InputError(f"No run can be compared. {left_out[0]}")
 
     tuning = Tuning(runs, terms)
+    tuning.require_rivals()
     runs, gaps = tuning.made(cost)
     notes = tuning.notes()
     if cost in PRICED and len({run.rates for run in runs}) > 1:

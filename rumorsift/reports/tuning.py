@@ -41,6 +41,19 @@ class Tuning:
         self._telling = self._telling_settings()
         self._following = self._following_settings()
 
+    def require_rivals(self) -> None:
+        """Refuse candidates that never meet. Each would win alone, and all their test scores would pass for chosen."""
+        if len(self._names(self._candidates)) < 2:
+            return
+        if any(len(self._names(rivals)) > 1 for rivals in alike(self._candidates, self._contest)):
+            return
+        message = f"{listed(self._terms.choose)} cannot be chosen, because no two candidates' runs are otherwise alike"
+        of_the_candidates = self._following.union(*[self._open(run) for run in self._candidates])
+        obstacles = sorted(self._tied_to_candidates(self._candidates) - of_the_candidates)
+        if obstacles:
+            message += f". They also differ in {listed(obstacles)}: give each one value, or choose it too"
+        raise InputError(message)
+
     def as_if_made(self) -> list[Result]:
         """Return every run with the settings that it would have if it were chosen."""
         return self._others + [self._as_chosen(run, [run]) for run in self._candidates]
@@ -55,11 +68,12 @@ class Tuning:
         for rivals in alike(self._candidates, self._contest):
             winner = self._as_chosen(self._best(rivals, cost), rivals)
             winners.append(winner)
-            missing = on_offer[self._family(rivals[0])] - {self._name(run) for run in rivals}
+            missing = on_offer[self._family(rivals[0])] - self._names(rivals)
             if missing:
                 gaps.append(
                     f"The choice for {winner.data.name}, seed {winner.seed} and {winner.settings[STRATEGY]} picks was "
-                    f"made without {'; '.join(sorted(missing, key=in_natural_order))}, whose run is missing."
+                    f"made without {'; '.join(sorted(missing, key=in_natural_order))}, for want of a finished run "
+                    "with the same other settings."
                 )
         return self._others + winners, gaps
 
@@ -67,7 +81,7 @@ class Tuning:
         """Say how the choices are made, and among what."""
         if not self._candidates:
             return []
-        names = sorted({self._name(run) for run in self._candidates}, key=in_natural_order)
+        names = sorted(self._names(self._candidates), key=in_natural_order)
         return [
             f"Each event and seed has its own choice of {listed(self._terms.choose)}: the candidate with the highest "
             f"mean validation {METRICS[self._terms.metric]} over its curve. Only that run is reported, and the choice "
@@ -108,6 +122,9 @@ class Tuning:
     def _name(self, run: Result) -> str:
         return all_in_words(self._tuned(run), longest=None)
 
+    def _names(self, runs: Sequence[Result]) -> set[str]:
+        return {self._name(run) for run in runs}
+
     def _tuned(self, run: Result) -> dict[str, Any]:
         return {name: value for name, value in sorted(self._open(run).items()) if name in self._telling}
 
@@ -134,11 +151,16 @@ class Tuning:
         following = set()
         for runs in alike(self._candidates, lambda run: [run.settings["model"], run.settings[STRATEGY]]):
             given = {name for run in runs for name in run.changed if name != REVISION and not name.endswith(CODE)}
-            names = _unequal(runs) - given - {SEED, TIME}
-            for namesakes in alike(runs, self._name):
-                names -= _unequal(namesakes)
+            names = self._tied_to_candidates(runs) - given - {SEED, TIME}
             following |= {name for name in names if not is_under(name, "data")}
         return following
+
+    def _tied_to_candidates(self, runs: Sequence[Result]) -> set[str]:
+        """Return the settings that differ between the runs' candidates, and never within one."""
+        names = _unequal(runs)
+        for namesakes in alike(runs, self._name):
+            names -= _unequal(namesakes)
+        return names
 
 
 def to_choose(run: Result, terms: Terms) -> list[str]:

@@ -82,6 +82,13 @@ def test_a_setting_with_one_value_cannot_be_chosen(lightning):
     assert "every run has the same value" in lightning(*sweep, status=2).err
 
 
+def test_candidates_that_differ_in_more_than_the_choice_are_refused_before_any_run(lightning):
+    also = [{"model.ridge": [10.0], "model.neighbours": [3]}]
+    sweep = write_sweep({"model.ridge": [0.01]}, {"data.validation": 0.2}, choose=["model.ridge"], also=also)
+    assert "They also differ in model.neighbours:" in lightning(*sweep, status=2).err
+    assert not Path("runs").exists()
+
+
 def targets(*overrides):
     configs = [Settings(cell.arguments).config.data.init_args for cell in read_grid(Path("grid.yaml"), overrides)]
     return [config.get("target") or config.get("site") for config in configs]
@@ -93,7 +100,7 @@ def test_all_stands_for_the_events_of_any_corpus():
     write_sweep({"data.target": "all"})
     assert len(targets("--data", "PHEME")) == 5
     assert targets("--data", "FakeNewsNet") == ["politifact", "gossipcop"]
-    assert targets("--data.target", "dam") == ["dam"]
+    assert targets("--data.target", "dam") == targets("--data.init_args.target", "dam") == ["dam"]
     assert targets("--data", "FakeNewsNet", "--data.site", "gossipcop") == ["gossipcop"]
 
 
