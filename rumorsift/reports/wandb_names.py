@@ -46,12 +46,14 @@ def _method(ledger: Ledger) -> dict[str, Any]:
     settings = identity.settings
     method = {name: settings[name] for name in settings if name != SEED and not name.startswith("data")}
     config = flattened(ledger.config)
+    # A checksum of the source or of the vectors differs from event to event, so a file goes by its path.
     others = {
         "data.advice": settings.get("data.advice"),
-        "data.source": [_last_part(path) for path in as_list(config.get("data.source"))],
-        "vectors": ledger.task and ledger.task.vector_width,
+        "data.source": as_list(config.get("data.source")),
         "active.settle": config.get("active.settle"),
     }
+    if ledger.task and ledger.task.vector_width:
+        others["vectors"] = config.get("data.vectors") or identity.digests.get("vectors") or ledger.task.vector_width
     method |= {name: value for name, value in others.items() if value}
     return method | given_rates(ledger)
 

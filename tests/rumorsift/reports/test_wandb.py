@@ -10,6 +10,7 @@ from pathlib import Path
 from signal import SIGINT
 from typing import Any, NamedTuple
 
+import numpy as np
 import pytest
 import wandb
 import yaml
@@ -330,7 +331,8 @@ def test_seeds_and_events_share_a_group_and_methods_never_do():
         {"model.code_checksum": "abc"},
         {"data.advice": "llm"},
         {"config": {"active": {"settle": 0.9}}},
-        {"config": {"data": {"source": "earlier.csv"}}},
+        {"config": {"data": {"source": "/one/earlier.csv"}}},
+        {"config": {"data": {"source": "/two/earlier.csv"}}},
         {"model.encoder": "/home/ann/one/encoder"},
         {"model.encoder": "C:\\Users\\ann\\encoder"},
     ]
@@ -338,6 +340,21 @@ def test_seeds_and_events_share_a_group_and_methods_never_do():
     assert len({first["group"], *groups}) == len(methods) + 1
     assert "learning_rate=0.1" in groups[3]
     assert all(group.startswith("DDT, Entropy, encoder=encoder, ") for group in groups[-2:])
+
+
+def test_vectors_of_one_width_from_two_files_are_two_groups(lightning, quick):
+    rows = demo_rows()
+    table_options = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), rows), "--data.domain", "event"]
+    for seed, name in enumerate(("one.npy", "two.npy")):
+        np.save(name, np.random.default_rng(seed).normal(size=(len(rows), 4)))
+    groups = []
+    for name, target in (("one.npy", "dam-warning"), ("one.npy", "harbour-fire"), ("two.npy", "dam-warning")):
+        folder = Path(f"run-{len(groups)}")
+        options = [*table_options, "--data.vectors", name, "--data.target", target, "--active.budget", 12]
+        lightning("fit", *quick("kernel", *options, run_dir=folder))
+        with reading_ledger(RunFolder(folder)) as ledger:
+            groups.append(names_of(ledger)["group"])
+    assert groups[0] == groups[1] != groups[2]
 
 
 @pytest.mark.quick
