@@ -42,7 +42,7 @@ def column(arm: Arm, random_arm: Arm | None, round_: int) -> dict[str, str]:
     parts = {target_of(arm, event): arm.on([event]) for event in arm.runs}
     parts["all events"] = arm
     parts["not tuned on"] = on_events(arm, UNTUNED_EVENTS)
-    cells = {name: mean_and_margin(part.at("accuracy", round_)) for name, part in parts.items()}
+    cells = {name: mean_and_margin(part.at("accuracy", round_)) for name, part in parts.items() if part.runs}
     if random_arm:
         labels = {event: [counts[round_]] for event, counts in arm.amounts.items()}
         cells["gain over random"] = mean_and_margin(arm.less(random_arm, labels), "+")
@@ -53,11 +53,14 @@ def column(arm: Arm, random_arm: Arm | None, round_: int) -> dict[str, str]:
 
 
 def report(folder: Path, comparison: Comparison, arm: Arm) -> None:
-    """Print one arm's table."""
+    """Print one arm's table, at those of the shares that it reached."""
     random_arm = comparison.control(arm)
-    table = pd.DataFrame({share: column(arm, random_arm, round_) for share, round_ in ROUNDS.items()})
+    reached = {share: round_ for share, round_ in ROUNDS.items() if round_ < arm.points}
+    if not reached:
+        return
+    table = pd.DataFrame({share: column(arm, random_arm, round_) for share, round_ in reached.items()})
     print(f"## {folder}: {arm.name}, {comparison.name}\n")
-    print(format_table(["", *ROUNDS], table.itertuples()))
+    print(format_table(["", *reached], table.itertuples()))
     print(f"\n{len(arm.results)} runs. Expected calibration error: {calibration_error(arm):.3f}\n")
 
 
