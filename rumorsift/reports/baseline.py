@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 from rumorsift.reports.arms import Arm
 from rumorsift_core.errors import InputError
 
+LONGEST_IN_A_TABLE = 10
+
 
 class Baseline(NamedTuple):
     """A strategy, which each arm meets with its own other settings, or else one arm, which all of them meet."""
@@ -55,6 +57,12 @@ class Baseline(NamedTuple):
         if self.is_strategy:
             return f"{self.word} picks"
         return self.name
+
+    def shortened(self, text: str) -> str:
+        """Return a text for a crowded table whose caption names the baseline, with a long name taken out."""
+        if len(self.name) <= LONGEST_IN_A_TABLE:
+            return text
+        return text.replace(self.name, "baseline")
 
     def verdict(self, outcome: int | None) -> str:
         """Return the outcome of an arm's comparison with it, in words."""

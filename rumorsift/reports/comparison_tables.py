@@ -24,11 +24,11 @@ OUTCOMES = {1: "beats", 0: "", -1: "loses", None: "untested"}
 def overall_tables(comparison: Comparison) -> list[Table]:
     """Return the verdicts, the mean curves and who beats whom."""
     rows = list(comparison.summary.values())
-    caption = capitalised(comparison.metric_in_words)
+    caption = _main_caption(comparison)
     columns = _main_columns(comparison)
-    if any(row["pairs"] for row in rows):
-        caption += f", and the difference from {comparison.baseline.phrase}{_correction(comparison)}"
-        columns["Verdict"] = words([row["verdict"] for row in rows])
+    if _has_differences(comparison):
+        caption += _correction(comparison)
+        columns["Verdict"] = words([comparison.baseline.shortened(row["verdict"]) for row in rows])
     return [
         _table(caption, comparison, columns),
         *_choices(comparison),
@@ -42,19 +42,20 @@ def overall_tables(comparison: Comparison) -> list[Table]:
 
 def event_tables(comparison: Comparison) -> list[Table]:
     """Return one event's scores. They name no winner, since one of many events would show one by chance."""
-    caption = f"{capitalised(comparison.metric_in_words)}, with uncorrected intervals"
+    caption = f"{_main_caption(comparison)}, with uncorrected intervals"
     scores = _table(caption, comparison, _main_columns(comparison))
     return [scores, *_choices(comparison), *_advisers(comparison), *_cost_to_goal(comparison)]
 
 
 def detail_tables(comparison: Comparison) -> list[Table]:
-    """Return the misinformation class's scores, any validation scores, and the costs."""
+    """Return the last round's other scores, any validation scores, and the costs."""
     rows = list(comparison.summary.values())
     scores = {
         "Precision": figures(rows, "precision"),
         "Recall": figures(rows, "recall"),
         "F1": figures(rows, "f1"),
         "Average precision": figures(rows, "average_precision"),
+        "Accuracy": figures(rows, "accuracy"),
         "Near duplicates": figures(rows, "near_duplicates", ".0%"),
         "Accuracy without them": figures(rows, "accuracy_without_duplicates"),
     }
@@ -121,6 +122,17 @@ def _correction(comparison: Comparison) -> str:
     return ""
 
 
+def _has_differences(comparison: Comparison) -> bool:
+    return any(row["pairs"] for row in comparison.summary.values())
+
+
+def _main_caption(comparison: Comparison) -> str:
+    caption = capitalised(comparison.metric_in_words)
+    if _has_differences(comparison):
+        caption += f", and the difference from {comparison.baseline.phrase}"
+    return caption
+
+
 def _main_columns(comparison: Comparison) -> dict[str, list[Cell]]:
     rows = list(comparison.summary.values())
     metric = comparison.metric
@@ -128,16 +140,18 @@ def _main_columns(comparison: Comparison) -> dict[str, list[Cell]]:
     columns = {"Seeds": figures(rows, "seeds", "d"), "Labels": figures(rows, "labels", ",.0f")}
     columns[capitalised(cost.noun)] = figures(rows, "cost", cost.form)
     columns[f"Last {comparison.metric_in_words}"] = figures(rows, metric)
-    for figure in ("accuracy", "macro_f1"):
-        if figure != metric:
-            columns[capitalised(METRICS[figure])] = figures(rows, figure)
+    # A page has room for one more score.
+    if metric == "macro_f1":
+        columns["Accuracy"] = figures(rows, "accuracy")
+    else:
+        columns["Macro F1"] = figures(rows, "macro_f1")
     columns["Area under the curve"] = figures(rows, "area")
     columns[_difference_heading(comparison)] = figures(rows, "difference", SIGNED)
     return columns
 
 
 def _difference_heading(comparison: Comparison) -> str:
-    return f"Difference from {comparison.baseline.word}"
+    return comparison.baseline.shortened(f"Difference from {comparison.baseline.word}")
 
 
 def _choices(comparison: Comparison) -> list[Table]:

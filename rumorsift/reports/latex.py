@@ -31,6 +31,7 @@ def write_latex(path: Path, sections: Sequence[tuple[str, Sequence[Table]]], not
         r"\usepackage{booktabs,graphicx,iftex}",
         *_letter_declarations(body),
         r"\begin{document}",
+        r"\raggedright",  # or a long name in a note runs off the page
         *body,
         r"\end{document}",
     ]

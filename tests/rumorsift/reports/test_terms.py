@@ -12,7 +12,7 @@ from rumorsift.reports.multiple import Report
 from rumorsift.reports.terms import Terms
 from rumorsift.reports.wandb_report import report_values
 from rumorsift_core.run.facts import Sizes
-from tests.reports import save
+from tests.reports import inspect_page, save
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 DIFFERENCE = ["difference", "difference_low", "difference_high"]
@@ -115,6 +115,16 @@ def test_a_tie_has_no_leader_and_a_fit_on_all_labels_does_not_compete(lightning)
 
 
 @pytest.mark.quick
+def test_a_leader_is_not_said_to_lead_an_arm_that_it_never_met(lightning):
+    save("entropy", "Entropy", 0, [0.5, 0.6002])
+    save("random", "Random", 0, [0.5, 0.6])
+    save("margin", "Margin", 1, [0.9, 0.9])
+    out = " ".join(lightning("report", "runs").out.split())
+    assert "Entropy leads in accuracy. Its mean lead of less than 0.001 over the next, Random," in out
+    assert "That leaves out what has no run with the same seed and cost as Entropy: Margin." in out
+
+
+@pytest.mark.quick
 def test_a_seed_without_the_metric_is_no_evidence(lightning):
     for strategy, seed in product(("Entropy", "Random"), range(3)):
         scores = [0.5, 0.6 + (strategy == "Entropy") * (0.1 + seed / 1000)]
@@ -195,10 +205,49 @@ def test_one_price_for_every_label_gives_the_rounds_and_a_run_without_rates_is_n
 
 
 @pytest.mark.quick
+def test_a_large_sum_of_money_is_written_in_full(lightning):
+    save_costed("Random", 0, [0.5, 0.6], [100, 200], rates={"money_per_post": 12345.6})
+    assert overall(lightning, "--cost", "money").loc["Random", "accuracy_at_246912"] == 0.6
+    assert "246,912" in text_of("report.tex")
+
+
+@pytest.mark.quick
+def test_a_budget_that_paid_for_no_second_round_gives_a_flat_curve(lightning):
+    save_costed("Random", 0, [0.5], [100], "a", budget="200 words")
+    save_costed("Short", 0, [0.5, 0.7], [100, 105], "a", budget="200 words")
+    save_costed("Random", 0, [0.5, 0.6], [100, 105], "b", budget="200 words")
+    save_costed("Short", 0, [0.5, 0.7], [100, 105], "b", budget="200 words")
+    rows = overall(lightning)
+    assert rows["cost"].tolist() == [200, 200]
+    assert rows.loc["Short", "difference"] == pytest.approx((0.2 + 0.1) / 2)
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("budget", [10, "100 words"])
+def test_an_event_with_only_its_first_labels_cuts_the_mean_curve_there(lightning, budget):
+    save_costed("Random", 0, [0.5], [100], "a", budget=budget)
+    save_costed("Random", 0, [0.7, 0.9], [120, 200], "b")
+    random = overall(lightning, "--cost", "words").loc["Random"]
+    assert random[["cost", "accuracy"]].tolist() == pytest.approx([110, 0.6])
+    assert "has only the 1 round that all its events have" in text_of("report.html")
+
+
+@pytest.mark.quick
 def test_runs_with_no_cost_in_common_are_refused(lightning):
     save_costed("Entropy", 0, [0.5, 0.6], [100, 150])
     save_costed("Random", 0, [0.5, 0.6], [200, 300])
     assert "ends at 150 words" in refusal(lightning, "--cost", "words")
+
+
+def test_the_main_table_fits_the_page_with_a_long_baseline_and_a_cost(lightning, browser):
+    for (strategy, gain), seed in product({"UncertaintyHerding": 0, "parts.DoubtPerWord": 0.1}.items(), range(3)):
+        scores = [0.5, 0.6 + seed / 100 + gain * (1 + seed / 100)]
+        save_costed(strategy, seed, scores, [100 + seed, 200], rates={"seconds_per_word": 7})
+    overall(lightning, "--baseline", "UncertaintyHerding", "--metric", "average_precision", "--cost", "seconds")
+    assert "the difference from UncertaintyHerding picks" in text_of("report.tex")
+    assert "& better than baseline" in text_of("report.tex")
+    faults, _ = inspect_page(browser, "report.html")
+    assert faults == []
 
 
 def save_candidate(seed, ridge, validation, test, strategy="Entropy", **settings):
@@ -246,6 +295,14 @@ def test_each_strategy_chooses_for_itself_and_a_missing_candidate_is_named(light
     assert rows.loc["Entropy", "difference"] == pytest.approx(0.2)
     assert "Left out: 1" in text_of("report.html")
     assert "seed 2 and Random picks was made without model.ridge=2" in text_of("report.html")
+
+
+@pytest.mark.quick
+def test_candidates_that_never_meet_are_refused_and_do_not_each_win(lightning):
+    save_candidate(0, 1, [0.9, 0.9], 0.6, **{"trainer.max_epochs": 1})
+    save_candidate(0, 2, [0.5, 0.5], 0.987, **{"trainer.max_epochs": 10})
+    assert "They also differ in trainer.max_epochs:" in refusal(lightning, "--choose", "model.ridge")
+    assert overall(lightning, "--choose", "model.ridge,trainer.max_epochs")["accuracy"].tolist() == [0.6]
 
 
 @pytest.mark.quick
