@@ -50,7 +50,7 @@ def test_every_model_fits_and_scores_in_mixed_precision(lightning, quick, config
 
 def test_no_model_is_left_out():
     fitted = {yaml.safe_load((CONFIGS / f"{name}.yaml").read_text())["model"]["class_path"] for name in OPTIONS}
-    assert fitted | {"StreamDetector"} == set(MODELS)
+    assert fitted | {"StreamDetector", "Distilled", "FineTuned"} == set(MODELS)
 
 
 @pytest.mark.usefixtures("no_charts")

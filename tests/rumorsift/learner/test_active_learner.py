@@ -341,7 +341,7 @@ def test_a_test_post_never_joins_the_pool():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: make(strategy="Entropy"), "a strategy, such as"),
+        (lambda: make(strategy="Entropy"), "instance of rumorsift.Strategy, and not the text"),
         (lambda: ActiveLearner(KernelDetector(None), BLANK), "such as Table"),
         (lambda: make(trainer={"precision": "bf16-true"}).prepare(), "precision must be 32"),
         (lambda: make().teach(["fake"]), "by id"),
