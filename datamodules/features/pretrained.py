@@ -253,10 +253,12 @@ def _cut(model: Any, start: int | None, stop: int) -> bool:
     inputs = {"input_ids": probe}
     if start is not None:
         model.embeddings = _PassThrough()
+        if hasattr(model, "embeddings_project"):  # ELECTRA's, which the cached vectors have been through
+            del model.embeddings_project
         inputs = {"inputs_embeds": states[start]}
     try:
         output = hidden_states(model, **inputs)[stop - first_layer]
-    except IndexError:  # XLM counts its layers by its config
+    except (IndexError, RuntimeError):  # XLM counts its layers by its config, and ALBERT widens its embeddings
         return False
     return torch.allclose(output, states[stop], atol=1e-3)
 
@@ -299,5 +301,7 @@ def _norms_outside_layers(model: nn.Module) -> dict[str, nn.Module]:
 
 
 class _PassThrough(nn.Module):
-    def forward(self, *_: Any, inputs_embeds: Tensor, **__: Any) -> Tensor:
+    def forward(self, *by_position: Any, inputs_embeds: Tensor | None = None, **_: Any) -> Tensor:
+        if inputs_embeds is None:  # DistilBERT gives them after the ids
+            return by_position[1]
         return inputs_embeds

@@ -161,7 +161,7 @@ class TextEncoder(nn.Module):
         return {
             "name": self.name,
             "revision": self.version,
-            "depths": list(self._depths),
+            "depths": list(self._depths) or [1.0],  # a model may read only tokens, which are the last layer's
             "pooling": pooling,
             "max_length": frozen.max_length,
             "precision": frozen.precision,

@@ -255,8 +255,12 @@ def test_a_frozen_encoder_leaves_the_global_generators_alone(kind, monkeypatch):
 
 
 @pytest.mark.parametrize("trainable", [1, 3])
-def test_modernberts_top_layers_go_on_from_its_frozen_ones(trainable):
-    folder = save_words(save_model("modernbert", num_hidden_layers=3, **MODERN))
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("modernbert", MODERN), ("distilbert", {"hidden_dim": 8}), ("electra", {"embedding_size": 8})],
+)
+def test_the_top_layers_go_on_from_the_frozen_ones(trainable, kind, settings):
+    folder = save_words(save_model(kind, num_hidden_layers=3, **settings))
     expected = AutoModel.from_pretrained(folder)(torch.tensor([[5, 6, 7]])).last_hidden_state.mean(dim=1)
     encoder = TextEncoder(str(folder), None, [1.0], trainable_layers=trainable, precision="float32")
     encoder.build()
@@ -265,8 +269,9 @@ def test_modernberts_top_layers_go_on_from_its_frozen_ones(trainable):
     torch.testing.assert_close(pooled[:, 0], expected, atol=2e-3, rtol=0)
 
 
-def test_the_top_of_an_encoder_that_cannot_be_cut_is_not_trained():
-    folder = save_words(save_model("albert", **NEVER_CUT["albert"]))
+@pytest.mark.parametrize("embedding_size", [8, 16])
+def test_the_top_of_an_encoder_that_cannot_be_cut_is_not_trained(embedding_size):
+    folder = save_words(save_model("albert", **NEVER_CUT["albert"] | {"embedding_size": embedding_size}))
     with pytest.raises(InputError, match="cannot be cut between its layers"):
         TextEncoder(str(folder), None, [1.0], trainable_layers=1).build()
 
