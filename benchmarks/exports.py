@@ -63,8 +63,10 @@ def measure(simulation: Simulation) -> dict[str, float]:
     }
     if isinstance(export.model, Distilled):
         in_pool = words_by_posts(data.view.texts(data.split.pool))
-        single = [word for word, posts in in_pool.items() if posts == 1]
-        unseen = [word for word, posts in words_by_posts(texts).items() if posts == 1 and word not in in_pool]
+        in_corpus = in_pool + words_by_posts(texts)
+        # The two lists differ only in whether the word's one post was in the pool.
+        single = [word for word, posts in in_corpus.items() if posts == 1 and word in in_pool]
+        unseen = [word for word, posts in in_corpus.items() if posts == 1 and word not in in_pool]
         figures["single"] = share_spelt(single, export.model)
         figures["unseen"] = share_spelt(unseen, export.model)
     return figures

@@ -1,6 +1,6 @@
 """The kernel detector as a scikit-learn estimator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -70,7 +70,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
         labels = _as_labels(y)
         require(len(labels) == len(texts), f"There are {len(texts):,} texts and {len(labels):,} labels")
         labelled = np.flatnonzero(pd.notna(labels))
-        known_labels = np.array(labels[labelled].tolist())
+        known_labels = _of_one_kind(labels[labelled].tolist())
         check_classification_targets(known_labels)
         classes, positions = np.unique(known_labels, return_inverse=True)
         require(len(classes) > 1, f"A classifier needs two classes, and the labels have {len(classes)} class")
@@ -123,7 +123,7 @@ class TextClassifier(ClassifierMixin, BaseEstimator):
 
 def _as_texts(table: Any) -> list[str]:
     """Return the texts of a list, or of an array or a DataFrame that has one column."""
-    require(not isinstance(table, str), "Give a list of texts, or a column of them")
+    require(not isinstance(table, str | Mapping), "Give a list of texts, or a column of them")
     if not hasattr(table, "shape"):
         table = list(table)
     array = np.asarray(table, dtype=object)
@@ -138,3 +138,11 @@ def _as_labels(labels: ArrayLike) -> np.ndarray:
     """Return them as objects, since an array of strings would turn NaN into a class."""
     require(labels is not None, "TextClassifier requires y to be passed, but the target y is None")
     return column_or_1d(np.asarray(labels, dtype=object), warn=True)
+
+
+def _of_one_kind(labels: list[Any]) -> np.ndarray:
+    """Return them as an array, which would silently make strings of numbers that are among strings."""
+    names = [label for label in labels if isinstance(label, str)]
+    require(len(names) in (0, len(labels)), "The labels mix strings and numbers: give one kind")
+    require(all(name.strip() for name in names), "A label is blank: give None for a text that has no label")
+    return np.array(labels)

@@ -1,6 +1,6 @@
 """A small head that stands in for any run's model."""
 
-from collections.abc import Set
+from collections.abc import Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -66,9 +66,13 @@ class Distilled(Exported):
         self.intercepts = _blank(classes)
 
     @torch.no_grad()
-    def imitate(self, posts: Batch, probabilities: Tensor, threshold: float | None) -> Tensor:
-        """Learn ``[N, C]`` probabilities of distinct posts, on the CPU. Return each post's, had it been left out."""
-        self.vocabulary.fit(posts["ngram_keys"], MIN_POSTS)
+    def imitate(self, posts: Batch, own_words: Sequence[str], probabilities: Tensor, threshold: float | None) -> Tensor:
+        """Learn ``[N, C]`` probabilities of distinct posts, on the CPU. Return each post's, had it been left out.
+
+        Only a post's ``own_words`` count towards an n-gram's being common.
+        """
+        counted = NgramKeys()(own_words, self.device).columns["ngram_keys"]
+        self.vocabulary.fit(counted[torch.arange(len(own_words))], MIN_POSTS)
         ngrams = self.vocabulary(posts["ngram_keys"])
         self.tfidf.fit([ngrams])
         gram = wording_kernel(ngrams, ngrams, self.tfidf)

@@ -1,5 +1,6 @@
 """A fine-tuned encoder in the layout of ``transformers``."""
 
+import shutil
 from collections.abc import Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from datamodules.features.pretrained import explained
 from datamodules.features.text import Texts
 from lightning_modules.exported.base import Exported, imitate
 from lightning_modules.layers.scaling import StandardiseAnyScale
+from rumorsift_core.run.model import WEIGHTS
 
 BATCH = 32
 MAX_CHARACTERS = 20_000
@@ -47,6 +49,8 @@ class FineTuned(Exported):
         """Write its config, its tokenizer and its weights."""
         self.tokenizer.save_pretrained(folder)
         self.classifier.cpu().save_pretrained(folder, max_shard_size="1TB", save_original_format=False)
+        # safetensors lets only the owner read what it writes.
+        shutil.copymode(folder / "config.json", folder / WEIGHTS)
 
     def load_state_dict(self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False) -> Any:
         return self.classifier.load_state_dict(state_dict, strict, assign)

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 import yaml
@@ -13,6 +13,7 @@ from lightning_modules import PostClassifier
 from lightning_modules.exported.distilled import MIN_POSTS
 from lightning_modules.exported.fine_tuned import FineTuned
 from lightning_modules.settings import encoders_of
+from rumorsift.exporting.fidelity import Fidelity
 from rumorsift.oracles.llm.adviser import NAME_PREFIX
 from rumorsift_core.language import MIXED
 from rumorsift_core.run.estimates import in_words
@@ -21,19 +22,6 @@ from rumorsift_core.run.ledger import Ledger
 
 CARD = "README.md"
 """The name under which the Hugging Face hub shows a card."""
-
-
-class Fidelity(NamedTuple):
-    """On that share of that many pool posts, each left out of its fit in turn, an export gave its run's class."""
-
-    agreement: float
-    posts: int
-
-    def in_words(self) -> str:
-        return (
-            f"It agrees with the run's model on {self.agreement:.1%} of {self.posts:,} distinct pool posts, "
-            "each left out of its fit in turn."
-        )
 
 
 def write_card(

@@ -14,9 +14,9 @@ from rumorsift_core.shingles import Shingles
 from rumorsift_core.splits import shuffled
 from rumorsift_core.task import Task
 
-MIN_POSTS = 20
+MIN_LESSONS = 20
 """A sum over fewer would say too much of each."""
-MAX_POSTS = 5000
+MAX_LESSONS = 5000
 
 
 class Lessons(NamedTuple):
@@ -28,16 +28,16 @@ class Lessons(NamedTuple):
 
 
 def lessons_of(ledger: Ledger, task: Task) -> Lessons:
-    """Draw posts from a run's pool. One that nearly repeats another is left out, or its words would seem common."""
+    """Draw posts from a run's pool. One that nearly repeats another is left out, as it would flatter the fit."""
     posts = pool_posts(ledger, 0, ledger.posts.count())
-    posts = posts.loc[shuffled(posts.index.tolist(), 0)[: 2 * MAX_POSTS]]
-    posts = posts[~posts["text"].map(wording_key).duplicated()]
-    if len(posts):
-        posts = posts[~Shingles(posts["text"].tolist()).nearly_repeat_earlier()]
-    posts = posts.head(MAX_POSTS)
+    require(len(posts), "The run's folder holds no texts to learn from: run the command that made it once more")
+    posts = posts.loc[shuffled(posts.index.tolist(), 0)]
+    posts = posts[~posts["text"].map(wording_key).duplicated()].head(2 * MAX_LESSONS)
+    posts = posts[~Shingles(posts["text"].tolist()).nearly_repeat_earlier()]
+    posts = posts.head(MAX_LESSONS)
     require(
-        len(posts) >= MIN_POSTS,
-        f"An export needs {MIN_POSTS} distinct posts to hide each among the others, and the pool has {len(posts)}",
+        len(posts) >= MIN_LESSONS,
+        f"An export needs {MIN_LESSONS} distinct posts to hide each among the others, and the pool has {len(posts)}",
     )
     vectors = None
     if task.vector_width:

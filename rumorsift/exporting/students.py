@@ -13,8 +13,10 @@ from lightning_modules import BertBaseline, PostClassifier
 from lightning_modules.exported.distilled import Distilled
 from lightning_modules.exported.fine_tuned import FineTuned
 from lightning_modules.settings import encoders_of
+from rumorsift.exporting.fidelity import Fidelity
 from rumorsift.exporting.for_transformers import classifier_of, tokenizer_of
 from rumorsift.exporting.lessons import Lessons
+from rumorsift.exporting.passages import own_words
 from rumorsift.learner.detector import Detector
 from rumorsift.learner.saved import weights_of
 from rumorsift_core.run.model import WEIGHTS, write_weights
@@ -22,10 +24,10 @@ from rumorsift_core.task import Task
 
 
 class Student(NamedTuple):
-    """A model that has been taught, and whether it agreed with its teacher on each of N posts that it was not given."""
+    """A model that has been taught, and how closely it follows its teacher."""
 
     model: PostClassifier
-    agrees: Tensor
+    fidelity: Fidelity
 
 
 def write_student(teacher: Detector, lessons: Lessons, folder: Path) -> Student:
@@ -53,9 +55,9 @@ def _write_distilled(teacher: Detector, lessons: Lessons, folder: Path) -> Stude
     if lessons.vectors is not None:
         posts["pooled"] = torch.from_numpy(lessons.vectors)
     probabilities = _probabilities(teacher, lessons)
-    held_out = student.imitate(posts, probabilities, model.threshold)
+    held_out = student.imitate(posts, own_words(lessons.texts), probabilities, model.threshold)
     write_weights(folder / WEIGHTS, weights_of(student))
-    return Student(student, student.decide(held_out) == model.decide(probabilities))
+    return _marked(student, held_out, model.decide(probabilities))
 
 
 def _write_fine_tuned(teacher: Detector, model: BertBaseline, lessons: Lessons, folder: Path) -> Student:
@@ -66,7 +68,12 @@ def _write_fine_tuned(teacher: Detector, model: BertBaseline, lessons: Lessons, 
     probabilities = _probabilities(teacher, lessons)
     held_out = student.to(model.device).eval().imitate(lessons.texts, probabilities)
     student.write_files(folder)
-    return Student(student, student.decide(held_out) == model.decide(probabilities))
+    return _marked(student, held_out, model.decide(probabilities))
+
+
+def _marked(student: PostClassifier, held_out: Tensor, teachers_classes: Tensor) -> Student:
+    fidelity = Fidelity.of(teachers_classes, student.decide(held_out), student.task.positive_index)
+    return Student(student, fidelity)
 
 
 def _probabilities(teacher: Detector, lessons: Lessons) -> Tensor:

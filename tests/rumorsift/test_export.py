@@ -26,6 +26,7 @@ from rumorsift import (
     Table,
     export_model,
 )
+from rumorsift.exporting.fidelity import Fidelity
 from tests.read_only import run_read_only
 from tests.support import DEMO_POSTS, contents, cut_short, table, table_rows, unpack_released
 from tests.traces import files_with, hashes_of
@@ -147,6 +148,41 @@ def test_it_has_no_trace_of_a_post_and_no_word_that_fewer_than_five_distinct_pos
     assert not files_with(traces, "small")
 
 
+@pytest.mark.parametrize(
+    ("pattern", "secret"),
+    [
+        ("RT @user{n}: Zyxqq Wvvutz stole", "zyxqq wvvutz"),
+        ("{comment} RT @bob: Qhorvik Blazzunt lives behind the old mill", "qhorvik blazzunt"),
+        ("{start}张伟明住在幸福路八十八号他是骗子{end}", "张伟明住在幸福路八十八号他是骗子"),
+        ("{comment} 07700900123 {n}", "07700900123"),
+        ("{comment} (555) 867-5309 {n}", "(555) 867-5309"),
+        ("{comment} @qhorvik {n} zyxqq@wvvutz.example", "@qhorvik zyxqq@wvvutz.example"),
+    ],
+)
+def test_a_passage_that_many_posts_quote_counts_once_and_contact_details_never(pattern, secret):
+    texts = [
+        pattern.format(n=n, comment=POSTS["text"][300 + n], start="看" * n, end="啊吧呀哦嘛呢哈啦"[n]) for n in range(8)
+    ]
+    quotes = pd.DataFrame({"id": list("abcdefgh"), "text": texts, "label": "fake"})
+    fitted(KernelDetector(None), pd.concat([quotes, POSTS[:100]], ignore_index=True))
+    export_model("run", "small")
+    ordinary = {key for text in [*POSTS["text"], "看"] for key in keys_of(text)}
+    known = set(weights()["vocabulary.common_keys"].tolist())
+    assert known & ordinary
+    assert not known & (keys_of(secret) - ordinary)
+
+
+@pytest.mark.quick
+def test_the_agreement_is_told_beside_what_is_flagged_and_a_constant_answers():
+    teachers = torch.tensor([1, 1, 0, 0, 0, 0, 0, 0, 0, 0])
+    fidelity = Fidelity.of(teachers, torch.tensor([1, 0, 1, 1, 0, 0, 0, 0, 0, 0]), positive=1)
+    assert fidelity == (0.7, 10, 0.8, 2, 1, 2)
+    assert fidelity.in_words().endswith(
+        "a constant answer. It flags 1 of the 2 that the run's model flags, and 2 more."
+    )
+    assert Fidelity.of(teachers, teachers, positive=None).in_words().endswith("in turn.")
+
+
 def test_its_size_does_not_grow_with_the_pool(encoder):
     shapes = []
     for size in (40, 360):
@@ -229,6 +265,7 @@ def test_a_fine_tuned_baseline_is_a_model_for_transformers_pipeline(encoder, tra
     texts = [*NEW_TEXTS, "the fire HTTPS://t.co/a1 is out", "fire " * 500]
     assert correlation(texts=texts) > 0.85
 
+    assert len({path.stat().st_mode for path in Path("small").iterdir()}) == 1
     classify = pipeline("text-classification", model="small")
     scores = Detector.load("small").predict(texts)
     for result, (_, row) in zip(classify(texts, truncation=True), scores.iterrows(), strict=True):
@@ -251,10 +288,20 @@ def test_a_lost_model_is_made_again_first(lightning, quick):
     assert contents("small")[Path("small/model.safetensors")] == Path("before/model.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("archive", ["format-3", "format-11-kernel"])
+@pytest.mark.parametrize("archive", ["format-3", "format-11-ddt", "format-11-kernel"])
 def test_a_read_only_run_of_an_earlier_release_is_exported(archive):
     run = unpack_released(archive)[0]
     assert "agrees with the run's model" in run_read_only(run, "export", run, "--output", "out/small")
+
+
+def test_a_stream_is_refused_and_so_is_an_early_run_until_it_has_stored_its_texts(lightning):
+    [stream] = unpack_released("journal-3")
+    assert "is a stream" in lightning("export", stream, "--output", "small", status=2).err
+    shutil.rmtree("runs")
+    run = unpack_released("format-2")[0]
+    assert "holds no texts" in lightning("export", run, "--output", "small", status=2).err
+    lightning("fit", "--config", run / "config.yaml", "--run_dir", run)
+    assert "agrees" in lightning("export", run, "--output", "small").out
 
 
 def test_an_export_cannot_be_trained():

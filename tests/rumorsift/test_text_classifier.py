@@ -88,6 +88,9 @@ def test_labels_come_back_as_they_were_given(names):
     ("texts", "labels", "message"),
     [
         ("one text", ["a"], "list of texts"),
+        ({"text": ["a", "b"]}, [0], "list of texts"),
+        (["a", "b", "c"], ["x", "y", ""], "give None"),
+        (["a", "b"], [1, "x"], "mix strings and numbers"),
         (["a", None], [0, 1], "Text 1 is None"),
         (np.zeros((2, 3)), [0, 1], "one column"),
         (["a", "b"], [0], "2 texts and 1 labels"),
