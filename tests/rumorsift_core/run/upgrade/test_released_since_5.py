@@ -1,4 +1,4 @@
-"""What 0.5.0 and later wrote: run folders, a stream's journal and a collector's record. Never make them again."""
+"""What 0.5.0 and later wrote: run folders, exports, journals and a collector's record. Never make them again."""
 
 import json
 import tarfile
@@ -181,6 +181,29 @@ def test_a_learner_of_format_11_keeps_its_claims_their_history_and_what_it_has_f
 
     learner.claims.undo()
     assert learner.claims[5].wording == "Gone"
+
+
+def test_a_study_keeps_its_terms_and_costs_and_goes_on_to_a_larger_budget(lightning):
+    def assert_curves(expected):
+        lightning("report", study)
+        columns = ["strategy", "metric", "baseline", "cost_unit", "cost", "labels", "macro_f1", "val_macro_f1"]
+        pd.testing.assert_frame_equal(table(".", "report-curves")[columns], table(".", expected)[columns])
+
+    [study] = unpack_released("format-11-study")
+    runs = sorted(study.glob("kernel-*"))
+    assert_curves("at-450-words")
+    assert list(Detector.load(runs[0]).predict(["A tip"])) == ["predicted", "p_fake or hoax", "p_real"]
+    lightning("sweep", "--config", "sweep.yaml", "--run_dir", study, "--active.budget", "700 words")
+    assert sorted(study.glob("kernel-*")) == runs
+    assert_curves("at-700-words")
+
+
+@pytest.mark.parametrize("name", ["distilled", "fine-tuned"])
+def test_an_export_scores_as_its_release_did(lightning, name):
+    unpack_released("export-1")
+    lightning("predict", "--run_dir", f"runs/{name}", "--input", "posts.csv", "--output", "scored.csv")
+    expected = table(".", name)
+    pd.testing.assert_frame_equal(table(".", "scored")[expected.columns], expected, atol=2e-3)
 
 
 @pytest.mark.parametrize("name", ["journal-2", "journal-3"])
