@@ -7,7 +7,7 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from rumorsift.cli.parser import Parser
-from rumorsift.cli.report_terms import add_terms, as_options, as_terms, given_in, kept_in, overridden
+from rumorsift.cli.report_terms import add_terms, as_options, as_terms, given_in, kept_in
 from rumorsift.console import say
 from rumorsift.reports import sentences
 from rumorsift.reports.multiple import Report
@@ -28,8 +28,8 @@ def report(arguments: list[str]) -> None:
     """Compare runs and streams in one self-contained HTML page, with its tables as CSV and LaTeX beside it."""
     options = _parser().parse_args(arguments)
     given = given_in(options)
-    all_given = overridden(kept_in(options.folders, given), given)
-    terms = as_terms(all_given)
+    kept = kept_in(options.folders, given)
+    terms = as_terms(kept | given)
     switches = {name: getattr(options, name) for name in SWITCHES}
     wandb = WeightsAndBiases(options.project, options.entity, **switches)
     if options.dashboard:
@@ -41,7 +41,6 @@ def report(arguments: list[str]) -> None:
     records = _records_in(options.folders)
     runs = [path.parent for path in records if path.name == LEDGER]
     streams = [path.parent for path in records if path.name == JOURNAL]
-    kept = {key: value for key, value in all_given.items() if key not in given}
     if kept:
         say(f"As in the sweep: {as_options(kept)}")
     compared = Report.read(runs, streams, terms)

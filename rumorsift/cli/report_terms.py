@@ -83,13 +83,16 @@ def keep(root: Path, given: Given) -> None:
 
 
 def kept_in(folders: Iterable[Path], given: Given) -> Given:
-    """Return the terms that the sweeps within some folders keep. They must agree on those that are not ``given``."""
+    """Return the terms, other than those ``given``, that the sweeps within some folders keep. They must agree."""
     kept: Given = {}
     for path in sorted(path for folder in folders for path in folder.rglob(RECORD)):
-        for key, value in _read_record(path).items():
+        record = _read_record(path)
+        if "goal" in record:  # which would otherwise be taken in another sweep's metric
+            record = {"metric": Terms.metric} | record
+        for key, value in overridden(record, given).items():
             agrees = kept.setdefault(key, value) == value
-            require(agrees or key in given, f"The sweep in {path.parent} has another {key} than others: give --{key}")
-    return kept
+            require(agrees, f"The sweep in {path.parent} has another {key} than others: give --{key}")
+    return {key: value for key, value in kept.items() if key not in given}
 
 
 def _read_record(path: Path) -> Given:

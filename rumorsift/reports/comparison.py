@@ -230,7 +230,7 @@ def _summary_row(comparison: Comparison, arm: Arm) -> Row:
         **_score_columns("area", _area(comparison, arm)),
         "goal_from": goal_from,
         "labels_saved": control_at_goal["labels"] - at_goal["labels"],
-        "share_saved": 1 - at_goal["cost"] / (control_at_goal["cost"] or 1),
+        "share_saved": _share_saved(at_goal["cost"], control_at_goal["cost"]),
         "events_ahead": _events_ahead(gains),
         "labels_at_stop": _at_stop(arm, "labels"),
         "accuracy_at_stop": _at_stop(arm, "accuracy"),
@@ -351,6 +351,12 @@ def _total(arm: Arm, figure: str) -> float:
         rounds_by_seed = [run.rounds_afforded(arm.axis.cost.figure, amounts[-1]) for run in arm.runs[event].values()]
         totals.append([sum(row.get(figure, math.nan) for row in rounds) for rounds in rounds_by_seed])
     return _mean(totals)
+
+
+def _share_saved(cost: float, baseline_cost: float) -> float:
+    if baseline_cost == 0:
+        return math.nan
+    return 1 - cost / baseline_cost
 
 
 def _points_per_wh(gain: float, kwh: float) -> float:

@@ -48,6 +48,9 @@ def _lack(run: Result, terms: Terms, cost: Cost) -> str | None:
         return f"{metric} on its test posts"
     if not all(cost.figure in row for row in run.rounds):
         return f"count of its {cost.noun}, {cost.source}"
+    last_round = run.rounds[-1]
+    if cost in PRICED and last_round["labels"] and not last_round[cost.figure]:
+        return f"cost in {cost.unit}, because its active.rates come to 0"
     if to_choose(run, terms) and not run.has(on_validation(terms.metric)):
         return f"validation {metric} to be chosen by, which needs data.validation"
     return None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rumorsift.reports.baseline import RANDOM
 from rumorsift.reports.comparable import comparable
 from rumorsift.reports.costs import Axis, Cost
 from rumorsift.reports.names import alike, all_in_words, as_key, in_natural_order, listed, varied
@@ -164,9 +165,13 @@ class Tuning:
 
 
 def to_choose(run: Result, terms: Terms) -> list[str]:
-    """Return those of the settings to choose that a run has. The baseline's strategy stays out of a choice of one."""
+    """Return those of the settings to choose that a run has.
+
+    The baseline stays out of a choice of strategy, and so does a fit on every label, which picks nothing.
+    """
     names = [name for name in terms.choose if name in run.settings]
-    if run.settings[STRATEGY] == terms.baseline:
+    baseline = terms.baseline or RANDOM.name
+    if run.settings[STRATEGY] == baseline or run.is_reference:
         return [name for name in names if name != STRATEGY]
     return names
 

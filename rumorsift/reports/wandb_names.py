@@ -7,6 +7,7 @@ import re
 from dataclasses import asdict
 from typing import Any
 
+from rumorsift.reports.results import SEED
 from rumorsift_core.arguments import as_list
 from rumorsift_core.run.choices import REVISION, STRATEGY
 from rumorsift_core.run.identity import CODE, flattened, short_hash
@@ -17,7 +18,6 @@ LONGEST_NAME = 128
 LONGEST_JOB_TYPE = 64
 LONGEST_ARM = 64
 LONGEST_VALUE = 24
-SEED = "seed_everything"
 CLASSES = ("model", STRATEGY)
 FIRST = (f"{STRATEGY}.", "model.", "active.oracle", "llm.model", "data.advice")
 """The settings that say most about a method, and so come first in a name that has no room for all."""

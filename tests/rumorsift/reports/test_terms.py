@@ -205,6 +205,24 @@ def test_one_price_for_every_label_gives_the_rounds_and_a_run_without_rates_is_n
 
 
 @pytest.mark.quick
+def test_a_run_whose_labels_are_free_has_no_place_along_a_cost(lightning):
+    for name in "ab":
+        save_costed("Margin", 0, [0.5, 0.6], [100, 200], name, rates={"money_per_post": 0})
+    assert "has no cost in money, because its active.rates come to 0" in refusal(lightning, "--cost", "money")
+    save_costed("Random", 0, [0.5, 0.6], [100, 200], rates={"money_per_post": 1})
+    assert overall(lightning, "--cost", "money")["cost"].to_dict() == {"Random": 20}
+
+
+@pytest.mark.quick
+def test_no_share_is_saved_of_a_goal_that_the_baseline_reaches_for_nothing(lightning):
+    for strategy, first_score in {"Random": 0.6, "Entropy": 0.6, "Margin": 0.4}.items():
+        save_costed(strategy, 0, [first_score, 0.7], [0, 100])
+    rows = overall(lightning, "--cost", "words", "--goal", 0.6)
+    assert rows["cost_saved"].dropna().to_dict() == {"Entropy": 0, "Margin": -100}
+    assert rows["share_saved"].isna().all()
+
+
+@pytest.mark.quick
 def test_a_large_sum_of_money_is_written_in_full(lightning):
     save_costed("Random", 0, [0.5, 0.6], [100, 200], rates={"money_per_post": 12345.6})
     assert overall(lightning, "--cost", "money").loc["Random", "accuracy_at_246912"] == 0.6
@@ -331,14 +349,36 @@ def test_a_strategy_can_be_chosen_and_then_compared_with_the_baseline(lightning)
 
 
 @pytest.mark.quick
+def test_the_default_baseline_and_a_fit_on_all_labels_stay_out_of_a_choice_of_strategy(lightning):
+    save_candidate(0, 1, [0.9, 0.9], 0.5, "Random")
+    save_candidate(0, 1, [0.7, 0.7], 0.6, "Entropy")
+    save_candidate(0, 1, [0.6, 0.6], 0.987, "Margin")
+    save("all", "Entropy", 0, [0.8], first=100, others={"val_accuracy": [0.8]})
+    rows = overall(lightning, "--choose", "active.strategy")
+    assert rows["accuracy"].to_dict() == {"Random": 0.5, "chosen": 0.6, "All labels": 0.8}
+    assert "Left out" not in text_of("report.html")
+
+
+def keep_options(**by_sweep):
+    for name, options in by_sweep.items():
+        Path("runs", name).mkdir()
+        Path("runs", name, "report-options.json").write_text(json.dumps(options))
+
+
+@pytest.mark.quick
+@pytest.mark.usefixtures("disagreeing")
+def test_a_sweeps_goal_is_never_taken_in_the_metric_of_another(lightning):
+    keep_options(one={"metric": "f1"}, two={"goal": 0.75})
+    assert "give --metric" in refusal(lightning)
+    assert "given" not in set(overall(lightning, "--metric", "f1")["goal_from"])
+    assert set(overall(lightning, "--metric", "accuracy")["goal"]) == {0.75}
+
+
+@pytest.mark.quick
 @pytest.mark.usefixtures("disagreeing")
 def test_sweeps_that_kept_other_terms_must_be_reconciled(lightning):
-    for name, metric in {"one": "f1", "two": "recall"}.items():
-        Path("runs", name).mkdir()
-        Path("runs", name, "report-options.json").write_text(json.dumps({"metric": metric, "goal": 0.75}))
+    keep_options(one={"metric": "f1", "goal": 0.75}, two={"metric": "recall", "goal": 0.75})
     assert "give --metric" in refusal(lightning)
-    assert set(overall(lightning, "--metric", "precision")["goal_from"]) == {
-        "Margin"
-    }  # that goal was in another metric
+    assert "given" not in set(overall(lightning, "--metric", "precision")["goal_from"])
     Path("runs/two/report-options.json").write_text("[1]")
     assert "is not a sweep's record" in refusal(lightning)
