@@ -10,12 +10,14 @@ from rumorsift.cli.corpus_events import CorpusEvents
 from rumorsift.cli.llm_options import STORED_URL
 from rumorsift.cli.parsing import as_written
 from rumorsift.cli.settings import read_yaml
+from rumorsift.reports.terms import is_under
 from rumorsift.sweeps.cells import Cell
 from rumorsift_core.errors import require
 
 KEYS = ("config", "settings", "grid", "also", *report_terms.KEYS)
 EVENTS = ("data.target", "data.site")
 ALL = "all"
+RATES = "active.rates"
 MAX_RUNS = 100_000
 Grid = dict[str, Any]
 
@@ -80,6 +82,10 @@ def _combinations(grid: Grid, path: Path) -> Iterator[dict[str, Any]]:
     """Yield each way to choose one value from every axis."""
     for name, values in grid.items():
         require(isinstance(values, list) and values, f"In {path}, {name} must be a list of one value or more")
+        require(
+            len(values) == 1 or not is_under(str(name), RATES),
+            f"In {path}, give one value of {name}: other rates only price the same run again",
+        )
     require(
         len(grid.get("active.budget", ())) < 2,
         f"In {path}, give one active.budget: the curve of the largest already has the results of the smaller ones",

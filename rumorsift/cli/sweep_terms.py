@@ -26,11 +26,20 @@ def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_fold
         _require_rates(terms.cost, runs)
     if terms.baseline is None and not terms.choose:
         return
-    planned = _planned(runs, terms, root)
+    planned, failures = _planned(runs, terms, root)
     earlier, _ = read_each(earlier_folders, Result.read)
     # A run that has been made stands for itself.
     made = {run.folder for run in earlier}
     results = [run for run in planned if run.folder not in made] + earlier
+    try:
+        _require_choice_and_baseline(results, terms)
+    except InputError as error:
+        if not failures:
+            raise
+        raise InputError(f"{error}. Some runs cannot start: {failures[0]}") from None
+
+
+def _require_choice_and_baseline(results: Sequence[Result], terms: Terms) -> None:
     require_settings(results, terms.choose)
     differing = varied([run.settings for run in results])
     for name in terms.choose:
@@ -45,15 +54,15 @@ def check_terms(terms: Terms, runs: Sequence[Settings], root: Path, earlier_fold
 
 def _require_rates(unit: str, runs: Sequence[Settings]) -> None:
     for settings in runs:
-        rates = settings.build("active").rates
+        price = getattr(settings.build("active").rates, unit)
         require(
-            getattr(rates, unit),
-            f"A comparison in {unit} needs to know what labelling costs: give {NEEDED_RATES[unit]}",
+            price and any(price),
+            f"A comparison in {unit} needs labelling to have a cost above 0: give {NEEDED_RATES[unit]}",
         )
 
 
-def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]:
-    """Return the runs as a report will know them, with no scores. One seed stands for all."""
+def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> tuple[list[Result], list[InputError]]:
+    """Return the runs as a report will know them, with no scores, and why any cannot start. One seed stands for all."""
     memo = Memo()
     distinct: dict[str, Settings] = {}
     for settings in runs:
@@ -83,4 +92,4 @@ def _planned(runs: Sequence[Settings], terms: Terms, root: Path) -> list[Result]
         results.append(result)
     if not results:
         raise failures[0]
-    return results
+    return results, failures

@@ -82,6 +82,25 @@ def test_a_setting_with_one_value_cannot_be_chosen(lightning):
     assert "every run has the same value" in lightning(*sweep, status=2).err
 
 
+def test_a_refusal_of_the_terms_names_a_run_that_cannot_start(lightning):
+    sweep = write_sweep({"model.ridge": [-1.0, 0.1]}, {"data.validation": 0.2}, choose=["model.ridge"])
+    [line] = lightning(*sweep, status=2).err.splitlines()
+    assert "Some runs cannot start: " in line and "ridge must" in line
+
+
+@pytest.mark.parametrize(
+    "rates", [{"active.rates.money_per_post": [1, 2]}, {"active.rates": [{"money_per_post": 1}, {"money_per_word": 1}]}]
+)
+def test_rates_are_no_axis_since_they_make_no_other_run(lightning, rates):
+    assert "give one value of active.rates" in lightning(*write_sweep(rates), status=2).err
+
+
+def test_a_cost_that_is_free_is_refused_before_any_run(lightning):
+    sweep = write_sweep(RIDGES, {"active.rates.money_per_post": 0}, cost="money")
+    assert "give active.rates.money_per_post" in lightning(*sweep, status=2).err
+    assert not Path("runs").exists()
+
+
 def test_candidates_that_differ_in_more_than_the_choice_are_refused_before_any_run(lightning):
     also = [{"model.ridge": [10.0], "model.neighbours": [3]}]
     sweep = write_sweep({"model.ridge": [0.01]}, {"data.validation": 0.2}, choose=["model.ridge"], also=also)
