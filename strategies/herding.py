@@ -4,7 +4,7 @@ import torch
 from torch import Generator, Tensor
 from torch.nn.functional import normalize
 
-from strategies.base import Pool, Strategy, in_chunks, require_at_least, require_temperature, samples_with_shares
+from strategies.base import CHUNK, Pool, Strategy, in_chunks, require_at_least, require_temperature, samples_with_shares
 from strategies.geometry import SAME, nearest_distances, squared_distances
 from strategies.uncertainty import closeness, relative, tempered
 
@@ -31,6 +31,17 @@ def bell(distances: Tensor, squared_radius: float) -> Tensor:
     """Turn squared distances between unit vectors into a Gaussian kernel, in place."""
     distances.masked_fill_(distances < SAME, 0)  # A small radius would magnify the rounding between copies.
     return distances.div_(-squared_radius).clamp_(min=-40).exp_()  # Smaller numbers are slow, and add nothing.
+
+
+def kernel_among(points: Tensor, squared_radius: float) -> Tensor:
+    """Return the ``[N, N]`` Gaussian kernel of ``[N, D]`` unit vectors. It is symmetric, so only half is computed."""
+    kernel = points.new_empty(len(points), len(points))
+    for start in range(0, len(points), CHUNK):
+        end = start + CHUNK
+        block = bell(squared_distances(points[start:end], points[start:]), squared_radius)
+        kernel[start:end, start:] = block
+        kernel[start:, start:end] = block.T
+    return kernel
 
 
 def herd(kernel: Tensor, covered: Tensor, doubt: Tensor, count: int) -> Tensor:
@@ -89,7 +100,7 @@ class UncertaintyHerding(Strategy):
         picks = torch.arange(0)
         for rows, share in samples_with_shares(pool.size, self.sample_size, count, generator):
             points = normalize(pool.embeddings[rows].float()).cpu()
-            kernel = bell(squared_distances(points, points), squared_radius)
+            kernel = kernel_among(points, squared_radius)
             covered = bell(nearest_distances(points, labelled), squared_radius)
             doubt = relative(closeness(tempered(pool.probabilities[rows], self.temperature)))
             best = herd(kernel, covered, doubt.cpu(), share)

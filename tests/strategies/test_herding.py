@@ -6,8 +6,8 @@ from torch import tensor
 from torch.nn.functional import normalize
 
 from strategies import Pool, UncertaintyHerding
-from strategies.base import samples_with_shares
-from strategies.herding import herd, smallest_gap
+from strategies.base import CHUNK, samples_with_shares
+from strategies.herding import herd, kernel_among, smallest_gap
 
 pytestmark = pytest.mark.quick
 
@@ -34,6 +34,12 @@ def test_the_radius_is_the_least_distance_between_labelled_posts_that_are_no_cop
     points = tensor([[1.0, 0.0], [1.0, 0.0], [0.6, 0.8], [-1.0, 0.0]])
     assert smallest_gap(points) == pytest.approx(0.4**2 + 0.8**2)
     assert smallest_gap(points[:2]) is None
+
+
+@pytest.mark.parametrize("size", [1, CHUNK, 2 * CHUNK + 7])
+def test_the_kernel_has_every_pair(size):
+    points = normalize(torch.randn(size, 12, generator=torch.Generator().manual_seed(0), dtype=torch.float64))
+    torch.testing.assert_close(kernel_among(points, 0.5), (-(torch.cdist(points, points) ** 2) / 0.5).exp())
 
 
 def test_it_turns_from_typical_posts_to_doubtful_ones_as_the_labels_draw_closer():
