@@ -62,13 +62,17 @@ def _as_column(values: Any, count: int, subject: str) -> Column:
     if not (isinstance(values, Tensor) or issparse(values)):
         values = _as_array(values, subject)
     require(values.shape[:1] == (count,), f"{subject} has the shape {list(values.shape)}, but there are {count} texts")
+    not_finite = f"{subject} has values that are NaN or infinite"
     if issparse(values):
-        return SparseRows(values)
+        rows = SparseRows(values)
+        require(np.isfinite(rows.matrix.data).all(), not_finite)
+        return rows
     if isinstance(values, np.ndarray) and values.dtype == object:
         return Strings(values.tolist())
     if isinstance(values, np.ndarray):
         values = torch.tensor(values)
-    require(values.isfinite().all(), f"{subject} has values that are NaN or infinite")
+    require(values.layout == torch.strided, f"{subject} is a sparse tensor: give a dense one, or SciPy's sparse matrix")
+    require(values.isfinite().all(), not_finite)
     return values.detach().cpu()
 
 

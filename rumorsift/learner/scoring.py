@@ -32,6 +32,8 @@ FROM_THE_MODEL = {
     "labelled_probabilities": "probabilities",
     "source_embeddings": "embeddings",
 }
+SUM_TOLERANCE = 0.02
+"""Several times what half precision can add to a sum of probabilities."""
 ALONE = Ranks()
 
 
@@ -88,9 +90,21 @@ def _require_signals(model: PostClassifier, output: object, wanted: Set[str], co
             isinstance(values, Tensor) and values.shape[:1] == (count,),
             f"{method} must give {name} as a tensor with a row for each post, since the model's supplies has it",
         )
-    shape = [count, len(model.task.classes)]
+    classes = len(model.task.classes)
+    shape = [count, classes]
     given = list(output["probabilities"].shape)
     require(given == shape, f"{method} must give a probability for each class, {shape}, and not {given}")
+    if "embeddings" in wanted:
+        given = list(output["embeddings"].shape)
+        require(len(given) == 2, f"{method} must give embeddings as [posts, width], and not {given}")
+    if "samples" in wanted:
+        given = list(output["samples"].shape)
+        require(given[2:] == [classes], f"{method} must give samples as [posts, draws, {classes}], and not {given}")
+    for name in sorted(wanted & {"probabilities", "samples"}):
+        values = output[name].float()
+        # A NaN passes, since it shows that training has diverged.
+        is_faulty = (values < 0).any() | ((values.sum(dim=-1) - 1).abs() > SUM_TOLERANCE).any()
+        require(not is_faulty, f"{method} must give {name} that are 0 or more and sum to 1: take the logits' softmax")
 
 
 def _joined(groups: list[Tensor]) -> Tensor:

@@ -174,6 +174,8 @@ def test_a_column_may_take_any_usual_form(form):
         ([lambda texts, device: {"x": [[1] * len(text) for text in texts]}], "rows of different lengths"),
         ([lambda texts, device: {"x": [None] * len(texts)}], "numbers or of texts"),
         ([lambda texts, device: {"x": [np.nan] * len(texts)}], "NaN"),
+        ([lambda texts, device: {"x": csr_matrix(np.full((len(texts), 1), np.nan))}], "NaN"),
+        ([lambda texts, device: {"x": torch.ones(len(texts), 1).to_sparse()}], "SciPy's sparse matrix"),
         ([lambda texts, device: {"weight": [1] * len(texts)}], "'weight' needs another name"),
         ([lengths, lengths], "lengths gives x, as an earlier one does"),
     ],
@@ -282,6 +284,24 @@ class OneColumn(Line):
         return {"probabilities": super().signals(batch, needs)["probabilities"][:, 1]}
 
 
+class Logits(Line):
+    def signals(self, batch, needs):
+        return {"probabilities": self.head(batch["x"])}
+
+
+class Misshapen(Line):
+    supplies = frozenset({"probabilities", "embeddings", "samples"})
+
+    def signals(self, batch, needs):
+        signals = super().signals(batch, needs)
+        return signals | {"embeddings": batch["x"][:, 0], "samples": torch.stack([signals["probabilities"]] * 3, dim=2)}
+
+
+class DrawnLogits(Misshapen):
+    def signals(self, batch, needs):
+        return super().signals(batch, needs) | {"samples": torch.stack([self.head(batch["x"])] * 3, dim=1)}
+
+
 class Speechless(Strategy):
     pass
 
@@ -302,6 +322,10 @@ STRATEGY = "strategy must be a subclass of rumorsift.Strategy"
         ("--model {}.Untrainable", "rumorsift.PostClassifier must define training_step, which Untrainable lacks"),
         ("--model {}.Boastful --active.strategy CoreSet", "Boastful.signals must give embeddings"),
         ("--model {}.OneColumn", "a probability for each class, [24, 2], and not [24]"),
+        ("--model {}.Logits", "Logits.signals must give probabilities that are 0 or more and sum to 1"),
+        ("--model {}.Misshapen --active.strategy CAL", "embeddings as [posts, width]"),
+        ("--model {}.Misshapen --active.strategy EPIG", "samples as [posts, draws, 2]"),
+        ("--model {}.DrawnLogits --active.strategy BALD", "samples that are 0 or more and sum to 1"),
         ("--model {}.Line --active.strategy DDT", f"{STRATEGY}, but DDT is a model"),
         ("--model {0}.Line --active.strategy {0}.Speechless", f"{STRATEGY} that defines query, which Speechless lacks"),
         ("--model {0}.Line --data {0}.Line", "rumorsift.PostsDataModule, but Line is a model"),
