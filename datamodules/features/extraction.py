@@ -40,14 +40,14 @@ class Extractor:
         device: torch.device,
         ranks: Ranks,
         name: Hashable = None,
-        ids: Iterable[str] | None = None,
+        ids: Iterable[str | None] | None = None,
     ) -> Features:
         """Return the features of all the texts. With a ``name`` for those, a repeat of the call costs nothing."""
         columns: dict[str, Column] = {}
         notes: tuple[str, ...] = ()
-        if reader.uses_ids and ids is None:
-            columns["id"] = Strings([None] * len(texts))
-        elif reader.uses_ids and ids is not None:
+        if reader.uses_ids:
+            if ids is None:
+                ids = [None] * len(texts)
             columns["id"] = Strings(list(ids))
         featurizers = reader.featurizers
         require_featurizers(featurizers, type(reader).__name__)

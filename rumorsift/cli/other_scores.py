@@ -96,5 +96,5 @@ def _probabilities(other: OtherPosts, detector: Detector, data: PostsDataModule)
     vectors = None
     if VECTOR in posts:
         vectors = np.stack(posts[VECTOR].tolist())
-    scores = detector.predict(posts["text"], posts["time"], advice, vectors)
+    scores = detector.predict(posts["text"], posts["time"], advice, vectors, posts.index)
     return torch.tensor(scores.drop(columns="predicted").to_numpy())

@@ -113,6 +113,7 @@ class Detector:
         times: Iterable[str] | None = None,
         advice: Columns | None = None,
         vectors: Vectors | None = None,
+        ids: Iterable[str] | None = None,
     ) -> pd.DataFrame:
         """Return a row for each text, with the columns ``predicted`` and ``p_<class>``. A Series keeps its index.
 
@@ -123,10 +124,16 @@ class Detector:
         that has none is scored by what the model learnt from the advice on other posts.
 
         A model that has learnt from vectors of your own needs ``vectors``, ``[N, D]``, as an array or a .npy file.
+
+        A model that sets ``uses_ids`` is given the posts' ``ids``, or else None for each.
         """
         checked_texts, seconds = self._checked(texts, times)
         count = len(checked_texts)
-        scores = self.score(checked_texts, seconds, self._advice(advice, count), self.checked_vectors(vectors, count))
+        if ids is not None:
+            ids = list(map(str, ids))
+            require(len(ids) == count, "Give one id for each text")
+        checked_vectors = self.checked_vectors(vectors, count)
+        scores = self.score(checked_texts, seconds, self._advice(advice, count), checked_vectors, ids)
         if isinstance(texts, pd.Series):
             return scores.set_axis(texts.index)
         return scores
@@ -184,10 +191,11 @@ class Detector:
         seconds: Sequence[float] | None,
         advice: Advice | None = None,
         vectors: np.ndarray | None = None,
+        ids: Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """Return the same as ``predict``, given the times as seconds since 1970, and advice by the texts' positions."""
         classes = self.model.task.classes
-        probabilities = self.signal("probabilities", texts, seconds, advice, vectors)
+        probabilities = self.signal("probabilities", texts, seconds, advice, vectors, ids)
         probabilities = probabilities.reshape(len(texts), len(classes))
         table = pd.DataFrame(probabilities.numpy(), columns=self.columns[1:])
         table.insert(0, "predicted", [classes[index] for index in self.model.decide(probabilities).tolist()])
@@ -244,6 +252,7 @@ class Detector:
         seconds: Sequence[float] | None,
         advice: Advice | None = None,
         vectors: np.ndarray | None = None,
+        ids: Sequence[str] | None = None,
     ) -> Tensor:
         """Return one of the model's signals, ``[N, ...]``. The other arguments are those of ``score``."""
         if not len(texts):
@@ -256,7 +265,10 @@ class Detector:
             pooled = None
             if vectors is not None:
                 pooled = torch.from_numpy(vectors[chunk])[:, None]
-            batches = self._batches(texts[chunk], seconds[chunk] if seconds else None, pooled)
+            chunk_ids = None
+            if ids is not None:
+                chunk_ids = ids[chunk]
+            batches = self._batches(texts[chunk], seconds[chunk] if seconds else None, pooled, chunk_ids)
             if advice is not None and advice.by_adviser:
                 positions = pd.Index(map(str, range(len(texts))[chunk]), "str")
                 opinions = torch.from_numpy(advice.as_array(positions, self.model.task))
@@ -279,12 +291,22 @@ class Detector:
         self.model.learn(batch)
 
     @torch.no_grad()
-    def _batches(self, texts: Sequence[str], seconds: Sequence[float] | None, pooled: Tensor | None = None) -> Batches:
-        posts = self._unprepared_batches(texts, seconds, pooled)
+    def _batches(
+        self,
+        texts: Sequence[str],
+        seconds: Sequence[float] | None,
+        pooled: Tensor | None = None,
+        ids: Sequence[str] | None = None,
+    ) -> Batches:
+        posts = self._unprepared_batches(texts, seconds, pooled, ids)
         return Batches(self.model.prepare(posts), posts.rows, posts.size)
 
     def _unprepared_batches(
-        self, texts: Sequence[str], seconds: Sequence[float] | None, pooled: Tensor | None = None
+        self,
+        texts: Sequence[str],
+        seconds: Sequence[float] | None,
+        pooled: Tensor | None = None,
+        ids: Sequence[str] | None = None,
     ) -> Batches:
         model = self.model.eval()
         domain = 0
@@ -293,7 +315,7 @@ class Detector:
         columns: dict[str, Column] = {
             "label": torch.full((len(texts),), UNLABELLED),
             "domain": torch.full((len(texts),), domain),
-            **self._extractor(model, texts, model.device, Ranks()).columns,
+            **self._extractor(model, texts, model.device, Ranks(), ids=ids).columns,
         }
         if pooled is not None:
             columns["pooled"] = pooled

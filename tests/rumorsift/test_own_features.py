@@ -136,6 +136,28 @@ def test_posts_that_join_have_their_ids_and_new_texts_have_none():
 
     Detector(model).predict(["one", "two"])
     assert model.seen[-1][1]["id"].tolist() == [None, None]
+    Detector(model).predict(["one", "two"], ids=[7, "b"])
+    assert model.seen[-1][1]["id"].tolist() == ["7", "b"]
+    with pytest.raises(InputError, match="one id for each text"):
+        Detector(model).predict(["one", "two"], ids=["a"])
+
+
+class LookingUp(Line):
+    """Knows each post's class by its id."""
+
+    uses_ids = True
+    labels = pd.read_csv(DEMO_POSTS, index_col="id")["label"]
+
+    def signals(self, batch, needs):
+        classes = [self.task.classes.index(label) for label in self.labels[batch["id"]]]
+        return {"probabilities": torch.eye(2)[classes]}
+
+
+def test_the_posts_of_another_event_have_their_ids(lightning, monkeypatch):
+    monkeypatch.setattr("rumorsift.learner.detector.CHUNK", 50)
+    lightning("fit", *SMALL, "--model", f"{__name__}.LookingUp", "--run_dir", "run")
+    out = lightning("test", "--run_dir", "run", "--data.target", "dam").out
+    assert re.search(r"test_accuracy\W+1\.0\s", out)
 
 
 def test_a_model_that_does_not_ask_gets_neither():
