@@ -3,7 +3,7 @@
 Every measurement has a process of its own, so that its peak memory is its own. Linux and macOS only.
 
 EPIG and UncertaintyHerding choose within a sample of the pool, and their peers are handed the same sample.
-scikit-activeml has only MaxHerding, so UncertaintyHerding is set to be that: its radius is 1, and all doubts are equal.
+scikit-activeml 1.0 has only MaxHerding, so UncertaintyHerding is set to be that, with a radius of 1 and equal doubts.
 """
 
 import argparse
