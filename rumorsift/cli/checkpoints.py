@@ -42,7 +42,10 @@ def find_checkpoint(name: str | None, folder: RunFolder | None) -> Path | None:
     if not has_monitor:
         return None  # or else its last ones
     files = [file for file in files if file.stem.startswith(LAST)]
-    require(files, f"{lack}: fit with a ModelCheckpoint that has save_last, or name a file")
+    require(
+        files and any(map(_saves_every_epoch, _model_checkpoints(trainer))),
+        f"{lack}: fit with a second ModelCheckpoint that has save_last and no monitor, or name a file",
+    )
     files = [file for file in files if file.is_relative_to(folder.path / round_name)]
     require(files, f"{lack} of its own, and one outside {round_name} may be another round's or run's: name a file")
     return max(files, key=lambda file: file.stat().st_mtime_ns)
@@ -67,6 +70,12 @@ def _model_checkpoints(trainer: dict[str, Any]) -> list[dict[str, Any]]:
     """Return the arguments of each ModelCheckpoint in a Trainer's recorded settings."""
     callbacks = as_list(trainer.get("callbacks"))
     return [callback.get("init_args", {}) for callback in callbacks if "Checkpoint" in callback["class_path"]]
+
+
+def _saves_every_epoch(settings: dict[str, Any]) -> bool:
+    """Return whether a ModelCheckpoint's ``last.ckpt`` is of the last epoch. A monitor's is of the last it has kept."""
+    keeps_all = not settings.get("monitor") or settings.get("save_top_k") == -1
+    return bool(settings.get("save_last")) and keeps_all
 
 
 def _files_of_round(trainer: dict[str, Any], folder: RunFolder, round_name: str) -> list[Path]:

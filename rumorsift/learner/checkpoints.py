@@ -7,7 +7,10 @@ from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 from torch import Tensor
 
 from lightning_modules.internals import forget_last_save
-from rumorsift_core.errors import InputError
+from rumorsift_core.errors import InputError, require
+from rumorsift_core.figures import VALIDATION
+
+MODES = dict.fromkeys(VALIDATION, "max") | {"val_loss": "min", "train_loss": "min"}
 
 
 def forget_earlier_fits(trainer: Trainer) -> None:
@@ -24,6 +27,7 @@ def forget_earlier_fits(trainer: Trainer) -> None:
 
 def require_monitors(trainer: Trainer, also_known: Iterable[str] = ()) -> None:
     """Refuse a monitor that the fit has not logged. Lightning lets a checkpoint's pass, and never saves the best."""
+    _require_modes(trainer)
     logged = {*trainer.callback_metrics, *also_known}
     stoppings = [stopping for stopping in trainer.early_stopping_callbacks if stopping.strict]
     monitors = [stopping.monitor for stopping in stoppings]
@@ -43,6 +47,18 @@ def best_weights(trainer: Trainer) -> dict[str, Tensor] | None:
             saved = trainer.strategy.checkpoint_io.load_checkpoint(checkpoint.best_model_path, weights_only=False)
             return saved["state_dict"]
     return None
+
+
+def _require_modes(trainer: Trainer) -> None:
+    """Refuse a callback that would take the worst epoch for the best. Lightning's mode is min for any monitor."""
+    callbacks: list[EarlyStopping | ModelCheckpoint] = [*trainer.early_stopping_callbacks]
+    callbacks += _monitoring_checkpoints(trainer)
+    for callback in callbacks:
+        mode = MODES.get(str(callback.monitor), callback.mode)
+        require(
+            callback.mode == mode,
+            f"{type(callback).__name__} would take the worst {callback.monitor} for the best: give it the mode {mode}",
+        )
 
 
 def _monitoring_checkpoints(trainer: Trainer) -> list[ModelCheckpoint]:

@@ -373,14 +373,14 @@ def test_a_run_goes_on_after_a_release_gives_its_callback_another_argument(fit, 
 def test_a_mistyped_monitor_is_one_line_and_can_be_mended_and_arms_are_named_by_theirs(fit, lightning, no_charts):
     def stopping(monitor):
         callback = ["--trainer.callbacks+", "EarlyStopping", "--trainer.callbacks.monitor", monitor]
-        return [*callback, "--data.validation", 0.1]
+        return [*callback, "--trainer.callbacks.mode", "max", "--data.validation", 0.1]
 
     assert "val_macro_f1" in fit(*stopping("val/acc"), run_dir="runs/a", status=2).err
-    fit(*stopping("val_loss"), run_dir="runs/a")
+    fit(*stopping("val_accuracy"), run_dir="runs/a")
     refusal = fit(*stopping("val_f1"), run_dir="runs/a", status=2).err
-    assert 'run: trainer.callbacks.EarlyStopping.monitor is "val_loss" there and "val_f1" here. Give' in refusal
+    assert 'run: trainer.callbacks.EarlyStopping.monitor is "val_accuracy" there and "val_f1" here. Give' in refusal
     fit(*stopping("val_f1"), run_dir="runs/b")
     lightning("report", "runs")
     assert sorted(pd.read_csv("report.csv")["strategy"]) == [
-        f"EarlyStopping.monitor=val_{name}" for name in ("f1", "loss")
+        f"EarlyStopping.monitor=val_{name}" for name in ("accuracy", "f1")
     ]

@@ -17,9 +17,9 @@ pytestmark = pytest.mark.usefixtures("no_charts")
 PREDICT = ["predict", "--input", DEMO_POSTS, "--output", "out.csv"]
 
 
-def checkpointing(**arguments):
-    callback = {"class_path": "ModelCheckpoint", "init_args": arguments}
-    return ["--trainer.callbacks", json.dumps([callback]), "--data.validation", 0.1, "--active.budget", 18]
+def checkpointing(*others, **arguments):
+    callbacks = [{"class_path": "ModelCheckpoint", "init_args": settings} for settings in (*others, arguments)]
+    return ["--trainer.callbacks", json.dumps(callbacks), "--data.validation", 0.1, "--active.budget", 18]
 
 
 @pytest.fixture
@@ -33,7 +33,10 @@ def predicted(lightning):
 
 def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
     # The first epoch is the best by this monitor.
-    lightning("fit", *quick("demo", *checkpointing(monitor="step", mode="min", save_top_k=2, save_last=True)))
+    best = {"monitor": "step", "mode": "min"}
+    lightning("fit", *quick("demo", *checkpointing(**best, save_last=True), run_dir="stale"))
+    assert "no monitor" in lightning("test", "--run_dir", "stale", "--ckpt_path", "last", status=2).err
+    lightning("fit", *quick("demo", *checkpointing(best, save_last=True)))
     files = {"best": next(Path("run/round-1").glob("epoch=0*")), "last": Path("run/round-1/last.ckpt")}
     chances = {}
     for name, file in files.items():
@@ -55,7 +58,8 @@ def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
 
 def test_another_runs_checkpoint_never_passes_for_this_ones(lightning, quick, predicted):
     demo = ["--data", "Demo", "--model.use_source", "false"]
-    for name, arguments in {"plain": {}, "monitored": {"monitor": "val_loss", "save_last": True}}.items():
+    monitored = {"monitor": "val_loss", "save_last": True, "save_top_k": -1}
+    for name, arguments in {"plain": {}, "monitored": monitored}.items():
         for seed in (0, 1):
             options = [*demo, *checkpointing(dirpath=f"shared-{name}", **arguments), "--seed_everything", seed]
             lightning("fit", *quick("kernel", *options, run_dir=f"{name}-{seed}"))

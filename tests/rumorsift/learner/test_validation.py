@@ -69,3 +69,9 @@ def test_a_monitor_that_is_not_logged_gets_one_line(lightning, quick, name, vali
     assert outcome.err == f"error: There is no f1 to monitor: this fit logs {logged}\n"
     lightning("fit", *quick("bert", "--data.validation", validation, *callback(name, "train_loss")))
     assert len(table("run")) == 3
+
+
+@pytest.mark.parametrize("name", ["EarlyStopping", "ModelCheckpoint"])
+def test_a_monitor_that_would_keep_the_worst_epoch_is_refused(lightning, quick, name):
+    outcome = lightning("fit", *quick("bert", "--data.validation", 0.1, *callback(name, "val_macro_f1")), status=2)
+    assert outcome.err == f"error: {name} would take the worst val_macro_f1 for the best: give it the mode max\n"
