@@ -108,6 +108,13 @@ def place(comparison: Comparison, point: Row) -> str:
     return format(point["cost"], comparison.cost.form.lstrip(","))
 
 
+def over_the_curve(comparison: Comparison) -> str:
+    """Return what to say of a difference, lest it be read as that of the last scores."""
+    if all(arm.points == 1 for arm in comparison.arms):
+        return ""
+    return " over the whole curve"
+
+
 def _table(caption: str, comparison: Comparison, columns: dict[str, list[Cell]]) -> Table:
     """Return a table with a row for each arm."""
     corner = "Model"
@@ -129,7 +136,7 @@ def _has_differences(comparison: Comparison) -> bool:
 def _main_caption(comparison: Comparison) -> str:
     caption = capitalised(comparison.metric_in_words)
     if _has_differences(comparison):
-        caption += f", and the difference from {comparison.baseline.phrase}"
+        caption += f", and the difference from {comparison.baseline.phrase}{over_the_curve(comparison)}"
     return caption
 
 
@@ -193,7 +200,7 @@ def _across_events(comparison: Comparison) -> list[Table]:
         _difference_heading(comparison): figures(differences, "difference_across_events", SIGNED),
     }
     caption = f"Across events, each as one observation: the difference from {comparison.baseline.phrase}"
-    caption += _correction(comparison)
+    caption += over_the_curve(comparison) + _correction(comparison)
     return [Table(caption, "Strategy", [arm.name for arm in paired], columns, intervals_over="events")]
 
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import MIN_SEEDS_FOR_A_VERDICT, Comparison
-from rumorsift.reports.comparison_tables import place
+from rumorsift.reports.comparison_tables import over_the_curve, place
 from rumorsift.reports.events import Event
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import alike, all_in_words, capitalised, listed, shared, shown, varied
@@ -127,7 +127,7 @@ def _lead(comparison: Comparison) -> list[str]:
         return []
     leader, runner_up = leaders
     lead = comparison.differences[leader, runner_up].mean
-    metric = comparison.metric_in_words
+    metric = comparison.metric_in_words + over_the_curve(comparison)
     if lead < -ROUNDING:  # pairs may share different seeds or amounts, and so go round in a circle
         return [f"No arm leads all the others in {metric}."]
 

@@ -55,7 +55,8 @@ def test_another_metric_and_baseline_against_worked_numbers(lightning):
     expected = [0.61, (0.41 / 2 + 0.61 + 0.71 / 2) / 2, 0.61, 20, 10, 0.8, 0.71 + 2 * width]
     assert margin[figures].tolist() == pytest.approx(expected, abs=1e-5)
     for name in ("report.html", "report.tex"):
-        assert "Margin leads in macro F1. Its mean lead of 0.100 over the next, Entropy, is clear." in text_of(name)
+        assert "Margin leads in macro F1 over the whole curve." in text_of(name)
+        assert "Its mean lead of 0.100 over the next, Entropy, is clear." in text_of(name)
         assert "Macro F1, and the difference from Entropy picks" in text_of(name)
         assert "random" not in text_of(name).replace("random split", "")
     assert 'alt="Macro F1 against labels: Corpus"' in text_of("report.html")
@@ -93,8 +94,10 @@ def test_terms_that_cannot_be_met_get_one_line(lightning, options, message):
 
 
 @pytest.mark.quick
-@pytest.mark.parametrize("first", [10, 100], ids=["curves", "one fit on all labels"])
-def test_one_arm_as_the_baseline_compares_models(lightning, first):
+@pytest.mark.parametrize(
+    ("first", "span"), [(10, " over the whole curve"), (100, "")], ids=["curves", "one fit on all labels"]
+)
+def test_one_arm_as_the_baseline_compares_models(lightning, first, span):
     for (model, gain), seed in product({"Old": 0, "New": 0.1, "Near": 0.095}.items(), range(3)):
         luck = {"Old": 0, "New": seed / 1000, "Near": -seed / 100}[model]
         scores = [0.6 + gain + luck, 0.7 + gain + luck]
@@ -103,7 +106,8 @@ def test_one_arm_as_the_baseline_compares_models(lightning, first):
     assert rows["difference"].dropna().to_dict() == pytest.approx({"New": 0.101, "Near": 0.085})
     assert rows.loc["New", "verdict"] == "better than Old"
     assert set(rows["goal_from"]) == {"Old"}
-    assert "New leads in accuracy. Its mean lead of 0.016 over the next, Near, is not clear." in text_of("report.html")
+    assert f"New leads in accuracy{span}." in text_of("report.html")
+    assert "Its mean lead of 0.016 over the next, Near, is not clear." in text_of("report.html")
 
 
 @pytest.mark.quick
@@ -120,7 +124,9 @@ def test_a_leader_is_not_said_to_lead_an_arm_that_it_never_met(lightning):
     save("random", "Random", 0, [0.5, 0.6])
     save("margin", "Margin", 1, [0.9, 0.9])
     out = " ".join(lightning("report", "runs").out.split())
-    assert "Entropy leads in accuracy. Its mean lead of less than 0.001 over the next, Random," in out
+    assert (
+        "Entropy leads in accuracy over the whole curve. Its mean lead of less than 0.001 over the next, Random," in out
+    )
     assert "That leaves out what has no run with the same seed and cost as Entropy: Margin." in out
 
 
