@@ -60,6 +60,7 @@ class Layout:
         if isinstance(text_source, int):
             self.file_columns.places["text"] = text_source
         self._made = finder.made
+        self._text_source = finder.sources["text"]
 
         # A made column takes the place of the sheet's column of that name, or else comes before them all.
         self._replaced = {}
@@ -90,6 +91,8 @@ class Layout:
         words = self.sheet.format
         if not self.sheet.has_header:
             words += " with no header"
+            if isinstance(self._text_source, int) and len(self.sheet.header) > 1:
+                words += f", and its texts in column {self._text_source + 1}"
         if self.platform:
             words += f" from {self.platform.name}"
         return words

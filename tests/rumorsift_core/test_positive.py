@@ -56,6 +56,13 @@ def test_a_group_is_one_class_however_it_is_written(positive):
     assert labels.eq(GROUP).sum() == POSTS["label"].isin(["false", "pants-fire"]).sum()
 
 
+def test_liar_can_be_binary_and_a_guess_at_its_texts_names_the_column(fit, lightning):
+    others = " or ".join(OTHERS)
+    fit("--data.positive", "false,pants-fire", "--data.classes", f"{GROUP},{others}")
+    assert set(table("run", "predictions")["label"]) == {GROUP, others}
+    assert "TSV with no header, and its texts in column 3." in lightning("read", "liar.tsv").out
+
+
 @pytest.mark.quick
 def test_a_label_joins_a_group_just_if_it_is_named():
     generator = random.Random(0)
