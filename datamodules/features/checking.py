@@ -15,6 +15,9 @@ from rumorsift_core.errors import InputError, require
 
 RESERVED = ("advice", "domain", "id", "label", "time", "weight")
 """What a batch may hold that no featurizer gives."""
+PROBED_TEXTS = 128
+ROUNDING = 0.05
+"""The share of a column's size by which half precision, in batches of other sizes, may change it."""
 
 
 def name_of(featurizer: object) -> str:
@@ -54,6 +57,24 @@ def features_by(featurizer: Featurizer, texts: Sequence[str], device: torch.devi
         require(key not in RESERVED, f"{subject} needs another name, as batches keep {', '.join(RESERVED)}")
         columns[key] = _as_column(values, len(texts), subject)
     return Features(columns, tuple(features.notes))
+
+
+def require_separate_rows(featurizer: Featurizer, texts: Sequence[str], whole: Features, device: torch.device) -> None:
+    """Refuse one whose rows change with the other texts. It would learn from test posts, and fail on new ones."""
+    count = min(PROBED_TEXTS, len(texts) // 2)
+    rows = torch.arange(count)
+    for key, column in features_by(featurizer, texts[:count], device).columns.items():
+        alone = column[rows]
+        among_all = whole.columns[key][rows]
+        # Padding may make a column wider.
+        if not (isinstance(alone, Tensor) and isinstance(among_all, Tensor) and alone.shape == among_all.shape):
+            continue
+        change = (alone.double() - among_all.double()).norm()
+        require(
+            change <= ROUNDING * among_all.double().norm(),
+            f"The featurizer {name_of(featurizer)}'s column {key!r} changes with the other texts that it is given: "
+            "fit a vocabulary or a scaling in the model's observe",
+        )
 
 
 def _as_column(values: Any, count: int, subject: str) -> Column:

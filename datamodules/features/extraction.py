@@ -8,13 +8,16 @@ import torch
 from datamodules.batches import Column, Features, Featurizer
 from datamodules.columns import Strings, merged
 from datamodules.features.cache import mapped_files
-from datamodules.features.checking import features_by, name_of, require_featurizers
+from datamodules.features.checking import features_by, name_of, require_featurizers, require_separate_rows
 from datamodules.features.encoder import Encoding, FrozenEncoder
 from datamodules.features.reader import Reader
 from datamodules.memo import Memo
 from datamodules.ranks import Ranks
 from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
+
+MIN_CHECKED = 100
+"""Fewer texts are mostly new posts, whose featurizer was checked in the fit."""
 
 
 class Extractor:
@@ -75,7 +78,9 @@ class Extractor:
             texts = [without_links(text) for text in texts]
         if isinstance(featurizer, FrozenEncoder):
             return self._encode(featurizer, texts, device, ranks)
-        if ranks.size > 1 and texts and getattr(featurizer, "is_divided", False):
+        if not getattr(featurizer, "is_divided", False):
+            return ranks.together(lambda: _extract_checked(featurizer, texts, device))
+        if ranks.size > 1 and texts:
             return _extract_in_parts(featurizer, texts, device, ranks)
         return ranks.together(lambda: features_by(featurizer, texts, device))
 
@@ -119,6 +124,14 @@ def _encode_share(encoding: Encoding, texts: Sequence[str], ranks: Ranks) -> Non
     share = distinct_texts[ranks.rank :: ranks.size]
     if share:
         encoding(share)
+
+
+def _extract_checked(featurizer: Featurizer, texts: Sequence[str], device: torch.device) -> Features:
+    """Call one that has not promised, by ``is_divided``, to treat each text by itself."""
+    features = features_by(featurizer, texts, device)
+    if len(texts) >= MIN_CHECKED:
+        require_separate_rows(featurizer, texts, features, device)
+    return features
 
 
 def _extract_in_parts(featurizer: Featurizer, texts: Sequence[str], device: torch.device, ranks: Ranks) -> Features:

@@ -18,7 +18,8 @@ from rumorsift.cli.rebuilding import rebuild_model
 from rumorsift.cli.settings import Settings, config_option
 from rumorsift.cli.trained import add_model_options, import_modules
 from rumorsift.console import one_line, say
-from rumorsift.learner.detector import Detector
+from rumorsift.describing.code import is_model_edited
+from rumorsift.learner.detector import EDITED, Detector
 from rumorsift.learner.rebuilding import saved_model
 from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.run.folder import LEDGER, RunFolder
@@ -94,6 +95,8 @@ def _trained(settings: Settings, ckpt_path: str | None) -> Trained:
         recorded = ledger.identity
         saved = ledger.model
         advice = ledger.advice.current()
+        if is_model_edited(ledger):
+            say(EDITED)
     if saved is None:
         raise InputError(f"The run in {folder.path} has not finished a round yet")
     if experiment.is_benchmark and recorded:

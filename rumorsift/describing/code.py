@@ -12,6 +12,7 @@ from typing import Any
 from rumorsift.describing.class_names import PACKAGES, class_paths
 from rumorsift.describing.scripts import definitions_behind
 from rumorsift_core.run.identity import CODE
+from rumorsift_core.run.ledger import Ledger
 
 LIBRARY_FOLDERS = {"site-packages", "dist-packages"}
 _trees: dict[str, tuple[object, ast.Module]] = {}
@@ -30,6 +31,16 @@ def code_checksums(config: Mapping[str, Any]) -> dict[str, str]:
         if sources:
             checksums[part + CODE] = hashlib.sha256(repr(sorted(sources)).encode()).hexdigest()[:8]
     return checksums
+
+
+def is_model_edited(ledger: Ledger) -> bool:
+    """Return whether a run's model is a class of the user's, imported, whose code has changed since the run."""
+    if ledger.identity is None:
+        return False
+    name = f"model{CODE}"
+    recorded = ledger.identity.settings.get(name)
+    present = code_checksums({"model": ledger.config.get("model")}).get(name)
+    return None not in (recorded, present) and recorded != present
 
 
 def _sources_of_class(path: str) -> frozenset[str]:

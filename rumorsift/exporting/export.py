@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from rumorsift.describing.class_names import class_name
+from rumorsift.describing.code import is_model_edited
 from rumorsift.exporting.card import write_card
 from rumorsift.exporting.fidelity import Fidelity
 from rumorsift.exporting.lessons import lessons_of
@@ -17,7 +18,7 @@ from rumorsift_core.options import option
 from rumorsift_core.run.folder import JOURNAL, RunFolder
 from rumorsift_core.run.model import write_description
 from rumorsift_core.run.new_folder import new_folder
-from rumorsift_core.run.opening import reading_ledger
+from rumorsift_core.run.opening import look_up, reading_ledger
 
 
 def export_model(run_dir: str | Path, output: str | Path, device: str | torch.device = "cpu") -> Fidelity:
@@ -32,6 +33,11 @@ def export_model(run_dir: str | Path, output: str | Path, device: str | torch.de
     require(run.has_ledger, f"There is no run in {run.path}: give the folder of a fit or of a labelling page")
     refuse_a_runs_file(output, f"give another {option('output')}")
     with new_folder(output, is_private=False) as folder:
+        require(
+            not look_up(run, is_model_edited),
+            "The model's code has changed since it was trained, so the card's scores would not be its own: "
+            "restore the code, or fit again",
+        )
         teacher = Detector.load(run.path, device)
         with reading_ledger(run) as ledger:
             student, fidelity = write_student(teacher, lessons_of(ledger, teacher.model.task), folder)

@@ -22,6 +22,7 @@ from datamodules.randomness import reseed
 from datamodules.ranks import Ranks
 from lightning_modules import PostClassifier
 from lightning_modules.closed_form import ClosedForm
+from rumorsift.describing.code import is_model_edited
 from rumorsift.learner.rebuilding import saved_model
 from rumorsift.learner.saved import build_model, load_weights
 from rumorsift.learner.scoring import signals
@@ -38,6 +39,7 @@ log = logging.getLogger(__name__)
 
 CHUNK = 4096
 """Texts whose features are held at once."""
+EDITED = "The model's code has changed since it was trained, so its weights may no longer suit it."
 EXPLAINED_CHARACTERS = 600
 EXPLAINED_PIECES = 40
 WORD = re.compile(rf"\s*(?:[{UNSPACED}]{{1,2}}|[^\s{UNSPACED}]+)")
@@ -91,6 +93,8 @@ class Detector:
         unlearnt = look_up(run, Ledger.unlearnt)
         if unlearnt:
             log.warning(f"This model has not learnt the last {unlearnt:,} answers. Run label or fit again.")
+        if look_up(run, is_model_edited):
+            log.warning(EDITED)
         return detector
 
     def load_weights(self, weights: bytes | dict[str, Tensor], run: RunFolder | None) -> None:

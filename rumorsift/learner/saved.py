@@ -48,12 +48,12 @@ def make_model(folder: Path, saved: SavedModel) -> PostClassifier:
     """Make a folder's model, without its layers. The description can name only a class that is already imported."""
     name = saved.class_path
     known = {class_name(kind): kind for kind in _subclasses(PostClassifier)}
-    require(name in known, f"{folder} holds a {name}: import that class first, or give predict its module as --import")
+    require(name in known, f"{folder} holds a {name}: import that class first, or give its module as --import")
     for path in class_paths(saved.init_args):
         module = path.rpartition(".")[0]
         require(
             module in sys.modules or module.partition(".")[0] in ("sklearn", "xgboost"),
-            f"{folder} needs {module}: import it first, or give predict --import {module}",
+            f"{folder} needs {module}: import it first, or give --import {module}",
         )
     try:
         model = known[name](**saved.init_args)

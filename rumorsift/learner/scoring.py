@@ -122,6 +122,9 @@ def unmet_needs(strategy: Strategy, model: PostClassifier, has_positive: bool = 
 def require_needs(strategy: Strategy, model: PostClassifier, has_positive: bool = True) -> None:
     """Refuse a strategy that has ``unmet_needs``."""
     unmet = unmet_needs(strategy, model, has_positive)
+    known = Pool.__annotations__
+    for need in unmet:
+        require(need in known, f"{type(strategy).__name__} needs {need}, which is not one of: {', '.join(known)}")
     require(
         not unmet,
         f"{type(strategy).__name__} needs {' and '.join(unmet)}, which {type(model).__name__} cannot "

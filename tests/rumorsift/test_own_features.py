@@ -11,6 +11,7 @@ import pytest
 import torch
 from pytorch_lightning import LightningModule, Trainer
 from scipy.sparse import csr_matrix
+from sklearn.feature_extraction.text import TfidfVectorizer
 from torch import nn
 
 from rumorsift import (
@@ -199,6 +200,8 @@ def test_a_column_may_take_any_usual_form(form):
         ([lambda texts, device: {"x": csr_matrix(np.full((len(texts), 1), np.nan))}], "NaN"),
         ([lambda texts, device: {"x": torch.ones(len(texts), 1).to_sparse()}], "SciPy's sparse matrix"),
         ([lambda texts, device: {"weight": [1] * len(texts)}], "'weight' needs another name"),
+        ([lambda texts, device: {"x": TfidfVectorizer(max_features=20).fit_transform(texts)}], "with the other texts"),
+        ([lambda texts, device: {"x": [len(texts)] * len(texts)}], "'x' changes with the other texts"),
         ([lengths, lengths], "lengths gives x, as an earlier one does"),
     ],
 )
@@ -261,7 +264,7 @@ def test_runs_share_only_the_features_that_are_known_to_be_the_same(make, calls)
     for value in (1.0, 1.0, 2.0):
         model = fit(line_with(make(value)), data)
         assert {float(batch["x"][0, 0]) for _, batch in model.seen} == {value}
-    assert len(CALLS) == calls
+    assert len(CALLS) == 2 * calls  # each is checked by a second
 
 
 def test_the_docs_featurizer_fits_and_predicts_and_an_edit_is_another_run(lightning, monkeypatch):
@@ -273,11 +276,17 @@ def test_the_docs_featurizer_fits_and_predicts_and_an_edit_is_another_run(lightn
     Path("my_features.py").write_text(source)
     lightning(*command)
     predict = ["predict", "--import", "my_features", "--run_dir", "marks", "--input", DEMO_POSTS, "--output", "out.csv"]
-    assert "Scored 360 posts" in lightning(*predict).out
+    scored = lightning(*predict)
+    assert "Scored 360 posts" in scored.out
+    assert "has changed" not in scored.out + scored.err
 
     del sys.modules["my_features"]
     Path("my_features.py").write_text(source.replace("text.count(character)", "character in text"))
     assert "code of your own classes has changed" in lightning(*command, status=2).err
+    for scoring in (predict, ["test", "--run_dir", "marks"], ["test", "--run_dir", "marks", "--data.target", "dam"]):
+        scored = lightning(*scoring)
+        assert (scored.out + scored.err).count("code has changed since it was trained") == 1
+    assert "restore the code" in lightning("export", "marks", "--output", "small", status=2).err
 
 
 def test_a_function_among_the_settings_is_known_by_its_name():
@@ -394,3 +403,10 @@ def test_a_strategy_gets_the_labelled_posts_probabilities_and_only_what_it_asks_
     assert strategy.pool.labelled_probabilities.numpy() == pytest.approx(expected.to_numpy())
     with pytest.raises(AttributeError, match="no embeddings: it has only what the strategy lists in needs"):
         _ = strategy.pool.embeddings
+
+
+def test_a_mistyped_need_is_not_blamed_on_the_model():
+    strategy = Recording()
+    strategy.needs = frozenset({"probs"})
+    with pytest.raises(InputError, match="Recording needs probs, which is not one of: positive, probabilities,"):
+        ActiveLearner(Line(), Demo(), strategy)
