@@ -38,8 +38,15 @@ function facts(claim) {
   );
 }
 
+// A quick click comes before the claim has been fetched, and so waits for it.
+async function actOnClaim(box, work) {
+  const view = opened.get(box);
+  await view.firstShown;
+  if (view.claim) work(view.claim);
+}
+
 function buttons(box) {
-  const button = (name, className, work) => element("button", { className, onclick: () => opened.get(box).claim && work(opened.get(box).claim) }, name);
+  const button = (name, className, work) => element("button", { className, onclick: () => actOnClaim(box, work) }, name);
   const save = (words, path, body) => change(() => changeClaim(path, body).then(() => `${words} Press u to undo.`));
   const finish = ({ id, done }) => save(done ? "It is back in the queue." : "It is done.", "edit", { claim: id, fields: { done: !done }, before: { done } });
   return element(
@@ -91,7 +98,7 @@ export function toggleClaim(box) {
   box.append(element("div", { className: "facts" }), buttons(box), element("ol"), more);
   if (box.dataset.isNew) box.querySelector(".main").focus();
   delete box.dataset.isNew;
-  fetchDetails(box).then((show) => show(false), fail);
+  opened.get(box).firstShown = fetchDetails(box).then((show) => show(false), fail);
 }
 
 // Return a function that shows an open claim as it is now. Its posts are fetched only if its figures have changed.

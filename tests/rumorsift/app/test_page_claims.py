@@ -159,6 +159,20 @@ def test_claims_are_made_merged_finished_and_deleted_and_each_change_is_undone(b
 
 
 @needs_chromium
+def test_a_click_before_a_claims_details_arrive_is_not_lost(browser, tmp_path):
+    with serving_ranked_stories(tmp_path, labelled_event()) as client, window(browser) as open_tab:
+        Person(client).send("claim/add", fields={"wording": CLAIMS["zoo"]}).raise_for_status()
+        tab = open_tab(client)
+        held = []
+        tab.route("**/api/claim?*", lambda route: held.append(route))
+        tab.click("#claims summary")
+        button(tab.locator("#claims"), "Delete").click()
+        tab.unroute_all()  # which lets the held requests go on
+        expect(tab.locator("#claims > li")).to_have_count(0)
+        assert held
+
+
+@needs_chromium
 def test_a_pasted_tip_makes_a_claim_rise_and_the_browser_says_so(browser, tmp_path):
     rows = [row for row in labelled_event() if not row["id"].startswith("zoo")]
     with serving_ranked_stories(tmp_path, rows) as client, window(browser) as open_tab:
