@@ -12,11 +12,12 @@ from pathlib import Path
 import pandas as pd
 from huggingface_hub import snapshot_download
 from markdown_tables import print_header, print_row
-from releases import HERE, add_earlier, seconds_to_run
+from processes import seconds_to_run
+from studies import config_option
 from wide import posts_of
 
 from rumorsift import PHEME
-from rumorsift_core.language import AUTO_ENCODERS, QUICK_ENCODERS
+from rumorsift_core.language import QUICK_ENCODERS
 
 OTHER_LANGUAGES = ["mide22-tr", "fakewhatsapp-pt", "telegram"]
 POOL = 500
@@ -42,16 +43,16 @@ def pheme() -> pd.DataFrame:
     return posts[["text"]].assign(label=labels).rename_axis("id")
 
 
-def fit_seconds(checkout: Path, posts: pd.DataFrame) -> float:
+def fit_seconds(posts: pd.DataFrame) -> float:
     """Return how long the simulation takes."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         posts.to_csv(folder / "posts.csv")
-        settings = ["--config", checkout / "configs/table.yaml", "--data.path=posts.csv", "--data.positive=sought"]
-        return seconds_to_run(checkout, folder, "-m", "rumorsift", "fit", *settings, "--active.budget=100")
+        settings = [config_option("table"), "--data.path=posts.csv", "--data.positive=sought"]
+        return seconds_to_run(folder, "-m", "rumorsift", "fit", *settings, "--active.budget=100")
 
 
-def command_seconds(checkout: Path, count: int) -> dict[str, float]:
+def command_seconds(count: int) -> dict[str, float]:
     """Return how long each command takes."""
     posts = pheme()
     pool = posts[:POOL].assign(label=posts["label"][:100])
@@ -60,50 +61,36 @@ def command_seconds(checkout: Path, count: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         pool.to_csv(folder / "pool.csv")
-        seconds_to_run(checkout, folder, "-c", ADD)
+        seconds_to_run(folder, "-c", ADD)
         new_posts.to_csv(folder / "new.csv")
         scoring = ["--run_dir=run", "--input=new.csv", "--output=scores.csv"]
-        seconds["predict"] = seconds_to_run(checkout, folder, "-m", "rumorsift", "predict", *scoring)
-        seconds_to_run(checkout, folder, "-c", ADD)
+        seconds["predict"] = seconds_to_run(folder, "-m", "rumorsift", "predict", *scoring)
+        seconds_to_run(folder, "-c", ADD)
         seconds["add"] = float((folder / "seconds").read_text())
     with tempfile.TemporaryDirectory() as name:
         new_posts.to_csv(Path(name, "new.csv"))
-        seconds["stories"] = seconds_to_run(checkout, Path(name), "-m", "rumorsift", "stories", "new.csv")
+        seconds["stories"] = seconds_to_run(Path(name), "-m", "rumorsift", "stories", "new.csv")
     return seconds
-
-
-def print_times(work: str, seconds: list[float]) -> None:
-    """Print each release's time, and how many times as fast this one is."""
-    cells = [f"{each:.1f} s" for each in seconds]
-    ratios = [f"{earlier / seconds[0]:.2f}" for earlier in seconds[1:]]
-    print_row([work, *cells, *ratios])
 
 
 def main() -> None:
     """Print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["fit", "commands"])
-    add_earlier(parser, required=False)
     parser.add_argument("--posts", type=int, nargs="+", default=[50, 5000], help="for commands")
     options = parser.parse_args()
-    checkouts = [HERE]
-    header = ["Work", "This release"]
-    if options.earlier:
-        checkouts.append(options.earlier)
-        header += ["The earlier one", "Times as fast"]
-    for name in (*QUICK_ENCODERS, *AUTO_ENCODERS):
+    for name in QUICK_ENCODERS:
         snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
 
-    print_header(header)
+    print_header(["Work", "Seconds"])
     if options.part == "fit":
         tables = {"PHEME": pheme()} | {corpus: posts_of(corpus)[:1000] for corpus in OTHER_LANGUAGES}
         for corpus, posts in tables.items():
-            print_times(f"{corpus}, {len(posts):,} posts", [fit_seconds(checkout, posts) for checkout in checkouts])
+            print_row([f"{corpus}, {len(posts):,} posts", f"{fit_seconds(posts):.1f}"])
         return
     for count in options.posts:
-        by_release = [command_seconds(checkout, count) for checkout in checkouts]
-        for command in by_release[0]:
-            print_times(f"`{command}`, {count:,} posts", [seconds[command] for seconds in by_release])
+        for command, seconds in command_seconds(count).items():
+            print_row([f"`{command}`, {count:,} posts", f"{seconds:.1f}"])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Time the default encoder on PHEME beside an earlier release's and sentence-transformers, and print a Markdown table.
+"""Time the default encoder on PHEME beside sentence-transformers, and print a Markdown table.
 
 Each has a process of its own and the same texts, in which every link is one word. Its time includes loading the model,
 but neither the imports nor the export. Ours also includes writing the cache, which starts empty. The peer runs our
@@ -10,7 +10,7 @@ The peer's ONNX and OpenVINO backends need older versions of transformers than w
     ../onnx/bin/pip install "sentence-transformers[onnx]==5.7.0" "transformers==4.57.6"
     python -m venv ../openvino
     ../openvino/bin/pip install "sentence-transformers[openvino]" datasets
-    python benchmarks/encoding.py --earlier ../0.6.0 --onnx ../onnx/bin/python --openvino ../openvino/bin/python
+    python benchmarks/encoding.py --onnx ../onnx/bin/python --openvino ../openvino/bin/python
 
 A backend that is not installed is skipped. The telemetry of ONNX Runtime and OpenVINO is switched off.
 """
@@ -26,7 +26,7 @@ from typing import Any, NamedTuple
 
 import torch
 from markdown_tables import print_header, print_row
-from releases import HERE, add_earlier, seconds_to_run
+from processes import seconds_to_run
 from safetensors.torch import load_file
 
 from datamodules.corpora import PHEME
@@ -83,11 +83,11 @@ def sample_texts(count: int | None) -> tuple[list[str], list[str]]:
     return texts[:-CALIBRATION_POSTS][:count], texts[-CALIBRATION_POSTS:]
 
 
-def run_worker(root: Path, job: dict[str, Any], checkout: Path = HERE, python: str = sys.executable) -> Path:
+def run_worker(root: Path, job: dict[str, Any], python: str = sys.executable) -> Path:
     """Do a job in a process of its own, and return the folder that it worked in."""
     folder = Path(tempfile.mkdtemp(dir=root))
     (folder / "job.json").write_text(json.dumps(job))
-    seconds_to_run(checkout, folder, WORKER, python=python)
+    seconds_to_run(folder, WORKER, python=python)
     return folder
 
 
@@ -171,10 +171,9 @@ def python_path(name: str) -> str:
 def parse_options() -> argparse.Namespace:
     """Return the command line's options."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add_earlier(parser, required=False)
-    parser.add_argument("--encoder", default=QUICK_ENGLISH_ENCODER, help="this release's model, and the peer's")
+    parser.add_argument("--encoder", default=QUICK_ENGLISH_ENCODER, help="our model, and the peer's")
     parser.add_argument("--posts", type=int, help="a random sample of this many (default: all but those to calibrate)")
-    parser.add_argument("--precision", default="auto", help="this release's arithmetic")
+    parser.add_argument("--precision", default="auto", help="our arithmetic")
     parser.add_argument("--batch-size", type=int, default=16, help="of the peer's fast settings")
     parser.add_argument("--torch", type=python_path, default=sys.executable, help="the Python of the torch backend")
     parser.add_argument("--onnx", type=python_path, default=sys.executable, help="that of the ONNX backend")
@@ -216,11 +215,8 @@ def main() -> None:
                 defaults = timing
             report(setting.name, timing, defaults)
 
-        if options.earlier:
-            job = {"task": "rumorsift", "texts": texts, "model": "auto", "precision": "auto"}
-            report("The earlier release", read_timing(run_worker(root, job, options.earlier)), defaults)
         job = {"task": "rumorsift", "texts": texts, "model": frozen.name, "precision": options.precision}
-        report("This release", read_timing(run_worker(root, job)), defaults)
+        report("rumorsift", read_timing(run_worker(root, job)), defaults)
 
 
 if __name__ == "__main__":

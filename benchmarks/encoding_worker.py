@@ -1,6 +1,6 @@
 """One process of ``encoding.py``: it does the job in the working folder's ``job.json``.
 
-An earlier release and the peer's own environments also run this file, so each task imports only what it needs.
+The peer's own environments also run this file, so each task imports only what it needs.
 """
 
 import json
@@ -130,15 +130,12 @@ def time_peer(job: Job) -> None:
 
 def time_rumorsift(job: Job) -> None:
     """Time the kernel detector's encoding, of which the last layer's vectors are kept."""
+    from datamodules.features.arithmetic import fastest_arithmetic
     from rumorsift import KernelDetector
 
     detector = KernelDetector(job["model"], encoder_precision=job["precision"])
     detector.localise("en")
-    frozen = detector.featurizers[-1]
-    if hasattr(frozen, "within"):  # a run chooses the arithmetic, where in early releases the model did
-        from datamodules.features.arithmetic import fastest_arithmetic
-
-        frozen = frozen.within(fastest_arithmetic(CPU, detector.suits_eight_bits))
+    frozen = detector.featurizers[-1].within(fastest_arithmetic(CPU, detector.suits_eight_bits))
 
     def encode(texts: list[str]) -> torch.Tensor:
         pooled = frozen(texts, CPU).columns["pooled"]

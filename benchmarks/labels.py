@@ -1,6 +1,8 @@
-"""Accuracy per label: the default recipe beside that of 0.2.0, on the same splits.
+"""Accuracy per label: the default recipe beside a baseline, on the same splits.
 
-    python benchmarks/labels.py [kernel] [ddt] [table] [rare] [articles] [source] [--seeds 0 10]
+    python benchmarks/labels.py [table] [rare] [source] [--seeds 0 10]
+
+The baseline is kernel ridge regression on the same encoder, with none of the default's additions.
 
 Each run is kept, so the same command goes on after a stop, and several may work at once: delete the folder after a
 change to the code. Other options go to every run.
@@ -31,21 +33,28 @@ from rumorsift_core.run.scores import read_saved_scores, scores_path
 
 SITES = ["politifact", "gossipcop"]
 RARITY = 0.03
-EARLIER_DDT = ["--model.neighbours=0", "--model.ridge=null"]
-EARLIER_KERNEL = [*EARLIER_DDT, "--model.pieces=1", "--model.adapt_to_rarity=false", "--model.wording_weight=1"]
-ENTROPY = "--active.strategy=Entropy"
-FORTY = "--active.initial=40"
-ALONE = ["--model.use_source=false"]
+SEEDS = 10
+SETTINGS = [config_option("table"), "--model.use_source=false", "--active.settle=null", "--energy.track=false"]
+BASELINE = [
+    "--model.neighbours=0",
+    "--model.ridge=null",
+    "--model.pieces=1",
+    "--model.adapt_to_rarity=false",
+    "--model.wording_weight=1",
+    "--active.initial=40",
+]
+ARMS = {
+    "default": [],
+    "entropy": [*BASELINE, "--active.strategy=Entropy"],
+    "random": [*BASELINE, "--active.strategy=Random", "--active.audit=0"],
+}
 
 
 class Study(NamedTuple):
-    """A config, its corpora and settings, and what each arm adds to those."""
+    """The arms that are compared, and the settings that they share."""
 
-    config: str
-    corpora: list[str]
+    arms: list[str]
     settings: list[str]
-    arms: dict[str, list[str]]
-    seeds: int = 10
 
 
 class Cell(NamedTuple):
@@ -56,17 +65,9 @@ class Cell(NamedTuple):
     arm: str
 
 
-TABLE = [*ALONE, "--active.budget=200", "--active.settle=null"]
-TABLE_ARMS = {"default": [], "0.2.0": [*EARLIER_KERNEL, ENTROPY, FORTY]}
-RANDOM = {"0.2.0, random": [*EARLIER_KERNEL, "--active.strategy=Random", FORTY, "--active.audit=0"]}
-PAPER_ARMS = {"default": [], "0.2.0": [*EARLIER_KERNEL, ENTROPY]}
-ARTICLES = [*ALONE, "--active.initial=100", "--active.step=20", "--active.budget=360"]
 STUDIES = {
-    "kernel": Study("kernel", EVENTS, ["--active.budget=0.2"], PAPER_ARMS),
-    "ddt": Study("ddt", EVENTS, [], {"default": [], "0.2.0": EARLIER_DDT}, seeds=3),
-    "table": Study("table", EVENTS + SITES, [*TABLE, "--data.test=0.2"], TABLE_ARMS | RANDOM),
-    "rare": Study("table", EVENTS + SITES, [*TABLE, "--active.budget=140"], TABLE_ARMS),
-    "articles": Study("kernel", SITES, ARTICLES, PAPER_ARMS),
+    "table": Study(["default", "entropy", "random"], ["--active.budget=200", "--data.test=0.2"]),
+    "rare": Study(["default", "entropy"], ["--active.budget=140"]),
 }
 
 
@@ -149,15 +150,13 @@ def prepare_data(name: str, corpus: str, seed: int, scratch: Path) -> list[str]:
 
 def simulate(name: str, cell: Cell, run_options: list[str], memo: Memo, path: Path) -> None:
     """Run one of a study's runs, and write all its rounds at once."""
-    study = STUDIES[name]
     with TemporaryDirectory(dir=path.parent) as scratch:
         settings = [
-            config_option(study.config),
+            *SETTINGS,
             *prepare_data(name, cell.corpus, cell.seed, Path(scratch)),
             f"--seed_everything={cell.seed}",
-            "--energy.track=false",
-            *study.settings,
-            *study.arms[cell.arm],
+            *STUDIES[name].settings,
+            *ARMS[cell.arm],
             *run_options,
         ]
         rounds = pd.DataFrame(rounds_of(settings, memo, Path(scratch)))
@@ -180,7 +179,7 @@ def results(name: str, seeds: range, corpora: list[str], run_options: list[str],
     runs = []
     for path in paths:
         with FileLock(path.with_suffix(".lock")):  # another process may still be at it
-            runs.append(pd.read_csv(path, dtype={"arm": str}))
+            runs.append(pd.read_csv(path))
     return pd.concat(runs)
 
 
@@ -223,9 +222,9 @@ def mean_probability(rounds: pd.DataFrame) -> float:
 def compare(title: str, rounds: pd.DataFrame, figure: Callable[[pd.DataFrame], float]) -> None:
     """Print a row with each arm's figure, and the default's gain."""
     by_seed = rounds.groupby(["seed", "arm"]).apply(figure).unstack()
-    earlier = by_seed["0.2.0"]
+    baseline = by_seed["entropy"]
     default = by_seed["default"]
-    print_row([title, with_interval(earlier), with_interval(default), with_interval(default - earlier, form="+.3f")])
+    print_row([title, with_interval(baseline), with_interval(default), with_interval(default - baseline, form="+.3f")])
 
 
 def compare_with_untuned(title: str, rounds: pd.DataFrame, figure: Callable[[pd.DataFrame], float]) -> None:
@@ -236,17 +235,17 @@ def compare_with_untuned(title: str, rounds: pd.DataFrame, figure: Callable[[pd.
 
 
 def labels_to_match(means: pd.Series, count: int) -> float:
-    """Return where the default's curve first reaches 0.2.0's accuracy at ``count`` labels, or NaN.
+    """Return where the default's curve first reaches the baseline's accuracy at ``count`` labels, or NaN.
 
     The means are of accuracy, by arm and labels. The answer may lie between the curve's points.
     """
     curve = means["default"].cummax()
-    goal = means["0.2.0", count]
+    goal = means["entropy", count]
     return float(np.interp(goal, curve, curve.index, right=np.nan))
 
 
 def report_savings(rounds: pd.DataFrame) -> None:
-    """Print the labels that the default needs to match 0.2.0, with an interval from resampling the seeds."""
+    """Print the labels that the default needs to match the baseline, with an interval from resampling the seeds."""
     curves = rounds.pivot_table("accuracy", "seed", ["arm", "labels"])
     resamples = [curves.sample(frac=1, replace=True, random_state=seed).mean() for seed in range(1000)]
     for count in (100, 200):
@@ -272,8 +271,8 @@ def draw(rounds: pd.DataFrame, path: Path) -> None:
     axes = figure.subplots()
     lines = [
         ("default", "LookAhead, with neighbours (the default)", "#0072b2", "o"),
-        ("0.2.0", "Entropy, no neighbours", "#d55e00", "s"),
-        ("0.2.0, random", "Random picks, no neighbours", "#666666", "^"),
+        ("entropy", "Entropy, no neighbours", "#d55e00", "s"),
+        ("random", "Random picks, no neighbours", "#666666", "^"),
     ]
     for arm, name, colour, marker in lines:
         curves = rounds[rounds["arm"].eq(arm)].pivot_table("accuracy", "seed", "labels")
@@ -305,18 +304,6 @@ def report_source(seeds: range) -> None:
     print(f"\nThe source alone:\n{table.round(3)}")
 
 
-def report_shares(rounds: pd.DataFrame, numbers: list[int]) -> None:
-    """Print the accuracy at these rounds of the paper's schedule."""
-    for number in numbers:
-        compare_with_untuned(f"{10 + 5 * number}% labelled", rounds[rounds["round"].eq(number)], accuracy)
-
-
-def report_articles(rounds: pd.DataFrame) -> None:
-    """Print each site's accuracy."""
-    for site, count in product(rounds["corpus"].unique(), (160, 360)):
-        compare(f"{site}, {count} labels", rounds[rounds["corpus"].eq(site) & rounds["labels"].eq(count)], accuracy)
-
-
 def report_table(rounds: pd.DataFrame) -> None:
     """Print the accuracy by labels and by corpus, the labels saved, and how often the interval held."""
     for count in (40, 100, 200):
@@ -343,14 +330,8 @@ def report_rare(rounds: pd.DataFrame) -> None:
 def report(name: str, rounds: pd.DataFrame, folder: Path) -> None:
     """Print a study's Markdown table."""
     print()
-    print_header([f"{name}, {rounds['seed'].nunique()} seeds", "0.2.0", "Default", "Gain"])
-    if name == "kernel":
-        report_shares(rounds, [1, 2])
-    elif name == "ddt":
-        report_shares(rounds, [2, 8])
-    elif name == "articles":
-        report_articles(rounds)
-    elif name == "table":
+    print_header([f"{name}, {rounds['seed'].nunique()} seeds", "Baseline", "Default", "Gain"])
+    if name == "table":
         report_table(rounds)
         draw(rounds, folder / "labels.png")
     else:
@@ -382,12 +363,7 @@ def main() -> None:
         if name == "source":
             report_source(seed_range(options, 1))  # a seed only changes which posts are held out
             continue
-        study = STUDIES[name]
-        corpora = [corpus for corpus in study.corpora if corpus in options.corpora]
-        if not corpora:
-            print(f"\nThe study {name} is left out, since it needs one of {', '.join(study.corpora)}.")
-            continue
-        rounds = results(name, seed_range(options, study.seeds), corpora, run_options, folder)
+        rounds = results(name, seed_range(options, SEEDS), options.corpora, run_options, folder)
         report(name, rounds, folder)
 
 

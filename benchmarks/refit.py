@@ -1,19 +1,13 @@
-"""Time the kernel detector's refit beside an earlier release's and scikit-learn's KernelRidge, on the same posts.
+"""Time the kernel detector's refit beside scikit-learn's KernelRidge, on the same posts.
 
-The posts are PHEME's, repeated to fill the pool, as one event with no source. ``--earlier`` names a checkout of another
-release, such as the one that ``git worktree add ../earlier 70c7c64`` makes of 0.2.0.
+The posts are PHEME's, repeated to fill the pool, as one event with no source.
 """
 
 import argparse
-import os
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -22,11 +16,11 @@ import torch
 from markdown_tables import print_header, print_row
 from sklearn.kernel_ridge import KernelRidge
 
-# These names are the same in every release.
 from datamodules.batches import Batches
 from datamodules.corpora import PHEME
 from datamodules.features.ngrams import Ngrams
 from lightning_modules import KernelDetector, Task
+from rumorsift_core.links import without_links
 
 REPEATS = 3
 CPU = torch.device("cpu")
@@ -43,9 +37,7 @@ def median_seconds(work: Callable[[], object]) -> float:
 
 
 def encoded_posts(count: int) -> dict[str, Any]:
-    """Return the posts' texts, vectors and labels, which every release is given alike."""
-    from rumorsift_core.links import without_links  # here, since an earlier release also runs this file
-
+    """Return the posts' texts, vectors and labels."""
     corpus = PHEME().read(True).posts.sample(frac=1, random_state=0)
     copies = count // len(corpus) + 1
     corpus = pd.concat([corpus] * copies)[:count]
@@ -96,36 +88,13 @@ def measure(posts: dict[str, Any], counts: list[int]) -> pd.DataFrame:
     return pd.DataFrame(seconds)
 
 
-def measure_earlier(checkout: Path, posts: dict[str, Any], counts: list[int]) -> list[float]:
-    """Return the detector's seconds in another release, which runs this file in a process of its own."""
-    with TemporaryDirectory() as scratch:
-        path = Path(scratch, "posts.pt")
-        torch.save(posts, path)
-        command = [sys.executable, __file__, f"--measure={path}", "--labels", *map(str, counts)]
-        environment = os.environ | {"PYTHONPATH": str(checkout)}
-        output = subprocess.check_output(command, env=environment, text=True)
-    last_line = output.splitlines()[-1]
-    return [float(word) for word in last_line.split()]
-
-
 def main() -> None:
     """Print a Markdown table."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--posts", type=int, default=10_000)
     parser.add_argument("--labels", type=int, nargs="+", default=[300, 3000])
-    parser.add_argument("--earlier", type=Path, help="a checkout of the release to compare with")
-    parser.add_argument("--measure", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
-    if options.measure:
-        seconds = measure(torch.load(options.measure), options.labels)
-        print(*seconds.loc["ours"])
-        return
-
-    posts = encoded_posts(options.posts)
-    seconds = measure(posts, options.labels)
-    if options.earlier:
-        seconds.loc["earlier"] = measure_earlier(options.earlier, posts, options.labels)
-
+    seconds = measure(encoded_posts(options.posts), options.labels)
     print(f"Seconds to refit and to score {options.posts:,} posts; median of {REPEATS}.\n")
     print_header(["Labels", *seconds.index], words=0)
     for count, column in seconds.items():

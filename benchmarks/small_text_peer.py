@@ -14,7 +14,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from markdown_tables import print_header, print_row
-from releases import HERE, add_earlier, seconds_to_run
+from processes import seconds_to_run
 
 BERT = "google-bert/bert-base-uncased"
 SEEDS = 3
@@ -66,17 +66,18 @@ def measure_small_text(task: dict[str, Any]) -> Outcome:
     with tempfile.TemporaryDirectory() as folder:
         task_path = Path(folder, "task.json")
         task_path.write_text(json.dumps(task))
-        seconds = seconds_to_run(HERE, Path(folder), __file__, "--peer", task_path)
+        seconds = seconds_to_run(Path(folder), __file__, "--peer", task_path)
         accuracy = float(task_path.with_suffix(".out").read_text())
     return Outcome(accuracy, seconds, task["counts"])
 
 
-def measure_rumorsift(checkout: Path, settings: list[str], seed: int) -> Outcome:
+def measure_rumorsift(settings: list[str], seed: int) -> Outcome:
     """Run the kernel detector in a process of its own."""
     import pandas as pd
+    from studies import config_option
 
     arguments = [
-        f"--config={checkout / 'configs/kernel.yaml'}",
+        config_option("kernel"),
         "--run_dir=run",
         *settings,
         "--model.use_source=false",
@@ -84,7 +85,7 @@ def measure_rumorsift(checkout: Path, settings: list[str], seed: int) -> Outcome
         f"--seed_everything={seed}",
     ]
     with tempfile.TemporaryDirectory() as folder:
-        seconds = seconds_to_run(checkout, Path(folder), "-m", "rumorsift", "fit", *arguments)
+        seconds = seconds_to_run(Path(folder), "-m", "rumorsift", "fit", *arguments)
         rounds = pd.read_csv(Path(folder, "run/rounds.csv"))
     return Outcome(rounds["accuracy"].iloc[-1], seconds, rounds["labels"].tolist())
 
@@ -132,7 +133,6 @@ def report(peer: Outcome, outcomes: dict[str, list[Outcome]]) -> None:
 def main() -> None:
     """Print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    add_earlier(parser, required=False)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--peer", type=Path, help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -140,21 +140,16 @@ def main() -> None:
         run_small_text(options.peer)
         return
 
-    from rumorsift_core.language import ENGLISH_ENCODER, QUICK_ENGLISH_ENCODER
+    from rumorsift_core.language import QUICK_ENGLISH_ENCODER
 
-    for name in (BERT, ENGLISH_ENCODER, QUICK_ENGLISH_ENCODER):
+    for name in (BERT, QUICK_ENGLISH_ENCODER):
         download(name)
     task = peer_task(options.seed)
-    ways = {
-        DEFAULT: (HERE, []),
-        "with the wording alone": (HERE, ["--model.encoder=null"]),
-    }
-    if options.earlier:
-        ways["The earlier release"] = (options.earlier, [])
+    ways = {DEFAULT: [], "with the wording alone": ["--model.encoder=null"]}
     seeds = range(options.seed, options.seed + SEEDS)
     outcomes = {}
-    for name, (checkout, settings) in ways.items():
-        outcomes[name] = [measure_rumorsift(checkout, settings, seed) for seed in seeds]
+    for name, settings in ways.items():
+        outcomes[name] = [measure_rumorsift(settings, seed) for seed in seeds]
     task["counts"] = outcomes[DEFAULT][0].counts
     peer = measure_small_text(task)
 

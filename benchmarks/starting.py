@@ -1,10 +1,10 @@
-"""How soon there are results. Each part prints a Markdown table, with a second row for an ``--earlier`` release.
+"""How soon there are results.
 
-``fit`` times kernel.yaml with a warm cache and no source. The releases take turns, and each figure is a median.
+``fit`` times kernel.yaml with a warm cache and no source.
 ``page`` opens the page on PHEME's tweets, repeated with a number, of which 20 have labels. The cache starts empty and
 nobody answers. It times the first scores from the wording, and the first from the run's own encoder.
 ``opening`` opens the page on the same posts in a new folder. It times the first post from the start of the command,
-and takes the server's resident memory once the model has scored the posts. The releases take turns here too.
+and takes the server's resident memory once the model has scored the posts.
 """
 
 import argparse
@@ -23,11 +23,11 @@ import httpx
 import pandas as pd
 import psutil
 from huggingface_hub import snapshot_download
-from markdown_tables import print_header, print_row
-from releases import HERE, add_earlier, seconds_to_run, start
+from processes import seconds_to_run, start
+from studies import config_option
 
 from datamodules.corpora import PHEME
-from rumorsift_core.language import ENGLISH_ENCODER, QUICK_ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER
+from rumorsift_core.language import QUICK_ENGLISH_ENCODER
 
 LABELS = 20
 
@@ -39,27 +39,26 @@ class Opening(NamedTuple):
     memory: float
 
 
-def warm_fits(checkouts: list[Path], repeats: int) -> list[float]:
-    """Return each checkout's seconds."""
-    seconds: dict[Path, list[float]] = {checkout: [] for checkout in checkouts}
+def warm_fit(repeats: int) -> float:
+    """Return the median seconds."""
+    settings = [config_option("kernel"), "--model.use_source=false", "--run_dir=run"]
+    seconds = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         for _ in range(1 + repeats):
-            for checkout in checkouts:
-                settings = ["--config", checkout / "configs/kernel.yaml", "--model.use_source=false", "--run_dir=run"]
-                seconds[checkout].append(seconds_to_run(checkout, folder, "-m", "rumorsift", "fit", *settings))
-                shutil.rmtree(folder / "run")
-    return [statistics.median(times[1:]) for times in seconds.values()]  # the first filled the cache
+            seconds.append(seconds_to_run(folder, "-m", "rumorsift", "fit", *settings))
+            shutil.rmtree(folder / "run")
+    return statistics.median(seconds[1:])  # the first filled the cache
 
 
 @contextmanager
-def labelling(checkout: Path, posts: pd.DataFrame) -> Iterator[tuple[subprocess.Popen[bytes], Path, float]]:
+def labelling(posts: pd.DataFrame) -> Iterator[tuple[subprocess.Popen[bytes], Path, float]]:
     """Run ``lightning label`` in a new folder. Yield its process, its run's folder, and when it was started."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         posts.to_csv(folder / "posts.csv", index=False)
         started = time.perf_counter()
-        server = start(checkout, folder, "-m", "rumorsift", "label", "posts.csv", "--port=0", "--run_dir=run")
+        server = start(folder, "-m", "rumorsift", "label", "posts.csv", "--port=0", "--run_dir=run")
         try:
             yield server, folder / "run", started
         finally:
@@ -68,10 +67,10 @@ def labelling(checkout: Path, posts: pd.DataFrame) -> Iterator[tuple[subprocess.
             server.wait()
 
 
-def first_scores(checkout: Path, posts: pd.DataFrame) -> dict[str, float]:
+def first_scores(posts: pd.DataFrame) -> dict[str, float]:
     """Return the seconds until the ``first`` scores, and until the ``final`` encoder's."""
     seconds: dict[str, float] = {}
-    with labelling(checkout, posts) as (server, run, started):
+    with labelling(posts) as (server, run, started):
         while "final" not in seconds:
             assert server.poll() is None, "the page has stopped"
             with suppress(FileNotFoundError):
@@ -83,9 +82,9 @@ def first_scores(checkout: Path, posts: pd.DataFrame) -> dict[str, float]:
     return seconds
 
 
-def opening(checkout: Path, posts: pd.DataFrame) -> Opening:
+def opening(posts: pd.DataFrame) -> Opening:
     """Ask for what a browser's tab does: the page, its status and a post, and later its stories."""
-    with httpx.Client(timeout=600, trust_env=False) as client, labelling(checkout, posts) as (server, run, started):
+    with httpx.Client(timeout=600, trust_env=False) as client, labelling(posts) as (server, run, started):
         client.base_url = wait_for_address(server, run)
         client.get("/").raise_for_status()
         client.get("/api/status").raise_for_status()
@@ -113,53 +112,23 @@ def numbered_tweets(count: int) -> pd.DataFrame:
     return pd.DataFrame({"text": tweets["text"] + " " + tweets.index.astype("str"), "label": tweets["label"][:LABELS]})
 
 
-def print_fits(releases: dict[str, Path], repeats: int) -> None:
-    """Print the table of the part ``fit``."""
-    seconds = warm_fits(list(releases.values()), repeats)
-    print_header(["Release", "A warm run"])
-    for name, median in zip(releases, seconds, strict=True):
-        print_row([name, f"{median:.1f} s"])
-
-
-def print_first_scores(releases: dict[str, Path], posts: pd.DataFrame) -> None:
-    """Print the table of the part ``page``."""
-    for name in (QUICK_ENGLISH_ENCODER, ENGLISH_ENCODER, SMALL_ENGLISH_ENCODER):  # so that no time is a download's
-        snapshot_download(name, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
-    print_header(["Release", "The wording", "The encoder"])
-    for name, checkout in releases.items():
-        seconds = first_scores(checkout, posts)
-        print_row([name, f"{seconds['first']:.0f} s", f"{seconds['final']:.0f} s"])
-
-
-def print_openings(releases: dict[str, Path], posts: pd.DataFrame, repeats: int) -> None:
-    """Print the table of the part ``opening``."""
-    openings: dict[str, list[Opening]] = {name: [] for name in releases}
-    for _ in range(repeats):
-        for name, checkout in releases.items():
-            openings[name].append(opening(checkout, posts))
-    print_header(["Release", "The first post", "The server's memory"])
-    for name, results in openings.items():
-        medians = pd.DataFrame(results).median()
-        print_row([name, f"{medians.seconds:.2f} s", f"{medians.memory:.0f} MB"])
-
-
 def main() -> None:
-    """Print the tables."""
+    """Print one part's figures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=["fit", "page", "opening"])
-    add_earlier(parser, required=False)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--posts", type=int, default=20_000)
     options = parser.parse_args()
-    releases = {"This one": HERE}
-    if options.earlier:
-        releases["The earlier one"] = options.earlier
+    snapshot_download(QUICK_ENGLISH_ENCODER, allow_patterns=["*.json", "vocab.txt", "model.safetensors"])
     if options.part == "fit":
-        print_fits(releases, options.repeats)
+        print(f"A warm run takes {warm_fit(options.repeats):.1f} s.")
     elif options.part == "page":
-        print_first_scores(releases, numbered_tweets(options.posts))
+        seconds = first_scores(numbered_tweets(options.posts))
+        print(f"The wording's scores take {seconds['first']:.0f} s, and the encoder's {seconds['final']:.0f} s.")
     else:
-        print_openings(releases, numbered_tweets(options.posts), options.repeats)
+        posts = numbered_tweets(options.posts)
+        medians = pd.DataFrame(opening(posts) for _ in range(options.repeats)).median()
+        print(f"The first post takes {medians.seconds:.2f} s, and the server {medians.memory:.0f} MB.")
 
 
 if __name__ == "__main__":

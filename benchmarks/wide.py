@@ -1,4 +1,4 @@
-"""Run the default learner to 100 labels on fourteen corpora in seven languages, and print Markdown tables.
+"""Run the default learner to 100 labels on fourteen corpora in seven languages, and print a Markdown table.
 
 Each figure is kept, so the same command goes on after a stop. docs/data.md says where to get the corpora.
 """
@@ -6,18 +6,24 @@ Each figure is kept, so the same command goes on after a stop. docs/data.md says
 import argparse
 import json
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 from markdown_tables import print_header, print_row
-from releases import HERE, add_earlier, seconds_to_run
+from pytorch_lightning import seed_everything
+from sklearn.metrics import accuracy_score, average_precision_score, f1_score
+from sklearn.model_selection import train_test_split
 from studies import EVENTS, TUNING_EVENTS, with_interval
 
-from rumorsift import PHEME, FakeNewsNet, Telegram
+from rumorsift import PHEME, ActiveLearner, FakeNewsNet, KernelDetector, Table, Telegram, console
 from rumorsift_core.run.identity import short_hash
 from rumorsift_core.storage import data_folder
 from rumorsift_core.tables import read_table
 
-WORKER = Path(__file__).with_name("wide_worker.py")
+CLASSES = ["sought", "other"]
+LABELS = 100
+STEP = 20
+TEST_SHARE = 0.3
 MAX_POSTS = 2500
 SITES = ["politifact", "gossipcop"]
 SOUGHT = {
@@ -54,18 +60,45 @@ def posts_of(corpus: str) -> pd.DataFrame:
     return posts[["text"]].assign(label=labels).rename_axis("id")
 
 
-def figures_of(checkout: Path, folder: Path, corpora: list[str], seeds: range, settings: str) -> pd.DataFrame:
-    """Return a release's figures by corpus and seed, measuring any that the folder lacks."""
+def new_learner(posts: pd.DataFrame, settings: dict[str, Any]) -> ActiveLearner:
+    """Return a learner with ``table.yaml``'s settings, which has these posts' texts and none of their labels."""
+    table = Table(posts[["text"]], classes=CLASSES, positive="sought")
+    return ActiveLearner(KernelDetector(**{"encoder": "auto", **settings}), table, audit=0.2, say=lambda _: None)
+
+
+def measure(posts: pd.DataFrame, seed: int, settings: dict[str, Any]) -> dict[str, float]:
+    """Label some of a random pool, and score the other posts."""
+    pool, test = train_test_split(posts, test_size=TEST_SHARE, random_state=seed, stratify=posts["label"])
+    seed_everything(seed, verbose=False)
+    learner = new_learner(pool, settings)
+    for _ in range(LABELS // STEP):
+        learner.teach(pool["label"][learner.query(STEP).index])
+
+    truth = test["label"]
+    constant = [pool["label"].mode()[0]] * len(test)
+    scores = pd.DataFrame({"predicted": constant, "p_sought": 0.0})
+    if learner.answers["label"].nunique() > 1:
+        scores = learner.predict(test["text"])
+    return {
+        "macro_f1": f1_score(truth, scores["predicted"], average="macro"),
+        "average_precision": average_precision_score(truth.eq("sought"), scores["p_sought"]),
+        "accuracy": accuracy_score(truth, scores["predicted"]),
+        "constant_macro_f1": f1_score(truth, constant, average="macro"),
+        "constant_average_precision": truth.eq("sought").mean(),
+    }
+
+
+def figures_of(folder: Path, corpora: list[str], seeds: range, settings: dict[str, Any]) -> pd.DataFrame:
+    """Return the figures by corpus and seed, measuring any that the folder lacks."""
     rows = {}
     for corpus in corpora:
-        results = folder / f"{corpus}-{short_hash(settings)}"
-        results.mkdir(parents=True, exist_ok=True)
-        lacking = [seed for seed in seeds if not (results / f"{seed}.json").exists()]
-        if lacking:
-            posts_of(corpus).to_parquet(results / "posts.parquet")
-            seconds_to_run(checkout, folder, WORKER, results / "posts.parquet", results, settings, *lacking)
+        posts = posts_of(corpus)
+        new_learner(posts, settings).prepare()  # so that every text is encoded once, and cached
         for seed in seeds:
-            rows[corpus, seed] = json.loads((results / f"{seed}.json").read_bytes())
+            path = folder / f"{corpus}-{seed}.json"
+            if not path.exists():
+                path.write_text(json.dumps(measure(posts, seed, settings)))
+            rows[corpus, seed] = json.loads(path.read_bytes())
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
@@ -84,7 +117,7 @@ def groups_of(corpora: list[str]) -> dict[str, list[str]]:
     return {name: members for name, members in groups.items() if members}
 
 
-def print_table(header: list[str], figures: pd.DataFrame, corpora: list[str], form: str) -> None:
+def print_table(header: list[str], figures: pd.DataFrame, corpora: list[str]) -> None:
     """Print each group's mean of each column, with its 95% interval over the seeds."""
     print_header(["Corpus", *header])
     for name, members in groups_of(corpora).items():
@@ -94,31 +127,28 @@ def print_table(header: list[str], figures: pd.DataFrame, corpora: list[str], fo
             if column.startswith("constant"):
                 cells.append(f"{pd.concat(by_corpus).mean():.3f}")
             else:
-                cells.append(with_interval(*by_corpus, form=form))
+                cells.append(with_interval(*by_corpus))
         print_row([name, *cells])
-    print()
 
 
 def main() -> None:
-    """Print the figures and, given an earlier release, the gains over that on the same splits."""
+    """Print the table."""
     parser = argparse.ArgumentParser(description=__doc__)
-    add_earlier(parser, required=False)
     parser.add_argument("--corpora", nargs="+", default=CORPORA, choices=CORPORA)
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], metavar=("FIRST", "STOP"))
-    parser.add_argument("--model", default="{}", help="this release's arguments for KernelDetector, as JSON")
-    parser.add_argument("--folder", type=lambda name: Path(name).absolute(), default="runs/wide")
+    parser.add_argument("--model", type=json.loads, default={}, help="arguments for KernelDetector, as JSON")
+    parser.add_argument("--folder", type=Path, default=Path("runs/wide"))
     options = parser.parse_args()
     corpora = options.corpora
     seeds = range(*options.seeds)
+    console.prepare()
+    folder = options.folder / short_hash(options.model)
+    folder.mkdir(parents=True, exist_ok=True)
 
-    figures = figures_of(HERE, options.folder / "this", corpora, seeds, options.model)
+    figures = figures_of(folder, corpora, seeds, options.model)
     columns = ["macro_f1", "constant_macro_f1", "average_precision", "constant_average_precision", "accuracy"]
     header = ["Macro F1", "A constant answer's", "Average precision", "A constant answer's", "Accuracy"]
-    print_table(header, figures[columns], corpora, ".3f")
-    if options.earlier:
-        earlier = figures_of(options.earlier, options.folder / options.earlier.name, corpora, seeds, "{}")
-        gains = (figures - earlier)[["macro_f1", "average_precision", "accuracy"]]
-        print_table(["Gain in macro F1", "In average precision", "In accuracy"], gains, corpora, "+.3f")
+    print_table(header, figures[columns], corpora)
 
 
 if __name__ == "__main__":
