@@ -11,7 +11,7 @@ OLDEST_TESTS ?= -m quick
 OLDEST := $(shell sed -nE 's/^ *"(torch|transformers)>=([0-9.]+).*/\1==\2/p' pyproject.toml)
 
 .DEFAULT_GOAL := help
-.PHONY: help install demo test test-quick test-oldest lint check reference reproduce bench-gpu
+.PHONY: help install demo test test-quick test-slow test-oldest lint check reference reproduce bench-gpu
 
 help: ## List these targets. Each of the others installs the project first, if it has to.
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-11s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -28,11 +28,14 @@ $(INSTALLED): pyproject.toml constraints.txt
 demo: $(INSTALLED) ## Run five rounds of active learning on invented posts.
 	$(BIN)/rumorsift fit --config configs/demo.yaml
 
-test: $(INSTALLED) ## Run all the tests. They need no data and no network.
-	$(PYTEST)
+test: $(INSTALLED) ## Run all the tests but the slow ones. They need no data and no network.
+	$(PYTEST) -m "not slow"
 
 test-quick: $(INSTALLED) ## Run only the tests that are marked as quick.
 	$(PYTEST) -m quick
+
+test-slow: $(INSTALLED) ## Run the slow tests: those with a browser, several ranks, a faked GPU or a whole study.
+	$(PYTEST) -m slow
 
 $(OLDEST_VENV)/.installed: pyproject.toml
 	$(PYTHON) -m venv $(OLDEST_VENV)
@@ -48,7 +51,7 @@ lint: $(INSTALLED) ## Check the style, the types and the direction of imports.
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-check: lint test ## Run the linters and then all the tests.
+check: lint test test-slow ## Run the linters and then all the tests.
 
 reference: $(INSTALLED) ## Build docs/reference.md from the docstrings.
 	$(BIN)/python scripts/reference.py

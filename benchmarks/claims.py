@@ -16,10 +16,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import bm25s
 import numpy as np
 import pandas as pd
-import Stemmer
 import torch
 from markdown_tables import print_header, print_row
 from scipy import sparse
@@ -300,6 +298,9 @@ def report_matches(trials: list[Trial], rule: Rule) -> None:
 
 def bm25_ranks(claims: list[FactCheck], texts: list[str]) -> list[list[FactCheck]]:
     """Return the five best claims for each text by ``bm25s``, on stemmed words of the same cleaned texts."""
+    import bm25s  # the peer is an extra
+    import Stemmer
+
     tokenize = partial(bm25s.tokenize, stopwords="en", stemmer=Stemmer.Stemmer("english"), show_progress=False)
     claim_tokens = tokenize([plain(f"{claim.text} {claim.title}") for claim in claims])
     text_tokens = tokenize([plain(text) for text in texts])
@@ -310,6 +311,15 @@ def bm25_ranks(claims: list[FactCheck], texts: list[str]) -> list[list[FactCheck
     for positions in best_positions:
         ranks.append([claims[position] for position in positions])
     return ranks
+
+
+def ranked(matcher: FactCheckMatcher, texts: list[str], count: int) -> list[list[FactCheck]]:
+    """Return each text's nearest claims, the nearest first, however far they are."""
+    rankings = []
+    for _, scores in matcher.compare(texts):
+        for positions in torch.from_numpy(scores).topk(count).indices.tolist():
+            rankings.append([matcher.distinct[position] for position in positions])
+    return rankings
 
 
 def report_ranks(name: str, ranks: list[list[FactCheck]], pairs: pd.DataFrame) -> None:
@@ -362,7 +372,7 @@ def main() -> None:
         else:
             report_matches(trials, matcher.rule)
             report_matches(trials, score_alone(matcher, pairs))
-            report_ranks(mode, matcher.rank(texts, 5), pairs)
+            report_ranks(mode, ranked(matcher, texts, 5), pairs)
     if not options.tune:
         report_ranks("BM25", bm25_ranks(matcher.distinct, texts), pairs)
         report_ranks("BM25, with the claims' copies", bm25_ranks(claims, texts), pairs)

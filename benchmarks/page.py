@@ -19,7 +19,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
+import httpx2
 import numpy as np
 import pandas as pd
 import psutil
@@ -162,7 +162,7 @@ def main() -> None:
         server = start_server(folder, options.people)
         try:
             addresses = printed_addresses(server, options.people)
-            client = httpx.Client(base_url=addresses[0], timeout=900, trust_env=False)
+            client = httpx2.Client(base_url=addresses[0], timeout=900, trust_env=False)
             client.get("/api/status").raise_for_status()
             opening = time.perf_counter() - started
             with ProcessPoolExecutor(options.people, multiprocessing.get_context("spawn")) as browsers:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from markdown_tables import format_table
-from studies import UNTUNED_EVENTS, with_interval
+from studies import UNTUNED_EVENTS, with_interval, with_margin
 
 from rumorsift import console
 from rumorsift.cli.experiment import Experiment
@@ -24,8 +24,8 @@ from rumorsift.reports.page import write_page
 from rumorsift.reports.results import Result, read_each
 from rumorsift.reports.tsne import pictures
 from rumorsift_core.errors import require
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.opening import reading_ledger
+from rumorsift_core.storage import LEDGER
 
 EVENTS = {
     "charliehebdo": "Charlie Hebdo",
@@ -259,7 +259,7 @@ def judge(study: Study, claim: Claim) -> list[str]:
     last_share = 5 + 5 * min(better.points, worse.points)
     tested_on = f"{comparison.name}, {seeds} seeds, to {last_share}%"
     verdict = VERDICTS.get(comparison.outcome(better, worse), "not shown")
-    return [claim.statement, claim.config, tested_on, verdict, f"{mean:+.3f} ± {high - mean:.3f}"]
+    return [claim.statement, claim.config, tested_on, verdict, with_margin(mean, high, "+.3f")]
 
 
 def claims_table(study: Study) -> str:

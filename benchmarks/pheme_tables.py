@@ -7,24 +7,16 @@ import numpy as np
 import pandas as pd
 from markdown_tables import format_table
 from paper import on_events, target_of
-from studies import UNTUNED_EVENTS
+from studies import UNTUNED_EVENTS, with_interval
 
 from rumorsift.reports.arms import Arm
 from rumorsift.reports.comparison import Comparison
 from rumorsift.reports.intervals import estimate
 from rumorsift.reports.multiple import Report
-from rumorsift_core.run.folder import LEDGER
+from rumorsift_core.storage import LEDGER
 
 ROUNDS = {"20%": 2, "50%": 8}
 OTHER_FIGURES = ("macro_f1", "majority_accuracy", "near_duplicates", "accuracy_without_duplicates")
-
-
-def mean_and_margin(by_event: list[np.ndarray], sign: str = "") -> str:
-    """Return a mean and, if there are several seeds, the half-width of its 95% interval."""
-    mean, _, high = estimate(*by_event)
-    if pd.isna(high):
-        return f"{mean:{sign}.3f}"
-    return f"{mean:{sign}.3f} ± {high - mean:.3f}"
 
 
 def calibration_error(arm: Arm) -> float:
@@ -42,10 +34,10 @@ def column(arm: Arm, random_arm: Arm | None, round_: int) -> dict[str, str]:
     parts = {target_of(arm, event): arm.on([event]) for event in arm.runs}
     parts["all events"] = arm
     parts["not tuned on"] = on_events(arm, UNTUNED_EVENTS)
-    cells = {name: mean_and_margin(part.at("accuracy", round_)) for name, part in parts.items() if part.runs}
+    cells = {name: with_interval(*part.at("accuracy", round_)) for name, part in parts.items() if part.runs}
     if random_arm:
         labels = {event: [counts[round_]] for event, counts in arm.amounts.items()}
-        cells["gain over random"] = mean_and_margin(arm.less(random_arm, labels), "+")
+        cells["gain over random"] = with_interval(*arm.less(random_arm, labels), form="+.3f")
     for name in OTHER_FIGURES:
         mean = estimate(*arm.at(name, round_)).mean
         cells[name] = f"{mean:.3f}"

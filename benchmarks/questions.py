@@ -13,7 +13,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import httpx
+import httpx2
 import numpy as np
 from markdown_tables import print_header, print_row
 from page import PRESS, QUIET, Feed, printed_addresses, start_server
@@ -34,7 +34,7 @@ def wait_until(is_so: Callable[[], bool]) -> float:
     return time.perf_counter() - started
 
 
-def make_claims(client: httpx.Client, count: int) -> float:
+def make_claims(client: httpx2.Client, count: int) -> float:
     """Make them once the stories go by the encoder. Return the seconds until each has its figures."""
 
     def has_stories() -> bool:
@@ -91,7 +91,7 @@ def main() -> None:
         stop = threading.Event()
         try:
             [address] = printed_addresses(server, 1)
-            seconds = make_claims(httpx.Client(base_url=address, timeout=900, trust_env=False), options.claims)
+            seconds = make_claims(httpx2.Client(base_url=address, timeout=900, trust_env=False), options.claims)
             threading.Thread(target=keep_adding, args=[feed, options.arriving, stop]).start()
             waits = answer(address, options.asked, options.pause)
             memory = sum(child.memory_info().rss for child in server.children()) / 1e9

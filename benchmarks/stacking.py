@@ -1,5 +1,6 @@
 """The default ensemble beside scikit-learn's StackingClassifier of the paper's eight, on the same split and cores."""
 
+import argparse
 import tempfile
 import time
 from pathlib import Path
@@ -69,6 +70,7 @@ def measure_peer(data: PostsDataModule) -> Outcome:
 
 def main() -> None:
     """Print a Markdown table."""
+    argparse.ArgumentParser(description=__doc__).parse_args()
     console.prepare()
     fill_cache()
     ensemble, data = measure_ensemble()

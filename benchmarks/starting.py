@@ -19,7 +19,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import httpx
+import httpx2
 import pandas as pd
 import psutil
 from huggingface_hub import snapshot_download
@@ -84,7 +84,7 @@ def first_scores(posts: pd.DataFrame) -> dict[str, float]:
 
 def opening(posts: pd.DataFrame) -> Opening:
     """Ask for what a browser's tab does: the page, its status and a post, and later its stories."""
-    with httpx.Client(timeout=600, trust_env=False) as client, labelling(posts) as (server, run, started):
+    with httpx2.Client(timeout=600, trust_env=False) as client, labelling(posts) as (server, run, started):
         client.base_url = wait_for_address(server, run)
         client.get("/").raise_for_status()
         client.get("/api/status").raise_for_status()

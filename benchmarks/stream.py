@@ -3,6 +3,7 @@
 Settings were chosen on the first 2,000 posts, so only the later ones are scored.
 """
 
+import argparse
 import time
 
 import numpy as np
@@ -67,6 +68,7 @@ def report(by_model: dict[str, np.ndarray]) -> None:
 
 def main() -> None:
     """Print a Markdown table."""
+    argparse.ArgumentParser(description=__doc__).parse_args()
     console.prepare()
     started = time.perf_counter()
     stream, by_model = replay()

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from datamodules.memo import Memo
@@ -96,11 +97,17 @@ def event_groups(events: list[str]) -> dict[str, list[str]]:
     return groups
 
 
-def with_interval(*events: pd.Series, form: str = ".3f") -> str:
+def with_margin(mean: float, high: float, form: str = ".3f") -> str:
+    """Return a mean and, if there were several seeds, the half-width of its interval."""
+    if pd.isna(high):
+        return f"{mean:{form}}"
+    return f"{mean:{form}} ± {high - mean:{form.lstrip('+')}}"
+
+
+def with_interval(*events: pd.Series | np.ndarray, form: str = ".3f") -> str:
     """Return the mean of the events' means and the half-width of its 95% interval, given each event's seeds."""
     mean, _, high = estimate(*events)
-    unsigned = form.lstrip("+")
-    return f"{mean:{form}} ± {high - mean:{unsigned}}"
+    return with_margin(mean, high, form)
 
 
 def mean_over_events(figures: pd.Series) -> str:

@@ -43,11 +43,16 @@ class Ragged(NamedTuple):
     def split(self) -> tuple[Tensor, ...]:
         return self.values.split(self.lengths.tolist())
 
-    def take(self, rows: Tensor) -> "Ragged":
-        """Return the sequences at these ``[N]`` rows."""
-        sequences = self.split()
-        taken = Ragged.of([sequences[row] for row in rows.tolist()])
-        return Ragged(taken.values, taken.lengths.to(self.values.device))
+    def take(self, rows: Tensor, starts: Tensor | None = None) -> "Ragged":
+        """Return the sequences at these ``[N]`` rows. A caller that takes often can keep the ``starts``."""
+        if starts is None:
+            starts = self.starts
+        rows = rows.to(self.lengths.device)
+        lengths = self.lengths[rows]
+        starts_in_batch = lengths.cumsum(0) - lengths
+        shifts = (starts[rows] - starts_in_batch).repeat_interleave(lengths)
+        positions = torch.arange(len(shifts), device=shifts.device) + shifts
+        return Ragged(self.values[positions], lengths)
 
     def padded(self) -> tuple[Tensor, Tensor]:
         """Return the zero-padded ``[B, T, ...]`` values and the ``[B, T]`` mask of those that are real."""

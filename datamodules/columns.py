@@ -101,11 +101,7 @@ class Packed:
         self.starts = whole.starts
 
     def __getitem__(self, rows: Tensor) -> Ragged:
-        lengths = self.lengths[rows]
-        starts_in_batch = lengths.cumsum(0) - lengths
-        shifts = (self.starts[rows] - starts_in_batch).repeat_interleave(lengths)
-        positions = torch.arange(len(shifts), device=shifts.device) + shifts
-        return Ragged(self.values[positions], lengths)
+        return Ragged(self.values, self.lengths).take(rows, self.starts)
 
 
 class Joined:

@@ -311,6 +311,7 @@ class KernelDetector(ClosedForm):
         return kernel(self._points(posts), self._points(others), self.tfidf, timed=False)
 
     def _make_encoder(self) -> None:
+        """It stays frozen, since training it on the source or on advice gains nothing that is clear."""
         self.encoder: TextEncoder | None = None
         self.exact_settings = {}
         if self.hparams["encoder"] is not None:

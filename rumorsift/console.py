@@ -10,6 +10,7 @@ import traceback
 import warnings
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any, TextIO
 
 from rumorsift_core.figures import LABELLING, PRINTED
@@ -84,6 +85,10 @@ def say(message: str) -> None:
 
     tqdm.write(printable(message))
     sys.stdout.flush()
+
+
+say_once = cache(say)
+"""For notes that a process comes to again and again."""
 
 
 def say_aside(message: str) -> None:

@@ -7,14 +7,15 @@ from pathlib import Path
 import yaml
 
 from datamodules.resources import RESOURCES
+from rumorsift_core.arguments import as_list
 from rumorsift_core.errors import require
-from rumorsift_core.run.folder import DERIVED
+from rumorsift_core.run.folder import BATCHES, DERIVED
 from rumorsift_core.run.identity import flattened
-from rumorsift_core.storage import data_folder, is_within, real_path
-from rumorsift_core.tables.formats import RUN_RECORDS, paths_in
+from rumorsift_core.storage import RUN_RECORDS, data_folder, is_within, real_path
+from rumorsift_core.tables.formats import paths_in
 
 TABLES = ("data.path", "data.test_path", "data.source")
-BATCHES = "batch-[0-9][0-9][0-9]*-????.*"
+BATCH_FILES = "batch-[0-9][0-9][0-9]*-????.*"
 CORPORA = ("pheme", "fakenewsnet", "telegram", "lexicons")
 
 
@@ -22,7 +23,7 @@ def refuse_a_runs_file(path: Path, remedy: str) -> None:
     """Refuse a name that some run's folder keeps for itself, whether or not the run has written it yet."""
     for place in (real_path(path.parent) / path.name, real_path(path)):
         for part in (place, *place.parents):
-            is_kept = part.name.lower() in (*RUN_RECORDS, *DERIVED, "batches") and _is_run(part.parent)
+            is_kept = part.name.lower() in (*RUN_RECORDS, *DERIVED, BATCHES) and _is_run(part.parent)
             require(not is_kept, f"{path} belongs to its run, in {part.parent}: {remedy}")
 
 
@@ -31,7 +32,7 @@ def refuse_a_runs_input(path: Path, run: Path, remedy: str) -> None:
     if not path.is_file():
         return
     home = real_path(path).parent
-    require(not any(home.glob(BATCHES)), f"{path} is among a run's batches and answers: {remedy}")
+    require(not any(home.glob(BATCH_FILES)), f"{path} is among a run's batches and answers: {remedy}")
     shared = [RESOURCES, *(data_folder() / name for name in CORPORA)]
     require(not any(is_within(path, folder) for folder in shared), f"{path} is a corpus or a lexicon: {remedy}")
     run = real_path(run)
@@ -66,9 +67,7 @@ def _is_copy(path: Path, table: Path) -> bool:
 def _inputs(run: Path) -> Iterator[Path]:
     settings = flattened(yaml.safe_load((run / "config.yaml").read_bytes()))
     for name, values in settings.items():
-        if not isinstance(values, list):
-            values = [values]
-        for path in (Path(value).expanduser() for value in values if isinstance(value, str)):
+        for path in (Path(value).expanduser() for value in as_list(values) if isinstance(value, str)):
             if name in TABLES:
                 yield path
                 yield from paths_in(path)  # those of a pattern

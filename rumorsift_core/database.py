@@ -105,6 +105,11 @@ class Database:
         """Return the rows of a query whose ``column`` has one of any number of values."""
         return self.select(f"{query} WHERE {column} IN (SELECT value FROM json_each(?))", json.dumps(list(values)))
 
+    def delete_in(self, table: str, column: str, values: Iterable[str]) -> None:
+        """Delete the rows whose ``column`` has one of any number of values."""
+        statement = f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))"
+        self.write(statement, [[json.dumps(list(values))]])
+
     def write(self, statement: str, rows: Iterable[Any]) -> None:
         """Run a statement once for each row of values."""
         with self.transaction():

@@ -10,7 +10,7 @@ from difflib import get_close_matches
 
 from rumorsift_core.errors import require
 from rumorsift_core.options import option
-from rumorsift_core.tables import column_key
+from rumorsift_core.tables.sheet import column_key
 
 Name = str | int | bool
 """A class's name in the settings, where YAML reads ``1`` as a number and ``yes`` as true."""

@@ -17,7 +17,10 @@ QUICK_MULTILINGUAL_ENCODER = "ibm-granite/granite-embedding-97m-multilingual-r2"
 AUTO_ENCODERS = [ENGLISH_ENCODER, MULTILINGUAL_ENCODER]
 """What auto means, for English and for the other languages. The papers' models were tuned on these."""
 QUICK_ENCODERS = [QUICK_ENGLISH_ENCODER, QUICK_MULTILINGUAL_ENCODER]
-"""What it means for the kernel detector and for stories."""
+"""What it means for the kernel detector and for stories.
+
+XLM-RoBERTa classifies a little better, but is five times as large, is distorted by 8 bits, and does not suit stories.
+"""
 
 SAMPLE = 500
 MAIN_SHARE = 0.8

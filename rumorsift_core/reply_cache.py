@@ -16,7 +16,7 @@ from rumorsift_core.storage import cache_folder
 
 FORMAT = Format(1, "CREATE TABLE IF NOT EXISTS replies (key TEXT PRIMARY KEY, opinion TEXT NOT NULL) WITHOUT ROWID;")
 TEXTS = "CREATE TABLE IF NOT EXISTS texts (text TEXT, key TEXT, PRIMARY KEY (text, key)) WITHOUT ROWID"
-"""Which replies are about which text, by its ``key_of``. Earlier releases share the file, and pass this table over."""
+"""Which replies are about which text, by its ``key_of``. A new ``FORMAT`` for it would lose paid replies."""
 
 
 def key_of(*parts: object) -> str:

@@ -18,6 +18,10 @@ from rumorsift_core.errors import InputError
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 DRAFT = ".draft"
 LOCK = ".draft-lock"
+LEDGER = "labels.sqlite"
+JOURNAL = "stream.sqlite"
+RUN_RECORDS = {LEDGER, JOURNAL}
+"""A folder with one of these is a run's, whose tables are results and not posts."""
 
 Stamp = tuple[int, int, int]
 
@@ -86,14 +90,14 @@ def replacing(path: Path, named: bool = False) -> Iterator[Path]:
         if named and path.exists() and not path.is_file():
             yield path
             return
-        name_pattern = glob.escape(_short_name(path))
+        name_pattern = glob.escape(name_in_draft(path))
         if named:
             path = real_path(path)
             name_pattern = "*"
         path.parent.mkdir(parents=True, exist_ok=True)
         sweep_drafts(path.parent, name_pattern)
 
-        draft = path.with_name(f".{_short_name(path)}.{uuid.uuid4().hex}{DRAFT}")
+        draft = path.with_name(f".{name_in_draft(path)}.{uuid.uuid4().hex}{DRAFT}")
         with _holding(draft):
             if path.exists():
                 draft.touch(0o600, exist_ok=False)  # private, until it has the file's permissions
@@ -106,7 +110,7 @@ def replacing(path: Path, named: bool = False) -> Iterator[Path]:
             draft.replace(path)
 
 
-def _short_name(path: Path) -> str:
+def name_in_draft(path: Path) -> str:
     """Return the part of a file's name that its draft has, since the draft's name must fit wherever the file's does."""
     return path.name[-48:]
 

@@ -68,7 +68,7 @@ class Pool:
     if not TYPE_CHECKING:  # which would then allow any name
 
         def __getattr__(self, name: str) -> NoReturn:
-            raise AttributeError(f"The pool has no {name}: it has only what the strategy lists in needs")
+            raise AttributeError(f"The pool has only what the strategy lists in needs, and {name!r} is not there")
 
 
 class Strategy(ABC):

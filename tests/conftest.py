@@ -44,6 +44,13 @@ MORAL_DICTIONARY = "%\n01 HarmVirtue\n11 MoralityGeneral\n%\n" + "\n".join(
 )
 
 
+@pytest.hookimpl(tryfirst=True)  # before -m reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _warm():
     cache_lookups()

@@ -19,7 +19,7 @@ from dataclasses import is_dataclass
 from functools import cache
 from pathlib import Path
 
-import httpx
+import httpx2
 import pandas as pd
 import psutil
 import pytest
@@ -248,7 +248,7 @@ def serving(command, port=0, verify=False, **options):
         )
 
         def connect(address):
-            return clients.enter_context(httpx.Client(base_url=address, timeout=120, trust_env=False, verify=verify))
+            return clients.enter_context(httpx2.Client(base_url=address, timeout=120, trust_env=False, verify=verify))
 
         def printed():
             assert child.is_alive()

@@ -27,6 +27,7 @@ def test_the_study_imports_only_the_public_names():
 
 
 @pytest.mark.usefixtures("no_charts", "no_run_reports")
+@pytest.mark.slow
 def test_the_study_chooses_on_validation_and_compares_macro_f1_with_entropy_over_every_event(lightning):
     shutil.copytree(STUDY, ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("runs"))
     lightning("sweep", "--config", "sweep.yaml", "--workers", 1, "--active.budget", 0.2, "--energy.track", "false")

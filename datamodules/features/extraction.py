@@ -1,7 +1,7 @@
 """Running a model's featurizers on texts."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
 import torch
 
@@ -17,7 +17,7 @@ from rumorsift_core.errors import require
 from rumorsift_core.links import without_links
 
 MIN_CHECKED = 100
-"""Fewer texts are mostly new posts, whose featurizer was checked in the fit."""
+"""A featurizer is checked on a pool of at least this many posts, and not again on new ones."""
 
 
 class Extractor:
@@ -54,10 +54,12 @@ class Extractor:
             columns["id"] = Strings(list(ids))
         featurizers = reader.featurizers
         require_featurizers(featurizers, type(reader).__name__)
+        as_read = cache(partial(_as_read, texts, reader.keep_links))
+        is_checked = name is not None and len(texts) >= MIN_CHECKED
         for place, featurizer in enumerate(featurizers):
             if isinstance(featurizer, FrozenEncoder):
                 featurizer = featurizer.within(reader.arithmetic)
-            make = partial(self._extract, featurizer, texts, reader.keep_links, device, ranks)
+            make = partial(self._extract, featurizer, as_read, device, ranks, is_checked)
             identity = _identity(featurizer, reader)
             if name is None or identity is None:
                 features = make()
@@ -72,17 +74,23 @@ class Extractor:
         return Features(columns, notes)
 
     def _extract(
-        self, featurizer: Featurizer, texts: Sequence[str], keep_links: bool, device: torch.device, ranks: Ranks
+        self,
+        featurizer: Featurizer,
+        as_read: Callable[[], Sequence[str]],
+        device: torch.device,
+        ranks: Ranks,
+        is_checked: bool,
     ) -> Features:
-        if not keep_links:
-            texts = [without_links(text) for text in texts]
+        texts = as_read()
         if isinstance(featurizer, FrozenEncoder):
             return self._encode(featurizer, texts, device, ranks)
-        if not getattr(featurizer, "is_divided", False):
-            return ranks.together(lambda: _extract_checked(featurizer, texts, device))
-        if ranks.size > 1 and texts:
+        is_divided = getattr(featurizer, "is_divided", False)  # its promise to treat each text by itself
+        if is_divided and ranks.size > 1 and texts:
             return _extract_in_parts(featurizer, texts, device, ranks)
-        return ranks.together(lambda: features_by(featurizer, texts, device))
+        features = ranks.together(lambda: features_by(featurizer, texts, device))
+        if is_checked and not is_divided:
+            ranks.together(lambda: require_separate_rows(featurizer, texts, features, device))
+        return features
 
     def _encode(self, encoder: FrozenEncoder, texts: Sequence[str], device: torch.device, ranks: Ranks) -> Features:
         encoding = self._encodings.get((encoder, device))
@@ -101,6 +109,12 @@ def cache_state(ranks: Ranks) -> int:
     if ranks.size > 1:  # a rank that made its columns anew alone would wait for the others for ever
         return 0
     return mapped_files.count_changed()
+
+
+def _as_read(texts: Sequence[str], keep_links: bool) -> Sequence[str]:
+    if keep_links:
+        return texts
+    return [without_links(text) for text in texts]
 
 
 def _identity(featurizer: Featurizer, reader: Reader) -> object:
@@ -124,14 +138,6 @@ def _encode_share(encoding: Encoding, texts: Sequence[str], ranks: Ranks) -> Non
     share = distinct_texts[ranks.rank :: ranks.size]
     if share:
         encoding(share)
-
-
-def _extract_checked(featurizer: Featurizer, texts: Sequence[str], device: torch.device) -> Features:
-    """Call one that has not promised, by ``is_divided``, to treat each text by itself."""
-    features = features_by(featurizer, texts, device)
-    if len(texts) >= MIN_CHECKED:
-        require_separate_rows(featurizer, texts, features, device)
-    return features
 
 
 def _extract_in_parts(featurizer: Featurizer, texts: Sequence[str], device: torch.device, ranks: Ranks) -> Features:

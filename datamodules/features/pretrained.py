@@ -6,7 +6,7 @@ import json
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from torch import Tensor, nn
 
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import option
-from rumorsift_core.storage import cache_folder, replacing
+from rumorsift_core.storage import Stamp, cache_folder, replacing, stamp_of
 
 MODEL_FILES = {".json", ".txt", ".model", ".codes", ".safetensors", ".bin"}
 POSITION_TABLES = ("position_embeddings", "embed_positions", "wpe")
@@ -91,9 +91,14 @@ def _folder_checksum(folder: Path) -> str:
     checksum = hashlib.sha256()
     for path in sorted(folder.iterdir()):
         if path.suffix in MODEL_FILES:
-            with path.open("rb") as file:
-                checksum.update(hashlib.file_digest(file, "sha256").digest())
+            checksum.update(_file_digest(path.absolute(), stamp_of(path)))
     return checksum.hexdigest()[:40]
+
+
+@cache  # a run makes its encoder's description several times, and the weights are large
+def _file_digest(path: Path, _stamp: Stamp) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()
 
 
 def _architecture(name: str, version: str) -> tuple[str, int, int]:

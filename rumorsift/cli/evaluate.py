@@ -22,8 +22,9 @@ from rumorsift.describing.code import is_model_edited
 from rumorsift.learner.detector import EDITED, Detector
 from rumorsift.learner.rebuilding import saved_model
 from rumorsift_core.errors import InputError, LostFileError, require
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import look_up, reading_ledger
+from rumorsift_core.storage import LEDGER
 
 OPTIONS_OF_FIT = "It also takes the options of fit. Those that made the run find it, without --run_dir."
 ON_ONE_DEVICE = ("--trainer.devices=1", "--trainer.num_nodes=1")

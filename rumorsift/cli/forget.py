@@ -8,11 +8,12 @@ from rumorsift.cli.parser import Parser
 from rumorsift.console import one_line, say
 from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.run.download import CSV, write_scores
-from rumorsift_core.run.folder import JOURNAL, InUseError, RunFolder
+from rumorsift_core.run.folder import InUseError, RunFolder
 from rumorsift_core.run.forgetting.erasure import Erasure
 from rumorsift_core.run.forgetting.files import about_reach
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import current_scores
+from rumorsift_core.storage import JOURNAL
 from rumorsift_core.titles import as_title
 
 SHOWN = 3

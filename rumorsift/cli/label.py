@@ -32,11 +32,12 @@ from rumorsift_core.errors import require
 from rumorsift_core.options import in_a_command
 from rumorsift_core.run.choices import choices_among
 from rumorsift_core.run.finding import RUNS, habits_for
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.questions import Asking
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import PostsTable
 from rumorsift_core.splits import TEST_SHARE, require_shares
+from rumorsift_core.storage import LEDGER
 
 WORKER = "rumorsift.cli.label_worker"
 

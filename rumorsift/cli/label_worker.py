@@ -13,10 +13,10 @@ from rumorsift import console
 from rumorsift.app.messages import Pipes
 from rumorsift.app.team import Team
 from rumorsift.app.worker.refits import work_for_page
-from rumorsift.app.worker.reporter import say_once
 from rumorsift.app.worker.stand_in import StandIn
 from rumorsift.cli.own_settings import accelerator_of, describe, of_model, settings_of, table_of
 from rumorsift.cli.own_table import OwnTable
+from rumorsift.console import say_once
 from rumorsift.describing.description import Description
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.scoring import require_needs, unmet_needs

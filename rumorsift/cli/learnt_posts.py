@@ -88,7 +88,7 @@ def _answered(ledger: Ledger, uses_source: bool, with_undone: bool) -> list[str 
     posts = ledger.posts.find("id", ids)
     if uses_source:
         return [post.text for post in posts]
-    pool = pool_posts(ledger, 0, ledger.posts.count()).index
+    pool = pool_posts(ledger).index
     return [post.text for post in posts if post.text is None or post.id in pool]
 
 

@@ -27,7 +27,7 @@ COMMANDS = {
     "copy": ("copy", "make a whole copy of a run, even a busy one, without its secrets"),
     "forget": ("forget", "erase a post or an author from a run, for good"),
     "fetch": ("fetch", "download what a config or sweep needs, for machines without a network"),
-    "init": ("init", "write the packaged configs to a folder"),
+    "init": ("init", "write the packaged configs and examples to a folder"),
 }
 """Each command's module, which has a function of the command's name, and its summary."""
 

@@ -153,13 +153,14 @@ def _are_the_runs(data: PostsDataModule, ledger: Ledger) -> bool:
 
 
 def _spelling(labels: Sequence[str], positive: str | None, task: Task, name: str) -> dict[str, str]:
-    """Return the model's class for each label. Only a pair that shares no name with it may go by other names."""
+    """Return the model's class for each label. Of a pair, the misinformation class may go by another name."""
     namesakes = {label: find_class(label, task.classes) for label in labels}
     spelling = {label: namesake for label, namesake in namesakes.items() if namesake}
-    if not spelling:
+    is_positive_shared = task.positive in spelling.values()
+    if not is_positive_shared and positive not in spelling:
         spelling = matched_classes(labels, positive, task.classes, task.positive)
     remedy = "rename those labels, or leave them blank"
-    if not spelling and task.positive and len(labels) == len(task.classes) == 2:
+    if not is_positive_shared and task.positive and not positive and len(labels) == len(task.classes) == 2:
         remedy = "say which of those is misinformation, as --data.positive"
     strange = ", ".join(repr(label[:60]) for label in labels if label not in spelling)[:300]
     classes = ", ".join(task.classes)

@@ -15,8 +15,9 @@ from rumorsift.stories.fact_checks.source import FactChecks
 from rumorsift_core.errors import require
 from rumorsift_core.run.choices import STRATEGY
 from rumorsift_core.run.finding import RUNS, folder_for_table
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.storage import LEDGER
 
 DESK = RUNS / "desk"
 """The folder of a page that is given neither files nor a folder."""

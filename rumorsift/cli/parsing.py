@@ -188,6 +188,9 @@ def as_written(value: Any) -> str:
 def brief(message: str) -> str:
     """Cut the parser's account of every type that it tried down to one line."""
     keys = re.findall(r'Parser key "([\w.]+)"', message)
+    lacking = re.search(r"module '(\w+)' has no attribute", message)
+    if lacking and _is_hidden(lacking[1]):
+        return f"An installed package is also called {lacking[1]}, and hides your {lacking[1]}.py: rename that file"
     refused = REFUSED_CLASS.search(message)
     if refused and len(keys) == 1 and keys[0] in BASES:  # with more keys, the fault is in one of the part's settings
         return _about_class(keys[0], next(filter(None, refused.groups())))
@@ -196,6 +199,13 @@ def brief(message: str) -> str:
     lines = [line.strip(" -") for line in message.splitlines() if line.strip(" -")]
     kept = [line for line in dict.fromkeys(lines) if not NOISE.match(line)]
     return " ".join(kept or lines).replace("Parser key ", "")[:400]
+
+
+def _is_hidden(module_name: str) -> bool:
+    """Return whether the working folder has a file for a module that was imported from elsewhere."""
+    local = Path(f"{module_name}.py")
+    imported = getattr(sys.modules.get(module_name), "__file__", None)
+    return local.is_file() and not (imported and local.samefile(imported))
 
 
 def _about_class(setting: str, name: str) -> str:

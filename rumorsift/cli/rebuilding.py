@@ -1,12 +1,11 @@
 """Making a benchmark's lost model again, for the commands that only score."""
 
 import logging
-import sys
 from typing import Any
 
 from rumorsift.cli.experiment import Experiment
 from rumorsift.cli.settings import Settings, config_option
-from rumorsift.describing.class_names import class_paths
+from rumorsift.describing.class_names import unimported_modules
 from rumorsift_core.errors import LostFileError
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
@@ -23,10 +22,10 @@ def rebuild_model(folder: RunFolder, loss: LostFileError, experiment: Experiment
     if not (folder.is_writable and look_up(folder, _can_repeat_last_round)):
         raise loss
     if experiment is None:
-        config = look_up(folder, lambda ledger: ledger.config)
-        if not config or not _needs_no_import(config):
+        config = look_up(folder, _config_for_this_machine)
+        if not config or unimported_modules(config):
             raise loss
-        settings = Settings([config_option(_for_this_machine(config)), f"--run_dir={folder.path}"])
+        settings = Settings([config_option(config), f"--run_dir={folder.path}"])
         experiment = Experiment(settings, say=lambda _: None)
     log.warning(f"The model in {folder.path} is missing or damaged, so the last round is fitted again.")
     experiment.repeat_last_round()
@@ -36,12 +35,9 @@ def _can_repeat_last_round(ledger: Ledger) -> bool:
     return bool(ledger.is_benchmark and ledger.model) and not ledger.unlearnt()
 
 
-def _needs_no_import(config: dict[str, Any]) -> bool:
-    """A folder may come from anyone, so it must not choose the code that runs."""
-    modules = {path.rpartition(".")[0] for path in class_paths(_for_this_machine(config))}
-    return all(not module or module in sys.modules or module.startswith(("sklearn.", "xgboost.")) for module in modules)
-
-
-def _for_this_machine(config: dict[str, Any]) -> dict[str, Any]:
+def _config_for_this_machine(ledger: Ledger) -> dict[str, Any]:
+    config = ledger.config
+    if not config:
+        return {}
     trainer = {name: value for name, value in config.get("trainer", {}).items() if name not in MACHINE_SETTINGS}
     return config | {"trainer": trainer}

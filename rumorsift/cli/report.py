@@ -14,7 +14,7 @@ from rumorsift.reports.multiple import Report
 from rumorsift.reports.outputs import Outputs
 from rumorsift.reports.weights_and_biases import WeightsAndBiases
 from rumorsift_core.errors import require
-from rumorsift_core.run.folder import JOURNAL, LEDGER
+from rumorsift_core.storage import JOURNAL, LEDGER
 
 SWITCHES = {
     "offline": "keep the record on disk, for 'wandb sync'",

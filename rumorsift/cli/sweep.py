@@ -31,7 +31,8 @@ from rumorsift.sweeps.local import default_workers, run_locally
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import in_a_command
 from rumorsift_core.run.finding import RUNS
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
+from rumorsift_core.storage import LEDGER
 
 URL_VARIABLE = "RUMORSIFT_SWEEP_URL"
 """How a typed address reaches the runs. Their arguments would not do, since SLURM's are pickled into the folder."""

@@ -18,8 +18,7 @@ from rumorsift.console import printable_lines
 from rumorsift_core.collected import Collected
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import option
-from rumorsift_core.storage import saving
-from rumorsift_core.tables.formats import RUN_RECORDS
+from rumorsift_core.storage import RUN_RECORDS, saving
 
 # These two are hidden, so that no reader takes them for posts.
 RECORD = ".collect.sqlite"

@@ -1,10 +1,12 @@
 """How settings name classes."""
 
 import inspect
+import sys
 from collections.abc import Iterator
 from typing import Any
 
 PACKAGES = ("rumorsift", "lightning_modules", "datamodules", "strategies", "rumorsift_core")
+LIBRARIES = ("sklearn", "xgboost")
 
 
 def class_paths(settings: Any) -> Iterator[str]:
@@ -16,6 +18,13 @@ def class_paths(settings: Any) -> Iterator[str]:
     if isinstance(settings, list):
         for value in settings:
             yield from class_paths(value)
+
+
+def unimported_modules(settings: Any) -> list[str]:
+    """Return the modules that only the user may import. A folder may come from anyone, and must not choose code."""
+    modules = [path.rpartition(".")[0] for path in class_paths(settings)]
+    foreign = [module for module in modules if module and module.partition(".")[0] not in LIBRARIES]
+    return [module for module in foreign if module not in sys.modules]
 
 
 def class_name(kind: type) -> str:

@@ -15,10 +15,11 @@ from rumorsift.learner.saved import description_of
 from rumorsift.ownership import refuse_a_runs_file
 from rumorsift_core.errors import require
 from rumorsift_core.options import option
-from rumorsift_core.run.folder import JOURNAL, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.model import write_description
 from rumorsift_core.run.new_folder import new_folder
 from rumorsift_core.run.opening import look_up, reading_ledger
+from rumorsift_core.storage import JOURNAL
 
 
 def export_model(run_dir: str | Path, output: str | Path, device: str | torch.device = "cpu") -> Fidelity:

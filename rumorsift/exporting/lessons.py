@@ -29,7 +29,7 @@ class Lessons(NamedTuple):
 
 def lessons_of(ledger: Ledger, task: Task) -> Lessons:
     """Draw posts from a run's pool. One that nearly repeats another is left out, as it would flatter the fit."""
-    posts = pool_posts(ledger, 0, ledger.posts.count())
+    posts = pool_posts(ledger)
     require(len(posts), "The run's folder holds no texts to learn from: run the command that made it once more")
     posts = posts.loc[shuffled(posts.index.tolist(), 0)]
     posts = posts[~posts["text"].map(wording_key).duplicated()].head(2 * MAX_LESSONS)

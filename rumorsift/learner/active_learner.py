@@ -24,7 +24,7 @@ from rumorsift.energy import Energy
 from rumorsift.learner.advising import Adviser
 from rumorsift.learner.claims import Claims
 from rumorsift.learner.cycle import Cycle, Options
-from rumorsift.learner.detector import Columns, Detector
+from rumorsift.learner.detector import Columns, Detector, as_texts
 from rumorsift.learner.doubts import find_doubts
 from rumorsift.learner.fitter import Fitter
 from rumorsift_core.advice import Opinion
@@ -223,21 +223,20 @@ class ActiveLearner:
         A text that the pool holds has its post's advice, vector and, in a live pool, time, unless it is given others.
         """
         detector = self._current_detector()
-        require(not isinstance(texts, str | pd.DataFrame), "Give a list of texts, or a column of them")
-        if not isinstance(texts, pd.Series):
-            texts = list(texts)
+        all_texts = as_texts(texts)
+        if not isinstance(texts, pd.Series):  # whose index the scores keep
+            texts = all_texts
         if detector.model.takes_times:
-            times = _with_pool_times(self.cycle, list(texts), times)
+            times = _with_pool_times(self.cycle, all_texts, times)
         if times is not None:
             times = list(times)
-        vectors = _with_pool_vectors(self.run, list(texts), vectors)
+        vectors = _with_pool_vectors(self.run, all_texts, vectors)
         vectors = detector.checked_vectors(vectors, len(texts))
         scores = detector.predict(texts, times, advice, vectors)
         if advice is not None:
             return scores
 
         # They are scored apart, since a rule's silence on a text that it never saw says nothing.
-        all_texts = list(texts)
         rows, advice = _pool_advice(self.run, detector.model.task, all_texts)
         if rows:
             if times is not None:
@@ -251,8 +250,7 @@ class ActiveLearner:
         self, texts: Iterable[str], times: Iterable[str] | None = None, vectors: Vectors | None = None
     ) -> np.ndarray:
         """Return the model's vectors for these texts, ``[N, D]``. The arguments are those of ``predict``."""
-        require(not isinstance(texts, str | pd.DataFrame), "Give a list of texts, or a column of them")
-        texts = list(texts)
+        texts = as_texts(texts)
         vectors = _with_pool_vectors(self.run, texts, vectors)
         if self.refit():
             return self._current_detector().embed(texts, times, vectors)
@@ -355,7 +353,7 @@ class ActiveLearner:
             if earlier is None or earlier.model is not self.model:
                 self._detector = Detector(self.model, self.device, self.run.ledger.timezone())
         elif earlier is None or earlier.model is self.model or rounds != self._detector_rounds:
-            self._detector = Detector.load(self.run.folder.path)
+            self._detector = Detector.load(self.run.folder.path, self.device)
         self._detector_rounds = rounds
         assert self._detector
         return self._detector

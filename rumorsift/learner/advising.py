@@ -46,7 +46,7 @@ def posts_left(run: Run, adviser: Adviser) -> int:
     """Return how many more of a run's posts an adviser may be asked about."""
     count = run.snapshot.split.target_size - len(run.ledger.advice.replied(adviser.name))
     if adviser.budget is not None:
-        count = min(count, adviser.budget - run.ledger.advice.usage(adviser.name).posts)
+        count = min(count, adviser.budget - run.ledger.advice.reply_count(adviser.name))
     return max(0, count)
 
 
@@ -57,7 +57,7 @@ def wanted_texts(run: Run, adviser: Adviser, limit: int | None = None) -> dict[s
     count = posts_left(run, adviser)
     others: Sequence[str] = split.pool
     if adviser.budget is not None and adviser.budget < split.target_size:
-        spent = run.ledger.advice.usage(adviser.name).posts
+        spent = run.ledger.advice.reply_count(adviser.name)
         share = min(1, FIRST_SHARE + (1 - FIRST_SHARE) * len(labels) / SPENT_BY)
         count = min(count, max(0, round(share * adviser.budget) - spent))
         if count and spent >= FIRST_SHARE * adviser.budget:

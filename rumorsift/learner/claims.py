@@ -178,14 +178,14 @@ class Claim:
         """
         ledger = self._run.ledger
         rows = self._rows()
+        period = period_of(rows)
         rows = rows[rows["post"].isin(ledger.claims.posts(self.id)) & rows["story"].notna()]
         rows = rows.sort_values("seconds", kind="stable")
-        texts = {post.id: post.text for post in ledger.posts.find("id", rows["post"].unique().tolist())}
+        texts = ledger.posts.texts(rows["post"].unique())
         confirmed = [post for post, answer in ledger.claims.answers(self.id).items() if answer.is_confirmed]
-        has_zone = bool(rows.dropna(subset="seconds")["has_zone"].all())
         rows = rows.assign(
             text=rows["post"].map(texts).astype("str"),
-            time=as_times(rows["seconds"], has_zone),
+            time=as_times(rows["seconds"], period),
             confirmed=rows["post"].isin(confirmed),
         )
         return rows.set_index("id")[POST_COLUMNS]

@@ -123,7 +123,8 @@ class Cycle:
         if inherited:
             self.notes.append(about_inherited({f"model.{name}": value for name, value in inherited.items()}))
         if options.is_simulation:
-            self.notes += [f"Your own code has {name}={checksum}." for name, checksum in self.settings.code.items()]
+            for name, checksum in self.settings.code.items():
+                self.notes.append(f"Your own code has {name}={checksum}, so an edit of it makes another run.")
         if isinstance(self.data, Table) and self.data.table.earlier and not model.uses_source:
             self.notes.append(about_unused_source(type(model).__name__))
         self._erasures = self.ranks.on_first(lambda: self.run.ledger.erasures)

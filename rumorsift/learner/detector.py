@@ -32,6 +32,7 @@ from rumorsift_core.links import UNSPACED
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.opening import look_up, reading_ledger
+from rumorsift_core.run.scores import prediction_columns
 from rumorsift_core.tables.times import parse_times, read_times, with_zones
 from rumorsift_core.vectors import GivenVectors, require_width
 
@@ -109,7 +110,7 @@ class Detector:
     @property
     def columns(self) -> list[str]:
         """The names of the columns that ``predict`` returns."""
-        return ["predicted", *(f"p_{name}" for name in self.model.task.classes)]
+        return prediction_columns(self.model.task.classes)
 
     def predict(
         self,
@@ -234,8 +235,7 @@ class Detector:
         return Advice(by_adviser)
 
     def _checked(self, texts: Iterable[str], times: Iterable[str] | None) -> tuple[list[str], list[float] | None]:
-        require(not isinstance(texts, str | pd.DataFrame), "Give a list of texts, or a column of them")
-        texts = list(texts)
+        texts = as_texts(texts)
         for row, text in enumerate(texts):
             require(isinstance(text, str) and text.strip(), f"Text {row} is {text!r}, and has nothing to score")
         is_live = self.model.takes_times
@@ -352,3 +352,9 @@ def _opening_pieces(text: str) -> list[str]:
     words = WORD.findall(text[:EXPLAINED_CHARACTERS])
     size = math.ceil(len(words) / EXPLAINED_PIECES) or 1
     return ["".join(words[start : start + size]) for start in range(0, len(words), size)]
+
+
+def as_texts(texts: Iterable[str]) -> list[str]:
+    """Return a list of texts. One text or a whole table would also be iterable, and is refused."""
+    require(not isinstance(texts, str | pd.DataFrame), "Give a list of texts, or a column of them")
+    return list(texts)

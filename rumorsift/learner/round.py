@@ -31,14 +31,15 @@ from rumorsift_core.run.run import Outcome
 from rumorsift_core.run.scores import scores_table
 from strategies import Random, Strategy
 
-LIMITS = (
-    "max_epochs",
-    "min_epochs",
-    "max_steps",
-    "limit_train_batches",
-    "accumulate_grad_batches",
-    "gradient_clip_val",
-)
+LIMITS = {
+    "max_epochs": None,
+    "min_epochs": None,
+    "max_steps": -1,
+    "limit_train_batches": 1.0,
+    "accumulate_grad_batches": 1,
+    "gradient_clip_val": None,
+}
+"""The arguments of a Trainer that decide its steps, with the values that it has if it is not given them."""
 
 
 class Evaluation(NamedTuple):

@@ -1,6 +1,5 @@
 """A model's way to and from its saved form."""
 
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +8,7 @@ from torch import Tensor
 
 from lightning_modules import PostClassifier
 from lightning_modules.settings import require_known_recipes
-from rumorsift.describing.class_names import class_name, class_paths
+from rumorsift.describing.class_names import class_name, unimported_modules
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.model import DESCRIPTION, SavedModel
 
@@ -49,12 +48,9 @@ def make_model(folder: Path, saved: SavedModel) -> PostClassifier:
     name = saved.class_path
     known = {class_name(kind): kind for kind in _subclasses(PostClassifier)}
     require(name in known, f"{folder} holds a {name}: import that class first, or give its module as --import")
-    for path in class_paths(saved.init_args):
-        module = path.rpartition(".")[0]
-        require(
-            module in sys.modules or module.partition(".")[0] in ("sklearn", "xgboost"),
-            f"{folder} needs {module}: import it first, or give --import {module}",
-        )
+    modules = unimported_modules(saved.init_args)
+    if modules:
+        raise InputError(f"{folder} needs {modules[0]}: import it first, or give --import {modules[0]}")
     try:
         model = known[name](**saved.init_args)
     except TypeError as error:

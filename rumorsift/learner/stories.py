@@ -28,12 +28,13 @@ from rumorsift_core.language import detect_language
 from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.run.fact_checks import FactCheck
 from rumorsift_core.run.facts import StoryEncoder
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.opening import reading_ledger, working_copy
 from rumorsift_core.run.pools import pool_posts
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import SAVED, has_lost_scores
+from rumorsift_core.storage import LEDGER
 
 CPU = torch.device("cpu")
 Say = Callable[[str], None]
@@ -115,7 +116,7 @@ def _updated_stories(
 ) -> Stories:
     """``home`` is the folder that the user named, of which ``run`` may be a copy."""
     ledger = run.ledger
-    texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
+    texts = pool_posts(ledger)["text"]
     require(len(texts), f"{home.path} holds no posts: run label or fit on it once, with its table")
     if has_lost_scores(ledger):
         try:
@@ -124,7 +125,7 @@ def _updated_stories(
             say(f"The stories go without the model's guesses. {error}.")
 
     arithmetic = run.arithmetic(fastest_arithmetic(CPU, KernelDetector.suits_eight_bits))
-    language = ledger.config.get("data", {}).get("init_args", {}).get("language")
+    language = ledger.arguments("data").get("language")
     if not language:
         language = detect_language(texts.tolist())
     exact_encoder = ledger.story_encoder

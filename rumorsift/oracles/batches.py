@@ -8,6 +8,7 @@ from xml.sax.saxutils import quoteattr
 
 from rumorsift.console import say
 from rumorsift_core.duplicates import wording_key
+from rumorsift_core.run.folder import LABELLING_SETUP
 from rumorsift_core.spreadsheet import write_csv
 from rumorsift_core.storage import replacing
 
@@ -37,7 +38,7 @@ def write_tasks(path: Path, texts: Mapping[str, str]) -> None:
 
 def write_setup(batch: Path, classes: Sequence[str]) -> None:
     """Write Label Studio's labelling setup beside a batch."""
-    path = batch.with_name("label-studio.xml")
+    path = batch.with_name(LABELLING_SETUP)
     if path.exists() and not OUR_SETUP.fullmatch(path.read_text(encoding="utf-8", errors="replace")):
         say(f"Kept your {path}. If it does not suit these tasks, use {batch.with_suffix('.xml')} as the setup.")
         path = batch.with_suffix(".xml")

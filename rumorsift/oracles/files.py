@@ -12,6 +12,7 @@ from rumorsift.oracles.base import Oracle
 from rumorsift.oracles.batches import write_setup, write_sheet, write_tasks
 from rumorsift.oracles.inbox import FILE, Inbox
 from rumorsift.oracles.replies import SKIP
+from rumorsift_core.run.folder import BATCHES
 
 SHOWN = 10
 
@@ -40,7 +41,7 @@ class FileOracle(Oracle):
         """The folder that holds the batches and the answers."""
         if self.folder:
             return Path(self.folder).expanduser()
-        return self.learner.run.folder.path / "batches"
+        return self.learner.run.folder.path / BATCHES
 
     def begin(self, learner: ActiveLearner) -> None:
         super().begin(learner)

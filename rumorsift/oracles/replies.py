@@ -11,7 +11,6 @@ from rumorsift_core.tables.escaping import EXACT_ID, EXACT_ID_PREFIX, is_downloa
 from rumorsift_core.tables.formats import files_in, open_file
 from rumorsift_core.tables.json_files import SUFFIXES as JSON
 from rumorsift_core.tables.json_files import json_records
-from rumorsift_core.tables.limits import require_within
 from rumorsift_core.tables.roles import usual_places
 from rumorsift_core.tables.sheet import Request, Sheet, as_text, in_words
 from rumorsift_core.tables.text import File
@@ -47,7 +46,7 @@ def read_replies(path: Path) -> Iterator[Reply]:
 
 
 def _replies_in_json(file: File, name: str) -> Iterator[Reply]:
-    require_within(file, lines=file.line_count)
+    file.require_holdable()
     for number, record in json_records(file):
         place = f"{name}, {in_words(number)}"
         try:

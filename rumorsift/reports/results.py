@@ -12,9 +12,11 @@ from typing import Any, Self, TypeVar
 from pytorch_lightning import callbacks
 
 from rumorsift.console import one_line
+from rumorsift.learner.round import LIMITS
 from rumorsift.oracles.budget import Budget
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import shown
+from rumorsift_core.arguments import as_list
 from rumorsift_core.costs import Rates
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.run.choices import REVISION, STRATEGY
@@ -85,7 +87,7 @@ class Result:
             if data and not (data.test and "target" in identity.digests):
                 raise InputError(f"{folder} has no test posts")
             if not data or not has_finished(ledger):
-                raise InputError(f"{folder} has not finished")
+                raise InputError(f"{folder} has not finished: resume it, or delete it")
             config = flattened(ledger.config)
             notes = list(ledger.notes)
             advisers = ledger.findings.advisers
@@ -103,6 +105,8 @@ class Result:
         if isinstance(config.get(BUDGET), str):
             budget = Budget.read(config[BUDGET], rates)
 
+        if "trainer.max_epochs" not in identity.settings:  # a run from Python, whose rounds alone know its Trainer
+            identity = identity.with_choices(_given_limits(rounds[-1].get("limits", {})))
         run = cls.of(folder, identity, config, data, rounds)
         run = replace(run, notes=notes, arithmetic=arithmetic, advisers=advisers, rates=rates, budget=budget)
         require(_is_whole(run), f"{folder} is damaged")
@@ -250,6 +254,11 @@ def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[
     return results, reasons
 
 
+def _given_limits(limits: dict[str, Any]) -> dict[str, Any]:
+    """Return as settings those of a Trainer's limits that it was given. One batch, 1, is not all of them, 1.0."""
+    return {f"trainer.{name}": value for name, value in limits.items() if repr(value) != repr(LIMITS[name])}
+
+
 def _is_whole(run: Result) -> bool:
     if not {SEED, STRATEGY, "model"}.issubset(run.settings):
         return False
@@ -284,13 +293,5 @@ def _chosen_for_callbacks(settings: dict[str, Any]) -> list[str]:
 
 def _files(config: dict[str, Any]) -> dict[str, str]:
     """Return the settings that name the run's files, each as one text."""
-    files = {}
-    for name in ("data.path", "data.source"):
-        paths = config.get(name)
-        if not paths:
-            continue
-        if isinstance(paths, str):
-            files[name] = paths
-        else:
-            files[name] = " ".join(paths)
-    return files
+    names = [name for name in ("data.path", "data.source") if config.get(name)]
+    return {name: " ".join(as_list(config[name])) for name in names}

@@ -194,7 +194,7 @@ def posts_of(comparison: Comparison) -> str:
     if paths:
         posts += f", from {listed(paths)}"
     majority_accuracy = comparison.summary[arm]["majority_accuracy"]
-    return f"{posts}. The best constant answer gets {majority_accuracy:.3f}."
+    return f"{posts}. The best constant answer has an accuracy of {majority_accuracy:.3f}."
 
 
 def shortened_curves(comparison: Comparison) -> list[str]:

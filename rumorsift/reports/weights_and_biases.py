@@ -14,7 +14,7 @@ import pandas as pd
 from pytorch_lightning.loggers import Logger, WandbLogger
 
 from lightning_modules.internals import uploads_checkpoints
-from rumorsift.console import one_line, say
+from rumorsift.console import one_line, say, say_once
 from rumorsift.exporting.export import export_model
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.model_logs import STEP, logged_rows
@@ -36,6 +36,10 @@ ROUNDS = ""
 """The part of a run that the ledger notes under the project's bare name."""
 PARTS = (ROUNDS, "/posts", "/predictions", "/model")
 PUBLIC_CORPORA = ("Demo", "FakeNewsNet", "PHEME", "Telegram")
+SENDING_LATER = (
+    "Its records stay in each run folder's wandb/. To send them, run 'wandb login' and then "
+    "'lightning report FOLDER --wandb.project NAME'."
+)
 
 
 class WeightsAndBiases:
@@ -79,6 +83,8 @@ class WeightsAndBiases:
         with _as_input_error("could not start"):
             if self._asked_mode == "online" and not _has_key():
                 return "offline"
+        if self._asked_mode == "offline":
+            say_once(f"W&B is offline. {SENDING_LATER}")
         return self._asked_mode
 
     @contextmanager
@@ -349,7 +355,7 @@ def _has_key() -> bool:
 
     if wandb.login(prompt=False, verify=False):
         return True
-    say("W&B has no key, so it logs offline. Send the record later with 'wandb login' and 'wandb sync'.")
+    say(f"W&B has no key, so it logs offline. {SENDING_LATER}")
     return False
 
 

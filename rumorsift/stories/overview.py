@@ -65,7 +65,7 @@ class Stories:
         stored = ledger.stories
         stories = pd.Series(stored.by_post(), dtype=int)
         copies.update()
-        texts = pool_posts(ledger, 0, ledger.posts.count())["text"]
+        texts = pool_posts(ledger)["text"]
         rows = described_rows(ledger, copies.frame, stories[stories.index.isin(texts.index)], hidden)
         if hidden:  # with few labels, the guesses in any story can hint at a hidden one
             rows = rows.assign(guess=None, chance=float("nan"), vouched=False).astype({"guess": "str"})
@@ -106,16 +106,12 @@ class Stories:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each story by its id, the largest first."""
-        return self.summary.assign(began=self._as_times(self.summary["began"]))[STORY_COLUMNS]
+        return self.summary.assign(began=as_times(self.summary["began"], self.period))[STORY_COLUMNS]
 
     @property
     def posts(self) -> pd.DataFrame:
         """A row for each id in the table, including the ids of copies."""
-        return self.rows.assign(time=self._as_times(self.rows["seconds"])).set_index("id")[POST_COLUMNS]
-
-    def _as_times(self, seconds: pd.Series) -> pd.Series:
-        is_utc = not self.period or self.period.has_zone
-        return as_times(seconds, is_utc)
+        return self.rows.assign(time=as_times(self.rows["seconds"], self.period)).set_index("id")[POST_COLUMNS]
 
 
 def _surest_post(ledger: Ledger, claim: int) -> str:

@@ -34,8 +34,9 @@ def period_of(rows: pd.DataFrame) -> Period | None:
     return Period(float(seconds.min()), float(seconds.max()), _window(rows), bool(rows["has_zone"].all()))
 
 
-def as_times(seconds: pd.Series, is_utc: bool) -> pd.Series:
-    """Return seconds since 1970 as pandas' times. One that is missing or out of range is NaT."""
+def as_times(seconds: pd.Series, period: Period | None) -> pd.Series:
+    """Return seconds since 1970 as pandas' times, in UTC if the period has a zone. One out of range is NaT."""
+    is_utc = not period or period.has_zone
     return pd.to_datetime(seconds.round(), unit="s", utc=is_utc, errors="coerce")
 
 

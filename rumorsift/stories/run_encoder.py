@@ -15,7 +15,7 @@ from rumorsift_core.run.ledger import Ledger
 def model_settings(ledger: Ledger) -> Mapping[str, Any]:
     """Return the arguments of the run's own model, and not those of its stand-in."""
     saved = ledger.model
-    settings = ledger.config.get("model", {}).get("init_args", {})
+    settings = ledger.arguments("model")
     if saved:
         settings = saved.base_settings | settings
     if ledger.config and not (saved and saved.stand_in):
@@ -44,8 +44,6 @@ def story_encoder(settings: Mapping[str, Any], language: str, arithmetic: Arithm
     settings["depths"] = sorted({*settings["depths"], 1.0})
     encoder = text_encoder(settings)
     exact = encoder.frozen.within(arithmetic)
-    pooling: Any = exact.pooling
-    if exact.head:
-        pooling = "auto"
+    pooling = encoder.settings["pooling"]
     depths = tuple(settings["depths"])
     return StoryEncoder(exact.name, exact.version, exact.max_length, exact.precision, pooling, exact.prompt, depths)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ensembles.committee import Committee, built_in_views
+from ensembles.committee import built_in_views, require_views
 from ensembles.members import Description, make_members
 from lightning_modules.layers.encoder import DEPTHS, TextEncoder
 from lightning_modules.layers.stream_members import StreamMembers
@@ -63,7 +63,7 @@ class StreamEnsemble:
         self.memory = memory
         self.descriptions = list(members)
         self.members = make_members(members)
-        Committee(self.members, built_in_views(True, None), 0)  # which refuses a member that cannot be served
+        require_views(self.members, built_in_views(True, None))
         self.names = [f"half-life {half_life}" for half_life in half_lives]
         self.names += [member.name for member in self.members]
 

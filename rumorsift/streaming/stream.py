@@ -27,12 +27,14 @@ from rumorsift_core.options import option
 from rumorsift_core.posts import digest
 from rumorsift_core.reading.files import STANDARD_INPUT
 from rumorsift_core.run.derived import write_config
-from rumorsift_core.run.folder import JOURNAL, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.journal import About, Journal, StreamedPost, in_effect
 from rumorsift_core.run.model import WEIGHTS, SavedModel, write_description, write_weights
 from rumorsift_core.run.opening import open_journal
+from rumorsift_core.run.scores import prediction_columns
 from rumorsift_core.spreadsheet import append_csv, write_csv
+from rumorsift_core.storage import JOURNAL
 from rumorsift_core.tables.times import parse_times
 
 
@@ -74,7 +76,7 @@ class Stream:
         """Go on from where the folder's journal ends, and write the report and the model. Return the scores."""
         classes = list(self.data.classes)
         predictions = folder.path / "predictions.csv"
-        header = ["id", "label", "predicted", *(f"p_{name}" for name in classes), "window", "asked"]
+        header = ["id", "label", *prediction_columns(classes), "window", "asked"]
         with folder.locked(JOURNAL), closing(open_journal(folder)) as journal:
             self._record_settings(folder, journal)
             for note in self.notes:

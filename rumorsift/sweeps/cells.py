@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,7 +61,7 @@ def run_cells(cells: Sequence[Cell], run: Runner, memo: Memo, host_share: float 
             done = _run_cell(cell, run, memo, host_share)
         except Exception as error:
             if not isinstance(error, InputError | OSError):
-                report_crash(error)
+                memo.get("crash", repr(error), partial(report_crash, error))  # once, if every run has the same
             memo.forget("objects")  # the model may have been left half started
             done = Done.failure(cell, error)
         yield done

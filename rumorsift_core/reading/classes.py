@@ -63,8 +63,7 @@ def with_usable_labels(
     for part, part_labels in zip(rows.parts, labels_by_part, strict=True):
         keys_by_column[label_column(part.columns)].update(_labels_by_key(part_labels))
 
-    parts = []
-    labels = []
+    are_doubted = []
     files_by_note = defaultdict(list)
     for part, part_labels in zip(rows.parts, labels_by_part, strict=True):
         column = label_column(part.columns)
@@ -79,35 +78,33 @@ def with_usable_labels(
             keys = keys_by_column[column]
             has_peers = len(keys) > 1 or keys <= keys_by_column["label"]
             doubt = _doubt(part.columns, part_labels, classes, has_peers)
+        are_doubted.append(bool(doubt))
         if doubt:
             name = part.columns.header[part.columns.places["label"]]
-            files_by_note[f"The column {name} is not used, as {doubt}. {option('data.label', name)} uses it."].append(
-                part.name
-            )
-            parts.append(_without_label_role(part))
-            labels += [""] * len(part_labels)
-        else:
-            parts.append(part)
-            labels += part_labels
-    if not files_by_note:
-        return rows
+            note = f"The column {name} is not used, as {doubt}. {option('data.label', name)} uses it."
+            files_by_note[note].append(part.name)
 
     for note, files in files_by_note.items():
-        if len(parts) > 1:
+        if len(rows.parts) > 1:
             note = f"{first_and_more(PurePath(files[0]).name, len(files))}: {note}"
         notes.add(note)
-    return replace(rows, parts=parts, frame=rows.frame.assign(label=labels))
+    return _without_labels(rows, are_doubted)
 
 
 def without_advice_as_labels(rows: Rows, advice: Collection[str]) -> Rows:
     """Do without each table's column of labels, if it is one of these."""
     columns = set(map(spelling, advice))
-    if not any(label_column(part.columns) in columns for part in rows.parts):
+    return _without_labels(rows, [label_column(part.columns) in columns for part in rows.parts])
+
+
+def _without_labels(rows: Rows, are_dropped: Sequence[bool]) -> Rows:
+    """Return the rows without the labels of some of their tables."""
+    if not any(are_dropped):
         return rows
     parts = []
     labels = []
-    for part, part_labels in zip(rows.parts, _labels_by_part(rows), strict=True):
-        if label_column(part.columns) in columns:
+    for part, part_labels, is_dropped in zip(rows.parts, _labels_by_part(rows), are_dropped, strict=True):
+        if is_dropped:
             parts.append(_without_label_role(part))
             labels += [""] * len(part_labels)
         else:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import pandas as pd
+from pydantic import Field
 
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import require
@@ -26,15 +28,18 @@ class EarlierLabels:
         name: The table's or the folder's name, for messages.
         posts: Each post's text, label and event.
         positive: The class that is misinformation, if that is known.
+        order: The classes as its run had them, which are the keys that people are used to. It is not stored.
     """
 
     name: str
     posts: list[tuple[str, str, str]]
     positive: str | None
+    order: Annotated[tuple[str, ...], Field(exclude=True)] = ()
 
     @property
     def classes(self) -> list[str]:
-        return sorted({label for _, label, _ in self.posts})
+        labels = {label for _, label, _ in self.posts}
+        return [name for name in dict.fromkeys([*self.order, *sorted(labels)]) if name in labels]
 
     def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
         """Return the new event's class for each of these that it has."""

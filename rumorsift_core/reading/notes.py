@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from rumorsift_core.figures import counted
 from rumorsift_core.tables.sheet import Place, in_words
 
 SHOWN = 5
@@ -50,10 +51,7 @@ class Notes:
         """Return them all, with that many places for each reason."""
         sentences = []
         for reason, places in self.left_out.items():
-            rows = f"{len(places):,} rows"
-            if len(places) == 1:
-                rows = "1 row"
-            sentences.append(f"Left out {rows} with {reason}: {listed(places, shown)}.")
+            sentences.append(f"Left out {counted(len(places), 'row')} with {reason}: {listed(places, shown)}.")
         sentences += about_other_files(self.other_files, shown)
         shown_faults = self.file_faults[:shown]
         sentences += [f"A file is left out: {fault}." for fault in shown_faults]
@@ -72,9 +70,7 @@ def about_other_files(names: Sequence[str], shown: int | None = SHOWN) -> list[s
     """Return a sentence that names the files which are not tables, if there are any."""
     if not names:
         return []
-    files = f"{len(names):,} files that are not tables"
-    if len(names) == 1:
-        files = "1 file that is not a table"
+    files = counted(len(names), "file that is not a table", "files that are not tables")
     shown_names = names[:shown]
     words = ", ".join(shown_names)
     if len(names) > len(shown_names):

@@ -9,7 +9,7 @@ from rumorsift_core.errors import require
 from rumorsift_core.posts import refuse_rows
 from rumorsift_core.reading.notes import Notes, listed
 from rumorsift_core.splits import TEST, VALIDATION
-from rumorsift_core.tables import column_key
+from rumorsift_core.tables.sheet import column_key
 
 DISPUTED = "Copies of one text have different labels, and count as unlabelled: {}."
 PARTS = {

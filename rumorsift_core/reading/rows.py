@@ -9,6 +9,7 @@ import pandas as pd
 
 from rumorsift_core.duplicates import wording_key
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.figures import counted
 from rumorsift_core.options import option
 from rumorsift_core.posts import ROUNDED_ID
 from rumorsift_core.reading.layout import Columns, Layout
@@ -184,7 +185,7 @@ def _exact_ids(frame: pd.DataFrame, notes: Notes) -> pd.Series:
     rounded = ids.str.fullmatch(ROUNDED_ID)
     if rounded.any():
         places = listed(frame.index[rounded])
-        notes.add(f"A spreadsheet has rounded {rounded.sum():,} ids ({places}): those posts go by their text.")
+        notes.add(f"A spreadsheet has rounded {counted(rounded.sum(), 'id')} ({places}): those posts go by their text.")
     return ids.mask(rounded, "")
 
 

@@ -8,12 +8,10 @@ import pandas as pd
 
 from rumorsift_core.options import option
 from rumorsift_core.reading.layout import Columns
-from rumorsift_core.reading.notes import first_and_more
+from rumorsift_core.reading.notes import SHOWN, first_and_more
 from rumorsift_core.reading.rows import Rows
 from rumorsift_core.tables.sheet import in_words
 from rumorsift_core.tables.times import Times, as_iso
-
-SHOWN = 5
 
 
 def summary(rows: Rows, posts: int, seconds: pd.Series) -> list[str]:

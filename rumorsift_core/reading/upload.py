@@ -1,15 +1,13 @@
 """A file that was sent to the page, as a source of posts."""
 
 import io
-import zipfile
 from functools import partial
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
 
 from rumorsift_core.errors import require
-from rumorsift_core.tables.formats import SUFFIXES, Member, files_in, open_file
+from rumorsift_core.tables.formats import SUFFIXES, Member, files_in, open_file, others_in_zip
 from rumorsift_core.tables.sheet import Request
-from rumorsift_core.tables.text import File
 
 
 class Upload(io.RawIOBase):
@@ -44,10 +42,7 @@ class Upload(io.RawIOBase):
         """Return the names of whatever a zip holds beside tables, such as pictures."""
         if self.suffix.lower() != ".zip":
             return []
-        with zipfile.ZipFile(self.open()) as archive:
-            paths = [Path(entry.filename) for entry in archive.infolist() if not entry.is_dir()]
-        visible = [path for path in paths if not path.name.startswith(".")]
-        return sorted(path.as_posix() for path in visible if File(path).suffix not in SUFFIXES)
+        return others_in_zip(cast(Path, self))
 
     def open(self, mode: str = "rb") -> IO[bytes]:
         """Return its bytes from the start, at a position of their own, since a reader may open a file twice at once."""

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import pandas as pd
 
@@ -13,14 +13,6 @@ from rumorsift_core.run.erasures import Erasures
 
 Kind = Literal["column", "given", "asked"]
 """Whether an adviser's advice is in the table, was given in Python, or is asked for post by post, as an LLM's is."""
-
-
-class Usage(NamedTuple):
-    """How many posts an adviser has replied to, how many of those replies were advice, and their tokens."""
-
-    posts: int
-    advised: int
-    tokens: int
 
 
 class StoredAdvice:
@@ -80,11 +72,9 @@ class StoredAdvice:
         query = "SELECT post FROM advice WHERE adviser = ? AND opinion NOT NULL"
         return {post for [post] in self._database.select(query, adviser)}
 
-    def usage(self, adviser: str) -> Usage:
+    def reply_count(self, adviser: str) -> int:
         """Count an adviser's replies, including those on texts that have since been rewritten."""
-        counts = "count(*), count(nullif(opinion, '{}')), coalesce(sum(tokens), 0)"
-        [row] = self._database.select(f"SELECT {counts} FROM advice WHERE adviser = ?", adviser)
-        return Usage(*row)
+        return self._database.value("SELECT count(*) FROM advice WHERE adviser = ?", adviser)
 
     def save(
         self, adviser: str, kind: Kind, opinions: Mapping[str, Opinion | None], tokens: Mapping[str, int] | None = None

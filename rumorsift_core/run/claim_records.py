@@ -209,9 +209,9 @@ class StoredClaims:
 
     def withdraw(self, posts: Iterable[str]) -> None:
         """Drop all that was said or guessed of posts whose texts have been rewritten."""
-        ids = json.dumps(list(posts))
+        ids = list(posts)
         for table in ("claim_answers", "claim_guesses"):
-            self._database.write(f"DELETE FROM {table} WHERE post IN (SELECT value FROM json_each(?))", [(ids,)])
+            self._database.delete_in(table, "post", ids)
 
     def posts(self, claim: int) -> set[str]:
         """Return the posts that are about a claim: as people have said, or else as they were last guessed."""

@@ -11,6 +11,7 @@ from rumorsift_core.run.claim_records import NO_ANSWER, Action, ClaimAnswer, Cla
 from rumorsift_core.run.details import web_address
 from rumorsift_core.run.fact_checks import FactCheck
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.tables.sheet import as_text
 
 MAX_CLAIMS = 1000
 MAX_CHARACTERS = {"wording": 2000, "verdict": 200, "url": 2000, "notes": 20_000}
@@ -192,7 +193,7 @@ def _clean(name: str, value: Any) -> Any:
     require(name in MAX_CHARACTERS, f"A claim has no {name}: it has {', '.join(MAX_CHARACTERS)} and done")
     require(isinstance(value, str), f"A claim's {name} is a text, not {value!r:.60}")
     require(len(value) <= MAX_CHARACTERS[name], f"A claim's {name} has at most {MAX_CHARACTERS[name]:,} characters")
-    text = value.encode(errors="replace").decode().strip()
+    text = as_text(value).strip()
     if name != "notes":
         text = " ".join(text.split())
     if name == "url":

@@ -18,15 +18,15 @@ from rumorsift_core.errors import LostFileError, require
 from rumorsift_core.run import journal
 from rumorsift_core.run.derived import DerivedFiles
 from rumorsift_core.run.download import CSV, write_scores
-from rumorsift_core.run.folder import JOURNAL, LEDGER, RunFolder
+from rumorsift_core.run.folder import BATCHES, RunFolder
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS, read_weights
 from rumorsift_core.run.new_folder import new_folder
 from rumorsift_core.run.opening import open_ledger
 from rumorsift_core.run.schema import FORMAT
 from rumorsift_core.run.scores import ROUND, SAVED, read_saved_scores
-from rumorsift_core.storage import is_within, replacing
+from rumorsift_core.storage import JOURNAL, LEDGER, is_within, replacing
 
-KEPT_AS_THEY_ARE = ("batches/**/*", "round-*/**/*", "pretrained-*.safetensors", "report.html", CSV)
+KEPT_AS_THEY_ARE = (f"{BATCHES}/**/*", "round-*/**/*", "pretrained-*.safetensors", "report.html", CSV)
 """A run's files that need not agree with its last round, and that may only be earlier than the copied ledger."""
 STREAM_FILES = ("config.yaml", "report.html", f"model/{DESCRIPTION}", f"model/{WEIGHTS}")
 TRIES = 5

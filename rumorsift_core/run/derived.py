@@ -12,7 +12,7 @@ from rumorsift_core.figures import COLUMNS
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import WEIGHTS, has_description, read_weights, write_description, write_weights
-from rumorsift_core.run.scores import ROUND, read_saved_scores, scores_path, write_saved_scores
+from rumorsift_core.run.scores import ROUND, prediction_columns, read_saved_scores, scores_path, write_saved_scores
 from rumorsift_core.spreadsheet import Rows, append_csv, write_csv
 from rumorsift_core.storage import Stamp, copy_permissions, replacing, saving, stamp_of
 
@@ -85,7 +85,7 @@ class DerivedFiles:
         self._write_rows("rounds.csv", list(COLUMNS), self._rows_of_rounds, first)
         sizes = ledger.data
         if sizes and sizes.test:
-            header = ["round", "id", "label", "predicted", *(f"p_{name}" for name in saved.task.classes)]
+            header = ["round", "id", "label", *prediction_columns(saved.task.classes)]
             self._write_rows("predictions.csv", header, self._rows_of_predictions, first)
 
     def _write_rows(self, name: str, header: list[str], rows_from: Callable[[int], Rows], first: int) -> None:

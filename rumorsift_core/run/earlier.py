@@ -23,4 +23,4 @@ def labels_of_run(path: Path) -> EarlierLabels:
     if source:
         inherited = source.as_posts(task.classes, task.positive)
         posts += inherited[["text", "label", "domain"]].itertuples(index=False, name=None)
-    return EarlierLabels(path.resolve().name, posts, task.positive)
+    return EarlierLabels(path.resolve().name, posts, task.positive, tuple(task.classes))

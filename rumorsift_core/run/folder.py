@@ -1,5 +1,6 @@
 """A run's folder: the names of its files, and its lock."""
 
+import hashlib
 import os
 import shutil
 import tempfile
@@ -13,18 +14,27 @@ from filelock import FileLock, Timeout
 
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.options import option
-from rumorsift_core.storage import is_within, saving, sweep_drafts
+from rumorsift_core.storage import LEDGER, is_within, saving, sweep_drafts
 
-LEDGER = "labels.sqlite"
-JOURNAL = "stream.sqlite"
 DERIVED = ("config.yaml", "rounds.csv", "predictions.csv", "scores.csv", "report.html", "model")
 """The visible files that a run writes from its ledger."""
+BATCHES = "batches"
+LABELLING_SETUP = "label-studio.xml"
+TABS = ".tabs.json"
+TABS_DRAFT = ".tabs.new"
+ONE_PERSONS = "." + "[0-9a-f]" * 12 + "-*"
+"""The names that ``one_persons`` gives, as a pattern."""
 STORY_SUMMARY = ".story-summary.parquet"
 CLAIM_SUMMARY = ".claim-summary.json"
 STAGED = ".round-{}.safetensors"
 """Where a round's weights wait until the ledger has committed that round."""
 PRIVATE = 0o700
 """A new folder's mode, since it holds users' posts and labels."""
+
+
+def one_persons(name: str, who: str) -> str:
+    """Return a hidden file name for one person, so that a colleague's download cannot take its place."""
+    return f".{hashlib.sha256(who.encode()).hexdigest()[:12]}-{name}"
 
 
 class InUseError(InputError):
@@ -41,7 +51,6 @@ class RunFolder:
     """
 
     def __init__(self, path: Path | str | None, *inputs: str | None, is_locked: bool = False) -> None:
-        self.is_temporary = path is None
         self.is_locked = is_locked
         if path is None:
             path = tempfile.mkdtemp(prefix="rumorsift-")

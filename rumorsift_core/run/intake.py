@@ -7,6 +7,7 @@ from typing import Literal
 from rumorsift_core.advice import Opinion
 from rumorsift_core.bulk import no_garbage_collection
 from rumorsift_core.errors import require
+from rumorsift_core.figures import counted
 from rumorsift_core.options import option
 from rumorsift_core.run.advice import as_opinions
 from rumorsift_core.run.classes import reconciled_task
@@ -77,10 +78,8 @@ class Intake:
 
     def _note_forgotten_rows(self) -> None:
         count = self._table.contents.forgotten_count
-        if count == 1:
-            self._notes.append("Left out 1 row that this run has forgotten.")
-        elif count:
-            self._notes.append(f"Left out {count:,} rows that this run has forgotten.")
+        if count:
+            self._notes.append(f"Left out {counted(count, 'row')} that this run has forgotten.")
 
     def _take_advice(self, ids: Mapping[str, str]) -> None:
         """Only the whole table takes advice back: of a column that is no longer named, or of a cell that is empty."""

@@ -133,9 +133,13 @@ class Ledger(Record):
         """The encoder that was last asked for, though a stand-in may have another."""
         return self.choices.get(ENCODER, "auto")
 
+    def arguments(self, part: str) -> dict[str, Any]:
+        """Return the recorded arguments of the ``model`` or the ``data``."""
+        return self.config.get(part, {}).get("init_args", {})
+
     def timezone(self) -> str | None:
         """Return the ``data.timezone`` of the last round."""
-        return (self.config or {}).get("data", {}).get("init_args", {}).get("timezone")
+        return self.arguments("data").get("timezone")
 
     def unlearnt(self) -> int:
         """Return how many labels, skips and undos have come since the last round, if there has been one."""

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from rumorsift_core.figures import counted
 from rumorsift_core.run.estimates import MIN_CHECKS, is_informative
 
 WINDOW = 50
@@ -48,8 +49,7 @@ def unscored_posts(last: Mapping[str, Any], pool: int) -> int:
 def _of_new_posts(last: Mapping[str, Any], asked: int, pool: int, wanted: int) -> Iterator[Unmet]:
     progress = _before_comparing(asked)  # new posts make the comparison start again
     if wanted:
-        noun = "label" if wanted == 1 else "labels"
-        yield Unmet(f"{wanted:,} more {noun} among the new posts", progress)
+        yield Unmet(f"{counted(wanted, 'more label')} among the new posts", progress)
     elif unscored_posts(last, pool):
         yield Unmet("to score the new posts", progress)
 

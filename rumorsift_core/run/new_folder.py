@@ -6,9 +6,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from rumorsift_core.errors import require
-from rumorsift_core.run.folder import JOURNAL, LEDGER, PRIVATE, RunFolder
+from rumorsift_core.run.folder import PRIVATE, RunFolder
 from rumorsift_core.run.model import DESCRIPTION
-from rumorsift_core.storage import DRAFT, real_path, saving
+from rumorsift_core.storage import DRAFT, JOURNAL, LEDGER, name_in_draft, real_path, saving
 
 DRAFT_INSIDE = f".copy{DRAFT}"
 
@@ -22,7 +22,7 @@ def new_folder(destination: Path, is_private: bool) -> Iterator[Path]:
     if exists:
         draft = RunFolder(path / DRAFT_INSIDE)
     else:
-        draft = RunFolder(path.with_name(f".{path.name[-48:]}{DRAFT}"))
+        draft = RunFolder(path.with_name(f".{name_in_draft(path)}{DRAFT}"))
     require(not draft.path.is_symlink(), f"{draft.path} is in the way: delete it")
     # One level down, a killed copy is never taken for one of its neighbours' runs.
     filled = draft.path / "copy"

@@ -18,7 +18,7 @@ from rumorsift_core.database import Database, Format
 from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.reading.contents import Contents
 from rumorsift_core.run import journal
-from rumorsift_core.run.folder import JOURNAL, LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS, SavedModel, read_weights
@@ -34,7 +34,7 @@ from rumorsift_core.run.upgrade.folders import (
 )
 from rumorsift_core.run.upgrade.models import SAME_SINCE, upgrade_checkpoint, upgrade_description, upgrade_weights_file
 from rumorsift_core.run.upgrade.texts import recover_texts
-from rumorsift_core.storage import Stamp, replacing, saving, stamp_of
+from rumorsift_core.storage import JOURNAL, LEDGER, Stamp, replacing, saving, stamp_of
 
 IDENTITY: TypeAdapter[Identity | None] = TypeAdapter(Identity | None)
 T = TypeVar("T")

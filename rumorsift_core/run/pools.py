@@ -135,8 +135,10 @@ class GrowingPosts:
         return has_taken_id or posts["wording"].isin(self._held_out["wording"]).any()
 
 
-def pool_posts(ledger: Ledger, after: int, until: int) -> pd.DataFrame:
+def pool_posts(ledger: Ledger, after: int = 0, until: int | None = None) -> pd.DataFrame:
     """Return the posts of ``StoredPosts.frame`` that are not of another event."""
+    if until is None:
+        until = ledger.posts.count()
     posts = ledger.posts.frame(after, until)
     task = ledger.task
     return posts[_are_in_pool(posts, task.target if task else None)]

@@ -11,7 +11,7 @@ from rumorsift_core.database import Database
 from rumorsift_core.duplicates import links_of
 from rumorsift_core.run.advice import StoredAdvice
 from rumorsift_core.run.advice_columns import places_of_advice
-from rumorsift_core.tables import column_key
+from rumorsift_core.tables.sheet import column_key
 
 
 class Post(NamedTuple):
@@ -87,6 +87,10 @@ class StoredPosts:
     def find(self, field: str, values: Iterable[str]) -> list[Post]:
         """Return the posts whose ``id`` or ``wording`` is one of these."""
         return [Post(*post) for post in self._database.select_in(POSTS, field, values)]
+
+    def texts(self, ids: Iterable[str]) -> dict[str, str]:
+        """Return these posts' texts, by id."""
+        return {post.id: post.text or "" for post in self.find("id", ids)}
 
     def all(self) -> list[Post]:
         """Return every post. That is quicker than to ``find`` most of them."""
@@ -203,15 +207,14 @@ def as_table(stored: StoredPosts, ids: Sequence[str]) -> pd.DataFrame:
     """
     if not ids:
         return pd.DataFrame(columns=["id", "text"], dtype="str").set_index("id")
-    texts = {post.id: post.text or "" for post in stored.find("id", ids)}
+    texts = stored.texts(ids)
     headers = stored.headers()
     advice_places = stored.advice_places()
     records = {id_: {"id": id_, "text": text} for id_, text in texts.items()}
-    rows = stored.find_rows("post", ids)
-    # The row of the copy that people are shown comes last, and so counts.
-    rows.sort(key=lambda row: (row.links == links_of(texts[str(row.post)]), row.id == row.post))
-    shown_rows = {str(row.post): row for row in rows}
-    for id_, row in shown_rows.items():
+    for id_, text in texts.items():
+        row = stored.shown_row(id_, text)
+        if row is None:  # a benchmark's posts have no rows
+            continue
         records[id_]["id"] = row.id
         for place, (name, cell) in enumerate(zip(headers[row.header], json.loads(row.cells), strict=True)):
             if column_key(name) not in ("id", "text", "label") and place not in advice_places[row.header]:

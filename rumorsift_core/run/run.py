@@ -256,7 +256,7 @@ class Run:
             self.ledger.config = config
             self.ledger.identity = identity
             if self.ledger.is_benchmark:
-                self.ledger.encoding = config["data"].get("init_args", {}).get("encoding")
+                self.ledger.encoding = self.ledger.arguments("data").get("encoding")
 
     def record_choices(self, choices: dict[str, Any]) -> None:
         """Record what the user has asked for, even if no round has used it yet."""
@@ -338,7 +338,7 @@ class Run:
         classes = self.questions.classes
 
         def as_label(id_: Any, written: Any) -> str | None:
-            if pd.isna(written):
+            if pd.api.types.is_scalar(written) and pd.isna(written):
                 return None
             label = find_class(written, classes)
             require(label, f"Post {id_} got {written!r}, which is not one of {', '.join(classes)}")

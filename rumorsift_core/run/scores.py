@@ -105,9 +105,14 @@ def why_no_scores() -> str:
     return f"There are no scores until two classes each have a labelled post, unless there is advice or {source}"
 
 
+def prediction_columns(classes: Sequence[str]) -> list[str]:
+    """Return the names of a predicted class and of each class's probability."""
+    return ["predicted", *(f"p_{name}" for name in classes)]
+
+
 def score_columns(classes: Sequence[str]) -> list[str]:
     """Return the names of the values that ``scored_rows`` gives."""
-    return ["predicted", *(f"p_{name}" for name in classes), "status"]
+    return [*prediction_columns(classes), "status"]
 
 
 def scored_rows(ledger: Ledger, classes: Sequence[str]) -> Iterator[tuple[Row, list[Any]]]:

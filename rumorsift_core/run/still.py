@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from rumorsift_core.run.answers import StoredAnswers, Tally
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.notes import Notes, StoredNotes
+from rumorsift_core.storage import LEDGER
 
 
 class StillLedger(Ledger):

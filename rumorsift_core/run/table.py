@@ -23,9 +23,8 @@ from rumorsift_core.reading.layout import Columns
 from rumorsift_core.reading.sources import Reading
 from rumorsift_core.reading.summary import about_classes
 from rumorsift_core.run.earlier import labels_of_run
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.storage import absolute
+from rumorsift_core.storage import LEDGER, absolute
 from rumorsift_core.tables.sheet import NO_COLUMN, in_words
 from rumorsift_core.tables.times import TimeError
 from rumorsift_core.task import Task

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.storage import RUN_RECORDS
 from rumorsift_core.tables import json_files, limits, records, workbooks
 from rumorsift_core.tables.chats import chat_layout, chat_or_list, open_chat
 from rumorsift_core.tables.delimited import open_delimited
@@ -26,8 +27,6 @@ WEB_SUFFIXES = (".js", ".html")
 SUFFIXES = (".csv", ".tsv", *json_files.SUFFIXES, ".parquet", *workbooks.SUFFIXES, ".txt", *WEB_SUFFIXES)
 OPENING = 2**16
 """How many characters show a text file's format. A chat may start with hundreds of notices."""
-RUN_RECORDS = {"labels.sqlite", "stream.sqlite"}
-"""A folder with one of these is a run's, whose tables are results and not posts."""
 
 
 class Member(NamedTuple):
@@ -118,7 +117,7 @@ def _open_format(file: File, request: Request) -> Sheet:
     if file.suffix == ".parquet":
         return records.open_parquet(file, request)
     if request.whole:
-        limits.require_within(file, lines=file.line_count)
+        file.require_holdable()
     with file.text() as text:
         opening = text.read(OPENING).lstrip("\ufeff \n")
     sheet = _open_text(file, opening, request)
@@ -276,11 +275,16 @@ def _open_zip(path: Path) -> tuple[zipfile.ZipFile, list[str]]:
     return archive, [name for name in names if all(map(_is_visible, name.split("/")))]
 
 
-@lru_cache(256)  # the page asks every second
-def _others_in_zip(path: Path, _changed_at: int) -> list[str]:
+def others_in_zip(path: Path) -> list[str]:
+    """Return the names of whatever a zip holds beside tables, such as pictures."""
     archive, names = _open_zip(path)
     archive.close()
     return [name for name in names if File(Path(name)).suffix not in SUFFIXES]
+
+
+@lru_cache(256)  # the page asks every second
+def _others_in_zip(path: Path, _changed_at: int) -> list[str]:
+    return others_in_zip(path)
 
 
 def _may_hold_tables(path: Path) -> bool:

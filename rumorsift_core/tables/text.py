@@ -74,6 +74,10 @@ class File:
                 limits.require_within(self, size=size, lines=lines)
         return lines
 
+    def require_holdable(self) -> None:
+        """Refuse a file that is too large to hold, by measuring it without holding it."""
+        _ = self.line_count
+
     @cached_property
     def encoding(self) -> str:
         """The encoding that the user named, or else the one that its bytes show."""
@@ -218,7 +222,7 @@ class _Head(io.RawIOBase):
 def read_text(path: Path) -> str:
     """Return the whole text of a file."""
     file = File(path)
-    limits.require_within(file, lines=file.line_count)
+    file.require_holdable()
     with file.text() as text:
         return text.read().removeprefix("\ufeff")
 

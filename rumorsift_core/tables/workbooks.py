@@ -29,7 +29,7 @@ Values = Callable[[int | None], Iterable[Sequence[Any]]]
 
 def open_workbook(file: File, request: Request) -> Sheet:
     """Return the sheet that was asked for, or else the only one that has posts."""
-    require_within(file, lines=file.line_count)  # which measures a packed file without holding it
+    file.require_holdable()
     with file.binary() as packed, reading(file, WORKBOOK):
         content = io.BytesIO(packed.read())
         if zipfile.is_zipfile(content):

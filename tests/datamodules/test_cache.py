@@ -106,6 +106,7 @@ def test_after_an_interruption_the_same_batches_are_formed(frozen, passes, monke
     assert passes == batches[8:]
 
 
+@pytest.mark.slow
 def test_two_runs_share_a_cold_cache(frozen, quick):
     children = [start_child(["fit", *quick(run_dir=name)]) for name in "ab"]
     for child in children:

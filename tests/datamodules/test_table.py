@@ -172,7 +172,7 @@ def test_a_workbook_is_asked_which_sheet_and_rounded_ids_are_not_passed_off_as_e
     with pytest.raises(InputError, match="May, June: name one"):
         posts("a.xlsx")
     may = Table("a.xlsx", sheet="may").table.contents.corpus
-    assert "rounded 1 ids (line 2)" in may.notes[0]
+    assert "rounded 1 id (line 2)" in may.notes[0]
     assert may.posts.index.tolist() == may.posts["wording"].tolist()
     assert posts("a.xlsx", sheet="June").index.tolist() == ["12"]
 

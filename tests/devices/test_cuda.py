@@ -16,6 +16,8 @@ from rumorsift import BertBaseline, Detector, InputError, TextEncoder
 from tests.devices.public import MODELS, PUBLIC, STRATEGIES
 from tests.support import CONFIGS, asked, table
 
+pytestmark = pytest.mark.slow
+
 ONE_ROUND = ["--active.budget", 12, "--trainer.max_epochs", 1]
 OPTIONS = {
     "kernel": ["--model.use_time", "true", "--active.strategy", "BALD", "--active.budget", 18],

@@ -13,6 +13,8 @@ import torch
 from rumorsift import InputError
 from tests.support import ROOT
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(monkeypatch):

@@ -28,6 +28,8 @@ from tests.support import (
     write_rows,
 )
 
+pytestmark = pytest.mark.slow
+
 AFFECT = ["sentiment", "hyperbole"]
 CASES = {
     "kernel": ("KernelDetector", {"use_source": False}),

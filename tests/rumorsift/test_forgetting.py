@@ -1,5 +1,6 @@
 """Erasing a post or an author, by the command, from Python and on the page."""
 
+import csv
 import io
 import json
 import shutil
@@ -13,7 +14,7 @@ import pytest
 
 from datamodules.features.encoder import Encoding
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift.oracles.batches import write_tasks
+from rumorsift.oracles.batches import write_sheet, write_tasks
 from rumorsift.stories.passages import Passages
 from rumorsift_core.database import Fact
 from rumorsift_core.errors import InputError
@@ -321,6 +322,16 @@ def test_a_batch_keeps_its_other_answers_and_a_persons_own_file_is_named(lightni
     Path("run/batches/ann.csv").unlink()
     assert "Took 28 new answers" in lightning(*fit).out
     assert not files_with(TRACES)
+
+
+def test_a_batch_with_a_very_long_post_loses_only_the_forgotten_one():
+    write_posts(POST)
+    learner = open_learner()
+    batch = Path("run/batches/batch-001-abcd.csv")
+    write_sheet(batch, {POST["id"]: TEXT, "1": "long " * 40_000})
+    csv.field_size_limit(2**17)  # as in a process that has read no CSV file
+    learner.forget(ids=[POST["id"]])
+    assert [row["id"] for row in read_rows(batch)] == ["1"]
 
 
 @pytest.mark.parametrize("rows", [[], others()[12:], [others()[0], *others()[12:]]])

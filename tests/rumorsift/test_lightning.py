@@ -330,6 +330,7 @@ json.dump(found, open(f"rank-{plain.global_rank}.json", "w"))
 
 
 @needs_linux
+@pytest.mark.slow
 def test_every_model_works_under_plain_ddp(encoder):
     names = ["KernelDetector", *(name for name in MODELS if name != "KernelDetector")]
     Path("script.py").write_text(SCRIPT)
@@ -344,3 +345,14 @@ def test_every_model_works_under_plain_ddp(encoder):
     assert {own[3] for own in first.values()} == {24}
     assert first["DDT"][4] == first["KernelDetector"][4] == [12, 18]
     assert len(first["KernelDetector"][5]) == 1
+
+
+@pytest.mark.usefixtures("no_run_reports")
+def test_a_report_tells_runs_from_python_apart_by_their_trainers(lightning, encoder):
+    for epochs in (1, 2):
+        model, data = BertBaseline(encoder), Demo()
+        active = ActiveLearning(initial=12, budget=12, run_dir=f"runs/{epochs}")
+        while not active.done:
+            trainer(active, max_epochs=epochs).fit(model, datamodule=data)
+    lightning("report", "runs")
+    assert sorted(pd.read_csv("report.csv")["strategy"]) == ["trainer.max_epochs=1", "trainer.max_epochs=2"]

@@ -11,6 +11,7 @@ import pandas as pd
 from rumorsift.app.server.labelling import Labelling
 from rumorsift_core.database import now
 from rumorsift_core.errors import InputError, require
+from rumorsift_core.figures import counted
 from rumorsift_core.labels import DEFAULT_CLASSES
 from rumorsift_core.reading.contents import Contents
 from rumorsift_core.reading.files import Files
@@ -116,9 +117,7 @@ def _about_held_out(table: PostsTable) -> list[str]:
 
 def _about_drop(name: str, contents: Contents, added: int, notes: Sequence[str]) -> str:
     posts = contents.corpus.posts["split"].eq("").sum()
-    words = f"Added {added:,} posts from {name}"
-    if added == 1:
-        words = f"Added 1 post from {name}"
+    words = f"Added {counted(added, 'post')} from {name}"
     if posts > added:
         words += f", and the page had {posts - added:,} already"
     losses = [note for note in notes if "left out" in note.lower()]

@@ -11,8 +11,8 @@ from rumorsift.stories.claims.queue import ClaimSummary, in_queue_order, read_cl
 from rumorsift.stories.claims.reach import BEING_SOUGHT, Reach, in_words
 from rumorsift_core.run.claim_records import ClaimRecord
 from rumorsift_core.run.claims import ClaimChanges
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 
 OFFERS = 20
 """At most this many known fact-checks offer themselves at once."""
@@ -54,9 +54,9 @@ class ClaimList:
             changes = [change for change in self._ledger.claims.changes(id_) if not change.is_undone]
         edits = [[change.action, change.who, change.when] for change in changes if change.action != "answer"]
         reach = self.summary.reaches.get(id_)
-        shown = record._asdict() | {"changes": edits[-CHANGES:], "words": None, "needs": None, "chart": None}
+        shown = record._asdict() | {"changes": edits[-CHANGES:], "words": None, "chart": None}
         if reach:
-            shown |= {"words": in_words(reach), "needs": reach.needs, "spreaders": reach.spreaders}
+            shown |= {"words": in_words(reach), "spreaders": reach.spreaders}
         if reach and reach.chart:
             bars = [[reach.chart.date_of(bar), bar.posts, bar.spreading] for bar in reach.chart.bars]
             shown["chart"] = {"step": reach.chart.step_in_words, "bars": bars}

@@ -1,6 +1,5 @@
 """The files that the page's buttons give. Those with figures wait until they can take in all of the answers so far."""
 
-import hashlib
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -12,6 +11,7 @@ from rumorsift.app.server.labelling import Labelling
 from rumorsift.stories.claims.export import write_claims_table, write_reviews
 from rumorsift_core.errors import require
 from rumorsift_core.run.download import write_scores
+from rumorsift_core.run.folder import one_persons
 from rumorsift_core.run.scores import why_no_scores
 from rumorsift_core.run.still import StillLedger
 
@@ -29,14 +29,14 @@ def scores(labelling: Labelling, name: str, who: str) -> Path:
     with closing(StillLedger(folder)) as ledger:
         hidden = set(labelling.team.second_posts(ledger, who))
         if hidden:  # the folder's own copy stays whole
-            name = _private(name, who)
+            name = one_persons(name, who)
         return write_scores(folder, ledger, name, hidden)
 
 
 def briefing(labelling: Labelling, who: str) -> Path:
     """Have the briefing written as that person may see it. It needs no label."""
     _wait_for_all(labelling)
-    path = labelling.run.folder.path / _private("briefing.html", who)
+    path = labelling.run.folder.path / one_persons("briefing.html", who)
     labelling.worker.ask(WriteBriefing(who, path), WAIT_SECONDS)
     return path
 
@@ -48,21 +48,16 @@ def claims(labelling: Labelling, claim_list: ClaimList, who: str) -> Path:
     reaches = claim_list.summary.reaches
     records = claim_list.records()
     require(all(record.id in reaches for record in records), "The claims' posts are still being sought: try again soon")
-    path = labelling.run.folder.path / _private("claims.csv", who)
+    path = labelling.run.folder.path / one_persons("claims.csv", who)
     write_claims_table(path, records, reaches)
     return path
 
 
 def reviews(labelling: Labelling, claim_list: ClaimList, who: str) -> Path:
     """Write the verdicts as ClaimReview. They are people's own, so this waits for nothing."""
-    path = labelling.run.folder.path / _private("claims.jsonld", who)
+    path = labelling.run.folder.path / one_persons("claims.jsonld", who)
     write_reviews(path, claim_list.records())
     return path
-
-
-def _private(name: str, who: str) -> str:
-    """Return a hidden file name for one person, so that a colleague's download cannot take its place."""
-    return f".{hashlib.sha256(who.encode()).hexdigest()[:12]}-{name}"
 
 
 def _wait_for_all(labelling: Labelling) -> None:

@@ -107,7 +107,8 @@ def make_app(labelling: Labelling, links: Links, public: PublicAddress | None = 
         if request.url.path.endswith("/answer"):
             lost = "That answer was not saved"
         if isinstance(error, BusyError):
-            return PlainTextResponse(f"{lost}: another program is holding the run's ledger. Try again.", 503)
+            # Not 503, which the page takes for a proxy's word that the server is down.
+            return PlainTextResponse(f"{lost}: another program is holding the run's ledger. Try again.", 423)
         return PlainTextResponse(f"{lost}: {one_line(error)}. If the disk is full, make room and try again.", 507)
 
     return app

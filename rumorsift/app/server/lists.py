@@ -144,8 +144,8 @@ class Lists:
     def text(self, id_: str) -> str:
         require(id_ in self._run.questions.members, GONE)
         with self._lock:
-            [post] = self._ledger.posts.find("id", [id_])
-        return without_entities(post.text or "")
+            texts = self._ledger.posts.texts([id_])
+        return without_entities(texts[id_])
 
     def _view(self, who: str) -> View:
         return View(self._ledger, self._team, who)

@@ -12,8 +12,8 @@ from rumorsift.stories.growth import Period
 from rumorsift.stories.sentences import in_words
 from rumorsift.stories.summary import in_order, new_stories, read_summary, summary_version
 from rumorsift_core.errors import LostFileError
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 from rumorsift_core.titles import as_title
 
 PINNED = 3
@@ -93,8 +93,8 @@ class StoryList:
         rows = summary.first_rows(order, count)
         with self._lock:
             claims = self._ledger.stories.checks_of(row["claim"] for row in rows.values() if row["repeats"])
-            posts = self._ledger.posts.find("id", (row["typical"] for row in rows.values()))
-        titles = {post.id: as_title(post.text or "") for post in posts}
+            texts = self._ledger.posts.texts(row["typical"] for row in rows.values())
+        titles = {post: as_title(text) for post, text in texts.items()}
         stories = []
         for story, row in rows.items():
             names = {"id": story, "title": titles[row["typical"]], "claim": shown_fact_check(claims.get(row["claim"]))}

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pydantic import TypeAdapter
 
 from rumorsift_core.run.changes import Author
+from rumorsift_core.run.folder import TABS, TABS_DRAFT
 
-KEPT = ".tabs.json"
 LEASE_SECONDS = 90
 """A tab that has been silent this long gives its post back."""
 
@@ -26,7 +26,7 @@ class Tabs:
     """The tabs of one run. Nothing is lost with this, so it stays out of the ledger."""
 
     def __init__(self, folder: Path) -> None:
-        self._path = folder / KEPT
+        self._path = folder / TABS
         self._leases: dict[Author, Lease] = {}
         with suppress(OSError, ValueError):
             shown = TypeAdapter(dict[str, Author]).validate_json(self._path.read_bytes())
@@ -57,7 +57,7 @@ class Tabs:
 
     def _save(self) -> None:
         shown = {lease.post: tab for tab, lease in self._leases.items()}
-        draft = self._path.with_suffix(".new")  # not ``replacing``, whose wait for the disk would slow each answer
+        draft = self._path.with_name(TABS_DRAFT)  # not ``replacing``, whose wait for the disk would slow each answer
         with suppress(OSError):  # a full disk must not fail an answer that the ledger has taken
             draft.unlink(missing_ok=True)
             draft.write_text(json.dumps(shown), encoding="ascii")

@@ -2,6 +2,7 @@
 import { request, send } from "./api.js";
 import { openForm } from "./dialogs.js";
 import { $, say } from "./dom.js";
+import { searchFor } from "./search.js";
 import { fail, state } from "./state.js";
 
 const megabytes = (bytes) => `${Math.round(bytes / 1e6).toLocaleString("en")} MB`;
@@ -16,7 +17,9 @@ export function addPosts(tip = "") {
   openForm($("add-dialog"), async () => {
     const text = $("tip").value;
     if ([...text].length > limits.tip) throw new Error(`A tip can have at most ${characters} characters.`);
-    return (await send("tip", { text, url: $("tip-url").value })).words;
+    const { words, id } = await send("tip", { text, url: $("tip-url").value });
+    searchFor(id); // so that it can be labelled, or given to a claim, at once
+    return words;
   });
   if (tip) $("tip").focus();
 }

@@ -1,5 +1,5 @@
 // What the advisers said of a post. The server sends that only once this person has labelled it.
-import { $, element, joined, percent } from "./dom.js";
+import { $, element, heldHeight, joined, percent } from "./dom.js";
 import { state } from "./state.js";
 
 const HIDDEN = "Advice is hidden until you label the post.";
@@ -26,7 +26,7 @@ export const showLastAdvice = (advice = null) => write($("last-advice"), advice,
 // A row's line keeps its height, as its list may be in use.
 export function showAdvice(box, advice) {
   if (box.hidden || shows(box, advice)) return;
-  if (box.offsetHeight) box.style.height = `${box.getBoundingClientRect().height}px`;
+  if (box.offsetHeight) box.style.height = heldHeight(box, true);
   write(box, advice);
 }
 

@@ -2,7 +2,7 @@
 import { get, send } from "./api.js";
 import { chart } from "./charts.js";
 import { changeClaim, editClaim, mergeClaim } from "./claim_dialogs.js";
-import { element, fill, joined, link } from "./dom.js";
+import { element, fill, heldHeight, joined, link } from "./dom.js";
 import { extend, redraw, row } from "./lists.js";
 import { askAbout } from "./questions.js";
 import { learnFrom } from "./standings.js";
@@ -115,7 +115,7 @@ export async function fetchDetails(box) {
     const holds = isHeld && Boolean(view.claim?.words); // its first figures are worth a move
     view.claim = claim;
     const shown = box.querySelector(".facts");
-    shown.style.height = holds ? `${shown.getBoundingClientRect().height}px` : "";
+    shown.style.height = heldHeight(shown, holds);
     fill(shown, [claim], facts);
     box.querySelector(".merge").hidden = state.claims.length < 2;
     if (!found || holds) return;

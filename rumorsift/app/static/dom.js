@@ -39,3 +39,6 @@ export function fill(box, items, make) {
 }
 
 export const draw = (id, items, make) => fill($(id), items, make);
+
+// The value for a box's style that keeps it as high as it is now, or else lets it go.
+export const heldHeight = (box, isHeld) => (isHeld ? `${box.getBoundingClientRect().height}px` : "");

@@ -14,7 +14,7 @@ async function remarkOn(name, file) {
   const unlinked = reviews.filter((review) => !review.url).length;
   const remarks = [
     leftOut && `That leaves out ${counted(leftOut, "claim")} with no verdict or no wording.`,
-    unlinked && `Search engines need a link to where each verdict is published, and that is missing for ${unlinked}.`,
+    unlinked && `Search engines need a link to where each verdict is published, and that is missing for ${counted(unlinked, "claim")}.`,
   ];
   return remarks.filter(Boolean).join(" ");
 }

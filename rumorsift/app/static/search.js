@@ -55,6 +55,11 @@ async function searchMeaning(words, isLatest) {
 
 const searchSoon = soon(search);
 
+export function searchFor(words) {
+  $("search").value = words;
+  searchSoon();
+}
+
 export function pressInSearch(event) {
   if (event.isComposing) return;
   if (event.key === "Enter") searchSoon();
@@ -69,7 +74,4 @@ export function pressInSearch(event) {
 }
 
 $("search").addEventListener("input", searchSoon);
-addEventListener("searchdone", () => {
-  $("search").value = "";
-  searchSoon();
-});
+addEventListener("searchdone", () => searchFor(""));

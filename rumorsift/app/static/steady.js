@@ -1,5 +1,5 @@
 // A row must not move while someone may be about to click it, so nothing in its list or above it may change size.
-import { $ } from "./dom.js";
+import { $, heldHeight } from "./dom.js";
 
 const SLIP_MS = 1000; // a pointer that slips off a list has not left it yet
 const sections = [...document.querySelectorAll(".list")];
@@ -35,8 +35,7 @@ function isAbove(box, section) {
 export function holdStill(afterChange) {
   const used = sections.filter((section) => isInUse(section, afterChange));
   const isHeld = (box) => used.some((section) => isAbove(box, section));
-  const height = (box, held) => (held ? `${box.getBoundingClientRect().height}px` : "");
-  $("trust").style.height = height($("trust"), isHeld($("trust")));
-  $("columns").style.minHeight = height($("columns"), used.length); // a page that got shorter would scroll
+  $("trust").style.height = heldHeight($("trust"), isHeld($("trust")));
+  $("columns").style.minHeight = heldHeight($("columns"), used.length); // a page that got shorter would scroll
   return (id) => isHeld($(id).closest("section"));
 }

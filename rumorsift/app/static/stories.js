@@ -2,7 +2,7 @@
 import { get } from "./api.js";
 import { timeline } from "./charts.js";
 import { giveToClaim, newClaim } from "./claim_dialogs.js";
-import { $, counted, element, fill, joined, onChoice, showChoice } from "./dom.js";
+import { $, counted, element, fill, heldHeight, joined, onChoice, showChoice } from "./dom.js";
 import { extend, offer, row } from "./lists.js";
 import { tellOfRises } from "./notifications.js";
 import { checked } from "./posts.js";
@@ -46,7 +46,7 @@ function facts({ id, words, authors }) {
 function showFigures(story, latest, isHeld) {
   latestFigures.set(story, latest);
   const boxes = story.querySelectorAll("summary, .facts");
-  for (const box of boxes) box.style.height = isHeld ? `${box.getBoundingClientRect().height}px` : "";
+  for (const box of boxes) box.style.height = heldHeight(box, isHeld);
   for (const [part, make] of Object.entries({ figures, spread, facts })) {
     const box = story.querySelector(`.${part}`);
     if (box) fill(box, [latest], make);

@@ -16,8 +16,8 @@ from rumorsift.stories.claims.queue import ClaimSummary, save_claim_summary, sum
 from rumorsift.stories.claims.tally import Counted, Tally
 from rumorsift_core.errors import InputError
 from rumorsift_core.run.claims import ClaimChanges
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 
 AT_ONCE = 10
 """The figures are saved after this many claims, so that one which a person is working on does not wait for all."""

@@ -8,7 +8,8 @@ from itertools import islice
 
 from datamodules.corpora.table import Table
 from rumorsift import console
-from rumorsift.app.worker.reporter import Reporter, say_once
+from rumorsift.app.worker.reporter import Reporter
+from rumorsift.console import say_once
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.learner.advising import Reply, posts_left, save_reply, wanted_texts
 from rumorsift.oracles.llm.adviser import LLM

@@ -5,18 +5,14 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 from multiprocessing.connection import Connection
 from typing import Any, TypeVar
 
 from rumorsift.app.messages import Report, Status
-from rumorsift.console import one_line, say
+from rumorsift.console import one_line
 
 RETRY_SECONDS = 2
 T = TypeVar("T")
-
-say_once = cache(say)
-"""Tells the terminal. The worker comes to the same notes again and again."""
 
 
 class Reporter:

@@ -10,7 +10,8 @@ import pandas as pd
 from datamodules.features.encoder import FrozenEncoder
 from lightning_modules.kernel_detector import frozen_encoder
 from rumorsift.app.worker.encoding import RETRY_SECONDS, BackgroundEncoding
-from rumorsift.app.worker.reporter import Reporter, say_once
+from rumorsift.app.worker.reporter import Reporter
+from rumorsift.console import say_once
 from rumorsift.learner.active_learner import ActiveLearner
 from rumorsift.stories.run_encoder import encoder_name
 from rumorsift_core.language import MAIN_SHARE

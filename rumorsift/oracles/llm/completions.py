@@ -112,7 +112,10 @@ def _without_wrapping(answer: str) -> str:
 
 
 def _chances(tokens: Sequence[Token], chosen: str, classes: Sequence[str]) -> Opinion:
-    """Follow the chosen name token by token. Each token that was passed over counts for the classes that it starts."""
+    """Follow the chosen name token by token. Each token that was passed over counts for the classes that it starts.
+
+    A class that is not among the tokens that the server lists gets a probability of 0.
+    """
     reply = b"".join(token.spelling for token in tokens)
     start = _start_of(chosen, reply)
     chances = dict.fromkeys(classes, 0.0)

@@ -56,7 +56,6 @@ class Connection:
         key = os.environ.get(KEY, "").strip()
         require(key.isascii() and key.isprintable(), f"{KEY} has characters that no key has")
         self._secrets = [secret for secret in (key, *address.parts) if secret]
-        self._timeout = timeout
         # A redirect, or a proxy in front of a local server, would take the posts to a host that nobody named.
         http_client = httpx2.Client(follow_redirects=False, trust_env=not address.is_local)
         with _without_openai_variables():

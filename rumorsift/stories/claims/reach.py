@@ -89,7 +89,7 @@ def in_words(reach: Reach) -> dict[str, str]:
         words["missing"] = f"{words['missing']} {awaited}".strip()
     if reach.about and reach.spreading and reach.about.estimate > reach.spreading.estimate:
         others = reach.about.estimate - reach.spreading.estimate
-        words["others"] = f"About {counted(others, 'more denies or only discusses', 'more deny or only discuss')} it."
+        words["others"] = f"About {counted(others, 'more seems', 'more seem')} to deny or only discuss it."
     if reach.chart:
         words["peak"] = _peak(reach.chart)
         if reach.untimed:

@@ -148,7 +148,7 @@ class Tally:
         """Name the authors of what people have judged. A copy that has another link may well be a debunk."""
         confirmed = pd.Index([post for post, answer in answers.items() if answer.is_confirmed], object)
         found = confirmed.intersection(self._ids[self._is_found]).tolist()
-        links = {post.id: links_of(post.text or "") for post in ledger.posts.find("id", found)}
+        links = {post: links_of(text) for post, text in ledger.posts.texts(found).items()}
         rows = [row for row in ledger.posts.find_rows("post", found) if row.links == links.get(row.post or "")]
         roles = ledger.roles
         authors = Counter(details_of(row, roles)["author"] for row in rows)

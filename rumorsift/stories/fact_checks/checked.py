@@ -76,7 +76,7 @@ class FactCheckFinder:
 
 
 def _english_encoder(ledger: Ledger, run_encoder: str | None, language: str) -> str:
-    """Return the quick encoder if the run has it anyway. Other runs, which include earlier releases', keep MiniLM."""
+    """Return the quick encoder if the run has it anyway. Other runs keep MiniLM."""
     if run_encoder == "auto":
         run_encoder = encoder_name(model_settings(ledger), language)
     if run_encoder == QUICK_ENGLISH_ENCODER:

@@ -154,25 +154,9 @@ class FactCheckMatcher:
         """Return an index that scores these claims as this matcher does its own."""
         return ClaimIndex(claims, self._method.wording_share)
 
-    def match(self, texts: Sequence[str]) -> list[FactCheck | None]:
-        """Return the claim that each text repeats, or None. They must be all of the posts."""
-        matches = Matches(self)
-        matches.add(texts)
-        claims = matches.by_position()
-        return [claims.get(position) for position in range(len(texts))]
-
     def repeated_exactly(self, text: str) -> FactCheck | None:
         """Return the claim that has just these words. A long headline can lower even its score."""
         return self._by_words.get(_words_of(text))
-
-    def rank(self, texts: Sequence[str], k: int) -> list[list[FactCheck]]:
-        """Return each text's ``k`` nearest claims, the nearest first, however far they are."""
-        rankings = []
-        for _, scores in self.compare(texts):
-            nearest = torch.from_numpy(scores).topk(min(k, len(self.distinct)))
-            for positions in nearest.indices.tolist():
-                rankings.append([self.distinct[position] for position in positions])
-        return rankings
 
     def compare(self, texts: Sequence[str]) -> Iterator[tuple[Passages, np.ndarray]]:
         """Yield a few posts at a time, with their ``[n, claims]`` scores for the ``distinct`` claims."""

@@ -75,7 +75,7 @@ class Reviews:
         return InputError(f"{lack}. Give its path within each review as {setting}")
 
     def _reviews_in_file(self) -> Iterator[Review]:
-        limits.require_within(self._file, lines=self._file.line_count)
+        self._file.require_holdable()
         other_records: list[Place] = []
         for number, (line, value) in enumerate(json_files.json_values(self._file), start=1):
             reviews = list(_reviews_in(value))

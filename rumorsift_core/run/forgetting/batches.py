@@ -11,8 +11,8 @@ from rumorsift_core.duplicates import links_of
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.storage import replacing
 from rumorsift_core.tables.escaping import unescaped
+from rumorsift_core.tables.limits import MAX_ROW_CHARACTERS
 
-BATCHES = "batches"
 NAME = re.compile(r"batch-\d+-[0-9a-f]{4}\.(csv|json)")
 HEADER = re.compile(r"\ufeff?ref([,;\t])id\1text\1label\r?\n")
 """A spreadsheet may have saved it with another separator."""
@@ -61,6 +61,7 @@ def _erase_from_sheet(path: Path, copies: _Copies) -> None:
     header = HEADER.match(content)
     assert header
     separator = header[1]
+    csv.field_size_limit(MAX_ROW_CHARACTERS)
     rows = list(csv.reader(io.StringIO(content[header.end() :], newline=""), delimiter=separator))
     kept_rows = []
     for row in rows:

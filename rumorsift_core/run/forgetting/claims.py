@@ -81,7 +81,8 @@ def about_claims(ledger: Ledger) -> list[str]:
             sentences.append(f"Claim {claim} quoted a forgotten post, and needs a new wording.")
         if claim in telling:
             sentences.append(
-                f"Claim {claim} has words that only a forgotten post had. Edit it, and they are erased too."
+                f"The wording or the notes of claim {claim} still have a forgotten author's name, or words that only a "
+                "forgotten post had. Edit those out, and they are erased too."
             )
     return sentences
 

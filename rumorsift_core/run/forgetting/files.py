@@ -4,14 +4,24 @@ from pathlib import Path
 
 from rumorsift_core.reading.notes import SHOWN
 from rumorsift_core.run.download import CSV, WORKBOOK
-from rumorsift_core.run.folder import CLAIM_SUMMARY, DERIVED, LEDGER, STAGED, STORY_SUMMARY, RunFolder
-from rumorsift_core.run.forgetting.batches import BATCHES, erase_from_batch, is_own_batch
+from rumorsift_core.run.folder import (
+    BATCHES,
+    CLAIM_SUMMARY,
+    DERIVED,
+    LABELLING_SETUP,
+    ONE_PERSONS,
+    STAGED,
+    STORY_SUMMARY,
+    TABS,
+    TABS_DRAFT,
+    RunFolder,
+)
+from rumorsift_core.run.forgetting.batches import erase_from_batch, is_own_batch
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import DESCRIPTION, WEIGHTS
 from rumorsift_core.run.scores import SAVED
-from rumorsift_core.storage import is_within, sweep_drafts
+from rumorsift_core.storage import LEDGER, is_within, sweep_drafts
 
-ONE_PERSONS = "." + "[0-9a-f]" * 12 + "-*"
 ERASED = (
     STAGED.format("*"),
     f"model/{WEIGHTS}",
@@ -28,11 +38,11 @@ ERASED = (
     "report.html",
     STORY_SUMMARY,
     CLAIM_SUMMARY,
-    ".tabs.json",
-    ".tabs.new",
+    TABS,
+    TABS_DRAFT,
 )
 """The files that a run writes, and that may hold a post."""
-WITHOUT_POSTS = (LEDGER, *DERIVED, f"model/{DESCRIPTION}", f"{BATCHES}/label-studio.xml")
+WITHOUT_POSTS = (LEDGER, *DERIVED, f"model/{DESCRIPTION}", f"{BATCHES}/{LABELLING_SETUP}")
 """The visible files that hold nothing of a post once it is forgotten."""
 OUT_OF_REACH = (
     "Forgetting cannot reach the input files, other runs and copies of this one, exports, or W&B. "

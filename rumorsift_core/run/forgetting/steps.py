@@ -62,7 +62,7 @@ def _leftovers(ledger: Ledger, erasure: Erasure, quotations: Quotations) -> Left
 
 def _forms(ledger: Ledger, texts: Iterable[str]) -> set[str]:
     """Return what the run's encoder, or one with the usual settings, may have been given of these texts."""
-    settings = ledger.config.get("model", {}).get("init_args", {})
+    settings = ledger.arguments("model")
     pieces = max(settings.get("pieces") or 0, USUAL_PIECES)
     lengths = {settings.get("max_length") or USUAL_LENGTH, USUAL_LENGTH}
     return {form for text in texts for length in lengths for form in encoded_forms(text, pieces, length)}

@@ -83,9 +83,8 @@ class TableEraser:
             self._ledger.connection.execute(definition)
 
     def _delete_posts(self) -> None:
-        gone = json.dumps(list(self._gone))
         for table, column in POST_COLUMNS.items():
-            self._ledger.write(f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))", [[gone]])
+            self._ledger.delete_in(table, column, self._gone)
 
     def _hand_posts_over(self) -> None:
         """Have each post that other authors have copied go on with what their rows say."""

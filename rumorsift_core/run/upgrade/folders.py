@@ -8,7 +8,7 @@ from typing import Any
 
 from rumorsift_core.database import Database
 from rumorsift_core.errors import InputError, require
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import WEIGHTS, SavedModel, read_weights, write_description, write_weights
 from rumorsift_core.run.scores import SAVED, read_saved_scores, write_saved_scores
@@ -17,7 +17,7 @@ from rumorsift_core.run.upgrade.facts import Facts, facts_of_format_8, facts_of_
 from rumorsift_core.run.upgrade.models import upgrade_weights_file
 from rumorsift_core.run.upgrade.rows import add_fingerprints
 from rumorsift_core.run.upgrade.tables import JOURNAL_STEPS, LEDGER_STEPS
-from rumorsift_core.storage import replacing
+from rumorsift_core.storage import LEDGER, replacing
 
 KEPT_WHOLE = ("labels", "rounds", "predictions", "posts", "rows", "post_notes", "changes", "fact_checks")
 """The tables that must have as many rows after an upgrade as before it."""

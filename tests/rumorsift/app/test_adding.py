@@ -121,7 +121,15 @@ def test_each_format_is_read_and_what_is_left_out_is_told():
         "book.xlsx": Path("book.xlsx").read_bytes(),
         "../../up.parquet": pd.DataFrame(ROWS[5:10]).to_parquet(),
         "feed.jsonl.gz": gzip.compress(f"{lines}not JSON\n".encode()),
-        "all.zip": as_zip({"a/posts.csv": as_csv(ROWS[15:18]), "b.csv": as_csv(ROWS[18:20]), "dam.jpg": b"0"}),
+        "all.zip": as_zip(
+            {
+                "a/posts.csv": as_csv(ROWS[15:18]),
+                "b.csv": as_csv(ROWS[18:20]),
+                "dam.jpg": b"0",
+                "__MACOSX/dam.jpg": b"0",
+                ".git/config": b"0",
+            }
+        ),
     }
     with without_a_learner() as (client, _):
         replies = [drop(client, content, name).json() for name, content in files.items()]

@@ -5,10 +5,11 @@ import threading
 import time
 from pathlib import Path
 
-from benchmarks.soak import Soak
+from benchmarks.soak import Soak, advice_on
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger
 from tests.events import event, story_posts
+from tests.llm_server import LLMServer
 from tests.pages import reply_when, status, status_when
 from tests.support import eventually, fork_the_learner, serving, start_no_learner, write_rows
 
@@ -126,9 +127,12 @@ def test_a_text_that_the_target_and_another_event_both_get_is_the_targets_and_ha
         assert status_when(client, lambda now: now["posts"] == 3)["labelled"] == 0
 
 
-def test_kills_during_answers_and_arrivals_lose_nothing(tmp_path):
-    soak = Soak(tmp_path / "soak")
-    for _ in range(4):
-        soak.life(refits=False)
-    soak.finish()
+def test_kills_during_answers_arrivals_advice_and_changes_to_claims_lose_nothing(tmp_path):
+    with LLMServer(advice_on) as llm:
+        soak = Soak(tmp_path / "soak", llm)
+        for life in range(4):
+            soak.life(refits=life == 3)
+        soak.finish()
+    assert soak.tally["claim changes"] > 4
+    assert soak.replies > 0
     assert len(soak.answers) > 8

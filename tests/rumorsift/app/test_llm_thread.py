@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from rumorsift.app.messages import Status
 from rumorsift.cli import label
 from rumorsift.cli.main import main
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 from tests.llm_server import TOKENS, LLMServer, err, stall
 from tests.pages import label_next, needs_chromium, poll, press, status, status_when, window
 from tests.rumorsift.app.test_advice import download

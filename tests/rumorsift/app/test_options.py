@@ -8,7 +8,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 import yaml
 
@@ -229,9 +229,10 @@ def wait_for_no_database():
 def test_a_busy_ledger_is_not_called_a_full_disk():
     page = serving(LABEL, prepare=[start_no_learner, wait_for_no_database])
     with page as (client, _), closing(Database(Path("run/labels.sqlite"))) as reader:
-        with reader.holding_still(), pytest.raises(httpx.HTTPStatusError) as failure:
+        with reader.holding_still(), pytest.raises(httpx2.HTTPStatusError) as failure:
             label_next(client, "fake")
         assert failure.value.response.text.startswith("That answer was not saved: another program is holding")
+        assert failure.value.response.status_code == 423  # the page shows no words that come with 502 to 504
         label_next(client, "fake")
 
 

@@ -11,8 +11,8 @@ from matplotlib.image import imread
 from playwright.sync_api import expect
 
 from rumorsift import ActiveLearner, KernelDetector, Table
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 from tests.pages import (
     answer,
     button,

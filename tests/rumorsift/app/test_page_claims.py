@@ -189,6 +189,7 @@ def test_a_pasted_tip_makes_a_claim_rise_and_the_browser_says_so(browser, tmp_pa
         tab.evaluate(PASTE, f"My neighbour says: {CLAIMS['zoo']}")
         tab.keyboard.press("Enter")
         expect(tab.locator("#alert")).to_have_text("Added the tip.")
+        expect(tab.locator("#found > li")).to_have_count(1)
         until(tab, "#claims", "10 posts")
 
 

@@ -9,7 +9,7 @@ import random
 from contextlib import suppress
 from pathlib import Path
 
-import httpx
+import httpx2
 import pytest
 
 from tests.page_model import DISPUTED, SKIP, Model, RefusedError
@@ -205,7 +205,7 @@ class Machine:
                 if not tab.status:
                     tab.reload()
             self.check()
-            with suppress(httpx.TransportError):
+            with suppress(httpx2.TransportError):
                 for _ in range(actions):
                     [action] = self.random.choices(list(WEIGHTS), list(WEIGHTS.values()))
                     action(self.random.choice(self.tabs))

@@ -7,13 +7,13 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-import httpx
+import httpx2
 import psutil
 import pytest
 from playwright.sync_api import expect
 
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
+from rumorsift_core.storage import LEDGER
 from tests.pages import answer, button, expect_answer, from_menu, needs_chromium, poll, press, ready, search, window
 from tests.support import (
     asked,
@@ -144,7 +144,7 @@ def test_nothing_is_served_without_the_secret_or_left_for_other_accounts_to_read
         secret = client.base_url.path.strip("/")
         new = {"tab": "a", "run": client.get("/api/status").json()["run"], "after": ["skip"]}
         for guess in ("", f"/{secret[:-1]}", f"/{secret}0", "/і"):
-            with httpx.Client(base_url=client.base_url.copy_with(path=guess), trust_env=False) as stranger:
+            with httpx2.Client(base_url=client.base_url.copy_with(path=guess), trust_env=False) as stranger:
                 replies = [stranger.get(path) for path in ("/", "/page.js", "/api/search?words=a", "/scores.csv")]
                 replies.append(stranger.post("/api/answer", json=new | {"before": {ROWS[0]["id"]: []}}))
             assert {reply.status_code for reply in replies} == {403}

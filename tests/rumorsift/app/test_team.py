@@ -9,7 +9,7 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import httpx
+import httpx2
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
@@ -262,7 +262,7 @@ def test_no_link_or_a_withdrawn_one_reads_or_changes_anything(lightning):
         body = {"tab": "same", "run": bo.run, "before": {ROWS[0]["id"]: []}, "after": ["skip"], "id": id_}
         body |= {"text": "x", "name": "x"}
         for home in (bo.client.base_url, alone, f"http://127.0.0.1:{port}/", f"http://127.0.0.1:{port}/%2F/"):
-            with httpx.Client(base_url=home, trust_env=False) as stranger:
+            with httpx2.Client(base_url=home, trust_env=False) as stranger:
                 replies = [stranger.get(path) for path in reads]
                 replies += [
                     stranger.post(f"api/{name}", json=body) for name in ("answer", "undo", "note", "choose/new-class")
@@ -274,7 +274,7 @@ def test_no_link_or_a_withdrawn_one_reads_or_changes_anything(lightning):
         old = [person.client.base_url for person in (ann, bo, cy)]
     with team(names="ann,bo", port=port) as (ann, bo):
         assert (ann.client.base_url == old[0], bo.client.base_url == old[1]) == (True, False)
-        assert httpx.get(old[2], trust_env=False).status_code == 403
+        assert httpx2.get(old[2], trust_env=False).status_code == 403
 
 
 @pytest.mark.parametrize(

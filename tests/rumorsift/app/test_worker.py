@@ -15,9 +15,9 @@ from rumorsift.app.worker.claim_keeper import Pace
 from rumorsift.app.worker.refits import Refits
 from rumorsift.stories.summary import read_summary
 from rumorsift_core.run.answers import Answer
-from rumorsift_core.run.folder import LEDGER
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.still import StillLedger
+from rumorsift_core.storage import LEDGER
 from tests.events import event
 from tests.pages import label_next, status
 from tests.support import eventually, fork_the_learner, read_rows, serving, table_rows, write_posts, write_rows

@@ -56,6 +56,15 @@ def learner():
     return new_learner()
 
 
+def test_a_claims_posts_have_times_like_those_of_the_stories():
+    rows = [row | {"time": "2024-03-01 09:30"} for row in event()]
+    rows[0]["time"] += "+00:00"
+    learner = new_learner(rows)
+    claim = learner.claims.add("Nothing like any post")
+    claim.teach({rows[0]["id"]: True})
+    assert claim.posts()["time"].dt.tz is find_stories(learner).posts["time"].dt.tz is None
+
+
 def test_a_claim_finds_its_posts_now_and_as_they_arrive(learner):
     claim = learner.claims.add("The Varnholt dam will burst", verdict="False", url="https://checks.example/dam")
     assert names_of(claim.posts()) == {"dam": 30}
@@ -266,7 +275,7 @@ def test_nobody_is_named_on_a_guess_and_a_count_is_exact_once_all_is_known():
     learner.teach({row["id"]: {"dam": "fake"}.get(row["id"][:3], "real") for row in rows})
     reach = claim.reach()
     assert (reach.about, reach.spreading, reach.accounts, reach.untimed) == ((35, 35, 35), (31, 31, 31), 4, 4)
-    assert str(reach).startswith("31 posts spread it, from about 4 accounts. About 4 more deny or only discuss it.")
+    assert str(reach).startswith("31 posts spread it, from about 4 accounts. About 4 more seem to deny or only discuss")
     assert (reach.timeline["posts"].sum(), reach.peak) == (31, pd.Timestamp("2024-03-01 08:00", tz="UTC"))
 
 

@@ -16,9 +16,17 @@ def files_in(folder):
     return {path.relative_to(folder) for path in folder.rglob("*") if path.is_file() and path.name[0] != "."}
 
 
-def test_init_writes_every_config_file(lightning):
+def test_init_writes_every_config_and_example(lightning):
     lightning("init")
     assert files_in(Path("configs")) == files_in(CONFIGS)
+    assert {path.name for path in files_in(Path("examples"))} == {
+        "posts.csv",
+        "more.csv",
+        "checks.csv",
+        "parts.py",
+        "sweep.yaml",
+        "python.ipynb",
+    }
 
 
 def test_the_readmes_python_needs_only_a_column_of_texts():
@@ -60,3 +68,9 @@ def test_a_closed_form_fit_gives_no_warning_of_a_missing_optimiser():
         trainer.fit(KernelDetector(None), datamodule=Demo())
     assert trainer.global_step == 1
     assert not [warning for warning in caught if re.search("optimizer|Total length", str(warning.message))]
+
+
+def test_a_file_that_a_package_hides_is_named(lightning, quick):
+    Path("strategies.py").write_text("from rumorsift import Random\nclass Mine(Random):\n    pass\n")
+    error = lightning("fit", *quick("kernel", "--active.strategy", "strategies.Mine"), status=2).err
+    assert "hides your strategies.py" in error

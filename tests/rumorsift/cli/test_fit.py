@@ -18,7 +18,7 @@ from rumorsift import Detector, Strategy
 from rumorsift.cli.settings import Settings
 from rumorsift.oracles.schedule import Schedule
 from rumorsift_core.run.ledger import Ledger
-from tests.support import CONFIGS, DEMO_POSTS, ROOT, asked, demo_rows, table, write_rows
+from tests.support import CONFIGS, DEMO_POSTS, asked, demo_rows, table, write_rows
 
 MODELS = ["ddt", "bert", "kernel"]
 STRATEGIES = [name for name in strategies.__all__ if name not in ("Pool", "Strategy")]
@@ -157,16 +157,6 @@ def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, qui
     assert ("DualAspect needs sampler_scores" in outcome.err) == (config != "ddt")
 
 
-@pytest.mark.usefixtures("no_charts")
-def test_the_docs_strategy_runs_from_yaml(lightning, quick):
-    page = (ROOT / "docs/strategies.md").read_text(encoding="utf-8")
-    for name, language in (("my_strategy.py", "python"), ("mine.yaml", "yaml")):
-        Path(name).write_text(re.search(f"```{language}\n(.*?)```", page, re.DOTALL)[1])
-    lightning("fit", *quick("demo", "--config", "mine.yaml"))
-    assert set(asked("run")["strategy"].dropna()) == {"NoisyDoubt"}
-    assert "my_strategy.NoisyDoubt" in Path("run/config.yaml").read_text()
-
-
 class Repeats(Strategy):
     def query(self, pool, count, generator):
         return torch.zeros(count, dtype=torch.long)
@@ -294,13 +284,3 @@ def test_a_costly_strategy_picks_from_a_shortlist_of_a_large_pool(lightning, qui
     lightning("fit", *quick("bert", "--active.strategy", "CoreSet"))
     assert sizes == [30, 30, 30]
     assert asked("run")["id"].nunique() == 24
-
-
-@pytest.mark.usefixtures("no_charts")
-def test_the_docs_model_fits_and_predicts(lightning, encoder):
-    page = (ROOT / "docs/models.md").read_text(encoding="utf-8")
-    Path("my_model.py").write_text(re.search("```python\n(.*?)```", page, re.DOTALL)[1])
-    shutil.copy(DEMO_POSTS, "posts.csv")
-    fit, predict = (command.split() for command in re.findall(r"    lightning (.*my_model.*)", page))
-    lightning(*fit, "--model.encoder", encoder, "--active.budget", 0.2, "--energy.track", "false")
-    assert "Scored 360 posts" in lightning(*predict).out

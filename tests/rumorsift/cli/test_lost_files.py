@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from rumorsift.describing.class_names import unimported_modules
 from tests.read_only import run_read_only
 from tests.support import (
     DEMO_POSTS,
@@ -121,6 +122,12 @@ def test_predict_imports_no_module_that_a_folder_names(lightning, quick, monkeyp
     assert "fit with the same settings" in lightning(*PREDICT, status=2).err
     assert "picker" not in sys.modules
     lightning(*PREDICT, "--import", "picker")
+
+
+@pytest.mark.parametrize("path", ["xgboost.XGBClassifier", "sklearn.svm.SVC", "Entropy"])
+def test_a_folder_may_name_a_librarys_class_that_is_not_imported_yet(path, monkeypatch):
+    monkeypatch.delitem(sys.modules, path.rpartition(".")[0], raising=False)
+    assert unimported_modules({"members": [{"class_path": path}, {"class_path": "xgboosted.Mine"}]}) == ["xgboosted"]
 
 
 @pytest.mark.parametrize("kind", ["simulation", "person", "format-4"])

@@ -194,6 +194,14 @@ def test_labels_that_may_mean_the_opposite_are_not_guessed_at(score):
     assert_scores(out, OTHER.replace({"label": {"fake": "1", "real": "0"}}), positive="1")
 
 
+def test_the_misinformation_classes_of_two_pairs_are_matched_though_the_others_share_a_name(score):
+    person()
+    renamed = saved(OTHER.replace({"label": {"fake": "dubious"}}))
+    assert "as --data.positive" in score("--data.path", renamed, status=2).err
+    assert_scores(score("--data.path", renamed, "--data.positive", "dubious").out, OTHER)
+    assert score("--data.path", renamed, "--data.positive", "real", status=2).err
+
+
 def test_a_group_takes_either_name(score):
     def graded(posts):
         return posts.assign(label=posts["label"].mask(posts["label"].eq("fake") & (posts.index % 2 == 0), "hoax"))

@@ -14,7 +14,7 @@ from datamodules.batches import Batches, Share
 from tests.llm_server import LLMServer
 from tests.support import CONFIGS, asked, eventually, free_port, needs_linux, start_child, table, table_rows, write_rows
 
-pytestmark = pytest.mark.usefixtures("no_charts")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("no_charts")]
 
 LOOPBACK = {"GLOO_SOCKET_IFNAME": "lo", "MASTER_ADDR": "127.0.0.1"}
 TWO = ["--trainer.accelerator", "cpu", "--trainer.devices", 2]

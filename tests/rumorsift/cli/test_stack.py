@@ -8,7 +8,7 @@ import torch
 from datamodules.corpora import Telegram
 from datamodules.features.affect import Affect
 from rumorsift import Detector
-from tests.support import ROOT, table, write_rows
+from tests.support import table, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
 
@@ -75,13 +75,6 @@ def test_one_stratified_fit_reports_its_members_and_predicts(lightning, quick, m
     threshold = Detector.load("run").model.threshold
     assert scored["predicted"].equals(test["predicted"])
     assert scored["predicted"].eq("fake").equals(scored["p_fake"] >= threshold)
-
-
-def test_the_docs_classifier_and_transformer_run_from_yaml(lightning, quick):
-    page = (ROOT / "docs/ensembles.md").read_text(encoding="utf-8")
-    Path("mine.yaml").write_text(re.search("```yaml\n(.*?)```", page, re.DOTALL)[1])
-    lightning("fit", *quick("ensemble", "--config", "mine.yaml", *ALL_LABELS))
-    assert [member.name for member in Detector.load("run").model.members] == ["linear_svm", "ComplementNB", "topics"]
 
 
 @pytest.mark.parametrize(

@@ -102,12 +102,24 @@ def test_a_strategy_that_needs_no_classifier_picks_the_first_posts(encoder):
 
 @pytest.mark.parametrize(
     ("answers", "message"),
-    [({"1": "fake", "x": "real"}, "No post in the pool has the id 'x'"), ({"1": "fake", "2": "fkae"}, "not one of")],
+    [
+        ({"1": "fake", "x": "real"}, "No post in the pool has the id 'x'"),
+        ({"1": "fake", "2": "fkae"}, "not one of"),
+        ({"1": ["fake", "real"]}, "not one of"),
+    ],
 )
 def test_a_bad_answer_is_named_and_none_is_taken(answers, message):
     with pytest.raises(InputError, match=message):
         (learner := make()).teach(answers)
     assert learner.answers.empty
+
+
+def test_a_query_shows_the_first_copy_as_the_page_does():
+    posts = pd.DataFrame({"text": ["The dam has burst, they say"] * 2, "author": ["ann", "bob"]})
+    learner = make(write_rows(Path("posts.csv"), posts.assign(id=["b", "a"]).to_dict("records")))
+    [post] = learner.run.ledger.posts.all()
+    assert learner.query(1).index.tolist() == [learner.run.ledger.posts.shown_row(post.id, post.text).id]
+    assert make(posts).query(1)["author"].tolist() == ["ann"]
 
 
 def test_each_persons_answers_are_kept_apart():

@@ -150,3 +150,14 @@ def test_the_page_has_ranked_stories_and_a_download_before_any_label():
         eventually(lambda: any(story["words"]["share"] for story in client.get("/api/stories").json()["stories"]))
         assert "unchecked" in client.get("/api/status").json()["estimate"]
         assert client.get("/scores.csv").text.count("unchecked") == len(NEW)
+
+
+def test_a_run_takes_its_sources_order_of_classes_unless_it_has_one():
+    renamed = OLD[:20].replace({"label": {"fake": "rumour", "real": "other"}})
+    ActiveLearner(KernelDetector(None), Table(renamed, classes=["rumour", "other"]), run_dir="earlier").scores()
+    new = learner("earlier")
+    assert list(new.data.classes) == ["rumour", "other"]
+    assert new.run.ledger.source.order == ()
+
+    learner("earlier", run_dir="own", classes=["other", "rumour"]).teach({NEW["id"][0]: "other"})
+    assert list(learner("earlier", run_dir="own").data.classes) == ["other", "rumour"]

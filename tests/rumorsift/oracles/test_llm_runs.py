@@ -49,8 +49,9 @@ def fit(*extra, path="posts.csv"):
     return ["fit", "--config", CONFIGS / "table.yaml", "--data.path", path, *SMALL, *extra]
 
 
-def usage(run="run"):
-    return look_up(RunFolder(run), lambda ledger: ledger.advice.usage(NAME))
+def advised(run="run"):
+    query = "SELECT count(nullif(opinion, '{}')) FROM advice WHERE adviser = ?"
+    return look_up(RunFolder(run), lambda ledger: ledger.value(query, NAME))
 
 
 def assert_no_secret_is_stored(server):
@@ -74,7 +75,7 @@ def test_fit_takes_advice_and_its_folder_never_sends(lightning, server):
     out = lightning(*fit(*ASKING, "--llm.url", server.url, "--run_dir", "run", "--wandb.project", "p")).out
     assert f"Up to {len(TRUTH)} posts will go to 127.0.0.1, on this machine" in out
     assert f"Calls to mock: {len(TRUTH)}. Tokens: {10 * len(TRUTH)}." in out
-    assert usage().advised == len(server.requests) == len(TRUTH)
+    assert advised() == len(server.requests) == len(TRUTH)
     recorded = yaml.safe_load(Path("run/config.yaml").read_text())["llm"]
     assert recorded == {"model": "mock", "question": QUESTION, "classes": MEANINGS, "budget": None}
 
@@ -108,7 +109,7 @@ def test_a_table_with_no_classes_takes_the_llms(lightning, server):
     command = fit(*ASKING, "--run_dir", "run", path="unlabelled.csv")
     assert "with fake, real or skip" in lightning(*command, "--llm.url", server.url).out
     assert "Without --llm.url, mock is asked nothing more" in lightning(*command).out
-    assert usage().advised == len(server.requests) == len(TRUTH)
+    assert advised() == len(server.requests) == len(TRUTH)
 
 
 def test_label_takes_all_but_the_address_from_a_config(server):
@@ -154,7 +155,7 @@ def test_a_killed_run_pays_for_no_post_twice(lightning, server):
     server.fault = None
     lightning(*command)
     assert len(paid) == 20 and paid.isdisjoint(server.texts[24:])
-    assert usage().advised == len(TRUTH)
+    assert advised() == len(TRUTH)
 
 
 def test_ctrl_c_does_not_wait_for_a_stalled_server(server):
@@ -185,7 +186,7 @@ def test_a_sweep_pays_once_for_all_its_seeds(lightning, server, no_run_reports):
     )
     out = lightning("sweep", "-c", "grid.yaml", "--workers", 1, *SMALL, "--llm.url", server.url).out
     assert out.startswith("Posts will go to 127.0.0.1, on this machine: up to all the posts of each run that has")
-    assert sorted(usage(run).advised for run in Path("runs/grid").glob("table-*")) == [0, 0, len(TRUTH), len(TRUTH)]
+    assert sorted(advised(run) for run in Path("runs/grid").glob("table-*")) == [0, 0, len(TRUTH), len(TRUTH)]
     assert len(server.requests) == len(TRUTH)
     assert_no_secret_is_stored(server)
 
@@ -195,7 +196,8 @@ def test_the_oracle_answers_and_gives_no_advice(lightning, server):
     out = lightning(*fit(*ASKING, "--llm.url", server.url, "--active.oracle", "LLM", "--run_dir", "run")).out
     assert "Up to 16 posts will go to 127.0.0.1" in out
     assert "Replies that were no class: 1." in out and "no label for 1 of its 16 questions" in out
-    assert len(server.requests) == 16 and usage().posts == 0
+    assert len(server.requests) == 16
+    assert look_up(RunFolder("run"), lambda ledger: ledger.advice.reply_count(NAME)) == 0
     assert "An LLM gave the labels" in Path("run/report.html").read_text()
     answers = look_up(RunFolder("run"), lambda ledger: ledger.answers.labels())
     assert len(answers) == 15 and answers.items() <= LABELS.items()

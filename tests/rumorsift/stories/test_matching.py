@@ -16,7 +16,7 @@ from rumorsift.stories.fact_checks import matching
 from rumorsift.stories.fact_checks import reading as reader
 from rumorsift.stories.fact_checks.checked import FactCheckFinder
 from rumorsift.stories.fact_checks.evidence import ClaimIndex, Evidence, Rule
-from rumorsift.stories.fact_checks.matching import FactCheckMatcher
+from rumorsift.stories.fact_checks.matching import FactCheckMatcher, Matches
 from rumorsift.stories.fact_checks.reading import read_fact_checks
 from rumorsift.stories.passages import Passages, words
 from rumorsift.stories.run_encoder import encoder_name, model_settings
@@ -36,6 +36,12 @@ SHORT = FactCheck("c", "Mayor resigns")
 CLAIMS = [DAM, WATER, SHORT]
 TABLE = pd.DataFrame([DAM, WATER]).iloc[:, :4]
 REPEAT = "BREAKING: the #NorthfieldDam has burst!! Town centre being evacuated now https://t.co/abc"
+
+
+def match(matcher, texts):
+    matches = Matches(matcher)
+    matches.add(texts)
+    return [matches.by_position().get(position) for position in range(len(texts))]
 
 
 def review(claim):
@@ -157,11 +163,11 @@ def test_the_evidence_has_the_worked_values():
 @pytest.mark.parametrize("claims", [CLAIMS, [DAM]])
 def test_a_post_gets_the_claim_that_it_repeats_and_not_one_on_the_same_subject(claims):
     others = ["Lovely walk by the Northfield dam today", "Northfield", "", "https://t.co/abc", "🔥", "The town " * 9999]
-    assert FactCheckMatcher(claims, None).match([REPEAT, *others]) == [DAM] + [None] * len(others)
+    assert match(FactCheckMatcher(claims, None), [REPEAT, *others]) == [DAM] + [None] * len(others)
 
 
 def test_a_short_claim_needs_little_shared_wording_if_the_post_has_little_else():
-    assert FactCheckMatcher(CLAIMS, None).match(["Wow, mayor resigns", "The mayor is at the fair"]) == [SHORT, None]
+    assert match(FactCheckMatcher(CLAIMS, None), ["Wow, mayor resigns", "The mayor is at the fair"]) == [SHORT, None]
 
 
 def test_a_short_claim_is_matched_word_for_word_and_the_first_of_its_copies_is_shown():
@@ -171,9 +177,10 @@ def test_a_short_claim_is_matched_word_for_word_and_the_first_of_its_copies_is_s
     matcher = FactCheckMatcher(
         [DAM, WATER, short, DAM._replace(id="d", text=f"“{DAM.text}.”"), FactCheck("e", "?")], None
     )
-    assert matcher.match(["MAYOR RESIGNS! https://t.co/x", "Mayor speaks", REPEAT, "!"]) == [short, None, DAM, None]
-    assert [[claim.id for claim in ranks[:1]] for ranks in matcher.rank([REPEAT, "cyanide"], 9)] == [["a"], ["b"]]
-    assert matcher.match([]) == matcher.rank([], 5) == []
+    assert match(matcher, ["MAYOR RESIGNS! https://t.co/x", "Mayor speaks", REPEAT, "!"]) == [short, None, DAM, None]
+    [(_, scores)] = matcher.compare([REPEAT, "cyanide"])
+    assert [matcher.distinct[position].id for position in scores.argmax(axis=1)] == ["a", "b"]
+    assert match(matcher, []) == []
 
 
 @pytest.fixture(scope="module", params=list(matching.METHODS))
@@ -185,22 +192,22 @@ def named(encoder, tmp_path_factory, request):
 def test_a_sure_match_does_not_depend_on_the_other_posts(named, monkeypatch):
     texts = [row["text"] for row in demo_rows()[:40]]
     matcher = FactCheckMatcher([FactCheck(str(n), f"Reports say {text}") for n, text in enumerate(texts[:5])], named)
-    together = matcher.match(texts)
+    together = match(matcher, texts)
     assert matcher.index.claims.vectors.shape == (5, 32) and together[:5] == matcher.claims and None in together
-    assert [matcher.match([text])[0] for text in texts] == together
+    assert [match(matcher, [text])[0] for text in texts] == together
     monkeypatch.setattr(matching, "POSTS_AT_ONCE", 7)
     monkeypatch.setattr(matching, "SCORES_AT_ONCE", 15)
-    assert matcher.match(texts) == together
+    assert match(matcher, texts) == together
 
 
 def test_a_looser_match_is_withdrawn_once_other_posts_come_near_its_claim(monkeypatch):
     loose = "Northfield is being emptied"
     others = [f"Lovely weather, day {n}" for n in range(6)]
     matcher = FactCheckMatcher(CLAIMS, None)
-    assert matcher.match([loose, *others]) == [None] * 7  # the list is too short
+    assert match(matcher, [loose, *others]) == [None] * 7  # the list is too short
     monkeypatch.setattr("rumorsift.stories.fact_checks.evidence.LONG_LIST", 2)
-    assert matcher.match([loose]) == [None]
-    assert matcher.match([loose, *others]) == [DAM, *[None] * 6]
+    assert match(matcher, [loose]) == [None]
+    assert match(matcher, [loose, *others]) == [DAM, *[None] * 6]
 
     def matched(posts):
         learner.add(pd.DataFrame({"text": posts}))

@@ -41,6 +41,13 @@ def test_strategies_share_pre_training_and_still_equal_a_run_of_their_own(lightn
     ]
 
 
+def test_a_slip_that_fails_every_run_gets_one_traceback(lightning, sweep, monkeypatch):
+    monkeypatch.setattr("strategies.Entropy.query", lambda _, pool, *__: pool.positive)
+    outcome = lightning(*sweep("bert", {"seed_everything": [0, 1], "active.strategy": ["Entropy"]}), status=2)
+    assert outcome.out.count("'positive' is not there") == 2
+    assert outcome.err.count("Traceback") == 1
+
+
 def test_a_killed_sweep_does_only_the_rounds_that_remain(lightning, sweep, monkeypatch):
     arguments = sweep("bert", {"seed_everything": [0, 1]})
     assert run_child(arguments, "rumorsift.cli.trainers.Trainers.fit", 5) == -9
@@ -100,6 +107,7 @@ def test_failed_runs_are_reported_and_the_others_kept(lightning, sweep):
 @pytest.mark.parametrize(
     "path", [*sorted(CONFIGS.glob("sweeps/*.yaml")), CONFIGS / "sweeps/paper/tuning.yaml"], ids=lambda path: path.stem
 )
+@pytest.mark.slow
 def test_every_shipped_sweep_runs(lightning, encoder, path):
     small = ["--model.encoder", encoder, "--trainer.max_epochs", 1, "--seed_everything", 0, "--active.step", 1.0]
     small += ["--energy.track", "false"]
@@ -111,6 +119,7 @@ def test_every_shipped_sweep_runs(lightning, encoder, path):
     assert pd.read_csv(f"runs/{path.stem}/report.csv")["seeds"].sum() == len(read_grid(path, list(map(str, small))))
 
 
+@pytest.mark.slow
 def test_workers_side_by_side_give_what_one_does(lightning, sweep):
     arguments = sweep("bert", {"seed_everything": [0, 1, 2]}, "--energy.track", "true")
     lightning(*arguments, "--workers", 2, "--run_dir", "two")

@@ -9,9 +9,10 @@ import pytest
 
 from rumorsift_core.reading import layout, platforms
 from rumorsift_core.reading.platforms import Platform
-from rumorsift_core.run.folder import LEDGER, RunFolder
+from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import PostsTable
+from rumorsift_core.storage import LEDGER
 from tests.support import unpack_released
 
 pytestmark = pytest.mark.quick

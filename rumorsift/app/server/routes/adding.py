@@ -14,6 +14,7 @@ from rumorsift.app.server.routes.requests import Changing, Who, author_of
 from rumorsift.console import one_line
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.reading.upload import Upload
+from rumorsift_core.tables.sheet import as_text
 
 FileName = Annotated[str, Query(min_length=1, max_length=255)]
 
@@ -48,11 +49,6 @@ def adding_routes(labelling: Labelling) -> APIRouter:
         author_of(labelling, who, new)
         url = new.url or ""
         require(len(new.text) <= MAX_TIP_CHARACTERS and len(url) <= MAX_LINK_CHARACTERS, LONG_TIP)
-        return adding.tip(_storable(new.text), _storable(url))
+        return adding.tip(as_text(new.text).strip(), as_text(url).strip())
 
     return routes
-
-
-def _storable(text: str) -> str:
-    """Return it without half an emoji, which a browser can send and no file can hold."""
-    return text.strip().encode(errors="replace").decode()

@@ -9,6 +9,7 @@ from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.routes.requests import Changing, FromTab, Who, author_of
 from rumorsift.app.server.status import status_of
 from rumorsift_core.run.changes import Change
+from rumorsift_core.tables.sheet import as_text
 
 MAX_NOTE = 2000
 
@@ -66,7 +67,7 @@ def change_routes(labelling: Labelling) -> APIRouter:
 
     @routes.post("/note")
     def note(who: Who, new: NewNote) -> Any:
-        text = new.text.strip().encode(errors="replace").decode()
+        text = as_text(new.text).strip()
         with lock:
             return labelling.change(author_of(labelling, who, new), Change("note", {new.id: new.before}, text))
 

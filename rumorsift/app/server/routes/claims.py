@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import BaseModel, Field
 
 from rumorsift.app.messages import AskAboutClaim
@@ -11,13 +11,12 @@ from rumorsift.app.server.claim_list import ClaimList
 from rumorsift.app.server.editing.base import ConflictError
 from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.lists import Lists
-from rumorsift.app.server.routes.requests import PAGE_SIZE, Changing, Count, Who, author_of
+from rumorsift.app.server.routes.requests import PAGE_SIZE, Changing, Count, Id, Who, author_of
 from rumorsift.app.server.views import GONE
 from rumorsift_core.errors import require
 from rumorsift_core.run.claim_records import ClaimChange
 
 Number = Annotated[int, Field(ge=0, lt=2**63)]
-Asked = Annotated[int, Query(ge=0, lt=2**63)]
 Fields = dict[str, str | bool]
 
 
@@ -92,11 +91,11 @@ def claim_routes(labelling: Labelling, lists: Lists, claim_list: ClaimList) -> A
         return claim_list.queue() | {"news": labelling.worker.status.claims}
 
     @routes.get("/claim")
-    def claim(id: Asked) -> Any:
+    def claim(id: Id) -> Any:
         return claim_list.claim(id)
 
     @routes.get("/claim/posts")
-    def posts(who: Who, id: Asked, count: Count = PAGE_SIZE) -> Any:
+    def posts(who: Who, id: Id, count: Count = PAGE_SIZE) -> Any:
         return lists.claim(who, id, count)
 
     @routes.post("/claim/question")

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from rumorsift.app.server.claim_list import ClaimList
 from rumorsift.app.server.labelling import Labelling
 from rumorsift.app.server.lists import Lists
-from rumorsift.app.server.routes.requests import PAGE_SIZE, Count, Story, Who, Words
+from rumorsift.app.server.routes.requests import PAGE_SIZE, Count, Id, Who, Words
 from rumorsift.app.server.story_list import StoryList
 
 Order = Literal["likelihood", "size", "growth"]
@@ -35,15 +35,15 @@ def list_routes(labelling: Labelling, lists: Lists, claim_list: ClaimList) -> AP
         return story_list.first(order, count, left_out) | {"covered": len(covered), "news": news}
 
     @routes.get("/story")
-    def story(who: Who, id: Story, count: Count = PAGE_SIZE) -> Any:
+    def story(who: Who, id: Id, count: Count = PAGE_SIZE) -> Any:
         return lists.story(who, id, count)
 
     @routes.get("/summary")
-    def summary(id: Story) -> Any:
+    def summary(id: Id) -> Any:
         return story_list.summary(id)
 
     @routes.get("/unanswered")
-    def unanswered(who: Who, story: Story) -> Any:
+    def unanswered(who: Who, story: Id) -> Any:
         return lists.unanswered(who, story)
 
     @routes.get("/search")

@@ -18,7 +18,7 @@ async def _person(request: Request) -> str:
 
 Who = Annotated[str, Depends(_person)]
 Count = Annotated[int, Query(ge=1, le=10**6)]
-Story = Annotated[int, Query(ge=0, lt=2**63)]
+Id = Annotated[int, Query(ge=0, lt=2**63)]
 Words = Annotated[str, Query(min_length=1, max_length=200)]
 
 
