@@ -268,9 +268,9 @@ def test_runs_share_only_the_features_that_are_known_to_be_the_same(make, calls)
 
 
 def test_the_docs_featurizer_fits_and_predicts_and_an_edit_is_another_run(lightning, monkeypatch):
-    page = (ROOT / "docs/models.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs/extending.md").read_text(encoding="utf-8")
     source = re.findall("```python\n(.*?)```", page, re.DOTALL)[1]
-    command = [*re.search(r"    lightning (.*my_features.*)", page)[1].split(), *SMALL]
+    command = [*re.search(r"lightning (.*my_features.*)", page)[1].split(), *SMALL]
     monkeypatch.setattr(sys, "dont_write_bytecode", True)
     monkeypatch.delitem(sys.modules, "my_features", raising=False)
     Path("my_features.py").write_text(source)
@@ -401,7 +401,7 @@ def test_a_strategy_gets_the_labelled_posts_probabilities_and_only_what_it_asks_
     expected = Detector(learner.model).predict(strategy.pool.labelled_texts)[["p_fake", "p_real"]]
     assert len(expected) == 10
     assert strategy.pool.labelled_probabilities.numpy() == pytest.approx(expected.to_numpy())
-    with pytest.raises(AttributeError, match="no embeddings: it has only what the strategy lists in needs"):
+    with pytest.raises(AttributeError, match="lists in needs, and 'embeddings' is not there"):
         _ = strategy.pool.embeddings
 
 
