@@ -156,7 +156,9 @@ class Soak:
                     send("answer", claim=claim, post=post, is_about=is_about)
                     self.claim_answers[claim, post] = is_about
                 other = add()
+                send("answer", claim=other, post="p2", is_about=True)
                 send("merge", claim=claim, other=other)
+                self.claim_answers[claim, "p2"] = True
                 self.claims[other]["is_deleted"] = True
                 send("delete", claim=claim)
                 self.claims[claim]["is_deleted"] = True
@@ -206,6 +208,8 @@ class Soak:
         for row in rows:
             is_hidden = row["status"] == "awaits your second opinion"
             assert bool(row["predicted"]) != is_hidden, row
+        with closing(Ledger(self.home / "run" / LEDGER)) as ledger:
+            self.check_advice(ledger)
         self.tally.update(answers=len(self.answers), posts=self.written, replies=self.replies)
 
 

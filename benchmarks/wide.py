@@ -92,13 +92,15 @@ def figures_of(folder: Path, corpora: list[str], seeds: range, settings: dict[st
     """Return the figures by corpus and seed, measuring any that the folder lacks."""
     rows = {}
     for corpus in corpora:
-        posts = posts_of(corpus)
-        new_learner(posts, settings).prepare()  # so that every text is encoded once, and cached
+        paths = {seed: folder / f"{corpus}-{seed}.json" for seed in seeds}
+        lacking = [seed for seed in seeds if not paths[seed].exists()]
+        if lacking:
+            posts = posts_of(corpus)
+            new_learner(posts, settings).prepare()  # so that every text is encoded once, and cached
+            for seed in lacking:
+                paths[seed].write_text(json.dumps(measure(posts, seed, settings)))
         for seed in seeds:
-            path = folder / f"{corpus}-{seed}.json"
-            if not path.exists():
-                path.write_text(json.dumps(measure(posts, seed, settings)))
-            rows[corpus, seed] = json.loads(path.read_bytes())
+            rows[corpus, seed] = json.loads(paths[seed].read_bytes())
     return pd.DataFrame.from_dict(rows, orient="index")
 
 

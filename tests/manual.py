@@ -24,12 +24,14 @@ from rumorsift_core.language import AUTO_ENCODERS, QUICK_ENCODERS, SMALL_ENGLISH
 from tests.feeds import feed_server, numbered, rss
 from tests.llm_server import LLMServer
 from tests.pages import label_next
-from tests.support import CONFIGS, ROOT, fork_the_learner, serving, start_no_learner, table_rows, write_rows
+from tests.support import CONFIGS, ROOT, eventually, fork_the_learner, serving, start_no_learner, table_rows, write_rows
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")) if page.stem != "reference")]
 ENCODERS = [*AUTO_ENCODERS, *QUICK_ENCODERS, SMALL_ENGLISH_ENCODER, "FacebookAI/roberta-base"]
 FEED = "https://news.example/rss.xml"
 LLM = "http://localhost:11434/v1"
+NEVER_FETCHED = ("https://checks.example/", "https://desk.example.org")
+"""A claim's link, and the address of a proxy. Any other address must have a stand-in."""
 NO_EXTRAS = ["--energy.track", "false", "--tsne", "false"]
 ADDED = {
     "fit": NO_EXTRAS,
@@ -84,7 +86,9 @@ def hub_of_tiny_encoders(folder, encoder):
 def write_stand_ins(page):
     """Write the files and the runs that a page takes its reader to have."""
     rows = [row | {"id": number, "llm_label": row["label"]} for number, row in enumerate(table_rows(140))]
-    posts = [row | {"label": row["label"] * (row["id"] < 12), "author": f"user{row['id']}"} for row in rows[:60]]
+    posts = [row | {"author": f"user{row['id']}"} for row in rows[:60]]
+    for post in posts[12:]:
+        post["label"] = ""
     posts[30]["author"] = "@somebody"
     write_rows(Path("posts.csv"), posts)
     write_rows(Path("more.csv"), [{"id": row["id"], "text": row["text"]} for row in rows[60:80]])
@@ -115,15 +119,15 @@ class Reader(ExitStack):
         self.printed = ""
         feeds = self.enter_context(feed_server())
         feeds.routes["/rss.xml"] = rss(*numbered(range(30), "The river has risen by inches:"))
-        llm = self.enter_context(LLMServer(lambda text: ("fake", "real")[len(text) % 2]))
-        self._addresses = {FEED: f"{feeds.url}/rss.xml", LLM: llm.url}
+        self._llm = self.enter_context(LLMServer(lambda text: ("fake", "real")[len(text) % 2]))
+        self._stand_ins = {FEED: f"{feeds.url}/rss.xml", LLM: self._llm.url}
 
     def follow(self, page):
         for block in blocks(page):
             code = block.code
-            for real, local in self._addresses.items():
-                code = code.replace(real, local)
-            assert "localhost" not in code, "an address that has no stand-in"
+            for address in set(re.findall(r"\w+://[^\s\"]+", code)):
+                if not address.startswith(NEVER_FETCHED):
+                    code = code.replace(address, self._stand_ins[address])
             if block.saved_as:
                 Path(block.saved_as).write_text(code, encoding="utf-8")
             elif block.language == "python":
@@ -150,7 +154,7 @@ class Reader(ExitStack):
     def _run_lightning(self, arguments):
         command = arguments[0]
         if command == "label" and "--withdraw" not in arguments:
-            return _label(arguments)
+            return _label(arguments, self._llm)
         if command == "sweep" and arguments[2].startswith("configs/sweeps/") and "--data.path" not in arguments:
             return _parse_sweep(arguments)
         if "--trainer.devices" in arguments:
@@ -173,7 +177,7 @@ def _add_claim(client):
     client.post("/api/claim/add", json=claim).raise_for_status()
 
 
-def _label(arguments):
+def _label(arguments, llm):
     """Open the page, give a few labels, make a claim and download the scores."""
     if "--public-url" in arguments:  # its links lead to the proxy, which the tests of teams have
         with pytest.raises(SystemExit, match="0"):
@@ -183,6 +187,8 @@ def _label(arguments):
         for label in ("fake", "real") * 3:
             label_next(client, label)
         _add_claim(client)
+        if "--llm.url" in arguments:
+            eventually(lambda: llm.texts)
         assert "predicted" in client.get("/scores.csv").raise_for_status().text
     return ""
 

@@ -156,11 +156,10 @@ def _spelling(labels: Sequence[str], positive: str | None, task: Task, name: str
     """Return the model's class for each label. Of a pair, the misinformation class may go by another name."""
     namesakes = {label: find_class(label, task.classes) for label in labels}
     spelling = {label: namesake for label, namesake in namesakes.items() if namesake}
-    is_positive_shared = task.positive in spelling.values()
-    if not is_positive_shared and positive not in spelling:
-        spelling = matched_classes(labels, positive, task.classes, task.positive)
     remedy = "rename those labels, or leave them blank"
-    if not is_positive_shared and task.positive and not positive and len(labels) == len(task.classes) == 2:
+    shares_a_positive = task.positive in spelling.values() or positive in spelling
+    if len(labels) == len(task.classes) == 2 and task.positive and not shares_a_positive:
+        spelling = matched_classes(labels, positive, task.classes, task.positive)
         remedy = "say which of those is misinformation, as --data.positive"
     strange = ", ".join(repr(label[:60]) for label in labels if label not in spelling)[:300]
     classes = ", ".join(task.classes)

@@ -39,7 +39,7 @@ LIMITS = {
     "accumulate_grad_batches": 1,
     "gradient_clip_val": None,
 }
-"""The arguments of a Trainer that decide its steps, with the values that it has if it is not given them."""
+"""The arguments of a Trainer that decide its steps, each with the value that sets no limit."""
 
 
 class Evaluation(NamedTuple):

@@ -28,6 +28,7 @@ from rumorsift_core.run.opening import reading_ledger
 from rumorsift_core.run.table import named_advice
 
 SEED = "seed_everything"
+EPOCHS = "trainer.max_epochs"
 INITIAL = "active.initial"
 STEP = "active.step"
 BUDGET = "active.budget"
@@ -81,7 +82,7 @@ class Result:
         """Refuse a run that cannot be compared, and say why."""
         with reading_ledger(RunFolder(folder)) as ledger:
             rounds = ledger.rounds.figures()
-            identity = ledger.identity or Identity({}, [], {})
+            identity = identity_with_trainer(ledger)
             data = ledger.data
             # A person's own posts have no checksum, and so cannot be compared with another run's.
             if data and not (data.test and "target" in identity.digests):
@@ -105,8 +106,6 @@ class Result:
         if isinstance(config.get(BUDGET), str):
             budget = Budget.read(config[BUDGET], rates)
 
-        if "trainer.max_epochs" not in identity.settings:  # a run from Python, whose rounds alone know its Trainer
-            identity = identity.with_choices(_given_limits(rounds[-1].get("limits", {})))
         run = cls.of(folder, identity, config, data, rounds)
         run = replace(run, notes=notes, arithmetic=arithmetic, advisers=advisers, rates=rates, budget=budget)
         require(_is_whole(run), f"{folder} is damaged")
@@ -254,9 +253,19 @@ def read_each(folders: Iterable[Path], read: Callable[[Path], T]) -> tuple[list[
     return results, reasons
 
 
-def _given_limits(limits: dict[str, Any]) -> dict[str, Any]:
-    """Return as settings those of a Trainer's limits that it was given. One batch, 1, is not all of them, 1.0."""
-    return {f"trainer.{name}": value for name, value in limits.items() if repr(value) != repr(LIMITS[name])}
+def identity_with_trainer(ledger: Ledger) -> Identity:
+    """Return a run's identity. One from Python has no Trainer among its settings, but its rounds have the limits."""
+    identity = ledger.identity or Identity({}, [], {})
+    if EPOCHS in identity.settings:
+        return identity
+    last_round = ledger.rounds.last()
+    if last_round.get("steps") == 1:  # as a closed-form fit takes, whatever the limits are
+        return identity.with_choices({EPOCHS: 1})
+    given = {}
+    for name, value in last_round.get("limits", {}).items():
+        if repr(value) != repr(LIMITS[name]):  # one batch, 1, is not all of them, 1.0
+            given[f"trainer.{name}"] = value
+    return identity.with_choices(given)
 
 
 def _is_whole(run: Result) -> bool:

@@ -7,10 +7,10 @@ import re
 from dataclasses import asdict
 from typing import Any
 
-from rumorsift.reports.results import SEED
+from rumorsift.reports.results import SEED, identity_with_trainer
 from rumorsift_core.arguments import as_list
 from rumorsift_core.run.choices import REVISION, STRATEGY
-from rumorsift_core.run.identity import CODE, flattened, short_hash
+from rumorsift_core.run.identity import CODE, Identity, flattened, short_hash
 from rumorsift_core.run.ledger import Ledger
 
 # W&B refuses a name or a group above 128 characters, and a job type above 64.
@@ -25,10 +25,10 @@ FIRST = (f"{STRATEGY}.", "model.", "active.oracle", "llm.model", "data.advice")
 
 def names_of(ledger: Ledger) -> dict[str, str]:
     """Return a run's ``group``, which its arm's other seeds and events share, its ``name`` and its ``job_type``."""
-    identity = ledger.identity
+    identity = identity_with_trainer(ledger)
     data = ledger.data
-    assert identity and data
-    method = _method(ledger)
+    assert data
+    method = _method(ledger, identity)
     group = f"{_in_words(method, identity.changed)} ({short_hash(method)})"
     seed = f"seed {identity.settings.get(SEED) or 0}"
     room = LONGEST_NAME - len(f"{group}: , {seed}".encode())
@@ -39,10 +39,8 @@ def names_of(ledger: Ledger) -> dict[str, str]:
     }
 
 
-def _method(ledger: Ledger) -> dict[str, Any]:
+def _method(ledger: Ledger, identity: Identity) -> dict[str, Any]:
     """Return all that decides a run's figures, but for its posts, its seed and its budget."""
-    identity = ledger.identity
-    assert identity
     settings = identity.settings
     method = {name: settings[name] for name in settings if name != SEED and not name.startswith("data")}
     config = flattened(ledger.config)

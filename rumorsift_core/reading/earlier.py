@@ -39,7 +39,9 @@ class EarlierLabels:
     @property
     def classes(self) -> list[str]:
         labels = {label for _, label, _ in self.posts}
-        return [name for name in dict.fromkeys([*self.order, *sorted(labels)]) if name in labels]
+        ordered = [name for name in self.order if name in labels]
+        others = sorted(labels.difference(ordered))
+        return ordered + others
 
     def spelling(self, classes: Sequence[str], positive: str | None) -> dict[str, str]:
         """Return the new event's class for each of these that it has."""

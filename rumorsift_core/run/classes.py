@@ -65,7 +65,8 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
     used = ledger.answers.classes_used()
     stored = _regrouped(stored, contents.positive, used, ledger)
     written = [label for label in contents.corpus.posts["label"].unique() if label]
-    if not used and (table.classes is not None or written or table.earlier):
+    are_the_stored = table.classes is None and set(named) == set(stored.classes)  # whose order stays
+    if not used and not are_the_stored and (table.classes is not None or written or table.earlier):
         classes = named
         strange = []
     elif table.classes is not None:

@@ -29,6 +29,7 @@ from rumorsift import (
     StackingEnsemble,
     Table,
 )
+from rumorsift.reports.wandb_names import names_of
 from tests.support import asked, needs_linux, table, table_rows, write_rows
 
 pytestmark = pytest.mark.usefixtures("no_charts")
@@ -347,12 +348,19 @@ def test_every_model_works_under_plain_ddp(encoder):
     assert len(first["KernelDetector"][5]) == 1
 
 
-@pytest.mark.usefixtures("no_run_reports")
-def test_a_report_tells_runs_from_python_apart_by_their_trainers(lightning, encoder):
+@pytest.mark.parametrize(
+    ("kind", "arms"),
+    [(BertBaseline, ["trainer.max_epochs=1", "trainer.max_epochs=2"]), (KernelDetector, ["Entropy"])],
+)
+def test_runs_from_python_are_told_apart_by_the_limits_that_count(lightning, encoder, kind, arms):
+    groups = set()
     for epochs in (1, 2):
-        model, data = BertBaseline(encoder), Demo()
-        active = ActiveLearning(initial=12, budget=12, run_dir=f"runs/{epochs}")
+        seed_everything(epochs)
+        model, data = kind(encoder), Demo()
+        active = ActiveLearning(initial=40, budget=40, run_dir=f"runs/{epochs}")
         while not active.done:
             trainer(active, max_epochs=epochs).fit(model, datamodule=data)
+        groups.add(names_of(active.learner.run.ledger)["group"])
     lightning("report", "runs")
-    assert sorted(pd.read_csv("report.csv")["strategy"]) == ["trainer.max_epochs=1", "trainer.max_epochs=2"]
+    assert sorted(pd.read_csv("report.csv")["strategy"]) == arms
+    assert len(groups) == len(arms)

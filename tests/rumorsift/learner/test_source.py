@@ -158,6 +158,8 @@ def test_a_run_takes_its_sources_order_of_classes_unless_it_has_one():
     new = learner("earlier")
     assert list(new.data.classes) == ["rumour", "other"]
     assert new.run.ledger.source.order == ()
+    begun = NEW.assign(label=["other", "rumour", *[""] * (len(NEW) - 2)])
+    assert list(ActiveLearner(KernelDetector(None), Table(begun, source="earlier")).data.classes) == ["rumour", "other"]
 
-    learner("earlier", run_dir="own", classes=["other", "rumour"]).teach({NEW["id"][0]: "other"})
+    learner("earlier", run_dir="own", classes=["other", "rumour"])
     assert list(learner("earlier", run_dir="own").data.classes) == ["other", "rumour"]

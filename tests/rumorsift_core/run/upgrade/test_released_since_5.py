@@ -183,6 +183,16 @@ def test_a_learner_of_format_11_keeps_its_claims_their_history_and_what_it_has_f
     assert learner.claims[5].wording == "Gone"
 
 
+def test_a_desks_folder_keeps_its_order_of_classes_its_source_and_its_tip():
+    [run] = unpack_released("format-11-desk")
+    learner = ActiveLearner(KernelDetector("tests/tiny-bert"), Table("posts.csv"), run_dir=run)
+    assert learner.answers.to_csv(lineterminator="\n") == Path("answers.csv").read_text()
+    learner.fitter.fit()
+    scores, expected = learner.scores(), table(".", "scores").set_index("id")
+    assert list(scores) == ["predicted", "p_rumour", "p_other", "status"]
+    assert scores["p_rumour"][expected.index].tolist() == pytest.approx(expected["p_rumour"].tolist(), abs=2e-3)
+
+
 def test_a_study_keeps_its_terms_and_costs_and_goes_on_to_a_larger_budget(lightning):
     def assert_curves(expected):
         lightning("report", study)
