@@ -44,6 +44,8 @@ ALLOWED = {
     "two steps to float64": lambda gpu, cpu: gpu.cpu().double(),
     "float64 narrowed on its way": lambda gpu, cpu: gpu.copy_(cpu.double()),
 }
+pytestmark = pytest.mark.slow
+
 MISTAKES = ON_ANY_GPU | ON_MPS | ON_CUDA
 
 

@@ -32,6 +32,7 @@ KEYS = {"fake": "1", "real": "2"}
 TRUTH = {row["id"]: row["label"] for row in ROWS}
 
 
+@pytest.mark.slow
 @needs_chromium
 def test_sixty_labels_by_keyboard_outlive_a_kill(encoder):
     write_rows(Path("posts.csv"), [{"id": row["id"], "text": row["text"]} for row in ROWS])

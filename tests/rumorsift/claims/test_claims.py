@@ -411,7 +411,8 @@ def test_forgetting_takes_a_post_out_of_a_claims_history_and_leaves_its_verdict(
     learner.claims.add("Lions are loose", notes="Ask Zelda Quibble")
 
     said = lightning("forget", "run", "--id", "tip", "--id", "short", "--id", "link", "--yes").out
-    assert ("Claim 2 quoted" in said, "Claim 3 has words" in said, "Claim 1" in said) == (True, True, False)
+    assert "Claim 2 quoted" in said and "claim 3 still have" in said
+    assert "claim 1" not in said.lower()
     assert not files_with(["Marmot"])
     assert (reworded.verdict, reworded.url, trimmed.wording) == (
         "False",
@@ -509,7 +510,7 @@ def test_words_and_links_that_only_a_forgotten_post_had_go_when_the_claim_is_edi
 
     for _ in range(2):  # as after a kill that came before the command had spoken
         said = lightning("forget", "run", "--author", "whistler", "--yes").out
-        assert ("Claim 1 has words" in said, "Claim 3 has words" in said) == (True, True)
+        assert ("claim 1 still have" in said, "claim 3 still have" in said) == (True, True)
     assert (named.url, named.notes) == ("", "First seen at [a forgotten post] Ask ZOË QUENNEVILLE")
     with pytest.raises(InputError, match="First edit"):
         learner.claims[3].merge(named)

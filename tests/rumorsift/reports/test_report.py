@@ -84,6 +84,7 @@ def test_a_folder_without_runs_is_refused(lightning):
 
 @needs_chromium
 @pytest.mark.usefixtures("runs")
+@pytest.mark.slow
 def test_both_pages_work_offline_in_a_browser_and_text_stays_text(lightning, quick, tmp_path):
     lightning("report", "runs")
     posts = write_rows(tmp_path / "posts.csv", [row | {"event": HOSTILE} for row in demo_rows()[:120]])
