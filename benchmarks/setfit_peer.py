@@ -111,15 +111,15 @@ def measure_in_new_process(library: str, event: str, seed: int, result_path: Pat
 
 def report(runs: pd.DataFrame) -> None:
     """Print each library's accuracy and time, and the paired gain."""
-    from rumorsift.reports.intervals import estimate
+    from studies import with_interval
 
     print_header(["Library", *EVENTS, "Mean", "Processor seconds"])
     for library, rows in runs.groupby("library", sort=False):
         by_event = [f"{mean:.3f}" for mean in rows.groupby("event")["accuracy"].mean()]
         print_row([library, *by_event, f"{rows['accuracy'].mean():.3f}", f"{rows['seconds'].mean():.0f}"])
     paired = runs.pivot_table("accuracy", ["seed", "event"], "library")
-    mean, _, high = estimate(paired["rumorsift"] - paired[PEER])
-    print(f"\nPaired by event and seed, ours gains {mean:+.3f} ± {high - mean:.3f}.")
+    gain = with_interval(paired["rumorsift"] - paired[PEER], form="+.3f")
+    print(f"\nPaired by event and seed, ours gains {gain}.")
 
 
 def main() -> None:

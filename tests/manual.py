@@ -41,8 +41,7 @@ ADDED = {
     "stream": ["--stream.first", "50"],
 }
 """What each command gets besides the page's words, so that it ends soon."""
-RUN_ELSEWHERE = ("source .venv/bin/activate", "python -m pip install", "pip install")
-"""``.ci/run`` installs the project."""
+ACTIVATE = ["source", ".venv/bin/activate"]
 
 
 class Block(NamedTuple):
@@ -147,7 +146,7 @@ class Reader(ExitStack):
             self.printed += self._run_lightning(words[1:])
         elif words[0] == "make":
             assert re.search(rf"^{words[1]}:", (ROOT / "Makefile").read_text(encoding="utf-8"), re.MULTILINE)
-        elif not " ".join(words).startswith(RUN_ELSEWHERE):
+        elif words != ACTIVATE:
             assert words[0] == "python", f"nothing runs {words}"
             _parse_script(words[1:])
 
