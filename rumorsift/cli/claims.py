@@ -9,6 +9,7 @@ from rumorsift.console import one_line, say
 from rumorsift.ownership import refuse_a_runs_file, refuse_a_runs_input
 from rumorsift.stories.claims.export import about_reviews, write_claims_table, write_reviews
 from rumorsift.stories.overview import Stories
+from rumorsift.stories.standing import stories_in_use
 from rumorsift_core.errors import InputError, require
 from rumorsift_core.figures import counted
 from rumorsift_core.run.folder import RunFolder
@@ -63,7 +64,10 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 
 
 def _stories(folder: RunFolder) -> Stories:
-    """Only the figures need the models, which take seconds to import."""
+    """The models take seconds to import, and are needed only to bring the figures up to date."""
+    standing = stories_in_use(folder, say)
+    if standing:
+        return standing
     try:
         import_command("rumorsift.learner.rebuilding").learn_late_answers(folder)
     except InputError as error:

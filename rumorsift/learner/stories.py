@@ -23,14 +23,14 @@ from rumorsift.stories.fact_checks.source import FactChecks
 from rumorsift.stories.finder import StoryFinder
 from rumorsift.stories.overview import Stories
 from rumorsift.stories.run_encoder import model_settings, story_encoder
+from rumorsift.stories.standing import stories_in_use, title_of
 from rumorsift_core.errors import InputError, LostFileError, require
 from rumorsift_core.language import detect_language
-from rumorsift_core.reading.contents import WHOLE_TABLE
 from rumorsift_core.run.fact_checks import FactCheck
 from rumorsift_core.run.facts import StoryEncoder
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.opening import reading_ledger, working_copy
+from rumorsift_core.run.opening import working_copy
 from rumorsift_core.run.pools import pool_posts
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import SAVED, has_lost_scores
@@ -88,22 +88,13 @@ def stories_of_run(folder: RunFolder, claims: list[FactCheck] | None, encoder: s
         say(f"{folder.path} is read-only, so nothing is saved there.")
         return _stories_of_a_copy(folder, claims, encoder, say)
     if claims is None and encoder == "auto" and folder.is_in_use:
-        with reading_ledger(folder) as ledger:
-            if ledger.story_encoder:
-                say(f"{folder.path} is in use, so these are its stories and claims as they stand.")
-                if not has_lost_scores(ledger):
-                    return Stories(ledger, Copies(ledger), title_of(folder, ledger))
-                return _stories_of_a_copy(folder, claims, encoder, say)
+        standing = stories_in_use(folder, say)
+        if standing:
+            return standing
+        say(f"{folder.path} is in use, so nothing is saved there.")
+        return _stories_of_a_copy(folder, claims, encoder, say)
     with folder.locked(), closing(Run(folder)) as run:
         return _updated_stories(run, folder, claims, encoder, say)
-
-
-def title_of(folder: RunFolder, ledger: Ledger) -> str:
-    """Return the name of a run's posts."""
-    sizes = ledger.data
-    if sizes is None:
-        return folder.path.resolve().name
-    return sizes.name.removesuffix(f", {WHOLE_TABLE}")
 
 
 def _stories_of_a_copy(folder: RunFolder, claims: list[FactCheck] | None, encoder: str | None, say: Say) -> Stories:

@@ -1,5 +1,7 @@
 """The stories of a folder that is read-only, is in use, or has lost a derived file."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -70,6 +72,29 @@ def test_so_does_a_folder_that_is_in_use():
         before = contents("run")
         assert find_stories("run").posts["guess"].equals(guesses)
         assert contents("run") == before
+
+
+def test_a_folder_in_use_that_has_no_stories_yet_gives_those_that_it_will_have():
+    learner = ActiveLearner(KernelDetector(None), Table(pd.DataFrame(event()), classes="fake,real"), run_dir="run")
+    learner.teach({"dam-0": "fake", "aid-0": "real"})
+    learner.refit()
+    said = []
+    with FileLock("run/.lock"):
+        before = contents("run")
+        early = find_stories("run", say=said.append)
+        assert contents("run") == before
+    assert said == ["run is in use, so nothing is saved there."]
+    pd.testing.assert_frame_equal(early.posts, find_stories("run").posts)
+
+
+def test_the_claims_of_a_folder_in_use_are_shown_without_importing_torch(learner, lightning):
+    learner.claims.add("The dam has burst")
+    expected = lightning("claims", "run").out
+    command = [sys.executable, "-X", "importtime", "-m", "rumorsift", "claims", "run"]
+    with FileLock("run/.lock"):
+        shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert shown.stdout == f"run is in use, so these are its stories and claims as they stand.\n{expected}"
+    assert "torch" not in shown.stderr
 
 
 def test_the_user_is_told_of_scores_that_cannot_be_made_again():
