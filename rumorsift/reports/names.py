@@ -129,7 +129,7 @@ def in_words(name: str, value: Any, longest: int | None = LONGEST_VALUE) -> str:
 def _list_in_words(values: list[Any], longest: int | None) -> str:
     text = "[" + ", ".join(str(value) for value in values) + "]"
     if longest and len(text) > longest and len(values) > 1:
-        return f"[{values[0]} and {len(values) - 1} others]"
+        return f"[{values[0]} and {len(values) - 1} more]"
     return text
 
 

@@ -56,8 +56,8 @@ class Notes:
         shown_faults = self.file_faults[:shown]
         sentences += [f"A file is left out: {fault}." for fault in shown_faults]
         if len(self.file_faults) > len(shown_faults):
-            more = len(self.file_faults) - len(shown_faults)
-            sentences.append(f"{more:,} more files are left out, which lightning read names.")
+            more = counted(len(self.file_faults) - len(shown_faults), "more file is", "more files are")
+            sentences.append(f"{more} left out, which lightning read names.")
         sentences += self.lines
         if self.copies:
             sentences.append(
