@@ -6,6 +6,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -166,6 +167,16 @@ class PostsDataModule(LightningDataModule, ABC):
         self.split = snapshot.split
         self.labels = snapshot.labels
         self.target = str(snapshot.task.target)
+
+    def order_classes(self, recorded: Task | None) -> None:
+        """Give the loaded posts' classes the order of a run that has the same ones, since its weights are in that."""
+        task = self.snapshot.task
+        if recorded is None or recorded.classes == task.classes or set(recorded.classes) != set(task.classes):
+            return
+        assert self._loaded
+        with_source, _ = self._loaded
+        self.classes = tuple(recorded.classes)
+        self.show(replace(self.snapshot, task=replace(task, classes=recorded.classes)), with_source)
 
     def checksums(self, with_times: bool) -> dict[str, str]:
         """Return checksums that identify these posts and labels."""

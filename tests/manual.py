@@ -126,7 +126,9 @@ class Reader(ExitStack):
             code = block.code
             for address in set(re.findall(r"\w+://[^\s\"]+", code)):
                 if not address.startswith(NEVER_FETCHED):
+                    assert address in self._stand_ins, f"{address} has no stand-in"
                     code = code.replace(address, self._stand_ins[address])
+            assert "localhost" not in code, "an address has no stand-in"
             if block.saved_as:
                 Path(block.saved_as).write_text(code, encoding="utf-8")
             elif block.language == "python":

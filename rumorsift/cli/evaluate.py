@@ -102,6 +102,7 @@ def _trained(settings: Settings, ckpt_path: str | None) -> Trained:
         raise InputError(f"The run in {folder.path} has not finished a round yet")
     if experiment.is_benchmark and recorded:
         experiment.identity.require_same(recorded, folder.path)
+    experiment.data.order_classes(saved.task)
 
     checkpoint = find_checkpoint(ckpt_path, folder)
     if checkpoint:

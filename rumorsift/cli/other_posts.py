@@ -160,7 +160,8 @@ def _spelling(labels: Sequence[str], positive: str | None, task: Task, name: str
     shares_a_positive = task.positive in spelling.values() or positive in spelling
     if len(labels) == len(task.classes) == 2 and task.positive and not shares_a_positive:
         spelling = matched_classes(labels, positive, task.classes, task.positive)
-        remedy = "say which of those is misinformation, as --data.positive"
+        if not positive:
+            remedy = "say which of those is misinformation, as --data.positive"
     strange = ", ".join(repr(label[:60]) for label in labels if label not in spelling)[:300]
     classes = ", ".join(task.classes)
     require(not strange, f"{name} has posts of {strange}, but the model's classes are {classes}: {remedy}")

@@ -38,7 +38,7 @@ from rumorsift_core.run.facts import Basis, Cost, Sizes
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.identity import Identity, short_hash
 from rumorsift_core.run.model import SavedModel, read_weights
-from rumorsift_core.run.opening import recorded_identity
+from rumorsift_core.run.opening import look_up, recorded_identity
 from rumorsift_core.run.questions import Asking
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.table import Habits
@@ -267,7 +267,7 @@ class Cycle:
         if code:
             key = short_hash([key, code])
         arithmetic = self.ranks.on_first(lambda: self.arithmetic(trainer.strategy.root_device))
-        purpose = (key, owner, _model_settings(identity), arithmetic)
+        purpose = (key, owner, view.task.classes, _model_settings(identity), arithmetic)
         with self.energy.running(trainer):
             costs = self._starter.start(self.data, trainer, purpose, arithmetic, self.folder.pretrained(key))
             study_advice(self.model, view)
@@ -320,6 +320,7 @@ class Cycle:
 
     def _open_benchmark(self, data: PostsDataModule, asking: Asking) -> list[str]:
         data.load(self.model.uses_source, is_new_run=True)
+        data.order_classes(self.ranks.on_first(lambda: look_up(self.folder, lambda ledger: ledger.task)))
         self.data: PostsDataModule = detached(data)
         require_needs(self.strategy, self.model, self.data.positive is not None)
         identity = self.settings.identity

@@ -33,7 +33,7 @@ from strategies import Random, Strategy
 
 LIMITS = {
     "max_epochs": None,
-    "min_epochs": None,
+    "min_epochs": 0,
     "max_steps": -1,
     "limit_train_batches": 1.0,
     "accumulate_grad_batches": 1,

@@ -7,6 +7,7 @@ import safetensors.torch
 from torch import Tensor
 
 from lightning_modules import PostClassifier
+from lightning_modules.closed_form import ClosedForm
 from lightning_modules.settings import require_known_recipes
 from rumorsift.describing.class_names import class_name, unimported_modules
 from rumorsift_core.errors import InputError, require
@@ -73,6 +74,11 @@ def build_model(folder: Path, saved: SavedModel) -> PostClassifier:
     model.is_pretrained = True
     model.is_loaded = True
     return model
+
+
+def is_closed_form(name: str | None) -> bool:
+    """Return whether an imported class of that name fits in one step, whatever its Trainer's limits are."""
+    return name in [class_name(kind) for kind in _subclasses(ClosedForm)]
 
 
 def _subclasses(base: Any) -> list[type[PostClassifier]]:

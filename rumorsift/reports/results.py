@@ -13,6 +13,7 @@ from pytorch_lightning import callbacks
 
 from rumorsift.console import one_line
 from rumorsift.learner.round import LIMITS
+from rumorsift.learner.saved import is_closed_form
 from rumorsift.oracles.budget import Budget
 from rumorsift.reports.intervals import ROUNDING
 from rumorsift.reports.names import shown
@@ -258,12 +259,11 @@ def identity_with_trainer(ledger: Ledger) -> Identity:
     identity = ledger.identity or Identity({}, [], {})
     if EPOCHS in identity.settings:
         return identity
-    last_round = ledger.rounds.last()
-    if last_round.get("steps") == 1:  # as a closed-form fit takes, whatever the limits are
+    if is_closed_form(identity.settings.get("model")):
         return identity.with_choices({EPOCHS: 1})
     given = {}
-    for name, value in last_round.get("limits", {}).items():
-        if repr(value) != repr(LIMITS[name]):  # one batch, 1, is not all of them, 1.0
+    for name, value in ledger.rounds.last().get("limits", {}).items():
+        if value is not None and repr(value) != repr(LIMITS[name]):  # one batch, 1, is not all of them, 1.0
             given[f"trainer.{name}"] = value
     return identity.with_choices(given)
 

@@ -18,7 +18,7 @@ from rumorsift.console import one_line, say, say_once
 from rumorsift.exporting.export import export_model
 from rumorsift.reports.dashboard import COMPARISON, save_dashboard
 from rumorsift.reports.model_logs import STEP, logged_rows
-from rumorsift.reports.results import has_finished
+from rumorsift.reports.results import has_finished, identity_with_trainer
 from rumorsift.reports.wandb_names import given_rates, names_of
 from rumorsift.reports.wandb_report import report_values
 from rumorsift.reports.wandb_values import last_round_charts, queried_posts, round_rows
@@ -267,8 +267,7 @@ class _Recorder:
 
     @cached_property
     def _run(self) -> Any:
-        identity = self._ledger.identity
-        assert identity
+        identity = identity_with_trainer(self._ledger)
         run = self._wandb.start(
             self._home,
             id=self._id,

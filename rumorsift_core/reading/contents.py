@@ -122,8 +122,6 @@ class ContentsReader:
         inherited = self._inherited_classes(rows["label"].unique().tolist())
         known = self.known_classes or inherited
         rows, classes, positive = classified(rows, table.origin, self.classes, self.positive, notes, known, inherited)
-        if self.source_classes and self.classes is None and set(self.source_classes) == set(classes):
-            classes = tuple(self.source_classes)  # in its order, which gives the page's keys
         if not positive and self.source_positive:
             positive = find_class(self.source_positive, classes)
         rows = rows.assign(split=post_parts(rows, table.origin, notes))

@@ -55,7 +55,8 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
     """Return the classes, in the spelling and order that the labels so far were given under, and the target."""
     stored = ledger.task
     contents = table.contents
-    named = [*contents.classes, *(name for name in ledger.added_classes if not find_class(name, contents.classes))]
+    named = _in_the_order_of_keys(table)
+    named += [name for name in ledger.added_classes if not find_class(name, contents.classes)]
     if stored is None:
         return Task(named, contents.positive, target=contents.target)
 
@@ -87,6 +88,15 @@ def reconciled_task(ledger: Ledger, table: PostsTable) -> Task:
         candidates.reverse()
     positives = [find_class(name, classes) for name in candidates if name]
     return Task(classes, next(filter(None, positives), None), target=target)
+
+
+def _in_the_order_of_keys(table: PostsTable) -> list[str]:
+    """Return a table's classes. Unless the user has ordered them, people keep the page's keys of its source."""
+    classes = list(table.contents.classes)
+    earlier = table.earlier
+    if earlier and table.classes is None and set(earlier.classes) == set(classes):
+        return earlier.classes
+    return classes
 
 
 def _regrouped(stored: Task, positive: str | None, used: set[str], ledger: Ledger) -> Task:

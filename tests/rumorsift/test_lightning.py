@@ -349,18 +349,24 @@ def test_every_model_works_under_plain_ddp(encoder):
 
 
 @pytest.mark.parametrize(
-    ("kind", "arms"),
-    [(BertBaseline, ["trainer.max_epochs=1", "trainer.max_epochs=2"]), (KernelDetector, ["Entropy"])],
+    ("kind", "runs", "arms"),
+    [
+        (BertBaseline, [(40, {}), (40, {"max_epochs": 2})], ["trainer.max_epochs=1", "trainer.max_epochs=2"]),
+        (BertBaseline, [(40, {}), (40, {"gradient_clip_val": 0.01})], ["Entropy", "trainer.gradient_clip_val=0.01"]),
+        (BertBaseline, [(60, {}), (80, {})], ["Entropy"]),  # one step, and two
+        (KernelDetector, [(40, {}), (40, {"max_epochs": 2})], ["Entropy"]),
+    ],
 )
-def test_runs_from_python_are_told_apart_by_the_limits_that_count(lightning, encoder, kind, arms):
+def test_runs_from_python_are_told_apart_by_the_limits_that_count(lightning, encoder, kind, runs, arms):
     groups = set()
-    for epochs in (1, 2):
-        seed_everything(epochs)
+    for seed, (budget, limits) in enumerate(runs):
+        seed_everything(seed)
         model, data = kind(encoder), Demo()
-        active = ActiveLearning(initial=40, budget=40, run_dir=f"runs/{epochs}")
+        active = ActiveLearning(initial=40, step=20, budget=budget, run_dir=f"runs/{seed}")
         while not active.done:
-            trainer(active, max_epochs=epochs).fit(model, datamodule=data)
+            trainer(active, **({"max_epochs": 1} | limits)).fit(model, datamodule=data)
         groups.add(names_of(active.learner.run.ledger)["group"])
     lightning("report", "runs")
     assert sorted(pd.read_csv("report.csv")["strategy"]) == arms
     assert len(groups) == len(arms)
+    assert not any("min_epochs" in group for group in groups)

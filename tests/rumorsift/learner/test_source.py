@@ -163,3 +163,8 @@ def test_a_run_takes_its_sources_order_of_classes_unless_it_has_one():
 
     learner("earlier", run_dir="own", classes=["other", "rumour"])
     assert list(learner("earlier", run_dir="own").data.classes) == ["other", "rumour"]
+
+
+def test_a_simulations_order_of_classes_does_not_depend_on_its_source():
+    ActiveLearner(KernelDetector(None), Table(OLD[:20], classes=["real", "fake"]), run_dir="earlier").scores()
+    assert Table(NEW, source="earlier").classes == ("fake", "real")

@@ -1,6 +1,7 @@
 """What 0.5.0 and later wrote: run folders, exports, journals and a collector's record. Never make them again."""
 
 import json
+import re
 import tarfile
 import time
 from pathlib import Path
@@ -191,6 +192,18 @@ def test_a_desks_folder_keeps_its_order_of_classes_its_source_and_its_tip():
     scores, expected = learner.scores(), table(".", "scores").set_index("id")
     assert list(scores) == ["predicted", "p_rumour", "p_other", "status"]
     assert scores["p_rumour"][expected.index].tolist() == pytest.approx(expected["p_rumour"].tolist(), abs=2e-3)
+
+
+@pytest.mark.parametrize("release", ["0.13.0", "0.13.1"])
+def test_a_simulation_is_tested_and_goes_on_in_its_own_order_of_classes(lightning, release):
+    unpack_released("format-11-source")
+    run = Path("runs", release)
+    settings = ["--config", "run.yaml", "--run_dir", run]
+    [accuracy] = re.findall(r"test_accuracy\D+([\d.]+)", lightning("test", *settings).out)
+    assert float(accuracy) == pytest.approx(table(run)["accuracy"].iloc[-1])
+    lightning("fit", *settings, "--active.budget", 30)
+    last = table(run, "predictions").query("round == 3").reset_index(drop=True)
+    pd.testing.assert_frame_equal(last, table(".", f"at-30-{release}"), atol=2e-3)
 
 
 def test_a_study_keeps_its_terms_and_costs_and_goes_on_to_a_larger_budget(lightning):
