@@ -9,8 +9,8 @@ from rumorsift.console import one_line, say
 from rumorsift.ownership import refuse_a_runs_file, refuse_a_runs_input
 from rumorsift.stories.claims.export import about_reviews, write_claims_table, write_reviews
 from rumorsift.stories.overview import Stories
-from rumorsift.stories.standing import stories_in_use
-from rumorsift_core.errors import InputError, require
+from rumorsift.stories.standing import stories_in_use, stories_with_sought_claims
+from rumorsift_core.errors import require
 from rumorsift_core.figures import counted
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger
@@ -65,14 +65,10 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 
 def _stories(folder: RunFolder) -> Stories:
     """The models take seconds to import, and are needed only to bring the figures up to date."""
-    standing = stories_in_use(folder, say)
+    standing = stories_in_use(folder, say) or stories_with_sought_claims(folder)
     if standing:
         return standing
-    try:
-        import_command("rumorsift.learner.rebuilding").learn_late_answers(folder)
-    except InputError as error:
-        raise InputError(f"The model has yet to learn the last labels, and cannot be fitted here. {error}") from error
-    return import_command("rumorsift.learner.stories").stories_of_run(folder, None, "auto", say)
+    return import_command("rumorsift.learner.stories").stories_by_all_answers(folder, say)
 
 
 def _show(stories: Stories) -> None:

@@ -16,7 +16,7 @@ from rumorsift_core.errors import LostFileError
 from rumorsift_core.run.folder import InUseError, RunFolder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.model import SavedModel
-from rumorsift_core.run.opening import read_model
+from rumorsift_core.run.opening import look_up, read_model
 from rumorsift_core.run.questions import Asking
 from rumorsift_core.run.run import Run
 from strategies import Random
@@ -33,7 +33,7 @@ def saved_model(folder: RunFolder, home: Path) -> tuple[SavedModel, bytes]:
     try:
         return read_model(home)
     except LostFileError as error:
-        if not folder.has_ledger:
+        if not look_up(folder, lambda ledger: ledger.model):
             raise
         if not can_mend:
             raise LostFileError(f"{error}, and the run is read-only: make it again in a copy") from error
@@ -53,20 +53,10 @@ def make_again(folder: RunFolder, loss: LostFileError, needs_scores: bool = Fals
         if run.ledger.is_benchmark:  # its folder has neither the source nor the test posts
             raise LostFileError(f"{loss}: to make it again, fit with the same settings") from loss
         log.warning(f"{loss}, so the model is fitted again on the folder's labels.")
-        _fit_again(run, saved)
+        fit_again(run, saved)
 
 
-def learn_late_answers(folder: RunFolder) -> None:
-    """Have a run's scores take in the answers that came after its last round, unless something else will."""
-    if not folder.is_writable or folder.is_in_use:
-        return
-    with folder.locked(), closing(Run(folder)) as run:
-        saved = run.ledger.model
-        if saved and run.ledger.unlearnt() and not run.ledger.is_benchmark:
-            _fit_again(run, saved)
-
-
-def _fit_again(run: Run, saved: SavedModel) -> None:
+def fit_again(run: Run, saved: SavedModel) -> None:
     """Repeat the last round, on the labels that the folder has now."""
     folder = run.folder
     config = run.ledger.config

@@ -13,7 +13,7 @@ from datamodules.features.arithmetic import fastest_arithmetic
 from lightning_modules import KernelDetector
 from rumorsift import console
 from rumorsift.learner.active_learner import ActiveLearner
-from rumorsift.learner.rebuilding import make_again
+from rumorsift.learner.rebuilding import fit_again, make_again
 from rumorsift.learner.story_keeper import StoryKeeper
 from rumorsift.stories.claims.follower import ClaimFollower
 from rumorsift.stories.copies import Copies
@@ -30,7 +30,7 @@ from rumorsift_core.run.fact_checks import FactCheck
 from rumorsift_core.run.facts import StoryEncoder
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.ledger import Ledger
-from rumorsift_core.run.opening import working_copy
+from rumorsift_core.run.opening import look_up, working_copy
 from rumorsift_core.run.pools import pool_posts
 from rumorsift_core.run.run import Run
 from rumorsift_core.run.scores import SAVED, has_lost_scores
@@ -97,6 +97,20 @@ def stories_of_run(folder: RunFolder, claims: list[FactCheck] | None, encoder: s
         return _updated_stories(run, folder, claims, encoder, say)
 
 
+def stories_by_all_answers(folder: RunFolder, say: Say) -> Stories:
+    """Do as ``stories_of_run``, but let a copy of the model learn any answers that came after its last round."""
+    if not look_up(folder, lambda ledger: ledger.model and ledger.unlearnt() and not ledger.is_benchmark):
+        return stories_of_run(folder, None, "auto", say)
+    with working_copy(folder) as copy, closing(Run(copy)) as run:
+        assert run.ledger.model
+        try:
+            fit_again(run, run.ledger.model)
+        except InputError as error:
+            message = f"The model has yet to learn the last labels, and cannot be fitted here. {error}"
+            raise InputError(message) from error
+        return _updated_stories(run, folder, None, "auto", say)
+
+
 def _stories_of_a_copy(folder: RunFolder, claims: list[FactCheck] | None, encoder: str | None, say: Say) -> Stories:
     with working_copy(folder) as copy, closing(Run(copy)) as run:
         return _updated_stories(run, folder, claims, encoder, say)
@@ -140,9 +154,10 @@ def _update(
     if claims is not None:
         ledger.stories.replace_fact_checks(claims)
     story_finder = StoryFinder(ledger, encoder, copies, device)  # held, so that its encoder stays loaded for the claims
-    story_finder.update()
-    if ledger.claims.records():
-        ClaimFollower(ledger).update(story_finder.pool())
+    if ledger.story_encoder != encoder or not ledger.has_sought_claims():
+        story_finder.update()
+        if ledger.claims.records():
+            ClaimFollower(ledger).update(story_finder.pool())
     if ledger.stories.fact_check_count():
         fact_check_finder = FactCheckFinder(ledger, encoder.name, language)
         while fact_check_finder.update():

@@ -73,6 +73,7 @@ def write_briefing_page(stories: Stories, path: Path) -> Path:
         stories=stories,
         lists=lists,
         cards={story: _card(stories, story) for story in shown_stories},
+        claim_examples=_claim_examples(stories, pool),
         repeated=_repeated_claims(stories, pool),
         discussed=_discussed_posts(stories, pool),
         has_guesses=bool(stories.rows["guess"].notna().any()),
@@ -123,6 +124,13 @@ def _counts(stories: Stories) -> dict[str, Any]:
         "untimed": int(is_grouped.sum()) - len(times),
         "strays": strays,
     }
+
+
+def _claim_examples(stories: Stories, pool: pd.DataFrame) -> dict[int, dict[str, Any]]:
+    """Return the first copy of each claim's example, by the claim's id."""
+    rows = _by_time(pool[pool["post"].isin(stories.examples.values())]).drop_duplicates("post")
+    posts = {row["post"]: _post(stories, row) for _, row in rows.iterrows()}
+    return {claim: posts[post] for claim, post in stories.examples.items() if post}
 
 
 def _repeated_claims(stories: Stories, pool: pd.DataFrame) -> list[tuple[Any, int, dict[str, Any]]]:

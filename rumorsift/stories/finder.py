@@ -39,10 +39,12 @@ class StoryFinder:
 
     def update(self, until: int | None = None) -> None:
         """Group the folder's posts, or its first ``until``."""
+        mark = self.ledger.pool_mark()
         if until is None:
-            until = self.ledger.posts.count()
+            until = mark.posts
+        # What the posts have in common is learnt again each time that they double.
+        basis = (mark.revision, mark.target, until.bit_length())
         try:
-            basis = self._basis_for(until)
             if basis != self._basis:
                 self._basis = basis
                 self._start()
@@ -52,6 +54,7 @@ class StoryFinder:
             self._basis = None  # it may be ahead of the ledger
             raise
         self._posts_read = until
+        self._mark = mark._replace(posts=until, encoder=self.encoder)
 
     def search(self, words: str, count: int) -> list[str]:
         """Return up to ``count`` posts that are near these words in meaning, the nearest first."""
@@ -66,15 +69,8 @@ class StoryFinder:
         if self._pool is None or len(self._pool.ids) < len(ids):
             copies = self._copies.frame["post"].value_counts().reindex(ids, fill_value=1)
             posts = pd.DataFrame({"seconds": self._first_times(ids), "copies": copies}, ids)
-            self._pool = Pool(posts, self._vectors.still(), self._pool)
+            self._pool = Pool(posts, self._vectors.still(), self._mark, self._pool)
         return self._pool
-
-    def _basis_for(self, post_count: int) -> object:
-        """Return what the grouping rests on. What the posts have in common is learnt again each time they double."""
-        ledger = self.ledger
-        task = ledger.task
-        target = task.target if task else None
-        return ledger.revision, target, post_count.bit_length()
 
     def _start(self) -> None:
         ledger = self.ledger
@@ -114,6 +110,7 @@ class StoryFinder:
             if has_new_encoder:
                 ledger.stories.forget_posts()
                 ledger.story_encoder = self.encoder
+                ledger.claims_pool = None
             ledger.stories.save(grouped.to_dict(), typical)
         if has_new_encoder and stored.any():
             self._basis = None  # so that the grouping takes up the inherited ids

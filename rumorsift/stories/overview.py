@@ -90,7 +90,7 @@ class Stories:
         counted = {claim: tally.count(ledger, claim) for claim in records}
         self.reaches = {claim: one.reach for claim, one in counted.items()}
         self.queue = in_queue_order(records.values(), self.reaches)
-        self.examples = {claim: texts.get(_surest_post(ledger, claim), "") for claim in records}
+        self.examples = {claim: tally.example(ledger, claim) for claim in records}
         self.covered = tally.covered_stories(counted.values())
         self.unrepeated = _unrepeated(ledger, self.checks)
 
@@ -112,11 +112,6 @@ class Stories:
     def posts(self) -> pd.DataFrame:
         """A row for each id in the table, including the ids of copies."""
         return self.rows.assign(time=as_times(self.rows["seconds"], self.period)).set_index("id")[POST_COLUMNS]
-
-
-def _surest_post(ledger: Ledger, claim: int) -> str:
-    guesses = ledger.claims.guesses(claim)
-    return max(sorted(ledger.claims.posts(claim)), key=lambda post: guesses.get(post, 0), default="")
 
 
 def _unrepeated(ledger: Ledger, repeated: Mapping[str, list[FactCheck]]) -> list[FactCheck]:

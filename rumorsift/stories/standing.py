@@ -22,6 +22,16 @@ def stories_in_use(folder: RunFolder, say: Callable[[str], None]) -> Stories | N
         return Stories(ledger, Copies(ledger), title_of(folder, ledger))
 
 
+def stories_with_sought_claims(folder: RunFolder) -> Stories | None:
+    """Return a run's stories if no model could change its claims' figures."""
+    with reading_ledger(folder) as ledger:
+        if not ledger.has_sought_claims() or ledger.unlearnt() or has_lost_scores(ledger):
+            return None
+        if ledger.story_encoder is None or ledger.story_encoder.name is None:  # which may stand in for the run's own
+            return None
+        return Stories(ledger, Copies(ledger), title_of(folder, ledger))
+
+
 def title_of(folder: RunFolder, ledger: Ledger) -> str:
     """Return the name of a run's posts."""
     sizes = ledger.data

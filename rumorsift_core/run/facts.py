@@ -106,6 +106,15 @@ class StoryEncoder:
     depths: tuple[float, ...] = field(default=(0.33, 1.0), compare=False)
 
 
+class PoolMark(NamedTuple):
+    """Which posts a claim is sought among: their number, the ledger's revision, their event, and their encoder."""
+
+    posts: int
+    revision: int
+    target: str | None
+    encoder: StoryEncoder | None
+
+
 @dataclass(frozen=True)
 class Leftovers:
     """The keys, in hex, under which the caches may still hold posts that have just left the ledger."""

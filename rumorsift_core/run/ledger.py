@@ -12,7 +12,18 @@ from rumorsift_core.run.answers import StoredAnswers
 from rumorsift_core.run.changes import StoredChanges
 from rumorsift_core.run.choices import ENCODER
 from rumorsift_core.run.claim_records import StoredClaims
-from rumorsift_core.run.facts import Basis, Cost, Findings, Guesses, Leftovers, Logged, Map, Sizes, StoryEncoder
+from rumorsift_core.run.facts import (
+    Basis,
+    Cost,
+    Findings,
+    Guesses,
+    Leftovers,
+    Logged,
+    Map,
+    PoolMark,
+    Sizes,
+    StoryEncoder,
+)
 from rumorsift_core.run.identity import Identity
 from rumorsift_core.run.model import SavedModel
 from rumorsift_core.run.notes import StoredNotes
@@ -104,6 +115,8 @@ class Ledger(Record):
 
     # For stories
     story_encoder = Fact[StoryEncoder | None](StoryEncoder | None)
+    claims_pool = Fact[PoolMark | None](PoolMark | None)
+    """The posts among which every claim was last sought, if those were the same for all."""
     matcher = Fact[str](str, "")
     """A name for what matched the posts with the known claims."""
 
@@ -147,6 +160,16 @@ class Ledger(Record):
         if learnt is None:
             return 0
         return self.answers.count_after(learnt)
+
+    def pool_mark(self) -> PoolMark:
+        """Return how far the posts have come, for stories and claims."""
+        task = self.task
+        target = task.target if task else None
+        return PoolMark(self.posts.count(), self.revision, target, self.story_encoder)
+
+    def has_sought_claims(self) -> bool:
+        """Return whether every post has its story, and every claim has guesses for these posts and its own answers."""
+        return self.claims_pool == self.pool_mark() and all(map(self.claims.is_sought, self.claims.records()))
 
     def current_round(self) -> dict[str, Any]:
         """Return the last round's figures, unless they are of another misinformation class than the present one."""

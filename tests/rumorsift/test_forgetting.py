@@ -457,7 +457,7 @@ def test_forgetting_knows_every_table_and_fact():
     mended_facts = "source row_arrivals learnt_entries guesses first_picks asked_again notes map"
     other_facts = """config identity choices arithmetic budget is_benchmark data task added_classes revision is_live
         vector_width vector_revision forgotten erasures leftovers roles dialect encoding columns model basis
-        advice_columns seeks_stories stopped setup findings logged story_encoder matcher"""
+        advice_columns seeks_stories stopped setup findings logged story_encoder claims_pool matcher"""
     with closing(Ledger(Path("labels.sqlite"), create=True)) as ledger:
         tables = {name for [name] in ledger.select("SELECT name FROM sqlite_master WHERE type = 'table'")}
     assert tables == {*POST_COLUMNS, *mended_tables, *other_tables}

@@ -33,8 +33,9 @@ export function showProgress() {
 }
 
 export function askAbout(claim) {
+  state.awaitsQuestion = true;
   change(async () => {
-    await showNextQuestion(claim);
+    await showNextQuestion(claim).finally(() => (state.awaitsQuestion = false));
     $("reading").focus({ preventScroll: true });
     select(card);
     card.scrollIntoView({ block: "nearest" });

@@ -82,6 +82,7 @@ function press(event) {
   if (target === $("search")) return pressInSearch(event);
   if (document.querySelector("dialog[open]")) return;
   const key = shortcut(event);
+  if (state.awaitsQuestion && Object.hasOwn(CLAIM_KEYS, key)) return; // it is meant for a question that is not there yet
   const after = key === "s" ? ["skip"] : state.choices.slice(0, -1)[[...CLASS_KEYS].indexOf(key)];
   const isInList = target.matches?.(".list :focus-visible, .list :focus:is(li, summary, input)");
   if (/^Arrow(Up|Down)$/.test(event.key) && isInList) move(target, event.key === "ArrowDown");

@@ -9,6 +9,7 @@ export const state = {
   choices: [], // the answers that a post can be given
   claims: [], // in the order of the queue
   claim: null, // the one that the card asks about, in place of asking for labels
+  awaitsQuestion: false, // whether the first one about a claim is on its way
   lastAnswered: null, // the id of the last post to label that this tab has answered
   waiting: 0, // how many changes are on their way
   changes: 0, // how many have ended

@@ -17,6 +17,7 @@ class ClaimFollower:
     """Works a claim out again only if it or the pool has changed."""
 
     def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
         self._claims = ledger.claims
         self._pool: Pool | None = None
         self._sought_in_pool: set[int] = set()
@@ -28,6 +29,8 @@ class ClaimFollower:
             self._sought_in_pool.clear()
         versions = self._claims.versions()  # first, so that a change that comes meanwhile counts as news
         stale = [record for record in self._stale() if claims is None or record.id in claims][:most]
+        if stale and self._ledger.claims_pool not in (None, pool.mark):
+            self._ledger.claims_pool = None  # a kill may leave only some of them sought in this pool
         for record in stale:
             leanings = ClaimModel(pool, record, self._claims.answers(record.id)).leanings.numpy()
             kept = np.flatnonzero(leanings > LEAST_LEANING)
@@ -35,6 +38,8 @@ class ClaimFollower:
             guesses = dict(zip(pool.ids[kept], rounded.tolist(), strict=True))
             self._claims.save_guesses(record.id, versions.get(record.id, 0), guesses)
             self._sought_in_pool.add(record.id)
+        if stale and self._ledger.claims_pool is None and not self._stale():
+            self._ledger.claims_pool = pool.mark
         return [record.id for record in stale]
 
     def _stale(self) -> list[ClaimRecord]:

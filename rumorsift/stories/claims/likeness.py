@@ -16,6 +16,7 @@ from torch import Tensor
 from rumorsift.stories.grouping import BLOCK, nearness
 from rumorsift.stories.vectors import PostVectors, Query
 from rumorsift_core.language import QUICK_MULTILINGUAL_ENCODER
+from rumorsift_core.run.facts import PoolMark
 from strategies.base import highest
 
 SEEDS = 10
@@ -59,10 +60,12 @@ class Pool:
     Args:
         posts: The ``seconds`` of each post's first copy and its number of ``copies``, by id.
         source: What gives their vectors. Nothing may change it afterwards.
+        mark: How far the ledger had come.
         earlier: A pool of the first of these posts, whose vectors still hold.
     """
 
-    def __init__(self, posts: pd.DataFrame, source: PostVectors, earlier: "Pool | None") -> None:
+    def __init__(self, posts: pd.DataFrame, source: PostVectors, mark: PoolMark, earlier: "Pool | None") -> None:
+        self.mark = mark
         self.ids = posts.index.astype(object)  # in which pandas finds a few ids far sooner
         self.copies = torch.tensor(posts["copies"].to_numpy(np.float32))
         self._seconds = posts["seconds"].to_numpy(float)

@@ -96,9 +96,9 @@ def in_words(reach: Reach) -> dict[str, str]:
             left_out = counted(reach.untimed, "post")
             words["peak"] += f" The chart leaves out {left_out} whose time is missing, or far from the others."
     if reach.recent or reach.before:
-        recent = f"{counted(reach.recent, 'post')} {_kind(bool(reach.spreading))}"
         window = reach.window
-        words["growth"] = f"The data's last {window} had {recent}, and the {window} before had {reach.before:,}."
+        recent = f"{counted(reach.recent, 'post')} {_kind(bool(reach.spreading))} in the data's last {window}"
+        words["growth"] = f"It seems to have had {recent}, and {reach.before:,} in the {window} before."
     return words
 
 

@@ -87,6 +87,16 @@ class Tally:
         )
         return Counted(reach, np.flatnonzero(is_listed))
 
+    def example(self, ledger: Ledger, claim: int) -> str | None:
+        """Return the post that most surely spreads a claim or, if none may, is most surely about it."""
+        leanings = self._leanings(ledger.claims.guesses(claim), ledger.claims.answers(claim))
+        listed = np.flatnonzero(leanings > 0)
+        if not len(listed):
+            return None
+        about = leanings[listed].clip(max=1)
+        order = np.lexsort([about, about * self._chances[listed]])
+        return self._ids[listed[order[-1]]]
+
     def covered_stories(self, claims: Iterable[Counted]) -> list[int]:
         """Return the stories of which at least half the rows are about some claim."""
         is_covered = np.zeros(len(self._ids), bool)

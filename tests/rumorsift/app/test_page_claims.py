@@ -283,6 +283,24 @@ def test_colleagues_edit_other_fields_freely_and_the_same_one_only_knowingly():
 
 
 @needs_chromium
+def test_a_no_that_comes_before_its_question_opens_no_note(browser, tmp_path):
+    with serving_ranked_stories(tmp_path, labelled_event()) as client, window(browser) as open_tab:
+        Person(client).send("claim/add", fields={"wording": CLAIMS["dam"]}).raise_for_status()
+        tab = open_tab(client)
+        expect(tab.locator("#claims summary")).to_be_visible()
+        held = []
+        tab.route("**/api/claim/question", lambda route: held.append(route), times=1)
+        with tab.expect_request("**/api/claim/question"):
+            tab.keyboard.press("q")
+        tab.keyboard.press("n")
+        expect(tab.locator("dialog[open]")).to_have_count(0)
+        held[0].continue_()
+        expect(tab.locator("#claim-question")).to_be_visible()
+        with tab.expect_request("**/api/claim/answer"):
+            tab.keyboard.press("n")
+
+
+@needs_chromium
 def test_two_tabs_get_different_questions_and_an_edit_says_what_it_would_replace(browser, tmp_path):
     with serving_ranked_stories(tmp_path, labelled_event()) as client, window(browser) as open_tab:
         colleague = Person(client)

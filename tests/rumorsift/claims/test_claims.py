@@ -13,7 +13,7 @@ from rumorsift.stories.fact_checks.reading import read_fact_checks
 from rumorsift_core.run import claims as claim_changes
 from rumorsift_core.run.download import write_scores
 from tests.events import CLAIMS, event, story_posts
-from tests.support import read_rows, table_rows
+from tests.support import contents, read_rows, table_rows
 from tests.traces import files_with
 
 DENIALS = [
@@ -303,6 +303,20 @@ def test_the_queue_and_the_briefing_lead_with_what_is_unchecked_and_spreading(le
     assert "<b>False" not in page
 
 
+@pytest.mark.parametrize(("spreader", "mark"), [("dam-7", "fake"), (None, "real")])
+def test_a_briefing_quotes_a_post_that_spreads_the_claim_and_says_how_it_is_labelled(learner, spreader, mark):
+    claim = learner.claims.add(CLAIMS["dam"], verdict="False", notes="Nobody said so")
+    labels = dict.fromkeys(claim.posts().index, "real") | {"tap-0": "fake"}
+    if spreader:
+        labels[spreader] = "fake"
+    learner.teach(labels)
+    page = write_briefing(find_stories(learner), "out").read_text(encoding="utf-8")
+    card = page.split('id="claim-1"')[1].split("</article>")[0]
+    note, quote = card.split("<blockquote>")
+    assert "Note on the claim: <bdi>Nobody said so" in note
+    assert f"Labelled <bdi>{mark}</bdi>" in quote
+
+
 def test_a_debunk_does_not_name_a_story_that_has_the_claim():
     endings = ["", " tonight", ", says the council", ". Stop sharing it", " at all"]
     denial = "Fact check: it is not true that the Varnholt dam has cracked and will burst"
@@ -474,7 +488,9 @@ def test_no_figure_rests_on_an_earlier_wording_or_on_labels_that_were_corrected(
     answer(claim, "dam", 8)
     assert claim.reach().spreading.estimate > 20
     learner.teach({"dam-0": "real", "dam-9": "real", "dam-18": "real"})
+    before = contents("run")
     lightning("claims", "run", "--output", "out.csv")
+    assert contents("run") == before
     assert int(read_rows("out.csv")[0]["spreading"]) == claim.reach().spreading.estimate < 10
 
 

@@ -6,14 +6,18 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 from filelock import FileLock
 
 from rumorsift import ActiveLearner, Demo, KernelDetector, Table, find_stories, write_briefing
+from rumorsift.stories.claims.follower import ClaimFollower
 from rumorsift.stories.copies import Copies
+from rumorsift.stories.finder import StoryFinder
+from rumorsift.stories.standing import stories_with_sought_claims
 from rumorsift.stories.summary import read_summary, rows_for_page, save_summary, summary_version
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import recorded_identity
-from tests.events import event
+from tests.events import CLAIMS, event
 from tests.read_only import run_read_only
 from tests.support import contents, unpack_released
 
@@ -87,14 +91,67 @@ def test_a_folder_in_use_that_has_no_stories_yet_gives_those_that_it_will_have()
     pd.testing.assert_frame_equal(early.posts, find_stories("run").posts)
 
 
-def test_the_claims_of_a_folder_in_use_are_shown_without_importing_torch(learner, lightning):
-    learner.claims.add("The dam has burst")
-    expected = lightning("claims", "run").out
+def shown_without_torch():
     command = [sys.executable, "-X", "importtime", "-m", "rumorsift", "claims", "run"]
-    with FileLock("run/.lock"):
-        shown = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert shown.stdout == f"run is in use, so these are its stories and claims as they stand.\n{expected}"
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "torch" not in shown.stderr
+    return shown.stdout
+
+
+@pytest.fixture
+def follower(encoder):
+    """A learner that has sought two claims."""
+    learner = ActiveLearner(KernelDetector(encoder), Table(pd.DataFrame(event()), classes="fake,real"), run_dir="run")
+    learner.teach({"dam-0": "fake", "aid-0": "real"})
+    for name in ("dam", "tap"):
+        learner.claims.add(CLAIMS[name])
+    find_stories(learner)
+    return learner
+
+
+def test_claims_that_need_no_work_are_shown_without_importing_torch(follower):
+    shown = shown_without_torch()
+    assert all(str(claim.reach()) in shown for claim in follower.claims)
+    follower.teach({"dam-1": "fake"})
+    with FileLock("run/.lock"):
+        assert shown_without_torch().startswith("run is in use, so these are its stories and claims as they stand.")
+
+
+CHANGES = {
+    "a post": lambda learner: learner.add(pd.DataFrame({"text": [f"{CLAIMS['dam']}, they say in town"]})),
+    "a label": lambda learner: learner.teach({"dam-1": "real"}),
+    "an answer": lambda learner: learner.claims[1].teach({"dam-2": False}),
+    "a wording": lambda learner: learner.claims[1].update(CLAIMS["aid"]),
+    "a claim": lambda learner: learner.claims.add(CLAIMS["aid"]),
+    "an erasure": lambda learner: learner.forget("dam-3"),
+    "an encoder": lambda learner: find_stories(learner, encoder=None),
+    "lost scores": lambda learner: lose(SCORES),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_any_change_has_the_claims_worked_out_again(follower, change):
+    assert stories_with_sought_claims(RunFolder("run"))
+    CHANGES[change](follower)
+    assert stories_with_sought_claims(RunFolder("run")) is None
+    find_stories(follower)
+    assert stories_with_sought_claims(RunFolder("run"))
+
+
+def test_so_does_a_search_that_ended_among_only_some_of_the_posts(follower):
+    ledger = follower.run.ledger
+    finder = StoryFinder(ledger, ledger.story_encoder, Copies(ledger), torch.device("cpu"))
+    finder.update(until=10)
+    ClaimFollower(ledger).update(finder.pool(), most=1)
+    assert stories_with_sought_claims(RunFolder("run")) is None
+
+
+def test_predict_says_that_a_folder_in_use_has_no_model_yet(lightning):
+    ActiveLearner(KernelDetector(None), Table(pd.DataFrame(event()), classes="fake,real"), run_dir="run")
+    Path("posts.csv").write_text("text\nThe dam has burst\n")
+    with FileLock("run/.lock"):
+        said = lightning("predict", "--run_dir", "run", "--input", "posts.csv", "--output", "out.csv", status=2).err
+    assert "holds no trained model" in said
 
 
 def test_the_user_is_told_of_scores_that_cannot_be_made_again():
