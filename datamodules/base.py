@@ -175,6 +175,7 @@ class PostsDataModule(LightningDataModule, ABC):
             return
         assert self._loaded
         with_source, _ = self._loaded
+        self._loaded = None  # so that it gets a new view, since other runs may share the old one
         self.classes = tuple(recorded.classes)
         self.show(replace(self.snapshot, task=replace(task, classes=recorded.classes)), with_source)
 

@@ -127,8 +127,8 @@ def _counts(stories: Stories) -> dict[str, Any]:
 
 
 def _claim_examples(stories: Stories, pool: pd.DataFrame) -> dict[int, dict[str, Any]]:
-    """Return the first copy of each claim's example, by the claim's id."""
-    rows = _by_time(pool[pool["post"].isin(stories.examples.values())]).drop_duplicates("post")
+    """Return the post to quote for each claim that has one, by the claim's id."""
+    rows = _own_rows(pool[pool["post"].isin(stories.examples.values())])
     posts = {row["post"]: _post(stories, row) for _, row in rows.iterrows()}
     return {claim: posts[post] for claim, post in stories.examples.items() if post}
 
@@ -140,13 +140,20 @@ def _repeated_claims(stories: Stories, pool: pd.DataFrame) -> list[tuple[Any, in
 
 
 def _discussed_posts(stories: Stories, pool: pd.DataFrame) -> list[dict[str, Any]]:
-    posts = _by_time(pool).drop_duplicates("post")
+    posts = _own_rows(pool)
     return [_post(stories, row) for _, row in _discussed(stories, posts).iterrows()]
 
 
 def _discussed(stories: Stories, rows: pd.DataFrame) -> pd.DataFrame:
     """Return the rows that have a note, or on which people disagree."""
     return rows[rows["post"].isin(stories.notes) | rows["disputed"]]
+
+
+def _own_rows(rows: pd.DataFrame) -> pd.DataFrame:
+    """Return each post's own row, by time. A copy with another link may be a debunk, whose author must not be named."""
+    is_copy = rows["id"].ne(rows["post"])
+    own_first = rows.iloc[is_copy.argsort(kind="stable")]
+    return _by_time(own_first.drop_duplicates("post"))
 
 
 def _by_time(rows: pd.DataFrame) -> pd.DataFrame:
@@ -157,7 +164,7 @@ def _card(stories: Stories, story: int) -> dict[str, Any]:
     """Return all that the page shows of one story."""
     summary = stories.summary.loc[story].to_dict()
     is_in_story = stories.rows["story"].eq(story).fillna(False)
-    rows = _by_time(stories.rows[is_in_story]).drop_duplicates("post")
+    rows = _own_rows(stories.rows[is_in_story])
     is_typical = rows["post"].eq(summary["typical"])
 
     words = in_words(summary, stories.positive, stories.period)
@@ -192,7 +199,7 @@ def _examples(stories: Stories, rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 def _closest(stories: Stories, claim: str, rows: pd.DataFrame) -> dict[str, Any]:
     """Return the post that is most like a claim, of those rows that were matched with it."""
-    matched = rows[rows["claim"].eq(claim)].drop_duplicates("post")
+    matched = _own_rows(rows[rows["claim"].eq(claim)])
     position = closest(stories.claims[claim], matched["text"].tolist())
     return _post(stories, matched.iloc[position])
 

@@ -10,7 +10,7 @@ from rumorsift.stories.claims.likeness import Pool
 from rumorsift.stories.copies import Copies
 from rumorsift.stories.grouping import BLOCK, Grouping, least_likeness, most_typical
 from rumorsift.stories.vectors import PostVectors
-from rumorsift_core.run.facts import StoryEncoder
+from rumorsift_core.run.facts import PoolMark, StoryEncoder
 from rumorsift_core.run.ledger import Ledger
 from rumorsift_core.run.pools import pool_posts
 
@@ -35,12 +35,13 @@ class StoryFinder:
         self._vectors = PostVectors(encoder, device)
         self._pool: Pool | None = None
         self._basis: object = None
+        self._mark = PoolMark(0, 0, None, encoder)
         self._posts_read = 0
 
     def update(self, until: int | None = None) -> None:
         """Group the folder's posts, or its first ``until``."""
         mark = self.ledger.pool_mark()
-        if until is None:
+        if until is None or until > mark.posts:  # some may have been forgotten since they were counted
             until = mark.posts
         # What the posts have in common is learnt again each time that they double.
         basis = (mark.revision, mark.target, until.bit_length())

@@ -25,9 +25,10 @@ def stories_in_use(folder: RunFolder, say: Callable[[str], None]) -> Stories | N
 def stories_with_sought_claims(folder: RunFolder) -> Stories | None:
     """Return a run's stories if no model could change its claims' figures."""
     with reading_ledger(folder) as ledger:
-        if not ledger.has_sought_claims() or ledger.unlearnt() or has_lost_scores(ledger):
+        if not ledger.has_sought_claims() or ledger.unlearnt() or ledger.leftovers or has_lost_scores(ledger):
             return None
-        if ledger.story_encoder is None or ledger.story_encoder.name is None:  # which may stand in for the run's own
+        encoder = ledger.story_encoder
+        if encoder and encoder.name is None and ledger.wanted_encoder:  # the wording only stands in for that
             return None
         return Stories(ledger, Copies(ledger), title_of(folder, ledger))
 

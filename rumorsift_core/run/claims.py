@@ -123,6 +123,7 @@ class ClaimChanges:
             self._stored.mark_undone(number)
             self._stored.erase_past_telling()
             self._drop_guesses_unless_worded(change.claim, wordings)
+            self._ledger.claims_pool = None  # a merged claim comes back with the guesses that it had
         return change
 
     def _merged_answers(self, claim: int, other: int) -> dict[str, ClaimAnswer]:

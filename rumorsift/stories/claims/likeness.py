@@ -60,7 +60,7 @@ class Pool:
     Args:
         posts: The ``seconds`` of each post's first copy and its number of ``copies``, by id.
         source: What gives their vectors. Nothing may change it afterwards.
-        mark: How far the ledger had come.
+        mark: Which of the ledger's posts these are.
         earlier: A pool of the first of these posts, whose vectors still hold.
     """
 

@@ -88,13 +88,14 @@ class Tally:
         return Counted(reach, np.flatnonzero(is_listed))
 
     def example(self, ledger: Ledger, claim: int) -> str | None:
-        """Return the post that most surely spreads a claim or, if none may, is most surely about it."""
+        """Return the post that most surely spreads a claim or, if none seems to, is most surely about it."""
         leanings = self._leanings(ledger.claims.guesses(claim), ledger.claims.answers(claim))
         listed = np.flatnonzero(leanings > 0)
         if not len(listed):
             return None
-        about = leanings[listed].clip(max=1)
-        order = np.lexsort([about, about * self._chances[listed]])
+        chances = self._chances[listed]
+        spreading = leanings[listed].clip(max=1) * np.where(chances > 0.5, chances, 0)
+        order = np.lexsort([leanings[listed], spreading])
         return self._ids[listed[order[-1]]]
 
     def covered_stories(self, claims: Iterable[Counted]) -> list[int]:

@@ -317,6 +317,18 @@ def test_a_briefing_quotes_a_post_that_spreads_the_claim_and_says_how_it_is_labe
     assert f"Labelled <bdi>{mark}</bdi>" in quote
 
 
+def test_a_briefing_quotes_a_confirmed_post_under_its_own_author_and_not_an_earlier_copys():
+    rumour = {"id": "own", "text": f"Share now! {CLAIMS['dam']}", "author": "teller", "time": "2024-03-01T09:00:00Z"}
+    check = {"id": "reply", "text": f"{rumour['text']} https://checks.example/dam", "author": "checker"}
+    learner = new_learner([rumour, check | {"time": "2024-03-01T08:00:00Z"}, *event()])
+    learner.teach({"own": "fake", "dam-1": "fake", "aid-0": "real"})
+    learner.claims.add(CLAIMS["dam"]).teach({"own": True})
+    page = write_briefing(find_stories(learner), "out").read_text(encoding="utf-8")
+    quote = page.split("<blockquote>")[1].split("</blockquote>")[0]
+    assert "<bdi>teller</bdi>" in quote
+    assert "<bdi>checker</bdi>" not in page
+
+
 def test_a_debunk_does_not_name_a_story_that_has_the_claim():
     endings = ["", " tonight", ", says the council", ". Stop sharing it", " at all"]
     denial = "Fact check: it is not true that the Varnholt dam has cracked and will burst"

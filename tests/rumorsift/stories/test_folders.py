@@ -146,6 +146,24 @@ def test_so_does_a_search_that_ended_among_only_some_of_the_posts(follower):
     assert stories_with_sought_claims(RunFolder("run")) is None
 
 
+def test_so_do_posts_that_come_after_a_search_that_expected_them(follower):
+    ledger = follower.run.ledger
+    finder = StoryFinder(ledger, ledger.story_encoder, Copies(ledger), torch.device("cpu"))
+    finder.update(until=ledger.posts.count() + 1)
+    ClaimFollower(ledger).update(finder.pool())
+    CHANGES["a post"](follower)
+    assert not ledger.has_sought_claims()
+
+
+def test_a_claim_that_comes_back_from_a_merge_is_sought_among_later_posts(follower):
+    follower.claims[1].merge(follower.claims[2])
+    follower.add(pd.DataFrame({"text": [f"{CLAIMS['tap']}, they say in town"]}))
+    find_stories(follower)
+    follower.claims.undo()
+    follower.claims[1].reach()
+    assert find_stories("run").reaches[2].posts == follower.claims[2].reach().posts == 21
+
+
 def test_predict_says_that_a_folder_in_use_has_no_model_yet(lightning):
     ActiveLearner(KernelDetector(None), Table(pd.DataFrame(event()), classes="fake,real"), run_dir="run")
     Path("posts.csv").write_text("text\nThe dam has burst\n")
