@@ -28,7 +28,8 @@ class ClaimFollower:
             self._pool = pool
             self._sought_in_pool.clear()
         versions = self._claims.versions()  # first, so that a change that comes meanwhile counts as news
-        stale = [record for record in self._stale() if claims is None or record.id in claims][:most]
+        all_stale = self._stale()
+        stale = [record for record in all_stale if claims is None or record.id in claims][:most]
         if stale and self._ledger.claims_pool not in (None, pool.mark):
             self._ledger.claims_pool = None  # a kill may leave only some of them sought in this pool
         for record in stale:
@@ -38,7 +39,7 @@ class ClaimFollower:
             guesses = dict(zip(pool.ids[kept], rounded.tolist(), strict=True))
             self._claims.save_guesses(record.id, versions.get(record.id, 0), guesses)
             self._sought_in_pool.add(record.id)
-        if stale and self._ledger.claims_pool is None and not self._stale():
+        if stale and stale == all_stale and self._ledger.claims_pool is None:
             self._ledger.claims_pool = pool.mark
         return [record.id for record in stale]
 
