@@ -34,7 +34,7 @@ test: $(INSTALLED) ## Run all the tests but the slow ones. They need no data and
 test-quick: $(INSTALLED) ## Run only the tests that are marked as quick.
 	$(PYTEST) -m quick
 
-test-slow: $(INSTALLED) ## Run the slow tests: those with a browser, several ranks, a faked GPU or a whole study.
+test-slow: $(INSTALLED) ## Run the slow tests: those with a browser, several ranks or a faked GPU, and other long ones.
 	$(PYTEST) -m slow
 
 $(OLDEST_VENV)/.installed: pyproject.toml

@@ -20,6 +20,7 @@ print(fastest_arithmetic(torch.device("cpu")))
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("switch", ARITHMETIC)
 def test_a_new_process_has_bfloat16_as_the_switch_says(switch):
     environment = os.environ | {"FAKE_BFLOAT16": switch}

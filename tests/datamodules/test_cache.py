@@ -211,6 +211,7 @@ def test_the_cache_may_be_cleared_while_it_is_being_filled(one_view, monkeypatch
     assert is_stored == (clearings == 1)
 
 
+@pytest.mark.slow
 def test_no_damage_to_a_file_changes_a_vector_or_raises(frozen):
     settings = {"name": "any"}
     entries = {text_key(text): Entry(torch.rand(3, 8).half(), False) for text in TEXTS[:4]}

@@ -177,6 +177,7 @@ def test_other_models_and_streams_refuse_them(lightning, posts, encoder):
     assert "leave data.vectors out" in lightning(*stream, status=2).err
 
 
+@pytest.mark.slow
 def test_the_page_reads_them_and_waits_for_those_of_new_rows(posts):
     def has_learnt(count):
         if not Path("run/model/model.json").exists():

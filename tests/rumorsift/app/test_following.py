@@ -5,6 +5,8 @@ import threading
 import time
 from pathlib import Path
 
+import pytest
+
 from benchmarks.soak import Soak, advice_on
 from rumorsift_core.run.folder import RunFolder
 from rumorsift_core.run.opening import reading_ledger
@@ -44,6 +46,7 @@ def test_an_empty_folder_is_waited_for_and_a_new_story_is_scored_and_flagged():
         assert "among the new posts" in client.get("/api/status").json()["waiting"]
 
 
+@pytest.mark.slow
 def test_half_lines_bad_lines_exports_and_other_files():
     append(lines(story_posts("dam", 5)))
     with serving(LABEL, prepare=[start_no_learner]) as (client, _):

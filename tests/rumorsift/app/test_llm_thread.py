@@ -61,6 +61,7 @@ def server():
         yield server
 
 
+@pytest.mark.slow
 def test_every_post_is_asked_about_once_and_the_folder_cannot_send(server):
     add_posts(ROWS[:45])
     with page(*asking(server), prepare=[log_what_is_said]) as (client, _):

@@ -212,6 +212,7 @@ def test_the_worker_leaves_out_the_folders_copies_of_test_posts():
     assert set(scored) == {row["id"] for row in rows[:16] + rows[24:]}
 
 
+@pytest.mark.slow
 @needs_posix
 def test_ctrl_c_during_the_workers_start_does_not_reach_it():
     with serving(LABEL) as (client, server):
@@ -275,6 +276,7 @@ def settings_after(*command):
     return look_up(RunFolder("run"), lambda ledger: ledger.identity).settings
 
 
+@pytest.mark.slow
 def test_a_run_keeps_its_choices_until_others_are_given(lightning):
     chosen = {"model.encoder": None, "model.width": 8, "active.strategy": "Entropy", "data.language": "no"}
     options = ["--model.width", 8, "--active.strategy", "Entropy", "--data.language", "no"]

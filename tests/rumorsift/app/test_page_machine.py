@@ -235,6 +235,7 @@ class Machine:
             assert {post["id"] for post in history} == {post for post in POSTS if who in model.latest(post)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(int(os.environ.get("PAGE_SEEDS", "3"))))
 def test_every_tab_sees_what_the_model_says(seed):
     write_rows(Path("posts.csv"), [{"id": post, "text": f"This is the post number {post}"} for post in POSTS])

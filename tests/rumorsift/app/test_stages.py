@@ -120,6 +120,7 @@ def test_the_scores_come_from_each_in_turn(page, caplog):
     assert recorded_encoder() == "full"
 
 
+@pytest.mark.slow
 def test_the_encoder_is_loaded_once_and_one_thread_fits_while_answers_are_learnt(page):
     with page(100, keep_a_log) as (client, _):
         eventually(lambda: saved_encoder() == "wording" and Path("full.asked").exists())

@@ -31,6 +31,7 @@ def predicted(lightning):
     return chances
 
 
+@pytest.mark.slow
 def test_best_and_last_are_the_last_rounds(lightning, quick, predicted):
     # The first epoch is the best by this monitor.
     best = {"monitor": "step", "mode": "min"}

@@ -57,6 +57,7 @@ def test_a_run_prints_a_row_a_round_and_leaves_its_folder(lightning, quick):
         ledger.execute("DELETE FROM labels")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "config",
     sorted({*CONFIGS.glob("*.yaml"), *CONFIGS.glob("paper/*.yaml")} - {CONFIGS / "stream.yaml"}),
@@ -144,6 +145,7 @@ def test_test_texts_have_no_part_in_any_fit(lightning, quick, tmp_path, config):
     assert changed == weights
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", MODELS)
 @pytest.mark.usefixtures("no_run_reports", "no_charts")
 def test_every_strategy_works_with_every_model_that_can_supply_it(lightning, quick, config):

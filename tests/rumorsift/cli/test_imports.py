@@ -29,6 +29,7 @@ print(*sys.modules)
 """
 
 
+@pytest.mark.slow
 def test_a_run_with_a_warm_cache_imports_no_library_that_it_does_not_use(lightning, quick, no_run_reports):
     arguments = quick("demo", "--active.budget", 12)
     lightning("fit", *arguments, "--run_dir", "warm")

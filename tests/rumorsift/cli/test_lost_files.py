@@ -54,6 +54,7 @@ def test_fit_mends_each_of_a_simulations_files(lightning, quick, damage):
     assert asked("run").equals(answers)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_lost_pre_training_is_done_again_when_it_is_needed(lightning, quick, damage):
     lightning("fit", *quick("demo", run_dir="unbroken"))
@@ -80,6 +81,7 @@ def test_fit_mends_each_of_a_persons_files(lightning, persons_fit, damage):
     assert sorted(Path("run/batches").iterdir()) == batches
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["demo", "kernel"])
 @pytest.mark.parametrize("damage", DAMAGES)
 def test_the_commands_that_score_mend_a_simulations_model(lightning, quick, config, damage):
@@ -130,6 +132,7 @@ def test_a_folder_may_name_a_librarys_class_that_is_not_imported_yet(path, monke
     assert unimported_modules({"members": [{"class_path": path}, {"class_path": "xgboosted.Mine"}]}) == ["xgboosted"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["simulation", "person", "format-4"])
 def test_a_read_only_folder_can_be_scored_reported_and_copied(lightning, quick, persons_fit, kind):
     commands = [PREDICT, ["copy", "run", "copy"]]

@@ -43,6 +43,7 @@ def unbroken():
     return {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trap", "call", "number"),
     [
@@ -155,6 +156,7 @@ def test_default_settings_are_not_recorded_as_choices(encoder, model):
     assert set(run.identity.changed) == {"data", "model", "model.encoder", "model.revision"}
 
 
+@pytest.mark.slow
 @needs_posix
 @pytest.mark.parametrize("opener", ["stories", "predict"])
 def test_opening_a_folder_finishes_a_commit_that_a_kill_cut_short(lightning, opener):

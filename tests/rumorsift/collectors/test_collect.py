@@ -23,6 +23,7 @@ def has_each_once(count):
     return sorted(collected("text")) == sorted(f"Post {number}" for number in range(count))
 
 
+@pytest.mark.slow
 @needs_posix
 def test_a_collector_killed_50_times_ends_with_every_post_once(server, collect, monkeypatch):
     counts = dict.fromkeys("abc", 25)

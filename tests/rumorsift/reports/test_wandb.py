@@ -158,6 +158,7 @@ def test_report_logs_a_finished_run_once_and_its_files_on_request(lightning):
     assert artifacts(run)["predictions"] == ["predictions.csv"]
 
 
+@pytest.mark.slow
 def test_a_read_only_run_is_logged_with_its_record_beside_the_report():
     [run] = unpack_released("format-5-kernel")
     options = ["--wandb.project", "trial", "--wandb.log_predictions", "true", "--output", "out/report.html"]
@@ -396,6 +397,7 @@ def views(monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:Pydantic V1 style")  # in W&B's library
 def test_the_dashboard_plots_what_runs_log_against_labels_and_costs_by_arm(lightning, quick, views, monkeypatch):
     lightning("fit", *quick("kernel", "--energy.track", "true", "--active.budget", 12, run_dir="runs/a"))

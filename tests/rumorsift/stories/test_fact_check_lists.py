@@ -107,6 +107,7 @@ def show(capsys):
     return lines
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("name", "way"), SAVED_AGAIN)
 def test_a_list_gives_its_matches_and_says_its_columns_however_it_is_saved(lightning, name, way):
     columns, matches = RIGHT_RESULTS[name]

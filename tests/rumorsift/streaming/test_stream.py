@@ -247,6 +247,7 @@ def test_a_replay_that_would_predict_nothing_is_refused(lightning, arguments):
     assert "lower --stream.first" in lightning(*arguments(ROWS[:20]), status=2).err
 
 
+@pytest.mark.slow
 def test_a_stream_is_found_and_goes_on_as_it_began_when_defaults_have_changed(lightning, encoder, monkeypatch):
     data = ["--data", "Table", "--data.path", write_rows(Path("posts.csv"), ROWS[:60])]
     command = ["stream", *data, "--model.encoder", encoder, "--stream.first", 20, "--stream.block", 10]

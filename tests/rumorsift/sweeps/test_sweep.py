@@ -26,6 +26,7 @@ def sweep(quick):
     return arguments
 
 
+@pytest.mark.slow
 def test_strategies_share_pre_training_and_still_equal_a_run_of_their_own(lightning, quick, sweep, monkeypatch):
     lightning("fit", *quick("demo", "--active.strategy", "Random", "--seed_everything", 1, run_dir=None))
     [alone] = Path("runs").iterdir()

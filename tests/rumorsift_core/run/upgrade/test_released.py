@@ -15,6 +15,7 @@ from tests.support import asked, demo_rows, read_rows, table, unpack_released, w
 pytestmark = pytest.mark.usefixtures("no_charts")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["format-1", "format-2", "format-2-stack", "format-3", "format-4"])
 def test_a_released_simulation_reports_predicts_and_goes_on(lightning, name):
     runs, texts = unpack_released(name), {row["id"]: row["text"] for row in demo_rows()}

@@ -84,6 +84,7 @@ def test_reading_changes_nothing_and_sees_what_an_upgrade_gives(name):
             assert Detector.load(folder).predict(TEXTS, vectors=vectors).equals(predictions)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ARCHIVES)
 def test_a_folder_that_is_killed_at_any_step_of_its_upgrade_ends_as_an_unbroken_one(name):
     original = folders_of(name)[0].absolute()
