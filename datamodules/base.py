@@ -168,17 +168,6 @@ class PostsDataModule(LightningDataModule, ABC):
         self.labels = snapshot.labels
         self.target = str(snapshot.task.target)
 
-    def order_classes(self, recorded: Task | None) -> None:
-        """Give the loaded posts' classes the order of a run that has the same ones, since its weights are in that."""
-        task = self.snapshot.task
-        if recorded is None or recorded.classes == task.classes or set(recorded.classes) != set(task.classes):
-            return
-        assert self._loaded
-        with_source, _ = self._loaded
-        self._loaded = None  # so that it gets a new view, since other runs may share the old one
-        self.classes = tuple(recorded.classes)
-        self.show(replace(self.snapshot, task=replace(task, classes=recorded.classes)), with_source)
-
     def checksums(self, with_times: bool) -> dict[str, str]:
         """Return checksums that identify these posts and labels."""
         if with_times:
@@ -241,6 +230,18 @@ def detached(data: PostsDataModule) -> Any:
     twin = copy.copy(data)
     twin.follows_seed = False
     return twin
+
+
+def order_classes(data: PostsDataModule, recorded: Task | None) -> None:
+    """Give the loaded posts' classes the order of a run that has the same ones, since its weights are in that."""
+    task = data.snapshot.task
+    if recorded is None or recorded.classes == task.classes or set(recorded.classes) != set(task.classes):
+        return
+    assert data._loaded
+    with_source, _ = data._loaded
+    data._loaded = None  # so that it gets a new view, since other runs may share the old one
+    data.classes = tuple(recorded.classes)
+    data.show(replace(data.snapshot, task=replace(task, classes=recorded.classes)), with_source)
 
 
 @contextmanager

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from pytorch_lightning import Trainer
 
-from datamodules.base import PostsDataModule
+from datamodules.base import PostsDataModule, order_classes
 from lightning_modules import PostClassifier
 from rumorsift.cli.checkpoints import find_checkpoint, is_kept_in, load_checkpoint
 from rumorsift.cli.experiment import Experiment
@@ -102,7 +102,7 @@ def _trained(settings: Settings, ckpt_path: str | None) -> Trained:
         raise InputError(f"The run in {folder.path} has not finished a round yet")
     if experiment.is_benchmark and recorded:
         experiment.identity.require_same(recorded, folder.path)
-    experiment.data.order_classes(saved.task)
+    order_classes(experiment.data, saved.task)
 
     checkpoint = find_checkpoint(ckpt_path, folder)
     if checkpoint:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 from pytorch_lightning import Trainer
 
-from datamodules.base import PostsDataModule, detached
+from datamodules.base import PostsDataModule, detached, order_classes
 from datamodules.corpora import Table
 from datamodules.features.arithmetic import fastest_arithmetic
 from datamodules.features.extraction import Extractor
@@ -320,7 +320,8 @@ class Cycle:
 
     def _open_benchmark(self, data: PostsDataModule, asking: Asking) -> list[str]:
         data.load(self.model.uses_source, is_new_run=True)
-        data.order_classes(self.ranks.on_first(lambda: look_up(self.folder, lambda ledger: ledger.task)))
+        recorded = self.ranks.on_first(lambda: look_up(self.folder, lambda ledger: ledger.task))
+        order_classes(data, recorded)
         self.data: PostsDataModule = detached(data)
         require_needs(self.strategy, self.model, self.data.positive is not None)
         identity = self.settings.identity

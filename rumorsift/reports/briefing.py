@@ -140,8 +140,8 @@ def _repeated_claims(stories: Stories, pool: pd.DataFrame) -> list[tuple[Any, in
 
 
 def _discussed_posts(stories: Stories, pool: pd.DataFrame) -> list[dict[str, Any]]:
-    posts = _own_rows(pool)
-    return [_post(stories, row) for _, row in _discussed(stories, posts).iterrows()]
+    rows = _own_rows(_discussed(stories, pool))
+    return [_post(stories, row) for _, row in rows.iterrows()]
 
 
 def _discussed(stories: Stories, rows: pd.DataFrame) -> pd.DataFrame:

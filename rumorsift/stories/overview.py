@@ -90,7 +90,7 @@ class Stories:
         counted = {claim: tally.count(ledger, claim) for claim in records}
         self.reaches = {claim: one.reach for claim, one in counted.items()}
         self.queue = in_queue_order(records.values(), self.reaches)
-        self.examples = {claim: tally.example(ledger, claim) for claim in records}
+        self.examples = {claim: tally.example(one) for claim, one in counted.items()}
         self.covered = tally.covered_stories(counted.values())
         self.unrepeated = _unrepeated(ledger, self.checks)
 

@@ -142,6 +142,14 @@ class Ledger(Record):
         return task.positive
 
     @property
+    def target(self) -> str | None:
+        """The event whose posts are the pool, if one is named."""
+        task = self.task
+        if task is None:
+            return None
+        return task.target
+
+    @property
     def wanted_encoder(self) -> str | None:
         """The encoder that was last asked for, though a stand-in may have another."""
         return self.choices.get(ENCODER, "auto")
@@ -163,9 +171,7 @@ class Ledger(Record):
 
     def pool_mark(self) -> PoolMark:
         """Return how far the posts have come, for stories and claims."""
-        task = self.task
-        target = task.target if task else None
-        return PoolMark(self.posts.count(), self.revision, target, self.story_encoder)
+        return PoolMark(self.posts.count(), self.revision, self.target, self.story_encoder)
 
     def has_sought_claims(self) -> bool:
         """Return whether every post has its story, and every claim has guesses for these posts and its own answers."""

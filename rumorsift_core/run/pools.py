@@ -140,8 +140,7 @@ def pool_posts(ledger: Ledger, after: int = 0, until: int | None = None) -> pd.D
     if until is None:
         until = ledger.posts.count()
     posts = ledger.posts.frame(after, until)
-    task = ledger.task
-    return posts[_are_in_pool(posts, task.target if task else None)]
+    return posts[_are_in_pool(posts, ledger.target)]
 
 
 def _are_in_pool(posts: pd.DataFrame, target: str | None) -> pd.Series:

@@ -20,10 +20,11 @@ NAMED_SPREADERS = 10
 
 
 class Counted(NamedTuple):
-    """A claim's reach, and the positions of its listed posts."""
+    """A claim's reach, and the positions and leanings of its listed posts."""
 
     reach: Reach
     listed: np.ndarray
+    leanings: np.ndarray
 
 
 class Tally:
@@ -85,18 +86,16 @@ class Tally:
             awaited=int((self._is_hidden & is_listed).sum()),
             **self._times(is_listed, chances_about, chances, spreading),
         )
-        return Counted(reach, np.flatnonzero(is_listed))
+        return Counted(reach, np.flatnonzero(is_listed), leanings[is_listed])
 
-    def example(self, ledger: Ledger, claim: int) -> str | None:
+    def example(self, claim: Counted) -> str | None:
         """Return the post that most surely spreads a claim or, if none seems to, is most surely about it."""
-        leanings = self._leanings(ledger.claims.guesses(claim), ledger.claims.answers(claim))
-        listed = np.flatnonzero(leanings > 0)
-        if not len(listed):
+        if not len(claim.listed):
             return None
-        chances = self._chances[listed]
-        spreading = leanings[listed].clip(max=1) * np.where(chances > 0.5, chances, 0)
-        order = np.lexsort([leanings[listed], spreading])
-        return self._ids[listed[order[-1]]]
+        chances = self._chances[claim.listed]
+        spreading = claim.leanings.clip(max=1) * np.where(chances > 0.5, chances, 0)
+        order = np.lexsort([claim.leanings, spreading])
+        return self._ids[claim.listed[order[-1]]]
 
     def covered_stories(self, claims: Iterable[Counted]) -> list[int]:
         """Return the stories of which at least half the rows are about some claim."""
